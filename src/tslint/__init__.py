@@ -1,0 +1,1 @@
+"""A linter for the export-readiness of PyTorch models."""

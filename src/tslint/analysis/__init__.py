@@ -1,0 +1,1 @@
+"""What the source means: outlines, names, calls and the flow of values."""

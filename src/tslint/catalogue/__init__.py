@@ -1,0 +1,21 @@
+"""Every rule's code, name and advice. Kept apart from the checks, so that it loads at once."""
+
+from tslint.catalogue import (
+    branch,
+    data,
+    deploy,
+    device,
+    export,
+    script,
+    shape,
+    source,
+    state,
+    trace,
+)
+from tslint.core.rule import Rule
+
+RULES: dict[str, Rule] = {
+    rule.code: rule
+    for family in (source, shape, branch, data, device, state, trace, script, export, deploy)
+    for rule in family.RULES
+}

@@ -1,0 +1,54 @@
+"""Tensor values left the graph or steered it."""
+
+from tslint.core.rule import Rule
+
+TENSOR_TO_PYTHON = Rule(
+    "TSL301",
+    "tensor-to-python",
+    summary="A tensor's values turned into Python numbers.",
+    help="keep the tensor: operators and slices take one with a single element",
+)
+
+TENSOR_TO_NUMPY = Rule(
+    "TSL302",
+    "tensor-to-numpy",
+    summary="A tensor's values handed to NumPy.",
+    help="use torch operators, or do this step outside the model",
+)
+
+BRANCH_ON_VALUE = Rule(
+    "TSL303",
+    "branch-on-value",
+    summary="A branch or loop steered by a tensor's values.",
+    help="compute both sides and choose with `torch.where`",
+)
+
+UNTRACED_ALIAS = Rule(
+    "TSL304",
+    "untraced-alias",
+    summary="`.data` or a deep copy, which the exporter cannot follow.",
+    help="use `.detach()` to read, `.clone()` to copy, and a new tensor in place of a write",
+)
+
+TENSORS_IN_LITERAL = Rule(
+    "TSL305",
+    "tensors-in-literal",
+    summary="Computed tensors copied into a new tensor.",
+    help="use `torch.stack`",
+)
+
+OUTPUT_MISMATCH = Rule(
+    "TSL306",
+    "output-mismatch",
+    summary="An exported model that differs from eager mode, with no single line to blame.",
+    help="look for values that leave torch in this function, such as calls into a C extension",
+)
+
+RULES = (
+    TENSOR_TO_PYTHON,
+    TENSOR_TO_NUMPY,
+    BRANCH_ON_VALUE,
+    UNTRACED_ALIAS,
+    TENSORS_IN_LITERAL,
+    OUTPUT_MISMATCH,
+)

@@ -1,0 +1,5 @@
+"""What breaks after a successful export."""
+
+from tslint.core.rule import Rule
+
+RULES: tuple[Rule, ...] = ()

@@ -1,0 +1,35 @@
+"""Faults of the files themselves."""
+
+from tslint.core.rule import TARGETS, Rule
+
+SYNTAX_ERROR = Rule(
+    "TSL001",
+    "syntax-error",
+    summary="A file that does not parse.",
+    help="correct the syntax, or exclude the file",
+    targets=TARGETS,
+    severity="error",
+)
+
+UNREADABLE_FILE = Rule(
+    "TSL002",
+    "unreadable-file",
+    summary="A file that cannot be read as source, or is beyond the limits.",
+    help="save the file as UTF-8 text, or exclude it",
+    targets=TARGETS,
+    severity="error",
+)
+
+UNUSED_SUPPRESSION = Rule(
+    "TSL003",
+    "unused-suppression",
+    summary="A suppression comment that hides nothing.",
+    help="remove the comment",
+    targets=TARGETS,
+)
+
+RULES = (
+    SYNTAX_ERROR,
+    UNREADABLE_FILE,
+    UNUSED_SUPPRESSION,
+)

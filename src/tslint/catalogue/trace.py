@@ -1,0 +1,60 @@
+"""What `torch.jit.trace` refuses."""
+
+from tslint.core.rule import Rule
+
+UNTRACEABLE_OUTPUT = Rule(
+    "TSL601",
+    "untraceable-output",
+    summary="An output that is not a tensor or a tuple of tensors.",
+    help="return tensors, in a tuple or a `NamedTuple`",
+    severity="error",
+)
+
+PYTHON_AUTOGRAD_FUNCTION = Rule(
+    "TSL602",
+    "python-autograd-function",
+    summary="A `torch.autograd.Function`, which cannot be saved.",
+    help="use plain operators; for a straight-through gradient, `x + (f(x) - x).detach()`",
+    severity="error",
+)
+
+UNTRACEABLE_SIZE_OPERATION = Rule(
+    "TSL603",
+    "untraceable-size-operation",
+    summary="An operation that takes an `int` but not a traced size.",
+    help="use `//` and `%` on sizes, and pass sizes in a tuple",
+    severity="error",
+)
+
+UNREGISTERED_MODULE = Rule(
+    "TSL604",
+    "unregistered-module",
+    summary="A layer that is not registered as a submodule.",
+    help="hold layers in attributes, `nn.ModuleList` or `nn.ModuleDict`",
+    severity="error",
+)
+
+UNTRACEABLE_CALL = Rule(
+    "TSL605",
+    "untraceable-call",
+    summary="A call that the tracer refuses.",
+    help="use the traceable equivalent, or skip the call under `torch.jit.is_tracing()`",
+    severity="error",
+)
+
+TRACE_FAILURE = Rule(
+    "TSL606",
+    "trace-failure",
+    summary="A model that runs in eager mode but cannot be traced, saved or loaded.",
+    help="change the line that the error names; the evidence has torch's message",
+    severity="error",
+)
+
+RULES = (
+    UNTRACEABLE_OUTPUT,
+    PYTHON_AUTOGRAD_FUNCTION,
+    UNTRACEABLE_SIZE_OPERATION,
+    UNREGISTERED_MODULE,
+    UNTRACEABLE_CALL,
+    TRACE_FAILURE,
+)

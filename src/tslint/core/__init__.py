@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares. It imports nothing else of ours."""

@@ -1,0 +1,120 @@
+"""One fault, with its place, its proof and its cure."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tslint.core.rule import Kind, Rule, Severity, Target
+
+Status = Literal["suspected", "confirmed", "refuted"]
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A stretch of a file. Lines and columns count characters from 1; the end is excluded."""
+
+    path: Path
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    cell: int | None = None
+    """Set last of all, when a notebook's lines are counted again from their cell."""
+
+
+@dataclass(frozen=True)
+class Related:
+    span: Span
+    message: str
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits to the finding's own file. The message of an unsafe fix names its assumption."""
+
+    safe: bool
+    message: str
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    model: str
+    target: Target
+    seed: int
+    traced_with: tuple[str, ...]
+    failed_with: tuple[str, ...]
+    message: str
+
+
+@dataclass(frozen=True, order=True)
+class ModuleClass:
+    """An `nn.Module` subclass, as the source shows it."""
+
+    path: Path
+    name: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    name: str
+    kind: Kind
+    severity: Severity
+    span: Span
+    message: str
+    help: str
+    targets: tuple[Target, ...]
+    status: Status = "suspected"
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None
+    models: tuple[str, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    owners: tuple[ModuleClass, ...] = ()
+    """The classes whose methods lead here. Empty where no class does, or none is known."""
+    ruled_out: str | None = None
+    """Why the user's deployment rules this hazard out. Such a note is counted, not listed."""
+
+    @classmethod
+    def of(
+        cls,
+        rule: Rule,
+        span: Span,
+        message: str,
+        targets: tuple[Target, ...],
+        *,
+        status: Status = "suspected",
+        severity: Severity | None = None,
+        help: str | None = None,
+        related: tuple[Related, ...] = (),
+        evidence: tuple[Evidence, ...] = (),
+    ) -> "Finding":
+        proven = status == "confirmed" and rule.severity != "note"
+        return cls(
+            code=rule.code,
+            name=rule.name,
+            kind=rule.kind,
+            severity=severity or ("error" if proven else rule.severity),
+            span=span,
+            message=message,
+            help=help or rule.help_for(targets),
+            targets=targets,
+            status=status,
+            related=related,
+            models=tuple(dict.fromkeys(item.model for item in evidence)),
+            evidence=evidence,
+        )
+
+    @property
+    def fails_run(self) -> bool:
+        return self.severity != "note" and self.status != "refuted"

@@ -1,0 +1,49 @@
+"""The outcome of a run, which each pass hands on with more in it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tslint.core.finding import Finding, ModuleClass
+from tslint.core.rule import Target
+
+Verdict = Literal["ready", "faulty", "unchecked"]
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    """What running one model through one exporter showed."""
+
+    name: str
+    target: Target
+    device: str
+    simulated: bool
+    verdict: Verdict
+    reason: str | None = None
+    inputs: tuple[tuple[str, ...], ...] = ()
+    """Every input that was compared with eager mode: what `ready` stands for."""
+    named: bool = True
+    """False for a model that was discovered."""
+    settings_entry: str | None = None
+    """For an unchecked model, the TOML to fill in."""
+    remarks: tuple[str, ...] = ()
+    """What limits the verdict, such as an output that does not respond to the input."""
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    models: tuple[ModelResult, ...] = ()
+    files: int = 0
+    modules: tuple[ModuleClass, ...] = ()
+    errors: tuple[str, ...] = ()
+    """What kept tslint from doing its job. Any of them makes the exit code 2."""
+    remarks: tuple[str, ...] = ()
+    """Lines for the summary, such as what was not checked."""
+
+    @property
+    def exit_code(self) -> int:
+        unchecked = [model for model in self.models if model.verdict == "unchecked"]
+        none_checked = bool(unchecked) and len(unchecked) == len(self.models)
+        if self.errors or none_checked or any(model.named for model in unchecked):
+            return 2
+        return int(any(finding.fails_run for finding in self.findings))

@@ -1,0 +1,1 @@
+"""The static checks: one file for each rule, one folder for each family."""
