@@ -1,0 +1,1 @@
+"""Builds, exports and runs models."""

@@ -1,0 +1,83 @@
+"""What examining one model showed. Picklable, and free of torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tslint.core.finding import Related, Span
+from tslint.core.rule import Severity, Target
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that a run showed, at the line to change."""
+
+    code: str
+    span: Span
+    message: str
+    """What is wrong with the line. A static finding at the same place keeps its own."""
+    proof: str
+    """What happened, which becomes the evidence's message."""
+    failed_with: tuple[str, ...] = ()
+    traced_with: tuple[str, ...] = ()
+    """Empty stands for the outcome's own."""
+    related: tuple[Related, ...] = ()
+    help: str | None = None
+    severity: Severity | None = None
+    """None takes the rule's: a note stays a note, and anything else is an error."""
+    callers: tuple[Span, ...] = ()
+    """The calls that lead to `span`, innermost first."""
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """A static finding that the run refutes, or that the declared dimensions rule out."""
+
+    code: str
+    span: Span
+    reason: str
+    only_fixed_dims: bool = False
+    """True where it is not refuted, but depends only on dimensions declared fixed."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One model through one exporter."""
+
+    target: Target
+    unchecked: str | None = None
+    """Why the model cannot be called ready, even with no fault."""
+    traced_with: tuple[str, ...] = ()
+    inputs: tuple[tuple[str, ...], ...] = ()
+    faults: tuple[Fault, ...] = ()
+    clearances: tuple[Clearance, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Examination:
+    name: str
+    outcomes: tuple[Outcome, ...]
+    device: str = "cpu"
+    simulated: bool = False
+    named: bool = True
+    classes: frozenset[tuple[Path, str]] = frozenset()
+    """File and name of the class of every module in the model, with their base classes."""
+    reached: frozenset[tuple[Path, int]] = frozenset()
+    """File and line of each suspected finding that the model ran."""
+    settings_entry: str | None = None
+
+    @classmethod
+    def failed(
+        cls,
+        name: str,
+        targets: tuple[Target, ...],
+        reason: str,
+        *,
+        device: str = "cpu",
+        simulated: bool = False,
+        named: bool = True,
+        settings_entry: str | None = None,
+    ) -> "Examination":
+        """For a model that could not be imported, built or run."""
+        outcomes = tuple(Outcome(target, unchecked=reason) for target in targets)
+        return cls(name, outcomes, device, simulated, named, settings_entry=settings_entry)

@@ -1,0 +1,54 @@
+"""A model to examine, and all that is known about its inputs. Imports no torch."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tslint.core.rule import Target
+from tslint.core.settings import DimBounds
+
+
+@dataclass(frozen=True)
+class Example:
+    """The arguments of one call. Tensors may be nested in tuples, lists and dicts."""
+
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """What was declared about one input tensor."""
+
+    dims: tuple[str | None, ...] | None = None
+    """Per axis, a name if it varies and None if it is fixed. Equal names vary together.
+
+    With no tuple at all the axes are undeclared, and probing finds out which can vary.
+    """
+    values: tuple[float, float] | None = None
+    """The range of its values, the upper end excluded. Otherwise the examples show it."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    build: Callable[[], Any]
+    """Gives a module (or a plain function) that no earlier call has touched."""
+    examples: tuple[Example, ...]
+    """At least one, on any device. The first is exported."""
+    specs: tuple[TensorSpec, ...] = ()
+    """One for each tensor of an example, in order: `args`, then `kwargs`. Empty if undeclared."""
+    bounds: Mapping[str, DimBounds] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    """Keyword arguments that are not tensors. Every call gets them."""
+    method: str = "forward"
+    named: bool = True
+    """False for a model that was discovered."""
+    wake: bool = True
+    """False where the weights are the user's own, so that they must be left as they are."""
+    keep_state: bool = False
+    """Export the model as `build` gives it: no `.eval()`, and no eager call beforehand."""
+    targets: tuple[Target, ...] | None = None
+    """The exporters to use, where they are not those of the settings."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What the user's own script passed to the exporter, such as `strict` or `dynamic_shapes`."""

@@ -1,0 +1,1 @@
+"""One module for each exporter, named after its target and holding an `EXPORTER`."""
