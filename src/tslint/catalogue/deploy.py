@@ -1,5 +1,143 @@
 """What breaks after a successful export."""
 
-from tslint.core.rule import Rule
+from tslint.core.rule import TARGETS, Rule, Target
 
-RULES: tuple[Rule, ...] = ()
+_TORCHSCRIPT: tuple[Target, ...] = ("trace", "script")
+_ARCHIVED: tuple[Target, ...] = ("trace", "script", "export")
+
+UNREADABLE_ARCHIVE = Rule(
+    "TSL900",
+    "unreadable-archive",
+    summary="A file that holds no exported model, is damaged, or is beyond the limits.",
+    help="name a file written by `torch.jit.save` or `torch.export.save`",
+    targets=_ARCHIVED,
+    severity="error",
+)
+
+NON_CORE_OPERATOR = Rule(
+    "TSL901",
+    "non-core-operator",
+    summary="An operator or class that a program with only torch does not have.",
+    help="load the library that registers it before the model, or use core operators",
+    targets=_ARCHIVED,
+)
+
+UNLOADABLE_CONSTANT = Rule(
+    "TSL902",
+    "unloadable-constant",
+    summary="A constant that was saved without its value.",
+    help="save the model before `optimize_for_inference`, and optimise after loading",
+    targets=_TORCHSCRIPT,
+    severity="error",
+)
+
+SAVE_AFTER_OPTIMIZE = Rule(
+    "TSL903",
+    "save-after-optimize",
+    summary="A module saved after `optimize_for_inference`.",
+    help="save the model before `optimize_for_inference`, and optimise after loading",
+    targets=_TORCHSCRIPT,
+)
+
+RELOAD_FAILURE = Rule(
+    "TSL904",
+    "reload-failure",
+    summary="A saved model that fails to load or run in a new process.",
+    help="change what the error names; the evidence has torch's message",
+    targets=_ARCHIVED,
+    severity="error",
+)
+
+REJECTED_INPUT = Rule(
+    "TSL905",
+    "rejected-input",
+    summary="A saved model that raises on an input that it is declared to take.",
+    help="run `--dynamic` on the source to find what froze, or give that size as a number",
+    targets=_ARCHIVED,
+    severity="error",
+)
+
+OPTIMIZE_FAILURE = Rule(
+    "TSL906",
+    "optimize-failure",
+    summary="A model that `optimize_for_inference` crashes on, or leaves unable to run.",
+    help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
+    targets=_TORCHSCRIPT,
+    severity="error",
+)
+
+OPTIMIZE_DRIFT = Rule(
+    "TSL907",
+    "optimize-drift",
+    summary="Results that `optimize_for_inference` moves; a note where that is only rounding.",
+    help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
+    targets=_TORCHSCRIPT,
+)
+
+CONV3D_RELU_FUSION = Rule(
+    "TSL908",
+    "conv3d-relu-fusion",
+    summary="A float32 Conv3d and ReLU, which `optimize_for_inference` has broken on CUDA.",
+    help="if you optimise on CUDA, test it there; `.half()` or plain `freeze` avoids the fault",
+    targets=_TORCHSCRIPT,
+    severity="note",
+)
+
+SLOW_FIRST_CALLS = Rule(
+    "TSL909",
+    "slow-first-calls",
+    summary="A stall in the first calls of a loaded model.",
+    help="call the model on a typical input before serving",
+    targets=_TORCHSCRIPT,
+    severity="note",
+)
+
+TENSORRT_UNLOADABLE_SAVE = Rule(
+    "TSL911",
+    "tensorrt-unloadable-save",
+    summary="A module saved with Torch-TensorRT 1.3.0, whose multi-output engines do not load.",
+    help="use Torch-TensorRT 1.4.0 or later",
+    targets=_TORCHSCRIPT,
+)
+
+TENSORRT_NEGATIVE_PADDING = Rule(
+    "TSL912",
+    "tensorrt-negative-padding",
+    summary="Negative padding in a model that Torch-TensorRT compiles.",
+    help="crop with a slice, as in `x[..., 1:-1]`",
+    targets=_TORCHSCRIPT,
+)
+
+TENSORRT_LOAD_WITHOUT_IMPORT = Rule(
+    "TSL913",
+    "tensorrt-load-without-import",
+    summary="A Torch-TensorRT module loaded by a program that does not import `torch_tensorrt`.",
+    help="add `import torch_tensorrt` before loading",
+    targets=_TORCHSCRIPT,
+)
+
+DANGLING_FROM_BLOB = Rule(
+    "TSL921",
+    "dangling-from-blob",
+    summary="A `torch::from_blob` tensor that outlives the local buffer it borrows.",
+    help="add `.clone()`, or pass a deleter that owns the buffer; `.to(device)` may not copy",
+    targets=TARGETS,
+    severity="error",
+)
+
+RULES = (
+    UNREADABLE_ARCHIVE,
+    NON_CORE_OPERATOR,
+    UNLOADABLE_CONSTANT,
+    SAVE_AFTER_OPTIMIZE,
+    RELOAD_FAILURE,
+    REJECTED_INPUT,
+    OPTIMIZE_FAILURE,
+    OPTIMIZE_DRIFT,
+    CONV3D_RELU_FUSION,
+    SLOW_FIRST_CALLS,
+    TENSORRT_UNLOADABLE_SAVE,
+    TENSORRT_NEGATIVE_PADDING,
+    TENSORRT_LOAD_WITHOUT_IMPORT,
+    DANGLING_FROM_BLOB,
+)
