@@ -1,0 +1,45 @@
+"""The pages and the catalogue describe the same rules."""
+
+import re
+
+import pytest
+from pages import HEADINGS, OPTIONS, TARGETS, all_pages, examples_of
+
+from tslint.catalogue import RULES
+
+each_page = pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.name[:6])
+
+
+def test_every_rule_has_one_page():
+    expected = sorted(f"{rule.code}-{rule.name}.md" for rule in RULES.values())
+    assert [page.name for page in all_pages()] == expected
+
+
+@each_page
+def test_title_and_headings(page):
+    rule, text = RULES[page.name[:6]], page.read_text(encoding="utf-8")
+    assert text.startswith(f"# {rule.code} {rule.name}\n\n{rule.summary}\n")
+    assert tuple(re.findall(r"^## (.+)$", text, re.MULTILINE)) in (HEADINGS, HEADINGS[:-1])
+
+
+@each_page
+def test_examples_are_well_formed(page):
+    prose = " ".join(re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL).split())
+    for example in examples_of(page):
+        assert example.heading in HEADINGS[2:], example.id
+        assert set(example.options) <= OPTIONS, example.id
+        assert set(example.targets) <= set(TARGETS), example.id
+        assert {target for _, _, target in example.marks} <= set(example.targets), example.id
+        assert (page.name[:6] in {code for _, code, _ in example.marks}) == example.is_bad
+        assert example.is_bad or not example.marks, example.id
+        assert example.options.get("needs", "") in prose, example.id
+
+
+@each_page
+def test_every_declared_target_is_shown_harmed_and_cured(page):
+    rule, examples = RULES[page.name[:6]], list(examples_of(page))
+    harmed = {target for e in examples for _, code, target in e.marks if code == rule.code}
+    cured = {target for e in examples if e.heading == "Use instead" for target in e.targets}
+    assert harmed == set(rule.targets)
+    assert harmed <= cured
+    assert set(rule.target_help) <= harmed
