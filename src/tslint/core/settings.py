@@ -32,12 +32,14 @@ class Settings:
     """The folder of the settings file, else the current one."""
     targets: tuple[Target, ...] = ("trace",)
     torch_version: tuple[int, ...] | None = None
-    select: tuple[str, ...] = ()
-    """Empty selects every rule."""
-    extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    """The codes that `select`, `extend-select` and `ignore` together turn off."""
     per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Codes, by a glob that `core.globs.anchored` made."""
     exclude: tuple[str, ...] = ()
+    """Globs that `core.globs.anchored` made."""
+    respect_gitignore: bool = True
+    baseline: Path | None = None
     force_exclude: bool = False
     entry_points: tuple[str, ...] = ()
     python_path: tuple[Path, ...] = ()

@@ -1,0 +1,138 @@
+"""From settings files and flags to the settings that apply in a folder."""
+
+import codecs
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tslint.core import globs
+from tslint.core.errors import UsageError
+from tslint.core.files import SETTINGS_FILES, display_path
+from tslint.core.options import FILE_CHECKS, Options, checked
+from tslint.core.selection import Rules, expand, switched_off
+from tslint.core.settings import DimBounds, ModelSettings, Settings
+
+
+class Configuration:
+    """Finds each folder's nearest settings file, and lays the flags over it."""
+
+    def __init__(
+        self, flags: Options, rules: Rules, file: Path | None = None, *, isolated: bool = False
+    ) -> None:
+        self.flags = flags
+        self._rules = rules
+        self._nearest: dict[Path, Settings] = {}
+        self._defaults = layered(Settings(Path.cwd()), flags, Path.cwd(), rules)
+        self._only = self._defaults if isolated else None
+        if file is not None:
+            self._only = self._load(absolute(file), named=True)
+            if self._only is None:
+                raise UsageError(f"{file} has no [tool.tslint] table; add one, or drop --config")
+
+    def settings_in(self, folder: Path) -> Settings:
+        """One object for each settings file, so that `is` tells projects apart."""
+        if self._only is not None:
+            return self._only
+        for each in (folder, *folder.parents):
+            if each not in self._nearest and (own := self._own(each)):
+                self._nearest[each] = own
+            if each in self._nearest:
+                return self._nearest.setdefault(folder, self._nearest[each])
+        # As in ruff, a file outside every project follows the working directory.
+        return self._defaults if folder == Path.cwd() else self.settings_in(Path.cwd())
+
+    def _own(self, folder: Path) -> Settings | None:
+        files = filter(os.path.isfile, (folder / name for name in SETTINGS_FILES))
+        return next(filter(None, map(self._load, files)), None)
+
+    def _load(self, file: Path, *, named: bool = False) -> Settings | None:
+        try:
+            table = _read_table(file, named=named)
+            if table is None:
+                return None
+            options = checked(table, FILE_CHECKS)
+            settings = layered(Settings(file.parent), options, file.parent, self._rules)
+        except UsageError as error:
+            raise UsageError(f"{display_path(file)}: {error}") from None
+        return layered(settings, self.flags, Path.cwd(), self._rules)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Absolute and normal, with links left as they are."""
+    return Path(os.path.normpath(Path.cwd() / path))
+
+
+def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Settings:
+    """`below`, overridden by options whose paths are relative to `root`."""
+    values: dict[str, Any] = {key.replace("-", "_"): value for key, value in options.items()}
+    values["targets"] = values.pop("target", below.targets)
+    select, more = values.pop("select", None), values.pop("extend_select", ())
+    values["ignore"] = switched_off(below.ignore, select, more, values.get("ignore", ()), rules)
+    patterns = (*values.get("exclude", ()), *values.pop("extend_exclude", ()))
+    kept = () if "exclude" in values else below.exclude
+    values["exclude"] = (*kept, *(globs.anchored(pattern, root) for pattern in patterns))
+    if "per_file_ignores" in values:
+        values["per_file_ignores"] = {
+            _anchored_or_negated(pattern, root): tuple(expand(selectors, rules))
+            for pattern, selectors in values["per_file_ignores"].items()
+        }
+    if "python_path" in values:
+        values["python_path"] = tuple(absolute(root / each) for each in values["python_path"])
+    if "baseline" in values:
+        values["baseline"] = absolute(root / values["baseline"])
+    if "models" in values:
+        values["models"] = tuple(_model_settings(entry, root) for entry in values["models"])
+    return replace(below, **values)
+
+
+def _anchored_or_negated(pattern: str, root: Path) -> str:
+    return "!" * pattern.startswith("!") + globs.anchored(pattern.removeprefix("!"), root)
+
+
+def _model_settings(entry: Options, root: Path) -> ModelSettings:
+    dims = {name: DimBounds(**bounds) for name, bounds in entry.get("dims", {}).items()}
+    return ModelSettings(**{**entry, "root": root, "dims": dims})
+
+
+def _read_table(file: Path, *, named: bool) -> object | None:
+    shared = file.name == "pyproject.toml"
+    try:
+        text = _decode(file.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot be read: {error.strerror}") from None
+    except UnicodeError:
+        raise UsageError("is not text; save it as UTF-8") from None
+    if shared and not named and "tslint" not in text:
+        return None  # Someone else's file, which may not even parse.
+    document = _parse(text)
+    tools = document.get("tool")
+    ours = tools.get("tslint") if isinstance(tools, dict) else None
+    if shared or (ours is not None and len(document) == 1) or (ours is not None and named):
+        return ours
+    if ours is not None:
+        raise UsageError("put every key at the top, with no [tool.tslint] in the headings")
+    return document
+
+
+def _parse(text: str) -> dict[str, Any]:
+    import tomli
+
+    try:
+        return tomli.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"is not valid TOML: {error}") from None
+
+
+def _decode(data: bytes) -> str:
+    """TOML must be UTF-8, but Notepad and PowerShell do not know that."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if b"\0" in data[:2]:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeError:
+        return data.decode("cp1252")

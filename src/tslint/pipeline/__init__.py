@@ -1,0 +1,1 @@
+"""Joins the passes: paths in, a finished report out."""

@@ -1,0 +1,108 @@
+"""Calls the static, deploy and dynamic passes, each imported only when it is needed."""
+
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tslint.catalogue.source import UNREADABLE_FILE
+from tslint.core.errors import UsageError
+from tslint.core.finding import Finding, Span
+from tslint.core.report import Report
+from tslint.pipeline.projects import Project, Workspace
+
+
+def run_passes(workspace: Workspace) -> Report:
+    """Every pass's findings, before selection and suppression."""
+    projects = workspace.projects
+    reports = [_without_running(project) for project in projects]
+    if not workspace.settings.dynamic:
+        return merged(reports)
+    if workspace.settings.run or workspace.models_from_flags:
+        archives = [path for project in projects for path in project.archives]
+        return _running(replace(projects[0], archives=archives), merged(reports))
+    runnable = [
+        index
+        for index, (project, report) in enumerate(zip(projects, reports, strict=True))
+        if project.settings.models or project.archives or report.modules
+    ]
+    for index in runnable or [0]:
+        reports[index] = _running(projects[index], reports[index])
+    return merged(reports)
+
+
+def merged(reports: Sequence[Report]) -> Report:
+    if len(reports) == 1:
+        return reports[0]
+    return Report(
+        findings=tuple(dict.fromkeys(each for report in reports for each in report.findings)),
+        models=tuple(each for report in reports for each in report.models),
+        files=sum(report.files for report in reports),
+        modules=tuple(each for report in reports for each in report.modules),
+        errors=tuple(dict.fromkeys(each for report in reports for each in report.errors)),
+        remarks=tuple(dict.fromkeys(each for report in reports for each in report.remarks)),
+    )
+
+
+def internal_error(where: str, error: BaseException) -> str:
+    """One line for the user. With TSLINT_TRACEBACK set, the traceback goes to standard error."""
+    if os.environ.get("TSLINT_TRACEBACK"):
+        traceback.print_exception(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"internal error in {where}: {type(error).__name__}: {error} "
+        f"({Path(frame.filename).name}:{frame.lineno}); "
+        "please report it, with the output under TSLINT_TRACEBACK=1"
+    )
+
+
+def _without_running(project: Project) -> Report:
+    def static(report: Report) -> Report:
+        from tslint.static import lint_files
+
+        return lint_files(project.python, project.settings)
+
+    def deploy(report: Report) -> Report:
+        from tslint.deploy import lint_files
+
+        return lint_files(project.python, project.cpp, project.archives, project.settings, report)
+
+    report = Report()
+    if project.python:
+        report = _guarded("the static pass", static, report)
+    if project.python or project.cpp or project.archives:
+        report = _guarded("the deployment checks", deploy, report)
+    return replace(report, findings=(*report.findings, *_unlisted(project)))
+
+
+def _running(project: Project, report: Report) -> Report:
+    def dynamic(report: Report) -> Report:
+        from tslint.dynamic import check_models
+
+        return check_models(report, project.settings, project.archives)
+
+    return _guarded("the dynamic pass", dynamic, report)
+
+
+def _guarded(name: str, step: Callable[[Report], Report], report: Report) -> Report:
+    """A pass that breaks costs the run its exit code, but not the other passes' findings."""
+    try:
+        return step(report)
+    except UsageError:
+        raise
+    except Exception as error:
+        return replace(report, errors=(*report.errors, internal_error(name, error)))
+
+
+def _unlisted(project: Project) -> list[Finding]:
+    return [
+        Finding.of(
+            UNREADABLE_FILE,
+            Span(folder, 1, 1, 1, 1),
+            f"this folder cannot be listed: {reason}",
+            project.settings.targets,
+            help="make the folder readable, or exclude it",
+        )
+        for folder, reason in project.unlisted.items()
+    ]

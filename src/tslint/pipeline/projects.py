@@ -1,0 +1,110 @@
+"""Sorts the files under the given paths by the settings that apply to them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from tslint.core import files
+from tslint.core.configuration import Configuration, absolute
+from tslint.core.errors import UsageError
+from tslint.core.files import Found
+from tslint.core.settings import Settings
+
+
+@dataclass
+class Project:
+    """The files that share one settings file, by their real paths."""
+
+    settings: Settings
+    python: list[Path] = field(default_factory=list)
+    cpp: list[Path] = field(default_factory=list)
+    archives: list[Path] = field(default_factory=list)
+    unlisted: dict[Path, str] = field(default_factory=dict)
+    """Folders that could not be read, with the reason."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    paths: tuple[Path, ...]
+    """What the user named, made absolute."""
+    projects: tuple[Project, ...]
+    """The first is the one nearest to all the paths together. It may hold no file."""
+    files: dict[Path, Found]
+    """By real path."""
+    models_from_flags: bool
+
+    @property
+    def settings(self) -> Settings:
+        return self.projects[0].settings
+
+
+def find_workspace(
+    paths: Sequence[str | os.PathLike[str]], configuration: Configuration
+) -> Workspace:
+    named = tuple(dict.fromkeys(map(_existing, paths or ["."])))
+    nearest = [configuration.settings_in(path if path.is_dir() else path.parent) for path in named]
+    alike = all(settings is nearest[0] for settings in nearest)
+    main = nearest[0] if alike else configuration.settings_in(Path.cwd())
+    found: dict[Path, Found] = {}
+    for path, settings in zip(named, nearest, strict=True):
+        for file in _files_at(path, settings, configuration):
+            if file.real not in found or file.path == file.real:
+                found[file.real] = file
+    projects = {id(main): Project(main)}
+    for _, file in sorted(found.items(), key=lambda item: str(item[0])):
+        if id(file.settings) not in projects:
+            projects[id(file.settings)] = Project(file.settings)
+        _add(projects[id(file.settings)], file)
+    return Workspace(named, tuple(projects.values()), found, "models" in configuration.flags)
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    try:
+        Path(path).stat()
+    except FileNotFoundError:
+        raise UsageError(f"{path}: no such file or folder") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    plain = absolute(path)
+    # After a link, `..` leads somewhere else than it reads.
+    return Path(path).resolve() if ".." in Path(path).parts else plain
+
+
+def _files_at(path: Path, settings: Settings, configuration: Configuration) -> Iterator[Found]:
+    if settings.force_exclude and files.is_excluded(path, settings):
+        return
+    if path.is_dir():
+        suffixes = files.PYTHON_SUFFIXES + (files.CPP_SUFFIXES if _reads_cpp() else ())
+        yield from files.walk(path, suffixes, settings, configuration.settings_in)
+    else:
+        yield Found(path, path.resolve(), settings)
+
+
+def _reads_cpp() -> bool:
+    return all(find_spec(name) for name in ("tree_sitter", "tree_sitter_cpp"))
+
+
+def _add(project: Project, file: Found) -> None:
+    suffix = file.path.suffix.lower()
+    if file.error is not None:
+        project.unlisted[file.real] = file.error
+    elif suffix in files.PYTHON_SUFFIXES:
+        project.python.append(file.real)
+    elif suffix in files.CPP_SUFFIXES:
+        project.cpp.append(file.real)
+    elif suffix in files.ARCHIVE_SUFFIXES or _is_zip(file.real):
+        project.archives.append(file.real)
+    else:
+        project.python.append(file.real)  # A named file is a script, whatever it is called.
+
+
+def _is_zip(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    except OSError:
+        return False
