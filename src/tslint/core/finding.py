@@ -84,6 +84,8 @@ class Finding:
     """The classes whose methods lead here. Empty where no class does, or none is known."""
     ruled_out: str | None = None
     """Why the user's deployment rules this hazard out. Such a note is counted, not listed."""
+    mixes_devices: bool = False
+    """A device fault that does harm even where the model was traced, so `fixed-device` keeps it."""
 
     @classmethod
     def of(
