@@ -4,10 +4,14 @@ Only `tslint.deploy.runtime` imports torch.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tslint.core.report import Report
 from tslint.core.settings import Settings
+from tslint.deploy.merge import merge_confirmed
+
+__all__ = ["is_runnable", "lint_files", "merge_confirmed"]
 
 
 def lint_files(
@@ -18,4 +22,38 @@ def lint_files(
     report: Report,
 ) -> Report:
     """Add the findings of C++ files and saved archives to the static pass's report."""
+    # Most runs have neither, and should not pay for the imports.
+    if cpp_files:
+        from tslint.deploy.cpp import lint_cpp
+
+        found = lint_cpp(cpp_files, settings)
+        report = replace(
+            report,
+            findings=report.findings + found.findings,
+            files=report.files + found.files,
+            errors=report.errors + found.errors,
+            remarks=report.remarks + found.remarks,
+        )
+    for path in archives:
+        from tslint.deploy.audit import audit
+
+        found = audit(path)
+        report = replace(
+            report,
+            findings=merge_confirmed(report.findings, found.findings),
+            files=report.files + 1,
+            remarks=report.remarks + found.remarks,
+        )
     return report
+
+
+def is_runnable(path: Path) -> bool:
+    """Whether the audit can read the archive. What it rejects is never handed to torch."""
+    from tslint.deploy.archive.container import UnreadableArchiveError
+    from tslint.deploy.archive.reader import read_archive
+
+    try:
+        read_archive(path)
+    except UnreadableArchiveError:
+        return False
+    return True

@@ -1,0 +1,54 @@
+"""What the readers of both formats find in an archive."""
+
+from dataclasses import dataclass, field
+
+from tslint.core.rule import Target
+from tslint.deploy.frames import Frame
+
+# What libtorch registers by itself, as operators or as classes.
+CORE_NAMESPACES = frozenset(
+    {"aten", "prim", "quantized", "_quantized", "sparse", "prepacked", "xnnpack", "rnn", "cuda"}
+    | {"mkldnn", "mkldnn_prepacked", "mkl", "onednn", "profiler", "c10d", "_c10d_functional"}
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an operator came from."""
+
+    target: Target
+    frames: tuple[Frame, ...] = ()
+    """Innermost first. Empty where the archive does not say."""
+
+
+@dataclass(frozen=True)
+class PinnedDevice:
+    operator: str
+    device: str | None
+    """None for the default device, which the operator does not name."""
+    creates: bool
+    """False where it moves a tensor that exists."""
+    origin: Origin
+    harm: str
+    harmed_at: Origin | None
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """An operator or a class from outside core torch."""
+
+    namespace: str
+    name: str
+    is_class: bool
+    origin: Origin
+
+
+@dataclass
+class Contents:
+    target: Target
+    pins: list[PinnedDevice] = field(default_factory=list)
+    dependencies: list[Dependency] = field(default_factory=list)
+    lost_constants: int = 0
+    """How many MKLDNN constants were saved with no value."""
+    conv3d_relus: list[Origin] = field(default_factory=list)
+    asserts_device: bool = False

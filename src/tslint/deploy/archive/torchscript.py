@@ -1,0 +1,99 @@
+"""Reads an archive that `torch.jit.save` wrote."""
+
+import re
+from typing import Any, cast
+
+from tslint.core.rule import Target
+from tslint.deploy.archive.code import Code
+from tslint.deploy.archive.container import Container, UnreadableArchiveError
+from tslint.deploy.archive.contents import (
+    CORE_NAMESPACES,
+    Contents,
+    Dependency,
+    Origin,
+    PinnedDevice,
+)
+from tslint.deploy.archive.pickles import read_pickle
+from tslint.deploy.archive.values import Instance, as_constant, from_pickle
+from tslint.deploy.archive.walk import Call, Walk
+
+_NAMED = re.compile(
+    rb'"(?:[^"\\\n]|\\.)*"?'  # Strings are matched only to be skipped.
+    rb"|(?<![\w.])(?P<kind>ops|__torch__\.torch\.classes)\.(?P<namespace>\w+)\.(?P<name>\w+)"
+)
+_LOST_CONSTANT = b"ops.prim.ConstantMKLDNNTensor()"
+
+
+def is_torchscript(container: Container) -> bool:
+    return "data.pkl" in container and bool(container.names("code/", ".py"))
+
+
+def read_needs(container: Container) -> Contents:
+    """Only what the archive needs in order to load, which takes no walk."""
+    return _needs(container, Code(container))
+
+
+def read_contents(container: Container) -> Contents:
+    code = Code(container)
+    contents = _needs(container, code)
+    module = from_pickle(_load(container, "data"))
+    definition = code.find(module.class_name) if isinstance(module, Instance) else None
+    if not isinstance(module, Instance) or definition is None:
+        raise UnreadableArchiveError("is damaged: the code of its module is missing")
+    constants = _load(container, "constants") if "constants.pkl" in container else ()
+    if not isinstance(constants, tuple):
+        raise UnreadableArchiveError("is damaged: its constants are malformed")
+    walk = Walk(code, [as_constant(from_pickle(constant)) for constant in constants])
+    walk.enter(module, definition)
+    for pin, (harm, site) in walk.flow.harms.items():
+        origin = _origin(cast(Call, pin.site), contents.target)
+        harmed_at = _origin(site, contents.target) if site else None
+        contents.pins.append(
+            PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
+        )
+    contents.conv3d_relus = [
+        _origin(cast(Call, site), contents.target) for site in walk.flow.conv3d_relus
+    ]
+    return contents
+
+
+def _needs(container: Container, code: Code) -> Contents:
+    contents = Contents("trace" if _is_traced(container) else "script")
+    for file in code.files.values():
+        contents.lost_constants += file.text.count(_LOST_CONSTANT)
+        if b"ops." not in file.text and b".classes." not in file.text:
+            continue
+        for match in _NAMED.finditer(file.text):
+            if match["kind"] and (namespace := match["namespace"].decode()) not in CORE_NAMESPACES:
+                is_class = match["kind"] != b"ops"
+                origin = file.origin(match.end()) or Origin(contents.target)
+                name = match["name"].decode()
+                contents.dependencies.append(Dependency(namespace, name, is_class, origin))
+    return contents
+
+
+def _is_traced(container: Container) -> bool:
+    # Freezing drops the traced inputs, and leaves one file of code.
+    return "traced_inputs.pkl" in container or any(
+        b"): trace" in container.read(name) for name in container.names("code/", ".debug_pkl")[:1]
+    )
+
+
+def _load(container: Container, name: str) -> Any:
+    pickled = read_pickle(container.read(f"{name}.pkl"))
+    for key in pickled.storages:
+        if f"{name}/{key}" not in container:
+            raise UnreadableArchiveError(f"is damaged: the tensor {f'{name}/{key}'!r} is missing")
+    return pickled.value
+
+
+def _origin(call: Call, default: Target) -> Origin:
+    """A traced operator has its whole stack. A scripted one gets it from the calls to it."""
+    origins: list[Origin] = []
+    step: Call | None = call
+    while step and not (origins and origins[-1].target == "trace"):
+        if origin := step.file.origin(step.file.offset_after(step.node.func)):
+            origins.append(origin)
+        step = step.caller
+    frames = tuple(frame for origin in origins for frame in origin.frames)
+    return Origin(origins[0].target if origins else default, frames)

@@ -1,0 +1,85 @@
+"""The values of TorchScript code, as far as devices go.
+
+A value is a `Tensor`, a `Device`, an `Instance`, a list (for any container), a Python constant,
+or None where nothing is known.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tslint.deploy.archive.code import usable_name
+from tslint.deploy.archive.flow import Device, Tensor, merged, tensors_in
+from tslint.deploy.archive.pickles import Record
+
+DEVICE_TEST = Device("?test")
+"""A plain value that depends on where a tensor is, such as `x.is_cuda`."""
+
+
+@dataclass(eq=False)
+class Instance:
+    class_name: str
+    saved: dict[str, Any] = field(default_factory=dict)
+    """Its attributes as they were pickled."""
+    known: dict[str, object] = field(default_factory=dict)
+
+    def get(self, name: str) -> object:
+        if name not in self.known:
+            self.known[name] = from_pickle(self.saved.get(name))
+        return self.known[name]
+
+
+def from_pickle(value: Any, depth: int = 3) -> object:
+    match value:
+        case Record(name="torch.device", args=(str(name),)):
+            return Device(name)
+        case Record(name=name, args=(Record(name=storage), _, tuple(size), *_)) if (
+            "_rebuild_" in name
+        ):
+            return Tensor(follows=True, rank=len(size), float32=storage == "torch.FloatStorage")
+        case Record(name=name, state=dict(state)):
+            return Instance(name, {usable_name(str(key)): item for key, item in state.items()})
+        case Record(name=name):
+            return Tensor(follows=True) if "_rebuild_" in name else Instance(name)
+        case list() | tuple() | dict() if depth:
+            items = list(value.values() if isinstance(value, dict) else value)
+            # Long containers are uniform, and a pickle can nest one in itself for free.
+            return [from_pickle(item, depth - 1) for item in items[:16]]
+        case bool() | int() | float() | str():
+            return value
+    return None
+
+
+def as_constant(value: object) -> object:
+    """Python's numbers are traced as tensors with no dimensions, and those mix with anything."""
+    if isinstance(value, Tensor):
+        return replace(value, follows=value.rank != 0, constant=True)
+    return value
+
+
+def join(left: object, right: object) -> object:
+    """What is known of a value that may be either."""
+    if left is right:
+        return left
+    if isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+        return [join(*pair) for pair in zip(left, right, strict=True)]
+    if tensors := list(tensors_in([left, right])):
+        ranks = {tensor.rank for tensor in tensors}
+        conv3d = next((tensor.conv3d for tensor in tensors if tensor.conv3d), None)
+        return replace(merged(tensors, ranks.pop() if len(ranks) == 1 else None), conv3d=conv3d)
+    if isinstance(left, Device) and isinstance(right, Device):
+        return left if left == right else Device()
+    return next((side for side in (left, right) if isinstance(side, Instance | Device)), None)
+
+
+def element(container: object, index: object = None) -> object:
+    """An item of a container, or of an operator's several results."""
+    if isinstance(container, Tensor):
+        return replace(container, rank=None)
+    if not isinstance(container, list) or not container:
+        return None
+    if type(index) is int and -len(container) <= index < len(container):
+        return container[index]
+    item = container[0]
+    for other in container[1:]:
+        item = join(item, other)
+    return item

@@ -1,0 +1,178 @@
+"""The checks that the settings call for, on a model that was exported here or handed over."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint.catalogue.deploy import REJECTED_INPUT
+from tslint.catalogue.device import IMPLICIT_DEVICE
+from tslint.core.files import display_path
+from tslint.core.finding import Finding
+from tslint.core.report import ModelResult, Report, Verdict
+from tslint.core.settings import Settings
+from tslint.deploy.archive.contents import Contents
+from tslint.deploy.archive.reader import read_archive
+from tslint.deploy.audit import fusion_notes, lost_constant_findings
+from tslint.deploy.frames import blame, error_frames, whole_file
+from tslint.deploy.pins import pin_findings
+from tslint.deploy.runtime.elsewhere import Misplaced, is_device_error, run_on_gpu
+from tslint.deploy.runtime.optimize import check_optimization
+from tslint.deploy.runtime.reload import check_reload
+from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
+from tslint.deploy.runtime.warmup import check_warmup
+
+_NO_EAGER = "an archive has no eager model to compare with: its results were not checked"
+
+
+def check_serving(
+    saved: Saved, call: Call, settings: Settings, eager: Callable[[], Any] | None = None
+) -> Checked:
+    """`--optimize` and `--warmup`, which are about the TorchScript runtime."""
+    checked = Checked()
+    if not (settings.optimize or settings.warmup):
+        return checked
+    if saved.target not in ("trace", "script"):
+        return Checked(remarks=("--optimize and --warmup apply only to TorchScript",))
+    call = call.map(lambda tensor: tensor.to(saved.device))
+    if settings.optimize:
+        # What a script saves is checked at its own save.
+        save_within = None if settings.run else settings.timeout
+        checked += check_optimization(saved, call, eager=eager, save_within=save_within)
+    if settings.optimize and saved.device != settings.device:
+        remark = "optimised on the CPU, for want of a GPU: CUDA's own fusions were not checked"
+        notes = fusion_notes(saved.shown, saved.place, read_archive(saved.path))
+        checked += Checked(tuple(notes), (remark,))
+    if settings.warmup:
+        checked += check_warmup(saved, call)
+    return checked
+
+
+def check_archive(path: Path, calls: Sequence[Call], settings: Settings) -> Report:
+    """Load an archive, run it on each call, and run it on the other device."""
+    contents = read_archive(path)
+    has_gpu = torch.cuda.is_available()
+    saved = Saved(
+        path,
+        path.name,
+        display_path(path),
+        contents.target,
+        whole_file(path),
+        calls[0] if calls else None,
+        seed=settings.seed,
+    )
+    run = _ArchiveRun(saved, contents, settings, has_gpu)
+    checked = run.check(calls)
+    faulty = any(finding.fails_run for finding in checked.findings)
+    verdict: Verdict = "faulty" if faulty else "unchecked" if checked.unchecked else "ready"
+    result = ModelResult(
+        saved.model,
+        saved.target,
+        settings.device,
+        simulated=not has_gpu and settings.device != "cpu",
+        verdict=verdict,
+        reason=None if faulty else checked.unchecked,
+        inputs=tuple(call.described for call in run.accepted),
+        remarks=checked.remarks,
+    )
+    return Report(checked.findings, (result,))
+
+
+class _ArchiveRun:
+    def __init__(self, saved: Saved, contents: Contents, settings: Settings, has_gpu: bool) -> None:
+        self.accepted: list[Call] = []
+        self._saved = saved
+        self._contents = contents
+        self._settings = settings
+        self._has_gpu = has_gpu
+
+    def check(self, calls: Sequence[Call]) -> Checked:
+        saved = self._saved
+        try:
+            saved.load()
+        except Exception as error:
+            return self._load_failure(error)
+        if not calls:
+            return Checked(unchecked="it loads, but was not run: describe its inputs with --input")
+        checked = self._sizes(calls)
+        if not self.accepted:
+            return checked
+        first = self.accepted[0]
+        checked += self._other_device(first)
+        if self._has_gpu:
+            saved = replace(saved, device=self._settings.device)
+        serving = check_serving(replace(saved, call=first), first, self._settings)
+        return checked + serving + Checked(remarks=(_NO_EAGER,))
+
+    def _load_failure(self, error: Exception) -> Checked:
+        saved = self._saved
+        if is_device_error(error) and not self._has_gpu:
+            return Checked(unchecked=f"it cannot be loaded without a GPU: {summary(error)}")
+        if lost := lost_constant_findings(saved.path, self._contents):
+            return Checked((saved.confirm(lost[0], f"loading it raises: {summary(error)}"),))
+        checked = check_reload(saved, self._settings.timeout, always=True)
+        return checked + Checked(unchecked=f"it does not load: {summary(error)}")
+
+    def _sizes(self, calls: Sequence[Call]) -> Checked:
+        model, failures = self._saved.load(), []
+        for call in calls:
+            try:
+                with self._saved.seeded():
+                    call.on(model)
+                self.accepted.append(call)
+            except Exception as error:
+                failures.append((call, error))
+        if not failures:
+            return Checked()
+        call, error = failures[0]
+        saved, frames = replace(self._saved, call=call), error_frames(str(error))
+        if is_device_error(error) and any(pin.device != "cpu" for pin in self._contents.pins):
+            proof = f"on the CPU it raises: {summary(error)}"
+            return Checked(self._confirm_pins(saved, Misplaced(proof, frames)))
+        if not self.accepted:
+            return Checked(
+                unchecked=f"it takes none of the inputs; check --input: {summary(error)}"
+            )
+        finding = saved.finding(
+            REJECTED_INPUT,
+            f"{saved.shown} fails on {len(failures)} of the {len(calls)} inputs tried",
+            f"it takes {', '.join(self.accepted[0].described)}; "
+            f"given {', '.join(call.described)}, it raises: {summary(error)}",
+            span=blame(frames, saved.place),
+        )
+        return Checked((finding,))
+
+    def _other_device(self, call: Call) -> Checked:
+        saved = replace(self._saved, call=call)
+        if not (self._has_gpu or self._settings.simulate):
+            return Checked(remarks=("not run on a GPU: there is none",))
+        try:
+            misplaced = run_on_gpu(saved, call, simulated=not self._has_gpu)
+        except Exception as error:
+            reason = f"not run on the other device: {summary(error)}"
+            if self._settings.device == "cpu":
+                return Checked(remarks=(reason,))
+            return Checked(unchecked=reason)
+        if misplaced:
+            return Checked(self._confirm_pins(saved, misplaced))
+        return Checked(remarks=("also run on a simulated GPU",) * (not self._has_gpu))
+
+    def _confirm_pins(self, saved: Saved, misplaced: Misplaced) -> tuple[Finding, ...]:
+        """The run stops at the first clash, so it proves only the pins that lead there."""
+        place = blame(misplaced.frames or (), saved.place)
+        if misplaced.frames is None:
+            pins = [pin for pin in self._contents.pins if pin.harmed_at is None]
+        else:
+            pins = [
+                pin
+                for pin in self._contents.pins
+                if blame((pin.harmed_at or pin.origin).frames, saved.place) == place
+            ]
+        if pins:
+            return tuple(
+                saved.confirm(pin, misplaced.proof) for pin in pin_findings(saved.path, pins)
+            )
+        message = f"{saved.shown} is tied to a device"
+        return (saved.finding(IMPLICIT_DEVICE, message, misplaced.proof, span=place),)

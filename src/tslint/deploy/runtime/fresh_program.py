@@ -1,0 +1,57 @@
+"""Loads and runs a saved model with nothing but torch, as a libtorch program would.
+
+It is run as a script, and must never import tslint or the model's code.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+
+def _is_registered(namespace: str, name: str, is_class: bool) -> bool:
+    try:
+        return hasattr(getattr(torch.classes if is_class else torch.ops, namespace), name)
+    except RuntimeError:
+        return False
+
+
+def _root_cause(error: BaseException | None) -> str:
+    """`torch.export.load` wraps the error that names the operator."""
+    texts = []
+    while error:
+        texts.append(str(error) or type(error).__name__)
+        error = error.__cause__ or error.__context__
+    return texts[-1]
+
+
+def main(folder: Path) -> None:
+    def record(**news: Any) -> None:
+        # Written before each step, so that a crash leaves the step's name behind.
+        outcome.update(news)
+        (folder / "outcome.json").write_text(json.dumps(outcome))
+
+    task = json.loads((folder / "task.json").read_text())
+    outcome: dict[str, Any] = {}
+    record(step="load", missing=[item for item in task["needs"] if not _is_registered(*item)])
+    try:
+        if task["target"] == "export":
+            model = torch.export.load(task["path"]).module()
+        else:
+            model = torch.jit.load(task["path"], task["device"])  # type: ignore[no-untyped-call]
+        if (folder / "inputs.pt").exists():
+            record(step="read inputs")
+            args, kwargs = torch.load(folder / "inputs.pt", task["device"], weights_only=True)
+            record(step="run")
+            with torch.no_grad():
+                model(*args, **kwargs)
+    except Exception as error:
+        record(error=_root_cause(error))
+    else:
+        record(step="done")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,113 @@
+"""A saved model, and what the checks on it have in common."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint.core.finding import Evidence, Finding, Span
+from tslint.core.rule import Rule, Severity, Target
+from tslint.deploy.runtime import private
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments that the loaded model takes."""
+
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    described: tuple[str, ...] = ()
+
+    def map(self, change: Callable[[torch.Tensor], Any]) -> "Call":
+        args, kwargs = private.map_tensors(change, (self.args, dict(self.kwargs)))
+        return replace(self, args=args, kwargs=kwargs)
+
+    def on(self, model: Callable[..., Any]) -> Any:
+        """Call a model on a copy, which it is free to change."""
+        given = self.map(lambda tensor: tensor.detach().clone())
+        return model(*given.args, **given.kwargs)
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    shown: str
+    """What messages call the file."""
+    model: str
+    target: Target
+    place: Span
+    """The line to blame where none is better: the save, or the model's `forward`."""
+    call: Call | None = None
+    device: str = "cpu"
+    """Where it really runs, so never a simulated device."""
+    seed: int = 0
+    optimised_at: Span | None = None
+
+    def load(self) -> Any:
+        if self.target == "export":
+            return torch.export.load(self.path).module()
+        return torch.jit.load(self.path, map_location=self.device)  # type: ignore[no-untyped-call]
+
+    def finding(
+        self,
+        rule: Rule,
+        message: str,
+        proof: str,
+        *,
+        span: Span | None = None,
+        severity: Severity | None = None,
+        help: str | None = None,
+    ) -> Finding:
+        suspect = Finding.of(
+            rule, span or self.place, message, (self.target,), severity=severity, help=help
+        )
+        return self.confirm(suspect, proof)
+
+    def confirm(self, suspect: Finding, proof: str) -> Finding:
+        given = self.call.described if self.call else ()
+        is_note = suspect.severity == "note"
+        evidence = Evidence(self.model, self.target, self.seed, (), () if is_note else given, proof)
+        return replace(
+            suspect,
+            status="confirmed",
+            severity="note" if is_note else "error",
+            models=(self.model,),
+            evidence=(evidence,),
+        )
+
+    @contextmanager
+    def seeded(self) -> Iterator[None]:
+        """Inference with the same random numbers each time. The caller's come back after it."""
+        devices = [torch.device(self.device)] if self.device.startswith("cuda") else []
+        with torch.random.fork_rng(devices), torch.no_grad():
+            torch.manual_seed(self.seed)
+            yield
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: tuple[Finding, ...] = ()
+    remarks: tuple[str, ...] = ()
+    unchecked: str | None = None
+    """Why a check that was called for could not be made."""
+
+    def __add__(self, other: "Checked") -> "Checked":
+        return Checked(
+            self.findings + other.findings,
+            self.remarks + other.remarks,
+            self.unchecked or other.unchecked,
+        )
+
+
+def summary(message: object) -> str:
+    """The line of one of torch's errors that says what went wrong."""
+    lines = [line.strip() for line in str(message).splitlines() if line.strip()]
+    if not lines:
+        return type(message).__name__
+    if "failed in the TorchScript interpreter" in lines[0]:
+        raised = (line for line in reversed(lines) if line.split(": ")[0].endswith("Error"))
+        return next(raised, lines[-1])[:200].removeprefix("RuntimeError: ")
+    return lines[0][:200].rstrip(":")
