@@ -2,22 +2,22 @@
 
 import sys
 
-from tslint.catalogue import RULES
-from tslint.cli.arguments import options_from, parse_arguments
-from tslint.core.configuration import Configuration
+from tslint.cli.arguments import parse_arguments
+from tslint.cli.commands import run_command
+from tslint.cli.streams import say_error
 from tslint.core.errors import UsageError
-from tslint.output import json
-from tslint.pipeline.projects import find_workspace
-from tslint.pipeline.run import lint_workspace
+from tslint.pipeline.passes import internal_error
+
+_INTERRUPTED = 130
 
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        configuration = Configuration(options_from(arguments), RULES, arguments.config)
-        report = lint_workspace(find_workspace(arguments.paths, configuration))
+        return run_command(parse_arguments(sys.argv[1:] if argv is None else argv))
     except UsageError as error:
-        print(f"tslint: error: {error}", file=sys.stderr)
-        return 2
-    sys.stdout.write(json.render(report))
-    return report.exit_code
+        say_error(str(error))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        say_error(internal_error("tslint", error))
+    return 2

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tslint.core.errors import UsageError, suggestion
+from tslint.core.files import ARCHIVE_SUFFIXES, CPP_SUFFIXES, PYTHON_SUFFIXES
 from tslint.core.options import RUN_CHECKS, Options, checked
 from tslint.core.version import VERSION
 
@@ -38,7 +39,24 @@ def parse_arguments(argv: list[str]) -> Namespace:
         known = re.findall(r"--[a-z-]+", parser.format_help())
         raise UsageError(f"unknown flag `{flag}`; {suggestion(flag, known, 'see `tslint --help`')}")
     arguments.paths += argv[end + 1 :]
+    given = arguments.write_baseline
+    if given and (Path(given).is_dir() or given.endswith(PYTHON_SUFFIXES)):
+        # In `--write-baseline models/`, the flag has swallowed a path to lint.
+        arguments.paths, arguments.write_baseline = [given, *arguments.paths], ""
+    _refuse_conflicts(arguments)
     return arguments
+
+
+def _refuse_conflicts(arguments: Namespace) -> None:
+    if arguments.statistics and arguments.output_format not in ("full", "concise", "json"):
+        raise UsageError("--statistics needs the output format full, concise or json")
+    if arguments.write_baseline is not None and (arguments.fix or arguments.diff):
+        raise UsageError("fix first, then use --write-baseline in a run of its own")
+    if arguments.config and arguments.isolated:
+        raise UsageError("give --config or --isolated, not both")
+    report = arguments.output_file
+    if report and report.suffix in PYTHON_SUFFIXES + CPP_SUFFIXES + ARCHIVE_SUFFIXES:
+        raise UsageError(f"--output-file would overwrite {report}; give the report its own name")
 
 
 def options_from(arguments: Namespace) -> Options:

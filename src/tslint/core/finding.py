@@ -35,6 +35,8 @@ class Edit:
     end_line: int
     end_column: int
     text: str
+    cell: int | None = None
+    """As for `Span`."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,11 @@ class Finding:
             models=tuple(dict.fromkeys(item.model for item in evidence)),
             evidence=evidence,
         )
+
+    @property
+    def is_live(self) -> bool:
+        """Neither refuted nor ruled out: the reader should see it."""
+        return self.status != "refuted" and self.ruled_out is None
 
     @property
     def fails_run(self) -> bool:

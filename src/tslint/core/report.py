@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tslint.core.finding import Finding, ModuleClass
+from tslint.core.finding import Finding, ModuleClass, Span
 from tslint.core.rule import Target
 
 Verdict = Literal["ready", "faulty", "unchecked"]
@@ -30,6 +30,20 @@ class ModelResult:
 
 
 @dataclass(frozen=True)
+class FixResult:
+    """What became of one fix. Its place is where the finding stood when the fix was tried."""
+
+    code: str
+    span: Span
+    message: str
+    applied: bool
+    proven: bool = False
+    """A run showed that the fix cures the fault and changes nothing else."""
+    reason: str | None = None
+    """Why it was not applied."""
+
+
+@dataclass(frozen=True)
 class Report:
     findings: tuple[Finding, ...] = ()
     models: tuple[ModelResult, ...] = ()
@@ -39,6 +53,10 @@ class Report:
     """What kept tslint from doing its job. Any of them makes the exit code 2."""
     remarks: tuple[str, ...] = ()
     """Lines for the summary, such as what was not checked."""
+    targets: tuple[Target, ...] = ()
+    suppressed: int = 0
+    baselined: int = 0
+    fixes: tuple[FixResult, ...] = ()
 
     @property
     def exit_code(self) -> int:

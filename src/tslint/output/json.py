@@ -4,22 +4,31 @@ import json
 from pathlib import Path
 
 from tslint.core.files import display_path
-from tslint.core.finding import Finding, Fix, Span
-from tslint.core.report import ModelResult, Report
+from tslint.core.finding import Edit, Evidence, Finding, Fix, Span
+from tslint.core.report import FixResult, ModelResult, Report
+from tslint.output.summary import totals
+from tslint.output.view import View
 
 FORMAT_VERSION = 1
 
 
-def render(report: Report) -> str:
-    base = Path.cwd()
+def render(report: Report, view: View) -> str:
+    base = view.base
     document = {
         "version": FORMAT_VERSION,
         "findings": [_finding(finding, base) for finding in report.findings],
         "models": [_model(model) for model in report.models],
+        "fixes": [_fix_result(fix, base) for fix in report.fixes],
+        "summary": totals(report),
         "errors": report.errors,
         "remarks": report.remarks,
     }
-    return json.dumps(document, indent=2) + "\n"
+    return dumps(document)
+
+
+def dumps(document: object) -> str:
+    """Pure ASCII, and with no `##[`, which a CI runner would obey even inside a string."""
+    return json.dumps(document, indent=2).replace("##", "#\\u0023") + "\n"
 
 
 def _finding(finding: Finding, base: Path) -> dict[str, object]:
@@ -38,9 +47,14 @@ def _finding(finding: Finding, base: Path) -> dict[str, object]:
         ],
         "fix": _fix(finding.fix) if finding.fix else None,
         "models": finding.models,
-        "evidence": [vars(each) for each in finding.evidence],
+        "evidence": [_evidence(each) for each in finding.evidence],
         "ruled_out": finding.ruled_out,
     }
+
+
+def _evidence(evidence: Evidence) -> dict[str, object]:
+    keys = ("model", "target", "seed", "traced_with", "failed_with", "message")
+    return {key: getattr(evidence, key) for key in keys}
 
 
 def _span(span: Span, base: Path) -> dict[str, object]:
@@ -48,7 +62,16 @@ def _span(span: Span, base: Path) -> dict[str, object]:
 
 
 def _fix(fix: Fix) -> dict[str, object]:
-    return {"safe": fix.safe, "message": fix.message, "edits": [vars(each) for each in fix.edits]}
+    return {"safe": fix.safe, "message": fix.message, "edits": list(map(_edit, fix.edits))}
+
+
+def _edit(edit: Edit) -> dict[str, object]:
+    return {key: value for key, value in vars(edit).items() if value is not None}
+
+
+def _fix_result(fix: FixResult, base: Path) -> dict[str, object]:
+    outcome = {key: value for key, value in vars(fix).items() if key != "span"}
+    return {**outcome, **_span(fix.span, base)}
 
 
 def _model(model: ModelResult) -> dict[str, object]:

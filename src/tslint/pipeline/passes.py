@@ -1,7 +1,6 @@
 """Calls the static, deploy and dynamic passes, each imported only when it is needed."""
 
 import os
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,8 @@ from tslint.catalogue.source import UNREADABLE_FILE
 from tslint.core.errors import UsageError
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
+from tslint.core.rule import TARGETS
+from tslint.pipeline.deployment import rule_out
 from tslint.pipeline.projects import Project, Workspace
 
 
@@ -17,22 +18,25 @@ def run_passes(workspace: Workspace) -> Report:
     """Every pass's findings, before selection and suppression."""
     projects = workspace.projects
     reports = [_without_running(project) for project in projects]
-    if not workspace.settings.dynamic:
-        return merged(reports)
     if workspace.settings.run or workspace.models_from_flags:
+        # These models belong to no one project, so they are run once, against every finding.
         archives = [path for project in projects for path in project.archives]
-        return _running(replace(projects[0], archives=archives), merged(reports))
-    runnable = [
-        index
-        for index, (project, report) in enumerate(zip(projects, reports, strict=True))
-        if project.settings.models or project.archives or report.modules
-    ]
-    for index in runnable or [0]:
-        reports[index] = _running(projects[index], reports[index])
-    return merged(reports)
+        projects, reports = (replace(projects[0], archives=archives),), [_merged(reports)]
+    if workspace.settings.dynamic:
+        runnable = [
+            index
+            for index, (project, report) in enumerate(zip(projects, reports, strict=True))
+            if project.settings.models or project.archives or report.modules
+        ]
+        for index in runnable or [0]:
+            reports[index] = _running(projects[index], reports[index])
+    settings = [project.settings for project in projects]
+    used = {target for each in settings for target in each.targets}
+    report = _merged(list(map(rule_out, reports, settings)))
+    return replace(report, targets=tuple(target for target in TARGETS if target in used))
 
 
-def merged(reports: Sequence[Report]) -> Report:
+def _merged(reports: Sequence[Report]) -> Report:
     if len(reports) == 1:
         return reports[0]
     return Report(
@@ -47,6 +51,8 @@ def merged(reports: Sequence[Report]) -> Report:
 
 def internal_error(where: str, error: BaseException) -> str:
     """One line for the user. With TSLINT_TRACEBACK set, the traceback goes to standard error."""
+    import traceback
+
     if os.environ.get("TSLINT_TRACEBACK"):
         traceback.print_exception(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]

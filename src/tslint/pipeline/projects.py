@@ -43,21 +43,30 @@ class Workspace:
 def find_workspace(
     paths: Sequence[str | os.PathLike[str]], configuration: Configuration
 ) -> Workspace:
-    named = tuple(dict.fromkeys(map(_existing, paths or ["."])))
+    named = tuple(dict.fromkeys(map(_existing, paths)))
     nearest = [configuration.settings_in(path if path.is_dir() else path.parent) for path in named]
-    alike = all(settings is nearest[0] for settings in nearest)
+    alike = len(set(map(id, nearest))) == 1
     main = nearest[0] if alike else configuration.settings_in(Path.cwd())
     found: dict[Path, Found] = {}
     for path, settings in zip(named, nearest, strict=True):
         for file in _files_at(path, settings, configuration):
             if file.real not in found or file.path == file.real:
                 found[file.real] = file
+    if "models" in configuration.flags and main.dynamic:
+        for path in _model_files(main):
+            found.setdefault(path, Found(path, path, main))
     projects = {id(main): Project(main)}
     for _, file in sorted(found.items(), key=lambda item: str(item[0])):
         if id(file.settings) not in projects:
             projects[id(file.settings)] = Project(file.settings)
         _add(projects[id(file.settings)], file)
     return Workspace(named, tuple(projects.values()), found, "models" in configuration.flags)
+
+
+def _model_files(settings: Settings) -> Iterator[Path]:
+    from tslint.dynamic.specs import model_file
+
+    return filter(None, map(model_file, settings.models))
 
 
 def _existing(path: str | os.PathLike[str]) -> Path:

@@ -1,13 +1,64 @@
 """One run, from the files to the finished report."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from tslint.catalogue import RULES
+from tslint.core.configuration import Configuration
+from tslint.core.options import RUN_CHECKS, checked
 from tslint.core.report import Report
+from tslint.core.settings import Settings
+from tslint.pipeline.deployment import rule_out
 from tslint.pipeline.passes import run_passes
+from tslint.pipeline.places import presented
 from tslint.pipeline.projects import Workspace
+from tslint.pipeline.silencing import silence
 
 
 def lint_workspace(workspace: Workspace) -> Report:
+    return presented(open_findings(workspace), workspace.files)
+
+
+def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
+    """What is left to act on, still by real path and by the lines of `Source.text`."""
+    files = {project.settings.baseline for project in workspace.projects if baseline}
+    baselines = sorted(file for file in files if file)
+    if baselines:
+        from tslint.pipeline.baseline import read_baseline, without_baseline
+
+        for file in baselines:
+            read_baseline(file)  # Refuse a bad one before the slow work.
     report = run_passes(workspace)
-    kept = [each for each in report.findings if each.code not in workspace.settings.ignore]
-    return replace(report, findings=tuple(sorted(kept, key=lambda each: (each.span, each.code))))
+    ran = (
+        bool(report.models)
+        and not (workspace.models_from_flags or workspace.settings.run)
+        and all(model.verdict != "unchecked" for model in report.models)
+    )
+    report = silence(report, workspace.settings, workspace.files, ran=ran)
+    for file in baselines:
+        report = without_baseline(report, file)
+    return report
+
+
+def finish(report: Report, settings: Settings) -> Report:
+    """The same last steps, for a report on a model that came with no files."""
+    report = silence(rule_out(report, settings), settings, {})
+    if settings.baseline:
+        from tslint.pipeline.baseline import without_baseline
+
+        report = without_baseline(report, settings.baseline)
+    return presented(replace(report, targets=settings.targets), {})
+
+
+def configuration_from_keywords(
+    *, config: str | Path | None = None, isolated: bool = False, **options: Any
+) -> Configuration:
+    """For the Python API: the settings' names with `_` for `-`. None leaves one as it is."""
+    given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
+    file = None if config is None else Path(config)
+    return Configuration(checked(given, RUN_CHECKS), RULES, file, isolated=isolated)
+
+
+def settings_from_keywords(**options: Any) -> Settings:
+    return configuration_from_keywords(**options).settings_in(Path.cwd())

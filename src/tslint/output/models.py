@@ -1,0 +1,71 @@
+"""The models that were run, each with its verdict and what that verdict rests on."""
+
+from collections.abc import Iterator, Sequence
+
+from tslint.core.report import ModelResult, Report
+from tslint.core.rule import TARGETS
+from tslint.output.text import Line, cell_width, counted, inert, prose
+from tslint.output.view import View
+
+VERDICT_STYLES = {"ready": "bold green", "faulty": "bold red", "unchecked": "bold yellow"}
+_COLUMN = len("unchecked  ")
+
+
+def model_lines(report: Report, view: View) -> Iterator[Line]:
+    by_name: dict[str, list[ModelResult]] = {}
+    for model in report.models:
+        by_name.setdefault(model.name, []).append(model)
+    several = len({model.target for model in report.models}) > 1
+    for name, results in by_name.items():
+        where = (f" ({conditions(results[0])})", "dim")
+        verdict = results[0].verdict
+        label = [] if several else [(verdict.ljust(_COLUMN), VERDICT_STYLES[verdict])]
+        yield [*label, (name, "bold"), where]
+        yield from _details(results, view)
+    if several:
+        yield []
+        yield from _table(by_name, view)
+
+
+def conditions(model: ModelResult) -> str:
+    return f"simulated {model.device}" if model.simulated else model.device
+
+
+def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
+    """What holds for every target is said once."""
+    targets_by_text: dict[str, list[str]] = {}
+    for result in results:
+        for text in filter(None, (result.reason, _inputs(result), *result.remarks)):
+            targets_by_text.setdefault(text, []).append(result.target)
+    for text, targets in targets_by_text.items():
+        label = "" if len(targets) >= len(results) else f"{', '.join(targets)}: "
+        yield from prose([("    ", ""), (label, "bold")], text, view.width)
+    for entry in dict.fromkeys(filter(None, (result.settings_entry for result in results))):
+        yield from prose([("    ", "")], "to check it, complete this in the settings:", view.width)
+        yield from ([(f"      {line}".rstrip(), "cyan")] for line in entry.strip().split("\n"))
+
+
+def _inputs(model: ModelResult) -> str | None:
+    shown = dict.fromkeys(", ".join(arguments) or "no arguments" for arguments in model.inputs)
+    return f"{counted(len(model.inputs), 'input')}: {'; '.join(shown)}" if shown else None
+
+
+def _table(by_name: dict[str, list[ModelResult]], view: View) -> Iterator[Line]:
+    used = {result.target for results in by_name.values() for result in results}
+    targets = [target for target in TARGETS if target in used]
+    first = max(cell_width(inert(name)) for name in (*by_name, "model")) + 2
+    narrow = view.width is not None and first + _COLUMN * len(targets) > view.width
+    if not narrow:
+        heading = "model".ljust(first) + "".join(target.ljust(_COLUMN) for target in targets)
+        yield [(heading.rstrip(), "bold")]
+    for name, results in by_name.items():
+        verdicts = {result.target: result.verdict for result in results}
+        if narrow:
+            yield [(name, "bold")]
+            for target, verdict in verdicts.items():
+                yield [(f"    {target:<8}", ""), (verdict, VERDICT_STYLES[verdict])]
+            continue
+        words = [verdicts.get(target, "-") for target in targets]
+        row = [(word.ljust(_COLUMN), VERDICT_STYLES.get(word, "")) for word in words]
+        row[-1] = (row[-1][0].rstrip(), row[-1][1])
+        yield [(name + " " * (first - cell_width(inert(name))), ""), *row]

@@ -1,0 +1,124 @@
+"""The baseline: findings that a project has accepted, so that only new ones fail a run."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tslint.core.errors import UsageError
+from tslint.core.files import display_path
+from tslint.core.finding import Finding
+from tslint.core.identity import Identity, identify
+from tslint.core.report import Report
+from tslint.core.source import Sources
+from tslint.core.writing import write_atomically
+
+FORMAT_VERSION = 1
+DEFAULT_NAME = "tslint-baseline.json"
+
+Entry = tuple[str, Identity]
+_LIBRARY = "<site-packages>/"
+
+
+def read_baseline(file: Path) -> Counter[Entry]:
+    name = display_path(file)
+    try:
+        document = json.loads(file.read_bytes())
+        if (version := document["tslint-baseline"]) != FORMAT_VERSION:
+            raise UsageError(
+                f"{name} is a baseline of version {version}, and this tslint reads version "
+                f"{FORMAT_VERSION}; upgrade tslint, or delete the file and use --write-baseline"
+            )
+        return Counter(map(_entry, document["findings"]))
+    except UsageError:
+        raise
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the baseline {name}: {error.strerror}; --write-baseline creates one"
+        ) from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise UsageError(
+            f"{name} is not a tslint baseline; name another file, "
+            "or delete this one and use --write-baseline"
+        ) from None
+
+
+def without_baseline(report: Report, file: Path) -> Report:
+    """Each entry hides one finding: first in its own function, then wherever that code went."""
+    entries, sources = read_baseline(file), Sources()
+    waiting = {
+        index: _entry_of(finding, file, sources)
+        for index, finding in enumerate(report.findings)
+        if finding.fails_run
+    }
+    hidden = set()
+    for index, entry in waiting.items():
+        if entries[entry] > 0:
+            entries[entry] -= 1
+            hidden.add(index)
+    anywhere = Counter(map(_unscoped, entries.elements()))
+    for index, entry in waiting.items():
+        if index not in hidden and anywhere[_unscoped(entry)] > 0:
+            anywhere[_unscoped(entry)] -= 1
+            hidden.add(index)
+    kept = tuple(each for index, each in enumerate(report.findings) if index not in hidden)
+    return replace(report, findings=kept, baselined=report.baselined + len(hidden))
+
+
+def check_replaceable(file: Path) -> None:
+    """Only a baseline is ever overwritten."""
+    if _has_content(file):
+        read_baseline(file)
+
+
+def write_baseline(report: Report, file: Path, linted: Iterable[Path]) -> int:
+    """Returns how many findings it now holds. Entries for files outside this run are kept."""
+    sources = Sources()
+    entries = [_entry_of(each, file, sources) for each in report.findings if each.fails_run]
+    if _has_content(file):
+        seen = {_place(path, file) for path in linted} | {place for place, _ in entries}
+        entries += [
+            (place, identity)
+            for place, identity in read_baseline(file).elements()
+            if place not in seen and (place.startswith(_LIBRARY) or (file.parent / place).exists())
+        ]
+    # One line for each finding, in a fixed order, keeps diffs and merges small.
+    rows = [json.dumps({"path": place, **each._asdict()}) for place, each in sorted(entries)]
+    body = ",".join(f"\n  {row}" for row in rows)
+    text = f'{{"tslint-baseline": {FORMAT_VERSION}, "findings": [{body}\n]}}\n'
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, text.encode())
+    except OSError as error:
+        raise UsageError(f"cannot write {display_path(file)}: {error.strerror}") from None
+    return len(entries)
+
+
+def _has_content(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0
+
+
+def _entry(row: dict[str, object]) -> Entry:
+    return str(row["path"]), Identity(*(str(row[key]) for key in Identity._fields))
+
+
+def _entry_of(finding: Finding, file: Path, sources: Sources) -> Entry:
+    return _place(finding.span.path, file), identify(finding, sources)
+
+
+def _unscoped(entry: Entry) -> tuple[str, str, str]:
+    place, identity = entry
+    return place, identity.code, re.sub(r"\s", "", identity.text).replace("'", '"')
+
+
+def _place(path: Path, file: Path) -> str:
+    """A spelling of the path that holds on another machine."""
+    if library := re.search(r".*/(?:site|dist)-packages/(.*)", path.as_posix()):
+        return _LIBRARY + library[1]
+    try:
+        return Path(os.path.relpath(path, file.parent.resolve())).as_posix()
+    except ValueError:  # On another drive.
+        return path.as_posix()

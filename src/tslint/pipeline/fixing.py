@@ -1,0 +1,84 @@
+"""`--fix` and `--diff`: joins the fix engine to the passes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tslint.core.files import display_path
+from tslint.core.finding import Finding
+from tslint.core.report import FixResult, Report
+from tslint.core.source import try_source
+from tslint.fix.engine import Fixer, is_fixable
+from tslint.fix.saving import patch, save
+from tslint.pipeline.places import presented
+from tslint.pipeline.projects import Workspace
+from tslint.pipeline.run import open_findings
+
+_UNPROVEN = (
+    "The fixes were chosen from the source alone; no run compared the models before and after."
+)
+
+
+def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
+    """Saves the fixes, and reports what is left."""
+    fixer, report = _settled(workspace, unsafe=unsafe)
+    for change in fixer.changes.values():
+        if change.differs:
+            save(change)
+    fixes = _placed_fixes(fixer, report, workspace)
+    changed = bool(fixer.contents())
+    if changed or workspace.settings.dynamic:
+        report = open_findings(workspace)
+    remarks = (_UNPROVEN,) if changed and workspace.settings.dynamic else ()
+    report = presented(replace(report, fixes=(), remarks=report.remarks + remarks), workspace.files)
+    return replace(report, fixes=fixes)
+
+
+def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[bytes, Report]:
+    """The patch that `fix_workspace` would apply, and a report with no findings in it."""
+    fixer, report = _settled(workspace, unsafe=unsafe)
+    changes = (change for change in fixer.changes.values() if change.differs)
+    text = b"".join(patch(each, display_path(each.before.path, base)) for each in changes)
+    unread = sum(each.kind == "source" and each.severity == "error" for each in report.findings)
+    remarks = (f"Files that could not be read or parsed: {unread}.",) if unread else ()
+    fixes = _placed_fixes(fixer, report, workspace)
+    return text, Report(errors=report.errors, remarks=remarks, fixes=fixes)
+
+
+def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
+    """The fixer after its last round, and the report from before its first."""
+    given = [path.resolve() for path in workspace.paths]
+    python = [path for project in workspace.projects for path in project.python]
+    ours = [path for path in python if any(map(path.is_relative_to, given))]
+    fixer = Fixer(filter(None, map(try_source, ours)), unsafe=unsafe)
+    report = open_findings(_source_only(workspace))
+
+    def lint(paths: Sequence[Path]) -> Sequence[Finding]:
+        # Pending contents exist only in this process.
+        return open_findings(_source_only(workspace, set(paths), cache=False, jobs=1)).findings
+
+    fixer.settle(report.findings, lint)
+    outside = tuple(
+        FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
+        for each in report.findings
+        if each.fix and is_fixable(each, unsafe=unsafe) and each.span.path not in fixer.changes
+    )
+    return fixer, replace(report, fixes=outside)
+
+
+def _placed_fixes(fixer: Fixer, first: Report, workspace: Workspace) -> tuple[FixResult, ...]:
+    return presented(Report(fixes=fixer.results() + first.fixes), workspace.files).fixes
+
+
+def _source_only(workspace: Workspace, only: set[Path] | None = None, **changes: Any) -> Workspace:
+    """The same workspace with nothing to run, and perhaps with fewer files."""
+    projects = []
+    for project in workspace.projects:
+        project = replace(project, settings=replace(project.settings, dynamic=False, **changes))
+        if only is not None:
+            python = [path for path in project.python if path in only]
+            project = replace(project, python=python, cpp=[], archives=[])
+        projects.append(project)
+    files = {path: file for path, file in workspace.files.items() if only is None or path in only}
+    return replace(workspace, projects=tuple(projects), files=files)
