@@ -1,0 +1,1 @@
+"""`--run`: takes models and inputs from the export script of the user."""

@@ -1,0 +1,147 @@
+"""Runs the user's export script, then checks what it exported. Runs in a child."""
+
+import importlib.util
+import os
+import sys
+import traceback
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from tslint.core.report import Report
+from tslint.dynamic import deployment, loading, locate
+from tslint.dynamic.capture.axes import declared_dims
+from tslint.dynamic.capture.recorder import Recorder
+from tslint.dynamic.capture.snapshot import Snapshot
+from tslint.dynamic.device import serving
+from tslint.dynamic.importing import enter_project
+from tslint.dynamic.jobs import ScriptJob
+from tslint.dynamic.results import Examination
+from tslint.dynamic.sandbox import Channel, Pool, Task
+from tslint.dynamic.seeds import seed_all
+from tslint.dynamic.specs import parse_inputs
+from tslint.dynamic.subjects import Given, examined, failed, prepare
+from tslint.dynamic.targets.base import Unchecked
+from tslint.dynamic.waking import checkpoints_noticed
+
+_EXPORTERS = "torch.jit.trace, trace_module or script, torch.export.export or torch.onnx.export"
+_SPARE_SECONDS = 10
+
+
+def check_script(job: ScriptJob, channel: Channel) -> None:
+    folder = Path.cwd()
+    enter_project(folder, job.settings.python_path)
+    recorder = Recorder(job.name, job.settings, channel)
+    channel.begin("running the script")
+    seed_all(job.settings.seed)
+    with checkpoints_noticed() as checkpoints, recorder.listening():
+        error = _run(job.command)
+    torch.set_grad_enabled(True)
+    is_explained = False
+    for snapshot in recorder.snapshots:
+        known = (each.example for each in recorder.snapshots if each.name == snapshot.name)
+        snapshot.example = snapshot.example or next(filter(None, known), None)
+        channel.begin(f"checking {snapshot.name}")
+        channel.restart_clock(_SPARE_SECONDS)
+        result = _isolated(job, snapshot, wake=not checkpoints)
+        is_explained |= snapshot.error is error and any(each.faults for each in result.outcomes)
+        channel.send(result)
+    os.chdir(folder)
+    channel.begin("reloading what the script saved")
+    channel.restart_clock()
+    channel.send(deployment.check_script(recorder.saves, tuple(recorder.optimised), job.settings))
+    channel.send(_summary(job, recorder, error, is_explained))
+
+
+def _run(command: tuple[str, ...]) -> BaseException | None:
+    """As `python` would. Unlike with `runpy`, the script stays `__main__` when it has ended."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        if command[0] == "-m":
+            main.__spec__ = spec = importlib.util.find_spec(command[1])
+            if spec and spec.submodule_search_locations is not None:
+                main.__spec__ = spec = importlib.util.find_spec(f"{command[1]}.__main__")
+            if not spec or not spec.origin:
+                raise ModuleNotFoundError(f"no module named {command[1]} can be run")
+            path, main.__package__ = Path(spec.origin), spec.parent
+            sys.argv = [str(path), *command[2:]]
+        else:
+            path, sys.argv = Path(command[0]).resolve(), list(command)
+            sys.path.insert(0, str(path.parent))
+        main.__file__ = str(path)
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(main))
+    except SystemExit as stop:
+        return stop if stop.code else None
+    except BaseException as error:
+        if os.environ.get("TSLINT_TRACEBACK"):
+            traceback.print_exc()
+        return error
+    return None
+
+
+def _isolated(job: ScriptJob, snapshot: Snapshot, *, wake: bool) -> Examination:
+    """A live model cannot be sent to another process, but a fork has it."""
+    if sys.platform != "linux" or not hasattr(os, "fork") or torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        return _examine(job, snapshot, wake)
+
+    def work(channel: Channel) -> None:
+        channel.begin("being exported and run")
+        channel.send(_examine(job, snapshot, wake))
+
+    pool = Pool(job.settings.timeout, fork=True, single_threaded=True, bar=False)
+    (outcome,) = pool.run([Task(snapshot.name, work)])
+    lost = failed(snapshot.name, outcome.failure, replace(job.settings, targets=(snapshot.target,)))
+    return next((each for each in outcome.messages if isinstance(each, Examination)), lost)
+
+
+def _examine(job: ScriptJob, snapshot: Snapshot, wake: bool) -> Examination:
+    optimize = job.settings.optimize or snapshot.optimised_at is not None
+    settings = replace(job.settings, targets=(snapshot.target,), optimize=optimize)
+    if snapshot.problem:
+        return failed(snapshot.name, snapshot.problem, settings)
+    snapshot.flags.restore()
+    build = partial(loading.clone, snapshot.model)
+    given = Given(specs=parse_inputs(settings.inputs), method=snapshot.method)
+    if snapshot.example:
+        given = Given((snapshot.example,), method=snapshot.method)
+    try:
+        with serving(settings):
+            prepared = prepare(snapshot.name, build(), build, given, settings.seed)
+    except Unchecked as error:
+        return failed(snapshot.name, error, settings)
+    specs, bounds = declared_dims(snapshot, prepared.subject.examples[0])
+    subject = replace(
+        prepared.subject,
+        specs=specs or prepared.subject.specs,
+        bounds=bounds,
+        wake=wake and not loading.has_own_weights(snapshot.model),
+        keep_state=True,
+        options={**snapshot.options, "optimized_at": snapshot.optimised_at},
+    )
+    result = examined(replace(prepared, subject=subject), settings, job.suspects)
+    (outcome,) = result.outcomes
+    if snapshot.error and not outcome.faults and not outcome.unchecked:
+        reason = (
+            f"the script's own export raised {locate.summary(snapshot.error)}, which tslint's "
+            "did not; look at the other arguments of that call"
+        )
+        return replace(result, outcomes=(replace(outcome, unchecked=reason),))
+    return result
+
+
+def _summary(
+    job: ScriptJob, recorder: Recorder, error: BaseException | None, is_explained: bool
+) -> Report:
+    if error:
+        stop = f"--run {job.name}: the script stopped early: {loading.explain(error)}"
+        if is_explained:
+            return Report(remarks=(f"{stop}; whatever it exports after that was not checked",))
+        advice = loading.cure_for(error) if not isinstance(error, SystemExit) else ""
+        return Report(errors=(f"{stop}; {advice or 'make it run with these arguments'}",))
+    if not recorder.snapshots and not recorder.saves:
+        advice = "check its arguments, or name the model with --model"
+        return Report(errors=(f"--run {job.name}: it gave no model to {_EXPORTERS}; {advice}",))
+    return Report()

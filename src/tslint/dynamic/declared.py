@@ -1,0 +1,120 @@
+"""Examples from what the user gave: input specs, or values of their own."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tslint.core.settings import DimBounds
+from tslint.dynamic.specs import INTEGERS, InputSpec, given_sizes
+from tslint.dynamic.subject import Example, TensorSpec
+from tslint.dynamic.targets.base import Unchecked
+
+_BATCH_NAMES = {"b", "bs", "bsz", "batch", "batch_size", "batchsize"}
+_LADDER = (32, 64, 16, 8, 28, 224, 128, 256, 4, 3, 2, 1, 96, 299, 384, 512)
+_MOST_ELEMENTS = 2**24
+
+
+def example_at(
+    specs: Sequence[InputSpec], sizes: Mapping[str, int], seed: int, highest: int = 2
+) -> Example:
+    """Integers with no range of their own stay below `highest`."""
+    generator = torch.Generator().manual_seed(seed)
+    tensors = [(spec.keyword, _tensor(spec, sizes, generator, highest)) for spec in specs]
+    return Example(
+        tuple(tensor for keyword, tensor in tensors if not keyword),
+        {keyword: tensor for keyword, tensor in tensors if keyword},
+    )
+
+
+def first_accepted(
+    specs: Sequence[InputSpec],
+    bounds: Mapping[str, DimBounds],
+    seed: int,
+    accepts: Callable[[Example], bool],
+) -> Example:
+    """Fill in what the specs leave open, so that eager mode takes it if it takes anything."""
+    is_open = any(spec.dtype in INTEGERS.keys() - {"bool"} and not spec.values for spec in specs)
+    choices = list(itertools.product(size_choices(specs, bounds), (10, 2) if is_open else (2,)))
+    examples = (example_at(specs, sizes, seed, highest) for sizes, highest in choices)
+    first = next(examples)
+    if len(choices) == 1 or accepts(first):
+        return first
+    return next(filter(accepts, examples), first)
+
+
+def size_choices(
+    specs: Sequence[InputSpec], bounds: Mapping[str, DimBounds]
+) -> Iterator[dict[str, int]]:
+    """Sizes for the named dimensions, the likeliest first."""
+    given = given_sizes(specs)
+    names = {dim.name for spec in specs for dim in spec.dims if dim.name} - given.keys()
+    leading = {spec.dims[0].name for spec in specs if len(spec.dims) > 1}
+    batches = {name for name in names if name.lower() in _BATCH_NAMES} or names & leading
+    seen = []
+    for batch, size in itertools.product((1, 2), _LADDER):
+        wanted = {name: batch if name in batches else size for name in sorted(names)}
+        sizes = given | {name: _within(wanted[name], bounds.get(name)) for name in wanted}
+        elements = sum(torch.Size(_shape(spec, sizes)).numel() for spec in specs)
+        if sizes not in seen and (not seen or elements <= _MOST_ELEMENTS):
+            seen.append(sizes)
+            yield sizes
+
+
+def tensor_specs(specs: Sequence[InputSpec]) -> tuple[TensorSpec, ...]:
+    return tuple(TensorSpec(tuple(dim.name for dim in spec.dims), spec.values) for spec in specs)
+
+
+def as_example(value: Any) -> Example:
+    """A tuple holds the arguments, a dict the keywords, and anything else is the one argument."""
+    if isinstance(value, Mapping):
+        return Example((), dict(value))
+    return Example(value if type(value) is tuple else (value,))
+
+
+def as_examples(value: Any, source: str) -> tuple[Example, ...]:
+    """What an `examples` function returned. A lone tuple of tensors is taken as one call."""
+    is_one_call = isinstance(value, torch.Tensor | Mapping) or (
+        isinstance(value, tuple) and any(isinstance(item, torch.Tensor) for item in value)
+    )
+    items = [value] if is_one_call else value
+    items = list(items) if isinstance(items, list | tuple | Iterator) else []
+    if not items:
+        raise Unchecked(
+            f"`{source}` gave {value!r:.60}; it must return a list of argument tuples or "
+            "keyword dicts, such as `[(torch.randn(1, 3, 32, 32),)]`"
+        )
+    return tuple(as_example(tuple(item) if isinstance(item, list) else item) for item in items)
+
+
+def _within(size: int, bounds: DimBounds | None) -> int:
+    if not bounds:
+        return size
+    step = bounds.step or 1
+    lowest = step if bounds.min is None else bounds.min
+    size = lowest + max(0, -((lowest - size) // step)) * step
+    if bounds.max is not None and size > bounds.max:
+        size = lowest + max(0, (bounds.max - lowest) // step) * step
+    return size
+
+
+def _shape(spec: InputSpec, sizes: Mapping[str, int]) -> list[int]:
+    return [sizes[dim.name] if dim.name else dim.size or 0 for dim in spec.dims]
+
+
+def _tensor(
+    spec: InputSpec, sizes: Mapping[str, int], generator: torch.Generator, highest: int
+) -> torch.Tensor:
+    shape, dtype = _shape(spec, sizes), getattr(torch, spec.dtype)
+    if spec.dtype in INTEGERS:
+        default = {"bool": 2, "uint8": 256 if highest > 2 else 2}.get(spec.dtype, highest)
+        low, high = spec.values or (0, default)
+        tensor = torch.randint(int(low), int(high), shape, generator=generator)
+        if spec.dtype == "bool" and shape and tensor.numel() and high > 1:
+            tensor[..., 0] = 1  # A mask that hides a whole row gives NaN.
+        return tensor.to(dtype)
+    if spec.values:
+        low, high = spec.values
+        return (low + (high - low) * torch.rand(shape, generator=generator)).to(dtype)
+    return torch.randn(shape, generator=generator).to(dtype)

@@ -1,0 +1,1 @@
+"""Finds the models where none is named."""

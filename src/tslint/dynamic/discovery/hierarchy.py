@@ -1,0 +1,187 @@
+"""Which module classes are parts of which, from their source alone."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tslint.core.finding import ModuleClass
+from tslint.core.source import UnreadableSourceError, read_source
+
+Key = tuple[Path, str]
+"""A definition at the top of a file."""
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        try:
+            body = ast.parse(read_source(path).text).body
+        except (UnreadableSourceError, SyntaxError, ValueError, RecursionError):
+            body = []
+        self.path = path
+        self.statements = list(_top_level(body))
+        self.definitions = {name: each for each in self.statements for name in _defined(each)}
+        self.imports: dict[str, tuple[str, ...]] = {}
+        self.star_imports: list[tuple[str, ...]] = []
+        for node in ast.walk(ast.Module(body, [])):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self._add_import(node)
+
+    def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
+        origin: tuple[str, ...] = ()
+        if isinstance(node, ast.ImportFrom):
+            origin = self.path.parts[: -node.level] if node.level else ()
+            origin += tuple(node.module.split(".")) if node.module else ()
+        for alias in node.names:
+            parts = tuple(alias.name.split("."))
+            if alias.name == "*":
+                self.star_imports.append(origin)
+            else:
+                self.imports[alias.asname or parts[0]] = origin + (
+                    parts if alias.asname else parts[:1]
+                )
+
+
+class Hierarchy:
+    """Hands out the outermost classes first, then the parts of those that could not be checked."""
+
+    def __init__(self, modules: Sequence[ModuleClass]) -> None:
+        self._files = {path: _File(path) for path in {module.path for module in modules}}
+        self._classes = {
+            (module.path, module.name): module
+            for module in sorted(modules)
+            if isinstance(self._files[module.path].definitions.get(module.name), ast.ClassDef)
+        }
+        self._by_name: dict[str, list[Key]] = defaultdict(list)
+        for file in self._files.values():
+            for name in file.definitions:
+                self._by_name[name].append((file.path, name))
+        self._mentions: dict[Key, set[Key]] = {}
+        self._bases = {key: self._bases_of(key) for key in self._classes}
+        self._parts = {key: self._parts_of(key) for key in self._classes}
+        self._built = set(self._read_outside_calls())
+        self._last: list[Key] = []
+        self._tried: set[Key] = set()
+
+    def outermost(self) -> list[ModuleClass]:
+        inner = {
+            part
+            for key in self._classes
+            for part in self._parts[key]
+            if key not in self._parts[part]
+        }
+        bases = {base for each in self._bases.values() for base in each} - self._built
+        return self._hand_out(self._classes.keys() - inner - bases)
+
+    def next_inner(
+        self, checked: Collection[Key], unimportable: Collection[Path]
+    ) -> list[ModuleClass]:
+        failed = [key for key in self._last if key not in checked]
+        parts = {part for key in failed for part in self._with_inherited_parts(key)}
+        open_parts = {part for part in parts - self._tried if part not in checked}
+        open_parts = {part for part in open_parts if part[0] not in unimportable}
+        deeper = {
+            part for key in open_parts for part in self._parts[key] if key not in self._parts[part]
+        }
+        return self._hand_out(open_parts - deeper)
+
+    def _hand_out(self, keys: set[Key]) -> list[ModuleClass]:
+        self._last = [key for key in self._classes if key in keys]
+        self._tried |= keys
+        return [self._classes[key] for key in self._last]
+
+    def _with_inherited_parts(self, key: Key) -> set[Key]:
+        family = [key]
+        for member in family:
+            family += self._bases[member].difference(family)
+        return {part for member in family for part in self._parts[member]}.difference(family)
+
+    def _bases_of(self, key: Key) -> set[Key]:
+        file = self._files[key[0]]
+        node = file.definitions[key[1]]
+        assert isinstance(node, ast.ClassDef)
+        return (self._named_in(file, node.bases) & self._classes.keys()) - {key}
+
+    def _parts_of(self, key: Key) -> set[Key]:
+        """The classes that it names, itself or through functions and tables."""
+        reached = [key]
+        for each in reached:
+            if each == key or each not in self._classes:
+                if each not in self._mentions:
+                    file = self._files[each[0]]
+                    self._mentions[each] = self._named_in(file, [file.definitions[each[1]]])
+                reached += self._mentions[each].difference(reached)
+        return {each for each in reached[1:] if each in self._classes} - self._bases[key]
+
+    def _read_outside_calls(self) -> Iterator[Key]:
+        """The classes that factories build. In `Net(Block)`, the argument is a part."""
+        for file in self._files.values():
+            outside = (each for each in file.statements if not isinstance(each, ast.ClassDef))
+            for call in (node for each in outside for node in ast.walk(each)):
+                if isinstance(call, ast.Call):
+                    given = (
+                        self._named_in(file, [*call.args, *call.keywords]) & self._classes.keys()
+                    )
+                    for callee in self._resolve(file, call.func):
+                        for built in self._built_by(callee):
+                            self._parts[built] |= given - {built}
+                            yield built
+
+    def _built_by(self, callee: Key) -> list[Key]:
+        if callee in self._classes:
+            return [callee]
+        file = self._files[callee[0]]
+        calls = [
+            node for node in ast.walk(file.definitions[callee[1]]) if isinstance(node, ast.Call)
+        ]
+        return [
+            key for call in calls for key in self._resolve(file, call.func) if key in self._classes
+        ]
+
+    def _named_in(self, file: _File, nodes: Iterable[ast.AST]) -> set[Key]:
+        names = (each for node in nodes for each in ast.walk(node))
+        return {key for name in names for key in self._resolve(file, name)}
+
+    def _resolve(self, file: _File, node: ast.AST) -> list[Key]:
+        attributes: tuple[str, ...] = ()
+        while isinstance(node, ast.Attribute):
+            attributes, node = (node.attr, *attributes), node.value
+        if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
+            return []
+        if node.id in file.definitions:
+            return [] if attributes else [(file.path, node.id)]
+        if node.id in file.imports:
+            targets = [file.imports[node.id] + attributes]
+        else:
+            targets = [(*origin, node.id, *attributes) for origin in file.star_imports]
+        return [
+            key
+            for each in targets
+            for key in self._by_name.get(each[-1], ())
+            if _lies_in(key[0], each[:-1])
+        ]
+
+
+def _lies_in(path: Path, module: tuple[str, ...]) -> bool:
+    """Whether the file is that module, or within that package, which may pass its names on."""
+    parts = path.with_suffix("").parts
+    return bool(module) and any(parts[at : at + len(module)] == module for at in range(len(parts)))
+
+
+def _top_level(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in body:
+        if (
+            isinstance(statement, ast.If) and "__main__" not in ast.unparse(statement.test)
+        ) or isinstance(statement, ast.Try):
+            yield from _top_level([*statement.body, *statement.orelse])
+        else:
+            yield statement
+
+
+def _defined(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+        return [statement.name]
+    if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+        return [statement.target.id]
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    return [target.id for target in targets if isinstance(target, ast.Name)]

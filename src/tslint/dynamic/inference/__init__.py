@@ -1,0 +1,147 @@
+"""Finds a plausible input for a model that came with none."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from tslint.dynamic.inference.conventions import conventional_examples
+from tslint.dynamic.inference.guess import Guess, fixed_axes
+from tslint.dynamic.inference.hints import Hints
+from tslint.dynamic.inference.search import Found, search
+from tslint.dynamic.inference.templates import templates
+from tslint.dynamic.inference.trial import Trial, attempt
+from tslint.dynamic.inputs import changed, describe, tensors_in
+from tslint.dynamic.loading import explain, lacks_cuda, required_parameters
+from tslint.dynamic.subject import Example, TensorSpec
+from tslint.dynamic.targets.base import Unchecked
+
+
+@dataclass(frozen=True)
+class Inferred:
+    example: Example
+    specs: tuple[TensorSpec, ...]
+    remark: str
+
+
+class NoInput(Unchecked):
+    def __init__(self, reason: str, inputs: tuple[str, ...] = ()) -> None:
+        super().__init__(reason)
+        self.inputs = inputs
+        """The closest guess, in the language of the settings."""
+
+
+class Rehearsal:
+    """Eager calls of one instance, which is of no other use afterwards."""
+
+    def __init__(self, model: torch.nn.Module, method: str, constants: Mapping[str, Any]) -> None:
+        self.model = model
+        self.method = getattr(model, method)
+        self.constants = constants
+        model.eval()
+        weights = [each for each in model.parameters() if each.is_floating_point()]
+        self.dtype = weights[0].dtype if weights else torch.float32
+        self._device = weights[0].device if weights else torch.device("cpu")
+
+    def attempt(self, example: Example) -> Trial:
+        call = partial(
+            self.model if self.method == self.model.forward else self.method, **self.constants
+        )
+        return attempt(
+            self.model, call, changed(example, lambda each: each.to(self._device, copy=True))
+        )
+
+    def accepts(self, example: Example) -> bool:
+        return _is_done(self.attempt(example))
+
+
+def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
+    if rehearsal.method == rehearsal.model.forward:
+        for name, example in conventional_examples(rehearsal.model, seed):
+            if rehearsal.accepts(example):
+                images = tensors_in((example.args, example.kwargs))
+                specs = tuple(TensorSpec(fixed=(1,) if each.dim() > 3 else ()) for each in images)
+                return Inferred(example, specs, f"its input comes from `{name}`")
+    parameters = _parameters(rehearsal)
+    hints = Hints(rehearsal.model, rehearsal.method)
+
+    def example_of(guess: Guess) -> Example:
+        pairs = list(zip(parameters, guess.values(seed, rehearsal.dtype), strict=True))
+        return Example(
+            tuple(value for each, value in pairs if each.kind != each.KEYWORD_ONLY),
+            {each.name: value for each, value in pairs if each.kind == each.KEYWORD_ONLY},
+        )
+
+    def run(guess: Guess) -> Trial:
+        return rehearsal.attempt(example_of(guess))
+
+    choices = [templates(each, position, hints) for position, each in enumerate(parameters)]
+    found = search(choices, hints, run, _is_done)
+    if not _is_done(found.trial):
+        raise _no_input(found, example_of(found.guess))
+    guess = found.guess
+    if _has_nan(found.trial):  # It takes a logarithm or a root.
+        slots = (
+            replace(each, kind="unit") if each.kind == "real" else each for each in guess.slots
+        )
+        positive = replace(guess, slots=tuple(slots))
+        guess = positive if _is_done(run(positive)) else guess
+    example = example_of(guess)
+    return Inferred(
+        example, _specs(guess), f"its input was inferred: {', '.join(describe(example))}"
+    )
+
+
+def _is_done(trial: Trial) -> bool:
+    """A device error is no fault of the input, and the examination will name its line."""
+    if trial.error:
+        return lacks_cuda(trial.error) or "on the same device" in str(trial.error)
+    return not trial.is_unbatched
+
+
+def _has_nan(trial: Trial) -> bool:
+    return any(tensor.isnan().any() for tensor in tensors_in(trial.output) if not tensor.is_sparse)
+
+
+def _parameters(rehearsal: Rehearsal) -> list[inspect.Parameter]:
+    required = required_parameters(rehearsal.method)
+    wanted = [each for each in required if each.name not in rehearsal.constants]
+    if wanted:
+        # After a constant, the rest must go by keyword.
+        return [
+            each
+            if required[: index + 1] == wanted[: index + 1]
+            else each.replace(kind=each.KEYWORD_ONLY)
+            for index, each in enumerate(wanted)
+        ]
+    anonymous = inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)
+    try:
+        optional = list(inspect.signature(rehearsal.method).parameters.values())
+    except (TypeError, ValueError):
+        return [anonymous]
+    if not optional:
+        raise NoInput("it takes no input; name the `method` that does")
+    return [anonymous if optional[0].kind == optional[0].VAR_KEYWORD else optional[0]]
+
+
+def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
+    return tuple(
+        TensorSpec(fixed=fixed_axes(slot), values=(0, slot.value) if slot.kind == "index" else None)
+        for slot in guess.slots
+        if slot.kind != "constant"
+        for _ in slot.levels or (0,)
+    )
+
+
+def _no_input(found: Found, example: Example) -> NoInput:
+    closest = describe(example)
+    error = found.trial.error
+    outcome = f"raised {explain(error)}" if error else "ran only without a batch"
+    return NoInput(
+        f"no input could be inferred: the closest guess, {', '.join(closest)}, {outcome}; "
+        "give its `inputs` or `examples`",
+        tuple(text for text in closest if text.endswith("]")),
+    )

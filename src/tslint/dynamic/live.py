@@ -1,0 +1,68 @@
+"""Checks a model that the caller holds, in the caller's process, on copies."""
+
+import inspect
+import sys
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint.core.errors import UsageError
+from tslint.core.files import display_path
+from tslint.core.report import Report
+from tslint.core.settings import Settings
+from tslint.dynamic import loading, locate
+from tslint.dynamic.device import is_simulated, serving
+from tslint.dynamic.inputs import copied
+from tslint.dynamic.reconcile import reconcile
+from tslint.dynamic.seeds import generators_kept
+from tslint.dynamic.session import NO_GPU
+from tslint.dynamic.subjects import Given, examined, failed, prepare
+from tslint.dynamic.targets.base import Unchecked
+
+
+def source_files(model: torch.nn.Module) -> list[Path]:
+    """The files of the model's own classes. A library's lines are named only if a run blames them."""
+    classes = {cls for module in model.modules() for cls in type(module).__mro__}
+    paths = {path for path in map(_file_of, classes) if path and locate.is_user_file(path)}
+    return sorted(
+        path for path in paths if not {"site-packages", "dist-packages"} & set(path.parts)
+    )
+
+
+def require_module(model: Any) -> None:
+    if isinstance(model, torch.jit.ScriptModule):
+        raise UsageError("the model is exported already; pass the nn.Module that it was made from")
+    if not isinstance(model, torch.nn.Module):
+        advice = "build it first" if callable(model) else "to lint files, call tslint.lint"
+        raise UsageError(f"the model must be an nn.Module, not {model!r:.60}; {advice}")
+
+
+def check_live(report: Report, settings: Settings, model: torch.nn.Module, given: Given) -> Report:
+    if is_simulated(settings) and not settings.simulate:
+        return replace(report, errors=(*report.errors, NO_GPU))
+    path = _file_of(type(model))
+    place = display_path(path) if path in source_files(model) and path else type(model).__module__
+    name = f"{place}:{type(model).__name__}"
+    build = partial(loading.clone, model)
+    with generators_kept(), redirect_stdout(sys.stderr):
+        try:
+            with serving(settings), loading.step("copying it", "check it with `tslint --model`"):
+                given = replace(given, examples=tuple(map(copied, given.examples)))
+                prepared = prepare(name, build(), build, given, settings.seed)
+            subject = replace(prepared.subject, wake=not loading.has_own_weights(model))
+            result = examined(replace(prepared, subject=subject), settings, report.findings)
+        except Unchecked as error:
+            result = failed(name, error, settings)
+    return reconcile(report, [result], settings)
+
+
+def _file_of(cls: type) -> Path | None:
+    # By its methods too: pytest and `runpy` may keep a class's module out of `sys.modules`.
+    names = [each.__code__.co_filename for each in vars(cls).values() if inspect.isfunction(each)]
+    with suppress(TypeError, OSError):
+        names.insert(0, inspect.getfile(cls))
+    return next((Path(name).resolve() for name in names if Path(name).is_file()), None)

@@ -1,0 +1,61 @@
+"""Checks a model that the settings or `--model` name. Runs in a child."""
+
+from dataclasses import replace
+
+from tslint.core.settings import ModelSettings
+from tslint.dynamic import loading
+from tslint.dynamic.declared import as_examples
+from tslint.dynamic.device import serving
+from tslint.dynamic.importing import enter_project
+from tslint.dynamic.inference import NoInput
+from tslint.dynamic.jobs import NamedJob, settings_entry
+from tslint.dynamic.sandbox import Channel
+from tslint.dynamic.seeds import seed_all
+from tslint.dynamic.specs import parse_inputs, parse_reference
+from tslint.dynamic.subject import Example
+from tslint.dynamic.subjects import Given, Prepared, examined, failed, prepare
+from tslint.dynamic.targets.base import Unchecked
+from tslint.dynamic.waking import checkpoints_noticed
+
+
+def check_named(job: NamedJob, channel: Channel) -> None:
+    enter_project(job.model.root, job.settings.python_path)
+    try:
+        with serving(job.settings):
+            prepared = _prepare(job, channel)
+    except NoInput as error:
+        entry = settings_entry(job.settings, job.name, error.inputs, job.model.method)
+        channel.send(failed(job.name, error, job.settings, settings_entry=entry))
+    except Unchecked as error:
+        channel.send(failed(job.name, error, job.settings))
+    else:
+        channel.begin("being exported and run")
+        channel.send(examined(prepared, job.settings, job.suspects))
+
+
+def _prepare(job: NamedJob, channel: Channel) -> Prepared:
+    entry, seed = job.model, job.settings.seed
+    reference = parse_reference(entry.model)
+    with checkpoints_noticed() as checkpoints:
+        channel.begin("being imported", is_shared=True)
+        seed_all(seed)
+        build = loading.builder(reference.expression, loading.load_module(reference, entry.root))
+        channel.begin("being built")
+        seed_all(seed)
+        with loading.step("building it", "correct the `model` expression, or name a factory"):
+            model = build()
+    is_fresh = not checkpoints and not loading.has_own_weights(model)
+    channel.begin("getting its inputs")
+    examples = _examples(entry, entry.examples, seed) if entry.examples else ()
+    given = Given(examples, parse_inputs(entry.inputs), entry.dims, entry.method, entry.constants)
+    prepared = prepare(job.name, model, build, given, seed)
+    return replace(prepared, subject=replace(prepared.subject, wake=is_fresh))
+
+
+def _examples(entry: ModelSettings, source: str, seed: int) -> tuple[Example, ...]:
+    reference = parse_reference(source, "examples")
+    module = loading.load_module(reference, entry.root)
+    seed_all(seed)
+    with loading.step(f"calling `{source}`", "correct `examples`, or give `inputs` instead"):
+        value = loading.evaluate(reference.expression, module)
+        return as_examples(value() if callable(value) else value, source)

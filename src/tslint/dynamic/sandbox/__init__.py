@@ -1,0 +1,9 @@
+"""Runs each piece of the project's code in a child process, so that its failure costs only it.
+
+This guards against accidents, not against code that means harm.
+"""
+
+from tslint.dynamic.sandbox.pool import Pool
+from tslint.dynamic.sandbox.task import Channel, Outcome, Task
+
+__all__ = ["Channel", "Outcome", "Pool", "Task"]

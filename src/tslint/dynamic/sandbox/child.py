@@ -1,0 +1,95 @@
+"""The child's side: cut loose from the terminal, do the work, and leave without ceremony."""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from tslint.dynamic.sandbox.task import OUTPUT_FILE, TASK_FILE, TEMP_FOLDER, Channel, Finished, Task
+
+
+def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
+    """Never returns, so that a forked child cannot run on into its parent's code."""
+    try:
+        _detach(folder, parent)
+        channel = Channel(folder)
+        me, crash = os.getpid(), None
+        try:
+            _limit_threads(threads)
+            task.work(channel)
+        except BaseException as error:
+            if os.environ.get("TSLINT_TRACEBACK"):
+                traceback.print_exc()
+            crash = "".join(traceback.format_exception_only(error)).strip()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        if os.getpid() == me:
+            channel.send(Finished(crash))
+    finally:
+        os._exit(0)
+
+
+def _detach(folder: Path, parent: int) -> None:
+    if sys.platform != "win32":
+        import resource
+
+        os.setsid()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        threading.Thread(target=_follow, args=(parent, folder), daemon=True).start()
+    with contextlib.suppress(OSError):
+        # If memory runs out after all, the kernel takes this process first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    faulthandler.disable()
+    _redirect(folder / OUTPUT_FILE)
+    tempfile.tempdir = str(folder / TEMP_FOLDER)
+    os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.tempdir))
+    os.environ.setdefault("MPLBACKEND", "agg")  # `plt.show()` would wait for ever.
+
+
+def _redirect(output: Path) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    sys.stdin = os.fdopen(0, closefd=False)
+    sys.stdout, sys.stderr = (
+        os.fdopen(number, "w", 1, "utf-8", "backslashreplace", closefd=False) for number in (1, 2)
+    )
+
+
+def _follow(parent: int, folder: Path) -> None:
+    """Clean up after a parent that was killed outright."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    shutil.rmtree(folder, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _limit_threads(threads: int) -> None:
+    import torch
+
+    if threads == 1 or threads < torch.get_num_threads():
+        torch.set_num_threads(threads)
+
+
+def main() -> None:
+    """The entry of a child that was not forked."""
+    folder, parent, threads = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+
+    def work(channel: Channel) -> None:
+        pickle.loads((folder / TASK_FILE).read_bytes()).work(channel)
+
+    live(Task("", work), folder, parent, threads)

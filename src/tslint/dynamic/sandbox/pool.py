@@ -1,0 +1,118 @@
+"""Runs tasks side by side, each in a child of its own."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tslint.dynamic.sandbox import memory
+from tslint.dynamic.sandbox.process import Child
+from tslint.dynamic.sandbox.progress import Display
+from tslint.dynamic.sandbox.task import Outcome, Task
+
+_POLL_SECONDS = 0.01
+_BYTES_PER_JOB = 2 * 2**30
+_MOST_JOBS = 8
+
+
+@dataclass(frozen=True)
+class Pool:
+    timeout: float
+    fork: bool
+    jobs: int | None = None
+    single_threaded: bool = False
+    """A forked child hangs in its first parallel operator if the parent has run one."""
+    bar: bool = True
+
+    def run(self, tasks: Sequence[Task]) -> list[Outcome]:
+        """The outcomes, in the order of the tasks."""
+        if not tasks:
+            return []
+        budget = memory.budget()
+        jobs = min(len(tasks), self.jobs or _default_jobs(budget))
+        threads = 1 if self.single_threaded else max(1, _cores() // jobs)
+        waiting = deque(enumerate(tasks))
+        running: dict[int, Child] = {}
+        outcomes: dict[int, Outcome] = {}
+        with _signals_deferred() as signals:
+            display = Display(len(tasks), bar=self.bar)
+            try:
+                while (waiting or running) and not signals:
+                    while waiting and len(running) < jobs:
+                        index, task = waiting.popleft()
+                        if doomed := _shared_death(task, tasks, outcomes):
+                            outcomes[index] = doomed
+                            continue
+                        running[index] = Child(task, self.timeout)
+                        running[index].start(fork=self.fork, threads=threads)
+                    display.update(len(outcomes), [each.task.label for each in running.values()])
+                    time.sleep(_POLL_SECONDS)
+                    _relieve_memory(list(running.values()), budget)
+                    outcomes |= _collect(running, display)
+            finally:
+                for child in running.values():
+                    child.close()
+                display.close()
+        return [outcomes[index] for index in range(len(tasks))]
+
+
+def _shared_death(task: Task, tasks: Sequence[Task], done: dict[int, Outcome]) -> Outcome | None:
+    """A file that hangs at import is waited for once, however many models it holds."""
+    deaths = (outcome for index, outcome in done.items() if tasks[index].group == task.group)
+    return next((outcome for outcome in deaths if outcome.is_shared and task.group), None)
+
+
+def _collect(running: dict[int, Child], display: Display) -> dict[int, Outcome]:
+    outcomes = {}
+    for index, child in list(running.items()):
+        outcome = child.poll()
+        display.write(child.new_output())
+        if outcome:
+            outcomes[index] = outcome
+            running.pop(index).close()
+    return outcomes
+
+
+def _relieve_memory(children: list[Child], budget: float) -> None:
+    used = {child: memory.used_by(child.pid) for child in children}
+    if sum(used.values()) > budget:
+        largest = max(used, key=used.__getitem__)
+        largest.stop(
+            f"ran out of memory at {used[largest] / 2**30:.1f} GiB; "
+            "try smaller inputs, or fewer --jobs"
+        )
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[list[int]]:
+    """Hold back Ctrl-C and its kin until the children are gone, so that none cuts the clean-up."""
+    caught: list[int] = []
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.Signals:
+            is_ours = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+            if is_ours and signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, lambda got, _: caught.append(got))
+    try:
+        yield caught
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])
+        raise KeyboardInterrupt
+
+
+def _cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _default_jobs(budget: float) -> int:
+    return max(1, int(min(_cores(), _MOST_JOBS, budget / _BYTES_PER_JOB)))

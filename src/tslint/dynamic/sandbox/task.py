@@ -1,0 +1,81 @@
+"""What passes between tslint and a child. It goes through files, which never block either side."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+TASK_FILE = "task"
+OUTPUT_FILE = "output"
+TEMP_FOLDER = "tmp"
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The last message of a child that came to its end."""
+
+    crash: str | None = None
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Asks for the time limit to start again, with this many seconds on top."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Stage:
+    action: str
+    is_shared: bool
+
+
+class Channel:
+    """One child's messages. Those sent before a crash still arrive."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._count = 0
+
+    def send(self, message: object) -> None:
+        draft = self.folder / "draft"
+        draft.write_bytes(pickle.dumps(message))
+        draft.replace(self._next)
+        self._count += 1
+
+    def begin(self, action: str, *, is_shared: bool = False) -> None:
+        """Say what a death would interrupt. One in a shared stage stands for the whole group."""
+        self.send(Stage(action, is_shared))
+
+    def restart_clock(self, extra_seconds: float = 0) -> None:
+        self.send(Extension(extra_seconds))
+
+    def receive(self) -> list[object]:
+        messages = []
+        while self._next.exists():
+            messages.append(pickle.loads(self._next.read_bytes()))
+            self._count += 1
+        return messages
+
+    @property
+    def _next(self) -> Path:
+        return self.folder / f"message-{self._count}"
+
+
+@dataclass(frozen=True)
+class Task:
+    label: str
+    work: Callable[[Channel], None]
+    """Must pickle where there is no fork."""
+    group: str | None = None
+    """Tasks that start alike, such as by importing the same file."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    messages: tuple[object, ...]
+    failure: str | None
+    """How the child died, as in "while importing, it timed out". None if its work returned."""
+    is_our_fault: bool = False
+    is_shared: bool = False
+    """The other tasks of its group would die the same way."""

@@ -1,0 +1,115 @@
+"""What every way in shares: from a built model to a subject, and from that to its examination."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+
+from tslint.core.finding import Finding
+from tslint.core.settings import DimBounds, Settings
+from tslint.dynamic import declared, deployment
+from tslint.dynamic.device import is_simulated
+from tslint.dynamic.examine import examine
+from tslint.dynamic.inference import Rehearsal, infer
+from tslint.dynamic.inputs import tensors_of
+from tslint.dynamic.loading import Builder, step
+from tslint.dynamic.results import Examination
+from tslint.dynamic.specs import InputSpec
+from tslint.dynamic.subject import Example, Subject
+from tslint.dynamic.targets.base import Unchecked
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user said about the calls. All of it may be missing."""
+
+    examples: tuple[Example, ...] = ()
+    specs: tuple[InputSpec, ...] = ()
+    bounds: Mapping[str, DimBounds] = field(default_factory=dict)
+    method: str = "forward"
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    subject: Subject
+    remarks: tuple[str, ...] = ()
+
+
+def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> Prepared:
+    """`model` came from `build`. Unless inputs had to be tried on it, it is used once more."""
+    _require_method(model, given.method)
+    unused = [model]
+
+    def rehearsal() -> Rehearsal:
+        unused.clear()
+        return Rehearsal(model, given.method, given.constants)
+
+    def accepts(example: Example) -> bool:
+        return rehearsal().accepts(example)
+
+    specs, remarks = declared.tensor_specs(given.specs), []
+    with step("making its input"):
+        if examples := given.examples:
+            _require_agreement(examples, given.specs)
+        elif given.specs:
+            examples = (declared.first_accepted(given.specs, given.bounds, seed, accepts),)
+        else:
+            inferred = infer(rehearsal(), seed)
+            examples, specs, remarks = (inferred.example,), inferred.specs, [inferred.remark]
+    subject = Subject(
+        name,
+        lambda: unused.pop() if unused else build(),
+        examples,
+        specs,
+        given.bounds,
+        given.constants,
+        given.method,
+    )
+    return Prepared(subject, tuple(remarks))
+
+
+def examined(prepared: Prepared, settings: Settings, suspects: Sequence[Finding]) -> Examination:
+    result = examine(prepared.subject, settings, suspects, hooks=(deployment.hook,))
+    outcomes = (
+        replace(outcome, remarks=(*prepared.remarks, *outcome.remarks))
+        for outcome in result.outcomes
+    )
+    return replace(result, outcomes=tuple(outcomes))
+
+
+def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:
+    return Examination.failed(
+        name,
+        settings.targets,
+        str(reason),
+        device=settings.device,
+        simulated=is_simulated(settings),
+        **details,
+    )
+
+
+def has_method(model: Any, method: str) -> bool:
+    found = getattr(model, method, None)
+    return callable(found) and getattr(found, "__func__", found) is not torch.nn.Module.forward
+
+
+def _require_method(model: Any, method: str) -> None:
+    if isinstance(model, torch.nn.Module) and not has_method(model, method):
+        own = [name for name in dir(type(model)) if not hasattr(torch.nn.Module, name)]
+        close = difflib.get_close_matches(method, own, n=1)
+        advice = f"did you mean `{close[0]}`?" if close else "set `method` to the one to export"
+        raise Unchecked(f"{type(model).__name__} has no method `{method}`; {advice}")
+
+
+def _require_agreement(examples: Sequence[Example], specs: Sequence[InputSpec]) -> None:
+    ranks = [len(spec.dims) for spec in specs]
+    for example in examples if specs else ():
+        found = [tensor.dim() for tensor in tensors_of(example)]
+        if found != ranks:
+            raise Unchecked(
+                f"its `inputs` describe tensors of rank {ranks}, but an example has {found}; "
+                "make them agree, or give only one of `inputs` and `examples`"
+            )

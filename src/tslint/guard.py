@@ -1,0 +1,70 @@
+"""One line in a test that guards a model: `check` and `assert_exportable`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from tslint.core.errors import UsageError
+from tslint.core.report import Report
+from tslint.core.settings import DimBounds, ModelSettings
+from tslint.dynamic import specs
+
+
+def check(
+    model: Any,
+    *examples: Any,
+    inputs: str | Sequence[str] = (),
+    dims: Mapping[str, Mapping[str, int]] | None = None,
+    method: str = "forward",
+    constants: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Report:
+    """Lint the source of an `nn.Module`, then export a copy of it and compare that with eager mode.
+
+    Each example is one call: a tensor, a tuple of arguments or a dict of keywords. The first is
+    exported. With neither examples nor `inputs`, an input is inferred. `inputs`, `dims`, `method`
+    and `constants` mean what they do in a model's settings, and `options` are those of `lint`.
+    """
+    from tslint.dynamic.session import NO_TORCH
+    from tslint.pipeline.run import finish, settings_from_keywords
+    from tslint.static import lint_files
+
+    if not find_spec("torch"):
+        raise UsageError(NO_TORCH)
+    from tslint.dynamic import live
+    from tslint.dynamic.declared import as_example
+    from tslint.dynamic.subjects import Given
+
+    live.require_module(model)
+    settings = replace(settings_from_keywords(**options), dynamic=True)
+    texts = (inputs,) if isinstance(inputs, str) else tuple(inputs)
+    entry = ModelSettings(f"model:{type(model).__name__}", settings.root, texts, dims=_bounds(dims))
+    specs.validate(entry)
+    settings = replace(settings, models=(entry,))
+    calls = tuple(map(as_example, examples))
+    given = Given(calls, specs.parse_inputs(texts), entry.dims, method, constants or {})
+    report = lint_files(live.source_files(model), settings)
+    return finish(live.check_live(report, settings, model, given), settings)
+
+
+def assert_exportable(model: Any, *examples: Any, **options: Any) -> None:
+    """Like `check`, but raises `AssertionError` with the report if the model is faulty or unchecked."""
+    __tracebackhide__ = True
+    from tslint.output.full import render_plain
+
+    report = check(model, *examples, **options)
+    if report.exit_code:
+        verdict = "is not ready for export" if report.exit_code == 1 else "could not be checked"
+        raise AssertionError(f"{type(model).__name__} {verdict}\n\n{render_plain(report)}")
+
+
+def _bounds(dims: Mapping[str, Mapping[str, int]] | None) -> dict[str, DimBounds]:
+    for name, limits in (dims or {}).items():
+        is_table = isinstance(limits, Mapping) and limits.keys() <= {"min", "max", "step"}
+        if not is_table or not all(type(each) is int and each >= 0 for each in limits.values()):
+            raise UsageError(
+                f"dims[{name!r}] must hold whole numbers under min, max or step, "
+                "such as {'min': 8, 'max': 1024, 'step': 8}"
+            )
+    return {name: DimBounds(**limits) for name, limits in (dims or {}).items()}
