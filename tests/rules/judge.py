@@ -58,7 +58,10 @@ def _script(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) ->
 
 
 def _export(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
-    return torch.export.export(model, (x,), dynamic_shapes=(_varying(shapes),)).module()
+    archive = io.BytesIO()
+    torch.export.save(torch.export.export(model, (x,), dynamic_shapes=(_varying(shapes),)), archive)
+    archive.seek(0)
+    return torch.export.load(archive).module()
 
 
 def _onnx(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
@@ -85,10 +88,32 @@ def _reloaded(module: torch.jit.ScriptModule, device: str = "cpu") -> torch.jit.
     return torch.jit.load(archive, map_location=device)
 
 
+def _moved(module: torch.jit.ScriptModule) -> torch.jit.ScriptModule:
+    """As `map_location` leaves it, but scalar constants keep the values that sizes need."""
+    moved = _reloaded(module)
+    constants = [
+        node
+        for part in moved.modules()
+        if part._c._has_method("forward")
+        for node in part.graph.findAllNodes("prim::Constant")
+        if node.output().type().kind() == "TensorType"
+    ]
+    if not constants:
+        return _reloaded(module, "meta")
+    for node in constants:
+        if node.t("value").dim():
+            node.t_("value", node.t("value").to("meta"))
+    for part in moved.modules():
+        for name, tensor in [*part.named_parameters("", False), *part.named_buffers("", False)]:
+            setattr(part, name, tensor.detach().to("meta"))
+    return moved
+
+
 def _pin(module: torch.jit.ScriptModule, x: torch.Tensor) -> str | None:
+    moved = _moved(module)
     try:
         with torch.no_grad(), torch.jit.optimized_execution(False):
-            result = _reloaded(module, "meta")(x.to("meta"))
+            result = moved(x.to("meta"))
     except RuntimeError as error:
         return f"pinned: {_gist(error)}" if DEVICE_CLASH.search(str(error)) else None
     tensors = [leaf for leaf in tree_leaves(result) if torch.is_tensor(leaf) and leaf.dim()]
@@ -141,5 +166,5 @@ def _gist(error: Exception) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
-    in_interpreter = lines[0].startswith("The following operation failed")
-    return f"{type(error).__name__}: {lines[-1 if in_interpreter else 0]}"[:200]
+    causes = [line for line in lines if re.match(r"\w+Error: ", line)]
+    return f"{type(error).__name__}: {(causes or lines)[0]}"[:200]

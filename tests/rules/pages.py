@@ -48,8 +48,12 @@ class Example:
     options: dict[str, str]
 
     @property
+    def rule(self) -> str:
+        return self.page.name[:6]
+
+    @property
     def id(self) -> str:
-        return f"{self.page.name[:6]}-line{self.line}"
+        return f"{self.rule}-line{self.line}"
 
     @property
     def is_bad(self) -> bool:
@@ -69,7 +73,7 @@ class Example:
     @property
     def source(self) -> str:
         """A whole file: the usual imports, and a class around the methods that have none."""
-        if self.language != "python":
+        if self.language != "python" or self.code.startswith("# coding"):
             return self.code
         method = _FIRST_METHOD.search(self.code)
         if method is None:

@@ -11,6 +11,7 @@ RUNNABLE = [
     for page in all_pages()
     for example in examples_of(page)
     if example.language == "python" and "needs" not in example.options
+    if not example.rule.startswith("TSL0")  # Faults of the file, which no exporter sees.
 ]
 MODELS = [example for example in RUNNABLE if "program" not in example.options]
 PROGRAMS = [example for example in RUNNABLE if "program" in example.options]

@@ -7,6 +7,10 @@ BRANCH_ON_SIZE = Rule(
     "branch-on-size",
     summary="A branch on a varying size.",
     help="do the work for every size, or move it into a `torch.jit.script_if_tracing` helper",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(
+        ("export", "onnx"), "do the work for every size, or choose with `torch.cond`"
+    ),
 )
 
 LOOP_OVER_SIZE = Rule(
@@ -14,6 +18,8 @@ LOOP_OVER_SIZE = Rule(
     "loop-over-size",
     summary="A loop whose length follows a varying size.",
     help="work on the whole tensor, or move the loop into a `torch.jit.script_if_tracing` helper",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(("export", "onnx"), "work on the whole tensor"),
 )
 
 MIN_MAX_OF_SIZE = Rule(
@@ -27,7 +33,11 @@ SPLIT_OF_VARYING_AXIS = Rule(
     "TSL204",
     "split-of-varying-axis",
     summary="A split whose number of pieces follows a varying size.",
-    help="use `chunk` with a fixed count, or a `torch.jit.script_if_tracing` helper",
+    help="cut a fixed number of slices, or split in a `torch.jit.script_if_tracing` helper",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(
+        ("export", "onnx"), "work on the whole tensor, or cut a fixed number of slices"
+    ),
 )
 
 RULES = (

@@ -1,12 +1,16 @@
 """Tensor values left the graph or steered it."""
 
-from tslint.core.rule import Rule
+from tslint.core.rule import TARGETS, Rule
 
 TENSOR_TO_PYTHON = Rule(
     "TSL301",
     "tensor-to-python",
     summary="A tensor's values turned into Python numbers.",
     help="keep the tensor: operators and slices take one with a single element",
+    targets=("trace", "script", "export"),
+    target_help={
+        "export": "keep the tensor, or use a bare `.item()` and state its range with `torch._check`"
+    },
 )
 
 TENSOR_TO_NUMPY = Rule(
@@ -14,13 +18,16 @@ TENSOR_TO_NUMPY = Rule(
     "tensor-to-numpy",
     summary="A tensor's values handed to NumPy.",
     help="use torch operators, or do this step outside the model",
+    targets=("trace", "script", "export"),
 )
 
 BRANCH_ON_VALUE = Rule(
     "TSL303",
     "branch-on-value",
     summary="A branch or loop steered by a tensor's values.",
-    help="compute both sides and choose with `torch.where`",
+    help="choose with `torch.where`, or branch in a `torch.jit.script_if_tracing` helper",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(("export", "onnx"), "choose with `torch.where` or `torch.cond`"),
 )
 
 UNTRACED_ALIAS = Rule(
@@ -28,6 +35,7 @@ UNTRACED_ALIAS = Rule(
     "untraced-alias",
     summary="`.data` or a deep copy, which the exporter cannot follow.",
     help="use `.detach()` to read, `.clone()` to copy, and a new tensor in place of a write",
+    targets=TARGETS,
 )
 
 TENSORS_IN_LITERAL = Rule(
@@ -35,6 +43,7 @@ TENSORS_IN_LITERAL = Rule(
     "tensors-in-literal",
     summary="Computed tensors copied into a new tensor.",
     help="use `torch.stack`",
+    targets=("trace", "script", "export"),
 )
 
 OUTPUT_MISMATCH = Rule(

@@ -1,19 +1,26 @@
 """A size became a constant."""
 
-from tslint.core.rule import Rule
+from tslint.core.rule import TARGETS, Rule
 
 SIZE_TO_PYTHON = Rule(
     "TSL101",
     "size-to-python",
     summary="A varying size turned into a Python number.",
     help="keep the size symbolic: `x.shape[0]` for `len(x)`, `n // 2` for `int(n / 2)`",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(
+        ("export", "onnx"),
+        "keep the size symbolic: `x.shape[0]`, `n // 2`, `torch.sym_int`, `torch.sym_float`",
+    ),
 )
 
 SIZE_TO_NUMPY = Rule(
     "TSL102",
     "size-to-numpy",
     summary="A varying size handed to NumPy.",
-    help="compute with Python operators, `math.prod` or torch",
+    help="compute with Python's operators, or with `math.prod`",
+    targets=TARGETS,
+    target_help={"script": "compute with Python's operators"},
 )
 
 SIZE_IN_TENSOR_LITERAL = Rule(
@@ -21,13 +28,18 @@ SIZE_IN_TENSOR_LITERAL = Rule(
     "size-in-tensor-literal",
     summary="Varying sizes copied into a new tensor.",
     help="with `one = x.new_ones(())`, write `torch.stack([one * h, one * w])`",
+    targets=("trace", "export", "onnx"),
 )
 
 FROZEN_SIZE_ARGUMENT = Rule(
     "TSL104",
     "frozen-size-argument",
     summary="A varying size passed where an operator records a constant.",
-    help="pass a tuple of sizes, or use an operator that needs no size",
+    help="use an operator that needs no size, a tuple of sizes, or a `script_if_tracing` helper",
+    targets=("trace", "export", "onnx"),
+    target_help=dict.fromkeys(
+        ("export", "onnx"), "use an operator that needs no size, such as `mean`, or slices"
+    ),
 )
 
 SCALE_FACTOR_FROM_SIZE = Rule(
@@ -35,6 +47,7 @@ SCALE_FACTOR_FROM_SIZE = Rule(
     "scale-factor-from-size",
     summary="A resize whose factor comes from a varying size.",
     help="pass the output size: `F.interpolate(x, size=...)`",
+    targets=("trace", "export", "onnx"),
 )
 
 CONSTANT_SCALE_FACTOR = Rule(
@@ -48,7 +61,9 @@ UNTRACED_SIZE_QUERY = Rule(
     "TSL107",
     "untraced-size-query",
     summary="A question about a size that the exporter does not record.",
-    help="use `math.prod(x.shape[1:])` or arithmetic on `x.shape`",
+    help="use arithmetic on `x.shape`, or `math.prod(x.shape[1:])`",
+    targets=TARGETS,
+    target_help={"script": "use arithmetic on `x.shape`"},
 )
 
 ALIASED_SIZE_UPDATE = Rule(
@@ -69,14 +84,15 @@ BROADCAST_ASSIGNMENT = Rule(
     "TSL110",
     "broadcast-assignment",
     summary="A slice assignment that broadcasts its value.",
-    help="write `y[...].copy_(value)`",
+    help="give the value the slice's shape: `value.expand_as(y[...])`",
 )
 
 SIZE_IN_SEQUENCE = Rule(
     "TSL111",
     "size-in-sequence",
     summary="A varying size that repeats or indexes a Python sequence.",
-    help="use a tensor: `t.expand(n, ...)`, `table[n]`",
+    help="use a tensor: `t.expand(n, ...)`, or a buffer for `table[n]`",
+    targets=("trace", "export", "onnx"),
 )
 
 FROZEN_CONSTANT = Rule(

@@ -1,13 +1,15 @@
 """What `torch.jit.trace` refuses."""
 
-from tslint.core.rule import Rule
+from tslint.core.rule import TARGETS, Rule
 
 UNTRACEABLE_OUTPUT = Rule(
     "TSL601",
     "untraceable-output",
     summary="An output that is not a tensor or a tuple of tensors.",
     help="return tensors, in a tuple or a `NamedTuple`",
+    targets=TARGETS,
     severity="error",
+    target_help={"export": "return tensors, in a plain tuple"},
 )
 
 PYTHON_AUTOGRAD_FUNCTION = Rule(
@@ -15,6 +17,7 @@ PYTHON_AUTOGRAD_FUNCTION = Rule(
     "python-autograd-function",
     summary="A `torch.autograd.Function`, which cannot be saved.",
     help="use plain operators; for a straight-through gradient, `x + (f(x) - x).detach()`",
+    targets=("trace", "script"),
     severity="error",
 )
 
@@ -23,7 +26,9 @@ UNTRACEABLE_SIZE_OPERATION = Rule(
     "untraceable-size-operation",
     summary="An operation that takes an `int` but not a traced size.",
     help="use `//` and `%` on sizes, and pass sizes in a tuple",
+    targets=TARGETS,
     severity="error",
+    target_help=dict.fromkeys(("export", "onnx"), "use `//` and `%` on sizes"),
 )
 
 UNREGISTERED_MODULE = Rule(
@@ -31,6 +36,7 @@ UNREGISTERED_MODULE = Rule(
     "unregistered-module",
     summary="A layer that is not registered as a submodule.",
     help="hold layers in attributes, `nn.ModuleList` or `nn.ModuleDict`",
+    targets=("trace", "script"),
     severity="error",
 )
 
@@ -38,8 +44,10 @@ UNTRACEABLE_CALL = Rule(
     "TSL605",
     "untraceable-call",
     summary="A call that the tracer refuses.",
-    help="use the traceable equivalent, or skip the call under `torch.jit.is_tracing()`",
+    help="use `torch.where`, `torch._assert` or `scatter`, or skip it if `torch.jit.is_tracing()`",
+    targets=("trace", "script"),
     severity="error",
+    target_help={"script": "choose with `torch.where`"},
 )
 
 TRACE_FAILURE = Rule(
