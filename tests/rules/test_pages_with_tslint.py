@@ -8,7 +8,12 @@ from pages import all_pages, examples_of
 
 from tslint.cli import main
 
-EXAMPLES = [example for page in all_pages() for example in examples_of(page)]
+EXAMPLES = [
+    example
+    for page in all_pages()
+    for example in examples_of(page)
+    if "audit" not in example.options  # tests/deploy runs these, and audits what they save.
+]
 
 INPUTS = """
 def inputs():
