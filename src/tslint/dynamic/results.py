@@ -26,6 +26,8 @@ class Fault:
     """None takes the rule's: a note stays a note, and anything else is an error."""
     callers: tuple[Span, ...] = ()
     """The calls that lead to `span`, innermost first."""
+    mixes_devices: bool = False
+    """For a pin: it does harm even where the model is served on the device it was exported on."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Examination:
     classes: frozenset[tuple[Path, str]] = frozenset()
     """File and name of the class of every module in the model, with their base classes."""
     reached: frozenset[tuple[Path, int]] = frozenset()
-    """File and line of each suspected finding that the model ran."""
+    """File and first line of each statement that was seen to run."""
     settings_entry: str | None = None
 
     @classmethod

@@ -8,7 +8,7 @@ from tslint.core.rule import Target
 from tslint.core.settings import DimBounds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     """The arguments of one call. Tensors may be nested in tuples, lists and dicts."""
 
@@ -27,6 +27,8 @@ class TensorSpec:
     """
     values: tuple[float, float] | None = None
     """The range of its values, the upper end excluded. Otherwise the examples show it."""
+    fixed: tuple[int, ...] = ()
+    """With undeclared axes, those that probing should leave alone, such as channels."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ class Artifact:
     faults: list[Fault] = field(default_factory=list)
     """What the export itself showed: notes, pins, refusals that were worked around."""
     remarks: list[str] = field(default_factory=list)
+    own_random: bool = False
+    """True where its random numbers are not torch's, so that only their shapes can be compared."""
+    explained: bool = False
+    """Set before `explain` where state or Python's randomness already accounts for a mismatch."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,12 @@ class Exporter(ABC):
 
     def further_inputs(self, bench: "Bench", artifact: Artifact) -> Iterable[Example]:
         """Inputs that this artifact suggests, beyond `bench.probes`."""
+        return ()
+
+    def further_faults(
+        self, bench: "Bench", artifact: Artifact, matches: Sequence[Example]
+    ) -> Iterable[Fault]:
+        """Faults on inputs that this artifact gets right, such as those of a second export."""
         return ()
 
     def clear(

@@ -1,0 +1,293 @@
+"""One model on the bench: its copies, its inputs and its eager results, shared by all targets."""
+
+import inspect
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from tslint.core.finding import Span
+from tslint.core.settings import Settings
+from tslint.dynamic import compare, device, inputs, internals, locate, seeds, waking
+from tslint.dynamic.dims import Dim
+from tslint.dynamic.probes import Probes
+from tslint.dynamic.snapshot import Snapshot, modules_of
+from tslint.dynamic.subject import Example, Subject
+from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
+
+_DEAF = 1e-4
+"""An output that other inputs change by less than this share does not respond to them."""
+_CHAOS = 30
+"""How many times the effect of rounding the input an artifact may be off by."""
+
+
+class Entry(nn.Module):
+    """Calls the model's method on the tensors of an example, with everything else bound."""
+
+    def __init__(self, model: Any, subject: Subject, example: Example) -> None:
+        super().__init__()
+        self.model = model
+        self.training = getattr(model, "training", False)
+        self.bind = lambda tensors: inputs.with_tensors(example, tensors)
+        self.method, self.constants = subject.method, dict(subject.constants)
+
+    def forward(self, *tensors: Tensor) -> Any:
+        example = self.bind(tensors)
+        return _method(self.model, self.method)(*example.args, **example.kwargs, **self.constants)
+
+
+def _method(model: Any, name: str) -> Any:
+    return model if name == "forward" else getattr(model, name)
+
+
+class _Passive(TorchFunctionMode):
+    """Any mode turns off attention's fast paths, so eager mode needs one as the recorder is one."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return func(*args, **(kwargs or {}))
+
+
+class Bench:
+    def __init__(self, subject: Subject, settings: Settings, folder: Path, simulated: bool) -> None:
+        """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
+        self.subject, self.settings, self.folder = subject, settings, folder
+        self.simulated = simulated
+        self.remarks: list[str] = []
+        self.reached: set[tuple[Path, int]] = set()
+        """The statements that exporters saw run."""
+        self.cleanup = ExitStack()
+        """Undoes what exporters changed in the working copy."""
+        self.woken = False
+        self.writes_state = False
+        """Whether a call leaves something behind in the model."""
+        self.draws_torch = self.draws_python = False
+        self._results: dict[Example, list[Tensor] | Exception] = {}
+        self.made = Probes(subject, settings, self.place, self.accepts)
+        self.example = self.made.examples[0]
+        with waking.checkpoints_noticed() as loaded:
+            self.model = self._build()
+        """The working copy. `reset` returns it to the state it was built in."""
+        if any(
+            nn.parameter.is_lazy(p) for m in modules_of(self.model) for p in m.parameters(False)
+        ):
+            self._first_call()
+        self.state = Snapshot(self.model)
+        self._prepare(wake=subject.wake and not loaded and isinstance(self.model, nn.Module))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        real = device.has_gpu() and not self.simulated
+        with (
+            torch.no_grad(),
+            device.serving(self.settings, simulate=self.simulated),
+            _Passive() if real else nullcontext(),
+        ):
+            yield
+
+    def place(self, tensor: Tensor) -> Tensor:
+        return device.place_tensor(tensor, self.settings, simulated=self.simulated)
+
+    def fresh(self) -> Any:
+        """A new model with the working copy's weights."""
+        self.reset()
+        model = self._build()
+        if isinstance(model, nn.Module):
+            if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
+                self.call(model, self.example)
+            with torch.no_grad():
+                own = dict((*self.model.named_parameters(), *self.model.named_buffers()))
+                for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+                    if name in own and not torch.equal(tensor, own[name]):
+                        tensor.data = own[name].detach().clone()
+        return model
+
+    def reset(self) -> None:
+        self.state.restore()
+
+    def entry(self, model: Any) -> Entry:
+        return Entry(model, self.subject, self.example)
+
+    def arguments(self, example: Example) -> tuple[Tensor, ...]:
+        return tuple(inputs.tensors_of(example))
+
+    def call(self, model: Any, example: Example, python_seed: int | None = None) -> Any:
+        """One eager call, on a copy of the example."""
+        with internals.without_modes():
+            example = inputs.copied(example)
+        seeds.seed_all(self.settings.seed, python_seed)
+        with self.running():
+            method = _method(model, self.subject.method)
+            return method(*example.args, **example.kwargs, **self.subject.constants)
+
+    def eager(self, example: Example) -> list[Tensor]:
+        """The leaves of what a model in its first state returns. Raises what it raises."""
+        if example not in self._results:
+            self.reset()
+            result: list[Tensor] | Exception
+            try:
+                result = compare.leaves(self.call(self.model, example))
+            except Exception as error:
+                result = error.with_traceback(None)  # Its frames hold every activation.
+            self._results[example] = result
+        outcome = self._results[example]
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def accepts(self, example: Example) -> bool:
+        try:
+            self.eager(example)
+        except Exception:
+            return False
+        return True
+
+    @property
+    def dims(self) -> tuple[Dim, ...]:
+        return self.made.dims
+
+    @property
+    def probes(self) -> list[Example]:
+        return self.made.planned
+
+    def resized(self, sizes: Mapping[str, int]) -> Example:
+        return self.made.resized({dim: sizes[dim.name] for dim in self.dims if dim.name in sizes})
+
+    def sizes(self, example: Example) -> dict[str, int]:
+        shapes = inputs.shapes(example)
+        return {dim.name: min(shapes[t][axis] for t, axis in dim.axes) for dim in self.dims}
+
+    def run(self, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
+        example = inputs.copied(example)
+        seeds.seed_all(self.settings.seed)
+        try:
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                return compare.leaves(artifact.run(example))
+        except Exception as error:
+            return error
+
+    def mismatch(self, artifact: Artifact, example: Example, noun: str) -> Mismatch | None:
+        return self.judge(artifact, example, noun, self.eager(example), self.run(artifact, example))
+
+    def judge(
+        self,
+        artifact: Artifact,
+        example: Example,
+        noun: str,
+        wanted: list[Tensor],
+        got: list[Tensor] | Exception,
+    ) -> Mismatch | None:
+        if isinstance(got, Exception):
+            return Mismatch(example, f"eager runs and {noun} raises {locate.summary(got)}", got)
+        found = compare.difference(
+            wanted,
+            got,
+            slack=10.0 if artifact.target == "onnx" else 1.0,
+            values=not (artifact.own_random and self.draws_torch),
+        )
+        if found is None or self._is_rounding(example, found):
+            return None
+        woken = self.woken and math.isfinite(found.gap)
+        return Mismatch(example, found.describe(noun) + (" (weights woken)" if woken else ""))
+
+    def _is_rounding(self, example: Example, found: compare.Difference) -> bool:
+        """Whether eager mode itself moves that far when its input is rounded differently."""
+        if found.gap > max(1e-2 * found.scale, 1e-6):
+            return False
+        nudged = self.made.nudged(example)
+        if not (self.accepts(example) and self.accepts(nudged)):
+            return False
+        own = compare.difference(self.eager(example), self.eager(nudged), slack=0.0)
+        return own is not None and found.gap <= _CHAOS * own.gap <= _CHAOS**2 * found.gap
+
+    @cached_property
+    def home(self) -> Span:
+        """The definition of the method, or failing that of anything of the user's nearby."""
+        method = getattr(self.model, self.subject.method, self.model)
+        inner = (module.forward for module in modules_of(self.model))
+        functions = (method, *inner, self.subject.build, type(self.model).__call__)
+        codes = [code for f in functions if (code := getattr(inspect.unwrap(f), "__code__", None))]
+        code = next((code for code in codes if locate.is_user_file(code.co_filename)), codes[0])
+        return locate.span_at(code.co_filename, code.co_firstlineno)
+
+    def _build(self) -> Any:
+        seeds.seed_all(self.settings.seed)
+        try:
+            with device.serving(self.settings, simulate=self.simulated):
+                model = self.subject.build()
+                if isinstance(model, nn.Module) and not self.subject.keep_state:
+                    model.eval()  # Not chained: an overridden `train` may return None.
+            device.place_model(model, self.settings, simulated=self.simulated)
+        except Exception as error:
+            raise Unchecked(f"it could not be built: {_located(error)}") from error
+        return model
+
+    def _first_call(self) -> list[Tensor]:
+        try:
+            return compare.leaves(self.call(self.model, self.example))
+        except Exception as error:
+            given = ", ".join(inputs.describe(self.example))
+            raise Unchecked(
+                f"eager mode rejects the input {given}: {_located(error)}; "
+                "give one that it takes with `inputs` or `examples`"
+            ) from error
+
+    def _prepare(self, wake: bool) -> None:
+        other = self.made.resized({})
+        if wake:
+            with torch.no_grad():
+                self.woken = waking.fill_dormant(self.model, self.settings.seed)
+            self._adjust(waking.calibrate_norms, other)
+        self._observe()
+        if self._responds(other):
+            return
+        if wake and self._adjust(waking.amplify_layers, other):
+            self._observe()
+        if not self._responds(other):
+            self.remarks.append("the output hardly responds to the input, which can hide a fault")
+
+    def _adjust(self, change: Any, example: Example) -> bool:
+        """Let `change` alter weights during one call, and undo whatever else the call writes."""
+        self.reset()
+        adjusted = False
+        with suppress(Exception):  # The call that follows reports a model that cannot run.
+            adjusted = change(self.model, lambda: self.call(self.model, example))
+        norms = (m for m in modules_of(self.model) if internals.is_batch_norm(m))
+        statistics = {id(norm.running_var) for norm in norms}
+        for slot in self.state.changes():
+            if id(slot.holder) not in statistics:
+                slot.restore()
+        self.state = Snapshot(self.model)
+        self._results.clear()
+        self.woken |= adjusted
+        return adjusted
+
+    def _observe(self) -> None:
+        """Run the first example, and note what a call does besides returning."""
+        self.reset()
+        seeds.seed_all(self.settings.seed)
+        drawn, python = seeds.torch_state(), seeds.python_states()
+        self._results[self.example] = self._first_call()
+        self.draws_torch = seeds.torch_state() != drawn
+        self.draws_python = seeds.python_states() != python
+        self.writes_state = bool(self.state.changes())
+        if self.state.weights_written():
+            self.reset()
+            self.state = Snapshot(self.model, weights=True)
+            self._results[self.example] = self._first_call()
+            self.writes_state = True
+
+    def _responds(self, other: Example) -> bool:
+        if not self.made.has_free_values or not self.accepts(other):
+            return True
+        return compare.relative_change(self.eager(self.example), self.eager(other)) > _DEAF
+
+
+def _located(error: Exception) -> str:
+    stack = locate.error_stack(error)
+    return locate.summary(error) + (f" ({stack[0].path.name}:{stack[0].line})" if stack else "")

@@ -1,0 +1,83 @@
+"""Runs an artifact and eager mode side by side on every probe."""
+
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+from tslint.dynamic import inputs, state
+from tslint.dynamic.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
+
+
+@dataclass
+class Comparison:
+    tried: list[Example] = field(default_factory=list)
+    matches: list[Example] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    forgetful: list[tuple[list[Example], Mismatch]] = field(default_factory=list)
+    """Mismatches that may come from what earlier calls left behind, each with those calls."""
+    explanations: list[Fault] = field(default_factory=list)
+
+
+def compared(bench: Bench, exporter: Exporter, artifact: Artifact) -> Comparison:
+    examples = [artifact.example, *(e for e in bench.probes if e is not artifact.example)]
+    spare = bench.made.budget - sum(e not in bench.made.examples for e in bench.probes)
+    if spare > 0:
+        examples += bench.made.taken(exporter.further_inputs(bench, artifact), examples, spare)
+    if bench.writes_state:
+        return _in_sequence(bench, artifact, exporter.noun, examples)
+    comparison = Comparison()
+    for example in examples:
+        _note(bench, comparison, example, bench.mismatch(artifact, example, exporter.noun))
+    return comparison
+
+
+def _in_sequence(
+    bench: Bench, artifact: Artifact, noun: str, examples: list[Example]
+) -> Comparison:
+    """One eager model and one artifact get the same calls, starting with the same one twice."""
+    first = examples[0]
+    # Calls of one shape come first: state often fits no other.
+    alike = [e for e in examples[1:] if inputs.shapes(e) == inputs.shapes(first)]
+    calls = [first, first, *alike, *(e for e in examples[1:] if e not in alike)]
+    bench.reset()
+    in_turn = [state.next_result(bench, example) for example in calls]
+    comparison = Comparison()
+    for number, (example, wanted) in enumerate(zip(calls, in_turn, strict=True)):
+        got = bench.run(artifact, example)
+        cold = bench.judge(artifact, example, noun, bench.eager(example), got)
+        if wanted is None:  # Eager mode cannot make this call after the others.
+            if cold is None or not _remembers(bench, calls, in_turn):
+                _note(bench, comparison, example, cold)
+            continue
+        found = bench.judge(artifact, example, noun, wanted, got)
+        if found is not None and (cold is None or example is first):
+            when = f"on call {number + 1}, " if number else "exporting makes a call too, so that "
+            witness = replace(found, description=when + found.description)
+            comparison.forgetful.append((calls[:number] or [first], witness))
+        if number != 1:
+            _note(bench, comparison, example, found and cold, forgot=found is not None)
+    return comparison
+
+
+def _remembers(bench: Bench, calls: list[Example], results: list[list[Tensor] | None]) -> bool:
+    pairs = zip(calls, results, strict=True)
+    return any(result and state.differ(result, bench.eager(call)) for call, result in pairs)
+
+
+def _note(
+    bench: Bench,
+    comparison: Comparison,
+    example: Example,
+    found: Mismatch | None,
+    forgot: bool = False,
+) -> None:
+    comparison.tried.append(example)
+    if found is not None:
+        if wording := bench.made.wording(example):
+            found = replace(found, description=f"with {wording}, {found.description}")
+        comparison.mismatches.append(found)
+    elif not forgot:
+        comparison.matches.append(example)

@@ -1,0 +1,174 @@
+"""Examines one model in this process: exports it with each target, and compares with eager mode."""
+
+import importlib
+import inspect
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tslint.catalogue import RULES
+from tslint.catalogue.data import OUTPUT_MISMATCH
+from tslint.core.finding import Finding
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.dynamic import device, inputs, locate, seeds, state
+from tslint.dynamic.bench import Bench
+from tslint.dynamic.comparison import Comparison, compared
+from tslint.dynamic.results import Examination, Fault, Outcome
+from tslint.dynamic.subject import Subject
+from tslint.dynamic.targets.base import Artifact, ArtifactHook, Exporter, Refusal, Unchecked
+
+
+def examine(
+    subject: Subject,
+    settings: Settings,
+    suspects: Sequence[Finding] = (),
+    hooks: Sequence[ArtifactHook] = (),
+) -> Examination:
+    """`suspects` are the static findings, which the run may be able to refute."""
+    targets = subject.targets or settings.targets
+    simulated = device.is_simulated(settings)
+    locate.forget_sources()
+    with (
+        tempfile.TemporaryDirectory(prefix="tslint-") as folder,
+        warnings.catch_warnings(),
+        seeds.generators_kept(),
+    ):
+        warnings.simplefilter("ignore")
+        try:
+            bench = _bench(subject, settings, Path(folder))
+        except Unchecked as reason:
+            return Examination.failed(
+                subject.name,
+                targets,
+                str(reason),
+                device=settings.device,
+                simulated=simulated,
+                named=subject.named,
+            )
+        outcomes = []
+        for target in targets:
+            with bench.cleanup:
+                bench.cleanup.callback(bench.reset)
+                outcomes.append(_outcome(bench, target, suspects, hooks))
+        return Examination(
+            subject.name,
+            tuple(outcomes),
+            settings.device,
+            bench.simulated,
+            subject.named,
+            classes=frozenset(_classes(bench)),
+            reached=frozenset(bench.reached),
+        )
+
+
+def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
+    simulated = device.is_simulated(settings)
+    if simulated and not settings.simulate:
+        raise Unchecked("there is no GPU; drop `--no-simulate` to use a simulated one")
+    try:
+        return Bench(subject, settings, folder, simulated)
+    except Unchecked as reason:
+        mixes_devices = any(text in str(reason) for text in ("same device", "should be the same"))
+        if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
+            raise
+        # A real GPU stops at the first clash. The simulated one goes on, and finds them all.
+        bench = Bench(subject, settings, folder, simulated=True)
+        bench.remarks.append(f"the GPU was simulated, because on the real one {reason}")
+        return bench
+
+
+def _outcome(
+    bench: Bench, target: Target, suspects: Sequence[Finding], hooks: Sequence[ArtifactHook]
+) -> Outcome:
+    exporter: Exporter = importlib.import_module(f"tslint.dynamic.targets.{target}").EXPORTER
+    if reason := exporter.unavailable():
+        return Outcome(target, unchecked=reason)
+    try:
+        artifact = exporter.export(bench)
+        comparison = compared(bench, exporter, artifact)
+        faults = [*artifact.faults, *_explained(bench, exporter, artifact, comparison)]
+        faults += exporter.further_faults(bench, artifact, comparison.matches)
+    except Refusal as refusal:
+        return Outcome(target, traced_with=inputs.describe(bench.example), faults=refusal.faults)
+    except Unchecked as why:
+        return Outcome(target, unchecked=str(why))
+    relevant = [finding for finding in suspects if target in finding.targets]
+    clearances = tuple(exporter.clear(bench, artifact, comparison.matches, relevant))
+    if artifact.path.exists():
+        faults += [fault for hook in hooks for fault in hook(bench, artifact)]
+    harmed = any(not _is_note(fault) for fault in comparison.explanations)
+    tried = comparison.tried if harmed else comparison.matches
+    return Outcome(
+        target,
+        unchecked=_unproven(bench, comparison),
+        traced_with=inputs.describe(artifact.example),
+        inputs=tuple(dict.fromkeys(map(inputs.describe, tried))),
+        faults=tuple(faults),
+        clearances=clearances,
+        remarks=(*_remarks(bench, artifact), *artifact.remarks),
+    )
+
+
+def _explained(
+    bench: Bench, exporter: Exporter, artifact: Artifact, comparison: Comparison
+) -> list[Fault]:
+    mismatches = sorted(comparison.mismatches, key=lambda found: inputs.elements(found.example))
+    at_home = any(found.example is artifact.example for found in mismatches)
+    faults = state.randomness_faults(bench, artifact, exporter.noun, suspect=at_home)
+    for history, witness in comparison.forgetful:
+        if found := state.state_faults(bench, history, witness):
+            faults += found
+            break
+    artifact.explained = bool(faults)
+    if mismatches:
+        faults += exporter.explain(bench, artifact, mismatches)
+    leftover = mismatches or [witness for _, witness in comparison.forgetful]
+    if leftover and not faults:
+        message = f"{exporter.noun} differs from eager mode, and no single line was found to blame"
+        given = inputs.describe(leftover[0].example)
+        faults.append(
+            Fault(OUTPUT_MISMATCH.code, bench.home, message, leftover[0].description, given)
+        )
+    comparison.explanations = faults
+    return faults
+
+
+def _is_note(fault: Fault) -> bool:
+    return (fault.severity or RULES[fault.code].severity) == "note"
+
+
+def _unproven(bench: Bench, comparison: Comparison) -> str | None:
+    """Why a model with no fault is still not ready."""
+    seen = [bench.sizes(example) for example in comparison.tried]
+    stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
+    if not stuck:
+        return None
+    cause = "eager mode took no other size" if bench.made.budget else "`--probes` is 0"
+    return (
+        f"{', '.join(stuck)} never ran at a second size, as {cause}; "
+        "give `examples` of other sizes, bound it in `dims`, or declare it fixed"
+    )
+
+
+def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
+    yield from bench.remarks
+    if bench.made.unlike:
+        yield f"{bench.made.unlike} of the examples were skipped: only their tensors may differ"
+    for number, example in enumerate(bench.made.examples, 1):
+        try:
+            bench.eager(example)
+        except Exception as error:
+            yield f"example {number} was skipped: eager mode raises {locate.summary(error)}"
+    if artifact.own_random and bench.draws_torch:
+        yield "the model draws random numbers, so only the shapes of its outputs were compared"
+    if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):
+        yield "only one shape was tried"
+
+
+def _classes(bench: Bench) -> Iterator[tuple[Path, str]]:
+    for kind in {base for module in bench.state.modules for base in type(module).__mro__}:
+        with suppress(TypeError, OSError):
+            yield locate.resolved(inspect.getfile(kind)), kind.__name__

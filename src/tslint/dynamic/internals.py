@@ -1,0 +1,82 @@
+"""Every use of torch's private API that tracing, simulation and probing need."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Graph = Any
+Node = Any
+Value = Any
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Hide our own tensor operations from the tracer and from function modes."""
+    state = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+    try:
+        with without_modes():
+            yield
+    finally:
+        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
+def without_modes() -> AbstractContextManager[None]:
+    switch: AbstractContextManager[None] = torch._C.DisableTorchFunction()
+    return switch
+
+
+def traced_value(tensor: Tensor) -> Value | None:
+    """The tensor's value in the graph that is being traced."""
+    try:
+        return torch._C._get_value_trace(tensor)  # type: ignore[attr-defined]
+    except RuntimeError:
+        return None
+
+
+def version(tensor: Tensor) -> int:
+    """Counts the in-place writes to a tensor."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+@cache
+def factories() -> frozenset[Callable[..., Any]]:
+    """The functions that make a tensor on the default device."""
+    return frozenset(importlib.import_module("torch.utils._device")._device_constructors())
+
+
+def is_batch_norm(module: nn.Module) -> bool:
+    return isinstance(module, nn.modules.batchnorm._BatchNorm)
+
+
+def is_convolution(module: nn.Module) -> bool:
+    return isinstance(module, nn.modules.conv._ConvNd)
+
+
+def registries(module: nn.Module) -> tuple[dict[str, Any], ...]:
+    """Where a module keeps its buffers, parameters and children."""
+    return module._buffers, module._parameters, module._modules
+
+
+@cache
+def module_bookkeeping() -> frozenset[str]:
+    """The attributes that every module has."""
+    return frozenset(vars(nn.Module()))
+
+
+def accelerator_probe() -> tuple[object, str]:
+    """The function through which `nn.DataParallel` looks for a GPU."""
+    return sys.modules[nn.DataParallel.__module__], "_get_available_device_type"
+
+
+def argument_names(node: Node) -> list[str]:
+    schema = node.schema()
+    if "(no schema)" in schema:
+        return []
+    return [argument.name for argument in torch._C.parse_schema(schema).arguments]

@@ -1,0 +1,65 @@
+"""Notes attached to live tensors, and temporary changes to attributes."""
+
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from torch import Tensor
+
+Label = TypeVar("Label")
+_ABSENT = object()
+
+
+class Labels(Generic[Label]):
+    """Keyed by identity, and forgotten with the tensor. The tensor itself is left untouched."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[weakref.ref[Tensor], Label]] = {}
+
+    def get(self, tensor: object) -> Label | None:
+        entry = self._entries.get(id(tensor))
+        return entry[1] if entry is not None and entry[0]() is tensor else None
+
+    def set(self, tensor: Tensor, label: Label) -> None:
+        entries, key = self._entries, id(tensor)
+        entries[key] = weakref.ref(tensor, lambda _: entries.pop(key, None)), label
+
+    def discard(self, tensor: Tensor) -> None:
+        self._entries.pop(id(tensor), None)
+
+
+def operands(values: Iterable[Any]) -> list[Tensor]:
+    """The tensors among an operator's arguments or results, in sequences and slices too."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (tuple, list)):
+            found += operands(value)
+        elif isinstance(value, slice):
+            found += operands((value.start, value.stop, value.step))
+    return found
+
+
+def operator_name(function: Any) -> str:
+    """What a function mode was called for. A property goes by its own name."""
+    name: str = getattr(function, "__name__", "")
+    if name == "__get__":
+        return str(getattr(function.__self__, "__name__", name))
+    if name == "__set__":
+        return f"{getattr(function.__self__, '__name__', name)}="
+    return name
+
+
+@contextmanager
+def patched(owner: object, name: str, value: object) -> Iterator[None]:
+    before = vars(owner).get(name, _ABSENT)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if before is _ABSENT:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)

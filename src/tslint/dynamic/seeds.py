@@ -1,0 +1,60 @@
+"""Seeding torch's, Python's and NumPy's generators, and putting them back."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from tslint.dynamic.device import has_gpu
+
+
+def seed_all(seed: int, python_seed: int | None = None) -> None:
+    torch.default_generator.manual_seed(seed)
+    if _uses_gpu():
+        torch.cuda.manual_seed_all(seed)
+    python_seed = seed if python_seed is None else python_seed
+    random.seed(python_seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(python_seed % 2**32)
+
+
+def torch_state() -> list[bytes]:
+    states = [torch.get_rng_state(), *(torch.cuda.get_rng_state_all() if _uses_gpu() else ())]
+    return [bytes(state.tolist()) for state in states]
+
+
+def python_states() -> tuple[object, object]:
+    numpy = sys.modules.get("numpy")
+    return random.getstate(), numpy and generator_state(numpy.random)
+
+
+def generator_state(generator: object) -> object:
+    """The position of a Python or NumPy generator, in a form that can be compared."""
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, torch.Generator):
+        return None
+    if hasattr(bits := getattr(generator, "bit_generator", None), "state"):
+        return repr(bits.state)
+    state = getattr(generator, "get_state", tuple)()
+    return [item.tobytes() if hasattr(item, "tobytes") else item for item in state]
+
+
+@contextmanager
+def generators_kept() -> Iterator[None]:
+    numpy = sys.modules.get("numpy")
+    python, arrays = random.getstate(), numpy and numpy.random.get_state()
+    devices = range(torch.cuda.device_count()) if has_gpu() else ()
+    try:
+        with torch.random.fork_rng(devices=list(devices)):
+            yield
+    finally:
+        random.setstate(python)
+        if numpy:
+            numpy.random.set_state(arrays)
+
+
+def _uses_gpu() -> bool:
+    return has_gpu() and bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]

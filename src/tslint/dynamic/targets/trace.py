@@ -1,0 +1,154 @@
+"""`torch.jit.trace`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tslint.catalogue import RULES
+from tslint.catalogue.state import STALE_CACHE
+from tslint.core.finding import Finding
+from tslint.dynamic import device, inputs, state
+from tslint.dynamic.bench import Bench
+from tslint.dynamic.pins import graph_pins
+from tslint.dynamic.results import Clearance, Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
+from tslint.dynamic.tracing import refusals
+from tslint.dynamic.tracing.blame import Blame
+from tslint.dynamic.tracing.clearing import clearances
+from tslint.dynamic.tracing.devices import pin_faults
+from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.residue import residual_fault
+from tslint.dynamic.tracing.session import Session
+
+_MOST_RESIDUES = 2
+_MOST_OTHER_EXAMPLES = 3
+
+
+@dataclass
+class _Trace(Artifact):
+    session: Session = field(kw_only=True)
+    graph: Any = field(kw_only=True)
+
+
+class Trace(Exporter):
+    target = "trace"
+    noun = "the trace"
+
+    def export(self, bench: Bench) -> Artifact:
+        session, path = Session(bench), bench.folder / "trace.pt"
+        traced = refusals.traced(session, path)
+        pins = pin_faults(
+            graph_pins(traced.graph),
+            traced.attempt.recording,
+            bench.home,
+            on_gpu=device.wants_gpu(bench.settings),
+            given=inputs.describe(bench.example),
+        )
+        artifact = _Trace(
+            self.target,
+            path,
+            lambda example: traced.loaded(*bench.arguments(example)),
+            bench.example,
+            traced.loaded,
+            [*traced.faults, *pins],
+            session=session,
+            graph=traced.graph,
+        )
+        returns_dict = any(value.type().kind() == "DictType" for value in traced.graph.outputs())
+        if returns_dict and "strict" not in bench.subject.options:
+            artifact.remarks.append("it returns a dict, so it must be traced with `strict=False`")
+        return artifact
+
+    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
+        return flipping_inputs(_own(artifact).session)
+
+    def explain(
+        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+    ) -> Iterable[Fault]:
+        trace = _own(artifact)
+        blame = Blame(trace.session, bench.example).study(mismatches)
+        faults = list(blame.faults.values())
+        if not (artifact.explained or trace.session.record(bench.example).workarounds):
+            for mismatch in blame.unexplained[:_MOST_RESIDUES]:
+                if fault := residual_fault(trace.session, trace.graph, mismatch):
+                    faults.append(fault)
+        if faults and all(RULES[fault.code].kind == "branch" for fault in faults):
+            if better := self._better_example(trace, mismatches):
+                advice = f"; traced with {', '.join(inputs.describe(better))} instead"
+                advice += ", it is right on every input that was tried"
+                faults = [replace(fault, proof=fault.proof + advice) for fault in faults]
+        return faults
+
+    def further_faults(
+        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+    ) -> Iterator[Fault]:
+        """Export scripts often call the model first, which fills its caches."""
+        if not bench.writes_state or bench.subject.keep_state or artifact.explained:
+            return
+        session = Session(bench, history=[bench.example])
+        session.flatten = _own(artifact).session.flatten
+        warm = self._second(session, bench.example)
+        if warm is None:
+            return
+        found = (bench.mismatch(warm, example, self.noun) for example in matches)
+        mismatches = [
+            replace(mismatch, description=f"traced after one eager call, {mismatch.description}")
+            for mismatch in sorted(filter(None, found), key=lambda m: inputs.elements(m.example))
+        ]
+        faults = list(Blame(session, bench.example).study(mismatches).faults.values())
+        if mismatches and not faults:
+            message = "the trace keeps what an earlier call stored here"
+            written = state.state_faults(bench, session.history, mismatches[0])
+            faults = [replace(fault, code=STALE_CACHE.code, message=message) for fault in written]
+        yield from faults
+
+    def clear(
+        self,
+        bench: Bench,
+        artifact: Artifact,
+        matches: Sequence[Example],
+        suspects: Sequence[Finding],
+    ) -> Iterable[Clearance]:
+        return clearances(_own(artifact).session, matches, suspects, saved=artifact.path.exists())
+
+    def _better_example(self, trace: _Trace, mismatches: Sequence[Mismatch]) -> Example | None:
+        """An input whose trace is right wherever this one was tried, and has no other pins."""
+        bench = trace.session.bench
+        failed = [mismatch.example for mismatch in mismatches]
+        tried = list(dict.fromkeys((bench.example, *failed, *bench.probes)))
+        pins = {pin.stack for pin in graph_pins(trace.graph)}
+        # A branch usually skips work for round sizes, so the least round ones take every step.
+        failed.sort(key=lambda e: -sum(n > 1 and n % 2 + 0.5 for s in inputs.shapes(e) for n in s))
+        for example in failed[:_MOST_OTHER_EXAMPLES]:
+            other = self._second(trace.session, example)
+            if other is None or any(pin.stack not in pins for pin in graph_pins(other.graph)):
+                continue
+            if not any(bench.mismatch(other, probe, self.noun) for probe in tried):
+                return example
+        return None
+
+    def _second(self, session: Session, example: Example) -> _Trace | None:
+        bench, path = session.bench, session.bench.folder / "second-trace.pt"
+        module = session.trace(example).module
+        if module is not None:
+            with suppress(Exception):  # The first trace has reported what cannot be saved.
+                loaded = refusals.reloaded(module, path)
+                return _Trace(
+                    self.target,
+                    path,
+                    lambda given: loaded(*bench.arguments(given)),
+                    example,
+                    session=session,
+                    graph=module.inlined_graph,
+                )
+        return None
+
+
+def _own(artifact: Artifact) -> _Trace:
+    assert isinstance(artifact, _Trace)
+    return artifact
+
+
+EXPORTER = Trace()

@@ -1,0 +1,1 @@
+"""What tracing freezes: recording it, replaying it, and naming the line."""

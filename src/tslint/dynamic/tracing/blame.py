@@ -1,0 +1,109 @@
+"""Finds which of the values that froze do harm, by replaying them on an input that fails."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from tslint.dynamic import compare, inputs, locate
+from tslint.dynamic.locate import Site
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.base import Mismatch
+from tslint.dynamic.tracing.recording import Recording
+from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.wording import frozen_fault
+
+_MOST_WITNESSES = 16
+_MOST_REPLAYS = 120
+
+
+class Blame:
+    def __init__(self, session: Session, traced_with: Example) -> None:
+        self._session = session
+        self._frozen = session.record(traced_with)
+        self._replays = 0
+        self.faults: dict[Site, Fault] = {}
+        self.unexplained: list[Mismatch] = []
+
+    def study(self, mismatches: Sequence[Mismatch]) -> "Blame":
+        for mismatch in mismatches[:_MOST_WITNESSES]:
+            natural = self._session.record(mismatch.example)
+            suspects = self._suspects(natural)
+            fresh = [site for site in suspects if site not in self.faults]
+            for site in self._guilty(mismatch, natural, fresh, alone=len(fresh) == len(suspects)):
+                self.faults[site] = frozen_fault(
+                    site, self._frozen, natural, mismatch, self._session.bench
+                )
+            if not any(site in self.faults for site in suspects):
+                self.unexplained.append(mismatch)
+        return self
+
+    def _suspects(self, natural: Recording) -> list[Site]:
+        # Writes are lost or doubled whatever the input is.
+        writes = (c.site for c in natural.escapes if c.route in ("alias", "update"))
+        sites = dict.fromkeys((*self._frozen.changed_sites(natural), *writes))
+        return [site for site in sites if not locate.only_checks(site.span)]
+
+    def _guilty(
+        self, mismatch: Mismatch, natural: Recording, suspects: list[Site], *, alone: bool
+    ) -> list[Site]:
+        """`alone` says that no fault known so far accounts for the mismatch."""
+        if natural.output is None or not suspects:
+            return []
+        if miscounted := self._miscounted(mismatch, natural, suspects):
+            rest = [site for site in suspects if site not in miscounted]
+            return miscounted + self._guilty(mismatch, natural, rest, alone=False)
+        if len(suspects) > 2 and self._harm(mismatch.example, natural, suspects) is None:
+            return []
+        harms = {site: self._harm(mismatch.example, natural, [site]) for site in suspects}
+        branches = {channel.site for channel in natural.escapes if channel.route == "branch"}
+        # A branch that leads to a `raise` is a check, and the trace simply drops it.
+        guilty = [s for s, harm in harms.items() if harm == "wrong" or (harm and s not in branches)]
+        if guilty or not alone:
+            return guilty
+        quiet = [site for site, harm in harms.items() if harm is None]
+        return self._together(mismatch.example, natural, quiet) or [s for s in harms if harms[s]]
+
+    def _miscounted(
+        self, mismatch: Mismatch, natural: Recording, suspects: list[Site]
+    ) -> list[Site]:
+        """The graph unpacks a fixed number of pieces, even where the model needs only some."""
+        if "elements in a list" not in str(mismatch.error):
+            return []
+        failed = locate.text_stack(str(mismatch.error))[:1]
+        splits = {channel.site for channel in natural.escapes if channel.route == "pieces"}
+        lines = {(span.path, span.line) for span in failed}
+        return [s for s in suspects if s in splits and (s.span.path, s.line) in lines]
+
+    def _together(self, example: Example, natural: Recording, sites: list[Site]) -> list[Site]:
+        """The fewest sites that do harm only as a group, as in `if a or b`."""
+        if len(sites) < 2 or self._harm(example, natural, sites) != "wrong":
+            return []
+        for site in list(sites):
+            fewer = [other for other in sites if other != site]
+            if len(fewer) > 1 and self._harm(example, natural, fewer) == "wrong":
+                sites = fewer
+        return sites
+
+    def _harm(self, example: Example, natural: Recording, sites: list[Site]) -> str | None:
+        """`wrong`, `refused` if the model's own check stops the replay, or None."""
+        self._replays += 1
+        if self._replays > _MOST_REPLAYS:
+            return None
+        replay = self._session.replay(example, self._frozen, sites)
+        if replay.output is None:
+            return "refused" if replay.error and _is_deliberate(replay.error) else "wrong"
+        return "wrong" if compare.difference(natural.output or [], replay.output) else None
+
+
+def _is_deliberate(error: Exception) -> bool:
+    stack = locate.error_stack(error)[:1]
+    statements = (locate.statement_at(span) for span in stack)
+    return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
+
+
+def frozen_values(
+    session: Session, traced_with: Example, mismatches: Sequence[Mismatch]
+) -> Iterator[Fault]:
+    """The faults behind the mismatches of anything that was traced with this example."""
+    ordered = sorted(mismatches, key=lambda mismatch: inputs.elements(mismatch.example))
+    yield from Blame(session, traced_with).study(ordered).faults.values()

@@ -1,0 +1,119 @@
+"""Which static findings a trace refutes. A match at some other size is not enough."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tslint.core.finding import Finding
+from tslint.dynamic import device, inputs, locate
+from tslint.dynamic.results import Clearance
+from tslint.dynamic.subject import Example
+from tslint.dynamic.tracing.recording import Channel, Recording
+from tslint.dynamic.tracing.session import Session
+
+_MOST_RECORDINGS = 12
+_SEEN_BY_RECORDER = frozenset(
+    {f"TSL{n}" for n in (101, 102, 103, 104, 105, 106, 109, 110, 111, 201, 202, 203, 204)}
+    | {f"TSL{n}" for n in (301, 302, 303, 305)}
+)
+"""Faults that cannot happen without a value being seen to leave the graph."""
+_FAIL_AT_ONCE = frozenset({"TSL602", "TSL603", "TSL605"})
+
+
+def statements_run(recording: Recording, files: set[Path]) -> set[tuple[Path, int]]:
+    return {
+        locate.statement_key(locate.span_at(name, line))
+        for name, line in recording.lines
+        if locate.resolved(name) in files
+    }
+
+
+def clearances(
+    session: Session, matches: Sequence[Example], suspects: Sequence[Finding], *, saved: bool
+) -> Iterator[Clearance]:
+    """Those that a fault of this run confirms are among them; a confirmation outweighs them."""
+    bench = session.bench
+    frozen = session.record(bench.example)
+    ran = statements_run(frozen, {locate.resolved(finding.span.path) for finding in suspects})
+    bench.reached |= ran
+    files = {path for path, _ in ran}
+    all_fixed = _all_declared(session) and not bench.dims
+    for finding in suspects:
+        if all_fixed and finding.kind in ("shape", "branch") and finding.code != "TSL108":
+            yield Clearance(finding.code, finding.span, "every dimension is declared fixed", True)
+        elif (
+            locate.resolved(finding.span.path) in files
+            and locate.statement_key(finding.span) in ran
+        ):
+            yield from _cleared(session, frozen, matches, finding, saved)
+
+
+def _cleared(
+    session: Session, frozen: Recording, matches: Sequence[Example], finding: Finding, saved: bool
+) -> Iterator[Clearance]:
+    bench, code, span = session.bench, finding.code, finding.span
+    others = [example for example in matches if example is not bench.example]
+    if finding.kind == "device":
+        # Off the GPU, a captured device looks like any harmless CPU tensor.
+        if device.wants_gpu(bench.settings) or code == "TSL402":
+            yield Clearance(code, span, "the graph is not tied to a device here")
+    elif code in _FAIL_AT_ONCE and saved:
+        yield Clearance(code, span, "the line was traced and saved")
+    elif code in _SEEN_BY_RECORDER or code in ("TSL107", "TSL502"):
+        channels = _channels_at(frozen, finding)
+        resized = any(inputs.shapes(example) != inputs.shapes(bench.example) for example in others)
+        if not channels:
+            if code in _SEEN_BY_RECORDER and (resized or (others and finding.kind == "data")):
+                yield Clearance(code, span, "nothing left the graph here")
+        elif _all_change(session, frozen, channels, others):
+            yield Clearance(code, span, "the value changed, and no harm followed")
+        elif _only_fixed_sizes(session, frozen, channels):
+            yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
+
+
+def _channels_at(recording: Recording, finding: Finding) -> list[Channel]:
+    """The escapes in the finding's statement, or in anything that it calls."""
+    statement = locate.statement_key(finding.span)
+    return [
+        channel
+        for channel in recording.escapes
+        if any(
+            locate.resolved(site.code.co_filename) == statement[0]
+            and locate.statement_key(site.span) == statement
+            for site in channel.stack
+        )
+    ]
+
+
+def _all_change(
+    session: Session, frozen: Recording, channels: list[Channel], matches: Sequence[Example]
+) -> bool:
+    unchanged = {channel.site for channel in channels}
+    for example in matches[:_MOST_RECORDINGS]:
+        unchanged -= set(frozen.changed_sites(session.record(example)))
+        if not unchanged:
+            return True
+    return False
+
+
+def _all_declared(session: Session) -> bool:
+    specs = session.bench.subject.specs
+    return bool(specs) and all(spec.dims is not None for spec in specs)
+
+
+def _only_fixed_sizes(session: Session, frozen: Recording, channels: list[Channel]) -> bool:
+    """Whether the sizes behind the escapes stay as they are when every free dimension doubles."""
+    bench = session.bench
+    if not _all_declared(session) or any(frozen.escapes[c][0].sizes is None for c in channels):
+        return False
+    for dim in bench.dims:
+        far = (
+            e for e in bench.probes if not dim.size / 2 < bench.sizes(e)[dim.name] < 2 * dim.size
+        )
+        if (example := next(far, None)) is None:
+            return False
+        moved = session.record(example)
+        for channel in channels:
+            before, after = frozen.escapes[channel], moved.escapes.get(channel, [])
+            if [escape.sizes for escape in before] != [escape.sizes for escape in after]:
+                return False
+    return True

@@ -1,0 +1,104 @@
+"""How each line came by the device that the trace records, and the faults that follow."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tslint.catalogue import device as rules
+from tslint.core.finding import Related, Span
+from tslint.core.rule import Rule
+from tslint.dynamic import internals, locate
+from tslint.dynamic.locate import Site
+from tslint.dynamic.pins import Pin
+from tslint.dynamic.results import Fault
+from tslint.dynamic.tracing.recording import Recording, Why
+
+_CAUSES: dict[Why, tuple[Rule, str]] = {
+    "hardcoded": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
+    "captured": (rules.CAPTURED_DEVICE, "the trace keeps the device that it was made on"),
+    "recurrent": (rules.DEFAULT_RECURRENT_STATE, "the default initial state has a fixed device"),
+    "missing": (rules.TENSOR_WITHOUT_DEVICE, "this tensor is always made on the CPU"),
+    "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
+}
+"""The likeliest first, for a line that has several."""
+
+
+class DeviceLog:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._read: dict[int, object] = {}
+        """The devices and type names that were read from tensors, kept so that ids stay unique."""
+
+    def note(
+        self,
+        function: Any,
+        name: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        result: object,
+        frame: FrameType,
+        inside: str,
+    ) -> None:
+        if name in ("device", "type") and not isinstance(result, Tensor):
+            self._read[id(result)] = result
+        elif why := self._why(function, name, args, kwargs):
+            why = "recurrent" if inside.endswith("rnn.py") and name == "zeros" else why
+            site = Site.of(frame)
+            place = str(locate.resolved(site.code.co_filename)), site.line
+            self._recording.devices.setdefault(place, {}).setdefault(why, site)
+
+    def _why(
+        self, function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Why | None:
+        named = kwargs.get("device")
+        if name in ("to", "type") and named is None and len(args) > 1:
+            named = None if isinstance(args[1], torch.dtype) else args[1]
+        if name in ("cuda", "cpu"):
+            return "hardcoded"
+        if named is not None:
+            return (
+                "captured" if isinstance(named, Tensor) or id(named) in self._read else "hardcoded"
+            )
+        if function in internals.factories():
+            return (
+                "implicit"
+                if args and isinstance(args[0], Tensor) and "tensor" in name
+                else "missing"
+            )
+        return "implicit" if name in ("new", "new_tensor", "repeat_interleave") else None
+
+
+def pin_faults(
+    pins: Sequence[Pin], recording: Recording, home: Span, *, on_gpu: bool, given: tuple[str, ...]
+) -> Iterator[Fault]:
+    for pin in pins:
+        span, *callers = pin.stack or (home,)
+        causes = recording.devices.get((str(span.path), span.line), {})
+        why = next((why for why in _CAUSES if why in causes), None)
+        if why is None:
+            why = "missing" if "Tensor(" in locate.source_line(span.path, span.line) else "implicit"
+        rule, message = _CAUSES[why]
+        meeting = [other for other in (pin.meets or ())[:1] if other != span]
+        named_otherwise = (pin.device == "cpu") == on_gpu and why in ("hardcoded", "missing")
+        yield Fault(
+            rule.code,
+            causes[why].span if why in causes else span,
+            message,
+            _proof(pin),
+            given,
+            related=tuple(Related(other, "meets the model's tensors here") for other in meeting),
+            callers=tuple(callers),
+            mixes_devices=named_otherwise and (pin.device == "cuda" or pin.meets is not None),
+        )
+
+
+def _proof(pin: Pin) -> str:
+    where = f"`{pin.operator}` in the graph names {pin.device}"
+    if pin.device == "cuda":
+        return f"{where}, so the trace cannot be served on a CPU or on another GPU"
+    if pin.meets is None:
+        return f"{where}, so the output stays there when the trace is served on a GPU"
+    return f"{where}, so its result meets GPU tensors when the trace is served on a GPU"

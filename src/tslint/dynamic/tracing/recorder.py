@@ -1,0 +1,268 @@
+"""A function mode that notes each value as it leaves the graph, and can replay earlier ones."""
+
+import copy
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from tslint.dynamic import internals, locate
+from tslint.dynamic.labels import Labels, operands, operator_name
+from tslint.dynamic.locate import Site
+from tslint.dynamic.tracing import arguments
+from tslint.dynamic.tracing.devices import DeviceLog
+from tslint.dynamic.tracing.recording import Channel, Escape, Recording, Route, Workaround
+
+_ROUTES: dict[str, Route] = {
+    **dict.fromkeys(("__int__", "__float__", "__index__", "__complex__", "__format__"), "number"),
+    **dict.fromkeys(("item", "tolist", "stride", "storage_offset", "nbytes"), "number"),
+    **dict.fromkeys(("__bool__", "__contains__", "is_nonzero", "is_same_size"), "branch"),
+    **dict.fromkeys(("equal", "allclose"), "branch"),
+    **dict.fromkeys(("numpy", "__array__"), "numpy"),
+    **dict.fromkeys(("data", "__deepcopy__"), "alias"),
+}
+_SIZE_QUERIES = frozenset({"shape", "size", "numel", "nelement", "__len__", "_shape_as_tensor"})
+_LAYOUT_QUERIES = frozenset({"stride", "storage_offset", "nbytes", "is_same_size"})
+_SPLITS = frozenset(
+    {"unbind", "split", "chunk", "tensor_split", "unsafe_split", "unsafe_chunk", "hsplit", "vsplit"}
+)
+_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
+_ARITHMETIC = frozenset(
+    {
+        "add",
+        "sub",
+        "rsub",
+        "mul",
+        "div",
+        "rdiv",
+        "floordiv",
+        "rfloordiv",
+        "remainder",
+        "rmod",
+        "pow",
+    }
+)
+_UPDATES: dict[str, Callable[..., Tensor]] = {
+    "add_": torch.add,
+    "sub_": torch.sub,
+    "mul_": torch.mul,
+    "div_": torch.div,
+    "floor_divide_": torch.floor_divide,
+    "__ifloordiv__": torch.floor_divide,
+    "remainder_": torch.remainder,
+    "pow_": torch.pow,
+    "__ipow__": torch.pow,
+}
+_MOST_SIZES = 16
+
+
+@dataclass
+class _Call:
+    function: Callable[..., Any]
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    frames: list[FrameType]
+    inside: str
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    def channel(self, route: Route) -> Channel:
+        return Channel(tuple(map(Site.of, self.frames)), route, self.name)
+
+
+class Recorder(TorchFunctionMode):
+    """At the `forced` sites, the model is handed what escaped there in `earlier`."""
+
+    def __init__(
+        self, home: FrameType, earlier: Recording | None = None, forced: Collection[Site] = ()
+    ) -> None:
+        super().__init__()
+        self.recording = Recording()
+        self._home, self._earlier, self._forced = home, earlier, forced
+        self._sizes: Labels[tuple[Tensor, ...]] = Labels()
+        self._sides: Labels[tuple[Any, Any]] = Labels()
+        self._devices = DeviceLog(self.recording)
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        caller = sys._getframe(1)
+        frames = list(locate.user_frames(caller, self._home))
+        self.recording.lines.update((f.f_code.co_filename, f.f_lineno) for f in frames)
+        name = operator_name(func)
+        call = _Call(
+            func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
+        )
+        result = self._dispatch(call)
+        self._label(call, result)
+        self._devices.note(func, name, args, call.kwargs, result, call.frames[0], call.inside)
+        return result
+
+    def work_around(self, operator: str, error: str, caller: FrameType) -> None:
+        frames = list(locate.user_frames(caller, self._home)) or [self._home]
+        self.recording.workarounds.append(Workaround(tuple(map(Site.of, frames)), operator, error))
+
+    def _dispatch(self, call: _Call) -> Any:
+        name = call.name
+        if name in _ROUTES:
+            return self._read(call, _ROUTES[name])
+        if name == "data=":
+            return self._write_data(call)
+        if name in _UPDATES and self._sizes.get(call.args[0]):
+            return self._update_size(call)
+        if name in _SIZE_QUERIES or name.strip("_") in _ARITHMETIC | _COMPARISONS:
+            return call.run()
+        if name == "__setitem__" and isinstance(call.args[2], Tensor):
+            return self._assign(call)
+        result = self._operate(call)
+        if name in _SPLITS and isinstance(result, (tuple, list)):
+            channel = call.channel("pieces")
+            count = self._escape(call, channel, len(result), sizes=(len(result),))
+            return type(result)([*result, *result[-1:] * count][:count])
+        return result
+
+    def _replayed(self, channel: Channel) -> Escape | None:
+        if self._earlier is None or channel.site not in self._forced:
+            return None
+        earlier = self._earlier.escapes.get(channel, [])
+        turn = len(self.recording.escapes.get(channel, ()))
+        return earlier[turn] if turn < len(earlier) else None
+
+    def _escape(
+        self,
+        call: _Call,
+        channel: Channel,
+        value: Any,
+        sizes: tuple[int, ...] | None,
+        compared: tuple[float, float] | None = None,
+    ) -> Any:
+        """Notes a value, and gives the one that the model should go on with."""
+        replayed = self._replayed(channel)
+        escape = Escape(_kept(value), sizes, compared, call.inside)
+        self.recording.escapes.setdefault(channel, []).append(escape)
+        return value if replayed is None else _kept(replayed.value)
+
+    def _read(self, call: _Call, route: Route) -> Any:
+        result, source = call.run(), call.args[0]
+        if route == "alias" and isinstance(source, torch.nn.Parameter):
+            return result
+        with internals.unobserved():
+            sizes = self._source_sizes(operands(call.args))
+            if call.name in _LAYOUT_QUERIES:
+                sizes = tuple(source.shape)
+            sides = self._sides.get(source)
+            compared = sides and (float(sides[0]), float(sides[1]))
+        return self._escape(call, call.channel(route), result, sizes, compared)
+
+    def _write_data(self, call: _Call) -> None:
+        channel = call.channel("alias")
+        if self._replayed(channel) is None:
+            call.run()
+        self._escape(call, channel, None, None)
+
+    def _update_size(self, call: _Call) -> Tensor:
+        """`n += 1` writes into a traced size. A replay does what it does to an `int` instead."""
+        channel = call.channel("update")
+        with internals.unobserved():
+            divides = call.name == "div_" and not call.args[0].is_floating_point()
+        if divides and not call.kwargs.get("rounding_mode"):
+            error = "RuntimeError: a traced size is an integer tensor, which cannot hold a quotient"
+            self.recording.workarounds.append(Workaround(channel.stack, "/=", error))
+        elif self._replayed(channel) is None:
+            self._escape(call, channel, None, ())
+            return call.run()  # type: ignore[no-any-return]
+        else:
+            self._escape(call, channel, None, ())
+        return _UPDATES[call.name](*call.args, **call.kwargs)
+
+    def _assign(self, call: _Call) -> None:
+        """A broadcast on the right of `y[...] =` is recorded with constant shapes."""
+        target, index, value = call.args
+        channel = call.channel("broadcast")
+        if replayed := self._replayed(channel):
+            for method, shape in replayed.value:
+                value = getattr(value, method)(shape)
+            call.args = target, index, value
+        watch = arguments.Watch(value)
+        self._operate(call)
+        if (steps := watch.constant_reshapes()) or replayed:
+            self._escape(call, channel, steps, tuple(n for _, shape in steps for n in shape))
+
+    def _operate(self, call: _Call) -> Any:
+        """Runs an operator, and notes the numbers that it took without recording where from."""
+        numbers = arguments.numbers(call.name, call.args, call.kwargs)
+        if not numbers:
+            return call.run()
+        channel = call.channel("argument")
+        if replayed := self._replayed(channel):
+            frozen = {id(numbers[n]): v for n, v in replayed.value.items() if n < len(numbers)}
+            self._escape(call, channel, replayed.value, None)
+            call.args, call.kwargs = arguments.swapped(call.args, call.kwargs, frozen)
+            return call.run()
+        watches = [arguments.Watch(number) for number in numbers]
+        try:
+            result = call.run()
+        except Exception as error:
+            result = self._with_plain_numbers(call, numbers, error)
+        else:
+            lost = arguments.unrecorded(watches, call.name, result)
+            with internals.unobserved():
+                values = {n: numbers[n].detach().clone() for n in lost}
+                sizes = self._source_sizes([numbers[n] for n in lost])
+            if values:
+                self._escape(call, channel, values, sizes)
+        return result
+
+    def _with_plain_numbers(self, call: _Call, numbers: list[Tensor], error: Exception) -> Any:
+        sizes = [number for number in numbers if self._sizes.get(number)]
+        if not sizes or self._earlier is not None and self._forced:
+            raise error
+        with internals.unobserved():
+            plain = {id(size): size.item() for size in sizes}
+        args, kwargs = arguments.swapped(call.args, call.kwargs, plain)
+        try:
+            result = call.function(*args, **kwargs)
+        except Exception:
+            raise error from None
+        stack = tuple(map(Site.of, call.frames))
+        self.recording.workarounds.append(Workaround(stack, call.name, locate.summary(error)))
+        return result
+
+    def _source_sizes(self, tensors: list[Tensor]) -> tuple[int, ...] | None:
+        labels = [self._sizes.get(tensor) for tensor in tensors]
+        if not all(labels):
+            return None
+        return tuple(int(n) for label in labels for size in label or () for n in size.flatten())
+
+    def _label(self, call: _Call, result: Any) -> None:
+        if call.name in _SIZE_QUERIES:
+            for size in operands((result,)):
+                self._sizes.set(size, (size,))
+            return
+        if not isinstance(result, Tensor):
+            return
+        labels = [self._sizes.get(t) for t in operands((*call.args, *call.kwargs.values()))]
+        if labels and all(labels):
+            sizes = tuple(size for label in labels for size in label or ())
+            self._sizes.set(result, sizes[:_MOST_SIZES])
+        if call.name.strip("_") in _COMPARISONS and arguments.are_scalars(call.args):
+            self._sides.set(result, (call.args[0], call.args[1]))
+
+
+def _kept(value: Any) -> Any:
+    """A copy that later writes cannot reach."""
+    if isinstance(value, Tensor):
+        with internals.unobserved():
+            return value.detach().clone()
+    return copy.deepcopy(value) if isinstance(value, list) or hasattr(value, "tobytes") else value

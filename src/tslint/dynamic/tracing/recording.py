@@ -1,0 +1,82 @@
+"""What one traced call let out of the graph."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tslint.dynamic.locate import Site
+
+Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
+"""How a value left the graph."""
+Why = Literal["hardcoded", "missing", "captured", "recurrent", "implicit"]
+"""How an operator came by its device."""
+
+
+class Channel(NamedTuple):
+    """One way out of the graph, reached through one chain of calls."""
+
+    stack: tuple[Site, ...]
+    """Innermost first. Never empty."""
+    route: Route
+    operator: str
+
+    @property
+    def site(self) -> Site:
+        return self.stack[0]
+
+
+@dataclass(frozen=True)
+class Escape:
+    value: Any
+    sizes: tuple[int, ...] | None
+    """The sizes that it was computed from, or None if it depends on a tensor's values."""
+    compared: tuple[float, float] | None = None
+    """The two sides of the comparison that gave it."""
+    inside: str = ""
+    """The file of the frame that asked for it, which may be torch's or NumPy's."""
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """An operation that the tracer refuses, and that was done another way so as to go on."""
+
+    stack: tuple[Site, ...]
+    operator: str
+    error: str
+
+
+@dataclass
+class Recording:
+    escapes: dict[Channel, list[Escape]] = field(default_factory=dict)
+    lines: set[tuple[str, int]] = field(default_factory=set)
+    """Where tensor operations were called from, directly or not."""
+    devices: dict[tuple[str, int], dict[Why, Site]] = field(default_factory=dict)
+    workarounds: list[Workaround] = field(default_factory=list)
+    output: list[Tensor] | None = None
+    error: Exception | None = None
+    """What the model raised, if it did not return."""
+
+    def changed_sites(self, other: "Recording") -> list[Site]:
+        """Where a value escaped in both recordings, and not the same one."""
+        changed = (
+            channel.site
+            for channel, escapes in other.escapes.items()
+            if self.first_change(channel, escapes)
+        )
+        return list(dict.fromkeys(changed))
+
+    def first_change(self, channel: Channel, escapes: list[Escape]) -> tuple[Escape, Escape] | None:
+        pairs = zip(self.escapes.get(channel, ()), escapes, strict=False)
+        return next((pair for pair in pairs if not same(pair[0].value, pair[1].value)), None)
+
+
+def same(one: Any, other: Any) -> bool:
+    if isinstance(one, Tensor) and isinstance(other, Tensor):
+        return one.dtype == other.dtype and torch.equal(one, other)
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+    if hasattr(one, "tobytes") and hasattr(other, "tobytes"):
+        return bool(one.shape == other.shape and one.tobytes() == other.tobytes())
+    return type(one) is type(other) and bool(one == other or repr(one) == repr(other))

@@ -1,0 +1,109 @@
+"""The rule and the message for a value that froze."""
+
+import ast
+import re
+from typing import Any
+
+from torch import Tensor
+
+from tslint.catalogue import branch, data, shape, state
+from tslint.core.finding import Span
+from tslint.core.rule import Rule
+from tslint.dynamic import inputs, locate
+from tslint.dynamic.bench import Bench
+from tslint.dynamic.locate import Site
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.base import Mismatch
+from tslint.dynamic.tracing.arguments import LITERALS
+from tslint.dynamic.tracing.recording import Channel, Escape, Recording
+
+Cause = tuple[Rule, str]
+
+
+def frozen_fault(
+    site: Site, frozen: Recording, natural: Recording, mismatch: Mismatch, bench: Bench
+) -> Fault:
+    channels = [channel for channel in natural.escapes if channel.site == site]
+    changes = [(c, frozen.first_change(c, natural.escapes[c])) for c in channels]
+    channel, change = next((pair for pair in changes if pair[1]), changes[0])
+    escape = natural.escapes[channel][0]
+    stack = [s.span for s in channel.stack if locate.is_user_file(s.code.co_filename)]
+    span, *callers = stack or [bench.home]
+    same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(bench.example)
+    is_size = escape.sizes is not None and not (same_shapes and change)
+    rule, message = _cause(channel, escape, span, is_size)
+    if rule is branch.BRANCH_ON_SIZE and bench.writes_state and _refills_attribute(span):
+        rule, message = state.STALE_CACHE, "the trace keeps the cached value for every size"
+    proof = mismatch.description
+    if change and (before := _shown(change[0].value)) and (after := _shown(change[1].value)):
+        proof += f"; the trace keeps {before} here, where this input gives {after}"
+    given = inputs.describe(mismatch.example)
+    return Fault(rule.code, span, message, proof, given, callers=tuple(callers))
+
+
+def _cause(channel: Channel, escape: Escape, span: Span, is_size: bool) -> Cause:
+    text = locate.source_line(span.path, span.line)[span.column - 1 : span.end_column - 1]
+    route, operator = channel.route, channel.operator
+    if route == "alias":
+        return data.UNTRACED_ALIAS, "the tracer cannot follow this tensor"
+    if route == "update":
+        return shape.ALIASED_SIZE_UPDATE, "under the tracer this changes the size for every name"
+    if route == "broadcast":
+        return shape.BROADCAST_ASSIGNMENT, "the trace keeps the shape that this broadcasts to"
+    if route == "pieces" and not re.search("split|chunk|unbind", text):
+        return branch.LOOP_OVER_SIZE, "the trace keeps the number of rows that this goes through"
+    if route == "pieces":
+        return branch.SPLIT_OF_VARYING_AXIS, "the trace keeps the number of pieces"
+    if route == "numpy" or "numpy" in escape.inside.replace("\\", "/").split("/"):
+        rule = shape.SIZE_TO_NUMPY if is_size else data.TENSOR_TO_NUMPY
+        return rule, "what NumPy computes here is a constant in the trace"
+    if (route == "argument" and operator in LITERALS) or re.search(r"Tensor\(", text):
+        rule = shape.SIZE_IN_TENSOR_LITERAL if is_size else data.TENSORS_IN_LITERAL
+        return rule, "the new tensor is a constant in the trace"
+    if is_size:
+        return _size_cause(channel, escape, span, text)
+    if route == "branch":
+        return data.BRANCH_ON_VALUE, "the trace keeps one outcome of this test on a tensor's values"
+    return data.TENSOR_TO_PYTHON, "a tensor's value becomes a constant in the trace here"
+
+
+def _size_cause(channel: Channel, escape: Escape, span: Span, text: str) -> Cause:
+    if channel.route == "branch" and re.match(r"(.*= *)?(min|max)\(", text):
+        return branch.MIN_MAX_OF_SIZE, "the trace keeps the side that won when it was made"
+    if re.search(r"\brange\(", text) or (
+        channel.route == "branch" and isinstance(locate.statement_at(span), ast.While)
+    ):
+        return branch.LOOP_OVER_SIZE, "the trace keeps the number of turns of this loop"
+    if channel.route == "branch":
+        return branch.BRANCH_ON_SIZE, "the trace keeps one outcome of this test on a size"
+    if channel.operator == "interpolate" or escape.inside.endswith("upsampling.py"):
+        return shape.SCALE_FACTOR_FROM_SIZE, "the trace keeps this scale factor for every size"
+    if channel.route == "argument":
+        return shape.FROZEN_SIZE_ARGUMENT, f"`{channel.operator}` records this size as a constant"
+    if channel.operator == "stride" or text.endswith(".numel()"):
+        return shape.UNTRACED_SIZE_QUERY, "the tracer does not record this question about a size"
+    if "jit" in escape.inside.replace("\\", "/").split("/"):
+        return shape.SIZE_TO_SCRIPTED_INT, "the scripted helper gets this size as a constant"
+    if channel.operator == "__index__" and re.fullmatch(r"[\w.]+\[.*\]|\[.*\] *\*.*", text):
+        return shape.SIZE_IN_SEQUENCE, "the trace keeps the size that this sequence was given"
+    return shape.SIZE_TO_PYTHON, "a size becomes a constant in the trace here"
+
+
+def _refills_attribute(span: Span) -> bool:
+    statement = locate.statement_at(span)
+    return isinstance(statement, ast.If) and any(
+        isinstance(node, (ast.Attribute, ast.Subscript))
+        and isinstance(node.ctx, ast.Store)
+        and ast.unparse(node).startswith("self.")
+        for node in ast.walk(statement)
+    )
+
+
+def _shown(value: Any) -> str | None:
+    if isinstance(value, dict):
+        return ", ".join(filter(None, map(_shown, value.values())))
+    if isinstance(value, Tensor) or hasattr(value, "tobytes"):
+        return _shown(value.item()) if not value.shape else None
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return str(value) if isinstance(value, (int, list)) and len(str(value)) <= 40 else None

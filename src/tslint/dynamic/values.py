@@ -1,0 +1,106 @@
+"""Made-up tensor values that resemble an example's, or differ from them on purpose."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Source:
+    """The values that one input tensor takes."""
+
+    dtype: torch.dtype
+    low: float
+    high: float
+    """Included."""
+    mean: float = 0.0
+    spread: float = 1.0
+    is_mask: bool = False
+    declared: bool = False
+
+    @classmethod
+    def of(
+        cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, *, first: bool
+    ) -> "Source":
+        dtype = seen[0].dtype
+        whole = not (dtype.is_floating_point or dtype.is_complex)
+        if declared is not None:
+            return cls(dtype, declared[0], declared[1] - whole, declared=True)
+        values = torch.cat([tensor.detach().cpu().flatten() for tensor in seen])
+        values = (values.real if dtype.is_complex else values).double()
+        values = values[values.isfinite()]
+        if not values.numel():
+            return cls(dtype, 0, 0) if whole else cls(dtype, -1, 1)
+        low, high, mean = float(values.min()), float(values.max()), float(values.mean())
+        binary = bool(((values == 0) | (values == 1)).all())
+        if dtype == torch.bool or (binary and high == 1 and (low == 0 or not first)):
+            return cls(dtype, 0, 1, mean, is_mask=True)
+        if low == high and not whole:  # A placeholder such as zeros says nothing about the data.
+            return cls(dtype, -1, 1) if low <= 0 else cls(dtype, 0, 2 * high)
+        return cls(dtype, low, high, mean, float(values.std(correction=0)))
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.is_mask and (self.dtype.is_floating_point or self.dtype.is_complex)
+
+    def draw(self, shape: Sequence[int], generator: torch.Generator) -> Tensor:
+        if self.is_mask:
+            values = torch.rand(shape, generator=generator) < self.mean
+        elif not self.is_continuous:
+            values = torch.randint(int(self.low), int(self.high) + 1, shape, generator=generator)
+        elif self.declared or self.low >= 0:
+            values = self.low + (self.high - self.low) * torch.rand(shape, generator=generator)
+        else:
+            values = self.mean + self.spread * torch.randn(shape, generator=generator)
+        return values.to(self.dtype)
+
+    def within(self, values: Tensor) -> Tensor:
+        return values.clamp(self.low, self.high) if self.declared else values
+
+
+Variation = Callable[[Source, Tensor], Tensor]
+
+
+def scaled(factor: float) -> Variation:
+    return lambda source, t: source.within(t * factor) if source.is_continuous else t
+
+
+def _positive(source: Source, tensor: Tensor) -> Tensor:
+    if not source.is_continuous or tensor.is_complex():
+        return tensor
+    return source.within(tensor.abs() / (tensor.abs().max() + 1e-6) if tensor.numel() else tensor)
+
+
+def _negative(source: Source, tensor: Tensor) -> Tensor:
+    return source.within(-tensor.abs().to(tensor.dtype)) if source.is_continuous else tensor
+
+
+def _padded(source: Source, tensor: Tensor) -> Tensor:
+    """Masks and ids end early, as in a padded batch."""
+    if source.is_continuous or not tensor.dim():
+        return tensor
+    padded = tensor.clone()
+    padded[..., (tensor.shape[-1] + 1) // 2 :] = source.low
+    return padded
+
+
+def _filled(highest: bool) -> Variation:
+    def fill(source: Source, tensor: Tensor) -> Tensor:
+        value = source.high if highest else source.low
+        return tensor if source.is_continuous else torch.full_like(tensor, value)
+
+    return fill
+
+
+def variations() -> Iterator[tuple[str, Variation]]:
+    """Ways to change values that flip the usual tests on them, each with how to say it."""
+    yield "values times 255", scaled(255.0)
+    yield "masks and integers at their lowest in the second half", _padded
+    yield "negative values", _negative
+    yield "zeros", scaled(0.0)
+    yield "masks and integers at their highest", _filled(highest=True)
+    yield "masks and integers at their lowest", _filled(highest=False)
+    yield "values times 0.01", scaled(0.01)
+    yield "values between 0 and 1", _positive
