@@ -54,7 +54,7 @@ def walk(
     settings_in: Callable[[Path], Settings],
 ) -> Iterator[Found]:
     """Files in a fixed order. As in git, links to folders are not followed, so none can loop."""
-    rules = GitIgnore.above(top) if settings.respect_gitignore else GitIgnore()
+    rules = GitIgnore.above(top, settings.root) if settings.respect_gitignore else GitIgnore()
     pending = [(top, Path(os.path.realpath(top)), settings, rules)]
     while pending:
         folder, real, settings, rules = pending.pop()

@@ -15,12 +15,15 @@ class GitIgnore:
     """Innermost first, each with the length of the prefix that its folder takes in a path."""
 
     @classmethod
-    def above(cls, folder: Path) -> "GitIgnore":
-        """The rules of the folders around this one. None, if they would hide it: it was named."""
+    def above(cls, folder: Path, root: Path) -> "GitIgnore":
+        """The rules of the folders around this one, up to the repository's top or else `root`.
+
+        There are none if they would hide the folder itself, because the user asked for it.
+        """
         chain = [folder, *folder.parents]
         top = next((n for n, each in enumerate(chain) if os.path.lexists(each / ".git")), None)
         if top is None:
-            return cls()
+            top = chain.index(root) if root in chain else 0
         rules = cls().reading(chain[top], ".git/info/exclude")
         for depth in range(top, 0, -1):
             rules = rules.reading(chain[depth])

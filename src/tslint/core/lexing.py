@@ -31,7 +31,8 @@ def python_comments(text: str) -> Iterator[Comment]:
 
 def python_statement(text: str, start: int) -> tuple[int, list[re.Match[str]]]:
     """The offset at which the logical line from `start` ends, and the comments in it."""
-    depth, found = 0, []
+    depth = 0
+    found: list[re.Match[str]] = []
     for match in _PYTHON.finditer(text, start):
         token = match[0]
         if token == "\n" and depth <= 0:

@@ -7,6 +7,8 @@ from tslint.core.report import Report
 from tslint.output.text import Line, counted, place, prose
 from tslint.output.view import View
 
+_MOST_REASONS = 3
+
 
 def summary_lines(report: Report, view: View) -> Iterator[Line]:
     for sentence in (*fix_sentences(report, view), *report.remarks):
@@ -82,9 +84,12 @@ def _models(report: Report) -> str | None:
 def _hidden(report: Report, view: View) -> str | None:
     total = totals(report)
     ruled_out = Counter(each.ruled_out for each in report.findings if each.status != "refuted")
+    ruled_out.pop(None, None)
+    if len(ruled_out) > _MOST_REASONS:
+        ruled_out = Counter({"the JSON format says why": ruled_out.total()})
     counts = [
         (0 if view.show_refuted else total["refuted"], "refuted (--show-refuted)"),
-        *((number, f"ruled out ({why})") for why, number in ruled_out.items() if why),
+        *((number, f"ruled out ({why})") for why, number in ruled_out.items()),
         (report.suppressed, "suppressed"),
         (report.baselined, "in the baseline"),
     ]

@@ -61,5 +61,7 @@ def _verdict(model: ModelResult, findings: Sequence[Finding]) -> ModelResult:
     reasons = sorted({finding.ruled_out for finding in faults if finding.ruled_out})
     if not reasons or any(finding.fails_run for finding in faults):
         return model
+    if model.reason:
+        return replace(model, verdict="unchecked")  # The rest of it could not be checked.
     remark = f"ready only because its faults are ruled out: {', '.join(reasons)}"
     return replace(model, verdict="ready", remarks=(*model.remarks, remark))

@@ -1,0 +1,53 @@
+# Every target does its own set-up, in .venv (or .venv-zoo).
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+ZOO := $(CURDIR)/.venv-zoo/bin
+
+.PHONY: demo test lint format scores oracle zoo benchmarks clean
+
+demo: .venv/.ready
+	"$(BIN)/tslint" --exit-zero examples
+	"$(BIN)/tslint" --exit-zero --dynamic --device cuda examples
+
+test: .venv/.ready
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.ready
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy" --strict
+	"$(BIN)/lint-imports"
+
+format: .venv/.ready
+	"$(BIN)/ruff" format
+	"$(BIN)/ruff" check --fix
+
+# The long runs: see benchmarks/README.md.
+scores: .venv/.ready
+	@for mode in static dynamic blind discover fix unsafe-fix; do \
+	  printf '%s: ' $$mode; \
+	  PATH="$(BIN):$$PATH" python benchmarks/score.py $$mode tests/cases --quiet || exit; \
+	done
+
+oracle: .venv/.ready
+	"$(BIN)/python" benchmarks/oracle.py tests/cases
+
+zoo: .venv-zoo/.ready
+	PATH="$(ZOO):$$PATH" python benchmarks/score.py zoo benchmarks/zoo
+	PATH="$(ZOO):$$PATH" python benchmarks/score.py library benchmarks/zoo
+
+benchmarks: .venv-zoo/.ready
+	PATH="$(ZOO):$$PATH" python benchmarks/speed.py
+
+clean:
+	rm -rf .venv .venv-zoo build dist
+
+.venv/.ready: pyproject.toml requirements-dev.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+.venv-zoo/.ready: pyproject.toml benchmarks/zoo/requirements.txt
+	test -x .venv-zoo/bin/python || $(PYTHON) -m venv .venv-zoo
+	.venv-zoo/bin/python -m pip install --quiet --requirement benchmarks/zoo/requirements.txt --editable .
+	touch $@

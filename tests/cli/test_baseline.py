@@ -1,0 +1,64 @@
+import pytest
+
+OLD = "x = x.cuda()\nreturn x"
+
+
+def test_a_baseline_survives_moved_lines_and_reports_new_findings(folder):
+    file = folder.model(body=OLD)
+    assert folder.run("--write-baseline", "base.json").code == 0
+    file.write_text("# A licence.\n\n" + folder.source("x = x + 1\nx=x.cuda()  # why\nreturn x"))
+    outcome = folder.run("--baseline", "base.json")
+    assert outcome.code == 0
+    assert "1 in the baseline" in outcome.out
+    folder.model(body="x = x.cuda()\nx = x.cuda()\nreturn x.cpu()")
+    assert folder.found("--baseline", "base.json") == ["net.py:8 TSL401", "net.py:9 TSL401"]
+
+
+def test_a_copy_of_an_old_line_is_reported_where_it_is_new(folder):
+    file = folder.model(body=OLD)
+    folder.run("--write-baseline", "base.json")
+    file.write_text(folder.source(OLD).replace("Net", "New") + folder.source(OLD))
+    assert folder.found("--baseline", "base.json") == ["net.py:7 TSL401"]
+
+
+def test_a_baseline_in_the_settings_holds_after_the_project_moves(folder, monkeypatch):
+    folder.model("a/src/net.py")
+    folder.write("a/tslint.toml", 'baseline = "ci/base.json"')
+    assert folder.run("--write-baseline", "a").code == 0
+    (folder.path / "a").rename("b")
+    monkeypatch.chdir("b/src")
+    assert folder.json()["summary"]["baselined"] == 1
+
+
+def test_writing_for_some_files_keeps_the_entries_of_the_others(folder):
+    for name in ("a.py", "b.py", "gone.py"):
+        folder.model(name)
+    folder.run("--write-baseline")
+    folder.model("a.py", "return x")
+    (folder.path / "gone.py").unlink()
+    assert "Recorded 1 finding in" in folder.run("a.py", "--write-baseline").out
+    assert folder.found("--baseline", "tslint-baseline.json") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("notes", "not a tslint baseline"),
+        ("[1]", "not a tslint baseline"),
+        ('{"tslint-baseline": 1, "findings": [3]}', "not a tslint baseline"),
+        ('{"tslint-baseline": 2}', "version 2"),
+    ],
+)
+@pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
+def test_another_file_is_neither_used_nor_overwritten(folder, content, message, flag):
+    file = folder.write("base.json", content)
+    outcome = folder.run(flag, "base.json")
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert file.read_text() == content
+
+
+def test_a_missing_baseline_is_an_error(folder):
+    outcome = folder.run("--baseline", "base.json")
+    assert outcome.code == 2
+    assert "--write-baseline creates one" in outcome.err

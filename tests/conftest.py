@@ -1,0 +1,77 @@
+"""Fixtures for the tests that run the command."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent, indent
+
+import pytest
+
+from tslint.cli import main
+
+MODEL_HEAD = (
+    "import torch\nfrom torch import nn\n\n\nclass Net(nn.Module):\n    def forward(self, x):\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def _plain_terminal(monkeypatch):
+    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR", "CI_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@dataclass
+class Folder:
+    """The working directory of a test, in which tslint runs within the test's own process."""
+
+    path: Path
+    capture: pytest.CaptureFixture
+
+    def write(self, name: str, content: str | bytes = "") -> Path:
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return file
+
+    @staticmethod
+    def source(body: str = "return x.cuda()") -> str:
+        """A model whose `forward` has this body, from line 7."""
+        return MODEL_HEAD + indent(dedent(body).strip("\n"), " " * 8) + "\n"
+
+    def model(self, name: str = "net.py", body: str = "return x.cuda()") -> Path:
+        return self.write(name, self.source(body))
+
+    def run(self, *arguments: str) -> Outcome:
+        self.capture.readouterr()
+        code = main(list(arguments))
+        return Outcome(code, *self.capture.readouterr())
+
+    def json(self, *arguments: str) -> dict:
+        outcome = self.run("--output-format", "json", *arguments)
+        assert outcome.out, outcome.err
+        report = json.loads(outcome.out)
+        assert report["errors"] == []
+        return report
+
+    def found(self, *arguments: str) -> list[str]:
+        """Each error and warning, as `path:line code`."""
+        findings = self.json(*arguments)["findings"]
+        return [f"{f['path']}:{f['line']} {f['code']}" for f in findings if f["severity"] != "note"]
+
+    def flagged(self, *arguments: str) -> list[str]:
+        return sorted({each.rpartition(":")[0] for each in self.found(*arguments)})
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, capsys):
+    path = tmp_path.resolve() / "project"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    return Folder(path, capsys)
