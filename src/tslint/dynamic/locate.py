@@ -1,6 +1,7 @@
 """From frames, tracebacks and stack texts to places in the user's source. Imports no torch."""
 
 import ast
+import dis
 import os
 import re
 import sysconfig
@@ -20,6 +21,7 @@ _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]([^/\\]+)")
 _MACHINERY = frozenset({"torch", "numpy", "onnx", "onnxscript", "onnx_ir", "sympy"})
 _STACK_LINE = re.compile(r'File "([^"\n]+)", line (\d+)|^(\S[^\n]*?)\((\d+)\): \S+$', re.MULTILINE)
 _LONGEST_SUMMARY = 240
+_CACHE, _PRECALL = dis.opmap.get("CACHE"), dis.opmap.get("PRECALL")
 
 
 @cache
@@ -46,7 +48,16 @@ class Site(NamedTuple):
 
     @classmethod
     def of(cls, frame: FrameType) -> "Site":
-        return cls(frame.f_code, frame.f_lasti, frame.f_lineno or frame.f_code.co_firstlineno)
+        code, offset = frame.f_code, frame.f_lasti
+        # Once code is hot, the interpreter reports the same call at a neighbouring offset.
+        instructions = code.co_code
+        while offset > 0 and instructions[offset] == _CACHE:
+            offset -= 2
+        if instructions[offset] == _PRECALL:
+            offset += 2
+            while instructions[offset] == _CACHE:
+                offset += 2
+        return cls(code, offset, frame.f_lineno or code.co_firstlineno)
 
     @property
     def span(self) -> Span:
