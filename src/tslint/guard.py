@@ -49,7 +49,7 @@ def check(
 
 
 def assert_exportable(model: Any, *examples: Any, **options: Any) -> None:
-    """Like `check`, but raises `AssertionError` with the report if the model is faulty or unchecked."""
+    """Like `check`, but raises `AssertionError` with the report where `tslint` would fail."""
     __tracebackhide__ = True
     from tslint.output.full import render_plain
 

@@ -52,7 +52,7 @@ def size_choices(
     names = {dim.name for spec in specs for dim in spec.dims if dim.name} - given.keys()
     leading = {spec.dims[0].name for spec in specs if len(spec.dims) > 1}
     batches = {name for name in names if name.lower() in _BATCH_NAMES} or names & leading
-    seen = []
+    seen: list[dict[str, int]] = []
     for batch, size in itertools.product((1, 2), _LADDER):
         wanted = {name: batch if name in batches else size for name in sorted(names)}
         sizes = given | {name: _within(wanted[name], bounds.get(name)) for name in wanted}

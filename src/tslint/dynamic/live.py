@@ -25,7 +25,7 @@ from tslint.dynamic.targets.base import Unchecked
 
 
 def source_files(model: torch.nn.Module) -> list[Path]:
-    """The files of the model's own classes. A library's lines are named only if a run blames them."""
+    """The files of the model's own classes. Only a run can blame a library's lines."""
     classes = {cls for module in model.modules() for cls in type(module).__mro__}
     paths = {path for path in map(_file_of, classes) if path and locate.is_user_file(path)}
     return sorted(

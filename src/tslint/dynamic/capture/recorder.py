@@ -62,7 +62,7 @@ class Recorder:
             (torch.jit, "optimize_for_inference", self._optimise),
             (torch.jit, "load", self._load),
             (torch.jit, "save", self._save),
-            (torch.jit.RecursiveScriptModule, "save", self._save),
+            (torch.jit.RecursiveScriptModule, "save", self._save),  # type: ignore[attr-defined]
             (torch.export, "save", self._save),
         ]
         with ExitStack() as stack, self._hooks, self._device:

@@ -154,12 +154,8 @@ class Hierarchy:
             targets = [file.imports[node.id] + attributes]
         else:
             targets = [(*origin, node.id, *attributes) for origin in file.star_imports]
-        return [
-            key
-            for each in targets
-            for key in self._by_name.get(each[-1], ())
-            if _lies_in(key[0], each[:-1])
-        ]
+        named = ((key, each[:-1]) for each in targets for key in self._by_name.get(each[-1], ()))
+        return [key for key, module in named if _lies_in(key[0], module)]
 
 
 def _lies_in(path: Path, module: tuple[str, ...]) -> bool:

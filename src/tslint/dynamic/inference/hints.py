@@ -64,6 +64,7 @@ class Hints:
         self.sides = list(_numbers(modules, _SIDE_NAMES))
         self.lengths = list(_numbers(modules, _LENGTH_NAMES))
         own = [tensor.shape for tensor in (*model.parameters(), *model.buffers())][:8]
+        self.layers = self.layers or [_taken_by_weight(shape) for shape in own if shape]
         widths = [layer.width for layer in self.layers] + list(_numbers(modules[:1], _WIDTH_NAMES))
         widths += [size for shape in own for size in reversed(shape) if size > 1]
         self.widths = list(dict.fromkeys(widths))[:6]
@@ -118,6 +119,15 @@ def _layer(module: nn.Module) -> Layer | None:
     return None
 
 
+def _taken_by_weight(shape: tuple[int, ...]) -> Layer:
+    """For a module with weights of its own and no known layer."""
+    if len(shape) == 4:
+        return Layer(shape[1] if shape[1] > 1 else 3, 2)
+    if len(shape) == 3 and shape[-1] == 1:
+        return Layer(shape[0], 2) if shape[1] == 1 else Layer(shape[1], 1)
+    return Layer(shape[-1], is_sequential=True)
+
+
 def _numbers(modules: list[nn.Module], names: tuple[str, ...]) -> Iterator[int]:
     holders = [*modules[:4], getattr(modules[0], "config", None)]
     for holder in holders:
@@ -159,8 +169,9 @@ def _unpacked(source: str, name: str) -> Iterator[list[str]]:
         target = node.targets[0]
         if ast.unparse(target) == name:
             return
-        is_shape = ast.unparse(node.value) in (f"{name}.shape", f"{name}.size()")
-        if is_shape and isinstance(target, ast.Tuple):
-            names = [ast.unparse(element) for element in target.elts]
-            if not any(each.startswith("*") for each in names):
-                yield names
+        read = re.fullmatch(rf"{name}\.(?:shape|size\(\))(?:\[(-?\d):\])?", ast.unparse(node.value))
+        names = [ast.unparse(each) for each in getattr(target, "elts", ())]
+        if read and names and not any(each.startswith("*") for each in names):
+            start = int(read[1] or 0)
+            skipped = start if start >= 0 else 2 if len(names) == 2 else 1
+            yield ["_"] * skipped + names

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from tslint.dynamic.inference.guess import Axis, Guess, Slot
 from tslint.dynamic.inference.hints import Hints
 from tslint.dynamic.inference.trial import Trial
+from tslint.dynamic.inputs import tensors_in
 
 Move = tuple[float, Guess]
 """A further guess, and how far-fetched it is."""
@@ -19,6 +20,7 @@ _MOST_ELEMENTS = 2**22
 # Both limits count work, not time, so that every machine comes to the same end.
 _MOST_TRIES = 1500
 _MOST_WORK = 6e8
+_SECOND_OPINIONS = 40
 
 
 @dataclass(frozen=True)
@@ -33,20 +35,23 @@ def search(
     run: Callable[[Guess], Trial],
     is_done: Callable[[Trial], bool],
 ) -> Found:
-    """The first guess that is done, else the one that came furthest."""
+    """The first guess that is done and keeps its batch, else the one that came furthest."""
     order = itertools.count()
     queue = [(0.0, next(order), _first_guess(choices, hints), -1)]
     tried: set[Guess] = set()
     best: Found | None = None
-    work = 0
-    while queue and len(tried) < _MOST_TRIES and work < _MOST_WORK:
+    doubtful: Found | None = None
+    work, most_tries = 0, _MOST_TRIES
+    while queue and len(tried) < most_tries and work < _MOST_WORK:
         cost, _, guess, before = heapq.heappop(queue)
         if guess in tried or (tried and guess.elements > _MOST_ELEMENTS):
             continue
         tried.add(guess)
         trial = run(guess)
-        if is_done(trial):
+        if is_done(trial) and _keeps_batch(guess, trial) and not (doubtful and guess.batch == 1):
             return Found(guess, trial)
+        if is_done(trial) and not doubtful:
+            doubtful, most_tries = Found(guess, trial), len(tried) + _SECOND_OPINIONS
         work += trial.work
         reached = 0 if trial.is_unbatched else len(trial.sites)
         if not best or (trial.error and reached > len(best.trial.sites)):
@@ -56,7 +61,15 @@ def search(
             if moved not in tried:
                 heapq.heappush(queue, (base + extra, next(order), moved, max(reached, before)))
     assert best
-    return best
+    return doubtful or best
+
+
+def _keeps_batch(guess: Guess, trial: Trial) -> bool:
+    """An output that has lost the batch suggests that the input's rank is too low."""
+    shapes = [tensor.shape for tensor in tensors_in(trial.output) if tensor.dim()]
+    is_batched = any(slot.shape[:1] == ("B",) for slot in guess.slots)
+    kept = (guess.batch in shape or shape[0] % guess.batch == 0 for shape in shapes)
+    return not shapes or not is_batched or any(kept)
 
 
 def _first_guess(choices: Sequence[Sequence[Slot]], hints: Hints) -> Guess:

@@ -49,7 +49,7 @@ def _constants(name: str, annotation: str, position: int) -> tuple[object, ...]:
     names = said.words(name)
     kind = plain[0] if plain else ""
     if re.match(r"(tuple|list|sequence)\[int|(torch\.)?Size", annotation, re.IGNORECASE):
-        return ((4, 4), (8, 8), (32, 32))
+        return ((4, 4), (8, 8), (32, 32), (2, 8, 8))
     if not kind and names & (said.MASKS | said.LENGTHS | said.INDICES | said.IMAGES):
         return ()
     if kind == "bool" or (not kind and names & said.SWITCHES):

@@ -16,7 +16,7 @@ from tslint.dynamic.inputs import tensors_in
 from tslint.dynamic.labels import Labels, operands
 from tslint.dynamic.subject import Example
 
-_BATCHED_RANK = {"multi_head_attention_forward": 3, "lstm": 3, "gru": 3, "rnn_tanh": 3}
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _MOST_CALLS = 200_000
 
 
@@ -39,7 +39,7 @@ class Trial:
 
 class _Watch(TorchFunctionMode):
     def __init__(self, trial: Trial, arguments: Iterable[Any]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._trial = trial
         self._calls = 0
         self._origins: Labels[frozenset[int]] = Labels()
@@ -78,14 +78,15 @@ def _rank_needed(name: str, args: Any, kwargs: Mapping[str, Any], tensor: torch.
     """The rank that this call shows to be missing, else 0."""
     if not tensor.is_floating_point():
         return 0
-    needed = _BATCHED_RANK.get(name, 0)
+    needed = 3 if name == "multi_head_attention_forward" else 0
     if name[-2:] in ("1d", "2d", "3d") and ("conv" in name or "pool" in name):
         needed = int(name[-2]) + 2
     elif name in ("transpose", "size", "mean", "sum", "cumsum", "softmax", "unfold"):
         axes = [axis for axis in (*args[1:3], kwargs.get("dim")) if type(axis) is int]
         needed = max((1 - axis for axis in axes if axis < -1), default=0)
-    is_unsqueezed = name in ("lstm", "gru", "rnn_tanh") and 1 in tensor.shape[:2]
-    return needed if tensor.dim() < needed or is_unsqueezed else 0
+    elif name in _RECURRENT and tensor.dim() == 3 and 1 in tensor.shape[:2]:
+        return 3  # The layer has put in a batch of its own.
+    return needed if tensor.dim() < needed else 0
 
 
 def _misfit(name: str, args: Any) -> tuple[int, int] | None:

@@ -14,7 +14,8 @@ IMAGES = _set("image img pixel photo picture rgb scan canvas fmap map im")
 CLIPS = _set("clip video view volume voxel")
 SEQUENCES = _set(
     "seq sequence token hidden state memory query key value q k v src tgt context ctx embedding "
-    "embed step timestep frame sentence word attention attn temporal position positional transformer"
+    "embed step timestep frame sentence word attention attn temporal position positional "
+    "transformer"
 )
 WAVES = _set("wave waveform wav audio signal sample speech")
 INDICES = _set("id ids idx index indice token label target y class char word phoneme text category")
@@ -52,7 +53,8 @@ def shape_from_names(names: Sequence[str], width: int) -> Shape:
         4: ("B", width, "S", "S"),
         5: ("B", width, "L", "S", "S"),
     }
-    places = usual.get(len(names), ("L",) * len(names))
+    unknown: Shape = ("L",)
+    places = usual.get(len(names), unknown * len(names))
     shape = [_axis(name, places[index], index, width) for index, name in enumerate(names)]
     if shape.count("S") == 1:  # A lone `width` counts features.
         shape[shape.index("S")] = width

@@ -1,0 +1,213 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import tomli
+
+from tslint.core.settings import ModelSettings, Settings
+from tslint.dynamic import check_models
+from tslint.static import lint_files
+
+
+def test_only_outermost_classes_run_and_only_their_files_are_imported(project):
+    project.write("pack/__init__.py")
+    project.write("pack/layers.py", "SOUND")
+    project.write("pack/train.py", "open('trained', 'w')")
+    project.write(
+        "pack/net.py",
+        """
+        from . import layers
+
+        def stem():
+            return layers.Sound()
+
+        class Base(nn.Module):
+            def forward(self, x):
+                return x[: int(x.shape[0])]
+
+        class Head(nn.Linear):
+            pass
+
+        class Net(Base):
+            def __init__(self, head):
+                super().__init__()
+                self.body = nn.Sequential(stem(), head(4, 2))
+
+            def forward(self, x):
+                return self.body(x)
+
+        def small():
+            return Net(Head)
+        """,
+    )
+    project.write("other.py", "SOUND")
+    results = project.results(probes=4)
+    assert {name: each.verdict for name, each in results.items()} == {
+        "other.py:Sound": "ready",
+        "pack/net.py:Net": "ready",
+    }
+    assert "built as Net(Head)" in results["pack/net.py:Net"].remarks
+    assert not results["other.py:Sound"].named
+    assert not (project.root / "trained").exists()
+
+
+def test_the_parts_of_an_unchecked_model_are_tried_and_its_entry_can_be_used(project):
+    project.write(
+        "net.py",
+        """
+        FROZEN
+        class Outer(nn.Module):
+            def __init__(self, kind):
+                super().__init__()
+                self.inner = {"frozen": Frozen}[kind]()
+
+            def forward(self, x):
+                return self.inner(x)
+        """,
+    )
+    report = project.check(probes=6)
+    outer, inner = report.models
+    assert (outer.verdict, inner.name, inner.verdict) == ("unchecked", "net.py:Frozen", "faulty")
+    assert report.exit_code == 1
+    (entry,) = tomli.loads(outer.settings_entry)["tool"]["tslint"]["models"]
+    assert entry["model"] == "net.py:Outer(kind=16)"
+    filled = ModelSettings(
+        entry["model"].replace("16", "'frozen'"), project.root, tuple(entry["inputs"])
+    )
+    assert project.check(filled, probes=6).models[0].verdict == "faulty"
+
+
+def test_constructor_arguments_are_made_up(project):
+    project.write(
+        "net.py",
+        """
+        from dataclasses import dataclass
+
+        @dataclass
+        class Shape:
+            d_model: int
+            heads: int
+
+        class Typed(nn.Module):
+            def __init__(self, shape: Shape, hidden_sizes: list[int], dropout: float):
+                super().__init__()
+                self.layer = nn.TransformerEncoderLayer(
+                    shape.d_model, shape.heads, hidden_sizes[0], dropout, batch_first=True
+                )
+
+            def forward(self, x):
+                return self.layer(x)
+
+        class Configured(nn.Module):
+            def __init__(self, config):
+                super().__init__()
+                self.table = nn.Embedding(config.vocab_size, config["hidden_size"])
+
+            def forward(self, ids):
+                return self.table(ids)
+
+        class Passing(nn.Conv2d):
+            def __init__(self, *args, **kwargs):
+                super().__init__(*args, **kwargs)
+
+        class Grouped(nn.Module):
+            def __init__(self, channels):
+                super().__init__()
+                self.norm = nn.GroupNorm(32, channels)
+
+            def forward(self, x):
+                return self.norm(x)
+        """,
+    )
+    results = project.results(probes=2)
+    assert [(each.verdict, each.reason) for each in results.values()] == [("ready", None)] * 4
+    assert "with made-up arguments, as Grouped(channels=64)" in results["net.py:Grouped"].remarks[0]
+
+
+def test_channels_of_a_model_with_no_layers_are_not_varied(project):
+    project.write(
+        "net.py",
+        """
+        class Scale(nn.Module):
+            def forward(self, x):
+                batch, steps, features = x.shape
+                return x / int(features)
+        """,
+    )
+    assert project.results()["net.py:Scale"].verdict == "ready"
+
+
+def test_entry_points_are_run_too(project):
+    project.write(
+        "net.py", "SOUND\n    def encode(self, x):\n        return self.conv(x) * int(x.shape[2])"
+    )
+    results = project.results(entry_points=("encode",), probes=6)
+    assert {name: each.verdict for name, each in results.items()} == {
+        "net.py:Sound": "ready",
+        "net.py:Sound.encode": "faulty",
+    }
+
+
+def test_a_notebook_gives_its_classes_without_running_its_training(project):
+    code = project.write("cells.txt", "FROZEN\nopen('trained', 'w')").read_text()
+    cell = {"cell_type": "code", "source": code, "metadata": {}, "outputs": []}
+    notebook = project.root / "net.ipynb"
+    notebook.write_text(json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4}))
+    settings = Settings(project.root, cache=False, probes=6)
+    (result,) = check_models(lint_files([notebook], settings), settings).models
+    assert result.verdict == "faulty"
+    assert not (project.root / "trained").exists()
+
+
+def test_finding_no_model_is_said(project):
+    project.write("util.py", "def helper(): pass")
+    assert "no model was run" in project.check().remarks[-1]
+
+
+@pytest.fixture
+def server():
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}", requests
+        running.shutdown()
+
+
+def test_only_a_named_model_may_download(project, server):
+    url, requests = server
+    project.write(
+        "net.py",
+        f"""
+        import subprocess, sys, urllib.request
+
+        class Fetching(nn.Linear):
+            def __init__(self):
+                super().__init__(4, 2)
+                urllib.request.build_opener(urllib.request.ProxyHandler({{}})).open("{url}/weights")
+
+        class Shelling(nn.Linear):
+            def __init__(self):
+                super().__init__(4, 2)
+                subprocess.run(["curl", "--noproxy", "*", "{url}/curl"])
+
+        class Optional(nn.Linear):
+            def __init__(self, pretrained=True):
+                super().__init__(4, 2)
+                assert not pretrained
+        """,
+    )
+    results = project.results(probes=2)
+    assert "tried to download (127.0.0.1)" in results["net.py:Fetching"].reason
+    assert "tried to download (curl" in results["net.py:Shelling"].reason
+    assert results["net.py:Optional"].verdict == "ready"
+    assert not requests
+    assert project.check(project.model("net.py:Fetching"), probes=2).models[0].verdict == "ready"
+    assert set(requests) == {"/weights"}

@@ -1,0 +1,173 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tslint.core.settings import DimBounds
+
+IMAGE = "float32[batch,3,height=8,width=8]"
+
+
+def test_class_factory_instance_and_call(project):
+    project.write(
+        "nets/net.py",
+        """
+        SOUND
+        FROZEN
+        def build():
+            return Sound(2)
+        ready_made = Frozen()
+        """,
+    )
+    names = [f"nets/net.py:{each}" for each in ("Sound", "build", "Sound(width=7)", "ready_made")]
+    names.append("nets.net:Frozen")
+    results = project.results(*(project.model(name, IMAGE) for name in names), probes=6)
+    assert [results[name].verdict for name in names] == ["ready"] * 3 + ["faulty"] * 2
+    assert results[names[0]].inputs[0] == ("float32[1,3,8,8]",)
+    assert not list(project.root.rglob("__pycache__"))
+
+
+def test_imports_work_as_the_author_meant(project):
+    project.write("src/pack/__init__.py")
+    project.write("src/pack/parts.py", "SOUND")
+    project.write("src/pack/deep/net.py", "from ..parts import Sound")
+    project.write("loose/parts.py", "SOUND")
+    project.write("loose/net.py", "from .parts import Sound")
+    project.write("scripts/sibling.py", "SOUND")
+    project.write("scripts/my-net.v2.py", "from sibling import Sound")
+    project.write("scripts/random.py", "SOUND")
+    project.write("vendor/vendored.py", "SOUND")
+    project.write("uses.py", "from vendored import Sound\nopen('uses.py').close()")
+    project.write(
+        "parses.py",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--width", default=4)
+        parser.parse_args()
+        SOUND
+        """,
+    )
+    files = ["src/pack/deep/net.py", "loose/net.py", "scripts/my-net.v2.py", "scripts/random.py"]
+    models = [
+        project.model(f"{file}:Sound", "float32[1,3,8,8]")
+        for file in [*files, "uses.py", "parses.py"]
+    ]
+    results = project.results(*models, python_path=(project.root / "vendor",), probes=0)
+    assert {name: each.reason for name, each in results.items()} == {m.model: None for m in models}
+
+
+def test_each_failure_has_a_reason_and_a_cure(project):
+    project.write("missing.py", "import not_installed_anywhere")
+    project.write(
+        "net.py",
+        """
+        SOUND
+        class Needy(nn.Module):
+            def __init__(self, depth):
+                pass
+        class Broken(Sound):
+            def __init__(self):
+                raise ValueError("no config")
+        class Picky(Sound):
+            def forward(self, x):
+                raise KeyError("never")
+        def number():
+            return 3
+        """,
+    )
+    expected = [
+        (project.model("gone.py:Net"), "there is no file"),
+        (project.model("missing.py:Net"), "install `not_installed_anywhere`, or add its folder"),
+        (project.model("net.py:Suond"), "did you mean `Sound`?"),
+        (project.model("net.py:Needy"), "`Needy(depth=...)`"),
+        (project.model("net.py:Broken"), "ValueError: no config (net.py:"),
+        (project.model("net.py:number"), "gives a int, not an nn.Module"),
+        (project.model("net.py:Sound()", method="encode"), "no method `encode`"),
+        (project.model("net.py:Sound(1)", examples="net.py:number"), "list of argument tuples"),
+        (project.model("net.py:Sound(2)", "float32[1,5,8,8]"), "float32[1,5,8,8]"),
+        (project.model("net.py:Picky"), "no input could be inferred"),
+    ]
+    report = project.check(*(model for model, _ in expected))
+    assert report.exit_code == 2
+    for result, (_, words) in zip(report.models, expected, strict=True):
+        assert result.verdict == "unchecked"
+        assert words in result.reason
+    assert 'model = "net.py:Picky"' in report.models[-1].settings_entry
+
+
+def test_keywords_constants_method_and_bounds(project):
+    project.write(
+        "lm.py",
+        """
+        class Lm(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.table = nn.Embedding(7, 4)
+
+            def score(self, ids, top_k, mask):
+                return (self.table(ids) * mask[..., None]).topk(top_k).values
+
+        def examples():
+            return [
+                {"ids": torch.randint(7, (n, 3)), "mask": torch.ones(n, 3) > 0} for n in (1, 2)
+            ]
+        """,
+    )
+    how = {"method": "score", "constants": {"top_k": 2}}
+    inputs = ("int64[batch,length]", "mask=bool[batch,length]")
+    declared = project.model("lm.py:Lm", *inputs, dims={"length": DimBounds(8, 16, 8)}, **how)
+    results = project.results(
+        declared, project.model("lm.py:Lm()", examples="lm.py:examples", **how)
+    )
+    assert [each.verdict for each in results.values()] == ["ready", "ready"]
+    assert {ids.rpartition(",")[2] for ids, _ in results["lm.py:Lm"].inputs} == {"8]", "16]"}
+
+
+def test_cuda_at_import_and_in_the_constructor(project):
+    project.write(
+        "net.py",
+        """
+        SCALE = torch.ones(3).cuda()
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.linear = nn.Linear(3, 3).cuda()
+
+            def forward(self, x):
+                return self.linear(x) + torch.ones(3, device="cuda")
+        """,
+    )
+    (result,) = project.results(project.model("net.py:Net"), device="cuda", probes=2).values()
+    assert result.verdict == "faulty"
+    assert result.simulated == (not torch.cuda.is_available())
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_no_simulate_without_a_gpu_is_an_error(project):
+    project.write("net.py", "SOUND")
+    report = project.check(project.model("net.py:Sound"), device="cuda", simulate=False)
+    assert report.exit_code == 2
+    assert "--no-simulate" in report.errors[0]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_children_can_use_a_gpu_that_the_caller_has_started(project):
+    torch.ones(1).cuda()
+    project.write("net.py", "SOUND\nFROZEN")
+    results = project.results(device="cuda", simulate=False)
+    assert {name: (each.verdict, each.simulated) for name, each in results.items()} == {
+        "net.py:Sound": ("ready", False),
+        "net.py:Frozen": ("faulty", False),
+    }
+
+
+def test_without_torch_it_says_how_to_install_it(project):
+    project.write("net.py", "SOUND")
+    code = "import sys; sys.modules['torch'] = None; from tslint.cli import main; sys.exit(main())"
+    done = subprocess.run([sys.executable, "-c", code, "--dynamic"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "pip install 'tslint[dynamic]'" in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
