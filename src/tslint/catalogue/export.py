@@ -36,4 +36,18 @@ SIZE_ONE_GUARD = Rule(
     severity="note",
 )
 
-RULES = (EXPORT_FAILURE, SPECIALISED_DIMENSION, RESTRICTING_GUARD, SIZE_ONE_GUARD)
+TRANSLATION_MISMATCH = Rule(
+    "TSL805",
+    "translation-mismatch",
+    summary="An operator whose ONNX translation gives other results than torch.",
+    help="use other arguments or an equivalent operator, or try another `onnx-opset`",
+    targets=("onnx",),
+)
+
+RULES = (
+    EXPORT_FAILURE,
+    SPECIALISED_DIMENSION,
+    RESTRICTING_GUARD,
+    SIZE_ONE_GUARD,
+    TRANSLATION_MISMATCH,
+)

@@ -1,0 +1,49 @@
+"""The lines that eager mode runs, and what an export that went well says of findings in them."""
+
+import ast
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from tslint.core.finding import Finding, Span
+from tslint.dynamic.locate import is_user_file, resolved, span_at, statement_key
+from tslint.dynamic.targets.sites import all_nodes, span_of
+
+if TYPE_CHECKING:
+    from tslint.dynamic.bench import Bench
+
+
+def executed_lines(bench: "Bench") -> list[tuple[Path, int]]:
+    """The user's lines that the first example runs, in order."""
+    lines: dict[tuple[str, int], None] = {}
+
+    def step(frame: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            lines[frame.f_code.co_filename, frame.f_lineno] = None
+        return step if is_user_file(frame.f_code.co_filename) else None
+
+    bench.reset()
+    before = sys.gettrace()
+    sys.settrace(step)
+    try:
+        bench.call(bench.model, bench.example)
+    finally:
+        sys.settrace(before)
+        bench.reset()
+    return [(resolved(name), line) for name, line in lines]
+
+
+def executed_nodes(bench: "Bench") -> Iterator[tuple[ast.AST, Span]]:
+    lines = executed_lines(bench)
+    files = {path: all_nodes(path) for path in {path for path, _ in lines}}
+    for path, line in lines:
+        yield from ((node, span_of(path, node)) for node in files[path] if node.lineno == line)
+
+
+def reached(bench: "Bench", suspects: Sequence[Finding]) -> list[Finding]:
+    """The suspects whose statement ran."""
+    if suspects:
+        bench.reached.update(statement_key(span_at(*line)) for line in executed_lines(bench))
+    return [finding for finding in suspects if statement_key(finding.span) in bench.reached]

@@ -1,0 +1,95 @@
+"""The part of an exporter that reasons from the guards of `torch.export`."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tslint.catalogue import RULES, data, export
+from tslint.core.finding import Finding
+from tslint.dynamic.inputs import describe
+from tslint.dynamic.locate import statement_key
+from tslint.dynamic.results import Clearance, Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets import program
+from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
+from tslint.dynamic.targets.executed import reached
+from tslint.dynamic.targets.program import GuardedArtifact
+from tslint.dynamic.targets.refusals import data_attributes
+
+if TYPE_CHECKING:
+    from tslint.dynamic.bench import Bench
+
+_SIZE_CODES = ("TSL1", "TSL2", export.SPECIALISED_DIMENSION.code, export.RESTRICTING_GUARD.code)
+
+
+class GuardedExporter(Exporter):
+    @abstractmethod
+    def blame(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        """The faults that the guards show for one mismatch."""
+
+    def search(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        """A costlier look at a mismatch that no guard explains."""
+        return [
+            Fault(
+                data.UNTRACED_ALIAS.code,
+                span,
+                f"this write through `.data` is missing from {self.noun}",
+                mismatch.description,
+                describe(mismatch.example),
+            )
+            for span in data_attributes(bench, written=True)
+        ]
+
+    def further_inputs(self, bench: "Bench", artifact: Artifact) -> Iterable[Example]:
+        return program.breaking_inputs(bench, artifact)
+
+    def explain(
+        self, bench: "Bench", artifact: Artifact, mismatches: Sequence[Mismatch]
+    ) -> Iterable[Fault]:
+        assert isinstance(artifact, GuardedArtifact)
+        artifact.failing = [mismatch.example for mismatch in mismatches]
+        blamed = [(found, self.blame(bench, artifact, found)) for found in mismatches]
+        faults = [fault for _, faults in blamed for fault in faults]
+        unexplained = [found for found, faults in blamed if not faults]
+        if unexplained and not artifact.explained:
+            faults += self.search(bench, artifact, unexplained[0])
+        real = [fault for fault in faults if RULES[fault.code].severity != "note"]
+        artifact.harmed = bool(real or unexplained)
+        # Notes alone would pass an unexplained mismatch off as out of range.
+        told = real if artifact.harmed else faults[:1]
+        return {statement_key(fault.span): fault for fault in reversed(told)}.values()
+
+    def clear(
+        self,
+        bench: "Bench",
+        artifact: Artifact,
+        matches: Sequence[Example],
+        suspects: Sequence[Finding],
+    ) -> Iterator[Clearance]:
+        assert isinstance(artifact, GuardedArtifact)
+        ran = reached(bench, suspects)
+        if artifact.harmed or artifact.explained:
+            return
+        specs = bench.subject.specs
+        declared = bool(specs) and all(spec.dims is not None for spec in specs)
+        tried = [bench.sizes(example) for example in matches]
+        for finding in ran:
+            if finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code:
+                yield Clearance(finding.code, finding.span, "it exports without reading a value")
+            if not finding.code.startswith(_SIZE_CODES):
+                continue
+            here = statement_key(finding.span)
+            guards = [
+                guard
+                for guard in artifact.guards
+                if any(statement_key(site.span) == here for site in guard.sites)
+            ]
+            if any(guard.fails(sizes) for guard in guards for sizes in tried):
+                yield Clearance(finding.code, finding.span, "its outcome changed, with no harm")
+            elif declared and not guards and not self.traces(bench):
+                reason = "it constrains no dimension that is declared to vary"
+                yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
+
+    def traces(self, bench: "Bench") -> bool:
+        """Whether the export was made by tracing, and so has no guards to go by."""
+        return False

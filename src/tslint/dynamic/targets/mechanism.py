@@ -1,0 +1,140 @@
+"""Which rule describes what a line did to a symbolic size or value."""
+
+import ast
+from types import ModuleType
+
+from tslint.catalogue import branch, data, shape
+from tslint.core.rule import Rule
+from tslint.dynamic.targets.sites import Site, all_nodes
+
+CONVERSIONS = frozenset({"__bool__", "__int__", "__index__", "__float__", "__hash__"})
+"""The methods through which Python itself, not an operator, asks for a concrete value."""
+
+_LITERALS = frozenset({"tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor", "new_tensor"})
+_SPLITS = frozenset({"split", "unbind", "chunk", "tensor_split", "tolist"})
+_LOOPS = (ast.For, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
+
+Mechanism = tuple[Rule, str]
+"""A rule, and what to call the code in a message."""
+
+
+def size_mechanism(site: Site) -> Mechanism | None:
+    """How this expression made a size concrete, where a rule covers it."""
+    if site.callee == "__iter__":
+        return branch.LOOP_OVER_SIZE, "iterating over a tensor"
+    if site.callee == "__bool__" and not _calls(site, {"min", "max"}):
+        return branch.BRANCH_ON_SIZE, "this branch"
+    found = (_size_use(node, site) for node in site.nodes)
+    return next(filter(None, found), None)
+
+
+def _size_use(node: ast.AST, site: Site) -> Mechanism | None:
+    converted = site.callee in CONVERSIONS
+    if isinstance(node, ast.Call):
+        return _size_call(node, site)
+    if converted and isinstance(node, _LOOPS) and site.position:
+        return branch.LOOP_OVER_SIZE, "this loop"
+    if site.callee == "__index__" and isinstance(node, ast.Subscript | ast.BinOp):
+        return shape.SIZE_IN_SEQUENCE, "using it on a Python sequence"
+    return None
+
+
+def _size_call(call: ast.Call, site: Site) -> Mechanism | None:
+    name, package = _name(call), _package(call, site)
+    label = f"`{name}()`"
+    if package == "numpy":
+        return shape.SIZE_TO_NUMPY, label
+    if name == "range":
+        return branch.LOOP_OVER_SIZE, label
+    if name in ("int", "float", "len", "round") or package == "math":
+        return (shape.SIZE_TO_PYTHON, label) if site.callee in CONVERSIONS else None
+    if name in ("min", "max") and isinstance(call.func, ast.Name):
+        return branch.MIN_MAX_OF_SIZE, label
+    if name in _SPLITS:
+        return branch.SPLIT_OF_VARYING_AXIS, label
+    if name in _LITERALS:
+        return shape.SIZE_IN_TENSOR_LITERAL, label
+    if name == "numel":
+        return shape.UNTRACED_SIZE_QUERY, label
+    if any(keyword.arg == "scale_factor" for keyword in call.keywords):
+        constant = any(
+            keyword.arg == "scale_factor" and isinstance(keyword.value, ast.Constant)
+            for keyword in call.keywords
+        )
+        return None if constant else (shape.SCALE_FACTOR_FROM_SIZE, "this `scale_factor`")
+    return None
+
+
+def value_mechanism(site: Site) -> Mechanism | None:
+    """How this expression asked for a tensor's values, where a rule covers it."""
+    for node in site.nodes:
+        if not isinstance(node, ast.Call):
+            continue
+        name = _name(node)
+        if name == "numpy" or _package(node, site) == "numpy":
+            return data.TENSOR_TO_NUMPY, f"`{name}()`"
+        if name in ("equal", "allclose", "is_nonzero", "bool"):
+            return data.BRANCH_ON_VALUE, f"`{name}()`"
+        if name in _LITERALS:
+            return data.TENSORS_IN_LITERAL, f"`{name}()`"
+        if name in ("int", "float", "len", "item", "tolist", "range"):
+            return data.TENSOR_TO_PYTHON, f"`{name}()`"
+    tests = (ast.If, ast.While, ast.IfExp, ast.Assert, ast.BoolOp, ast.Compare, ast.UnaryOp)
+    if site.callee == "__bool__" or any(isinstance(node, tests) for node in site.nodes):
+        return data.BRANCH_ON_VALUE, "this branch"
+    return None
+
+
+def operation(site: Site) -> str:
+    """What to call an expression that no rule covers."""
+    match site.nodes:
+        case [ast.Call() as call] if _name(call):
+            return f"`{_name(call)}()`"
+        case [ast.Subscript()]:
+            return "this slice"
+    return "this operation"
+
+
+def only_reports(site: Site) -> bool:
+    """Whether the line only asserts, or belongs to an `if` that only raises or logs."""
+    for node in all_nodes(site.path):
+        if isinstance(node, ast.Assert | ast.Expr) and _spans(node, site.line) and _reports(node):
+            return True
+        if isinstance(node, ast.If) and _spans(node.test, site.line):
+            return all(map(_reports, node.body + node.orelse))
+    return False
+
+
+def _reports(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        return _name(statement.value).startswith(
+            ("print", "warn", "info", "debug", "error", "_assert", "_check")
+        )
+    return isinstance(statement, ast.Raise | ast.Assert | ast.Pass)
+
+
+def _spans(node: ast.expr | ast.stmt, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
+def _calls(site: Site, names: set[str]) -> bool:
+    return any(isinstance(node, ast.Call) and _name(node) in names for node in site.nodes)
+
+
+def _name(call: ast.Call) -> str:
+    match call.func:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def _package(call: ast.Call, site: Site) -> str:
+    """The top-level package that the called name was imported from."""
+    root: ast.expr = call.func
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    value = site.names.get(root.id) if isinstance(root, ast.Name) else None
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0]
+    owner = getattr(value, "__module__", None) or type(value).__module__
+    return str(owner).partition(".")[0]

@@ -1,0 +1,148 @@
+"""The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from tslint.catalogue.export import TRANSLATION_MISMATCH
+from tslint.dynamic.inputs import copied, describe
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets import onnx_runtime, program
+from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
+from tslint.dynamic.targets.enlarging import without_ones
+from tslint.dynamic.targets.guard_faults import guard_faults
+from tslint.dynamic.targets.guarded import GuardedExporter
+from tslint.dynamic.targets.program import GuardedArtifact
+from tslint.dynamic.targets.refusals import refusal
+from tslint.dynamic.tracing.blame import frozen_values
+from tslint.dynamic.tracing.session import Session
+
+if TYPE_CHECKING:
+    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.targets.guards import Guard
+
+_INSTALL = "install it with `pip install 'tslint[onnx]'`"
+
+
+class OnnxExporter(GuardedExporter):
+    target = "onnx"
+    noun = "the ONNX model"
+
+    def unavailable(self) -> str | None:
+        missing = (name for name in ("onnx", "onnxruntime") if find_spec(name) is None)
+        return next((f"`{name}` is missing; {_INSTALL}" for name in missing), None)
+
+    def traces(self, bench: "Bench") -> bool:
+        return bench.settings.onnx_legacy or bench.subject.options.get("dynamo") is False
+
+    def export(self, bench: "Bench") -> Artifact:
+        opset = bench.settings.onnx_opset or bench.subject.options.get("opset_version")
+        _check_requirements(bench, opset, self.traces(bench))
+        path, module = bench.folder / "model.onnx", bench.entry(bench.fresh())
+        example = without_ones(bench)
+        export = _export_by_tracing if self.traces(bench) else _export
+        try:
+            exported, guards = export(bench, module, example, path, opset)
+        except Exception as error:
+            raise refusal(bench, self.target, "torch.onnx.export", error) from error
+        session = onnx_runtime.load(bench, path)
+
+        def run(given: Example) -> Any:
+            return onnx_runtime.run(session, bench.arguments(given))
+
+        artifact = GuardedArtifact(
+            self.target, path, run, example, session, own_random=True, guards=guards
+        )
+        artifact.program = exported
+        if opset and (written := onnx_runtime.opset_of(path)) != opset:
+            artifact.faults.append(onnx_runtime.wrong_opset(bench, opset, written))
+        return artifact
+
+    def explain(
+        self, bench: "Bench", artifact: Artifact, mismatches: Sequence[Mismatch]
+    ) -> Iterable[Fault]:
+        if not self.traces(bench):
+            return super().explain(bench, artifact, mismatches)
+        assert isinstance(artifact, GuardedArtifact)
+        artifact.harmed = True
+        return list(frozen_values(Session(bench), artifact.example, mismatches))
+
+    def blame(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        # ONNX drops the guards, so a broken one does harm only if it steered what was recorded.
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in artifact.guards if guard.steers and guard.fails(sizes)]
+        passed = [bench.sizes(probe) for probe in bench.probes if probe not in artifact.failing]
+        always = [guard for guard in broken if not any(map(guard.fails, passed))]
+        return guard_faults(bench, self.target, always or broken, mismatch)
+
+    def search(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        if faults := super().search(bench, artifact, mismatch):
+            return faults
+        given = bench.arguments(copied(mismatch.example))
+        if found := onnx_runtime.first_difference(artifact.program, artifact.path, given):
+            operator, (span, *callers) = found
+            message = f"ONNX Runtime computes `{operator}` differently from torch"
+            failed = describe(mismatch.example)
+            code = TRANSLATION_MISMATCH.code
+            return [Fault(code, span, message, mismatch.description, failed, callers=(*callers,))]
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in artifact.guards if guard.sites and guard.fails(sizes)]
+        return guard_faults(bench, self.target, broken[:1], mismatch)
+
+
+def _check_requirements(bench: "Bench", opset: int | None, legacy: bool) -> None:
+    if not legacy and (reason := program.missing_export()):
+        raise Unchecked(f"{reason}, or set `onnx-legacy`")
+    if not legacy and find_spec("onnxscript") is None:
+        raise Unchecked(f"`onnxscript` is missing; {_INSTALL}")
+    if opset and opset > (newest := onnx_runtime.newest_opset()):
+        raise Unchecked(f"the installed onnx knows opsets up to {newest}; lower `onnx-opset`")
+    for tensor in (*bench.arguments(bench.example), *bench.eager(bench.example)):
+        if tensor.dtype == torch.bfloat16 or tensor.is_complex():
+            raise Unchecked(f"ONNX Runtime cannot be handed {tensor.dtype}; use real float32")
+
+
+def _export(
+    bench: "Bench", module: Any, example: Example, path: Path, opset: int | None
+) -> tuple[Any, list["Guard"]]:
+    arguments = bench.arguments(example)
+    export = partial(
+        torch.onnx.export,
+        f=path,
+        input_names=onnx_runtime.input_names(arguments),
+        opset_version=opset,
+        dynamo=True,
+        verbose=False,
+    )
+    result, guards = program.capture(bench, module, Example(arguments), export)
+    return result.exported_program, guards
+
+
+def _export_by_tracing(
+    bench: "Bench", module: Any, example: Example, path: Path, opset: int | None
+) -> tuple[None, list["Guard"]]:
+    arguments = bench.arguments(copied(example))
+    names = onnx_runtime.input_names(arguments)
+    axes = {
+        name: {axis: dim for axis, (dim, _) in varying.items()}
+        for name, varying in zip(names, program.dynamic_axes(bench, arguments), strict=True)
+    }
+    with program.on_this_machine(bench), program.quiet(), torch.no_grad():
+        torch.onnx.export(
+            module,
+            arguments,
+            str(path),
+            input_names=names,
+            dynamic_axes=axes,
+            opset_version=opset,
+            dynamo=False,
+        )
+    return None, []
+
+
+EXPORTER = OnnxExporter()

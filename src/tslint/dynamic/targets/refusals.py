@@ -1,0 +1,122 @@
+"""Turns what `torch.export` or an ONNX exporter raises into one fault at the line to change."""
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+
+from tslint.catalogue import data, export
+from tslint.core.finding import Span
+from tslint.core.rule import Rule, Target
+from tslint.dynamic.device import has_gpu
+from tslint.dynamic.locate import is_user_file, span_at, text_stack
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.base import Refusal, Unchecked
+from tslint.dynamic.targets.executed import executed_nodes
+from tslint.dynamic.targets.mechanism import value_mechanism
+from tslint.dynamic.targets.sites import error_locals, error_sites
+
+if TYPE_CHECKING:
+    from tslint.dynamic.bench import Bench
+
+_NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
+_NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is not allocated")
+_FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.numpy\(\) is not supp")
+_OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
+_SIZE_FUNCTION = re.compile(r"<built-in function (\w+)>(?: is not in _SYM_OPS|\. Failure message)")
+_NO_CUDA = re.compile(r"not compiled with CUDA|torch\.cuda\.\w+Tensor|NVIDIA driver|'CUDA' backend")
+
+
+def refusal(bench: "Bench", target: Target, step: str, error: BaseException) -> Exception:
+    """What to raise for an error in `step`, which is the name of the call that failed."""
+    chain = [error]
+    while chain[0].__cause__ and chain[0].__cause__ not in chain:
+        chain.insert(0, chain[0].__cause__)
+    said = f"{type(chain[0]).__name__}: {gist(str(chain[0]))}"
+    if isinstance(chain[0], MemoryError):
+        return Unchecked(f"`{step}` ran out of memory; give a smaller input")
+    if not has_gpu() and _NO_CUDA.search(str(chain[0])):
+        return Unchecked(f"`{step}` needs a real GPU for this model ({said})")
+    rule, message, stack, advice = _diagnose(bench, step, chain)
+    return Refusal(
+        Fault(
+            rule.code if target in rule.targets else export.EXPORT_FAILURE.code,
+            stack[0] if stack else bench.home,
+            message or f"`{step}` refuses this: {gist(str(chain[0])) or said}",
+            f"`{step}` raises {said}",
+            help=advice,
+            callers=tuple(stack[1:]),
+        )
+    )
+
+
+def _diagnose(
+    bench: "Bench", step: str, chain: Sequence[BaseException]
+) -> tuple[Rule, str | None, Sequence[Span], str | None]:
+    text = f"{type(chain[0]).__name__}: {chain[0]}"
+    if sites := next(filter(None, map(error_sites, chain)), ()):
+        stack = [site.span for site in sites]
+        if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
+            message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
+            return known[0], message, stack, None
+        return export.EXPORT_FAILURE, None, stack, None
+    if _FAKE_CONSTANT.search(text) and (uses := data_attributes(bench)):
+        return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
+    if output := _OUTPUT_TYPE.search(text):
+        message = f"`{step}` refuses an output of type `{output[1]}`"
+        advice = "return a plain tuple or dict, or register the type with torch's pytree"
+        return export.EXPORT_FAILURE, message, _calls_to(bench, output[1])[-1:], advice
+    if function := _SIZE_FUNCTION.search(text):
+        message = f"`{step}` has no operator for `{function[1]}()` of a size"
+        stack = _calls_to(bench, function[1])[:1] or [*_node_spans(chain)]
+        return export.EXPORT_FAILURE, message, stack, "compute the size in integers: `n * 3 // 5`"
+    return export.EXPORT_FAILURE, None, _node_spans(chain) or stack_spans(text), None
+
+
+def gist(text: str) -> str:
+    """The first sentence of a message, without colours or advice on filing bugs."""
+    line = next(iter(re.sub(r"\x1b\[\d+m", "", text).strip().splitlines()), "")
+    line = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : | \(unhinted: .*", "", line)
+    sentence = re.split(r"(?<=[\w'>)])\.\s+(?=[A-Z(])", line)[0].rstrip(". :")
+    return sentence if len(sentence) <= 200 else sentence[:197] + "..."
+
+
+def stack_spans(text: str) -> tuple[Span, ...]:
+    """The user's lines in a graph node's stack trace, innermost first."""
+    legacy = (span_at(p, int(n)) for p, n in _NODE_SOURCE.findall(text) if is_user_file(p))
+    return text_stack(text)[:: -1 if 'File "' in text else 1] or tuple(legacy)
+
+
+def data_attributes(bench: "Bench", *, written: bool = False) -> list[Span]:
+    """Where the model uses `.data`, or only where it writes through it."""
+    return [span for node, span in executed_nodes(bench) if _is_data(node, written)]
+
+
+def _is_data(node: ast.AST, written: bool) -> bool:
+    match node:
+        case ast.Attribute(attr="data", ctx=context):
+            return not written or isinstance(context, ast.Store)
+        case ast.Attribute(value=ast.Attribute(attr="data"), attr=method):
+            return written and method.endswith("_")
+        case ast.Subscript(value=ast.Attribute(attr="data"), ctx=ast.Store()):
+            return written
+    return False
+
+
+def _calls_to(bench: "Bench", name: str) -> list[Span]:
+    return [
+        span
+        for node, span in executed_nodes(bench)
+        if isinstance(node, ast.Call)
+        and name in (getattr(node.func, "id", None), getattr(node.func, "attr", None))
+    ]
+
+
+def _node_spans(chain: Sequence[BaseException]) -> tuple[Span, ...]:
+    """The source of the graph node that was being saved or translated."""
+    frames = (variables for error in chain for variables in error_locals(error))
+    held = (variables.get(name) for variables in frames for name in ("node", "n"))
+    nodes = (node for node in held if isinstance(node, torch.fx.Node))
+    return next(filter(None, (stack_spans(n.meta.get("stack_trace") or "") for n in nodes)), ())
