@@ -120,6 +120,7 @@ def test_settings_load_however_an_editor_saved_them(folder, name, line_end, mark
         ('[[models]]\nmodel = "a.py:A"\ndims = { n = { min = 9, max = 2 } }', "above `max`"),
         ("jobs = 1\n[[tool.tslint.models]]", "put every key at the top"),
         ("ignore = [\n", "is not valid TOML"),
+        ("jobs =\xa02", r"(at line 1, column 7) in 'jobs =\xa02'"),
     ],
 )
 def test_bad_settings_name_the_file_and_the_cause(folder, settings, message):

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -118,10 +119,14 @@ def _read_table(file: Path, *, named: bool) -> object | None:
 def _parse(text: str) -> dict[str, Any]:
     import tomli
 
+    lines = re.split(r"\r\n?|\n", text)
     try:
-        return tomli.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomli.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"is not valid TOML: {error}") from None
+        # In ASCII, so that a pasted no-break space or curly quote can be seen.
+        place = re.search(r"at line (\d+)", str(error))
+        shown = f" in {lines[int(place[1]) - 1][:80]!a}" if place else ""
+        raise UsageError(f"is not valid TOML: {error}{shown}") from None
 
 
 def _decode(data: bytes) -> str:
