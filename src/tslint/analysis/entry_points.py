@@ -1,0 +1,173 @@
+"""Finds what a file offers for export, and interprets each such model or function."""
+
+import re
+
+from tslint.analysis.events import Activation, Phase
+from tslint.analysis.flow import calls, names, statements
+from tslint.analysis.flow.state import Arguments, Frame, Run
+from tslint.analysis.shapes import Origin, Shape
+from tslint.analysis.source.fragment import Fragment
+from tslint.analysis.source.outline import FunctionOutline, Region
+from tslint.analysis.source.project import Module
+from tslint.analysis.values import Class, Function, Instance, Object, Tensor, Value, present
+
+_EXPORTS = re.compile(
+    r"\b(trace|trace_module|script|export|dynamo_export|optimize_for_inference)\("
+    r"|jit\.(load|save)\(|torch_tensorrt"
+)
+_EXPORT_IMPORTS = re.compile(r"\b(jit|onnx|torch\.export|torch_tensorrt)\b")
+
+
+def model_classes(run: Run, module: Module) -> list[Class]:
+    classes = (names.class_of(run, module, outline) for outline in module.outline.classes)
+    return [cls for cls in classes if cls.is_module]
+
+
+class FileInterpreter:
+    """Starts from the outermost models, so that inner ones are seen as they are really used."""
+
+    def __init__(self, run: Run, module: Module, entry_points: tuple[str, ...]) -> None:
+        self.run, self.module, self.entry_points = run, module, entry_points
+        self.classes = model_classes(run, module)
+        self.built: dict[Class, Instance] = {}
+        self.frame = self._outside("init")
+
+    def interpret(self) -> None:
+        self._run_export_scripts()
+        self._run_factories()
+        for cls in self._outermost_first():
+            if cls not in self.built and cls not in self.run.submodules and not self._is_base(cls):
+                self._run_model(self._build(cls))
+        for cls in self.classes:
+            methods = self._further_entry_points(cls)
+            if methods:
+                self._run_methods(self.built.get(cls) or self._build(cls), methods)
+        for outline in self._functions():
+            if outline.name in self.entry_points:
+                calls.run_entry_point(
+                    self.run, names.function_of(self.run, self.module, outline), []
+                )
+
+    def _outside(self, phase: Phase, fragment: Fragment | None = None) -> Frame:
+        fragment = fragment or Fragment(self.module.source, Region(1, 0, 1, 0), "\npass\n")
+        activation = Activation("the module", fragment, phase, self.run.target)
+        return Frame(self.run, self.module, activation, {})
+
+    def _functions(self) -> list[FunctionOutline]:
+        last = (bindings[-1] for bindings in self.module.outline.bindings.values())
+        return [binding for binding in last if isinstance(binding, FunctionOutline)]
+
+    def _call(self, function: Value, phase: Phase, given: Arguments) -> Value:
+        frame = self._outside(phase)
+        return calls.call(frame, frame.activation.fragment.root, function, given)
+
+    def _run_export_scripts(self) -> None:
+        text = self.module.source.text
+        if not _EXPORT_IMPORTS.search(text):
+            return
+        aliases = re.findall(r"\b(?:trace|trace_module|script|export) as (\w+)", text)
+        exports = re.compile("|".join([_EXPORTS.pattern, *(rf"\b{name}\(" for name in aliases)]))
+        if not exports.search(text):
+            return
+        exporting = [f for f in self._functions() if exports.search(self.module.text_of(f.region))]
+        called = "|".join([exports.pattern, *(rf"\b{f.name}\(" for f in exporting)])
+        callers = [f for f in self._functions() if re.search(called, self.module.text_of(f.region))]
+        regions = self.module.outline.script
+        if any(re.search(called, self.module.text_of(region)) for region in regions):
+            self._run_top_level(regions)
+        for outline in sorted(callers, key=lambda outline: outline.takes_arguments):
+            if not self.run.activations[outline, "script"]:
+                function = names.function_of(self.run, self.module, outline)
+                self._call(function, "script", Arguments([], open_keywords=True))
+        self.built.update((model.cls, model) for model in self.run.exported)
+
+    def _run_top_level(self, regions: list[Region]) -> None:
+        variables: dict[str, Value] = {}
+        for region in dict.fromkeys(regions):
+            fragment = self.run.fragment(self.module, region, statement=True)
+            if fragment is not None:
+                frame = self._outside("script", fragment)
+                frame.variables = variables
+                statements.execute(frame, [fragment.root])
+                variables = frame.variables
+
+    def _run_factories(self) -> None:
+        """A function with no parameters that returns a model shows how the model is set up."""
+        if not self.classes:
+            return
+        builds = re.compile(rf"\b({'|'.join(cls.outline.name for cls in self.classes)})\(")
+        for outline in self._functions():
+            text = self.module.text_of(outline.region)
+            if not outline.takes_arguments and "return" in text and builds.search(text):
+                function = names.function_of(self.run, self.module, outline)
+                model = present(self._call(function, "init", Arguments([])))
+                if isinstance(model, Object):
+                    self._run_model(model)
+
+    def _outermost_first(self) -> list[Class]:
+        words = {
+            cls: set(re.findall(r"\w+", self.module.text_of(cls.outline.region)))
+            for cls in self.classes
+        }
+        users = {
+            cls: [
+                other
+                for other in self.classes
+                if other is not cls and cls.outline.name in words[other]
+            ]
+            for cls in self.classes
+        }
+        ordered: dict[Class, None] = {}
+        seen: set[Class] = set()
+
+        def visit(cls: Class) -> None:
+            if cls not in seen:
+                seen.add(cls)
+                for user in users[cls]:
+                    visit(user)
+                ordered[cls] = None
+
+        # A file mostly defines its parts before the whole.
+        for cls in reversed(self.classes):
+            visit(cls)
+        return list(ordered)
+
+    def _is_base(self, cls: Class) -> bool:
+        """Whether the file uses this class only through subclasses that were already seen."""
+        seen = [*self.built, *self.run.submodules]
+        if not any(cls in other.lineage[1:] for other in seen):
+            return False
+        mentions = re.findall(rf"(.*)\b{cls.outline.name}\b", self.module.source.text)
+        return all(line.lstrip().startswith(("class ", "super(")) for line in mentions)
+
+    def _build(self, cls: Class) -> Instance:
+        root = self.frame.activation.fragment.root
+        return calls.instantiate(self.frame, root, cls, Arguments([], open_keywords=True))
+
+    def _run_model(self, model: Object) -> None:
+        if isinstance(model, Instance):
+            self.built[model.cls] = model
+            if names.class_member(self.run, model.cls.lineage, "forward"):
+                self._run_methods(model, ["forward"])
+                return
+        if model.children is not None:
+            frame = self._outside("forward")
+            given = Arguments([Tensor(Shape(Origin.INPUT))])
+            calls.call(frame, frame.activation.fragment.root, model, given)
+
+    def _run_methods(self, model: Instance, methods: list[str]) -> None:
+        for name in methods:
+            method = names.class_member(self.run, model.cls.lineage, name)
+            if isinstance(method, Function):
+                bound: list[Value] = [] if "staticmethod" in method.decorators else [model]
+                calls.run_entry_point(self.run, method, bound)
+
+    def _further_entry_points(self, cls: Class) -> list[str]:
+        found = []
+        for name, bindings in cls.outline.members.items():
+            last = bindings[-1]
+            if name != "forward" and isinstance(last, FunctionOutline):
+                decorators = names.decorator_names(self.run, self.module, last.decorators)
+                if name in self.entry_points or "torch.jit.export" in decorators:
+                    found.append(name)
+        return found

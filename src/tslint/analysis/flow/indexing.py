@@ -1,0 +1,171 @@
+"""Reads and writes through `[...]`."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import libcst as cst
+
+from tslint.analysis.events import Lookup, SliceWrite
+from tslint.analysis.flow import attributes, expressions, iteration
+from tslint.analysis.flow.state import Frame
+from tslint.analysis.joining import join, join_all
+from tslint.analysis.library import selection
+from tslint.analysis.library.selection import Slice
+from tslint.analysis.values import (
+    PLAIN,
+    UNKNOWN,
+    Const,
+    External,
+    Object,
+    OneOf,
+    Plain,
+    Seq,
+    Size,
+    Sizes,
+    Table,
+    Tensor,
+    Value,
+    contents,
+    integer,
+    is_none,
+    string,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Bounds:
+    start: int | None
+    stop: int | None
+    step: int | None
+
+
+def _indices(frame: Frame, node: cst.Subscript) -> list[Value]:
+    indices: list[Value] = []
+    for element in node.slice:
+        part = element.slice
+        if isinstance(part, cst.Slice):
+            ends = (part.lower, part.upper, part.step)
+            indices.append(Slice(*(end and expressions.operand(frame, end) for end in ends)))
+        elif isinstance(part, cst.Index):
+            indices.append(expressions.operand(frame, part.value))
+    return indices
+
+
+def evaluate_subscript(frame: Frame, node: cst.Subscript) -> Value:
+    return _read(frame, node, expressions.operand(frame, node.value), _indices(frame, node))
+
+
+def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Value]) -> Value:
+    index = indices[0]
+    if isinstance(container, Tensor):
+        return selection.select(frame.place(node), container, indices)
+    if isinstance(container, Sizes):
+        return _of_sizes(container, index)
+    if isinstance(container, Table):
+        known = isinstance(index, Const) and isinstance(index.value, Hashable)
+        if known and index.value in container.entries:  # type: ignore[attr-defined]
+            return container.entries[index.value]  # type: ignore[attr-defined]
+        return (container.other or PLAIN) if known else join_all(contents(container), PLAIN)
+    if isinstance(container, OneOf):
+        return join_all(_read(frame, node, option, indices) for option in container.options)
+    if isinstance(container, Object):
+        if string(index) in container.attributes:
+            return container.attributes[string(index) or ""]
+        if container.children is None:
+            return PLAIN
+        container = container.children
+    if isinstance(container, Seq):
+        ends = (index.lower, index.upper) if isinstance(index, Slice) else (index,)
+        for end in ends:
+            if isinstance(end, Size | Tensor) and frame.in_forward:
+                frame.record(Lookup(frame.place(node), container, end))
+        return _of_sequence(frame, node, container, index)
+    if isinstance(container, Plain | External):
+        return container
+    return PLAIN if isinstance(container, Const) else UNKNOWN
+
+
+def _bounds(part: Slice) -> _Bounds | None:
+    ends = (part.lower, part.upper, part.step)
+    if all(is_none(end) or integer(end) is not None for end in ends) and integer(part.step) != 0:
+        return _Bounds(*map(integer, ends))
+    return None
+
+
+def _of_sequence(frame: Frame, node: cst.Subscript, sequence: Seq, index: Value) -> Value:
+    if isinstance(index, Slice):
+        bounds = _bounds(index) if sequence.exact else None
+        items = sequence.items[bounds.start : bounds.stop : bounds.step] if bounds else None
+        kept = list(sequence.items) if items is None else items
+        return Seq(kept, items is not None, sequence.kind, frame.run.branch)
+    position = integer(index)
+    if sequence.exact and position is not None and -len(sequence.items) <= position:
+        return sequence.items[position] if position < len(sequence.items) else PLAIN
+    return iteration.any_element(iteration.elements(frame, node, sequence))
+
+
+def _of_sizes(sizes: Sizes, index: Value) -> Value:
+    shape, read = sizes.shape, sizes.read
+    dims = shape.dims
+    if dims is not None:
+        dims = dims[sizes.start : sizes.stop]
+    if not isinstance(index, Slice):
+        position = integer(index)
+        if position is None:
+            return Size((shape.any_axis(),), read, "axis")
+        offset = sizes.start if position >= 0 else sizes.stop or 0
+        return Size((shape.at(position + offset),), read, "axis")
+    bounds = _bounds(index)
+    if bounds is None:
+        return Seq([Size((shape.any_axis(),), read, "axis")], exact=False, kind="size")
+    if dims is None:
+        start, stop = bounds.start or 0, bounds.stop
+        start += sizes.start if start >= 0 else sizes.stop or 0
+        stop = (
+            sizes.stop if stop is None else stop + (sizes.start if stop >= 0 else sizes.stop or 0)
+        )
+        if start >= 0 and (stop is None or stop < 0):
+            return Sizes(shape, read, start, stop)
+        dims = [shape.at(position) for position in range(start, stop or 0)[:8]]
+        dims = dims[:: bounds.step]
+    else:
+        dims = dims[bounds.start : bounds.stop : bounds.step]
+    return Seq([Size((dim,), read, "axis") for dim in dims], kind="size")
+
+
+def put(table: Table, key: Value, value: Value, *, certain: bool = True) -> None:
+    if isinstance(key, Const) and isinstance(key.value, Hashable):
+        before = table.entries.get(key.value, value)
+        table.entries[key.value] = value if certain else join(before, value)
+    else:
+        table.other = value if table.other is None else join(table.other, value)
+
+
+def write(frame: Frame, node: cst.Subscript, value: Value, *, augmented: bool = False) -> None:
+    container, indices = expressions.operand(frame, node.value), _indices(frame, node)
+    attributes.note_mutation(frame, node.value, value)
+    if isinstance(container, Tensor):
+        place = frame.place(node)
+        selected = selection.select(place, container, indices)
+        if isinstance(value, Tensor):
+            container.live |= value.live
+            if not augmented and frame.in_forward and selection.is_view(indices):
+                frame.record(SliceWrite(place, selected.shape, value))
+    elif isinstance(container, Table):
+        put(container, indices[0], value, certain=container.branch is frame.run.branch)
+    elif isinstance(container, Object) and container.children is not None:
+        attributes.adopt(container, string(indices[0]), value)
+    elif isinstance(container, Seq):
+        _replace(frame, container, indices[0], value)
+
+
+def _replace(frame: Frame, sequence: Seq, index: Value, value: Value) -> None:
+    position, items = integer(index), sequence.items
+    if sequence.exact and position is not None and -len(items) <= position < len(items):
+        certain = sequence.branch is frame.run.branch
+        items[position] = value if certain else join(items[position], value)
+    elif isinstance(index, Slice):
+        items += value.items if isinstance(value, Seq) else [PLAIN]
+        sequence.exact = False
+    else:
+        items[:] = [join(item, value) for item in items] or [value]

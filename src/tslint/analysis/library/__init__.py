@@ -1,0 +1,1 @@
+"""What the functions and layers of Python, NumPy and torch return."""

@@ -1,0 +1,236 @@
+"""Routes a call that leaves the project to what is known about its target, and records it."""
+
+import libcst as cst
+
+from tslint.analysis.events import Call, Place
+from tslint.analysis.flow import calls, conditions
+from tslint.analysis.flow.state import Arguments, Frame
+from tslint.analysis.library import (
+    containers,
+    exporters,
+    layers,
+    operations,
+    placement,
+    python,
+    tensors,
+)
+from tslint.analysis.library.modes import TRUE_UNDER
+from tslint.analysis.shapes import Origin, Shape
+from tslint.analysis.values import (
+    NONE,
+    PLAIN,
+    UNKNOWN,
+    Class,
+    Const,
+    Device,
+    Foreign,
+    Instance,
+    Object,
+    Plain,
+    Seq,
+    Size,
+    Sizes,
+    Super,
+    Table,
+    Tensor,
+    Value,
+    constant_tensor,
+    leaves,
+    opaque_tensor,
+    present,
+)
+
+_OPERATOR_HOMES = frozenset(
+    [
+        "torch",
+        "torch.nn.functional",
+        "torch.Tensor",
+        "torch.fft",
+        "torch.linalg",
+        "torch.special",
+        "torch._C._nn",
+        "torch.onnx.operators",
+        "torch.cuda",
+        "einops",
+    ]
+)
+_NOT_OPERATORS = frozenset(["torch.load", "torch.save", "torch.compile", "torch.Generator"])
+_WRAPPERS = frozenset(
+    [
+        "torch.autograd.Variable",
+        "torch.compile",
+        "torch.nn.DataParallel",
+        "torch.nn.utils.weight_norm",
+        "torch.nn.utils.spectral_norm",
+        "torch.nn.utils.parametrizations.weight_norm",
+        "torch.nn.utils.parametrizations.spectral_norm",
+        "torch.fx.wrap",
+        "torch.jit.unused",
+        "torch.jit.ignore",
+        "torch.jit.export",
+    ]
+)
+
+
+def _record(
+    frame: Frame, node: cst.CSTNode, name: str, given: Arguments, receiver: Value | None = None
+) -> Call:
+    args = [present(value) for value in given.args]
+    open_ended = given.open_keywords or given.star_at is not None
+    call = Call(frame.place(node), name, args, given.keywords, receiver, open_ended)
+    frame.record(call)
+    return call
+
+
+def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) -> Value:
+    if name in TRUE_UNDER:
+        frame.run.mode_queries += 1
+        return Const(frame.activation.exporter in TRUE_UNDER[name]) if frame.in_forward else PLAIN
+    home, _, short = name.rpartition(".")
+    operator = home in _OPERATOR_HOMES and _is_operator(name, home, short)
+    renamed = operator and not short.endswith("Tensor")
+    call = _record(frame, node, f"torch.{short}" if renamed else name, given)
+    if operator:
+        if short in ("_assert", "_check") and isinstance(node, cst.Call) and node.args:
+            conditions.assume(frame, node.args[0].value, holds=True)
+        call.result = operations.result_of(call, frame.in_forward)
+    else:
+        call.result = _external_result(frame, call, given)
+    return call.result
+
+
+def _is_operator(name: str, home: str, short: str) -> bool:
+    if short.endswith("Tensor"):
+        return True
+    special = name in python.BUILTINS or name in _NOT_OPERATORS or name == "torch.device"
+    return not special and home != "torch.cuda" and not short[:1].isupper()
+
+
+def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
+    name, node, first = call.name, call.place.node, call.argument(0, "data")
+    if name in python.BUILTINS:
+        if name in ("isinstance", "typing.cast"):
+            call.args = given.args
+        return python.BUILTINS[name](frame, call)
+    if name.startswith(("math.", "numpy.")):
+        return python.freeze(frame, call)
+    if name.startswith(("random.", "time.")):
+        return Plain(call)
+    if name in ("torch.device", "torch.cuda.current_device"):
+        numbered = first is None or (isinstance(first, Const) and isinstance(first.value, int))
+        device = placement.as_device(first) or Device("cuda" if numbered else "chosen")
+        return Device(device.kind, device.read or call.place)
+    if name in ("torch.nn.Parameter", "torch.nn.Buffer"):
+        shape = first.shape if isinstance(first, Tensor) else Shape(Origin.CONSTANT)
+        return Tensor(shape, live=False, registered=True)
+    if name in _WRAPPERS and first is not None:
+        return first
+    if name in exporters.EXPORTERS:
+        return exporters.export(frame, call)
+    if name == "torch.utils.checkpoint.checkpoint" and first is not None:
+        return calls.call(frame, node, first, Arguments(given.args[1:]))
+    if name.endswith(".__init__") and isinstance(first, Instance):
+        layers.initialise_base(frame, first, Arguments(given.args[1:], given.keywords))
+        return NONE
+    if name.startswith("torch.nn.") and name.count(".") == 2:
+        return layers.build_layer(frame, node, name, given)
+    computes = any(isinstance(leaf, Tensor) for leaf in leaves(Seq(call.args)))
+    if frame.in_forward and computes and not call.short_name[:1].isupper():
+        return call_unseen(frame, node, UNKNOWN, given)
+    if frame.activation.phase == "script" or name.startswith(_MAKE_OBJECTS):
+        _escape(call)
+        return Foreign(name, call.args, call.keywords)
+    return call_unseen(frame, node, PLAIN if not frame.in_forward else UNKNOWN, given)
+
+
+_MAKE_OBJECTS = ("torch.distributions.", "torch.jit.", "torchvision.models.", "timm.create_model")
+
+
+def _escape(call: Call) -> None:
+    """Code that cannot be seen may put a model in eval mode."""
+    if "." in call.name and not call.name.startswith("torch."):
+        for value in call.arguments():
+            if isinstance(value, Object):
+                value.training = None
+
+
+def call_method(
+    frame: Frame, node: cst.CSTNode, receiver: Value, name: str, given: Arguments
+) -> Value:
+    if isinstance(receiver, Tensor):
+        if name in tensors.CONTAINER_METHODS or (name == "item" and given.args):
+            receiver.polymorphic |= not receiver.sure
+            element = Tensor(Shape(receiver.shape.origin), receiver.live, sure=False)
+            return Seq([Seq([PLAIN, element])], exact=False) if name == "items" else element
+        call = _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
+        call.result = operations.result_of(call, frame.in_forward)
+        return call.result
+    if isinstance(receiver, Size):
+        # Under the tracer a size is a tensor, and code written for that uses it as one.
+        _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
+        return PLAIN if name == "item" else receiver
+    if isinstance(receiver, Class):
+        _record(frame, node, "torch.autograd.Function.apply", given, receiver)
+        return call_unseen(frame, node, UNKNOWN, given)
+    if isinstance(receiver, Super):
+        if name == "__init__":
+            layers.initialise_base(frame, receiver.instance, given)
+            return NONE
+        if name == "forward":
+            return layers.call_base(frame, node, receiver.instance, given)
+        receiver = receiver.instance
+    call = _record(frame, node, f".{name}", given, receiver)
+    call.result = _method_result(frame, call, receiver, given)
+    return call.result
+
+
+def _method_result(frame: Frame, call: Call, receiver: Value, given: Arguments) -> Value:
+    node = call.place.node
+    if isinstance(receiver, Seq):
+        call.args = given.args
+        return containers.sequence_method(frame, call, receiver)
+    if isinstance(receiver, Table):
+        return containers.table_method(frame, call, receiver)
+    if isinstance(receiver, Sizes):
+        return Plain(call) if call.name == ".numel" else PLAIN
+    if isinstance(receiver, Object):
+        if call.name == ".forward":
+            return calls.call(frame, node, receiver, given)
+        known = layers.call_module_method(frame, call, receiver, given)
+        if known is not None:
+            return known
+        if isinstance(receiver, Foreign) and receiver.name.startswith("torch.distributions."):
+            return opaque_tensor()
+    return call_unseen(frame, node, PLAIN, given)
+
+
+def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments) -> Value:
+    """A call into code that is not at hand. `callee` is plain if that code is part of the model."""
+    values = [*given.args, *given.keywords.values()]
+    if isinstance(callee, Tensor):
+        values.append(callee)
+    held = [leaf for value in values for leaf in leaves(value)]
+    if frame.activation.phase == "script":
+        for leaf in held:
+            if isinstance(leaf, Object):
+                leaf.training = None
+    operands = [leaf for leaf in held if isinstance(leaf, Tensor)]
+    if not operands or not frame.in_forward:
+        unknown = callee is UNKNOWN or any(isinstance(leaf, Size | Sizes) for leaf in held)
+        if frame.in_forward and (unknown or UNKNOWN in held):
+            return UNKNOWN
+        return callee if isinstance(callee, Plain) else PLAIN
+    place = frame.place(node)
+    result = tensors.consume(place, [leaf for leaf in held if not isinstance(leaf, Tensor)])
+    if isinstance(callee, Plain) and not callee.frozen_by and len(operands) == 1:
+        tensors.meet_the_model(place, operands)
+    if result.live or any(operand.live for operand in operands):
+        return opaque_tensor()
+    constant = constant_tensor()
+    constant.sure = False
+    return constant
+
+
+def note_output(place: Place, value: Value) -> None:
+    held = [*value.attributes.values()] if isinstance(value, Instance) else [value]
+    tensors.meet_the_model(place, held)

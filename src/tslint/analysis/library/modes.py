@@ -1,0 +1,24 @@
+"""What the functions that ask "am I being exported?" answer under each exporter."""
+
+from tslint.core.rule import Target
+
+_EXPORTING: tuple[Target, ...] = ("export", "onnx")
+
+TRUE_UNDER: dict[str, tuple[Target, ...]] = {
+    "torch.jit.is_tracing": ("trace",),
+    "torch._C._is_tracing": ("trace",),
+    "torch._C._get_tracing_state": ("trace",),
+    "torchvision._is_tracing": ("trace",),
+    "torch.jit.is_scripting": ("script",),
+    "torch._jit_internal.is_scripting": ("script",),
+    "torch.onnx.is_in_onnx_export": ("onnx",),
+    "torch.compiler.is_compiling": _EXPORTING,
+    "torch.compiler.is_exporting": _EXPORTING,
+    "torch._dynamo.is_compiling": _EXPORTING,
+    "torch._utils.is_compiling": _EXPORTING,
+    "torch.compiler.is_dynamo_compiling": (),
+    "torch.fx._symbolic_trace.is_fx_tracing": (),
+    "torch.overrides.has_torch_function": (),
+    "torch.overrides.has_torch_function_unary": (),
+    "torch.overrides.has_torch_function_variadic": (),
+}

@@ -1,0 +1,1 @@
+"""Reading source: outlines from `ast`, fragments from LibCST, and imports."""

@@ -1,0 +1,102 @@
+"""One function, statement or expression of a file, parsed with LibCST."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+
+import libcst as cst
+
+from tslint.analysis.source.outline import Region
+from tslint.core.finding import Span
+from tslint.core.source import Source
+
+_LAYOUT_FIELDS = frozenset(
+    [
+        "lpar",
+        "rpar",
+        "lbracket",
+        "rbracket",
+        "lbrace",
+        "rbrace",
+        "comma",
+        "semicolon",
+        "dot",
+        "equal",
+        "colon",
+        "first_colon",
+        "second_colon",
+        "leading_lines",
+        "lines_after_decorators",
+        "trailing_whitespace",
+        "header",
+        "footer",
+        "operator",
+    ]
+)
+
+
+class Fragment:
+    """Its text follows one line of our own, so that its columns are those of the file."""
+
+    def __init__(self, source: Source, region: Region, text: str) -> None:
+        self.source = source
+        self.region = region
+        self.module = cst.parse_module(text)
+
+    @classmethod
+    def of_statement(cls, source: Source, region: Region) -> "Fragment":
+        lines = [line.lstrip("\f") for line in source.lines[region.line - 1 : region.end_line]]
+        # LibCST refuses a line that holds nothing but a continuation.
+        lines = ["" if line.strip() == "\\" else line for line in lines]
+        opening = "if 1:" if lines[0][:1].isspace() else ""
+        return cls(source, region, "\n".join([opening, *lines, ""]))
+
+    @classmethod
+    def of_expression(cls, source: Source, region: Region) -> "Fragment":
+        lines = [line.encode() for line in source.lines[region.line - 1 : region.end_line]]
+        lines[-1] = lines[-1][: region.end_column]
+        margin = len(lines[0][: region.column].decode(errors="ignore"))
+        lines[0] = b" " * margin + lines[0][region.column :]
+        return cls(source, region, b"\n".join([b"(", *lines, b")\n"]).decode(errors="replace"))
+
+    @cached_property
+    def root(self) -> cst.CSTNode:
+        first: cst.CSTNode = self.module.body[0]
+        indented = self.source.lines[self.region.line - 1].lstrip("\f")[:1].isspace()
+        return first.body.body[0] if indented and isinstance(first, cst.If) else first
+
+    @cached_property
+    def _ranges(self) -> Mapping[cst.CSTNode, "cst.metadata.CodeRange"]:
+        # Positions cost more than parsing does, so only a finding asks for them.
+        wrapper = cst.metadata.MetadataWrapper(self.module, unsafe_skip_copy=True)
+        return wrapper.resolve(cst.metadata.PositionProvider)
+
+    def span(self, node: cst.CSTNode) -> Span:
+        """Where the node stands, without any parentheses around it."""
+        start, end = self._ranges[node].start, self._ranges[node].end
+        shift = self.region.line - 2
+        return Span(
+            self.source.path, start.line + shift, start.column + 1, end.line + shift, end.column + 1
+        )
+
+    def code(self, node: cst.CSTNode) -> str:
+        return self.module.code_for_node(node)
+
+
+@cache
+def _child_fields(node_type: type) -> tuple[str, ...]:
+    names = [field.name for field in dataclasses.fields(node_type)]
+    kept = [name for name in names if name not in _LAYOUT_FIELDS and "whitespace" not in name]
+    return tuple(reversed(kept))
+
+
+def walk(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """The node and all below it but layout and operators. Far quicker than a visitor."""
+    pending: list[object] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tuple | list):
+            pending.extend(reversed(node))
+        elif node is not None and not isinstance(node, str) and isinstance(node, cst.CSTNode):
+            yield node
+            pending.extend([getattr(node, name) for name in _child_fields(type(node))])

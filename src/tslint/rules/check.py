@@ -1,0 +1,66 @@
+"""What a check is: a function from one kind of event to the problem that it shows, if any."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tslint.analysis.events import Event, Phase, Place
+from tslint.core.rule import Rule, Severity, Target
+from tslint.core.settings import Settings
+
+TRACE: tuple[Target, ...] = ("trace",)
+JIT: tuple[Target, ...] = ("trace", "script")
+GRAPHS: tuple[Target, ...] = ("trace", "export", "onnx")
+"""The exporters that record one run of the model."""
+
+Note = tuple[Place | None, str]
+_E = TypeVar("_E", bound=Event)
+
+
+@dataclass(frozen=True)
+class Problem:
+    rule: Rule
+    place: Place
+    message: str
+    targets: tuple[Target, ...]
+    """The exporters that this form of the fault harms."""
+    notes: tuple[Note, ...] = ()
+    help: str | None = None
+    """The cure under trace, where there is a better one than the rule's own."""
+    severity: Severity | None = None
+    outermost_only: bool = False
+    """No fault in a module that another model calls."""
+    even_in_checks: bool = False
+    """A fault even where the code only feeds an assert, a raise or a log."""
+    matters_at: tuple[Place, ...] = ()
+    """If any are given, one of these places too must do more than check or log."""
+
+
+@dataclass(frozen=True)
+class Check:
+    event: type[Event]
+    function: Callable[[Any, Settings], Problem | None]
+    names: frozenset[str]
+    phases: tuple[Phase, ...]
+    dormant: bool
+
+
+def check(
+    event: type[_E],
+    *names: str | Iterable[str],
+    phases: tuple[Phase, ...] = ("forward",),
+    dormant: bool = False,
+) -> Callable[[Callable[[_E, Settings], Problem | None]], Check]:
+    """`names` limits a check of calls to those names; `numpy.*` stands for a whole package.
+
+    With `dormant`, the check also sees code that TorchScript compiles and eval mode never runs.
+    """
+    listed = frozenset(n for name in names for n in ([name] if isinstance(name, str) else name))
+    return lambda function: Check(event, function, listed, phases, dormant)
+
+
+def operators(*names: str | Iterable[str]) -> list[str]:
+    """The call names of these torch operators."""
+    return [
+        f"torch.{n}" for name in names for n in (name.split() if isinstance(name, str) else name)
+    ]

@@ -1,0 +1,24 @@
+from tslint.analysis.events import Branch, Call
+from tslint.analysis.values import live_tensor
+from tslint.catalogue.data import BRANCH_ON_VALUE
+from tslint.core.settings import Settings
+from tslint.rules.check import GRAPHS, JIT, Problem, check
+from tslint.rules.wording import called, quote
+
+
+@check(Branch)
+def branch_on_value(branch: Branch, settings: Settings) -> Problem | None:
+    if not live_tensor(branch.value):
+        return None
+    kept = "number of rounds" if branch.loops else "side"
+    message = f"{quote(branch.place)} depends on a tensor's values; the example's {kept} is kept"
+    return Problem(BRANCH_ON_VALUE, branch.place, message, GRAPHS)
+
+
+@check(Call, "min", "max")
+def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
+    if not live_tensor(*call.args):
+        return None
+    message = f"{called(call)} compares tensors in Python; only the example's choice is kept"
+    cure = "use `torch.minimum`, `torch.maximum` or `clamp`"
+    return Problem(BRANCH_ON_VALUE, call.place, message, JIT, help=cure)

@@ -1,0 +1,34 @@
+from tslint.analysis.events import Call, Lookup
+from tslint.analysis.shapes import Varies
+from tslint.analysis.values import Tensor, live_tensor
+from tslint.catalogue.data import TENSOR_TO_PYTHON
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
+from tslint.rules.wording import called, use
+
+
+@check(Call, "int", "float", "math.*", operators("item tolist"))
+def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
+    tensor = live_tensor(*call.args)
+    if tensor is None or call.name == "math.prod":
+        return None
+    message = f"{called(call)} takes values out of the graph; the example's are kept"
+    return Problem(TENSOR_TO_PYTHON, call.place, message, _harmed(call, tensor), (use(call),))
+
+
+def _harmed(call: Call, tensor: Tensor) -> tuple[Target, ...]:
+    if call.short_name == "tolist":
+        return (*JIT, "export") if tensor.shape.at(0).varies >= Varies.LIKELY else JIT
+    if call.steers:
+        return GRAPHS
+    return TRACE if call.short_name == "item" and not call.converted else ("trace", "export")
+
+
+@check(Lookup)
+def tensor_as_list_index(lookup: Lookup, settings: Settings) -> Problem | None:
+    if not live_tensor(lookup.index):
+        return None
+    message = "a tensor indexes a Python sequence; only the example's choice is kept"
+    cure = "stack the candidates into one tensor, and index that"
+    return Problem(TENSOR_TO_PYTHON, lookup.place, message, GRAPHS, help=cure)

@@ -1,0 +1,15 @@
+from tslint.analysis.events import Call
+from tslint.catalogue.device import CAPTURED_DEVICE
+from tslint.core.settings import Settings
+from tslint.rules.check import TRACE, Problem, check
+from tslint.rules.placing import PLACING, device_of, source_of
+from tslint.rules.wording import called
+
+
+@check(Call, PLACING)
+def captured_device(call: Call, settings: Settings) -> Problem | None:
+    device = device_of(call)
+    if device is None or device.kind != "captured" or call.name.startswith("."):
+        return None
+    message = f"{called(call)} follows a tensor's device, which the trace records as a constant"
+    return Problem(CAPTURED_DEVICE, call.place, message, TRACE, (source_of(device),))

@@ -1,0 +1,16 @@
+from tslint.analysis.events import Call
+from tslint.analysis.library.placement import requested_device
+from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
+from tslint.core.settings import Settings
+from tslint.rules.check import JIT, Problem, check
+from tslint.rules.placing import MAKING
+from tslint.rules.wording import called
+
+
+@check(Call, MAKING)
+def tensor_without_device(call: Call, settings: Settings) -> Problem | None:
+    if call.used_at is None or requested_device(call):
+        return None
+    message = f"{called(call)} makes a tensor on the CPU, wherever the model runs"
+    notes = ((call.used_at, "it meets the model's tensors here"),)
+    return Problem(TENSOR_WITHOUT_DEVICE, call.place, message, JIT, notes)

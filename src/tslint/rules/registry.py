@@ -1,0 +1,33 @@
+"""Every check, found by the event that it reads. Each family lists its rule files in `MODULES`."""
+
+from functools import cache
+
+from tslint.analysis.events import Call, Event
+from tslint.rules import branch, data, device, shape, state, trace
+from tslint.rules.check import Check
+
+_FAMILIES = (shape, branch, data, device, state, trace)
+
+CHECKS: tuple[Check, ...] = tuple(
+    member
+    for family in _FAMILIES
+    for module in family.MODULES
+    for member in vars(module).values()
+    if isinstance(member, Check)
+)
+
+
+def checks_for(event: Event) -> tuple[Check, ...]:
+    name = event.name if type(event) is Call else ""
+    return _matching(type(event), name, event.place.activation.phase)
+
+
+@cache
+def _matching(kind: type[Event], name: str, phase: str) -> tuple[Check, ...]:
+    spellings = {name, f"{name.partition('.')[0]}.*"}
+    return tuple(
+        check
+        for check in CHECKS
+        if check.event is kind and phase in check.phases
+        if not check.names or not check.names.isdisjoint(spellings)
+    )

@@ -1,0 +1,20 @@
+from tslint.analysis.events import SliceWrite
+from tslint.analysis.shapes import ONE, Varies
+from tslint.catalogue.shape import BROADCAST_ASSIGNMENT
+from tslint.core.settings import Settings
+from tslint.rules.check import TRACE, Problem, check
+from tslint.rules.wording import quote
+
+
+@check(SliceWrite)
+def broadcast_assignment(write: SliceWrite, settings: Settings) -> Problem | None:
+    wanted, given = write.selected.dims, write.value.shape.dims
+    if not wanted or not given or len(given) > len(wanted):
+        return None
+    padded = [ONE] * (len(wanted) - len(given)) + given
+    stretched = [a for a, b in zip(wanted, padded, strict=True) if b is ONE and a is not ONE]
+    varying = (*stretched, *given) if stretched else ()
+    if not any(dim.varies >= Varies.LIKELY for dim in varying):
+        return None
+    message = f"the value is broadcast into {quote(write.place)}, and the trace freezes its shape"
+    return Problem(BROADCAST_ASSIGNMENT, write.place, message, TRACE)

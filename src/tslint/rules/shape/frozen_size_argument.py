@@ -1,0 +1,71 @@
+from tslint.analysis.events import Call
+from tslint.analysis.library import vocabulary
+from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
+from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
+from tslint.rules.wording import a_size, called, origin
+
+_NOT_EXPORT: tuple[Target, ...] = ("trace", "onnx")
+_POOLS = [name for name in vocabulary.POOLS if name.startswith(("avg", "max_pool"))]
+_POOL_LAYERS = [f"torch.nn.{kind}Pool{rank}d()" for kind in ("Avg", "Max") for rank in (1, 2, 3)]
+_TRANSPOSED_LAYERS = [f"torch.nn.ConvTranspose{rank}d()" for rank in (1, 2, 3)]
+
+
+def _frozen(
+    call: Call, value: Value | None, what: str, targets: tuple[Target, ...], cure: str
+) -> Problem | None:
+    size = varying_size(value)
+    if size is None:
+        return None
+    message = f"{called(call)} records {what} as a constant, but it is {a_size(size)}"
+    return Problem(FROZEN_SIZE_ARGUMENT, call.place, message, targets, (origin(size),), cure)
+
+
+def _scalar(value: Value | None) -> Size | None:
+    return value if isinstance(value, Size) else None
+
+
+@check(Call, operators(_POOLS), _POOL_LAYERS)
+def scalar_kernel(call: Call, settings: Settings) -> Problem | None:
+    layer = call.layer
+    kernel = layer.argument(0, "kernel_size") if layer else call.argument(1, "kernel_size")
+    cure = "pass the kernel as a tuple of sizes, or pool a whole axis with `mean` or `amax`"
+    return _frozen(call, _scalar(kernel), "a scalar kernel size", GRAPHS, cure)
+
+
+@check(Call, operators("adaptive_avg_pool1d adaptive_max_pool1d"))
+def pooled_length(call: Call, settings: Settings) -> Problem | None:
+    cure = "pool in two dimensions, with a tuple: `F.adaptive_avg_pool2d(x, (x.shape[1], n))`"
+    return _frozen(call, _scalar(call.argument(1, "output_size")), "its output size", GRAPHS, cure)
+
+
+@check(Call, operators("roll"))
+def scalar_shift(call: Call, settings: Settings) -> Problem | None:
+    cure = "pass tuples: `torch.roll(x, (shift,), (dim,))`"
+    return _frozen(call, _scalar(call.argument(1, "shifts")), "a scalar shift", _NOT_EXPORT, cure)
+
+
+@check(Call, operators(vocabulary.CONVOLUTIONS))
+def convolution_setting(call: Call, settings: Settings) -> Problem | None:
+    in_helper = "move the convolution into a `torch.jit.script_if_tracing` helper"
+    groups = _frozen(call, call.argument(6, "groups"), "`groups`", _NOT_EXPORT, in_helper)
+    padding = call.argument(4, "padding")
+    return groups or _frozen(call, padding, "`padding`", _NOT_EXPORT, "pad first, with `F.pad`")
+
+
+@check(Call, _TRANSPOSED_LAYERS)
+def transposed_output_size(call: Call, settings: Settings) -> Problem | None:
+    cure = "give the layer an `output_padding`, and crop its result by slicing"
+    return _frozen(call, call.argument(1, "output_size"), "`output_size`", _NOT_EXPORT, cure)
+
+
+@check(Call, operators("new"))
+def legacy_new(call: Call, settings: Settings) -> Problem | None:
+    sizes = [v for v in call.args[1:] if isinstance(v, Size | Sizes) or _is_shape(v)]
+    return _frozen(call, Seq(sizes), "its shape", JIT, "write `x.new_empty(...)`")
+
+
+def _is_shape(value: Value) -> bool:
+    return isinstance(value, Seq) and value.kind == "size"

@@ -1,0 +1,58 @@
+from tslint.analysis.events import Call
+from tslint.analysis.values import Size, Tensor, live_tensor, varying_size
+from tslint.catalogue.shape import SIZE_TO_PYTHON
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
+from tslint.rules.wording import a_size, called, origin, quote, use
+
+_HARMED: dict[str, tuple[Target, ...]] = {
+    "math.ceil": ("trace", "export"),
+    "math.floor": ("trace", "export"),
+    "math.trunc": ("trace", "export"),
+    "math.pow": TRACE,
+    "torch.item": TRACE,
+    "torch.sym_int": JIT,
+    "torch.sym_float": JIT,
+}
+_CURES = {
+    "math.ceil": "round up in integer arithmetic: `(n + k - 1) // k`",
+    "math.floor": "round down in integer arithmetic: `n // k`",
+    "math.sqrt": "keep the size symbolic: `n ** 0.5`",
+    "float": "use the size as it is: arithmetic on it stays in the graph",
+}
+
+
+@check(Call, "int", "float", "operator.index", "math.*", operators("item sym_int sym_float"))
+def size_to_python(call: Call, settings: Settings) -> Problem | None:
+    size = varying_size(*call.args)
+    if size is None or call.name == "math.prod":
+        return None
+    targets = GRAPHS if call.converted else _HARMED.get(call.name, GRAPHS)
+    message = f"{called(call)} freezes {a_size(size)}"
+    notes = (origin(size), use(call))
+    return Problem(SIZE_TO_PYTHON, call.place, message, targets, notes, _CURES.get(call.name))
+
+
+@check(Call, "len")
+def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
+    tensor = call.argument(0)
+    if not isinstance(tensor, Tensor) or not live_tensor(tensor):
+        return None
+    length = Size((tensor.shape.at(0),), call.place, "axis")
+    if not length.varies:
+        return None
+    targets: tuple[Target, ...] = ("trace", "export") if length.follows_data else GRAPHS
+    message = f"{quote(call.place)} freezes the length of a tensor"
+    cure = "read the size as `x.shape[0]`, which stays in the graph"
+    return Problem(SIZE_TO_PYTHON, call.place, message, targets, (use(call),), cure)
+
+
+@check(Call, operators("scaled_dot_product_attention"))
+def attention_scale(call: Call, settings: Settings) -> Problem | None:
+    size = varying_size(call.keywords.get("scale"))
+    if size is None:
+        return None
+    message = f"`scale=` takes a Python float, and so freezes {a_size(size)}"
+    cure = "multiply the query by the scale, and pass `scale=1.0`"
+    return Problem(SIZE_TO_PYTHON, call.place, message, GRAPHS, (origin(size),), cure)

@@ -1,0 +1,43 @@
+from tslint.analysis.events import Output
+from tslint.analysis.values import Const, Foreign, Instance, Seq, Table, Tensor, Value, contents
+from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
+from tslint.core.rule import TARGETS, Target
+from tslint.core.settings import Settings
+from tslint.rules.check import GRAPHS, TRACE, Problem, check
+
+_Refusal = tuple[str, tuple[Target, ...]]
+
+
+@check(Output)
+def untraceable_output(output: Output, settings: Settings) -> Problem | None:
+    refusal = _refusal(output.value, depth=0)
+    if refusal is None or (isinstance(output.value, Const) and output.place.conditional):
+        return None
+    what, targets = refusal
+    message = f"the model returns {what}, which cannot be an output"
+    return Problem(UNTRACEABLE_OUTPUT, output.place, message, targets, outermost_only=True)
+
+
+def _refusal(value: Value, depth: int) -> _Refusal | None:
+    if isinstance(value, Const):
+        if isinstance(value.value, str):
+            return "a string", GRAPHS
+        return ("`None`", TRACE) if value.value is None else ("a Python number", ("trace", "onnx"))
+    if isinstance(value, Foreign) and value.name.startswith("torch.distributions."):
+        return "a distribution", TARGETS
+    if isinstance(value, Instance) and not value.cls.external_bases:
+        return f"a `{value.cls.outline.name}`", TARGETS
+    if isinstance(value, Table) and _is_mixed(value):
+        return "a dict whose values differ in type", TRACE
+    if isinstance(value, Instance) and "typing.NamedTuple" in value.cls.external_bases:
+        value = Seq(list(value.attributes.values()))
+    certain = isinstance(value, Table) or (isinstance(value, Seq) and value.exact)
+    if certain and isinstance(value, Seq | Table) and depth < 3:
+        return next(filter(None, (_refusal(item, depth + 1) for item in contents(value))), None)
+    return None
+
+
+def _is_mixed(table: Table) -> bool:
+    values = table.entries.values()
+    has_tensor = any(isinstance(value, Tensor) and value.certain for value in values)
+    return has_tensor and any(isinstance(value, Seq | Table) for value in values)

@@ -1,0 +1,106 @@
+"""Analyses one file: interprets its models for each target, and runs the checks on the events."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tslint.analysis.diagnostics import Diagnostics
+from tslint.analysis.entry_points import FileInterpreter
+from tslint.analysis.flow.state import Run
+from tslint.analysis.source.parsing import ParseError, TooDeepError
+from tslint.analysis.source.project import Module, Project
+from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
+from tslint.core.finding import Finding, Span
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.rules.check import Check, Problem
+from tslint.rules.registry import checks_for
+from tslint.static.cache import digest_of
+from tslint.static.reporting import candidate_for, module_class
+from tslint.static.result import Candidate, FileResult, Use
+
+
+class Analyser:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._project = Project(settings)
+        self._digests: dict[Path, str] = {}
+
+    def analyse(self, path: Path) -> FileResult:
+        module, result = self._project.module(path), FileResult()
+        read, missing = {path}, set[str]()
+        if module.error is not None:
+            result.candidates.append(self._unreadable(module))
+        for target in () if module.error else self._settings.targets:
+            run = Run(self._project, target)
+            try:
+                self._analyse_for(run, module, result)
+            except Exception as error:
+                result.errors.append(_internal_error(path, "the analysis", error))
+            read |= run.files_read
+            missing |= run.files_missed
+            result.skipped += [(str(file), line) for file, line in sorted(run.not_analysed)]
+        result.read = {str(file): self._digest(file) for file in sorted(read) if file.suffix}
+        result.missing = sorted(missing)
+        return result
+
+    def _analyse_for(self, run: Run, module: Module, result: FileResult) -> None:
+        interpreter = FileInterpreter(run, module, self._settings.entry_points)
+        result.modules = [module_class(cls) for cls in interpreter.classes]
+        interpreter.interpret()
+        result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
+        diagnostics = Diagnostics(run)
+        seen = set()
+        for problem in self._problems(run, module.path, result):
+            key = (problem.rule, problem.place.node, problem.place.activation)
+            if key not in seen:
+                seen.add(key)
+                candidate = candidate_for(problem, run.target, diagnostics)
+                if candidate is not None and candidate not in result.candidates:
+                    result.candidates.append(candidate)
+
+    def _problems(self, run: Run, path: Path, result: FileResult) -> Iterator[Problem]:
+        broken: set[Check] = set()
+        for event in run.events:
+            for check in checks_for(event):
+                if (event.place.dormant and not check.dormant) or check in broken:
+                    continue
+                try:
+                    problem = check.function(event, self._settings)
+                except Exception as error:
+                    broken.add(check)
+                    result.errors.append(_internal_error(path, _rule_of(check), error))
+                    continue
+                if problem and _exporter(problem) in problem.targets:
+                    yield problem
+
+    def _unreadable(self, module: Module) -> Candidate:
+        error = module.error
+        line, column = (error.line, error.column) if isinstance(error, ParseError) else (1, 1)
+        line = min(line, len(module.source.lines))
+        syntax = isinstance(error, ParseError) and not isinstance(error, TooDeepError)
+        span = Span(module.path, line, column, line, column + 1)
+        rule = SYNTAX_ERROR if syntax else UNREADABLE_FILE
+        return Candidate(Finding.of(rule, span, str(error), self._settings.targets), line)
+
+    def _digest(self, path: Path) -> str:
+        if path not in self._digests:
+            module = self._project.module(path)
+            self._digests[path] = digest_of(module.source.data)
+        return self._digests[path]
+
+
+def _exporter(problem: Problem) -> Target:
+    return problem.place.activation.exporter
+
+
+def _rule_of(check: Check) -> str:
+    return f"the rule {check.function.__module__.rpartition('.')[2].replace('_', '-')}"
+
+
+def _internal_error(path: Path, culprit: str, error: Exception) -> str:
+    if os.environ.get("TSLINT_TRACEBACK"):
+        import traceback
+
+        traceback.print_exception(error)
+    return f"internal error in {culprit} on {path}: {type(error).__name__}: {error}"

@@ -1,0 +1,99 @@
+"""Keeps each file's result as JSON, valid while nothing that it depends on has changed."""
+
+import contextlib
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from tslint.core.settings import Settings
+from tslint.core.source import try_source
+from tslint.core.version import VERSION
+from tslint.static.result import FileResult
+from tslint.static.storage import from_json, to_json
+
+_FOLDER = ".tslint_cache"
+_MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
+_OWN_CODE = ("analysis", "catalogue", "rules", "static")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
+
+
+class Cache:
+    """A damaged or stale entry is a miss, and a folder that cannot be written is no error."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._folder = Path(os.environ.get("TSLINT_CACHE_DIR") or settings.root / _FOLDER)
+        self._settings = repr(
+            (
+                str(settings.root),
+                settings.targets,
+                settings.torch_version,
+                settings.entry_points,
+                [str(folder) for folder in settings.python_path],
+            )
+        )
+        self._version = _own_version()
+        self._digests: dict[str, str] = {}
+        self._exists: dict[str, bool] = {}
+
+    def get(self, path: Path) -> FileResult | None:
+        try:
+            seal, _, body = self._entry(path).read_bytes().partition(b"\n")
+            if seal != self._seal(path, body):
+                return None
+            stored = json.loads(body)
+            fresh = all(self._digest(file) == digest for file, digest in stored["read"].items())
+            if fresh and not any(map(self._appeared, stored["missing"])):
+                return from_json(stored)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            pass
+        return None
+
+    def put(self, path: Path, result: FileResult) -> None:
+        if result.errors:
+            return
+        body, entry = json.dumps(to_json(result)).encode(), self._entry(path)
+        draft = entry.with_suffix(f".{os.getpid()}-{id(self)}")
+        with contextlib.suppress(OSError):
+            if not self._folder.is_dir():
+                self._folder.mkdir(parents=True, exist_ok=True)
+                for name, text in _MARKERS.items():
+                    (self._folder / name).write_text(text)
+            try:
+                draft.write_bytes(self._seal(path, body) + b"\n" + body)
+                draft.replace(entry)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _entry(self, path: Path) -> Path:
+        return self._folder / f"{digest_of(os.fsencode(f'{self._settings}{path}'))}.json"
+
+    def _seal(self, path: Path, body: bytes) -> bytes:
+        return digest_of(os.fsencode(f"{self._version}{self._settings}{path}") + body).encode()
+
+    def _digest(self, file: str) -> str:
+        if file not in self._digests:
+            source = try_source(Path(file))
+            self._digests[file] = digest_of(source.data) if source else "unreadable"
+        return self._digests[file]
+
+    def _appeared(self, path: str) -> bool:
+        if path not in self._exists:
+            self._exists[path] = os.path.exists(path)  # noqa: PTH110 - keeps a final slash
+        return self._exists[path]
+
+
+def _own_version() -> str:
+    """An install from git changes without a new version number, so the files count too."""
+    package = Path(__file__).parent.parent
+    stamps = [
+        os.stat(f"{folder}{os.sep}{name}").st_mtime_ns  # noqa: PTH116 - on the start-up path
+        for part in _OWN_CODE
+        for folder, _, names in os.walk(package / part)
+        for name in names
+        if name.endswith(".py")
+    ]
+    return f"{VERSION}-{len(stamps)}-{sum(stamps)}"

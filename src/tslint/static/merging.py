@@ -1,0 +1,62 @@
+"""Joins the results of all files into one finding for each fault."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from tslint.core.finding import Finding, ModuleClass
+from tslint.core.rule import TARGETS
+from tslint.static.result import Candidate, FileResult
+
+
+def merge(results: Sequence[FileResult], reported: Collection[Path]) -> list[Finding]:
+    scripted: dict[ModuleClass, bool] = {}
+    for result in results:
+        for use in result.uses:
+            scripted[use.model] = scripted.get(use.model, True) and use.always_scripted
+    groups: dict[tuple[Path, int, str], list[Finding]] = {}
+    for result in results:
+        for candidate in result.candidates:
+            finding = candidate.finding
+            if finding.span.path in reported and _stands(candidate, scripted):
+                key = (finding.span.path, candidate.statement, finding.code)
+                groups.setdefault(key, []).append(finding)
+    return [_one_finding(group) for group in groups.values()]
+
+
+def _stands(candidate: Candidate, scripted: dict[ModuleClass, bool]) -> bool:
+    """A model was analysed as if exported alone, but its callers know better."""
+    if not candidate.roots or not all(root in scripted for root in candidate.roots):
+        return True
+    if candidate.outermost_only:
+        return False
+    traced = candidate.finding.targets == ("trace",)
+    return not (traced and all(scripted[root] for root in candidate.roots))
+
+
+def _one_finding(group: list[Finding]) -> Finding:
+    if len(group) == 1:
+        return group[0]
+    first = min(group, key=_precedence)
+    advice: dict[str, list[str]] = {}
+    targets = tuple(target for target in TARGETS if any(target in f.targets for f in group))
+    for target in targets:
+        best = min((finding for finding in group if target in finding.targets), key=_precedence)
+        advice.setdefault(best.help, []).append(target)
+    named = "; ".join(f"for {', '.join(names)}: {text}" for text, names in advice.items())
+    # A fix must suit every way in which the line is reached.
+    same_place = [finding for finding in group if finding.span == first.span]
+    return dataclasses.replace(
+        first,
+        targets=targets,
+        help=named if len(advice) > 1 else first.help,
+        severity="error" if any(f.severity == "error" for f in group) else first.severity,
+        fix=first.fix if all(finding.fix == first.fix for finding in same_place) else None,
+        owners=tuple(sorted({owner for finding in group for owner in finding.owners})),
+    )
+
+
+def _precedence(finding: Finding) -> tuple[object, ...]:
+    """The first in the statement, told by the shortest story, whatever the order of the files."""
+    story = [(item.span, item.message) for item in finding.related]
+    return finding.span, TARGETS.index(finding.targets[0]), len(story), story, finding.message

@@ -1,0 +1,87 @@
+"""Runs the analyser over many files: on a deep stack, and on several cores where that pays."""
+
+import contextvars
+import gc
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from tslint.core.settings import Settings
+from tslint.static.analyser import Analyser
+from tslint.static.result import FileResult
+
+# Room for code nested up to the stated limit. LibCST's parser crashes when the stack runs out.
+_STACK_BYTES = 256 * 2**20
+_RECURSION_LIMIT = 30_000
+# Each worker parses the shared helpers again, which only a large run earns back.
+_FILES_PER_WORKER = 200
+_FILES_PER_ASKED_WORKER = 16
+_FILES_PER_TASK = 32
+
+_worker_analyser: Analyser | None = None
+
+
+def analyse_files(paths: Sequence[Path], settings: Settings) -> list[FileResult]:
+    count = _worker_count(len(paths), settings.jobs)
+    if count < 2:
+        return _on_deep_stack(Analyser(settings), paths)
+    from concurrent.futures import ProcessPoolExecutor
+
+    tasks = [paths[at : at + _FILES_PER_TASK] for at in range(0, len(paths), _FILES_PER_TASK)]
+    pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(settings,))
+    try:
+        return [result for results in pool.map(_work, tasks) for result in results]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _worker_count(files: int, jobs: int | None) -> int:
+    if "torch" in sys.modules:
+        return 1  # Its threads make a fork unsafe.
+    if jobs is not None:
+        return min(jobs, files // _FILES_PER_ASKED_WORKER)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, files // _FILES_PER_WORKER, 8)
+
+
+def _start_worker(settings: Settings) -> None:
+    global _worker_analyser
+    _worker_analyser = Analyser(settings)
+
+
+def _work(paths: Sequence[Path]) -> list[FileResult]:
+    assert _worker_analyser is not None
+    return _on_deep_stack(_worker_analyser, paths)
+
+
+def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult]:
+    results: list[FileResult] = []
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            for path in paths:
+                results.append(analyser.analyse(path))
+                # Only this file's objects: a full collection would walk every kept tree again.
+                gc.collect(0)
+        except BaseException as error:
+            failures.append(error)
+
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    stack = threading.stack_size(_STACK_BYTES)
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
+        thread.start()
+        thread.join()
+    finally:
+        threading.stack_size(stack)
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+    if failures:
+        raise failures[0]
+    return results
