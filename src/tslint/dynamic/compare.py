@@ -62,7 +62,8 @@ def tensors_within(output: Any) -> list[Tensor]:
 def _attributes(holder: object) -> list[Tensor]:
     """The tensors of an object such as a distribution."""
     fields = getattr(holder, "__dict__", None)
-    held = walk(fields) if isinstance(fields, Mapping) else ()
+    values = fields.values() if isinstance(fields, Mapping) else ()
+    held = walk([value for value in values if not isinstance(value, torch.Size)])
     return [item for item in held if isinstance(item, Tensor)]
 
 

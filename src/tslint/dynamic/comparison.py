@@ -6,7 +6,6 @@ from torch import Tensor
 
 from tslint.dynamic import inputs, state
 from tslint.dynamic.bench import Bench
-from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
 
@@ -18,7 +17,6 @@ class Comparison:
     mismatches: list[Mismatch] = field(default_factory=list)
     forgetful: list[tuple[list[Example], Mismatch]] = field(default_factory=list)
     """Mismatches that may come from what earlier calls left behind, each with those calls."""
-    explanations: list[Fault] = field(default_factory=list)
 
 
 def compared(bench: Bench, exporter: Exporter, artifact: Artifact) -> Comparison:

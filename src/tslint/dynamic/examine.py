@@ -89,7 +89,8 @@ def _outcome(
     try:
         artifact = exporter.export(bench)
         comparison = compared(bench, exporter, artifact)
-        faults = [*artifact.faults, *_explained(bench, exporter, artifact, comparison)]
+        explanations = _explained(bench, exporter, artifact, comparison)
+        faults = [*artifact.faults, *explanations]
         faults += exporter.further_faults(bench, artifact, comparison.matches)
     except Refusal as refusal:
         return Outcome(target, traced_with=inputs.describe(bench.example), faults=refusal.faults)
@@ -99,7 +100,7 @@ def _outcome(
     clearances = tuple(exporter.clear(bench, artifact, comparison.matches, relevant))
     if artifact.path.exists():
         faults += [fault for hook in hooks for fault in hook(bench, artifact)]
-    harmed = any(not _is_note(fault) for fault in comparison.explanations)
+    harmed = artifact.explained or not all(map(_is_note, explanations))
     tried = comparison.tried if harmed else comparison.matches
     return Outcome(
         target,
@@ -122,17 +123,16 @@ def _explained(
         if found := state.state_faults(bench, history, witness):
             faults += found
             break
-    artifact.explained = bool(faults)
+    artifact.explained |= bool(faults)
     if mismatches:
         faults += exporter.explain(bench, artifact, mismatches)
     leftover = mismatches or [witness for _, witness in comparison.forgetful]
-    if leftover and not faults:
+    if leftover and not faults and not artifact.explained:
         message = f"{exporter.noun} differs from eager mode, and no single line was found to blame"
         given = inputs.describe(leftover[0].example)
         faults.append(
             Fault(OUTPUT_MISMATCH.code, bench.home, message, leftover[0].description, given)
         )
-    comparison.explanations = faults
     return faults
 
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 Graph = Any
 Node = Any
 Value = Any
+_NO_SCHEMA = "(no schema)"
 
 
 @contextmanager
@@ -38,6 +39,16 @@ def traced_value(tensor: Tensor) -> Value | None:
         return torch._C._get_value_trace(tensor)  # type: ignore[attr-defined]
     except RuntimeError:
         return None
+
+
+def unknown_operators() -> Iterator[Node]:
+    """The nodes traced so far for which TorchScript has no operator."""
+    blocks = [torch._C._get_tracing_state().graph()]
+    while blocks:
+        for node in blocks.pop().nodes():
+            blocks += node.blocks()
+            if node.kind().startswith("aten::") and _NO_SCHEMA in node.schema():
+                yield node
 
 
 def version(tensor: Tensor) -> int:
@@ -77,6 +88,6 @@ def accelerator_probe() -> tuple[object, str]:
 
 def argument_names(node: Node) -> list[str]:
     schema = node.schema()
-    if "(no schema)" in schema:
+    if _NO_SCHEMA in schema:
         return []
     return [argument.name for argument in torch._C.parse_schema(schema).arguments]

@@ -144,9 +144,11 @@ def statement_key(span: Span) -> tuple[Path, int]:
 
 
 def only_checks(span: Span) -> bool:
-    """Whether the statement can do no more than raise."""
+    """Whether the statement's only choice is between going on and raising."""
     match statement_at(span):
-        case ast.Assert() | ast.Raise() | ast.If(body=[ast.Raise()], orelse=[]):
+        case ast.Assert() | ast.Raise():
+            return True
+        case ast.If(body=[*_, ast.Raise()]) | ast.If(orelse=[*_, ast.Raise()]):
             return True
         case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
             return "assert" in name

@@ -166,6 +166,8 @@ class _Walk:
             return places[1]
         if kind in _LIKE_FIRST or (kind in _INDEXING and places[0].follows):
             return places[0]
+        if kind == "aten::repeat_interleave" and [p.follows for p in places] == [True, False]:
+            self.harmful.update(dict.fromkeys(places[1].origins or self._origin(node), node))
         merged = _merged(places)
         if kind in _PACKING or kind.startswith("prim::") or not merged.follows:
             return merged

@@ -172,7 +172,7 @@ def _result(examination: Examination, outcome: Outcome) -> ModelResult:
         examination.device,
         examination.simulated,
         verdict,
-        reason=outcome.unchecked if verdict == "unchecked" else None,
+        reason=outcome.unchecked,
         inputs=outcome.inputs,
         named=examination.named,
         settings_entry=examination.settings_entry if verdict == "unchecked" else None,

@@ -34,7 +34,7 @@ class Artifact:
     own_random: bool = False
     """True where its random numbers are not torch's, so that only their shapes can be compared."""
     explained: bool = False
-    """Set before `explain` where state or Python's randomness already accounts for a mismatch."""
+    """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Trace(Exporter):
             bench.example,
             traced.loaded,
             [*traced.faults, *pins],
+            explained=bool(traced.attempt.recording.workarounds),
             session=session,
             graph=traced.graph,
         )
@@ -70,7 +71,9 @@ class Trace(Exporter):
         trace = _own(artifact)
         blame = Blame(trace.session, bench.example).study(mismatches)
         faults = list(blame.faults.values())
-        if not (artifact.explained or trace.session.record(bench.example).workarounds):
+        if faults:  # An output that is a constant is only the symptom of these.
+            artifact.faults = [f for f in artifact.faults if "data dependence" not in f.proof]
+        if not artifact.explained:
             for mismatch in blame.unexplained[:_MOST_RESIDUES]:
                 if fault := residual_fault(trace.session, trace.graph, mismatch):
                     faults.append(fault)

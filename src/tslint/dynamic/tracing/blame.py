@@ -1,6 +1,7 @@
 """Finds which of the values that froze do harm, by replaying them on an input that fails."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from tslint.dynamic import compare, inputs, locate
@@ -20,6 +21,8 @@ class Blame:
     def __init__(self, session: Session, traced_with: Example) -> None:
         self._session = session
         self._frozen = session.record(traced_with)
+        sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
+        self._checks = [site for site in sites if locate.only_checks(site.span)]
         self._replays = 0
         self.faults: dict[Site, Fault] = {}
         self.unexplained: list[Mismatch] = []
@@ -29,11 +32,12 @@ class Blame:
             natural = self._session.record(mismatch.example)
             suspects = self._suspects(natural)
             fresh = [site for site in suspects if site not in self.faults]
-            for site in self._guilty(mismatch, natural, fresh, alone=len(fresh) == len(suspects)):
-                self.faults[site] = frozen_fault(
-                    site, self._frozen, natural, mismatch, self._session.bench
-                )
-            if not any(site in self.faults for site in suspects):
+            alone = len(fresh) == len(suspects)
+            guilty = self._guilty(mismatch, natural, fresh, alone=alone)
+            for site in guilty:
+                fault = frozen_fault(site, self._frozen, natural, mismatch, self._session.bench)
+                self.faults.setdefault(site, fault)
+            if alone and not guilty:
                 self.unexplained.append(mismatch)
         return self
 
@@ -53,7 +57,7 @@ class Blame:
             rest = [site for site in suspects if site not in miscounted]
             return miscounted + self._guilty(mismatch, natural, rest, alone=False)
         if len(suspects) > 2 and self._harm(mismatch.example, natural, suspects) is None:
-            return []
+            return self._behind_branch(mismatch.example, natural, suspects) if alone else []
         harms = {site: self._harm(mismatch.example, natural, [site]) for site in suspects}
         branches = {channel.site for channel in natural.escapes if channel.route == "branch"}
         # A branch that leads to a `raise` is a check, and the trace simply drops it.
@@ -61,18 +65,35 @@ class Blame:
         if guilty or not alone:
             return guilty
         quiet = [site for site, harm in harms.items() if harm is None]
-        return self._together(mismatch.example, natural, quiet) or [s for s in harms if harms[s]]
+        return (
+            self._together(mismatch.example, natural, quiet)
+            or self._behind_branch(mismatch.example, natural, quiet)
+            or [site for site, harm in harms.items() if harm]
+        )
+
+    def _behind_branch(self, example: Example, natural: Recording, sites: list[Site]) -> list[Site]:
+        """A frozen branch may lead to other frozen values, which this input never reaches."""
+        reached = {channel.site for channel in natural.escapes}
+        behind = {c.site: c.route for c in self._frozen.escapes if c.site not in reached}
+        group = self._together(example, natural, [*sites, *behind]) if behind else []
+        numbers = [site for site in group if behind.get(site, "branch") != "branch"]
+        return numbers or [site for site in group if site not in behind]
 
     def _miscounted(
         self, mismatch: Mismatch, natural: Recording, suspects: list[Site]
     ) -> list[Site]:
         """The graph unpacks a fixed number of pieces, even where the model needs only some."""
-        if "elements in a list" not in str(mismatch.error):
-            return []
-        failed = locate.text_stack(str(mismatch.error))[:1]
-        splits = {channel.site for channel in natural.escapes if channel.route == "pieces"}
-        lines = {(span.path, span.line) for span in failed}
-        return [s for s in suspects if s in splits and (s.span.path, s.line) in lines]
+        counts = re.search(
+            r"Expected (\d+) elements in a list but found (\d+)", str(mismatch.error)
+        )
+        changes = (
+            (channel.site, self._frozen.first_change(channel, escapes))
+            for channel, escapes in natural.escapes.items()
+            if counts and channel.route == "pieces"
+        )
+        wanted = counts and [int(count) for count in counts.groups()]
+        first = next((s for s, pair in changes if pair and [e.value for e in pair] == wanted), None)
+        return [site for site in suspects if site == first]
 
     def _together(self, example: Example, natural: Recording, sites: list[Site]) -> list[Site]:
         """The fewest sites that do harm only as a group, as in `if a or b`."""
@@ -89,7 +110,8 @@ class Blame:
         self._replays += 1
         if self._replays > _MOST_REPLAYS:
             return None
-        replay = self._session.replay(example, self._frozen, sites)
+        # The trace has dropped the model's checks, so they must not stop the replay either.
+        replay = self._session.replay(example, self._frozen, [*sites, *self._checks])
         if replay.output is None:
             return "refused" if replay.error and _is_deliberate(replay.error) else "wrong"
         return "wrong" if compare.difference(natural.output or [], replay.output) else None

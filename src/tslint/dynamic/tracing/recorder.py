@@ -21,6 +21,7 @@ from tslint.dynamic.tracing.recording import Channel, Escape, Recording, Route, 
 _ROUTES: dict[str, Route] = {
     **dict.fromkeys(("__int__", "__float__", "__index__", "__complex__", "__format__"), "number"),
     **dict.fromkeys(("item", "tolist", "stride", "storage_offset", "nbytes"), "number"),
+    **dict.fromkeys(("sym_int", "sym_float"), "number"),
     **dict.fromkeys(("__bool__", "__contains__", "is_nonzero", "is_same_size"), "branch"),
     **dict.fromkeys(("equal", "allclose"), "branch"),
     **dict.fromkeys(("numpy", "__array__"), "numpy"),

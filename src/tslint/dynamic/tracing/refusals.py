@@ -45,8 +45,11 @@ def traced(session: Session, path: Path) -> Traced:
         elif found := list(_unregistered(bench, attempt.error)):
             faults += found
         else:
+            if attempt.recording.output is not None:  # So the output was not the cause.
+                faults = [fault for fault in faults if fault.code != rules.UNTRACEABLE_OUTPUT.code]
             worked_around = (_workaround_fault(bench, w) for w in attempt.recording.workarounds)
-            raise Refusal(*faults, *worked_around, _failure(bench, attempt.error))
+            fatal = list(_unknown_operators(bench, attempt)) or [_failure(bench, attempt.error)]
+            raise Refusal(*faults, *worked_around, *fatal)
     faults += (_workaround_fault(bench, w) for w in attempt.recording.workarounds)
     graph = attempt.module.inlined_graph
     try:
@@ -88,6 +91,14 @@ def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
     return _fault(bench, rule, stack, f"`{name}` does not take a traced size", proof)
 
 
+def _unknown_operators(bench: Bench, attempt: Attempt) -> Iterator[Fault]:
+    """The tracer can record a call, such as `True ^ tensor`, for which it has no operator."""
+    for operator, stack in attempt.unknown_operators.items():
+        proof = f"eager runs, and TorchScript has no operator {operator}"
+        message = "the tracer records an operation that TorchScript does not have"
+        yield _fault(bench, rules.UNTRACEABLE_CALL, stack, message, proof)
+
+
 def _python_calls(bench: Bench, graph: Any, error: Exception) -> Iterator[Fault]:
     for node in graph.findAllNodes("prim::PythonOp"):
         message = f"`{node.pyname()}` runs Python code, which a saved trace cannot hold"
@@ -106,8 +117,7 @@ def returns_of_output(bench: Bench) -> tuple[Span, ...]:
     returned: list[tuple[object, locate.Site]] = []
 
     def on_return(frame: FrameType, event: str, value: object) -> None:
-        is_candidate = event == "return" and not isinstance(value, torch.Tensor)
-        if is_candidate and locate.is_user_file(frame.f_code.co_filename):
+        if event == "return" and locate.is_user_file(frame.f_code.co_filename):
             returned.append((value, locate.Site.of(frame)))
 
     bench.reset()
@@ -118,7 +128,7 @@ def returns_of_output(bench: Bench) -> tuple[Span, ...]:
     finally:
         sys.setprofile(before)
     sites = [site for value, site in returned if value is output]
-    sites = sites[-1:] if output is None else sites
+    sites = sites[-1:] if output is None or isinstance(output, torch.Tensor) else sites
     return tuple(locate.span_at(site.code.co_filename, site.line) for site in sites)
 
 

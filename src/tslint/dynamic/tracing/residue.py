@@ -75,7 +75,10 @@ class _Visit:
 
 
 def _forks(session: Session, mismatch: Mismatch) -> list[Span]:
-    """Where the first function whose result differs under the tracer takes another way."""
+    """Where the first function whose result differs under the tracer takes another way.
+
+    The last place is the one to blame: the end of what only the tracer computes, if there is any.
+    """
     bench, example = session.bench, mismatch.example
     state.replayed(bench, session.history)
     eager: dict[CodeType, list[_Visit]] = {}
@@ -90,8 +93,12 @@ def _forks(session: Session, mismatch: Mismatch) -> list[Span]:
             and visit.returned
             and state.differ(twin.returned, visit.returned)
         ):
+            file, computed = visit.code.co_filename, session.record(example).lines
             lines = _partings(twin.lines, visit.lines) or [visit.code.co_firstlineno]
-            return [locate.span_at(visit.code.co_filename, line) for line in lines]
+            if "isinstance" not in locate.source_line(locate.resolved(file), lines[-1]):
+                own = [n for n in visit.lines if n not in twin.lines and (file, n) in computed]
+                lines += own[-1:]
+            return [locate.span_at(file, line) for line in lines]
     return []
 
 
@@ -135,9 +142,9 @@ def _fork_fault(forks: list[Span], mismatch: Mismatch) -> Fault:
     *earlier, span = forks
     text = locate.source_line(span.path, span.line)
     rule = shape.UNTRACED_SIZE_QUERY if "isinstance" in text else data.OUTPUT_MISMATCH
-    message = "under the tracer the code goes another way from here, and gives another result"
+    message = "under the tracer the code takes another way here, and gives another result"
     if text.lstrip().startswith(("def ", "@")):
         message = "this function gives another result under the tracer"
-    related = tuple(Related(other, "the ways part here too") for other in earlier)
+    related = tuple(Related(other, "the ways part here") for other in earlier)
     given = inputs.describe(mismatch.example)
     return Fault(rule.code, span, message, mismatch.description, given, related=related)

@@ -3,16 +3,18 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tslint.core.finding import Span
 from tslint.dynamic import compare, inputs, internals, seeds, state
 from tslint.dynamic.bench import Bench, Entry
 from tslint.dynamic.labels import patched
 from tslint.dynamic.locate import Site
+from tslint.dynamic.pins import node_stack
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recorder import Recorder
 from tslint.dynamic.tracing.recording import Recording
@@ -29,6 +31,8 @@ class Attempt:
     """The traced module, if there is one."""
     error: Exception | None = None
     """What the model or the tracer raised."""
+    unknown_operators: dict[str, tuple[Span, ...]] = field(default_factory=dict)
+    """Looked for only once a trace has failed after the model returned."""
 
 
 class _Traced(Entry):
@@ -84,10 +88,14 @@ class Session:
                 raise
             with internals.unobserved():
                 recording.output = compare.leaves(output)
-                flat = tuple(compare.tensors_within(output)) if self.flatten else output
+                flat = compare.tensors_within(output)
             if not finish:
                 raise _Recorded
-            return flat
+            for node in internals.unknown_operators() if self.flatten else ():
+                types = ", ".join(value.type().annotation_str for value in node.inputs())
+                attempt.unknown_operators[f"{node.kind()}({types})"] = node_stack(node)
+            # The tracer refuses an output that no operator made.
+            return tuple(tensor.clone() for tensor in flat) if self.flatten else output
 
         state.replayed(bench, self.history)
         strict = bench.subject.options.get("strict", False)

@@ -23,10 +23,10 @@ Cause = tuple[Rule, str]
 def frozen_fault(
     site: Site, frozen: Recording, natural: Recording, mismatch: Mismatch, bench: Bench
 ) -> Fault:
-    channels = [channel for channel in natural.escapes if channel.site == site]
-    changes = [(c, frozen.first_change(c, natural.escapes[c])) for c in channels]
+    escapes = {**frozen.escapes, **natural.escapes}
+    changes = [(c, frozen.first_change(c, escapes[c])) for c in escapes if c.site == site]
     channel, change = next((pair for pair in changes if pair[1]), changes[0])
-    escape = natural.escapes[channel][0]
+    escape = escapes[channel][0]
     stack = [s.span for s in channel.stack if locate.is_user_file(s.code.co_filename)]
     span, *callers = stack or [bench.home]
     same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(bench.example)

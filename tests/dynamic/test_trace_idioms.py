@@ -1,0 +1,68 @@
+"""From one example, the trace target finds each idiom's fault at its line, and nothing else."""
+
+import importlib
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+
+from tslint.core.settings import Settings
+from tslint.dynamic.examine import examine
+from tslint.dynamic.subject import Example, Subject, TensorSpec
+
+PRELUDE = """\
+import copy, functools, math, random, time
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+CALLS = 0
+
+@functools.lru_cache
+def ramp(length):
+    return torch.arange(length)
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(4, 4, 1)
+        self.down = nn.Conv2d(4, 4, 3, stride=2, padding=1)
+        self.up = nn.ConvTranspose2d(4, 4, 3, stride=2, padding=1)
+        self.gru = nn.GRU(4, 4, batch_first=True)
+        self.attention = nn.MultiheadAttention(4, 2)
+        self.register_buffer("steps", torch.zeros(1))
+        self.history, self.cache = [], None
+        self.generator = np.random.default_rng(0)
+
+    def forward(self, x):
+        n, c, h, w = x.shape
+"""
+_, *SECTIONS = (Path(__file__).parent / "idioms.txt").read_text().split("\n== ")
+IDIOMS = dict(section.split("\n", 1) for section in SECTIONS)
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+def test_idiom(name, tmp_path, monkeypatch):
+    path = tmp_path / "idiom.py"
+    source = PRELUDE + textwrap.indent(IDIOMS[name], " " * 8) + "\n"
+    path.write_text(re.sub("  # .*", "", source))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "idiom", raising=False)
+    model = importlib.import_module("idiom").Model
+    example = Example((torch.randn(2, 4, 8, 8, generator=torch.Generator().manual_seed(0)),))
+    subject = Subject(name, model, (example,), specs=(TensorSpec(fixed=(1,)),))
+
+    (outcome,) = examine(subject, Settings(tmp_path, device="cuda")).outcomes
+
+    wanted = {
+        (number, code)
+        for number, line in enumerate(source.splitlines(), 1)
+        for code in re.findall(r"TSL\d+", line)
+    }
+    assert {(fault.span.line, fault.code) for fault in outcome.faults} == wanted, outcome.faults
+    assert outcome.unchecked is None
