@@ -60,7 +60,7 @@ def test_the_parts_of_an_unchecked_model_are_tried_and_its_entry_can_be_used(pro
         class Outer(nn.Module):
             def __init__(self, kind):
                 super().__init__()
-                self.inner = {"frozen": Frozen}[kind]()
+                self.inner = dict(frozen=Frozen)[kind]()
 
             def forward(self, x):
                 return self.inner(x)
@@ -111,6 +111,11 @@ def test_constructor_arguments_are_made_up(project):
             def __init__(self, *args, **kwargs):
                 super().__init__(*args, **kwargs)
 
+        class Unannotated(nn.Sequential):
+            def __init__(self, plan, mode, norm):
+                assert mode in ("fast", "exact")
+                super().__init__(*(nn.Linear(each, each) for each in plan), norm(plan[0]))
+
         class Grouped(nn.Module):
             def __init__(self, channels):
                 super().__init__()
@@ -121,7 +126,7 @@ def test_constructor_arguments_are_made_up(project):
         """,
     )
     results = project.results(probes=2)
-    assert [(each.verdict, each.reason) for each in results.values()] == [("ready", None)] * 4
+    assert [(each.verdict, each.reason) for each in results.values()] == [("ready", None)] * 5
     assert "with made-up arguments, as Grouped(channels=64)" in results["net.py:Grouped"].remarks[0]
 
 

@@ -68,6 +68,25 @@ class Caching(nn.Module):
         return self.out(torch.cat([x, self.first], -1))
 
 
+class Keyed(nn.Conv2d):
+    def forward(self, batch):
+        batch["out"] = super().forward(batch["image"]) * batch["mask"]
+        return batch["out"]
+
+
+class Paired(nn.Embedding):
+    def forward(self, inputs):
+        ids, mask = inputs
+        return super().forward(ids) * mask.unsqueeze(-1)
+
+
+class Broadcasting(nn.Module):
+    """Would run on a cube too, by adding the steps along the wrong axis."""
+
+    def forward(self, x):
+        return x + torch.arange(x.shape[1]).view(1, -1, 1)
+
+
 class Switched(nn.Linear):
     def forward(self, x, use_bias, temperature):
         return super().forward(x) / temperature if use_bias else x
@@ -94,6 +113,9 @@ LENET = (
         (Joined(), ["float32[2,3,32,32]", "float32[2,5,32,32]"]),
         (Pyramid(), ["float32[2,4,32,32]", "float32[2,8,16,16]"]),
         (Scores(), ["float32[2,12,8]"]),
+        (Keyed(3, 2, 1), ["float32[2,3,32,32]", "bool[2,1,32,32]"]),
+        (Paired(9, 4), ["int64[2,12]", "bool[2,12]"]),
+        (Broadcasting(), ["float32[2,12,8]"]),
         (Caching(), ["float32[2,8]"]),
     ],
     ids=lambda value: type(value).__name__,
@@ -134,4 +156,4 @@ def test_no_input_reports_the_closest_guess():
 
     with pytest.raises(NoInput, match="no_such_method") as caught:
         inferred(Stubborn(5, 2, 1))
-    assert caught.value.inputs == ("float32[2,5,32,32]",)
+    assert caught.value.inputs == ("float32[batch=2,5,height=32,width=32]",)

@@ -105,10 +105,11 @@ def test_export_and_onnx_keep_the_scripts_dynamic_axes(project):
         FROZEN
         {X}
         net = Frozen().eval()
-        program = torch.export.export(net, (x,), dynamic_shapes={{"x": {{0: torch.export.Dim("n")}}}})
+        shapes = {{"x": {{0: torch.export.Dim("n")}}}}
+        program = torch.export.export(net, (x,), dynamic_shapes=shapes)
         torch.export.save(program, "net.pt2")
         axes = {{"image": {{3: "width"}}}}
-        torch.onnx.export(net, x, "net.onnx", dynamo=False, input_names=["image"], dynamic_axes=axes)
+        torch.onnx.export(net, x, "n.onnx", dynamo=False, input_names=["image"], dynamic_axes=axes)
         """,
     )
     assert verdicts(project.check(run="export.py", probes=4, device="cuda")) == {

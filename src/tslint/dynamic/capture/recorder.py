@@ -77,7 +77,7 @@ class Recorder:
 
     @contextmanager
     def _without_simulation(self) -> Iterator[None]:
-        """`torch.export` cannot run under the simulated GPU."""
+        """`torch.export` cannot run under the simulated GPU, and a save would record it."""
         self._device.close()
         try:
             yield
@@ -180,7 +180,8 @@ class Recorder:
         return self._note(call(), snapshot, span)
 
     def _save(self, given: Arguments, call: Call) -> Any:
-        result, place = call(), given.get("f")
+        with self._without_simulation():
+            result, place = call(), given.get("f")
         snapshot, optimised_at = self._origin(given["first"])
         kind: Format = "export" if "ep" in given else "torchscript"
         copy = (

@@ -16,7 +16,7 @@ from tslint.dynamic import deployment, loading, locate
 from tslint.dynamic.capture.axes import declared_dims
 from tslint.dynamic.capture.recorder import Recorder
 from tslint.dynamic.capture.snapshot import Snapshot
-from tslint.dynamic.device import serving
+from tslint.dynamic.device import is_simulated, serving
 from tslint.dynamic.importing import enter_project
 from tslint.dynamic.jobs import ScriptJob
 from tslint.dynamic.results import Examination
@@ -53,6 +53,9 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
     channel.begin("reloading what the script saved")
     channel.restart_clock()
     channel.send(deployment.check_script(recorder.saves, tuple(recorder.optimised), job.settings))
+    if recorder.saves and is_simulated(job.settings):
+        warning = f"{job.name} saved its files on a simulated GPU: export again before you deploy"
+        channel.send(Report(remarks=(warning,)))
     channel.send(_summary(job, recorder, error, is_explained))
 
 

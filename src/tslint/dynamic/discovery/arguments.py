@@ -1,5 +1,6 @@
 """Makes up the arguments of a constructor, from their annotations and names."""
 
+import collections.abc
 import enum
 import inspect
 import re
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from tslint.dynamic.discovery.usage import annotation_from_use
 from tslint.dynamic.inference.words import SWITCHES, words
 from tslint.dynamic.loading import required_parameters
 
@@ -53,6 +55,12 @@ _CONFIGS = frozenset(
 )
 _MODULES = frozenset({"backbone", "encoder", "decoder", "model", "module", "net", "fn", "inner"})
 _ACTIVATIONS = frozenset({"act", "activation", "nonlinearity"})
+_TEXTS = (
+    (_ACTIVATIONS, "relu"),
+    ({"norm"}, "batch"),
+    ({"device"}, "cpu"),
+    ({"reduction", "pool"}, "mean"),
+)
 _COUNTING = frozenset({"n", "num", "nb"})
 _MOST_NESTING = 3
 
@@ -79,10 +87,15 @@ class MadeUpConfig(dict[str, Any]):
 def made_up(maker: Any, style: Style, nesting: int = 0) -> dict[str, Any]:
     """A keyword for each parameter with no default, and those that turn a download off."""
     hints = _type_hints(maker)
-    arguments = {
-        each.name: _value(each.name, hints.get(each.name, each.annotation), style, nesting)
-        for each in parameters_to_fill(maker)
-    }
+    arguments = {}
+    for each in parameters_to_fill(maker):
+        annotation = hints.get(each.name, each.annotation)
+        if annotation in (each.empty, str):
+            used = annotation_from_use(maker, each.name)
+            annotation = (
+                used if used and (annotation is not str or used is not list) else annotation
+            )
+        arguments[each.name] = _value(each.name, annotation, style, nesting)
     return arguments | without_downloads(maker)
 
 
@@ -133,6 +146,8 @@ def _value(name: str, annotation: Any, style: Style, nesting: int) -> Any:
         return _plain(name, annotation, style)
     if annotation is torch.Tensor:
         return torch.rand(style.width)
+    if annotation is type or origin in (type, collections.abc.Callable):
+        return nn.ReLU if words(name) & _ACTIVATIONS else nn.Identity
     if annotation is nn.Module:
         return nn.Identity()
     is_own_class = inspect.isclass(annotation) and not origin and annotation.__module__ not in (
@@ -153,7 +168,8 @@ def _plain(name: str, kind: type, style: Style) -> Any:
     if kind is bool:
         return False
     if kind is str:
-        return "relu" if words(name) & _ACTIVATIONS else value if value == "cpu" else "nearest"
+        known = (text for names, text in _TEXTS if names & words(name))
+        return next(known, "nearest")
     if kind is float:
         return float(value) if isinstance(value, float) or value == 2 else 1.0
     return value if type(value) is int else 2
@@ -162,6 +178,8 @@ def _plain(name: str, kind: type, style: Style) -> Any:
 def _by_name(name: str, style: Style) -> Any:
     said = words(name)
     value = _number(said, style)
+    if {"spatial", "dim"} <= said:
+        return value
     if said & _CONFIGS and len(said) <= 3 and not said & _COUNTING:
         return MadeUpConfig(style)
     if said & _ACTIVATIONS:
@@ -181,7 +199,7 @@ def _by_name(name: str, style: Style) -> Any:
 
 
 def _number(said: frozenset[str], style: Style) -> Any:
-    if said & {"spatial"}:
+    if {"spatial", "dim"} <= said:
         return 2
     if said & _WIDTHS and not said & {"dropout", "layer", "ratio", "mult", "act"}:
         return style.width

@@ -67,7 +67,7 @@ def _check(
     result = examined(prepared, job.settings, job.suspects)
     if not any(outcome.unchecked for outcome in result.outcomes):
         return result
-    inputs = [text for text in describe(prepared.subject.examples[0]) if text.endswith("]")]
+    inputs = describe(prepared.subject.examples[0])
     entry = settings_entry(job.settings, f"{job.group}:{recipe.expression}", inputs, method)
     return replace(result, settings_entry=entry)
 

@@ -12,6 +12,7 @@ from tslint.dynamic.inference.conventions import conventional_examples
 from tslint.dynamic.inference.guess import Guess, fixed_axes
 from tslint.dynamic.inference.hints import Hints
 from tslint.dynamic.inference.search import Found, search
+from tslint.dynamic.inference.signature import arguments_of, assembled
 from tslint.dynamic.inference.templates import templates
 from tslint.dynamic.inference.trial import Trial, attempt
 from tslint.dynamic.inputs import changed, describe, tensors_in
@@ -65,20 +66,19 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
                 images = tensors_in((example.args, example.kwargs))
                 specs = tuple(TensorSpec(fixed=(1,) if each.dim() > 3 else ()) for each in images)
                 return Inferred(example, specs, f"its input comes from `{name}`")
-    parameters = _parameters(rehearsal)
+    arguments = arguments_of(rehearsal.method, rehearsal.constants)
+    if not arguments:
+        raise NoInput("it takes no input; name the `method` that does")
+    parts = [part for argument in arguments for part in argument.parts]
     hints = Hints(rehearsal.model, rehearsal.method)
 
     def example_of(guess: Guess) -> Example:
-        pairs = list(zip(parameters, guess.values(seed, rehearsal.dtype), strict=True))
-        return Example(
-            tuple(value for each, value in pairs if each.kind != each.KEYWORD_ONLY),
-            {each.name: value for each, value in pairs if each.kind == each.KEYWORD_ONLY},
-        )
+        return assembled(arguments, guess.values(seed, rehearsal.dtype))
 
     def run(guess: Guess) -> Trial:
         return rehearsal.attempt(example_of(guess))
 
-    choices = [templates(each, position, hints) for position, each in enumerate(parameters)]
+    choices = [templates(*part, position, hints) for position, part in enumerate(parts)]
     found = search(choices, hints, run, _is_done)
     if not _is_done(found.trial):
         raise _no_input(found, example_of(found.guess))
@@ -95,6 +95,18 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
     )
 
 
+def _as_specs(example: Example, guess: Guess) -> tuple[str, ...]:
+    """A start for the `inputs` setting, in which the axes that are likely to vary have names."""
+    slots = [each for each in guess.slots if each.kind != "constant"]
+    texts = describe(example)
+    if len(slots) != len(texts):
+        return texts
+    return tuple(
+        f"{text.partition('[')[0]}[{guess.named_axes(slot)}]"
+        for text, slot in zip(texts, slots, strict=True)
+    )
+
+
 def _is_done(trial: Trial) -> bool:
     """A device error is no fault of the input, and the examination will name its line."""
     if trial.error:
@@ -104,27 +116,6 @@ def _is_done(trial: Trial) -> bool:
 
 def _has_nan(trial: Trial) -> bool:
     return any(tensor.isnan().any() for tensor in tensors_in(trial.output) if not tensor.is_sparse)
-
-
-def _parameters(rehearsal: Rehearsal) -> list[inspect.Parameter]:
-    required = required_parameters(rehearsal.method)
-    wanted = [each for each in required if each.name not in rehearsal.constants]
-    if wanted:
-        # After a constant, the rest must go by keyword.
-        return [
-            each
-            if required[: index + 1] == wanted[: index + 1]
-            else each.replace(kind=each.KEYWORD_ONLY)
-            for index, each in enumerate(wanted)
-        ]
-    anonymous = inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)
-    try:
-        optional = list(inspect.signature(rehearsal.method).parameters.values())
-    except (TypeError, ValueError):
-        return [anonymous]
-    if not optional:
-        raise NoInput("it takes no input; name the `method` that does")
-    return [anonymous if optional[0].kind == optional[0].VAR_KEYWORD else optional[0]]
 
 
 def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
@@ -143,5 +134,5 @@ def _no_input(found: Found, example: Example) -> NoInput:
     return NoInput(
         f"no input could be inferred: the closest guess, {', '.join(closest)}, {outcome}; "
         "give its `inputs` or `examples`",
-        tuple(text for text in closest if text.endswith("]")),
+        _as_specs(example, found.guess),
     )

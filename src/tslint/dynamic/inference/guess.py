@@ -1,7 +1,9 @@
 """A guess at a model's arguments. Free sizes are letters, so that they change together."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Literal
 
 import torch
@@ -49,6 +51,19 @@ class Guess:
     def elements(self) -> int:
         return sum(math.prod(map(self.size, slot.shape)) for slot in self.slots)
 
+    def named_axes(self, slot: Slot) -> str:
+        """As an input spec has them: `batch=2,3,height=32,width=32`."""
+        sides = ["depth", "height", "width"][-slot.shape.count("S") :]
+        names: dict[str, Iterator[str]] = {
+            "B": repeat("batch"),
+            "L": repeat("length"),
+            "S": iter(sides),
+        }
+        return ",".join(
+            str(axis) if isinstance(axis, int) else f"{next(names[axis])}={self.size(axis)}"
+            for axis in slot.shape
+        )
+
     def values(self, seed: int, floats: torch.dtype) -> list[Any]:
         generator = torch.Generator().manual_seed(seed)
         return [self._value(slot, generator, floats) for slot in self.slots]
@@ -80,7 +95,7 @@ class Guess:
             case "lengths":
                 return (self.length - 3 * steps).clamp(min=1)
             case "sizes":
-                return torch.full(shape, self.side)
+                return self.side + steps * (self.side // 2)
         return (torch.rand(shape, generator=generator) < 0.8) | (steps % shape[-1] == 0)
 
 

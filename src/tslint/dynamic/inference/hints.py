@@ -70,7 +70,7 @@ class Hints:
         self.widths = list(dict.fromkeys(widths))[:6]
         self.level_widths = _level_widths(modules)
         self.is_deep = len(modules) > _DEEP
-        self._source = _source(method)
+        self._source = source_of(method)
         said = words(f"{type(model).__name__} {type(model).__doc__ if _has_doc(model) else ''}")
         self.is_sequential = bool(
             (said | words(self._source)) & SEQUENCES - {"hidden", "state", "value", "k", "key"}
@@ -152,7 +152,7 @@ def _has_doc(model: nn.Module) -> bool:
     return not type(model).__module__.startswith("torch.")
 
 
-def _source(method: Callable[..., Any]) -> str:
+def source_of(method: Callable[..., Any]) -> str:
     try:
         return textwrap.dedent(inspect.getsource(method))
     except (OSError, TypeError):

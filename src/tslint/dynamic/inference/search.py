@@ -35,7 +35,7 @@ def search(
     run: Callable[[Guess], Trial],
     is_done: Callable[[Trial], bool],
 ) -> Found:
-    """The first guess that is done and keeps its batch, else the one that came furthest."""
+    """The first guess that is done and plausible, else the one that came furthest."""
     order = itertools.count()
     queue = [(0.0, next(order), _first_guess(choices, hints), -1)]
     tried: set[Guess] = set()
@@ -48,10 +48,12 @@ def search(
             continue
         tried.add(guess)
         trial = run(guess)
-        if is_done(trial) and _keeps_batch(guess, trial) and not (doubtful and guess.batch == 1):
-            return Found(guess, trial)
-        if is_done(trial) and not doubtful:
-            doubtful, most_tries = Found(guess, trial), len(tried) + _SECOND_OPINIONS
+        if is_done(trial):
+            is_plausible = _keeps_batch(guess, trial) and not _is_coincidence(guess, hints)
+            if is_plausible and not (doubtful and guess.batch == 1):
+                return Found(guess, trial)
+            if not doubtful:
+                doubtful, most_tries = Found(guess, trial), len(tried) + _SECOND_OPINIONS
         work += trial.work
         reached = 0 if trial.is_unbatched else len(trial.sites)
         if not best or (trial.error and reached > len(best.trial.sites)):
@@ -70,6 +72,15 @@ def _keeps_batch(guess: Guess, trial: Trial) -> bool:
     is_batched = any(slot.shape[:1] == ("B",) for slot in guess.slots)
     kept = (guess.batch in shape or shape[0] % guess.batch == 0 for shape in shapes)
     return not shapes or not is_batched or any(kept)
+
+
+def _is_coincidence(guess: Guess, hints: Hints) -> bool:
+    """Whether a width that no layer asks for equals a free size, so that broadcasting fits."""
+    for slot in guess.slots:
+        free = {guess.size(axis) for axis in slot.shape if axis in ("S", "L")}
+        if free.intersection(slot.shape).difference(hints.widths, (1, 2, 3, 4)):
+            return True
+    return False
 
 
 def _first_guess(choices: Sequence[Sequence[Slot]], hints: Hints) -> Guess:
@@ -138,7 +149,10 @@ def _repairs(
                 if _divides(got, size * wanted)
             ]
             sizes += [(0.9, size + wanted - got) for got, wanted in misfits]
-            sizes += [(2, width) for width in (*hints.widths, 1, 2, 3, 4, 8)]
+            # One channel fits by broadcasting, whatever is meant.
+            sizes = [(cost + (wanted == 1 and not trial.misfit), wanted) for cost, wanted in sizes]
+            sizes += [(1.8, width) for width in hints.widths]
+            sizes += [(2, width) for width in (2, 3, 4, 8, 1)]
         elif axis == "B" or trial.misfit:
             continue
         else:

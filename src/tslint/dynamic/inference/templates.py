@@ -11,11 +11,11 @@ from tslint.dynamic.inference.hints import Hints, Layer
 _VOCABULARY = 10
 
 
-def templates(parameter: inspect.Parameter, position: int, hints: Hints) -> list[Slot]:
-    annotation = "" if parameter.annotation is parameter.empty else _text(parameter.annotation)
-    if constants := _constants(parameter.name, annotation, position):
+def templates(name: str, annotated: object, position: int, hints: Hints) -> list[Slot]:
+    annotation = "" if annotated is inspect.Parameter.empty else _text(annotated)
+    if constants := _constants(name, annotation, position):
         return [Slot("constant", value=value) for value in constants]
-    names = said.words(parameter.name)
+    names = said.words(name)
     kind: Kind = "unit" if names & (said.IMAGES | said.SCORES | said.BOXES) else "real"
     index = hints.vocabularies[0] if hints.vocabularies else _VOCABULARY
     reals = [Slot(kind, shape) for shape in _real_shapes(names, position, hints)]
@@ -27,7 +27,7 @@ def templates(parameter: inspect.Parameter, position: int, hints: Hints) -> list
     slots = [*_by_role(names, position, hints), *(indices if is_index else []), *reals, *indices]
     if position:
         slots += [Slot("lengths", ("B",)), Slot("binary", ("B", "L")), Slot("flag", ("B", "L"))]
-    written = _written(parameter.name, annotation, slots[0], hints)
+    written = _written(name, annotation, slots[0], hints)
     lists = list(_lists(hints)) if names & said.LISTS or "[" in annotation else []
     is_list = re.match(r"(list|tuple|sequence)\b", annotation, re.IGNORECASE)
     ordered = [*lists, *slots] if is_list else [*written, *slots[:3], *lists, *slots[3:]]
@@ -87,7 +87,7 @@ def _by_role(names: frozenset[str], position: int, hints: Hints) -> Iterator[Slo
     elif position and names & said.SCORES:
         yield from (Slot("unit", ("B", "L")), Slot("unit", ("L",)))
     elif names & said.BOXES:
-        yield from (Slot("unit", ("B", "L", 4)), Slot("unit", ("L", 4)))
+        yield from (Slot("unit", ("B", "L", 4)), Slot("unit", ("L", 4)), Slot("unit", ("L", 5)))
     elif names & said.POINTS and not hints.starts_with_table:
         widths = (3, 2) if "xyz" in names or not position else (2, 3)
         yield from (Slot("unit", ("B", "L", width)) for width in widths)
