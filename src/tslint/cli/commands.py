@@ -68,8 +68,8 @@ def _diff(workspace: Workspace, arguments: Namespace, sink: Sink, view: View) ->
     patch, report = preview_fixes(workspace, view.base, unsafe=arguments.unsafe_fixes)
     if patch or arguments.output_file:
         sink.write_patch(patch)
-    sentences = [*fix_sentences(report, view, "Would apply"), *report.remarks]
-    Sink(sys.stderr).write_lines([(text, "")] for text in sentences or ["Nothing to fix."])
+    sentences = list(fix_sentences(report, view, "Would apply")) or ["Nothing to fix."]
+    Sink(sys.stderr).write_lines([(text, "")] for text in (*sentences, *report.remarks))
     for error in report.errors:
         say_error(error)
     return 2 if report.errors else int(bool(patch))

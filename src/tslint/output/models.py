@@ -8,6 +8,7 @@ from tslint.output.text import Line, cell_width, counted, inert, prose
 from tslint.output.view import View
 
 VERDICT_STYLES = {"ready": "bold green", "faulty": "bold red", "unchecked": "bold yellow"}
+_MOST_INPUTS = 6
 _COLUMN = len("unchecked  ")
 
 
@@ -46,7 +47,9 @@ def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
 
 
 def _inputs(model: ModelResult) -> str | None:
-    shown = dict.fromkeys(", ".join(arguments) or "no arguments" for arguments in model.inputs)
+    shown = list(dict.fromkeys(", ".join(each) or "no arguments" for each in model.inputs))
+    if len(shown) > _MOST_INPUTS:
+        shown[_MOST_INPUTS - 1 :] = ["and more, which `--output-format json` lists"]
     return f"{counted(len(model.inputs), 'input')}: {'; '.join(shown)}" if shown else None
 
 

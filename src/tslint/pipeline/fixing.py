@@ -41,7 +41,14 @@ def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[by
     changes = (change for change in fixer.changes.values() if change.differs)
     text = b"".join(patch(each, display_path(each.before.path, base)) for each in changes)
     unread = sum(each.kind == "source" and each.severity == "error" for each in report.findings)
-    remarks = (f"Files that could not be read or parsed: {unread}.",) if unread else ()
+    withheld = sum(
+        bool(each.fix and each.is_live and not each.fix.safe) for each in report.findings
+    )
+    counts = {
+        "Files that could not be read or parsed": unread,
+        "Fixes that need --unsafe-fixes": 0 if unsafe else withheld,
+    }
+    remarks = tuple(f"{what}: {number}." for what, number in counts.items() if number)
     fixes = _placed_fixes(fixer, report, workspace)
     return text, Report(errors=report.errors, remarks=remarks, fixes=fixes)
 
@@ -56,7 +63,7 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
 
     def lint(paths: Sequence[Path]) -> Sequence[Finding]:
         # Pending contents exist only in this process.
-        return open_findings(_source_only(workspace, set(paths), cache=False, jobs=1)).findings
+        return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
     fixer.settle(report.findings, lint)
     outside = tuple(
