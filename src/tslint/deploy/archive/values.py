@@ -1,7 +1,7 @@
 """The values of TorchScript code, as far as devices go.
 
-A value is a `Tensor`, a `Device`, an `Instance`, a list (for any container), a Python constant,
-or None where nothing is known.
+A value is a `Tensor`, a `Device`, an `Instance`, a `Definition`, a list (for any container), a
+Python constant, or None where nothing is known.
 """
 
 from dataclasses import dataclass, field, replace
@@ -56,12 +56,12 @@ def as_constant(value: object) -> object:
     return value
 
 
-def join(left: object, right: object) -> object:
+def join(left: object, right: object, depth: int = 2) -> object:
     """What is known of a value that may be either."""
     if left is right:
         return left
-    if isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
-        return [join(*pair) for pair in zip(left, right, strict=True)]
+    if depth and isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+        return [join(one, other, depth - 1) for one, other in zip(left, right, strict=True)]
     if tensors := list(tensors_in([left, right])):
         ranks = {tensor.rank for tensor in tensors}
         conv3d = next((tensor.conv3d for tensor in tensors if tensor.conv3d), None)
@@ -69,6 +69,14 @@ def join(left: object, right: object) -> object:
     if isinstance(left, Device) and isinstance(right, Device):
         return left if left == right else Device()
     return next((side for side in (left, right) if isinstance(side, Instance | Device)), None)
+
+
+def join_checked(left: object, right: object) -> object:
+    """After a branch on a device, a pin that either side undoes was undone where it matters."""
+    joined = join(left, right)
+    if isinstance(joined, Tensor) and isinstance(left, Tensor) and isinstance(right, Tensor):
+        return replace(joined, pins=left.pins & right.pins)
+    return joined
 
 
 def element(container: object, index: object = None) -> object:

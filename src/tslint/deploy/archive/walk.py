@@ -2,13 +2,16 @@
 
 import ast
 from dataclasses import dataclass, field
+from time import monotonic
 
 from tslint.deploy.archive.code import Code, CodeFile, Definition, usable_name
 from tslint.deploy.archive.container import beyond_limits
 from tslint.deploy.archive.flow import Device, Flow, Tensor
-from tslint.deploy.archive.values import DEVICE_TEST, Instance, element, join
+from tslint.deploy.archive.values import DEVICE_TEST, Instance, element, join, join_checked
 
 _MAX_STEPS = 3_000_000
+_MAX_SECONDS = 60
+"""For steps that crafted code makes costly, with huge lists."""
 _DEVICE_TESTS = frozenset({"is_cuda", "is_cpu", "is_mps", "is_xpu", "is_meta", "get_device"})
 _ADDS_TO_CONTAINER = frozenset({"append", "insert", "_set_item"})
 _CASTS = frozenset({"annotate", "unchecked_cast"})
@@ -37,6 +40,7 @@ class Walk:
         self._code = code
         self._constants = {f"c{index}": value for index, value in enumerate(constants)}
         self._steps = 0
+        self._deadline = monotonic() + _MAX_SECONDS
 
     def enter(self, module: Instance, definition: Definition) -> None:
         """Run `forward`, then each public method that no method of the module calls."""
@@ -60,6 +64,7 @@ class Walk:
 
     def _block(self, statements: list[ast.stmt], scope: _Scope) -> None:
         for statement in statements:
+            self._spend(1)
             match statement:
                 case ast.Assign(targets=[target]) | ast.AnnAssign(target=target) if statement.value:
                     self._bind(target, self._value(statement.value, scope), scope)
@@ -82,7 +87,7 @@ class Walk:
         if isinstance(test, bool):
             self._block(body if test else orelse, scope)
             return
-        self._spend(len(scope.names) // 16)
+        self._spend(1 + len(scope.names) // 16)
         was_checked = self.flow.device_checked
         self.flow.device_checked |= test is DEVICE_TEST
         other = _Scope(scope.file, scope.caller, dict(scope.names))
@@ -90,7 +95,8 @@ class Walk:
         self._block(orelse, other)
         self.flow.device_checked = was_checked
         for name, value in other.names.items():
-            scope.names[name] = join(scope.names.get(name, value), value)
+            either = join_checked if test is DEVICE_TEST else join
+            scope.names[name] = either(scope.names.get(name, value), value)
 
     def _bind(self, target: ast.expr, value: object, scope: _Scope) -> None:
         match target:
@@ -117,6 +123,8 @@ class Walk:
                 return [self._value(item, scope) for item in items]
             case ast.Attribute(value=ast.Name(id="CONSTANTS"), attr=name):
                 return self._constants.get(name)
+            case ast.Attribute() if (dotted := _dotted(node)).startswith("__torch__."):
+                return self._code.find(dotted)
             case ast.Attribute(value=owner, attr=name):
                 return _attribute(self._value(owner, scope), name)
             case ast.Subscript(value=container, slice=index):
@@ -138,16 +146,21 @@ class Walk:
             return self._global(name, args, call)
         if isinstance(node.func, ast.Attribute):
             return self._method(self._value(node.func.value, scope), node.func.attr, args, call)
+        if isinstance(function := scope.names.get(name), Definition):
+            return self._function(function, args, call)
         if name == "getattr" and len(args) == 2 and isinstance(args[1], str):
             return _attribute(args[0], usable_name(args[1]))
-        if name == "fork" and node.args:
-            return self._global(_dotted(node.args[0]), args[1:], call)
+        if name == "fork" and args and isinstance(args[0], Definition):
+            return self._function(args[0], args[1:], call)
         return DEVICE_TEST if any(arg is DEVICE_TEST for arg in args) else None
 
     def _global(self, name: str, args: list[object], call: Call) -> object:
         if name.endswith(".__new__"):
             return Instance(name.removesuffix(".__new__"))
-        match self._code.find(name):
+        return self._function(self._code.find(name), args, call)
+
+    def _function(self, definition: Definition | None, args: list[object], call: Call) -> object:
+        match definition:
             case Definition(file=file, node=ast.FunctionDef() as function):
                 return self._run(file, function, args, call)
         return args  # The fields of a named tuple.
@@ -181,8 +194,8 @@ class Walk:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > _MAX_STEPS:
-            raise beyond_limits(f"its code takes over {_MAX_STEPS:,} steps to follow")
+        if self._steps > _MAX_STEPS or monotonic() > self._deadline:
+            raise beyond_limits("its code takes too many steps to follow")
 
 
 def _dotted(node: ast.expr) -> str:

@@ -8,7 +8,8 @@ from tslint.deploy.cpp.syntax import Variable, items_of, last_name, resolve, tex
 
 _OWNER = re.compile(r"(\w+::)*(vector|array|valarray|string|unique_ptr|Mat\w*|Vector\w*)\b")
 _MAKES_OWNER = frozenset({"vector", "array", "make_unique", "imread", "imdecode", "blobFromImage"})
-_INTO_STORAGE = frozenset({"data", "ptr", "get", "c_str", "begin", "front", "at"})
+_INTO_STORAGE = frozenset({"data", "ptr", "get", "c_str", "begin"})
+_ELEMENTS = frozenset({"front", "at"})
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast"})
 _NUMBER = re.compile(r"(unsigned |std::)?(float|double|int|long|char|bool|u?int\d+_t)$")
 
@@ -30,8 +31,10 @@ def local_buffer(pointer: Node | None, addressed: bool = False) -> Variable | No
             return local_buffer(field("argument"), addressed=True)
         case "subscript_expression" if addressed:
             return local_buffer(field("argument"), addressed)
-        case "field_expression" if last_name(pointer) in _INTO_STORAGE:
+        case "field_expression" if last_name(pointer) in _INTO_STORAGE | _ELEMENTS:
             return local_buffer(field("argument"), addressed=True)
+        case "call_expression" if last_name(field("function")) in _ELEMENTS and not addressed:
+            return None
         case "call_expression" if last_name(field("function")) in _CASTS:
             return local_buffer(next(iter(items_of(field("arguments"))), None), addressed)
         case "call_expression" if (function := field("function")) and function.type != "identifier":
@@ -40,7 +43,7 @@ def local_buffer(pointer: Node | None, addressed: bool = False) -> Variable | No
 
 
 def _owner(variable: Variable | None, addressed: bool) -> Variable | None:
-    if variable is None or variable.is_static:
+    if variable is None or variable.is_static or _is_handed_on(variable):
         return None
     if "array_declarator" in variable.shapes and not variable.is_indirect:
         return variable
@@ -48,7 +51,7 @@ def _owner(variable: Variable | None, addressed: bool) -> Variable | None:
         return variable
     # A pointer or a reference: whatever it was first set to, if that came before it.
     if variable.value and (variable.is_indirect or variable.type == "auto"):
-        if _mentions(variable.value, variable):
+        if _mentions(variable.value, variable) or _in_block(r"(?<![\w*.>])NAME\s*=[^=]", variable):
             return None
         return local_buffer(variable.value, "reference_declarator" in variable.shapes)
     return None
@@ -76,6 +79,18 @@ def _mat_owns_pixels(variable: Variable, maker: str) -> bool:
         return False
     last = text_of(given[-1]) if given else ""
     return last.startswith("CV_") or "Scalar" in last
+
+
+def _is_handed_on(variable: Variable) -> bool:
+    """Whether something else may take its memory over."""
+    return _in_block(r"move\(NAME\)|swap\([^;]*\bNAME\b|\bNAME\.(swap|release)\(", variable)
+
+
+def _in_block(pattern: str, variable: Variable) -> bool:
+    """Whether the pattern, with the variable as NAME, occurs after its declaration."""
+    rest = (variable.block.text or b"")[variable.name.end_byte - variable.block.start_byte :]
+    name = re.escape(text_of(variable.name))
+    return bool(re.search(pattern.replace("NAME", name), rest.decode(errors="replace")))
 
 
 def _mentions(value: Node, variable: Variable) -> bool:

@@ -1,6 +1,6 @@
 """The checks that the settings call for, on a model that was exported here or handed over."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,14 @@ def check_serving(
     return checked
 
 
-def check_archive(path: Path, calls: Sequence[Call], settings: Settings) -> Report:
-    """Load an archive, run it on each call, and run it on the other device."""
+def check_archive(
+    path: Path, series: Iterable[Iterator[Call]], settings: Settings, *, varies: bool
+) -> Report:
+    """Load an archive, run it at several sizes, and run it on the other device.
+
+    Each series is a guess at an input that it takes, then other sizes of that input. The first
+    guess that it does take is followed.
+    """
     contents = read_archive(path)
     has_gpu = torch.cuda.is_available()
     saved = Saved(
@@ -60,11 +66,12 @@ def check_archive(path: Path, calls: Sequence[Call], settings: Settings) -> Repo
         display_path(path),
         contents.target,
         whole_file(path),
-        calls[0] if calls else None,
         seed=settings.seed,
     )
     run = _ArchiveRun(saved, contents, settings, has_gpu)
-    checked = run.check(calls)
+    checked = run.check(series)
+    if varies and len(run.accepted) == 1:
+        checked += Checked(unchecked="its named dimensions never ran at a second size")
     faulty = any(finding.fails_run for finding in checked.findings)
     verdict: Verdict = "faulty" if faulty else "unchecked" if checked.unchecked else "ready"
     result = ModelResult(
@@ -88,15 +95,13 @@ class _ArchiveRun:
         self._settings = settings
         self._has_gpu = has_gpu
 
-    def check(self, calls: Sequence[Call]) -> Checked:
+    def check(self, series: Iterable[Iterator[Call]]) -> Checked:
         saved = self._saved
         try:
-            saved.load()
+            model = saved.load()
         except Exception as error:
             return self._load_failure(error)
-        if not calls:
-            return Checked(unchecked="it loads, but was not run: describe its inputs with --input")
-        checked = self._sizes(calls)
+        checked = self._sizes(model, series)
         if not self.accepted:
             return checked
         first = self.accepted[0]
@@ -115,34 +120,44 @@ class _ArchiveRun:
         checked = check_reload(saved, self._settings.timeout, always=True)
         return checked + Checked(unchecked=f"it does not load: {summary(error)}")
 
-    def _sizes(self, calls: Sequence[Call]) -> Checked:
-        model, failures = self._saved.load(), []
-        for call in calls:
-            try:
-                with self._saved.seeded():
-                    call.on(model)
-                self.accepted.append(call)
-            except Exception as error:
-                failures.append((call, error))
+    def _sizes(self, model: Any, series: Iterable[Iterator[Call]]) -> Checked:
+        refusal = None
+        for calls in series:
+            first = next(calls)
+            if (error := self._try(model, first)) is None:
+                failures = [(call, error) for call in calls if (error := self._try(model, call))]
+                return Checked(self._rejections(failures))
+            if is_device_error(error) and any(pin.device != "cpu" for pin in self._contents.pins):
+                proof = f"on the CPU it raises: {summary(error)}"
+                misplaced = Misplaced(proof, error_frames(str(error)))
+                return Checked(self._confirm_pins(replace(self._saved, call=first), misplaced))
+            refusal = refusal or f"given {', '.join(first.described)}, it raises: {summary(error)}"
+        if refusal:
+            return Checked(unchecked=f"{refusal}; give --input the sizes it was exported with")
+        return Checked(unchecked="it loads, but was not run: describe its inputs with --input")
+
+    def _try(self, model: Any, call: Call) -> Exception | None:
+        try:
+            with self._saved.seeded():
+                call.on(model)
+        except Exception as error:
+            return error
+        self.accepted.append(call)
+        return None
+
+    def _rejections(self, failures: list[tuple[Call, Exception]]) -> tuple[Finding, ...]:
         if not failures:
-            return Checked()
+            return ()
         call, error = failures[0]
-        saved, frames = replace(self._saved, call=call), error_frames(str(error))
-        if is_device_error(error) and any(pin.device != "cpu" for pin in self._contents.pins):
-            proof = f"on the CPU it raises: {summary(error)}"
-            return Checked(self._confirm_pins(saved, Misplaced(proof, frames)))
-        if not self.accepted:
-            return Checked(
-                unchecked=f"it takes none of the inputs; check --input: {summary(error)}"
-            )
+        saved, tried = replace(self._saved, call=call), len(failures) + len(self.accepted)
         finding = saved.finding(
             REJECTED_INPUT,
-            f"{saved.shown} fails on {len(failures)} of the {len(calls)} inputs tried",
+            f"{saved.shown} fails on {len(failures)} of the {tried} inputs tried",
             f"it takes {', '.join(self.accepted[0].described)}; "
             f"given {', '.join(call.described)}, it raises: {summary(error)}",
-            span=blame(frames, saved.place),
+            span=blame(error_frames(str(error)), saved.place),
         )
-        return Checked((finding,))
+        return (finding,)
 
     def _other_device(self, call: Call) -> Checked:
         saved = replace(self._saved, call=call)

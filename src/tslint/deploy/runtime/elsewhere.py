@@ -14,6 +14,7 @@ from tslint.deploy.runtime.saved import Call, Saved, summary
 _AWAY = torch.device("meta")
 _CLASH = "Expected all tensors to be on the same device"
 _DEVICE_ERRORS = ("same device", "should be the same", "CUDA", "NVIDIA")
+_MAY_MIX = ("copy_", "_pack_padded_sequence")
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
 
 
@@ -42,15 +43,16 @@ def run_on_gpu(saved: Saved, call: Call, *, simulated: bool) -> Misplaced | None
         model = torch.jit.load(saved.path, map_location=device)  # type: ignore[no-untyped-call]
     given = call.map(lambda tensor: move(tensor.clone()))
     where = "on a simulated GPU" if simulated else "on the GPU"
+    stand_in = _StandIn()
+    mode = stand_in if simulated else nullcontext()
     try:
-        with saved.seeded(), torch.jit.optimized_execution(False):  # noqa: SIM117
-            with _StandIn() if simulated else nullcontext():
-                outputs = private.tensors(model(*given.args, **given.kwargs))
+        with saved.seeded(), torch.jit.optimized_execution(False), mode:
+            outputs = private.tensors(model(*given.args, **given.kwargs))
     except RuntimeError as error:
-        if not is_device_error(error):
+        if not (stand_in.clash or is_device_error(error)):
             raise
         frames = model.frames if saved.target == "export" else error_frames(str(error))
-        return Misplaced(f"{where} it raises: {summary(error)}", frames)
+        return Misplaced(f"{where} it raises: {stand_in.clash or summary(error)}", frames)
     if any(output.dim() and output.device.type != device.type for output in outputs):
         return Misplaced(f"{where} it returns a tensor on the CPU", None)
     return None
@@ -95,34 +97,31 @@ class _Away(torch.Tensor):
 class _StandIn(private.DispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._made_on_cpu: set[int] = set()
+        self.clash = ""
+        """Kept here because TorchScript drops the text of an exception from Python."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         name, asked = func.overloadpacket.__name__, kwargs.get("device")
         operands = private.tensors((args, kwargs))
-        any_away = any(map(self._is_away, operands))
-        if name in _INDEXING and self._is_away(args[0]):
+        any_away = any(map(_is_away, operands))
+        if name in _INDEXING and _is_away(args[0]):
             operands = private.tensors(args[2:])
-        if any_away and name != "copy_" and any(t.dim() and not self._is_away(t) for t in operands):
-            raise RuntimeError(f"{_CLASH}, but `{name}` was given one on the CPU")
+        if any_away and name not in _MAY_MIX and any(t.dim() and not _is_away(t) for t in operands):
+            self.clash = f"{_CLASH}, but `{name}` was given one on the CPU"
+            raise RuntimeError(self.clash)
         if asked is not None:
             kwargs["device"] = torch.device("cpu")
         held, named = private.map_tensors(lambda t: getattr(t, "held", t), (args, kwargs))
         result = func(*held, **named)
         if held and result is held[0] and name.endswith("_") and result.shape == args[0].shape:
             return args[0]
+        if any_away and name == "_pack_padded_sequence":
+            return _Away(result[0]), result[1]
         if any_away if asked is None else asked.type != "cpu":
             return private.map_tensors(_Away, result)
-        self._made_on_cpu.update(map(_address, private.tensors(result)))
         return result
 
-    def _is_away(self, tensor: torch.Tensor) -> bool:
-        """A tensor from before the run is an attribute of the model, and moves with it."""
-        if isinstance(tensor, _Away):
-            return True
-        return bool(tensor.dim()) and _address(tensor) not in self._made_on_cpu
 
-
-def _address(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
+def _is_away(tensor: torch.Tensor) -> bool:
+    return isinstance(tensor, _Away)

@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
             args, kwargs = torch.load(folder / "inputs.pt", task["device"], weights_only=True)
             record(step="run")
             with torch.no_grad():
-                model(*args, **kwargs)
+                getattr(model, task["method"])(*args, **kwargs)
     except Exception as error:
         record(error=_root_cause(error))
     else:

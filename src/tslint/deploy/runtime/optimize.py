@@ -67,9 +67,10 @@ def check_optimization(
         plain = _outputs(saved, saved.load().eval(), call)
     except Exception as error:
         return Checked(unchecked=f"not optimised, as it fails without that: {summary(error)}")
+    others = [] if call.method == "forward" else [call.method]
     stage = "`optimize_for_inference` crashes on this model"
     try:
-        optimised = torch.jit.optimize_for_inference(saved.load().eval())
+        optimised = torch.jit.optimize_for_inference(saved.load().eval(), others)
         stage = "the model fails after `optimize_for_inference`"
         outputs = _outputs(saved, optimised, call)
     except Exception as error:

@@ -36,10 +36,12 @@ def wrapper(cls: type[_Wrapper], like: torch.Tensor, device: torch.device) -> _W
 
 def with_tensors_changed(module: Any, change: Callable[[torch.Tensor], Any]) -> Callable[..., Any]:
     """A loaded module's `forward`, with its weights and tensor constants replaced."""
-    for part in module.modules():
-        for name, tensor in (*part.named_parameters(recurse=False), *part.named_buffers("", False)):
-            part._c.setattr(name, change(tensor.detach()))
     graph = module.forward.inlined_graph
+    names = {node.s("name") for node in graph.findAllNodes("prim::GetAttr")}
+    for part in module.modules():
+        for name in filter(part._c.hasattr, names):
+            if tensors(value := part._c.getattr(name)):
+                part._c.setattr(name, map_tensors(lambda tensor: change(tensor.detach()), value))
     constants = []
     for node in graph.findAllNodes("prim::Constant"):
         if node.output().type().kind() == "TensorType" and node.t("value").dim():

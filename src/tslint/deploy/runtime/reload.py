@@ -105,6 +105,7 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> Attem
             "path": str(saved.path.absolute()),
             "target": saved.target,
             "device": saved.device,
+            "method": saved.call.method if saved.call else None,
             "needs": sorted({(item.namespace, item.name, item.is_class) for item in needs}),
         }
         (folder / "task.json").write_text(json.dumps(task))

@@ -20,6 +20,10 @@ class Call:
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     described: tuple[str, ...] = ()
+    method: str = "forward"
+
+    def entry(self, model: Any) -> Any:
+        return model if self.method == "forward" else getattr(model, self.method)
 
     def map(self, change: Callable[[torch.Tensor], Any]) -> "Call":
         args, kwargs = private.map_tensors(change, (self.args, dict(self.kwargs)))
@@ -28,7 +32,7 @@ class Call:
     def on(self, model: Callable[..., Any]) -> Any:
         """Call a model on a copy, which it is free to change."""
         given = self.map(lambda tensor: tensor.detach().clone())
-        return model(*given.args, **given.kwargs)
+        return self.entry(model)(*given.args, **given.kwargs)
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ def _measure(
 def _time(model: Callable[..., object], call: Call, device: str) -> float:
     given = call.map(torch.clone)
     started = perf_counter()
-    model(*given.args, **given.kwargs)
+    call.entry(model)(*given.args, **given.kwargs)
     if device.startswith("cuda"):
         torch.cuda.synchronize(device)
     return perf_counter() - started
