@@ -33,6 +33,8 @@ class Activation:
     callers: list[Place] = field(default_factory=list)
     exported: bool = False
     """Whether a script hands this very function to an exporter."""
+    values: dict[cst.CSTNode, Value] = field(default_factory=dict)
+    """What each expression last gave. Kept only where TorchScript compiles the function."""
 
 
 @dataclass(slots=True, eq=False)
@@ -115,6 +117,14 @@ class Enter(Event):
 
 
 @dataclass(slots=True, eq=False)
+class Compile(Event):
+    """TorchScript compiles the expression at `place`."""
+
+    def value_of(self, node: cst.CSTNode) -> Value:
+        return self.place.activation.values.get(node, UNKNOWN)
+
+
+@dataclass(slots=True, eq=False)
 class Branch(Event):
     """Python asks whether a value is true."""
 
@@ -177,6 +187,7 @@ class AttributeWrite(Event):
     """Whether a test of the same attribute decides it, as in a cache."""
     to_buffer: bool = False
     reads: list[Place] = field(default_factory=list)
+    previous: Value | None = None
 
 
 @dataclass(slots=True, eq=False)

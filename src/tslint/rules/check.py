@@ -32,14 +32,19 @@ class Problem:
     """No fault in a module that another model calls."""
     even_in_checks: bool = False
     """A fault even where the code only feeds an assert, a raise or a log."""
+    fallback: bool = False
+    """Gives way to another rule's finding about the same code."""
     matters_at: tuple[Place, ...] = ()
     """If any are given, one of these places too must do more than check or log."""
+
+
+Found = Problem | Iterable[Problem] | None
 
 
 @dataclass(frozen=True)
 class Check:
     event: type[Event]
-    function: Callable[[Any, Settings], Problem | None]
+    function: Callable[[Any, Settings], Found]
     names: frozenset[str]
     phases: tuple[Phase, ...]
     dormant: bool
@@ -50,7 +55,7 @@ def check(
     *names: str | Iterable[str],
     phases: tuple[Phase, ...] = ("forward",),
     dormant: bool = False,
-) -> Callable[[Callable[[_E, Settings], Problem | None]], Check]:
+) -> Callable[[Callable[[_E, Settings], Found]], Check]:
     """`names` limits a check of calls to those names; `numpy.*` stands for a whole package.
 
     With `dormant`, the check also sees code that TorchScript compiles and eval mode never runs.

@@ -51,11 +51,18 @@ class Analyser:
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
         diagnostics = Diagnostics(run)
         seen = set()
-        for problem in self._problems(run, module.path, result):
+        explained: set[object] = set()
+        for problem in sorted(self._problems(run, module.path, result), key=lambda p: p.fallback):
+            place = problem.place
+            if problem.fallback and not explained.isdisjoint((place.node, place.statement)):
+                continue
             key = (problem.rule, problem.place.node, problem.place.activation)
             if key not in seen:
                 seen.add(key)
                 candidate = candidate_for(problem, run.target, diagnostics)
+                if candidate is not None and not problem.fallback:
+                    # Curing a pin seldom cures anything else in its statement.
+                    explained.add(place.node if problem.rule.kind == "device" else place.statement)
                 if candidate is not None and candidate not in result.candidates:
                     result.candidates.append(candidate)
 
@@ -66,13 +73,13 @@ class Analyser:
                 if (event.place.dormant and not check.dormant) or check in broken:
                     continue
                 try:
-                    problem = check.function(event, self._settings)
+                    found = check.function(event, self._settings)
+                    problems = [found] if isinstance(found, Problem) else list(found or ())
                 except Exception as error:
                     broken.add(check)
                     result.errors.append(_internal_error(path, _rule_of(check), error))
                     continue
-                if problem and _exporter(problem) in problem.targets:
-                    yield problem
+                yield from (item for item in problems if _exporter(item) in item.targets)
 
     def _unreadable(self, module: Module) -> Candidate:
         error = module.error

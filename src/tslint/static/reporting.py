@@ -25,13 +25,14 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
     if not _is_written(place):
         return None
     span, exporter = place.span, place.activation.exporter
+    own_help = exporter == "trace" or "trace" not in problem.targets
     finding = Finding.of(
         problem.rule,
         span,
         problem.message,
         (target,),
         severity=_severity(problem),
-        help=(problem.help if exporter == "trace" else None) or problem.rule.help_for((exporter,)),
+        help=(problem.help if own_help else None) or problem.rule.help_for((exporter,)),
         related=_story(problem, span, calls or []),
     )
     owners, roots = _reached_from(place.activation)

@@ -186,6 +186,7 @@ def _record_write(
         event = AttributeWrite(frame.place(node), owner, name, value, in_place, stale, reads=reads)
         before = owner.attributes.get(name)
         event.to_buffer = isinstance(before, Tensor) and before.registered
+        event.previous = owner.attributes.get(name)
         run.writes.append(event)
         frame.record(event)
     elif not isinstance(value, Plain | Const):

@@ -7,6 +7,7 @@ from typing import Any
 
 import libcst as cst
 
+from tslint.analysis.events import Compile
 from tslint.analysis.flow import (
     attributes,
     calls,
@@ -45,7 +46,12 @@ def evaluate(frame: Frame, node: cst.CSTNode) -> Value:
     if not _HANDLERS:
         _HANDLERS.update(_handlers())
     handler = _HANDLERS.get(type(node))
-    return handler(frame, node) if handler else UNKNOWN
+    value = handler(frame, node) if handler else UNKNOWN
+    if frame.activation.exporter == "script" and frame.in_forward:
+        if node not in frame.activation.values:
+            frame.record(Compile(frame.place(node)))
+        frame.activation.values[node] = value
+    return value
 
 
 def operand(frame: Frame, node: cst.CSTNode) -> Value:

@@ -7,6 +7,7 @@ from typing import Any
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
+from tslint.analysis.compiling import may_be_static
 from tslint.analysis.events import Branch, Operation
 from tslint.analysis.flow import (
     attributes,
@@ -149,7 +150,7 @@ def _if(frame: Frame, node: cst.If) -> bool:
     blocks = [node.body.body, else_block(node)]
     if outcome is not None:
         if frame.in_forward and run.mode_queries == queries:
-            _compile_only(frame, blocks[outcome])
+            _compile_only(frame, node.test, blocks[outcome])
         return execute(frame, blocks[not outcome])
     if ends_in_raise(blocks[0]):
         conditions.assume(frame, node.test, holds=False)
@@ -179,9 +180,10 @@ def ends_in_raise(block: Sequence[cst.CSTNode]) -> bool:
     return isinstance(last, cst.Raise)
 
 
-def _compile_only(frame: Frame, block: Sequence[cst.CSTNode]) -> None:
+def _compile_only(frame: Frame, test: cst.CSTNode, block: Sequence[cst.CSTNode]) -> None:
     """TorchScript compiles the side of a branch that eval mode never takes."""
-    if block and frame.activation.exporter == "script":
+    activation = frame.activation
+    if block and activation.exporter == "script" and not may_be_static(activation, test):
         _aside(frame, block, dormant=True)
 
 

@@ -1,0 +1,39 @@
+"""What TorchScript decides while it compiles, leaving the other side of a branch unread."""
+
+import re
+from functools import lru_cache
+
+import libcst as cst
+
+from tslint.analysis.events import Activation
+from tslint.analysis.source.fragment import walk
+from tslint.analysis.source.outline import ClassOutline
+from tslint.analysis.source.project import Module
+from tslint.analysis.values import Class
+
+_STATIC_QUESTIONS = frozenset(("is_scripting", "isinstance", "hasattr"))
+_FINAL = re.compile(r"(\w+)\s*:\s*[\w.]*Final\b")
+_LISTED = re.compile(r"__constants__\s*\+?=([^\])]*)")
+
+
+def may_be_static(activation: Activation, test: cst.CSTNode) -> bool:
+    """False only where both sides of the test are sure to be compiled."""
+    words = _STATIC_QUESTIONS | constants_of(activation.owner)
+    for node in walk(test):
+        if isinstance(node, cst.Name) and node.value in words:
+            return True
+        if isinstance(node, cst.ComparisonTarget) and isinstance(node.operator, cst.Is | cst.IsNot):
+            return True
+    return False
+
+
+def constants_of(cls: Class | None) -> set[str]:
+    """The attributes that are `Final`, or listed in `__constants__`."""
+    lineage = cls.lineage if cls else []
+    return {name for base in lineage for name in _declared_constants(base.module, base.outline)}
+
+
+@lru_cache(maxsize=256)
+def _declared_constants(module: Module, outline: ClassOutline) -> frozenset[str]:
+    text = module.text_of(outline.region)
+    return frozenset(_FINAL.findall(text) + re.findall(r"\w+", " ".join(_LISTED.findall(text))))
