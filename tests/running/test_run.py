@@ -78,6 +78,29 @@ def test_a_model_is_checked_in_the_state_it_was_in(project, has_fork):
     assert list(verdicts(report).values()) == ["faulty", "ready", "faulty", "faulty"]
 
 
+def test_a_forgotten_eval_is_one_finding_at_the_export(project):
+    path = project.write(
+        "export.py",
+        f"""
+        SOUND
+        class Net(Sound):
+            def __init__(self):
+                super().__init__()
+                self.norm, self.drop = nn.BatchNorm2d(3), nn.Dropout()
+            def forward(self, x):
+                return self.drop(self.norm(x))
+        {X}
+        torch.jit.trace(Sound(), x)
+        torch.jit.trace(Net(), x, check_trace=False)
+        """,
+    )
+    report = project.check(run="export.py", probes=4)
+    assert list(verdicts(report).values()) == ["ready", "faulty"]
+    (finding,) = (each for each in report.findings if each.fails_run)
+    assert (finding.code, finding.status) == ("TSL504", "confirmed")
+    assert finding.span.line == len(path.read_text().splitlines())
+
+
 @pytest.mark.parametrize("handling", ["print('skipped')", "raise"])
 def test_an_exporters_error_is_a_finding(project, handling):
     project.write(

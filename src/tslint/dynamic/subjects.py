@@ -18,7 +18,7 @@ from tslint.dynamic.loading import Builder, step
 from tslint.dynamic.results import Examination
 from tslint.dynamic.specs import InputSpec
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import Unchecked
+from tslint.dynamic.targets.base import ArtifactHook, Unchecked
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,10 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
     return Prepared(subject, tuple(remarks))
 
 
-def examined(prepared: Prepared, settings: Settings, suspects: Sequence[Finding]) -> Examination:
-    result = examine(prepared.subject, settings, suspects, hooks=(deployment.hook,))
+def examined(
+    prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ArtifactHook
+) -> Examination:
+    result = examine(prepared.subject, settings, suspects, hooks=(*hooks, deployment.hook))
     outcomes = (
         replace(outcome, remarks=(*prepared.remarks, *outcome.remarks))
         for outcome in result.outcomes

@@ -90,14 +90,16 @@ class Recorder:
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             try:
-                arguments = dict(signature.bind(*args, **kwargs).arguments)
+                bound = signature.bind(*args, **kwargs)
             except TypeError:
                 return original(*args, **kwargs)
+            bound.apply_defaults()
+            arguments = dict(bound.arguments)
             if "_frames_up" in signature.parameters and not isinstance(
                 arguments["obj"], torch.nn.Module
             ):
                 # A function or class is no model. Its names are looked up in the caller's frame.
-                return original(**arguments | {"_frames_up": arguments.get("_frames_up", 0) + 1})
+                return original(**arguments | {"_frames_up": arguments["_frames_up"] + 1})
             if not self._is_listening:  # One exporter calls another.
                 return original(*args, **kwargs)
             self._is_listening = False
@@ -153,7 +155,8 @@ class Recorder:
     def _onnx(self, given: Arguments, call: Call) -> Any:
         args, kwargs = given.get("args", ()), given.get("kwargs") or {}
         args = tuple(args) if isinstance(args, tuple | list) else (args,)
-        if args and isinstance(args[-1], dict) and given.get("dynamo") is False:
+        is_legacy = not given.get("dynamo")
+        if args and isinstance(args[-1], dict) and is_legacy:
             args, kwargs = args[:-1], {**args[-1], **kwargs}
         model, example = given["first"], Example(args, kwargs)
         if earlier := self._origin(model)[0]:
@@ -161,8 +164,19 @@ class Recorder:
                 earlier.model,
                 example if args or kwargs else earlier.example or example,
             )
-            given = {**earlier.options, **given}
-        taken = self._take("onnx", model, "forward", example, given)
+            given = {
+                **given,
+                "dynamic_shapes": given.get("dynamic_shapes")
+                or earlier.options.get("dynamic_shapes"),
+            }
+        taken = self._take("onnx", model, "forward", example, {**given, "dynamo": not is_legacy})
+        if (
+            taken
+            and hasattr(taken[0].model, "eval")
+            and is_legacy
+            and "EVAL" in str(given.get("training"))
+        ):
+            taken[0].model.eval()  # As that exporter does by itself.
         with self._without_simulation():
             return self._exporting(taken, call)
 
@@ -204,7 +218,7 @@ class Recorder:
             return []
         options = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
         name = self._name(model, method, target)
-        snapshot = Snapshot(name, target, None, method, None, Flags(model), options)
+        snapshot = Snapshot(name, target, None, method, None, Flags(model), _caller(), options)
         try:
             snapshot.model, snapshot.example = clone(model), example and copied(example)
         except Exception as error:

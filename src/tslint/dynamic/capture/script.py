@@ -16,6 +16,7 @@ from tslint.dynamic import deployment, loading, locate
 from tslint.dynamic.capture.axes import declared_dims
 from tslint.dynamic.capture.recorder import Recorder
 from tslint.dynamic.capture.snapshot import Snapshot
+from tslint.dynamic.capture.train_mode import train_mode_faults
 from tslint.dynamic.device import is_simulated, serving
 from tslint.dynamic.importing import enter_project
 from tslint.dynamic.jobs import ScriptJob
@@ -124,7 +125,8 @@ def _examine(job: ScriptJob, snapshot: Snapshot, wake: bool) -> Examination:
         keep_state=True,
         options={**snapshot.options, "optimized_at": snapshot.optimised_at},
     )
-    result = examined(replace(prepared, subject=subject), settings, job.suspects)
+    hook = partial(train_mode_faults, snapshot.call)
+    result = examined(replace(prepared, subject=subject), settings, job.suspects, hook)
     (outcome,) = result.outcomes
     if snapshot.error and not outcome.faults and not outcome.unchecked:
         reason = (

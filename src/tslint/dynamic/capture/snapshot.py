@@ -59,6 +59,7 @@ class Snapshot:
     example: Example | None
     """None until it is known: `torch.jit.script` takes no input."""
     flags: Flags
+    call: Span
     options: Mapping[str, Any] = field(default_factory=dict)
     problem: str | None = None
     """Why no copy could be taken."""

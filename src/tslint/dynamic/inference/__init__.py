@@ -1,6 +1,5 @@
 """Finds a plausible input for a model that came with none."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +15,7 @@ from tslint.dynamic.inference.signature import arguments_of, assembled
 from tslint.dynamic.inference.templates import templates
 from tslint.dynamic.inference.trial import Trial, attempt
 from tslint.dynamic.inputs import changed, describe, tensors_in
-from tslint.dynamic.loading import explain, lacks_cuda, required_parameters
+from tslint.dynamic.loading import explain, lacks_cuda
 from tslint.dynamic.subject import Example, TensorSpec
 from tslint.dynamic.targets.base import Unchecked
 
