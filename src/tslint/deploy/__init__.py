@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tslint.catalogue.deploy import TENSORRT_LOAD_WITHOUT_IMPORT, TENSORRT_UNLOADABLE_SAVE
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.deploy.merge import merge_confirmed
 
 __all__ = ["is_runnable", "lint_files", "merge_confirmed"]
+
+_UNSETTLED = (TENSORRT_UNLOADABLE_SAVE.code, TENSORRT_LOAD_WITHOUT_IMPORT.code)
 
 
 def lint_files(
@@ -22,7 +25,11 @@ def lint_files(
     report: Report,
 ) -> Report:
     """Add the findings of C++ files and saved archives to the static pass's report."""
-    # Most runs have neither, and should not pay for the imports.
+    # Most runs need none of this, and should not pay for the imports.
+    if any(finding.code in _UNSETTLED for finding in report.findings):
+        from tslint.deploy.tensorrt import settle
+
+        report = replace(report, findings=settle(report.findings, python_files, settings.root))
     if cpp_files:
         from tslint.deploy.cpp import lint_cpp
 

@@ -3,10 +3,10 @@
 from functools import cache
 
 from tslint.analysis.events import Call, Event
-from tslint.rules import branch, data, device, shape, state, trace
+from tslint.rules import branch, data, deploy, device, shape, state, trace
 from tslint.rules.check import Check
 
-_FAMILIES = (shape, branch, data, device, state, trace)
+_FAMILIES = (shape, branch, data, device, state, trace, deploy)
 
 CHECKS: tuple[Check, ...] = tuple(
     member

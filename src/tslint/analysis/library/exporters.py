@@ -2,12 +2,23 @@
 
 import dataclasses
 
-from tslint.analysis.events import Call
+from tslint.analysis.events import Activation, Call, Enter, Event, Place
 from tslint.analysis.flow import calls, names
 from tslint.analysis.flow.state import Frame
-from tslint.analysis.values import Foreign, Function, Instance, Object, Partial, Table, Value
+from tslint.analysis.library import layers
+from tslint.analysis.values import (
+    Foreign,
+    Function,
+    Instance,
+    Object,
+    Partial,
+    Table,
+    Value,
+    string,
+)
 from tslint.core.rule import Target
 
+TENSORRT_COMPILERS = ("torch_tensorrt.compile", "torch_tensorrt.ts.compile")
 EXPORTERS: dict[str, Target] = {
     "torch.jit.trace": "trace",
     "torch.jit.trace_module": "trace",
@@ -16,11 +27,29 @@ EXPORTERS: dict[str, Target] = {
     "torch.export.export": "export",
     "torch.onnx.export": "onnx",
     "torch.onnx.dynamo_export": "onnx",
+    **dict.fromkeys(TENSORRT_COMPILERS, "script"),
 }
+_TRANSFORMS = ("torch.jit.freeze", "torch.jit.optimize_for_inference")
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class TensorRtInput(Event):
+    """An operator or a layer of a model that Torch-TensorRT compiles through TorchScript."""
+
+    compiled_at: Place
+    call: Call | None
+    layer: Foreign | None
+
+
+def original_model(value: Value | None) -> Value | None:
+    """What a traced, scripted, frozen or optimised module was made from."""
+    while isinstance(value, Foreign) and (value.name in EXPORTERS or value.name in _TRANSFORMS):
+        value = next(iter([*value.args, *value.keywords.values()]), None)
+    return value
 
 
 def exported_model(call: Call) -> Value | None:
-    return call.argument(0, "func", "mod", "obj", "model")
+    return call.argument(0, "func", "mod", "obj", "model", "module")
 
 
 def export(frame: Frame, call: Call) -> Value:
@@ -32,7 +61,9 @@ def export(frame: Frame, call: Call) -> Value:
             return dataclasses.replace(model, decorators=model.decorators | {call.name})
         if isinstance(model, Instance):
             return dataclasses.replace(model, scripted=True)
-    if frame.activation.phase == "script":
+    if call.name in TENSORRT_COMPILERS:
+        _compile_with_tensorrt(frame, call, original_model(model))
+    elif frame.activation.phase == "script":
         _run_exported(frame, call, model)
     # The mode counts as it is now, whatever the script does later.
     training = model.training if isinstance(model, Object) else None
@@ -51,3 +82,28 @@ def _run_exported(frame: Frame, call: Call, model: Value | None) -> None:
         calls.run_entry_point(frame.run, model, [], exported=True)
     elif isinstance(model, Partial) and isinstance(model.callee, Function):
         calls.run_entry_point(frame.run, model.callee, model.args, exported=True)
+
+
+def _compile_with_tensorrt(frame: Frame, call: Call, model: Value | None) -> None:
+    frontend = string(call.keywords.get("ir")) or "default"
+    if frame.activation.phase != "script" or frontend not in ("default", "ts", "torchscript"):
+        return
+    events, start = frame.run.events, len(frame.run.events)
+    _run_exported(frame, call, model)
+    entered = (event.callee for event in events[start:] if isinstance(event, Enter))
+    reached = _called_from(set(entered), events)
+    for event in list(events):
+        if isinstance(event, Call) and event.place.activation in reached:
+            frame.record(TensorRtInput(event.place, call.place, event, event.layer))
+    if isinstance(model, Foreign):
+        for layer in layers.objects_within(model):
+            if isinstance(layer, Foreign):
+                frame.record(TensorRtInput(call.place, call.place, None, layer))
+
+
+def _called_from(reached: set[Activation], events: list[Event]) -> set[Activation]:
+    """A function that an earlier export ran is not run again: it only gains a caller."""
+    others = {event.place.activation for event in events} - reached
+    while more := {a for a in others if any(at.activation in reached for at in a.callers)}:
+        reached, others = reached | more, others - more
+    return reached

@@ -1,0 +1,25 @@
+import re
+
+from tslint.analysis.library.exporters import TensorRtInput
+from tslint.analysis.library.layers import kind_of
+from tslint.analysis.values import Value, integer, leaves
+from tslint.catalogue.deploy import TENSORRT_NEGATIVE_PADDING
+from tslint.core.settings import Settings
+from tslint.rules.check import JIT, Problem, check
+
+
+@check(TensorRtInput, phases=("script", "forward"))
+def tensorrt_negative_padding(step: TensorRtInput, settings: Settings) -> Problem | None:
+    if not any((integer(width) or 0) < 0 for width in leaves(_padding(step))):
+        return None
+    message = "Torch-TensorRT rejects negative padding from 1.4.0 on, and skips it before that"
+    notes = ((step.compiled_at, "compiled here"),)
+    return Problem(TENSORRT_NEGATIVE_PADDING, step.place, message, JIT, notes)
+
+
+def _padding(step: TensorRtInput) -> Value | None:
+    if step.layer and re.fullmatch(r"(Zero|Constant)Pad\dd", kind_of(step.layer)):
+        return step.layer.argument(0, "padding")
+    if step.call and step.call.name in ("torch.pad", "torch.constant_pad_nd"):
+        return step.call.argument(1, "pad")
+    return None
