@@ -12,6 +12,7 @@ from tslint.analysis.source.project import Module
 from tslint.analysis.values import Class
 
 _STATIC_QUESTIONS = frozenset(("is_scripting", "isinstance", "hasattr"))
+_TYPE_COMMENT = re.compile(r"#\s*type:\s*(?!ignore|\s)")
 _FINAL = re.compile(r"(\w+)\s*:\s*[\w.]*Final\b")
 _LISTED = re.compile(r"__constants__\s*\+?=([^\])]*)")
 
@@ -25,6 +26,19 @@ def may_be_static(activation: Activation, test: cst.CSTNode) -> bool:
         if isinstance(node, cst.ComparisonTarget) and isinstance(node.operator, cst.Is | cst.IsNot):
             return True
     return False
+
+
+def is_typed_elsewhere(activation: Activation) -> bool:
+    """By a type comment, or by overloads, which bind the name more than once."""
+    function = activation.function
+    if function is None or function.outline is None:
+        return True
+    scope = function.owner.outline.members if function.owner else function.module.outline.bindings
+    text = function.module.text_of(function.outline.region)
+    overloaded = (
+        len(scope.get(function.name, ())) > 1 and "_overload" in function.module.source.text
+    )
+    return overloaded or bool(_TYPE_COMMENT.search(text))
 
 
 def constants_of(cls: Class | None) -> set[str]:

@@ -14,30 +14,9 @@ from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import External, Function
 
 _REPORTING = frozenset(
-    [
-        "print",
-        "pprint",
-        "debug",
-        "info",
-        "warning",
-        "warn",
-        "warning_once",
-        "error",
-        "exception",
-        "critical",
-        "log",
-        "log_dict",
-        "write",
-        "add_scalar",
-        "add_scalars",
-        "add_histogram",
-        "add_image",
-        "_assert",
-        "_assert_async",
-        "_check",
-        "_check_is_size",
-        "synchronize",
-    ]
+    """print pprint debug info warning warn warning_once error exception critical log
+    log_dict write add_scalar add_scalars add_histogram add_image _assert _assert_async
+    _check _check_is_size synchronize""".split()
 )
 _STATEMENTS = (cst.BaseSmallStatement, cst.BaseCompoundStatement)
 _Block = Sequence[cst.CSTNode]

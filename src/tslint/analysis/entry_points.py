@@ -79,7 +79,22 @@ class FileInterpreter:
             if not self.run.activations[outline, "script"]:
                 function = names.function_of(self.run, self.module, outline)
                 self._call(function, "script", Arguments([], open_keywords=True))
+        self._run_exporting_methods(exports)
         self.built.update((model.cls, model) for model in self.run.exported)
+
+    def _run_exporting_methods(self, exports: re.Pattern[str]) -> None:
+        for outline in self.module.outline.classes:
+            cls, text_of = names.class_of(self.run, self.module, outline), self.module.text_of
+            if cls.is_module or not exports.search(text_of(outline.region)):
+                continue
+            instance = self._call(cls, "script", Arguments([], open_keywords=True))
+            for name in outline.members:
+                method = names.class_member(self.run, [cls], name)
+                if not isinstance(method, Function) or not method.outline or name == "__init__":
+                    continue
+                if exports.search(text_of(method.outline.region)):
+                    bound = [] if "staticmethod" in method.decorators else [instance]
+                    self._call(method, "script", Arguments(bound, open_keywords=True))
 
     def _run_top_level(self, regions: list[Region]) -> None:
         variables: dict[str, Value] = {}

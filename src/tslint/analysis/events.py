@@ -80,9 +80,11 @@ class Call(Event):
     """Whether `*` or `**` passed arguments that are not known."""
     result: Value = UNKNOWN
     used_at: Place | None = None
-    """Where the result first met the model: a frozen number in an operator, a CPU tensor in a mix."""
+    """Where the result met the model: a frozen number in an operator, a CPU tensor in a mix."""
     converted: bool = False
     """Whether `int` or `float` was applied to the result, which no exporter follows."""
+    moved: bool = False
+    """Whether the tensor that it made is moved to a device somewhere."""
     steers: bool = False
     """Whether the result decides a branch."""
     unpacked: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tslint.analysis.events import Call
 from tslint.analysis.shapes import either
 from tslint.analysis.values import (
     PLAIN,
@@ -79,7 +80,7 @@ def _join_alike(left: Value, right: Value, depth: int) -> Value:
             either(left.shape, right.shape),
             live=left.live or right.live,
             sure=left.sure and right.sure,
-            on_cpu_since=tuple(dict.fromkeys(left.on_cpu_since + right.on_cpu_since)),
+            on_cpu_since=_still_on_cpu(left, right),
             boolean=left.boolean and right.boolean,
         )
     if isinstance(left, Size) and isinstance(right, Size):
@@ -101,6 +102,14 @@ def _join_alike(left: Value, right: Value, depth: int) -> Value:
         captured = [side for side in (left, right) if side.kind == "captured"]
         return captured[0] if captured else Device("chosen", left.read)
     return right if isinstance(right, Plain) and right.frozen_by else left
+
+
+def _still_on_cpu(left: Tensor, right: Tensor) -> tuple[Call, ...]:
+    if left.on_cpu_since == right.on_cpu_since:
+        return left.on_cpu_since
+    origins = (call for side in (left, right) if side.shape.rank != 0 for call in side.on_cpu_since)
+    # As in `if x.is_cuda: t = t.cuda()`, where the move is the fault.
+    return tuple(dict.fromkeys(call for call in origins if not call.moved))
 
 
 def _join_unlike(left: Value, right: Value) -> Value:

@@ -157,6 +157,8 @@ class Shape:
             return Varies.YES
         if index == 1:
             image = 3 in self._axes or (-2 in self._axes and not self._is_fixed(-1))
+            if self._is_fixed(-1) and 2 in self._axes and not image:
+                return Varies.YES
             return Varies.UNKNOWN if image else doubtful
         if index == 2:
             if 3 in self._axes:

@@ -86,6 +86,8 @@ class Tensor(Value):
     polymorphic: bool = False
     """The code itself treats it as possibly something else."""
     registered: bool = False
+    recast: bool = False
+    """A constant that was only moved or given another dtype."""
 
     @property
     def certain(self) -> bool:

@@ -19,6 +19,7 @@ _RECURSION_LIMIT = 30_000
 _FILES_PER_WORKER = 200
 _FILES_PER_ASKED_WORKER = 16
 _FILES_PER_TASK = 32
+_OBJECTS_PER_COLLECTION = 3_000_000
 
 _worker_analyser: Analyser | None = None
 
@@ -64,8 +65,9 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
         try:
             for path in paths:
                 results.append(analyser.analyse(path))
-                # Only this file's objects: a full collection would walk every kept tree again.
-                gc.collect(0)
+                # Trees hold no cycles, so collecting as often as Python does is wasted time.
+                if gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
+                    gc.collect()
         except BaseException as error:
             failures.append(error)
 

@@ -1,5 +1,7 @@
 """Reads and writes of attributes, and the record of state that they leave."""
 
+import dataclasses
+
 import libcst as cst
 
 from tslint.analysis.events import AttributeWrite, DataAccess
@@ -8,6 +10,7 @@ from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.joining import join, join_all
 from tslint.analysis.library import layers, tensors
 from tslint.analysis.library.naming import canonical
+from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import (
     FALSE,
     PLAIN,
@@ -66,10 +69,38 @@ def read(frame: Frame, node: cst.CSTNode, owner: Value, name: str) -> Value:
     if isinstance(owner, OneOf):
         return join_all(read(frame, node, option, name) for option in owner.options)
     if isinstance(owner, Plain):
+        stand_in = _only_definer(frame, node, name) if _is_own_attribute(frame, node) else None
+        if stand_in is not None:
+            return _of_object(frame, node, stand_in, name)
         return _unseen(frame, node, name, owner)
     if owner is UNKNOWN:
         return Device("captured", frame.place(node)) if name == "device" else UNKNOWN
     return PLAIN if isinstance(owner, Device | Function | Partial) else Method(owner, name)
+
+
+def _is_own_attribute(frame: Frame, node: cst.CSTNode) -> bool:
+    """Whether this is `self.part.name`."""
+    part = node.value if type(node) is cst.Attribute and frame.in_forward else None
+    if type(part) is not cst.Attribute or type(part.value) is not cst.Name:
+        return False
+    return isinstance(frame.variables.get(part.value.value), Instance)
+
+
+def _only_definer(frame: Frame, node: cst.CSTNode, name: str) -> Instance | None:
+    """For a part that was passed in, the one class in the file that has such a method."""
+    run, module = frame.run, frame.module
+    definers = [outline for outline in module.outline.classes if name in outline.members]
+    if len(definers) != 1 or name in layers.MODULE_METHODS or name in TENSOR_METHODS:
+        return None
+    cls, current = names.class_of(run, module, definers[0]), frame.activation.owner
+    if (current and cls in current.lineage) or not cls.is_module:
+        return None
+    if cls not in run.stand_ins:
+        builder = dataclasses.replace(frame.activation, phase="init")
+        outside = Frame(run, module, builder, {})
+        given = Arguments([], open_keywords=True)
+        run.stand_ins[cls] = calls.instantiate(outside, node, cls, given)
+    return run.stand_ins[cls]
 
 
 def _unseen(frame: Frame, node: cst.CSTNode, name: str, otherwise: Value = PLAIN) -> Value:
@@ -181,7 +212,7 @@ def _record_write(
 ) -> None:
     run, key = frame.run, (owner, name)
     if frame.in_forward:
-        stale = key in run.read_stale and key not in run.written
+        stale = key in run.read_stale
         reads = run.attribute_reads.setdefault(key, [])
         event = AttributeWrite(frame.place(node), owner, name, value, in_place, stale, reads=reads)
         before = owner.attributes.get(name)

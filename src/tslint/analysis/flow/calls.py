@@ -25,6 +25,7 @@ from tslint.analysis.values import (
     OneOf,
     Partial,
     Seq,
+    Table,
     Value,
     present,
 )
@@ -162,8 +163,10 @@ def _call_function(
         return dispatch.call_unseen(frame, node, UNKNOWN, given)
     identity: Hashable = function.outline or (function.local and function.local[1])
     # An object under construction changes from call to call, and a closure sees its variables.
-    repeatable = phase == "forward" and not function.local
-    key = (identity, exporter, run.dormant, signature(given)) if repeatable else None
+    repeatable = not function.local and (
+        phase == "forward" or (phase == "init" and function.owner is None)
+    )
+    key = (identity, phase, exporter, run.dormant, signature(given)) if repeatable else None
     place = frame.place(node)
     if key in run.results:
         activation, result = run.results[key]
@@ -181,7 +184,7 @@ def _call_function(
     activation = Activation(function.name, found[0], phase, exporter, function, found[1], owner)
     activation.callers.append(place)
     result, _ = _run_body(run, activation, given, place)
-    if key is not None:
+    if key is not None and (phase == "forward" or not _is_mutable(result)):
         run.results[key] = activation, result
     return result
 
@@ -192,6 +195,10 @@ def _is_base_init(function: Function, caller: Activation) -> bool:
         and function.owner is not caller.owner
         and (caller.owner is not None and function.owner in caller.owner.lineage)
     )
+
+
+def _is_mutable(value: Value) -> bool:
+    return isinstance(value, Table) or (isinstance(value, Seq) and value.kind == "list")
 
 
 def _give_up(frame: Frame, node: cst.CSTNode, given: Arguments, phase: Phase) -> Value:
@@ -216,6 +223,7 @@ def _run_body(
     function, node = activation.function, activation.node
     assert function is not None and node is not None
     frame = Frame(run, function.module, activation, {}, function.local and function.local[2])
+    frame.first_read = len(run.attribute_log)
     parameters.bind(frame, node.params, given)
     if frame.in_forward:
         frame.record(Enter(place, activation, dict(frame.variables)))
@@ -227,6 +235,8 @@ def _run_body(
         falls_off = statements.execute(frame, node.body.body)
     finally:
         run.stack.pop()
+    for guard, written in frame.early_returns:
+        guard.cover(run.writes[written:])
     if frame.yields:
         return Seq(frame.yields, exact=False), frame
     results = [value for value, _ in frame.returns]

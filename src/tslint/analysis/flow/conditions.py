@@ -11,7 +11,7 @@ from tslint.analysis.flow import expressions, operators
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join
 from tslint.analysis.library import tensors
-from tslint.analysis.shapes import Dim
+from tslint.analysis.shapes import Dim, Origin, Varies
 from tslint.analysis.values import (
     FALSE,
     PLAIN,
@@ -30,9 +30,11 @@ from tslint.analysis.values import (
     Value,
     integer,
     is_none,
+    live_tensor,
     present,
     sizes_in,
     truth,
+    varying_size,
 )
 
 _ORDERINGS: dict[type, Callable[[Any, Any], bool]] = {
@@ -54,9 +56,7 @@ def test(frame: Frame, node: cst.CSTNode, *, loops: bool = False) -> tuple[Value
     asked = [event for event in frame.run.events[start:] if type(event) is Branch]
     for branch in asked:
         branch.loops |= loops and branch.place.activation is frame.activation
-    if isinstance(value, Object) and value.children is None:
-        return TRUE, asked
-    return value, asked
+    return (TRUE if _truth_of(value) else value), asked
 
 
 def _ask(frame: Frame, node: cst.CSTNode, value: Value) -> None:
@@ -64,28 +64,38 @@ def _ask(frame: Frame, node: cst.CSTNode, value: Value) -> None:
     if isinstance(value, Plain) and value.frozen_by:
         value.frozen_by.steers = True
     elif isinstance(value, Size | Tensor) and frame.in_forward:
-        while type(node) is cst.BooleanOperation:
-            node = node.right
         frame.record(Branch(frame.place(node), value))
 
 
 def evaluate_logic(frame: Frame, node: cst.BooleanOperation) -> Value:
+    """Python asks about the left side here, but the author sees one test, where it is used."""
     decisive = type(node.operator) is cst.Or
-    left, asked = test(frame, node.left)
-    outcome = truth(left)
+    left = expressions.evaluate(frame, node.left)
+    outcome = _truth_of(left)
     if outcome is decisive:
         return left
     if outcome is not None:
         return expressions.evaluate(frame, node.right)
     with frame.run.uncertain():
         right = expressions.evaluate(frame, node.right)
-    if truth(right) is decisive and isinstance(right, Const) and isinstance(right.value, bool):
-        for branch in asked:
-            branch.value = PLAIN  # Whatever the left side gives, the outcome is the same.
+    if isinstance(right, Const) and right.value is decisive:
         return right
-    if isinstance(left, Size | Tensor) and not isinstance(right, Size | Tensor):
-        return PLAIN  # Already asked, and one fault is one finding.
-    return right if isinstance(right, Size | Tensor) else join(present(left), right)
+    telling = [side for side in (present(left), present(right)) if _is_recorded(side)]
+    if telling:
+        return next((side for side in telling if _is_hazard(side)), telling[0])
+    return join(present(left), right)
+
+
+def _truth_of(value: Value) -> bool | None:
+    return True if isinstance(value, Object) and value.children is None else truth(value)
+
+
+def _is_recorded(value: Value) -> bool:
+    return isinstance(value, Size | Tensor) or (isinstance(value, Plain) and bool(value.frozen_by))
+
+
+def _is_hazard(value: Value) -> bool:
+    return bool(varying_size(value) or live_tensor(value))
 
 
 def evaluate_comparison(frame: Frame, node: cst.Comparison) -> Value:
@@ -136,14 +146,21 @@ def _compare_sizes(sign: type, left: Value, right: Value, sizes: list[Size]) -> 
     ours, theirs = _axes(left), _axes(right)
     if ours and ours == theirs:
         return PLAIN
-    if isinstance(left, Sizes) and isinstance(right, Sizes) and left.shape is right.shape:
+    if isinstance(left, Sizes) and isinstance(right, Sizes) and _compares_layouts(left, right):
         return PLAIN
     unseen = any(isinstance(side, Tensor) or side is UNKNOWN for side in (left, right))
     if unseen and sign in _EQUALITIES:
         return PLAIN  # Most likely another size of the same input, and so always equal.
     one_sided = isinstance(left, Plain | Const) or isinstance(right, Plain | Const)
-    is_match = sign in _EQUALITIES and one_sided and sizes[0].form == "axis"
+    doubtful = len(sizes) == 2 and all(size.likelihood is Varies.LIKELY for size in sizes)
+    is_match = sign in _EQUALITIES and (one_sided or doubtful) and sizes[0].form == "axis"
     return operators.size_from(*sizes, form="match" if is_match else "test")
+
+
+def _compares_layouts(left: Sizes, right: Sizes) -> bool:
+    """The whole shapes of two inputs are compared to tell, say, labels from one-hot rows."""
+    whole = all(side.start == 0 and side.shape.origin is Origin.INPUT for side in (left, right))
+    return whole or left.shape is right.shape
 
 
 def _axes(value: Value) -> list[Dim] | None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import libcst as cst
 
+from tslint.analysis.compiling import is_typed_elsewhere
 from tslint.analysis.flow import expressions, iteration
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.shapes import Origin, Shape
@@ -166,6 +167,8 @@ def _model_input(frame: Frame, parameter: cst.Param) -> Value | None:
     if kind == "device":
         return Device("chosen")
     tensor = Tensor(Shape(Origin.INPUT), sure=kind in ("tensor", "tensors", "table"))
+    if frame.activation.exporter == "script" and parameter.annotation is None:
+        tensor.sure = not is_typed_elsewhere(frame.activation)  # The compiler takes it for one.
     tensor.polymorphic = kind == "other"
     value = _container(kind, tensor) if kind in ("tensors", "table") else tensor
     return Maybe(value) if optional else value

@@ -11,13 +11,12 @@ from pathlib import Path
 import libcst as cst
 
 from tslint.analysis.events import Activation, AttributeWrite, Event, Place
+from tslint.analysis.flow.caches import Attribute, Guard
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
-from tslint.analysis.values import Class, Instance, Object, Value
+from tslint.analysis.values import Class, Instance, Value
 from tslint.core.rule import Target
-
-Attribute = tuple[Object, str]
 
 
 @dataclass(eq=False)
@@ -40,6 +39,7 @@ class Run:
     classes: dict[ClassOutline, Class] = field(default_factory=dict)
     results: dict[Hashable, tuple[Activation, Value]] = field(default_factory=dict)
     instances: dict[Hashable, Instance] = field(default_factory=dict)
+    stand_ins: dict[Class, Instance] = field(default_factory=dict)
     activations: Counter[Hashable] = field(default_factory=Counter)
     stack: list[Hashable] = field(default_factory=list)
 
@@ -90,6 +90,10 @@ class Frame:
     returns: list[tuple[Value, Place]] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
     loop_exits: list[dict[str, Value]] = field(default_factory=list)
+    first_read: int = 0
+    """Where this call's part of the run's `attribute_log` starts."""
+    early_returns: list[tuple[Guard, int]] = field(default_factory=list)
+    """Tests that may have ended the call, each with the number of writes made before it."""
 
     @property
     def in_forward(self) -> bool:

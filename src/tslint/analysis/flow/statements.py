@@ -8,7 +8,7 @@ import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
 from tslint.analysis.compiling import may_be_static
-from tslint.analysis.events import Branch, Operation
+from tslint.analysis.events import Operation
 from tslint.analysis.flow import (
     attributes,
     calls,
@@ -20,7 +20,8 @@ from tslint.analysis.flow import (
     operators,
     targets,
 )
-from tslint.analysis.flow.state import Attribute, Frame
+from tslint.analysis.flow.caches import Guard
+from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join
 from tslint.analysis.source.fragment import walk
 from tslint.analysis.source.outline import Imported
@@ -156,21 +157,16 @@ def _if(frame: Frame, node: cst.If) -> bool:
         conditions.assume(frame, node.test, holds=False)
         _aside(frame, blocks[0])
         return execute(frame, blocks[1])
-    written = len(run.writes)
+    if any(isinstance(branch.value, Size) for branch in asked):
+        tested = run.attribute_log[frame.first_read :]  # It may have come through a variable.
+    written, returned = len(run.writes), len(frame.returns)
     continues = _either(frame, blocks)
     if tested:
-        _mark_cache(frame, asked, set(tested), written)
+        guard = Guard(set(tested), asked)
+        guard.cover(run.writes[written:])
+        if len(frame.returns) > returned:
+            frame.early_returns.append((guard, written))
     return continues
-
-
-def _mark_cache(frame: Frame, asked: list[Branch], tested: set[Attribute], written: int) -> None:
-    for write in frame.run.writes[written:]:
-        if (write.owner, write.name) in tested:
-            for sibling in frame.run.writes[written:]:
-                sibling.guarded = True
-            for branch in asked:
-                branch.refills = write.name
-            return
 
 
 def ends_in_raise(block: Sequence[cst.CSTNode]) -> bool:

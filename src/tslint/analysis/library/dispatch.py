@@ -41,34 +41,16 @@ from tslint.analysis.values import (
 )
 
 _OPERATOR_HOMES = frozenset(
-    [
-        "torch",
-        "torch.nn.functional",
-        "torch.Tensor",
-        "torch.fft",
-        "torch.linalg",
-        "torch.special",
-        "torch._C._nn",
-        "torch.onnx.operators",
-        "torch.cuda",
-        "einops",
-    ]
+    """torch torch.nn.functional torch.Tensor torch.fft torch.linalg torch.special
+    torch._C._nn torch.onnx.operators torch.cuda einops""".split()
 )
-_NOT_OPERATORS = frozenset(["torch.load", "torch.save", "torch.compile", "torch.Generator"])
+_NOT_OPERATORS = frozenset("torch.load torch.save torch.compile torch.Generator".split())
 _WRAPPERS = frozenset(
-    [
-        "torch.autograd.Variable",
-        "torch.compile",
-        "torch.nn.DataParallel",
-        "torch.nn.utils.weight_norm",
-        "torch.nn.utils.spectral_norm",
-        "torch.nn.utils.parametrizations.weight_norm",
-        "torch.nn.utils.parametrizations.spectral_norm",
-        "torch.fx.wrap",
-        "torch.jit.unused",
-        "torch.jit.ignore",
-        "torch.jit.export",
-    ]
+    """torch.autograd.Variable torch.compile torch.nn.DataParallel
+    torch.nn.utils.weight_norm torch.nn.utils.spectral_norm
+    torch.nn.utils.parametrizations.weight_norm
+    torch.nn.utils.parametrizations.spectral_norm torch.fx.wrap torch.jit.unused
+    torch.jit.ignore torch.jit.export""".split()
 )
 
 

@@ -32,43 +32,14 @@ from tslint.analysis.values import (
 )
 
 MODULE_METHODS = frozenset(
-    [
-        "add_module",
-        "append",
-        "apply",
-        "buffers",
-        "children",
-        "cpu",
-        "cuda",
-        "double",
-        "eval",
-        "extend",
-        "float",
-        "forward",
-        "half",
-        "insert",
-        "items",
-        "load_state_dict",
-        "modules",
-        "named_children",
-        "parameters",
-        "register_backward_hook",
-        "register_buffer",
-        "register_full_backward_hook",
-        "register_module",
-        "register_parameter",
-        "requires_grad_",
-        "to",
-        "train",
-        "update",
-        "values",
-    ]
+    """add_module append apply buffers children cpu cuda double eval extend float forward
+    half insert items load_state_dict modules named_children parameters
+    register_backward_hook register_buffer register_full_backward_hook register_module
+    register_parameter requires_grad_ to train update values""".split()
 )
 CONTAINERS = frozenset(("Sequential", "ModuleList", "ModuleDict", "ParameterList"))
 RECURRENT = frozenset(("RNN", "LSTM", "GRU", "RNNCell", "LSTMCell", "GRUCell"))
-_RETURN_SELF = frozenset(
-    ["apply", "cpu", "cuda", "double", "eval", "float", "half", "requires_grad_", "to", "train"]
-)
+_RETURN_SELF = frozenset("apply cpu cuda double eval float half requires_grad_ to train".split())
 _SAME_SHAPE = re.compile(
     r"Identity|.*(ReLU6?|ELU|SiLU|Mish|Sigmoid|sigmoid|swish|Tanh|tanh|Soft\w+|Dropout(\dd)?)"
 )

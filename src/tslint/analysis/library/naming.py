@@ -27,9 +27,7 @@ _CONVENTIONS = {
     "np": "numpy",
     "math": "math",
 }
-_NUMPY_NAMES = frozenset(
-    ["arange", "array", "asarray", "ceil", "floor", "indices", "linspace", "prod", "sqrt"]
-)
+_NUMPY_NAMES = frozenset("arange array asarray ceil floor indices linspace prod sqrt".split())
 _STANDARD = {"math": math, "random": random}
 
 

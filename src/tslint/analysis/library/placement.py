@@ -12,6 +12,7 @@ from tslint.analysis.values import (
     Sizes,
     Tensor,
     Value,
+    integer,
     is_none,
     present,
     string,
@@ -82,7 +83,9 @@ def create(call: Call, in_forward: bool) -> Tensor:
         result.live = tensors.consume(call.place, call.args).live
     result.live |= name in _RANDOM and in_forward
     unsaid = call.open_ended and "device" not in call.keywords and not requested_device(call)
-    result.on_cpu_since = (call,) if in_forward and not unsaid else ()
+    placeholder = integer(first) == 0 and name in vocabulary.SIZED_FACTORIES
+    placeholder |= isinstance(first, Seq) and first.exact and not first.items and name == "tensor"
+    result.on_cpu_since = (call,) if in_forward and not unsaid and not placeholder else ()
     return _place(call, result, in_forward)
 
 
@@ -118,7 +121,10 @@ def move(call: Call, result: Tensor, in_forward: bool) -> Tensor:
     """Apply what `to`, `cuda`, `cpu`, `type` or `type_as` does to the device."""
     source = call.args[0]
     if isinstance(source, Tensor):
-        result.on_cpu_since = source.on_cpu_since
+        result.on_cpu_since, result.recast = source.on_cpu_since, not source.live
+        if requested_device(call) or call.short_name == "type_as":
+            for origin in source.on_cpu_since:
+                origin.moved = True
     if call.short_name == "type_as":
         other = call.argument(1, "other")
         result.on_cpu_since = other.on_cpu_since if isinstance(other, Tensor) else ()

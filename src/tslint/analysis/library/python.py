@@ -120,6 +120,10 @@ def _copy_of(kind: str) -> Builtin:
 
 
 def _zip(frame: Frame, call: Call) -> Value:
+    if any(isinstance(value, Object) for value in call.args):
+        for value in call.args:
+            if isinstance(value, Tensor) and value.sure:
+                value.shape.at(0).fix()  # One row for each layer.
     columns = [_items(frame, call, position) for position in range(len(call.args))]
     exact = [column for column in columns if column.exact and column.items]
     if call.open_ended:

@@ -77,7 +77,8 @@ def _view(call: Call, source: Shape) -> Shape | None:
         return None
     dims = [dim_of(value) for value in values]
     position = [integer(value) for value in values].index(-1)
-    dims[position] = _remainder(source, dims, position)
+    frozen = any(isinstance(value, Plain) and value.frozen_by for value in values)
+    dims[position] = UNSEEN if frozen else _remainder(source, dims, position)
     return shape_of(dims)
 
 

@@ -36,22 +36,9 @@ from tslint.analysis.values import (
 )
 
 _PLAIN_ATTRIBUTES = frozenset(
-    [
-        "dtype",
-        "ndim",
-        "is_cuda",
-        "is_cpu",
-        "is_meta",
-        "is_sparse",
-        "is_nested",
-        "requires_grad",
-        "layout",
-        "is_leaf",
-    ]
+    """dtype ndim is_cuda is_cpu is_meta is_sparse is_nested requires_grad layout is_leaf""".split()
 )
-CONTAINER_METHODS = frozenset(
-    ["items", "keys", "get", "append", "extend", "insert", "pop", "copy", "update", "index"]
-)
+CONTAINER_METHODS = frozenset("items keys get append extend insert pop copy update index".split())
 
 
 def attribute(frame: Frame, node: cst.CSTNode, tensor: Tensor, name: str) -> Value:
@@ -134,21 +121,25 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
     """A result computed from these operands, with a shape that the caller still has to set."""
     result = Tensor(_constant(), live=False)
     placed = False
+    operands: list[Tensor] = []
     for value in values:
         for leaf in (value,) if type(value) is Tensor else leaves(value):
             if type(leaf) is Tensor:
                 result.live |= leaf.live
                 if not leaf.on_cpu_since:
                     placed |= leaf.shape.rank != 0 or leaf.live
-                elif leaf.shape.rank != 0 or not placed:
+                elif leaf.shape.rank != 0:
                     result.on_cpu_since += leaf.on_cpu_since
+                operands.append(leaf)
             elif type(leaf) is Size:
                 result.live |= leaf.varies
             elif type(leaf) is Sizes:
                 result.live |= leaf.shape.origin is not Origin.CONSTANT
             elif type(leaf) is Plain and leaf.frozen_by and not leaf.frozen_by.used_at:
                 leaf.frozen_by.used_at = place
-    if result.on_cpu_since:
+    if not placed and not result.on_cpu_since and operands:
+        result.on_cpu_since = operands[0].on_cpu_since  # A scalar that may yet gain axes.
+    elif result.on_cpu_since:
         result.on_cpu_since = tuple(dict.fromkeys(result.on_cpu_since))
         if placed:
             meet_the_model(place, values)

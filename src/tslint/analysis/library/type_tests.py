@@ -18,19 +18,9 @@ from tslint.analysis.values import (
 )
 
 _SEQUENCES = frozenset(("Sequence", "Iterable", "Collection", "Sized"))
-_DECIDABLE = _SEQUENCES | {
-    "Tensor",
-    "Proxy",
-    "int",
-    "float",
-    "bool",
-    "str",
-    "list",
-    "tuple",
-    "dict",
-    "Size",
-    "Mapping",
-}
+_DECIDABLE = _SEQUENCES.union(
+    ("Tensor", "Proxy", "int", "float", "bool", "str", "list", "tuple", "dict", "Size", "Mapping")
+)
 
 
 def class_names(classes: Value | None) -> set[str]:

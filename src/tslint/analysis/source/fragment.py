@@ -3,36 +3,27 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
+from typing import Any, cast
 
 import libcst as cst
+from libcst.metadata import CodeRange, PositionProvider
 
 from tslint.analysis.source.outline import Region
 from tslint.core.finding import Span
 from tslint.core.source import Source
 
 _LAYOUT_FIELDS = frozenset(
-    [
-        "lpar",
-        "rpar",
-        "lbracket",
-        "rbracket",
-        "lbrace",
-        "rbrace",
-        "comma",
-        "semicolon",
-        "dot",
-        "equal",
-        "colon",
-        "first_colon",
-        "second_colon",
-        "leading_lines",
-        "lines_after_decorators",
-        "trailing_whitespace",
-        "header",
-        "footer",
-        "operator",
-    ]
+    """lpar rpar lbracket rbracket lbrace rbrace comma semicolon dot equal colon
+    first_colon second_colon leading_lines lines_after_decorators trailing_whitespace
+    header footer operator""".split()
 )
+
+
+class _Positions(PositionProvider):
+    def within(self, module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
+        # `MetadataWrapper.resolve` would also visit the whole tree, which doubles the cost.
+        self._gen_impl(module)
+        return cast("Mapping[cst.CSTNode, CodeRange]", self._computed)
 
 
 class Fragment:
@@ -66,10 +57,9 @@ class Fragment:
         return first.body.body[0] if indented and isinstance(first, cst.If) else first
 
     @cached_property
-    def _ranges(self) -> Mapping[cst.CSTNode, "cst.metadata.CodeRange"]:
+    def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
         # Positions cost more than parsing does, so only a finding asks for them.
-        wrapper = cst.metadata.MetadataWrapper(self.module, unsafe_skip_copy=True)
-        return wrapper.resolve(cst.metadata.PositionProvider)
+        return _Positions().within(self.module)
 
     def span(self, node: cst.CSTNode) -> Span:
         """Where the node stands, without any parentheses around it."""
@@ -84,19 +74,25 @@ class Fragment:
 
 
 @cache
-def _child_fields(node_type: type) -> tuple[str, ...]:
-    names = [field.name for field in dataclasses.fields(node_type)]
+def _child_fields(kind: type) -> tuple[str, ...] | None:
+    """None for what is no node. Looked up by type, as `isinstance` on a node is slow."""
+    if not issubclass(kind, cst.CSTNode):
+        return None
+    names = [field.name for field in dataclasses.fields(kind)]
     kept = [name for name in names if name not in _LAYOUT_FIELDS and "whitespace" not in name]
-    return tuple(reversed(kept))
+    return () if kind is cst.Name else tuple(reversed(kept))
 
 
 def walk(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """The node and all below it but layout and operators. Far quicker than a visitor."""
-    pending: list[object] = [root]
+    pending: list[Any] = [root]
     while pending:
         node = pending.pop()
-        if isinstance(node, tuple | list):
-            pending.extend(reversed(node))
-        elif node is not None and not isinstance(node, str) and isinstance(node, cst.CSTNode):
+        kind: type = type(node)
+        if kind is tuple or kind is list:
+            pending += node[::-1]
+        elif (names := _child_fields(kind)) is not None:
             yield node
-            pending.extend([getattr(node, name) for name in _child_fields(type(node))])
+            for name in names:
+                if child := getattr(node, name):
+                    pending.append(child)

@@ -7,30 +7,8 @@ from pathlib import Path
 
 # The analysis has its own knowledge of these, which is better than their source.
 _NEVER_FOLLOWED = frozenset(
-    [
-        "torch",
-        "numpy",
-        "einops",
-        "abc",
-        "builtins",
-        "collections",
-        "contextlib",
-        "copy",
-        "dataclasses",
-        "enum",
-        "functools",
-        "itertools",
-        "logging",
-        "math",
-        "operator",
-        "os",
-        "random",
-        "re",
-        "sys",
-        "time",
-        "typing",
-        "warnings",
-    ]
+    """torch numpy einops abc builtins collections contextlib copy dataclasses enum
+    functools itertools logging math operator os random re sys time typing warnings""".split()
 )
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 

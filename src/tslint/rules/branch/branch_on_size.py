@@ -1,8 +1,8 @@
-from tslint.analysis.events import Branch
-from tslint.analysis.values import Size
+from tslint.analysis.events import Branch, Call
+from tslint.analysis.values import Size, varying_size
 from tslint.catalogue.branch import BRANCH_ON_SIZE
 from tslint.core.settings import Settings
-from tslint.rules.check import GRAPHS, Problem, check
+from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.wording import a_size, origin, quote
 
 
@@ -15,3 +15,13 @@ def branch_on_size(branch: Branch, settings: Settings) -> Problem | None:
         return None  # Only an empty input would take the other side.
     message = f"{quote(branch.place)} depends on {a_size(size)}; only the example's side is kept"
     return Problem(BRANCH_ON_SIZE, branch.place, message, GRAPHS, (origin(size),))
+
+
+@check(Call, operators("scaled_dot_product_attention"))
+def causal_flag(call: Call, settings: Settings) -> Problem | None:
+    size = varying_size(call.keywords.get("is_causal"))
+    if size is None:
+        return None
+    message = f"`is_causal` depends on {a_size(size)}; only the example's choice is kept"
+    cure = "pass a constant, or build the mask from the sizes and pass it as `attn_mask`"
+    return Problem(BRANCH_ON_SIZE, call.place, message, GRAPHS, (origin(size),), cure)

@@ -27,7 +27,8 @@ def _harmed(call: Call, tensor: Tensor) -> tuple[Target, ...]:
 
 @check(Lookup)
 def tensor_as_list_index(lookup: Lookup, settings: Settings) -> Problem | None:
-    if not live_tensor(lookup.index):
+    index = live_tensor(lookup.index)
+    if index is None or index.shape.rank != 0:
         return None
     message = "a tensor indexes a Python sequence; only the example's choice is kept"
     cure = "stack the candidates into one tensor, and index that"

@@ -1,5 +1,5 @@
 from tslint.analysis.events import AttributeWrite
-from tslint.analysis.values import Const, Seq
+from tslint.analysis.values import Const, Seq, Tensor, leaves
 from tslint.catalogue.state import STATE_UPDATE
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
@@ -12,6 +12,9 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
         return None
     if write.in_place and not isinstance(write.value, Seq):
         return None  # The graph repeats an update that is made in place.
+    held = list(leaves(write.value))
+    if held and all(isinstance(leaf, Tensor) and leaf.recast for leaf in held):
+        return None
     reads = [place for place in write.reads if place.statement is not write.place.statement]
     if not reads:
         return None
