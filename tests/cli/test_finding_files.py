@@ -95,6 +95,23 @@ def test_a_pipe_is_refused_and_not_waited_for(folder):
     assert folder.found() == ["net.py:7 TSL401", "pipe.py:1 TSL002"]
 
 
+def test_a_folder_that_cannot_be_listed_is_a_finding(folder, monkeypatch):
+    def scandir(path, real=os.scandir):  # Permissions would not stop root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    models(folder, "locked/a.py", "net.py")
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert folder.found() == ["locked:1 TSL002", "net.py:7 TSL401"]
+
+
+def test_a_path_or_a_working_directory_that_is_not_there(folder):
+    assert folder.run("").code == 2
+    folder.path.rmdir()
+    assert "no longer exists" in folder.run().err
+
+
 def test_archives_are_audited_only_when_named(folder):
     folder.write("weights.pt", b"PK\x03\x04 cut short")
     assert folder.json()["summary"]["files"] == 0

@@ -137,6 +137,7 @@ def test_bad_settings_name_the_file_and_the_cause(folder, settings, message):
         ("missing.py", "missing.py: no such file"),
         ("--selct TSL1", "did you mean `--select`?"),
         ("--select TSL99", "unknown rule"),
+        ("--select=", "the list is empty"),
         ("--jobs 0", "`--jobs`: expected a whole number of at least 1"),
         ("--device tpu", "expected cpu, cuda"),
         ("--output-format xml", "invalid choice"),

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tslint import static
 from tslint.catalogue import RULES
 from tslint.core.finding import Edit, Finding, Fix, Span
 from tslint.core.report import Report
@@ -254,3 +255,21 @@ class TestThroughTheCommand:
         assert folder.run("--fix", "src/a.py").code == 0
         assert link.is_symlink()
         assert "math.prod" in outside.read_text()
+
+
+def test_the_static_pass_lints_pending_fixes_and_its_cache_stays_true(folder, monkeypatch):
+    def with_fix(finding):
+        line, column, end = finding.span.line, finding.span.column, finding.span.end_column
+        return replace(finding, fix=Fix(True, "drop it", (Edit(line, column, line, end, "x"),)))
+
+    def lint_files(*arguments, real=static.lint_files):
+        report = real(*arguments)
+        return replace(report, findings=tuple(map(with_fix, report.findings)))
+
+    monkeypatch.setattr(static, "lint_files", lint_files)
+    file = folder.model(body="return x.cuda() + x.cpu().cuda()")
+    before = folder.found()
+    assert "+        return x + x\n" in folder.run("--diff").out
+    assert folder.found() == before != []
+    assert folder.found("--fix") == []
+    assert file.read_text() == folder.source("return x + x")

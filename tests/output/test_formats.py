@@ -89,6 +89,12 @@ def test_refuted_findings_are_listed_on_request(report):
     assert "cannot happen" not in text
 
 
+def test_silence_is_qualified_when_a_model_was_not_checked(report):
+    assert "No findings in what could be checked." in full.render_plain(
+        replace(report, findings=())
+    )
+
+
 def test_several_targets_get_a_table(report):
     onnx = replace(report.models[0], target="onnx", verdict="ready", remarks=("opset 18",))
     text = full.render_plain(replace(report, models=(*report.models, onnx)))

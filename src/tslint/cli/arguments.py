@@ -84,7 +84,10 @@ def _model_flags(arguments: Namespace) -> Options:
 
 def _comma_list(text: str) -> list[str]:
     # A comma within braces belongs to a glob.
-    return [item for item in re.split(r",(?![^{]*\})", text) if item.strip()]
+    items = [item for item in re.split(r",(?![^{]*\})", text) if item.strip()]
+    if not items:  # An unset shell variable must not turn every rule off.
+        raise argparse.ArgumentTypeError("the list is empty")
+    return items
 
 
 def _parser() -> argparse.ArgumentParser:

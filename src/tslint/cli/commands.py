@@ -4,11 +4,13 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.cli.arguments import options_from
 from tslint.cli.streams import Sink, say_error
 from tslint.core.configuration import Configuration, absolute
+from tslint.core.errors import UsageError
 from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.output.summary import fix_sentences, summary_lines
@@ -22,8 +24,12 @@ _FOR_PEOPLE = ("full", "concise")
 
 
 def run_command(arguments: Namespace) -> int:
+    try:
+        base = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("the working directory no longer exists; change to another") from None
     sink = Sink(sys.stdout, arguments.output_file)
-    view = View(arguments.show_refuted, sink.width, sink.encoding)
+    view = View(arguments.show_refuted, sink.width, sink.encoding, base)
     if arguments.explain is not None or arguments.list_rules:
         return _describe_rules(arguments, sink, view)
     configuration = Configuration(

@@ -55,7 +55,10 @@ def _found(report: Report) -> str:
         return f"The run is incomplete; it found {', '.join(parts) or 'nothing so far'}."
     confirmed = sum(each.status == "confirmed" and each.is_live for each in report.findings)
     proof = f" ({confirmed} confirmed)" if confirmed else ""
-    return f"Found {', '.join(parts)}{proof}." if parts else "No findings."
+    if parts:
+        return f"Found {', '.join(parts)}{proof}."
+    unchecked = any(model.verdict == "unchecked" for model in report.models)
+    return "No findings in what could be checked." if unchecked else "No findings."
 
 
 def _analysed(report: Report) -> str:

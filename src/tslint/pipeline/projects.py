@@ -71,14 +71,13 @@ def _model_files(settings: Settings) -> Iterator[Path]:
 
 def _existing(path: str | os.PathLike[str]) -> Path:
     try:
-        Path(path).stat()
+        os.stat(path)  # noqa: PTH116 (`Path` would read "" as the current folder)
     except FileNotFoundError:
         raise UsageError(f"{path}: no such file or folder") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', error)}") from None
-    plain = absolute(path)
     # After a link, `..` leads somewhere else than it reads.
-    return Path(path).resolve() if ".." in Path(path).parts else plain
+    return Path(path).resolve() if ".." in Path(path).parts else absolute(path)
 
 
 def _files_at(path: Path, settings: Settings, configuration: Configuration) -> Iterator[Found]:
