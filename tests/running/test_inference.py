@@ -87,6 +87,16 @@ class Broadcasting(nn.Module):
         return x + torch.arange(x.shape[1]).view(1, -1, 1)
 
 
+class Stateful(nn.LSTM):
+    def forward(self, x, state):
+        return super().forward(x, state)[0]
+
+
+class Cloud(nn.Conv1d):
+    def forward(self, points):
+        return super().forward(points.transpose(1, 2))
+
+
 class Switched(nn.Linear):
     def forward(self, x, use_bias, temperature):
         return super().forward(x) / temperature if use_bias else x
@@ -116,6 +126,9 @@ LENET = (
         (Keyed(3, 2, 1), ["float32[2,3,32,32]", "bool[2,1,32,32]"]),
         (Paired(9, 4), ["int64[2,12]", "bool[2,12]"]),
         (Broadcasting(), ["float32[2,12,8]"]),
+        (Stateful(6, 5, 3, batch_first=True), ["float32[2,12,6]", *["float32[3,2,5]"] * 2]),
+        (Cloud(3, 4, 1), ["float32[2,12,3]"]),
+        (nn.LazyConv2d(4, 3), ["float32[2,3,32,32]"]),
         (Caching(), ["float32[2,8]"]),
     ],
     ids=lambda value: type(value).__name__,

@@ -201,6 +201,8 @@ def _by_name(name: str, style: Style) -> Any:
 def _number(said: frozenset[str], style: Style) -> Any:
     if {"spatial", "dim"} <= said:
         return 2
+    if {"block", "size"} <= said or said & {"len", "length"}:
+        return 64
     if said & _WIDTHS and not said & {"dropout", "layer", "ratio", "mult", "act"}:
         return style.width
     return next((value for names, value in _TABLE if names & said), style.width)

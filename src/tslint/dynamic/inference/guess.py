@@ -100,7 +100,8 @@ class Guess:
 
 
 def _with_width(slot: Slot, width: int) -> Slot:
-    return Slot(slot.kind, tuple(width if isinstance(axis, int) else axis for axis in slot.shape))
+    last = max(fixed_axes(slot), default=0)
+    return Slot(slot.kind, (*slot.shape[:last], width, *slot.shape[last + 1 :]))
 
 
 def fixed_axes(slot: Slot) -> tuple[int, ...]:

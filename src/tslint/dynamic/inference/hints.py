@@ -63,7 +63,11 @@ class Hints:
         self.starts_with_table = next(weighted, None) in tables
         self.sides = list(_numbers(modules, _SIDE_NAMES))
         self.lengths = list(_numbers(modules, _LENGTH_NAMES))
-        own = [tensor.shape for tensor in (*model.parameters(), *model.buffers())][:8]
+        self.recurrent: list[Any] = [
+            each for each in modules if isinstance(each, nn.RNNBase | nn.RNNCellBase)
+        ]
+        tensors = (*model.parameters(), *model.buffers())
+        own = [each.shape for each in tensors if not nn.parameter.is_lazy(each)][:8]
         self.layers = self.layers or [_taken_by_weight(shape) for shape in own if shape]
         widths = [layer.width for layer in self.layers] + list(_numbers(modules[:1], _WIDTH_NAMES))
         widths += [size for shape in own for size in reversed(shape) if size > 1]
@@ -113,7 +117,7 @@ def _layer(module: nn.Module) -> Layer | None:
     if isinstance(module, nn.LayerNorm):
         return Layer(module.normalized_shape[-1])
     if isinstance(module, nn.RNNBase | nn.RNNCellBase):
-        return Layer(module.input_size, is_sequential=True)
+        return Layer(module.input_size, is_sequential=isinstance(module, nn.RNNBase))
     if isinstance(module, nn.MultiheadAttention):
         return Layer(module.embed_dim, is_sequential=True)
     return None

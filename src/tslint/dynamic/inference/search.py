@@ -75,10 +75,11 @@ def _keeps_batch(guess: Guess, trial: Trial) -> bool:
 
 
 def _is_coincidence(guess: Guess, hints: Hints) -> bool:
-    """Whether a width that no layer asks for equals a free size, so that broadcasting fits."""
+    """Whether it may fit only because a free size is 1, or equals another size."""
     for slot in guess.slots:
-        free = {guess.size(axis) for axis in slot.shape if axis in ("S", "L")}
-        if free.intersection(slot.shape).difference(hints.widths, (1, 2, 3, 4)):
+        if "L" in slot.shape and guess.length in (1, guess.batch, *slot.shape):
+            return True
+        if "S" in slot.shape and guess.side in slot.shape and guess.side not in hints.widths:
             return True
     return False
 

@@ -44,7 +44,7 @@ def arguments_of(method: Callable[..., Any], bound: Collection[str]) -> list[Arg
     for index, each in enumerate(wanted):
         follows_a_constant = each in required and required.index(each) != index
         keys = _keys(tree, each.name)
-        items = keys or _members(tree, each.name)
+        items = keys or (() if "index" in each.name else _members(tree, each.name))
         is_keyword = follows_a_constant or each.kind == each.KEYWORD_ONLY
         arguments.append(Argument(each, is_keyword, items, is_dict=bool(keys)))
     return arguments

@@ -4,6 +4,8 @@ import inspect
 import re
 from collections.abc import Iterator
 
+from torch import nn
+
 from tslint.dynamic.inference import words as said
 from tslint.dynamic.inference.guess import Kind, Shape, Slot
 from tslint.dynamic.inference.hints import Hints, Layer
@@ -13,9 +15,11 @@ _VOCABULARY = 10
 
 def templates(name: str, annotated: object, position: int, hints: Hints) -> list[Slot]:
     annotation = "" if annotated is inspect.Parameter.empty else _text(annotated)
+    names = said.words(name)
+    if position and hints.recurrent and names & said.STATES:
+        return list(_states(name, hints))
     if constants := _constants(name, annotation, position):
         return [Slot("constant", value=value) for value in constants]
-    names = said.words(name)
     kind: Kind = "unit" if names & (said.IMAGES | said.SCORES | said.BOXES) else "real"
     index = hints.vocabularies[0] if hints.vocabularies else _VOCABULARY
     reals = [Slot(kind, shape) for shape in _real_shapes(names, position, hints)]
@@ -56,7 +60,7 @@ def _constants(name: str, annotation: str, position: int) -> tuple[object, ...]:
         return (False, True)
     if kind == "float" or (not kind and names & said.FACTORS):
         return (0.5, 1.0, 2.0)
-    if kind == "int" or (not kind and names & said.NUMBERS):
+    if kind == "int" or (not kind and said.words(name.split("_")[0]) & said.NUMBERS):
         return (4, 2, 8, 1, 0)
     return ()
 
@@ -72,6 +76,10 @@ def _written(name: str, annotation: str, likeliest: Slot, hints: Hints) -> list[
 def _by_role(names: frozenset[str], position: int, hints: Hints) -> Iterator[Slot]:
     if position and names & said.LENGTHS:
         yield Slot("lengths", ("B",))
+    elif position and names & said.GRAPHS:
+        is_listed = "edge" in names
+        yield Slot("index", (2, "L"), 4) if is_listed else Slot("binary", ("B", "L", "L"))
+        yield Slot("real", ("L", 4)) if is_listed else Slot("binary", ("L", "L"))
     elif names & said.COUNTS:
         yield Slot("index", ("B", "L"), 4)
     elif position and names & said.MASKS:
@@ -89,8 +97,21 @@ def _by_role(names: frozenset[str], position: int, hints: Hints) -> Iterator[Slo
     elif names & said.BOXES:
         yield from (Slot("unit", ("B", "L", 4)), Slot("unit", ("L", 4)), Slot("unit", ("L", 5)))
     elif names & said.POINTS and not hints.starts_with_table:
+        if not position and hints.layers and hints.layers[0].spatial == 1:
+            yield Slot("unit", ("B", hints.layers[0].width, "L"))
         widths = (3, 2) if "xyz" in names or not position else (2, 3)
         yield from (Slot("unit", ("B", "L", width)) for width in widths)
+
+
+def _states(name: str, hints: Hints) -> Iterator[Slot]:
+    for layer in hints.recurrent[:3]:
+        shape: Shape = ("B", layer.hidden_size)
+        if isinstance(layer, nn.RNNBase):
+            shape = (layer.num_layers * (1 + layer.bidirectional), *shape)
+        forms = [Slot("real", shape), Slot("real", shape, levels=(layer.hidden_size,) * 2)]
+        is_pair = isinstance(layer, nn.LSTM | nn.LSTMCell) and len(name) > 2
+        yield from reversed(forms) if is_pair else forms
+        yield from (Slot("real", ("B", "L", layer.hidden_size)), Slot("real", shape[-2:]))
 
 
 def _masks(names: frozenset[str], hints: Hints) -> Iterator[Slot]:
@@ -114,6 +135,8 @@ def _real_shapes(names: frozenset[str], position: int, hints: Hints) -> Iterator
         yield from (("B", channels, "L", "S", "S"), ("B", "L", channels, "S", "S"))
     if names & said.IMAGES and not (convolutions and convolutions[0].spatial != 2):
         yield ("B", channels, "S", "S")
+    if names & said.WAVES and not (layers and layers[0].spatial == 1):
+        yield ("B", "L")
     for layer in layers:
         yield from _taken_by(layer, is_sequence)
     if names & said.WAVES:
@@ -123,9 +146,9 @@ def _real_shapes(names: frozenset[str], position: int, hints: Hints) -> Iterator
     yield from (("B", width if hints.widths else 3, "S", "S"), ("B", "L", width), ("B", width))
     yield from (("B", 3, "S", "S"), ("B", width, "L"), ("B", "L"), ("B", "S", "S", width))
     yield from (("B", "L", channels, "S", "S"), ("B", channels, "L", "S", "S"), ("B", 1, "S", "S"))
-    yield ("B", "L", "L", width)
+    yield from (("L", width), ("B", "L", "L", width))
     if position:
-        yield from (("B",), ("B", 1), (1, "B", width), ("L", width), ("B", 2, "L", width))
+        yield from (("B",), ("B", 1), (1, "B", width), ("B", 2, "L", width))
         yield from ((2, "B", width, "L"), (2, "B", 2, "L", width))
 
 

@@ -25,6 +25,7 @@ def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
         me, crash = os.getpid(), None
         try:
             _limit_threads(threads)
+            channel.restart_clock()
             task.work(channel)
         except BaseException as error:
             if os.environ.get("TSLINT_TRACEBACK"):

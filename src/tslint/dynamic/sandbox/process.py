@@ -29,6 +29,8 @@ from tslint.dynamic.sandbox.task import (
 OUTPUT_LIMIT = 200_000
 """Bytes of a child's prints that are passed on."""
 
+_START_SECONDS = 120
+"""A child starts its own clock once it has torch, whose import is not the model's fault."""
 _GRACE_SECONDS = 1.0
 _BOOT = "import sys; sys.path[:] = sys.argv[4:]; from {} import main; main()"
 
@@ -38,7 +40,7 @@ class Child:
         self.task = task
         self.pid = 0
         self._timeout = timeout
-        self._deadline = time.monotonic() + timeout
+        self._deadline = time.monotonic() + timeout + _START_SECONDS
         self._folder = Path(tempfile.mkdtemp(prefix="tslint-"))
         self._channel = Channel(self._folder)
         self._messages: list[object] = []
