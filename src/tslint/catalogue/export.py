@@ -23,8 +23,8 @@ RESTRICTING_GUARD = Rule(
     "TSL803",
     "restricting-guard",
     summary="An operation that makes the exported program reject sizes that eager mode takes.",
-    help="choose with `torch.cond`, or state the limit with `torch._check` and in `dims`",
-    targets=("export", "onnx"),
+    help="gather with `index_select` in place of a slice, or bound the dimension in `dims`",
+    targets=("export",),
 )
 
 SIZE_ONE_GUARD = Rule(
@@ -44,10 +44,39 @@ TRANSLATION_MISMATCH = Rule(
     targets=("onnx",),
 )
 
+CHECK_OF_VALUES = Rule(
+    "TSL806",
+    "check-of-values",
+    summary="An assert, raise or log that depends on a tensor's values.",
+    help="use `torch._assert_async`, or skip the check if `torch.compiler.is_compiling()`",
+    targets=("export", "onnx"),
+    severity="error",
+)
+
+UNSAVEABLE_PROGRAM = Rule(
+    "TSL807",
+    "unsaveable-program",
+    summary="Something that `torch.export` captures and `torch.export.save` refuses.",
+    help="return a plain tuple, and write `max(n, -n)` for `abs(n)` of a size",
+    targets=("export",),
+    severity="error",
+)
+
+ADAPTIVE_POOLING = Rule(
+    "TSL808",
+    "adaptive-pooling",
+    summary="Adaptive pooling of a varying size to more than one cell, which ONNX lacks.",
+    help="resize to a multiple of the output size first, or pool to a single cell",
+    targets=("onnx",),
+)
+
 RULES = (
     EXPORT_FAILURE,
     SPECIALISED_DIMENSION,
     RESTRICTING_GUARD,
     SIZE_ONE_GUARD,
     TRANSLATION_MISMATCH,
+    CHECK_OF_VALUES,
+    UNSAVEABLE_PROGRAM,
+    ADAPTIVE_POOLING,
 )

@@ -12,6 +12,8 @@ TRACE: tuple[Target, ...] = ("trace",)
 JIT: tuple[Target, ...] = ("trace", "script")
 GRAPHS: tuple[Target, ...] = ("trace", "export", "onnx")
 """The exporters that record one run of the model."""
+EXPORTS: tuple[Target, ...] = ("export", "onnx")
+ONNX: tuple[Target, ...] = ("onnx",)
 
 Note = tuple[Place | None, str]
 _E = TypeVar("_E", bound=Event)

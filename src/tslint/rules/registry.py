@@ -3,10 +3,10 @@
 from functools import cache
 
 from tslint.analysis.events import Call, Event
-from tslint.rules import branch, data, deploy, device, shape, state, trace
+from tslint.rules import branch, data, deploy, device, export, script, shape, state, trace
 from tslint.rules.check import Check
 
-_FAMILIES = (shape, branch, data, device, state, trace, deploy)
+_FAMILIES = (shape, branch, data, device, state, trace, script, export, deploy)
 
 CHECKS: tuple[Check, ...] = tuple(
     member
@@ -19,11 +19,12 @@ CHECKS: tuple[Check, ...] = tuple(
 
 def checks_for(event: Event) -> tuple[Check, ...]:
     name = event.name if type(event) is Call else ""
-    return _matching(type(event), name, event.place.activation.phase)
+    kind: type = type(event)
+    return _matching(kind, name, event.place.activation.phase)
 
 
 @cache
-def _matching(kind: type[Event], name: str, phase: str) -> tuple[Check, ...]:
+def _matching(kind: type, name: str, phase: str) -> tuple[Check, ...]:
     spellings = {name, f"{name.partition('.')[0]}.*"}
     return tuple(
         check

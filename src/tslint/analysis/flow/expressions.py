@@ -47,11 +47,16 @@ def evaluate(frame: Frame, node: cst.CSTNode) -> Value:
         _HANDLERS.update(_handlers())
     handler = _HANDLERS.get(type(node))
     value = handler(frame, node) if handler else UNKNOWN
-    if frame.activation.exporter == "script" and frame.in_forward:
+    if frame.activation.exporter == "script":
+        note_compiled(frame, node, value)
+    return value
+
+
+def note_compiled(frame: Frame, node: cst.CSTNode, value: Value) -> None:
+    if frame.in_forward:
         if node not in frame.activation.values:
             frame.record(Compile(frame.place(node)))
         frame.activation.values[node] = value
-    return value
 
 
 def operand(frame: Frame, node: cst.CSTNode) -> Value:

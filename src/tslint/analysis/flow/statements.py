@@ -58,7 +58,9 @@ def execute(frame: Frame, body: Sequence[cst.CSTNode]) -> bool:
 
 def _expression(frame: Frame, node: cst.Expr) -> None:
     if type(node.value) is cst.Call:
-        calls.evaluate_call(frame, node.value, discarded=True)
+        result = calls.evaluate_call(frame, node.value, discarded=True)
+        if frame.activation.exporter == "script":
+            expressions.note_compiled(frame, node.value, result)
     elif type(node.value) is not cst.SimpleString:
         expressions.evaluate(frame, node.value)
 

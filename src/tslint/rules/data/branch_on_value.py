@@ -2,7 +2,7 @@ from tslint.analysis.events import Branch, Call
 from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.core.settings import Settings
-from tslint.rules.check import GRAPHS, JIT, Problem, check
+from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check
 from tslint.rules.wording import called, quote
 
 
@@ -21,4 +21,6 @@ def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
         return None
     message = f"{called(call)} compares tensors in Python; only the example's choice is kept"
     cure = "use `torch.minimum`, `torch.maximum` or `clamp`"
-    return Problem(BRANCH_ON_VALUE, call.place, message, JIT, help=cure)
+    # Beside an `int`, TorchScript reads a tensor as an `int` too, which suits an index.
+    targets = JIT if all(map(live_tensor, call.args)) else TRACE
+    return Problem(BRANCH_ON_VALUE, call.place, message, targets, help=cure)

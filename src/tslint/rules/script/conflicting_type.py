@@ -1,0 +1,127 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from tslint.analysis.events import Activation, Call, Compile, Enter, Place
+from tslint.analysis.values import Const, Seq, Tensor, Value, is_none, present
+from tslint.catalogue.script import CONFLICTING_TYPE
+from tslint.core.settings import Settings
+from tslint.rules.check import Problem, check, operators
+from tslint.rules.script.compiler import (
+    compiled_function,
+    is_layer,
+    is_tensor,
+    locals_of,
+    other_than_tensor,
+    places_in,
+    refusal,
+)
+from tslint.rules.script.scopes import Scopes
+from tslint.rules.wording import called, quote
+
+# Parameters that eager mode lets an `int` stand in for.
+_FLOAT_PARAMETERS = {
+    "interpolate": (2, "scale_factor"),
+    "pad": (3, "value"),
+    "normalize": (1, "p"),
+    "dropout": (1, "p"),
+}
+
+
+@check(Enter, dormant=True)
+def across_blocks(entry: Enter, settings: Settings) -> Iterator[Problem]:
+    function = compiled_function(entry.callee)
+    if function is not None:
+        scopes = Scopes(entry.callee, function)
+        returns = None if function.returns else _mixed_returns(entry.callee, scopes.returns)
+        yield from filter(None, [*_retyped(entry.callee, scopes), *_unbound(scopes), returns])
+
+
+def _retyped(activation: Activation, scopes: Scopes) -> Iterator[Problem | None]:
+    for first, place, value in scopes.rebindings:
+        name, later = place.code(), activation.values.get(value)
+        note = (place, f"`{name}` is set again here")
+        if isinstance(first.value, cst.Name) and first.value.value == "None":
+            if isinstance(later, Tensor) or (not is_none(later) and other_than_tensor(later)):
+                message = f"`{name}` starts as `None`, so an inner block cannot give it a value"
+                cure = f"declare its type, as in `{name}: Optional[Tensor] = None`"
+                yield refusal(CONFLICTING_TYPE, first.place, message, cure, note)
+        elif isinstance(first.value, cst.Integer | cst.Float) and is_tensor(later):
+            message = f"`{name}` starts as a number, so an inner block cannot make it a tensor"
+            cure = "start from a tensor, such as `torch.zeros_like(x)`"
+            yield refusal(CONFLICTING_TYPE, first.place, message, cure, note)
+
+
+def _unbound(scopes: Scopes) -> Iterator[Problem | None]:
+    for binding, read in scopes.unbound_reads:
+        message = f"`{read.code()}` is not set on every path that leads here"
+        cure = "set it before the branch or loop"
+        yield refusal(CONFLICTING_TYPE, read, message, cure, (binding.place, "it is set here"))
+
+
+def _mixed_returns(activation: Activation, returns: list[Place]) -> Problem | None:
+    kinds: dict[str, Place] = {}
+    for place in returns:
+        value = activation.values.get(place.node)
+        if is_tensor(value):
+            kinds.setdefault("a tensor", place)
+        elif isinstance(value, Seq) and isinstance(place.node, cst.Tuple) and value.exact:
+            kinds.setdefault(f"a tuple of {len(value.items)}", place)
+    if len(kinds) < 2:
+        return None
+    (first, earlier), (second, place), *_ = kinds.items()
+    message = f"`{activation.name}` returns {second} here, and {first} on another path"
+    cure = "return the same type on every path"
+    return refusal(CONFLICTING_TYPE, place, message, cure, (earlier, f"{first} is returned here"))
+
+
+@check(Enter, dormant=True)
+def layer_as_condition(entry: Enter, settings: Settings) -> Iterator[Problem]:
+    activation = entry.callee
+    for place in _conditions(activation):
+        value = activation.values.get(place.node)
+        if isinstance(place.node, cst.Attribute) and value and (is_layer(value) or is_none(value)):
+            message = (
+                f"{quote(place)} is a layer or `None`, and TorchScript finds no truth in either"
+            )
+            if problem := refusal(CONFLICTING_TYPE, place, message, "test it with `is not None`"):
+                yield problem
+
+
+def _conditions(activation: Activation) -> Iterator[Place]:
+    function = compiled_function(activation)
+    for place in places_in(activation, function) if function else ():
+        if isinstance(place.node, cst.If | cst.IfExp):
+            yield place.at(place.node.test)
+
+
+@check(Compile, dormant=True)
+def appended_to_empty_list(event: Compile, settings: Settings) -> Problem | None:
+    match event.place.node:
+        case cst.Call(
+            func=cst.Attribute(value=cst.Name(value=name), attr=cst.Name(value="append")),
+            args=[cst.Arg(value=item)],
+        ):
+            starts = locals_of(event.place.activation).assigned.get(name, [None])
+            kind = other_than_tensor(event.value_of(item))
+            if kind and all(isinstance(start, cst.List) and not start.elements for start in starts):
+                message = f"`{name} = []` makes a list of tensors, but it is given {kind}"
+                cure = f"declare its type, as in `{name}: list[int] = []`"
+                return refusal(CONFLICTING_TYPE, event.place, message, cure)
+    return None
+
+
+@check(Call, operators(_FLOAT_PARAMETERS), dormant=True)
+def int_for_float(call: Call, settings: Settings) -> Problem | None:
+    position, keyword = _FLOAT_PARAMETERS[call.short_name]
+    if not _is_int(call.argument(position, keyword)):
+        return None
+    message = f"`{keyword}` of {called(call)} must be a `float`, but is an `int`"
+    return refusal(CONFLICTING_TYPE, call.place, message, "write it as a float: `2.0` for `2`")
+
+
+def _is_int(value: Value | None) -> bool:
+    value = value and present(value)
+    if isinstance(value, Seq):
+        return value.exact and any(map(_is_int, value.items))
+    return isinstance(value, Const) and type(value.value) is int
