@@ -6,19 +6,19 @@ from itertools import pairwise
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from tslint.analysis.events import Place
+from tslint.analysis.events import AttributeWrite, Place
 from tslint.analysis.flow import calls, names
 from tslint.analysis.flow.state import Run
 from tslint.analysis.flow.statements import else_block, ends_in_raise
 from tslint.analysis.source.fragment import walk
-from tslint.analysis.values import External, Function
+from tslint.analysis.values import External, Function, Instance
 
 _REPORTING = frozenset(
     """print pprint debug info warning warn warning_once error exception critical log
     log_dict write add_scalar add_scalars add_histogram add_image _assert _assert_async
     _check _check_is_size synchronize""".split()
 )
-_STATEMENTS = (cst.BaseSmallStatement, cst.BaseCompoundStatement)
+_STATEMENTS = frozenset((cst.BaseSmallStatement, cst.BaseCompoundStatement))
 _Block = Sequence[cst.CSTNode]
 
 
@@ -27,6 +27,9 @@ class Diagnostics:
         self._run = run
         self._idle: dict[cst.CSTNode, set[cst.CSTNode]] = {}
         self._pure: dict[cst.CSTNode, bool] = {}
+        kept = {write.place.statement for write in run.writes if not _is_stash(write)}
+        self.stashes = {write.place.statement for write in run.writes} - kept
+        """Statements that store something on the model for others to look at."""
 
     def path_to(self, place: Place) -> list[Place] | None:
         """The calls that lead here, outermost first; None if all feed only checks and logs."""
@@ -86,8 +89,7 @@ class _Body:
         while count != len(self._working):
             count = len(self._working)
             self.is_all_idle = self._block(node.body.body)
-        statements = {part for part in walk(node.body) if isinstance(part, _STATEMENTS)}
-        self.idle: set[cst.CSTNode] = statements - self._working
+        self.idle = set(_statements_in(node.body)) - self._working
 
     def _block(self, block: _Block) -> bool:
         if _always_raises(block):
@@ -116,10 +118,12 @@ class _Body:
             return idle
         if node not in self._working and not self._is_idle(node):
             self._work(node, node)
-            self._working.update(part for part in walk(node) if isinstance(part, _STATEMENTS))
+            self._working.update(_statements_in(node))
         return node not in self._working
 
     def _is_idle(self, node: cst.CSTNode) -> bool:
+        if node in self._owner.stashes and not _binds_more(node):
+            return True
         if isinstance(node, cst.Expr):
             if isinstance(node.value, cst.Call):
                 return self._owner.has_no_effect(self._function, node.value)
@@ -143,6 +147,21 @@ class _Body:
             self._working.add(node)
             for part in parts:
                 self._needed.update(_names_read(part))
+
+
+def _is_stash(write: AttributeWrite) -> bool:
+    on_model = isinstance(write.owner, Instance) and write.owner.cls.is_module
+    return on_model and all(read.statement is write.place.statement for read in write.reads)
+
+
+def _binds_more(node: cst.CSTNode) -> bool:
+    if not isinstance(node, cst.Assign):
+        return False
+    return len(node.targets) > 1 or isinstance(node.targets[0].target, cst.Tuple | cst.List)
+
+
+def _statements_in(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    return (part for part in walk(root) if _STATEMENTS.intersection(type(part).__bases__))
 
 
 def _names_read(root: cst.CSTNode) -> Iterator[str]:

@@ -179,12 +179,12 @@ class Retailed(Shape):
 
     def __init__(self, base: Shape, dropped: int, tail: Sequence[Dim]) -> None:
         super().__init__(base.origin)
-        if isinstance(base, Retailed) and len(base._tail) >= dropped:
-            tail = [*base._tail[: len(base._tail) - dropped], *tail]
-            base, dropped = base._base, base._dropped
         self._base: Shape = base
         self._dropped: int = dropped
         self._tail: Sequence[Dim] = tail
+        if isinstance(base, Retailed) and len(base._tail) >= dropped:
+            self._base, self._dropped = base._base, base._dropped
+            self._tail = [*base._tail[: len(base._tail) - dropped], *tail]
 
     @property
     def rank(self) -> int | None:

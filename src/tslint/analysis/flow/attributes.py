@@ -133,7 +133,7 @@ def _track_read(frame: Frame, node: cst.CSTNode, owner: Instance, name: str, val
     run, key = frame.run, (owner, name)
     rebound = any(name in cls.module.outline.rebound_attributes for cls in owner.cls.lineage)
     run.attribute_log.append(key)
-    if rebound or type(value) is Seq:
+    if rebound or not isinstance(value, Object | OneOf):
         run.attribute_reads.setdefault(key, []).append(frame.place(node))
         if key not in run.written:
             run.read_stale.add(key)

@@ -119,7 +119,7 @@ def instantiate(frame: Frame, node: cst.CSTNode, cls: Class, given: Arguments) -
         run.instances[key] = instance
     initialiser = names.class_member(run, cls.lineage, "__init__")
     if isinstance(initialiser, Function):
-        phase = "init" if cls.is_module and not frame.in_forward else None
+        phase: Phase | None = "init" if cls.is_module and not frame.in_forward else None
         _call_function(frame, node, initialiser, given.after([instance]), phase)
     elif cls.is_module:
         layers.initialise_base(frame, instance, given)

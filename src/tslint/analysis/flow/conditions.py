@@ -70,7 +70,9 @@ def _ask(frame: Frame, node: cst.CSTNode, value: Value) -> None:
 def evaluate_logic(frame: Frame, node: cst.BooleanOperation) -> Value:
     """Python asks about the left side here, but the author sees one test, where it is used."""
     decisive = type(node.operator) is cst.Or
-    left = expressions.evaluate(frame, node.left)
+    events = frame.run.events
+    start = len(events)
+    left, end = expressions.evaluate(frame, node.left), len(events)
     outcome = _truth_of(left)
     if outcome is decisive:
         return left
@@ -79,6 +81,10 @@ def evaluate_logic(frame: Frame, node: cst.BooleanOperation) -> Value:
     with frame.run.uncertain():
         right = expressions.evaluate(frame, node.right)
     if isinstance(right, Const) and right.value is decisive:
+        if frame.activation.exporter != "script":
+            # Whatever the left side gives, the outcome is the same.
+            here = frame.activation
+            events[start:end] = [e for e in events[start:end] if e.place.activation is not here]
         return right
     telling = [side for side in (present(left), present(right)) if _is_recorded(side)]
     if telling:

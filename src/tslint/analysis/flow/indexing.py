@@ -45,7 +45,8 @@ def _indices(frame: Frame, node: cst.Subscript) -> list[Value]:
         part = element.slice
         if isinstance(part, cst.Slice):
             ends = (part.lower, part.upper, part.step)
-            indices.append(Slice(*(end and expressions.operand(frame, end) for end in ends)))
+            values = [expressions.operand(frame, end) if end else None for end in ends]
+            indices.append(Slice(*values))
         elif isinstance(part, cst.Index):
             indices.append(expressions.operand(frame, part.value))
     return indices

@@ -53,7 +53,7 @@ def _describe(value: Value, depth: int) -> Hashable:
         return (Sizes, value.shape.origin, value.start, value.stop)
     if depth < _DEEPEST:
         return _describe_container(value, depth + 1)
-    return type(value)
+    return type(value).__name__
 
 
 def _describe_container(value: Value, depth: int) -> Hashable:

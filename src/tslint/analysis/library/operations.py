@@ -5,6 +5,7 @@ from tslint.analysis.library import placement, reshaping, tensors, vocabulary
 from tslint.analysis.shapes import (
     FIXED,
     UNSEEN,
+    Dim,
     Origin,
     Shape,
     counted_by_data,
@@ -26,6 +27,7 @@ from tslint.analysis.values import (
     integer,
     is_none,
     leaves,
+    string,
     truth,
 )
 
@@ -47,12 +49,14 @@ def result_of(call: Call, in_forward: bool) -> Value:
         return _join(call)
     if name == "meshgrid":
         return _meshgrid(call)
+    if name == "einsum":
+        return _einsum(call)
     source = call.argument(0, "input")
     if not isinstance(source, Tensor):
         if name in vocabulary.PYTHON_RESULTS:
             return Plain(call) if name.startswith("sym_") else PLAIN
         result = tensors.consume(call.place, list(call.arguments()))
-        result.sure = name in reshaping.TRANSFERS or name in ("einsum", "where")
+        result.sure = name in reshaping.TRANSFERS or name == "where"
         if result.live or not isinstance(source, Plain | Const | None):
             result.live, result.shape = True, Shape(Origin.OPAQUE)
         return result
@@ -164,6 +168,24 @@ def _join(call: Call) -> Tensor:
     else:
         shape = reshaping.concatenated([part.shape for part in parts], axis)
     result.shape = shape or result.shape
+    return result
+
+
+def _einsum(call: Call) -> Tensor:
+    operands = reshaping.flat(call.args[1:])
+    result = tensors.consume(call.place, operands)
+    given, arrow, wanted = (string(call.argument(0)) or "").replace(" ", "").partition("->")
+    if not arrow or "." in given:
+        return result
+    axes: dict[str, Dim] = {}
+    for letters, operand in zip(given.split(","), operands, strict=False):
+        if isinstance(operand, Tensor):
+            operand.sure, shape = True, operand.shape.with_rank(len(letters))
+            for index, letter in enumerate(letters):
+                axes.setdefault(letter, shape.at(index))
+            if letters and letters[-1] not in wanted:
+                tensors.sum_over(shape.at(-1))
+    result.shape = shape_of([axes.get(letter, UNSEEN) for letter in wanted])
     return result
 
 

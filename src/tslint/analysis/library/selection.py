@@ -40,7 +40,7 @@ def is_view(indices: list[Value]) -> bool:
 
 
 def select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
-    if len(indices) > 1:
+    if len(indices) > 1 or (isinstance(indices[0], Tensor) and indices[0].boolean):
         tensor.sure = True
     if not tensor.sure or string(indices[0]) is not None:
         return tensors.row_of(Tensor(tensor.shape, tensor.live, sure=False))

@@ -170,15 +170,20 @@ def elementwise(place: Place, *values: Value, keeps_bool: bool = False) -> Tenso
     return result
 
 
+def sum_over(last_axis: Dim) -> None:
+    """A last axis that a product sums over is a width, unless something says otherwise."""
+    if last_axis.shape is not None and last_axis.settled is None:
+        last_axis.settled = Varies.UNKNOWN
+
+
 def multiply_matrices(place: Place, left: Value, right: Value) -> Tensor:
     result = consume(place, (left, right))
     if isinstance(left, Tensor) and isinstance(right, Tensor):
         left.sure = right.sure = True
-        shared = left.shape.at(-1)
-        if not right.live or (shared.shape is not None and shared.varies < Varies.YES):
-            shared.fix()  # What is summed over is a width, unless something says otherwise.
-        elif shared.shape is not None and shared.shape.rank == 4:
-            shared.settled = Varies.UNKNOWN
+        if right.live:
+            sum_over(left.shape.at(-1))
+        elif right.shape.origin is Origin.CONSTANT:
+            left.shape.at(-1).fix()
         if left.live:
             result.shape = with_tail(left.shape, 1, [right.shape.at(-1)])
     return result

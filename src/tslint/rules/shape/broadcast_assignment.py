@@ -9,6 +9,10 @@ from tslint.rules.wording import quote
 @check(SliceWrite)
 def broadcast_assignment(write: SliceWrite, settings: Settings) -> Problem | None:
     wanted, given = write.selected.dims, write.value.shape.dims
+    if wanted is None and given is None:
+        # Of two shapes whose rank is not known, only the leading axes can be compared.
+        wanted = [write.selected.at(axis) for axis in range(3)]
+        given = [write.value.shape.at(axis) for axis in range(3)]
     if not wanted or not given or len(given) > len(wanted):
         return None
     padded = [ONE] * (len(wanted) - len(given)) + given

@@ -1,0 +1,112 @@
+"""The cache and the workers change how long a run takes, and nothing else."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+NET = """
+    from torch import nn
+    from util import scale
+    class Net(nn.Module):
+        def forward(self, x):
+            return x / scale(x.size(0))
+"""
+FROZEN = "def scale(n):\n    return float(n)\n"
+SOUND = "def scale(n):\n    return n\n"
+
+
+def tslint(*arguments, before=""):
+    script = f"import sys, tslint.cli; {before or 'pass'}; sys.exit(tslint.cli.main())"
+    command = [sys.executable, "-c", script, "--output-format", "json", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def report(process):
+    return json.loads(process.communicate()[0])
+
+
+def agree(folder, *arguments):
+    cached = folder.json(*arguments)
+    assert cached == folder.json("--no-cache", *arguments)
+    return [f"{f['path']} {f['code']}" for f in cached["findings"]]
+
+
+@pytest.fixture
+def project(folder):
+    folder.write("models/net.py", NET)
+    folder.write("util.py", FROZEN)
+    assert agree(folder) == ["util.py TSL101"]
+    return folder
+
+
+def entries(folder):
+    found = list((folder.path / ".tslint_cache").glob("*.json"))
+    assert found
+    return found
+
+
+def test_a_repeated_run_parses_nothing_and_never_imports_torch(project):
+    forbid = "sys.modules['libcst'] = sys.modules['torch'] = None"
+    assert report(tslint(before=forbid)) == project.json("--no-cache")
+    assert report(tslint("--no-cache", before="sys.modules['torch'] = None"))["errors"] == []
+
+
+def test_edits_to_an_imported_file(project):
+    project.write("util.py", SOUND)
+    assert agree(project) == []
+    project.write("util.py", "\n\n" + FROZEN)
+    assert agree(project) == ["util.py TSL101"]
+    (project.path / "util.py").unlink()
+    assert agree(project) == []
+    project.write("util.py", FROZEN)
+    assert agree(project) == ["util.py TSL101"]
+
+
+def test_edits_to_a_caller(project):
+    project.write("models/net.py", NET.replace("x.size(0)", "2"))
+    assert agree(project, "util.py") == []
+
+
+def test_a_new_file_that_shadows_an_import(project):
+    project.write("models/util.py", SOUND)
+    assert agree(project) == []
+
+
+def test_settings_are_part_of_the_key(project):
+    assert "util.py TSL101" not in agree(project, "--target", "script")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data.replace(b"TSL101", b"TSL102"),
+        lambda data: b"\x80\x04cos\nsystem\n.",
+    ],
+    ids=["empty", "truncated", "edited", "pickle"],
+)
+def test_damaged_entries_are_misses(project, damage):
+    for entry in entries(project):
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert agree(project) == ["util.py TSL101"]
+
+
+def test_a_cache_that_cannot_be_written(folder):
+    folder.write(".tslint_cache", "a file is in the way")
+    folder.model()
+    assert agree(folder) == ["net.py TSL401"]
+
+
+def test_concurrent_runs_and_workers_agree_with_one_process(folder):
+    folder.write("util.py", FROZEN)
+    for number in range(40):
+        folder.write(f"net{number}.py", NET + "            return x\n" * (number % 2))
+        folder.model(f"other{number}.py")
+    runs = [tslint("--jobs", "2"), tslint("--jobs", "1")]
+    wanted = folder.json("--no-cache", "--jobs", "1")
+    assert len(wanted["findings"]) == 41
+    assert [report(run) for run in runs] == [wanted, wanted]
+    assert folder.json() == wanted
