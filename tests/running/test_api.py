@@ -90,6 +90,28 @@ def test_the_caller_is_left_as_found():
     assert not torch.ones(1).is_cuda
 
 
+def test_a_closure_over_the_model_follows_the_copy():
+    class Closing(Sound):
+        def __init__(self):
+            super().__init__()
+            self.step = lambda x: self.norm(self.conv(x))
+
+        def forward(self, x):
+            return self.step(x)
+
+    model = Closing()
+    tslint.assert_exportable(model, IMAGE)
+    assert model.norm.num_batches_tracked == 0
+
+
+@pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])
+def test_it_works_within_the_callers_grad_mode(context):
+    with context():
+        assert tslint.check(Frozen(), IMAGE).models[0].verdict == "faulty"
+        tslint.assert_exportable(Sound(), torch.randn(1, 3, 8, 8))
+        assert not torch.is_grad_enabled()
+
+
 @pytest.mark.parametrize(
     ("model", "options", "words"),
     [

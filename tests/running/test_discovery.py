@@ -165,6 +165,21 @@ def test_a_notebook_gives_its_classes_without_running_its_training(project):
     assert not (project.root / "trained").exists()
 
 
+def test_a_part_that_the_defaults_leave_out_is_named(project):
+    project.write(
+        "net.py",
+        """
+        FROZEN
+        class Net(nn.Sequential):
+            def __init__(self, fancy=False):
+                super().__init__(Frozen() if fancy else nn.Linear(3, 2))
+        """,
+    )
+    report = project.check(probes=2)
+    assert [each.name for each in report.models] == ["net.py:Net"]
+    assert "in no model that ran: Frozen;" in report.remarks[-1]
+
+
 def test_finding_no_model_is_said(project):
     project.write("util.py", "def helper(): pass")
     assert "no model was run" in project.check().remarks[-1]

@@ -15,6 +15,7 @@ from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic import loading, locate
+from tslint.dynamic.cloning import clone
 from tslint.dynamic.device import is_simulated, serving
 from tslint.dynamic.inputs import copied
 from tslint.dynamic.reconcile import reconcile
@@ -47,7 +48,7 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
     path = _file_of(type(model))
     place = display_path(path) if path in source_files(model) and path else type(model).__module__
     name = f"{place}:{type(model).__name__}"
-    build = partial(loading.clone, model)
+    build = partial(clone, model)
     with generators_kept(), redirect_stdout(sys.stderr):
         try:
             with serving(settings), loading.step("copying it", "check it with `tslint --model`"):

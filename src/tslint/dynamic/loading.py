@@ -1,7 +1,6 @@
 """From a model reference to a function that builds the model, with plain words for each failure."""
 
 import ast
-import copy
 import difflib
 import importlib
 import inspect
@@ -16,6 +15,7 @@ import torch
 
 from tslint.core.files import display_path
 from tslint.dynamic import locate
+from tslint.dynamic.cloning import clone
 from tslint.dynamic.importing import import_file
 from tslint.dynamic.specs import Reference
 from tslint.dynamic.targets.base import Unchecked
@@ -123,30 +123,6 @@ def required_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]
         return []
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     return [each for each in parameters if each.default is each.empty and each.kind not in variadic]
-
-
-def clone(model: Any) -> Any:
-    """A deep copy, also of a model that holds computed tensors, locks, files or modules."""
-    if not isinstance(model, torch.nn.Module):
-        return model
-    values = [value for module in model.modules() for value in vars(module).values()]
-    values += model.buffers()
-    computed = [value for value in values if isinstance(value, torch.Tensor) and not value.is_leaf]
-    memo: dict[int, Any] = {id(tensor): tensor.detach().clone() for tensor in computed}
-    try:
-        return copy.deepcopy(model, dict(memo))
-    except Exception:
-        memo |= {id(value): value for value in values if not _can_copy(value, model, memo)}
-        return copy.deepcopy(model, memo)
-
-
-def _can_copy(value: object, model: torch.nn.Module, memo: dict[int, Any]) -> bool:
-    parts = (*model.modules(), *model.parameters(), *model.buffers())
-    try:
-        copy.deepcopy(value, memo | {id(part): part for part in parts})
-    except Exception:
-        return False
-    return True
 
 
 def has_own_weights(model: Any) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tslint import deploy
 from tslint.core.errors import UsageError
+from tslint.core.finding import ModuleClass
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic import specs
@@ -30,6 +31,8 @@ from tslint.dynamic.reconcile import reconcile
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Outcome, Pool, Task
 from tslint.dynamic.starting import make_pool
+
+_MOST_NAMES = 5
 
 NO_TORCH = (
     "the dynamic pass needs PyTorch, which this Python lacks; install tslint in the environment "
@@ -64,7 +67,15 @@ def run_session(report: Report, settings: Settings, archives: Sequence[Path]) ->
         results.run(pool, discovered)
         inner = hierarchy.next_inner(results.checked_classes(), results.unimportable)
         discovered = [DiscoveredJob(settings, report.findings, each) for each in inner]
+    if left_out := hierarchy.left_out(results.checked_classes()):
+        results.extras.append(Report(remarks=(_not_run(left_out),)))
     return results.joined_to(report)
+
+
+def _not_run(classes: Sequence[ModuleClass]) -> str:
+    names = ", ".join(each.name for each in classes[:_MOST_NAMES])
+    more = f" and {len(classes) - _MOST_NAMES} more" if len(classes) > _MOST_NAMES else ""
+    return f"in no model that ran: {names}{more}; name a model that has them with --model"
 
 
 def _named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:

@@ -3,10 +3,8 @@
 import functools
 import inspect
 import os
-import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,15 @@ from tslint.core.finding import Span
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.dynamic import locate
+from tslint.dynamic.capture.frames import caller, is_within_constructor
 from tslint.dynamic.capture.records import Format, Save
+from tslint.dynamic.capture.saving import copy_saved, save_inputs
 from tslint.dynamic.capture.snapshot import Flags, Snapshot
+from tslint.dynamic.cloning import clone
 from tslint.dynamic.device import serving
 from tslint.dynamic.inputs import copied
 from tslint.dynamic.jobs import Promise
 from tslint.dynamic.labels import patched
-from tslint.dynamic.loading import clone
 from tslint.dynamic.sandbox import Channel
 from tslint.dynamic.subject import Example
 
@@ -135,7 +135,7 @@ class Recorder:
         return self._exporting(taken, call)
 
     def _scripted(self, given: Arguments, call: Call) -> Any:
-        if _is_within_constructor():  # It is a part of a model.
+        if is_within_constructor():  # It is a part of a model.
             return call()
         listed = given.get("example_inputs")
         example = Example(tuple(listed[0])) if isinstance(listed, list) and listed else None
@@ -187,7 +187,7 @@ class Recorder:
         return self._note(call(), *self._origin(given["first"]))
 
     def _optimise(self, given: Arguments, call: Call) -> Any:
-        snapshot, span = self._origin(given["first"])[0], _caller()
+        snapshot, span = self._origin(given["first"])[0], caller()
         self.optimised.append(span)
         if snapshot:
             snapshot.optimised_at = span
@@ -201,10 +201,10 @@ class Recorder:
         copy = (
             self._channel.folder / f"saved-{len(self.saves)}.{'pt2' if kind == 'export' else 'pt'}"
         )
-        if shown := _copy_saved(place, copy):
+        if shown := copy_saved(place, copy):
             name = snapshot.name if snapshot else None
-            inputs = _save_inputs(snapshot, copy.with_suffix(".inputs"))
-            self.saves.append(Save(copy, shown, kind, _caller(), name, optimised_at, inputs))
+            inputs = save_inputs(snapshot, copy.with_suffix(".inputs"))
+            self.saves.append(Save(copy, shown, kind, caller(), name, optimised_at, inputs))
             self._note(place, snapshot, optimised_at)
         return result
 
@@ -218,7 +218,7 @@ class Recorder:
             return []
         options = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
         name = self._name(model, method, target)
-        snapshot = Snapshot(name, target, None, method, None, Flags(model), _caller(), options)
+        snapshot = Snapshot(name, target, None, method, None, Flags(model), caller(), options)
         try:
             snapshot.model, snapshot.example = clone(model), example and copied(example)
         except Exception as error:
@@ -277,43 +277,3 @@ def _identity(artifact: Any) -> object:
 def _unique(name: str, used: set[str]) -> str:
     numbered = (name, *(f"{name}#{number}" for number in range(2, len(used) + 2)))
     return next(each for each in numbered if each not in used)
-
-
-def _frames() -> Iterator[Any]:
-    frame: Any = sys._getframe()
-    while frame := frame.f_back:
-        yield frame
-
-
-def _caller() -> Span:
-    places = [(Path(frame.f_code.co_filename).resolve(), frame.f_lineno) for frame in _frames()]
-    return locate.span_at(
-        *next((each for each in places if locate.is_user_file(each[0])), places[0])
-    )
-
-
-def _is_within_constructor() -> bool:
-    constructors = (frame for frame in _frames() if frame.f_code.co_name == "__init__")
-    return any(isinstance(frame.f_locals.get("self"), torch.nn.Module) for frame in constructors)
-
-
-def _copy_saved(place: Any, copy: Path) -> str | None:
-    """The script may overwrite or delete its own file. Gives the name to show."""
-    with suppress(OSError, AttributeError, ValueError, TypeError):
-        if hasattr(place, "getvalue"):
-            copy.write_bytes(place.getvalue())
-            return "a buffer"
-        if not isinstance(place, str | os.PathLike):
-            place.flush()
-            place = place.name
-        shutil.copyfile(place, copy)
-        return str(place)
-    return None
-
-
-def _save_inputs(snapshot: Snapshot | None, path: Path) -> Path | None:
-    if snapshot and snapshot.example:
-        with suppress(Exception):
-            torch.save((snapshot.example.args, dict(snapshot.example.kwargs)), path)
-            return path
-    return None

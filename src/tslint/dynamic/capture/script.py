@@ -17,6 +17,7 @@ from tslint.dynamic.capture.axes import declared_dims
 from tslint.dynamic.capture.recorder import Recorder
 from tslint.dynamic.capture.snapshot import Snapshot
 from tslint.dynamic.capture.train_mode import train_mode_faults
+from tslint.dynamic.cloning import clone
 from tslint.dynamic.device import is_simulated, serving
 from tslint.dynamic.importing import enter_project
 from tslint.dynamic.jobs import ScriptJob
@@ -107,7 +108,7 @@ def _examine(job: ScriptJob, snapshot: Snapshot, wake: bool) -> Examination:
     if snapshot.problem:
         return failed(snapshot.name, snapshot.problem, settings)
     snapshot.flags.restore()
-    build = partial(loading.clone, snapshot.model)
+    build = partial(clone, snapshot.model)
     given = Given(specs=parse_inputs(settings.inputs), method=snapshot.method)
     if snapshot.example:
         given = Given((snapshot.example,), method=snapshot.method)

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from tslint.core.finding import Span
 from tslint.core.rule import Target
+from tslint.dynamic.locate import is_installed, is_user_file
 from tslint.dynamic.subject import Example
 
 _PLAIN = (bool, int, float, str, type(None))
@@ -44,9 +44,8 @@ class Flags:
 
 
 def _is_local(module: object) -> bool:
-    file = str(getattr(module, "__dict__", {}).get("__file__"))
-    is_library = "site-packages" in file or getattr(module, "__name__", "").startswith("tslint")
-    return file.startswith(str(Path.cwd())) and not is_library
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return isinstance(file, str) and not is_installed(file) and is_user_file(file)
 
 
 @dataclass

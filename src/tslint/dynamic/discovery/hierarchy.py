@@ -85,6 +85,11 @@ class Hierarchy:
         }
         return self._hand_out(open_parts - deeper)
 
+    def left_out(self, checked: Collection[Key]) -> list[ModuleClass]:
+        """The classes that were neither tried nor part of a model that ran."""
+        covered = {*checked, *self._tried}
+        return [module for key, module in self._classes.items() if key not in covered]
+
     def _hand_out(self, keys: set[Key]) -> list[ModuleClass]:
         self._last = [key for key in self._classes if key in keys]
         self._tried |= keys
