@@ -136,8 +136,8 @@ def test_without_debug_information_the_archive_itself_is_named(debug_info, tmp_p
 
 
 def test_submodules_named_like_keywords_are_followed(tmp_path):
-    layers = "self.parts = nn.ModuleDict({'in': nn.GRU(4, 4), 'lambda': nn.ReLU()})"
-    source = write_model(tmp_path, "return self.parts['in'](x)[0]  # TSL404", layers)
+    layers = "self.parts = nn.ModuleDict({'from': nn.GRU(4, 4)})"
+    source = write_model(tmp_path, "return self.parts['from'](x)[0]  # TSL404", layers)
     assert {(f.span.line, f.code) for f in audit(export(source)).findings} == marked(source)
 
 

@@ -13,7 +13,7 @@ from types import ModuleType
 FOLDER = Path(__file__).parents[2] / "rules"
 TARGETS = ("trace", "script", "export", "onnx")
 HEADINGS = ("What it finds", "Why it hurts", "Example", "Use instead", "Not reported")
-OPTIONS = {"shapes", "warm", "program", "flags", "needs", "file"}
+OPTIONS = {"shapes", "warm", "program", "flags", "needs", "file", "audit"}
 SHAPES = "2x4x8x12,3x4x13x7,5x4x20x26"
 
 PRELUDE = """\

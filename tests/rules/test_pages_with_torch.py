@@ -10,7 +10,7 @@ RUNNABLE = [
     example
     for page in all_pages()
     for example in examples_of(page)
-    if example.language == "python" and "needs" not in example.options
+    if example.language == "python" and not example.options.keys() & {"needs", "audit"}
     if not example.rule.startswith("TSL0")  # Faults of the file, which no exporter sees.
 ]
 MODELS = [example for example in RUNNABLE if "program" not in example.options]

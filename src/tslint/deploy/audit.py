@@ -35,7 +35,7 @@ def audit(path: Path) -> Report:
     findings = [
         *pin_findings(path, contents.pins),
         *(found for _, found in dependency_findings(path.name, place, contents.dependencies)),
-        *lost_constant_findings(path, contents),
+        *load_failures(path, contents),
         *fusion_notes(path.name, place, contents),
     ]
     remark = (
@@ -91,14 +91,20 @@ def _provider_help(namespace: str) -> str:
     )
 
 
-def lost_constant_findings(path: Path, contents: Contents) -> list[Finding]:
-    if not contents.lost_constants:
-        return []
-    message = (
-        f"{path.name} cannot be loaded: it was saved after `optimize_for_inference`, which left "
-        f"{contents.lost_constants} of its constants without a value"
-    )
-    return [Finding.of(rules.UNLOADABLE_CONSTANT, whole_file(path), message, (contents.target,))]
+def load_failures(path: Path, contents: Contents) -> list[Finding]:
+    """What keeps an archive from loading anywhere."""
+    place, targets, findings = whole_file(path), (contents.target,), []
+    if contents.lost_constants:
+        message = (
+            f"{path.name} cannot be loaded: it was saved after `optimize_for_inference`, which "
+            f"left {contents.lost_constants} of its constants without a value"
+        )
+        findings.append(Finding.of(rules.UNLOADABLE_CONSTANT, place, message, targets))
+    for name in dict.fromkeys(contents.keyword_names):
+        message = f"{path.name} cannot be loaded: `{name}`, a name in it, is a keyword"
+        advice = "rename that submodule or attribute, and export again"
+        findings.append(Finding.of(rules.RELOAD_FAILURE, place, message, targets, help=advice))
+    return findings
 
 
 def fusion_notes(shown: str, place: Span, contents: Contents) -> list[Finding]:

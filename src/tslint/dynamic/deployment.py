@@ -19,6 +19,7 @@ from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Call, Checked, Saved
 from tslint.dynamic import declared, specs
 from tslint.dynamic.capture.records import Save
+from tslint.dynamic.device import is_simulated
 from tslint.dynamic.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
@@ -50,7 +51,7 @@ def hook(bench: "Bench", artifact: Artifact) -> Iterator[Fault]:
         artifact.target,
         bench.home,
         call,
-        _real_device(settings),
+        "cpu" if bench.simulated else settings.device,
         settings.seed,
     )
     # What a script saves is reloaded at its own save.
@@ -79,7 +80,9 @@ def run_archive(path: Path, settings: Settings) -> Report:
 
     def series(start: Mapping[str, int]) -> Iterator[Call]:
         for sizes in (start, *_other_sizes(start)[: settings.probes]):
-            yield _call(declared.example_at(inputs, sizes, settings.seed))
+            call = _call(declared.example_at(inputs, sizes, settings.seed))
+            is_multiple = all(sizes[name] % max(size, 1) == 0 for name, size in start.items())
+            yield replace(call, may_be_refused=not is_multiple)
 
     starts = list(declared.size_choices(inputs, {})) if inputs else []
     return check_archive(path, map(series, starts), settings, varies=any(starts))
@@ -107,7 +110,7 @@ def _saved(save: Save, settings: Settings) -> Saved:
         target,
         save.span,
         call,
-        _real_device(settings),
+        "cpu" if is_simulated(settings) else settings.device,
         settings.seed,
         save.optimised_at,
     )
@@ -115,11 +118,6 @@ def _saved(save: Save, settings: Settings) -> Saved:
 
 def _call(example: Example) -> Call:
     return Call(tuple(example.args), example.kwargs, describe(example))
-
-
-def _real_device(settings: Settings) -> str:
-    simulated = settings.device.startswith("cuda") and not torch.cuda.is_available()
-    return "cpu" if simulated else settings.device
 
 
 def _as_fault(finding: Finding) -> Fault:

@@ -14,7 +14,7 @@ from tslint.deploy.archive.debug_info import DebugInfo
 
 _MAX_CODE = 16 * MIB
 _KEYWORDS = "|".join(keyword.kwlist).encode()
-# TorchScript lets a submodule or a package be called `in` or `lambda`.
+# TorchScript saves a submodule or a package that is called `in` or `from` as it is.
 _KEYWORD_AS_NAME = re.compile(rb"(?<=\w\.)(%s)\b|(?<=\n  )(%s)(?= : )" % (_KEYWORDS, _KEYWORDS))
 
 

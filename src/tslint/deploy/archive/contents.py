@@ -50,5 +50,9 @@ class Contents:
     dependencies: list[Dependency] = field(default_factory=list)
     lost_constants: int = 0
     """How many MKLDNN constants were saved with no value."""
+    keyword_names: list[str] = field(default_factory=list)
+    """Attributes with a name that `torch.jit.save` writes and `torch.jit.load` cannot parse."""
     conv3d_relus: list[Origin] = field(default_factory=list)
     asserts_device: bool = False
+    has_custom_containers: bool = False
+    """Whether an exported program takes or returns a class that must be registered."""

@@ -1,6 +1,7 @@
 """Reads an archive that `torch.export.save` wrote."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -18,6 +19,7 @@ from tslint.deploy.frames import printed_frames
 
 # An exported program is loaded from Python, where `import torch` registers these as well.
 _CORE = CORE_NAMESPACES | {"higher_order", "prims", "export", "inductor", "rngprims"}
+_CUSTOM_CONTAINER = re.compile(r'"type": "(?!builtins\.|collections\.|torch\.)')
 _Json = dict[str, Any]
 
 
@@ -30,8 +32,10 @@ def read_contents(container: Container) -> Contents:
     reader = _Reader()
     try:
         for member in programs_in(container):
-            graph = json.loads(container.read(member))["graph_module"]["graph"]
-            reader.flow.leave(reader.run(graph, ()))
+            module = json.loads(container.read(member))["graph_module"]
+            reader.flow.leave(reader.run(module["graph"], ()))
+            layouts = str([entry["signature"] for entry in module["module_call_graph"][:1]])
+            reader.contents.has_custom_containers |= bool(_CUSTOM_CONTAINER.search(layouts))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UnreadableArchiveError("is damaged: its graph is malformed") from error
     for pin, (harm, site) in reader.flow.harms.items():

@@ -17,9 +17,14 @@ from tslint.deploy.archive.pickles import read_pickle
 from tslint.deploy.archive.values import Instance, as_constant, from_pickle
 from tslint.deploy.archive.walk import Call, Walk
 
+_KEYWORDS = (
+    "and as assert break class continue def del elif else for global if import in is lambda not "
+    "or pass raise return while with"
+)
 _NAMED = re.compile(
     rb'"(?:[^"\\\n]|\\.)*"?'  # Strings are matched only to be skipped.
     rb"|(?<![\w.])(?P<kind>ops|__torch__\.torch\.classes)\.(?P<namespace>\w+)\.(?P<name>\w+)"
+    rb"|(?<=\w)\.(?P<keyword>%s)\b" % _KEYWORDS.replace(" ", "|").encode()
 )
 _LOST_CONSTANT = b"ops.prim.ConstantMKLDNNTensor()"
 
@@ -61,10 +66,12 @@ def _needs(container: Container, code: Code) -> Contents:
     contents = Contents("trace" if _is_traced(container) else "script")
     for file in code.files.values():
         contents.lost_constants += file.text.count(_LOST_CONSTANT)
-        if b"ops." not in file.text and b".classes." not in file.text:
-            continue
         for match in _NAMED.finditer(file.text):
-            if match["kind"] and (namespace := match["namespace"].decode()) not in CORE_NAMESPACES:
+            if match["keyword"]:
+                contents.keyword_names.append(match["keyword"].decode())
+            elif (
+                match["kind"] and (namespace := match["namespace"].decode()) not in CORE_NAMESPACES
+            ):
                 is_class = match["kind"] != b"ops"
                 origin = file.origin(match.end()) or Origin(contents.target)
                 name = match["name"].decode()

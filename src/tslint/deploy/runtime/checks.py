@@ -15,7 +15,7 @@ from tslint.core.report import ModelResult, Report, Verdict
 from tslint.core.settings import Settings
 from tslint.deploy.archive.contents import Contents
 from tslint.deploy.archive.reader import read_archive
-from tslint.deploy.audit import fusion_notes, lost_constant_findings
+from tslint.deploy.audit import fusion_notes, load_failures
 from tslint.deploy.frames import blame, error_frames, whole_file
 from tslint.deploy.pins import pin_findings
 from tslint.deploy.runtime.elsewhere import Misplaced, is_device_error, run_on_gpu
@@ -25,6 +25,10 @@ from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
 from tslint.deploy.runtime.warmup import check_warmup
 
 _NO_EAGER = "an archive has no eager model to compare with: its results were not checked"
+_BY_DESIGN = (
+    "many models refuse odd or small sizes by design; `--dynamic` on the source compares with "
+    "eager mode, and tells"
+)
 
 
 def check_serving(
@@ -101,7 +105,11 @@ class _ArchiveRun:
             model = saved.load()
         except Exception as error:
             return self._load_failure(error)
-        checked = self._sizes(model, series)
+        checked = Checked()
+        # This process may be a fork of one that has registered them.
+        if self._contents.dependencies or self._contents.has_custom_containers:
+            checked += check_reload(saved, self._settings.timeout, always=True)
+        checked += self._sizes(model, series)
         if not self.accepted:
             return checked
         first = self.accepted[0]
@@ -115,8 +123,8 @@ class _ArchiveRun:
         saved = self._saved
         if is_device_error(error) and not self._has_gpu:
             return Checked(unchecked=f"it cannot be loaded without a GPU: {summary(error)}")
-        if lost := lost_constant_findings(saved.path, self._contents):
-            return Checked((saved.confirm(lost[0], f"loading it raises: {summary(error)}"),))
+        if causes := load_failures(saved.path, self._contents):
+            return Checked((saved.confirm(causes[0], f"loading it raises: {summary(error)}"),))
         checked = check_reload(saved, self._settings.timeout, always=True)
         return checked + Checked(unchecked=f"it does not load: {summary(error)}")
 
@@ -148,7 +156,8 @@ class _ArchiveRun:
     def _rejections(self, failures: list[tuple[Call, Exception]]) -> tuple[Finding, ...]:
         if not failures:
             return ()
-        call, error = failures[0]
+        by_design = all(call.may_be_refused for call, _ in failures)
+        call, error = min(failures, key=lambda failure: failure[0].may_be_refused)
         saved, tried = replace(self._saved, call=call), len(failures) + len(self.accepted)
         finding = saved.finding(
             REJECTED_INPUT,
@@ -156,6 +165,8 @@ class _ArchiveRun:
             f"it takes {', '.join(self.accepted[0].described)}; "
             f"given {', '.join(call.described)}, it raises: {summary(error)}",
             span=blame(error_frames(str(error)), saved.place),
+            severity="note" if by_design else None,
+            help=_BY_DESIGN if by_design else None,
         )
         return (finding,)
 

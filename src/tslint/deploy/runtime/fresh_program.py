@@ -4,6 +4,7 @@ It is run as a script, and must never import tslint or the model's code.
 """
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,20 @@ def _is_registered(namespace: str, name: str, is_class: bool) -> bool:
         return False
 
 
-def _root_cause(error: BaseException | None) -> str:
-    """`torch.export.load` wraps the error that names the operator."""
-    texts = []
-    while error:
-        texts.append(str(error) or type(error).__name__)
-        error = error.__cause__ or error.__context__
-    return texts[-1]
+class _LoggedErrors(logging.Handler):
+    """`torch.export.load` logs the error that names the cause, and raises a vague one."""
+
+    first: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info:
+            self.first = self.first or record.exc_info[1]
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return str(error) or type(error).__name__
 
 
 def main(folder: Path) -> None:
@@ -36,6 +44,8 @@ def main(folder: Path) -> None:
     task = json.loads((folder / "task.json").read_text())
     outcome: dict[str, Any] = {}
     record(step="load", missing=[item for item in task["needs"] if not _is_registered(*item)])
+    logged = _LoggedErrors()
+    logging.getLogger("torch.export").addHandler(logged)
     try:
         if task["target"] == "export":
             model = torch.export.load(task["path"]).module()
@@ -48,7 +58,7 @@ def main(folder: Path) -> None:
             with torch.no_grad():
                 getattr(model, task["method"])(*args, **kwargs)
     except Exception as error:
-        record(error=_root_cause(error))
+        record(error=_root_cause(logged.first or error))
     else:
         record(step="done")
 

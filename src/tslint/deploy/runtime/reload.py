@@ -33,6 +33,7 @@ class Attempt:
     """The last one begun: start, load, read inputs, run or done."""
     error: str = ""
     missing: list[list[Any]] = field(default_factory=list)
+    afresh: bool = True
 
 
 def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Checked:
@@ -46,7 +47,7 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
     attempt = _load_here(saved) if contents.lost_constants else None
     attempt = attempt or _load_afresh(saved, contents.dependencies, timeout)
     if attempt.step == "load":
-        return Checked(tuple(load_findings(saved, contents, attempt)))
+        return Checked(tuple(_load_findings(saved, contents, attempt)))
     if attempt.step == "start":
         return Checked(unchecked=f"{saved.shown} was not reloaded: {summary(attempt.error)}")
     if attempt.step == "run" and _runs_here(saved):
@@ -59,9 +60,10 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
     return Checked()
 
 
-def load_findings(saved: Saved, contents: Contents, attempt: Attempt) -> list[Finding]:
+def _load_findings(saved: Saved, contents: Contents, attempt: Attempt) -> list[Finding]:
     """Why an archive did not load."""
-    proof = f"loading {saved.shown} with only torch imported raises: {summary(attempt.error)}"
+    how = " with only torch imported" if attempt.afresh else ""
+    proof = f"loading {saved.shown}{how} raises: {summary(attempt.error)}"
     missing = [
         item
         for item in contents.dependencies
@@ -86,7 +88,7 @@ def _load_here(saved: Saved) -> Attempt | None:
     try:
         saved.load()
     except Exception as error:
-        return Attempt("load", str(error))
+        return Attempt("load", str(error), afresh=False)
     return None
 
 

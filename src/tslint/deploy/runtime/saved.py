@@ -21,6 +21,8 @@ class Call:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     described: tuple[str, ...] = ()
     method: str = "forward"
+    may_be_refused: bool = False
+    """An odd or small size, which the model may reject in eager mode too."""
 
     def entry(self, model: Any) -> Any:
         return model if self.method == "forward" else getattr(model, self.method)

@@ -1,0 +1,224 @@
+"""The checks that load and run a saved model."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
+from pages import load
+
+from tslint.core.settings import Settings
+from tslint.deploy import merge_confirmed
+from tslint.deploy.audit import audit
+from tslint.deploy.frames import whole_file
+from tslint.deploy.runtime import reload
+from tslint.deploy.runtime.elsewhere import run_on_gpu
+from tslint.deploy.runtime.optimize import Drift, check_optimization
+from tslint.deploy.runtime.saved import Call, Saved
+from tslint.deploy.runtime.warmup import SWITCHES, Timings, check_warmup, describe_stall
+from tslint.dynamic.deployment import run_archive
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+CONV = "self.conv = nn.Conv2d(4, 4, 3)"
+IMAGE = (1, 4, 8, 8)
+PINNED = "ones = torch.ones(4)  # TSL402\nreturn x + ones"
+needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+
+
+def saved_at(path, shape=(3, 4)):
+    return Saved(path, path.name, "model", "trace", whole_file(path), Call((torch.randn(shape),)))
+
+
+def run(path, *inputs, **settings):
+    report = run_archive(path, Settings(path.parent, inputs=inputs, **settings))
+    return report.models[0], report.findings
+
+
+def test_core_operators_need_no_new_interpreter(tmp_path, monkeypatch):
+    monkeypatch.setattr(reload, "subprocess", None)
+    checked = reload.check_reload(saved_at(export(write_model(tmp_path, "return self.fc(x)"))), 60)
+    assert (checked.findings, checked.unchecked) == ((), None)
+
+
+def test_a_kernel_that_only_this_process_has_fails_in_a_new_one(tmp_path):
+    # The operator is core torch's, so the archive loads anywhere. Only a run shows the fault.
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("_standard_gamma_grad", lambda x, y: x + y, "SparseCPU")
+        body = "s = x.to_sparse()\nreturn torch._standard_gamma_grad(s, s).to_dense()  # TSL904"
+        source = write_model(tmp_path, body)
+        checked = reload.check_reload(saved_at(export(source, "script")), 120, always=True)
+    assert {(f.span.line, f.code) for f in checked.findings} == marked(source)
+    assert checked.findings[0].status == "confirmed"
+
+
+def test_a_reload_that_times_out_is_no_pass(tmp_path):
+    saved = saved_at(export(write_model(tmp_path, "return x")))
+    checked = reload.check_reload(saved, 0.01, always=True)
+    assert "--timeout" in checked.unchecked
+
+
+def test_a_class_and_its_operator_are_one_finding(tmp_path):
+    def as_tensorrt(name, data):
+        engine = b"  engine : __torch__.torch.classes.tensorrt.Engine\n  training"
+        if name.endswith(".py"):
+            data = data.replace(b"  training", engine)
+            return data.replace(b"torch.relu(", b"ops.tensorrt.execute_engine(")
+        return data
+
+    path = rewritten(export(write_model(tmp_path, "return x.relu()")), as_tensorrt)
+    (finding,) = audit(path).findings
+    assert "`tensorrt::execute_engine` and the class `tensorrt.Engine`" in finding.message
+    assert "import torch_tensorrt" in finding.help
+
+
+@pytest.mark.parametrize("name", ["in", "lambda", "global", "from", "try", "async"])
+def test_the_audit_knows_which_names_do_not_load(name, tmp_path):
+    layers = f"self.parts = nn.ModuleDict({{{name!r}: nn.ReLU()}})"
+    path = export(write_model(tmp_path, f"return self.parts[{name!r}](x)", layers))
+    try:
+        torch.jit.load(path)
+        expected = []
+    except RuntimeError:
+        expected = ["TSL904"]
+    assert [finding.code for finding in audit(path).findings] == expected
+
+
+def test_rounding_is_a_note_with_both_errors(tmp_path):
+    layers = f"{CONV}\nself.norm = nn.BatchNorm2d(4)\nself.norm.running_var.fill_(0.3)"
+    saved = saved_at(
+        export(write_model(tmp_path, "return self.norm(self.conv(x))", layers), "trace", IMAGE),
+        IMAGE,
+    )
+    before = torch.get_rng_state()
+    note, advice = check_optimization(saved, saved.call, save_within=60).findings
+    assert [(f.code, f.severity) for f in (note, advice)] == [
+        ("TSL907", "note"),
+        ("TSL903", "note"),
+    ]
+    assert "relative" in note.evidence[0].message
+    assert "own error against float64 is" in note.evidence[0].message
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_eager_mode_is_the_reference_where_constants_hold_the_trace_to_float32(tmp_path):
+    body = "return F.conv2d(self.norm(self.conv(x)), torch.ones(1, 4, 1, 1, dtype=x.dtype))"
+    layers = f"{CONV}\nself.norm = nn.BatchNorm2d(4)\nself.norm.running_var.fill_(0.3)"
+    source = write_model(tmp_path, body, layers)
+    saved = saved_at(export(source, "trace", IMAGE), IMAGE)
+
+    def eager():
+        torch.manual_seed(0)
+        return load(source).Model()
+
+    def proof(**options):
+        return check_optimization(saved, saved.call, **options).findings[0].evidence[0].message
+
+    assert "own error is unknown" in proof()
+    assert "own error against float64 is" in proof(eager=eager)
+
+
+def test_random_numbers_are_not_drift(tmp_path):
+    source = write_model(tmp_path, "return self.conv(x + torch.rand_like(x))", CONV)
+    saved = saved_at(export(source, "trace", IMAGE), IMAGE)
+    checked = check_optimization(saved, saved.call)
+    assert not checked.unchecked
+    assert not any(finding.fails_run for finding in checked.findings)
+
+
+@pytest.mark.parametrize(
+    ("absolute", "own", "epsilon", "is_rounding"),
+    [
+        (1e-4, 5e-5, 1.2e-7, True),
+        (1e-4, 1e-7, 1.2e-7, False),
+        (1e-6, 0.0, 1.2e-7, True),
+        (1e-4, None, 1.2e-7, True),
+        (1e-2, None, 1.2e-7, False),
+        (2e-3, 1e-3, 1e-3, True),
+        (5e-2, 1e-3, 1e-3, False),
+        (float("inf"), 1e-7, 1.2e-7, False),
+    ],
+)
+def test_what_counts_as_rounding(absolute, own, epsilon, is_rounding):
+    assert Drift(absolute, 1.0, own, epsilon).is_rounding == is_rounding
+
+
+def test_the_note_names_the_switch_that_helped():
+    default = Timings([0.055, 0.081, *[0.001] * 5])
+    off, unfused = Timings([0.009, 0.008, *[0.001] * 5]), Timings([0.041, *[0.001] * 6])
+    message, figures, advice = describe_stall(default, [(SWITCHES[0], off), (SWITCHES[1], unfused)])
+    assert "2 warm-up calls" in message
+    assert "55, 81 ms" in figures
+    assert "41, 1.0 ms" in figures
+    assert SWITCHES[1].python in advice
+    assert SWITCHES[1].cpp in advice
+    assert "no switch" in describe_stall(default, [(SWITCHES[0], default)])[1]
+
+
+def test_timing_leaves_the_switches_as_they_were(tmp_path):
+    strategy = torch.jit.set_fusion_strategy([("DYNAMIC", 7)])
+    body = "for _ in range(300):\n    x = (x * 2 + 1).tanh()\nreturn x"
+    saved = saved_at(export(write_model(tmp_path, body)))
+    checked = check_warmup(saved, saved.call)
+    assert torch.jit.set_fusion_strategy(strategy) == [("DYNAMIC", 7)]
+    assert torch._C._get_graph_executor_optimize()
+    assert checked.findings or checked.remarks
+    assert not any(finding.fails_run for finding in checked.findings)
+
+
+def test_an_archive_is_ready_for_the_sizes_that_ran(tmp_path):
+    model, findings = run(export(write_model(tmp_path, "return self.fc(x)")), "float32[n=4,4]")
+    assert (model.verdict, findings) == ("ready", ())
+    assert model.inputs == tuple((f"float32[{n},4]",) for n in (4, 8, 2, 5))
+    assert any("no eager model" in remark for remark in model.remarks)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "settings", "words"),
+    [
+        ((), {}, "--input"),
+        (("float32[3,5]",), {}, "cannot be multiplied"),
+        (("float32[n,4]",), {"probes": 0}, "second size"),
+    ],
+)
+def test_an_archive_that_did_not_run_is_unchecked(inputs, settings, words, tmp_path):
+    model, _ = run(export(write_model(tmp_path, "return self.fc(x)")), *inputs, **settings)
+    assert model.verdict == "unchecked"
+    assert words in model.reason
+
+
+def test_refusing_only_odd_sizes_is_a_note(tmp_path):
+    path = export(write_model(tmp_path, "return x.reshape(-1, 8)"), shape=(4, 4))
+    model, findings = run(path, "float32[n=4,4]")
+    assert (model.verdict, [(f.code, f.severity) for f in findings]) == (
+        "ready",
+        [("TSL905", "note")],
+    )
+
+
+@pytest.mark.parametrize("target", ["trace", "script", "export"])
+def test_a_run_on_the_other_device_confirms_the_audit(target, tmp_path):
+    source = write_model(tmp_path, PINNED)
+    path = export(source, target)
+    model, confirmed = run(path, "float32[3,4]")
+    (finding,) = merge_confirmed(audit(path).findings, confirmed)
+    assert {(finding.span.line, finding.code)} == marked(source)
+    assert (model.verdict, finding.status, finding.severity) == ("faulty", "confirmed", "error")
+
+
+@needs_no_gpu
+def test_a_pin_to_cuda_is_confirmed_on_the_cpu(tmp_path):
+    source = write_model(tmp_path, PINNED)
+    model, (finding,) = run(as_if_traced_on_cuda(export(source)), "float32[3,4]")
+    assert (model.verdict, finding.kind) == ("faulty", "device")
+    assert [finding.span.line] == [line for line, _ in marked(source)]
+    assert finding.evidence[0].message.startswith("on the CPU it raises")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("target", ["trace", "export"])
+@pytest.mark.parametrize(("body", "is_pinned"), [(PINNED, True), ("return self.fc(x)", False)])
+def test_a_real_gpu_agrees(target, body, is_pinned, tmp_path):
+    saved = replace(saved_at(export(write_model(tmp_path, body), target)), target=target)
+    assert bool(run_on_gpu(saved, saved.call, simulated=False)) == is_pinned
