@@ -58,7 +58,7 @@ class CudaOnCpu(TorchFunctionMode):
 
 
 class DeviceMix(TorchDispatchMode):
-    """Notes an operator that is given both meta and CPU tensors, where CUDA would refuse."""
+    """Notes an operator that is given both meta and CPU tensors, or that moves one to the CPU."""
 
     MAY_MIX = ("copy_", "index", "index_put", "index_put_")
     seen = False
@@ -67,6 +67,8 @@ class DeviceMix(TorchDispatchMode):
         tensors = [t for t in tree_leaves((args, kwargs)) if torch.is_tensor(t) and t.dim()]
         if len({t.device for t in tensors}) > 1:
             self.seen |= not (func.overloadpacket.__name__ in self.MAY_MIX and args[0].is_meta)
+        if func.overloadpacket.__name__ == "_to_copy" and args[0].is_meta:
+            self.seen |= str((kwargs or {}).get("device")) == "cpu"
         return func(*args, **(kwargs or {}))
 
 

@@ -69,11 +69,11 @@ class ProgramExporter(GuardedExporter):
         enforced = [guard for guard in broken if guard.enforced]
         if mismatch.error is None or not enforced:
             assumed = [guard for guard in broken if guard.steers]
-            return guard_faults(bench, self.target, assumed, mismatch)
+            return guard_faults(bench, assumed, mismatch)
         if enforced[0].fails_only_at_one(sizes):
             return [_range(bench, artifact) or size_one_note(bench, enforced[0])]
         real = [guard for guard in enforced if not guard.fails_only_at_one(sizes)]
-        return guard_faults(bench, self.target, real, mismatch)
+        return guard_faults(bench, real, mismatch)
 
 
 def _range(bench: "Bench", artifact: GuardedArtifact) -> Fault | None:
@@ -95,10 +95,7 @@ def _capture(bench: "Bench", example: Example) -> tuple[Any, list["Guard"]]:
     model = bench.fresh()
     module = model if _is_plain(bench) else bench.entry(model)
     export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
-    try:
-        return program.capture(bench, module, _call(bench, example), export)
-    except Exception as error:
-        raise refusal(bench, "export", "torch.export.export", error) from error
+    return program.capture(bench, "torch.export.export", module, _call(bench, example), export)
 
 
 def _reloaded(bench: "Bench", exported: Any, path: Path) -> tuple[Any, Any]:
@@ -110,7 +107,7 @@ def _reloaded(bench: "Bench", exported: Any, path: Path) -> tuple[Any, Any]:
             loaded = torch.export.load(path)
             return loaded, loaded.module()
     except Exception as error:
-        raise refusal(bench, "export", step, error) from error
+        raise refusal(bench, step, error) from error
 
 
 EXPORTER = ProgramExporter()

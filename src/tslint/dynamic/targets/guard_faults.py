@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from tslint.catalogue import export
 from tslint.core.finding import Span
-from tslint.core.rule import Target
 from tslint.dynamic.dims import Dim
 from tslint.dynamic.inputs import describe, tensors_in
 from tslint.dynamic.results import Fault
@@ -23,24 +22,22 @@ if TYPE_CHECKING:
 _LONGEST_CONDITION = 70
 
 
-def guard_faults(
-    bench: "Bench", target: Target, broken: Sequence[Guard], mismatch: Mismatch
-) -> list[Fault]:
+def guard_faults(bench: "Bench", broken: Sequence[Guard], mismatch: Mismatch) -> list[Fault]:
     """For the first guard, and for each later choice of the model's own.
 
     The later guards of operators mostly follow from the first.
     """
     guilty = [*broken[:1], *(guard for guard in broken[1:] if guard.from_python)]
-    return [_fault(bench, target, guard, mismatch) for guard in guilty]
+    return [_fault(bench, guard, mismatch) for guard in guilty]
 
 
-def _fault(bench: "Bench", target: Target, guard: Guard, mismatch: Mismatch) -> Fault:
+def _fault(bench: "Bench", guard: Guard, mismatch: Mismatch) -> Fault:
     rule = export.SPECIALISED_DIMENSION if guard.specialises else export.RESTRICTING_GUARD
     cause = "the exporter"
     if guard.sites:
         cause = operation(guard.sites[0])
         if known := size_mechanism(guard.sites[0]):
-            rule, cause = known[0] if target in known[0].targets else rule, known[1]
+            rule, cause = known
     span, *callers = _spans(bench, guard)
     return Fault(
         rule.code,

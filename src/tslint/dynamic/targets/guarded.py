@@ -48,12 +48,19 @@ class GuardedExporter(Exporter):
     ) -> Iterable[Fault]:
         assert isinstance(artifact, GuardedArtifact)
         artifact.failing = [mismatch.example for mismatch in mismatches]
-        blamed = [(found, self.blame(bench, artifact, found)) for found in mismatches]
-        faults = [fault for _, faults in blamed for fault in faults]
-        unexplained = [found for found, faults in blamed if not faults]
-        if unexplained and not artifact.explained:
-            faults += self.search(bench, artifact, unexplained[0])
-        real = [fault for fault in faults if RULES[fault.code].severity != "note"]
+        faults: list[Fault] = []
+        unexplained = []
+        for mismatch in mismatches:
+            blamed = self.blame(bench, artifact, mismatch)
+            faults += blamed
+            unexplained += [] if blamed else [mismatch]
+        while unexplained and not artifact.explained:
+            found = self.search(bench, artifact, unexplained[0])
+            faults += found
+            if not found or not all(map(_is_note, found)):
+                break
+            del unexplained[0]
+        real = [fault for fault in faults if not _is_note(fault)]
         artifact.harmed = bool(real or unexplained)
         # Notes alone would pass an unexplained mismatch off as out of range.
         told = real if artifact.harmed else faults[:1]
@@ -93,3 +100,7 @@ class GuardedExporter(Exporter):
     def traces(self, bench: "Bench") -> bool:
         """Whether the export was made by tracing, and so has no guards to go by."""
         return False
+
+
+def _is_note(fault: Fault) -> bool:
+    return (fault.severity or RULES[fault.code].severity) == "note"

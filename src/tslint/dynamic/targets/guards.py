@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import sympy
+import sympy  # type: ignore[import-untyped]
 
 from tslint.dynamic.targets.mechanism import CONVERSIONS, only_reports
 from tslint.dynamic.targets.sites import Site

@@ -79,6 +79,8 @@ def value_mechanism(site: Site) -> Mechanism | None:
             return data.TENSORS_IN_LITERAL, f"`{name}()`"
         if name in ("int", "float", "len", "item", "tolist", "range"):
             return data.TENSOR_TO_PYTHON, f"`{name}()`"
+    if site.callee == "__iter__":
+        return data.BRANCH_ON_VALUE, "this loop"
     tests = (ast.If, ast.While, ast.IfExp, ast.Assert, ast.BoolOp, ast.Compare, ast.UnaryOp)
     if site.callee == "__bool__" or any(isinstance(node, tests) for node in site.nodes):
         return data.BRANCH_ON_VALUE, "this branch"

@@ -14,11 +14,10 @@ from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import onnx_runtime, program
 from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
-from tslint.dynamic.targets.enlarging import without_ones
 from tslint.dynamic.targets.guard_faults import guard_faults
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.program import GuardedArtifact
-from tslint.dynamic.targets.refusals import refusal
+from tslint.dynamic.targets.refusals import node_source, operator_of
 from tslint.dynamic.tracing.blame import frozen_values
 from tslint.dynamic.tracing.session import Session
 
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from tslint.dynamic.bench import Bench
     from tslint.dynamic.targets.guards import Guard
 
+_STEP = "torch.onnx.export"
 _INSTALL = "install it with `pip install 'tslint[onnx]'`"
 
 
@@ -44,12 +44,9 @@ class OnnxExporter(GuardedExporter):
         opset = bench.settings.onnx_opset or bench.subject.options.get("opset_version")
         _check_requirements(bench, opset, self.traces(bench))
         path, module = bench.folder / "model.onnx", bench.entry(bench.fresh())
-        example = without_ones(bench)
+        example = bench.example  # Unlike `torch.export`, it keeps a size of 1 dynamic.
         export = _export_by_tracing if self.traces(bench) else _export
-        try:
-            exported, guards = export(bench, module, example, path, opset)
-        except Exception as error:
-            raise refusal(bench, self.target, "torch.onnx.export", error) from error
+        exported, guards = export(bench, module, example, path, opset)
         session = onnx_runtime.load(bench, path)
 
         def run(given: Example) -> Any:
@@ -78,21 +75,45 @@ class OnnxExporter(GuardedExporter):
         broken = [guard for guard in artifact.guards if guard.steers and guard.fails(sizes)]
         passed = [bench.sizes(probe) for probe in bench.probes if probe not in artifact.failing]
         always = [guard for guard in broken if not any(map(guard.fails, passed))]
-        return guard_faults(bench, self.target, always or broken, mismatch)
+        return guard_faults(bench, always or broken, mismatch)
 
     def search(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
         if faults := super().search(bench, artifact, mismatch):
             return faults
         given = bench.arguments(copied(mismatch.example))
-        if found := onnx_runtime.first_difference(artifact.program, artifact.path, given):
-            operator, (span, *callers) = found
-            message = f"ONNX Runtime computes `{operator}` differently from torch"
-            failed = describe(mismatch.example)
-            code = TRANSLATION_MISMATCH.code
-            return [Fault(code, span, message, mismatch.description, failed, callers=(*callers,))]
+        if node := onnx_runtime.first_difference(artifact.program, artifact.path, given):
+            return [_translation_fault(bench, node, mismatch)]
         sizes = bench.sizes(mismatch.example)
         broken = [guard for guard in artifact.guards if guard.sites and guard.fails(sizes)]
-        return guard_faults(bench, self.target, broken[:1], mismatch)
+        return guard_faults(bench, broken[:1], mismatch)
+
+
+def _translation_fault(bench: "Bench", node: torch.fx.Node, mismatch: Mismatch) -> Fault:
+    span, *callers = node_source(bench, node) or [bench.home]
+    name = operator_of(node)
+    corner = _undefined_corner(bench, node, mismatch.example)
+    when = f" for {corner}" if corner else ""
+    return Fault(
+        TRANSLATION_MISMATCH.code,
+        span,
+        f"ONNX Runtime computes `{name}` differently from torch{when}",
+        mismatch.description,
+        describe(mismatch.example),
+        severity="note" if corner else None,
+        help=f"do not rely on the result for {corner}" if corner else None,
+        callers=tuple(callers),
+    )
+
+
+def _undefined_corner(bench: "Bench", node: torch.fx.Node, example: Example) -> str | None:
+    """Inputs for which no answer is the right one, so that a difference is no fault."""
+    name = operator_of(node)
+    if name in ("topk", "sort") and getattr(node.meta.get("val"), "dtype", None) == torch.int64:
+        return "equal values"
+    blank = any(not (t.is_floating_point() or t.any()) for t in bench.arguments(example))
+    if name == "scaled_dot_product_attention" and blank and example not in bench.made.examples:
+        return "a mask that hides everything"
+    return None
 
 
 def _check_requirements(bench: "Bench", opset: int | None, legacy: bool) -> None:
@@ -119,7 +140,7 @@ def _export(
         dynamo=True,
         verbose=False,
     )
-    result, guards = program.capture(bench, module, Example(arguments), export)
+    result, guards = program.capture(bench, _STEP, module, Example(arguments), export)
     return result.exported_program, guards
 
 
@@ -132,7 +153,7 @@ def _export_by_tracing(
         name: {axis: dim for axis, (dim, _) in varying.items()}
         for name, varying in zip(names, program.dynamic_axes(bench, arguments), strict=True)
     }
-    with program.on_this_machine(bench), program.quiet(), torch.no_grad():
+    with program.exporting(bench, _STEP):
         torch.onnx.export(
             module,
             arguments,

@@ -76,20 +76,15 @@ def _readable(text: str) -> str:
     return (f"in {node[1]}, " if node else "") + " ".join(said.split())
 
 
-def first_difference(
-    program: Any, path: Path, arguments: Sequence[Tensor]
-) -> tuple[str, tuple[Span, ...]] | None:
-    """The first operator whose result differs between the program and its translation."""
-    if program is None:
-        return None
+def first_difference(program: Any, path: Path, arguments: Sequence[Tensor]) -> torch.fx.Node | None:
+    """The first node whose result differs between the program and its translation."""
     with suppress(Exception):  # Either may reject the input, and then there is no answer here.
         translated = _all_values(path, arguments)
         for node, value in _Recorder(program.module()).values(arguments):
-            stack = stack_spans(node.meta.get("stack_trace") or "")
-            if not (stack and isinstance(value, Tensor) and node.name in translated):
+            if not (isinstance(value, Tensor) and node.name in translated):
                 continue
             if compare.difference([value], compare.leaves(translated[node.name]), slack=10.0):
-                return str(node.target).removeprefix("aten.").partition(".")[0], stack
+                return node
     return None
 
 

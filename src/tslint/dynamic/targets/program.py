@@ -16,6 +16,7 @@ from tslint.dynamic import device
 from tslint.dynamic.inputs import copied, tensors_of
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact
+from tslint.dynamic.targets.refusals import refusal
 
 if TYPE_CHECKING:
     from tslint.dynamic.bench import Bench
@@ -43,7 +44,7 @@ def missing_export() -> str | None:
 
 
 def capture(
-    bench: "Bench", module: Any, call: Example, export: Callable[..., Any]
+    bench: "Bench", step: str, module: Any, call: Example, export: Callable[..., Any]
 ) -> tuple[Any, list["Guard"]]:
     """Call an exporter with the varying dimensions dynamic. Returns its result and its guards."""
     from tslint.dynamic.targets.shape_guards import GuardLog
@@ -56,7 +57,7 @@ def capture(
         if varying:
             shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
     log = GuardLog()
-    with on_this_machine(bench), quiet(), torch.no_grad(), log.listening():
+    with exporting(bench, step), log.listening():
         dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
         result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
     return result, log.guards(axes)
@@ -101,6 +102,16 @@ def within_bounds(bench: "Bench", sizes: "Sizes") -> bool:
 
 
 @contextmanager
+def exporting(bench: "Bench", step: str) -> Iterator[None]:
+    """The surroundings of an exporter's call, whose errors become a `Refusal`."""
+    try:
+        with _on_this_machine(bench), quiet(), torch.no_grad():
+            yield
+    except Exception as error:
+        raise refusal(bench, step, error) from error
+
+
+@contextmanager
 def quiet() -> Iterator[None]:
     """Keep back the exporters' logs, which run to hundreds of lines for one fault."""
     level = logging.root.manager.disable
@@ -114,7 +125,7 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def on_this_machine(bench: "Bench") -> Iterator[None]:
+def _on_this_machine(bench: "Bench") -> Iterator[None]:
     """These exporters cannot run on the simulated GPU, so CUDA is served from the plain CPU."""
     if (device.has_gpu() and not bench.simulated) or _runs_unaided(bench):
         yield

@@ -1,21 +1,23 @@
 """Turns what `torch.export` or an ONNX exporter raises into one fault at the line to change."""
 
 import ast
+import operator
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import torch
 
-from tslint.catalogue import data, export
+from tslint.catalogue import data, export, shape
 from tslint.core.finding import Span
-from tslint.core.rule import Rule, Target
+from tslint.core.rule import Rule
 from tslint.dynamic.device import has_gpu
-from tslint.dynamic.locate import is_user_file, span_at, text_stack
+from tslint.dynamic.locate import is_user_file, span_at, statement_key, text_stack
+from tslint.dynamic.pins import node_stack
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Refusal, Unchecked
 from tslint.dynamic.targets.executed import executed_nodes
-from tslint.dynamic.targets.mechanism import value_mechanism
+from tslint.dynamic.targets.mechanism import operation, value_mechanism
 from tslint.dynamic.targets.sites import error_locals, error_sites
 
 if TYPE_CHECKING:
@@ -27,9 +29,11 @@ _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.nump
 _OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
 _SIZE_FUNCTION = re.compile(r"<built-in function (\w+)>(?: is not in _SYM_OPS|\. Failure message)")
 _NO_CUDA = re.compile(r"not compiled with CUDA|torch\.cuda\.\w+Tensor|NVIDIA driver|'CUDA' backend")
+_STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
+_CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
 
 
-def refusal(bench: "Bench", target: Target, step: str, error: BaseException) -> Exception:
+def refusal(bench: "Bench", step: str, error: BaseException) -> Exception:
     """What to raise for an error in `step`, which is the name of the call that failed."""
     chain = [error]
     while chain[0].__cause__ and chain[0].__cause__ not in chain:
@@ -42,7 +46,7 @@ def refusal(bench: "Bench", target: Target, step: str, error: BaseException) -> 
     rule, message, stack, advice = _diagnose(bench, step, chain)
     return Refusal(
         Fault(
-            rule.code if target in rule.targets else export.EXPORT_FAILURE.code,
+            rule.code,
             stack[0] if stack else bench.home,
             message or f"`{step}` refuses this: {gist(str(chain[0])) or said}",
             f"`{step}` raises {said}",
@@ -57,10 +61,13 @@ def _diagnose(
 ) -> tuple[Rule, str | None, Sequence[Span], str | None]:
     text = f"{type(chain[0]).__name__}: {chain[0]}"
     if sites := next(filter(None, map(error_sites, chain)), ()):
-        stack = [site.span for site in sites]
+        stack: Sequence[Span] = [site.span for site in sites]
         if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
             message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
             return known[0], message, stack, None
+        if "GuardOnDataDependent" in text:
+            message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
+            return export.EXPORT_FAILURE, message, stack, _STATE_THE_SIZE
         return export.EXPORT_FAILURE, None, stack, None
     if _FAKE_CONSTANT.search(text) and (uses := data_attributes(bench)):
         return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
@@ -70,9 +77,12 @@ def _diagnose(
         return export.EXPORT_FAILURE, message, _calls_to(bench, output[1])[-1:], advice
     if function := _SIZE_FUNCTION.search(text):
         message = f"`{step}` has no operator for `{function[1]}()` of a size"
-        stack = _calls_to(bench, function[1])[:1] or [*_node_spans(chain)]
+        stack = _calls_to(bench, function[1])[:1] or _node_spans(bench, chain)
         return export.EXPORT_FAILURE, message, stack, "compute the size in integers: `n * 3 // 5`"
-    return export.EXPORT_FAILURE, None, _node_spans(chain) or stack_spans(text), None
+    if "Unsupported attribute type" in text:
+        message = "ONNX needs a constant where this operator is given a varying size"
+        return shape.FROZEN_SIZE_ARGUMENT, message, _node_spans(bench, chain), _CONSTANT_ATTRIBUTE
+    return export.EXPORT_FAILURE, None, _node_spans(bench, chain) or stack_spans(text), None
 
 
 def gist(text: str) -> str:
@@ -114,9 +124,28 @@ def _calls_to(bench: "Bench", name: str) -> list[Span]:
     ]
 
 
-def _node_spans(chain: Sequence[BaseException]) -> tuple[Span, ...]:
+def _node_spans(bench: "Bench", chain: Sequence[BaseException]) -> Sequence[Span]:
     """The source of the graph node that was being saved or translated."""
     frames = (variables for error in chain for variables in error_locals(error))
-    held = (variables.get(name) for variables in frames for name in ("node", "n"))
-    nodes = (node for node in held if isinstance(node, torch.fx.Node))
-    return next(filter(None, (stack_spans(n.meta.get("stack_trace") or "") for n in nodes)), ())
+    for node in (variables.get(name) for variables in frames for name in ("node", "n")):
+        if isinstance(node, torch.fx.Node) and (stack := node_source(bench, node)):
+            return stack
+        if isinstance(node, torch.Node) and (stack := node_stack(node)):
+            return stack
+    return ()
+
+
+def node_source(bench: "Bench", node: torch.fx.Node) -> tuple[Span, ...]:
+    """A node remembers only `forward` frames, so a helper that calls its operator is added."""
+    stack = stack_spans(node.meta.get("stack_trace") or "")
+    calls = _calls_to(bench, operator_of(node)) if stack else []
+    known = set(map(statement_key, stack))
+    if len(calls) == 1 and statement_key(calls[0]) not in known:
+        return (*calls, *stack)
+    return stack
+
+
+def operator_of(node: torch.fx.Node) -> str:
+    if node.target is operator.getitem and node.all_input_nodes:
+        return operator_of(node.all_input_nodes[0])
+    return str(node.target).removeprefix("aten.").partition(".")[0]

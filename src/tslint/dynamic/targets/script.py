@@ -112,7 +112,9 @@ def _refused(bench: "Bench", model: Any, error: Exception) -> list[Fault]:
             # A class that failed once stays half compiled, and then fails for that reason.
             if text_stack(str(other)) and not re.search("redefine|already defined", str(other)):
                 faults.append(compile_fault(bench, other))
-    return _one_per_statement(faults)
+    # A library that takes `**kwargs` everywhere would otherwise fill the report.
+    kinds = {(fault.span.path, fault.message): fault for fault in reversed(faults)}
+    return _one_per_statement(list(kinds.values())[::-1])
 
 
 def _one_per_statement(faults: Sequence[Fault]) -> list[Fault]:

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 _FRAME = re.compile(r'^ *File "', re.MULTILINE)
 _ATTRIBUTE = re.compile(r"in attribute '\w+\.(\w+)'|Could not cast attribute '(\w+)'")
 _FOREIGN = re.compile(r'(?s).*?File "(?P<path>[^"]+)".*?\'(?P<name>[\w.]+)\' is being compiled')
+_CLUTTER = re.compile(
+    r" \(of Python compilation unit at: \w+\)| at 0x\w+|__torch__\.|: Unable to cast.*"
+)
 _SIGNATURE = re.compile(r"[\w:.]+\(.*\) -> ")
 _BOILERPLATE = ("The following variants", "The original call", "Traceback of", "Here are some")
 
@@ -82,11 +85,7 @@ def gist(text: str) -> str:
     ]
     if len(said) > 1 and said[0].startswith("Arguments for call are not valid"):
         return f"no overload takes these arguments. {said[1].rstrip('.')}"
-    first = re.sub(
-        r" \(of Python compilation unit at: \w+\)|__torch__\.|: Unable to cast.*",
-        "",
-        "".join(said[:1]),
-    )
+    first = _CLUTTER.sub("", "".join(said[:1]))
     if unconverted := re.match(r".* attribute '(\w+)' \(This .* Python type: '([\w.]+)'", first):
         return "attribute `{}` holds a `{}`, which has no TorchScript type".format(
             *unconverted.groups()
@@ -136,7 +135,7 @@ def _bare_none_default(function: Any) -> str | None:
     pairs = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
     for argument, default in pairs:
         if argument.annotation is None and getattr(default, "value", ...) is None:
-            return argument.arg
+            return str(argument.arg)
     return None
 
 

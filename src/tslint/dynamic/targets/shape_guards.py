@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import sympy
+import sympy  # type: ignore[import-untyped]
 import torch
 from torch._guards import TracingContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx.traceback import get_current_meta
 
 from tslint.dynamic.labels import patched
-from tslint.dynamic.locate import is_user_file, resolved
+from tslint.dynamic.locate import is_user_file, resolved, text_lines
 from tslint.dynamic.targets.guards import Guard
 from tslint.dynamic.targets.sites import Site, current_sites
 
@@ -28,21 +29,22 @@ class GuardLog:
     @contextmanager
     def listening(self) -> Iterator[None]:
         log_guard = getattr(ShapeEnv, "_log_guard", None)
-        to_bool = torch.SymBool.__bool__
+        to_bool: Any = torch.SymBool.__bool__
 
         def logged(env: Any, prefix: str, condition: Any, *args: Any, **kwargs: Any) -> Any:
             if "suppressed" not in prefix:
-                self._add(env, condition, _dynamo_sites() or current_sites(), enforced=True)
+                sites = _dynamo_sites() or current_sites() or _node_sites()
+                self._add(env, condition, sites, enforced=True)
             return log_guard and log_guard(env, prefix, condition, *args, **kwargs)
 
         # torch takes every size to be at least 2, and so decides `n > 1` with no guard at all.
         def __bool__(test: Any) -> bool:
-            condition, known = test.node.expr, len(self._entries)
+            condition, known = getattr(test.node, "expr", sympy.true), len(self._entries)
             outcome = bool(to_bool(test))
             if len(self._entries) == known and condition.free_symbols:
                 sites = current_sites()
                 if sites and sites[0].callee == "__bool__":
-                    assumed = condition if outcome else ~condition
+                    assumed = condition if outcome else sympy.Not(condition)
                     self._add(test.node.shape_env, assumed, sites, enforced=False)
             return outcome
 
@@ -77,7 +79,8 @@ class GuardLog:
             for source in sources:
                 if getattr(getattr(source, "prop", None), "name", None) == "SIZE":
                     tensors.setdefault(source.base, {})[source.idx] = symbol
-        names, left = {}, list(inputs)
+        names: dict[Any, Any] = {}
+        left = list(inputs)
         for symbols in tensors.values():
             for axes in left:
                 if all(i in axes and axes[i][1] == hints.get(s) for i, s in symbols.items()):
@@ -85,6 +88,12 @@ class GuardLog:
                     names |= {s: sympy.Symbol(axes[i][0], integer=True) for i, s in symbols.items()}
                     break
         return names
+
+
+def _node_sites() -> tuple[Site, ...]:
+    """While a graph is decomposed, the model's lines are known only from the node in hand."""
+    lines = list(text_lines(get_current_meta().get("stack_trace") or ""))
+    return tuple(Site(resolved(name), line) for name, line in reversed(lines))
 
 
 def _dynamo_sites() -> tuple[Site, ...]:

@@ -85,7 +85,7 @@ def _sites(frames: Iterable[tuple[FrameType, int, int]]) -> tuple[Site, ...]:
         if code.co_name == "export" and frame.f_globals.get("__package__") == __package__:
             break  # What lies beyond called tslint, and is no part of the model.
         if line and is_user_file(code.co_filename):
-            positions = getattr(code, "co_positions", tuple)()
+            positions: Iterable[Position] = getattr(code, "co_positions", tuple)()
             position = next(islice(positions, max(offset, 0) // 2, None), None)
             path = resolved(code.co_filename)
             sites.append(Site(path, line, position, callee, frame.f_globals))

@@ -1,0 +1,166 @@
+import pytest
+import torch
+
+from tslint.catalogue import RULES
+from tslint.core.finding import Finding
+from tslint.core.settings import DimBounds
+from tslint.dynamic.locate import span_at
+from tslint.dynamic.subject import TensorSpec
+
+LENGTH = {"specs": (TensorSpec((None, None, "length")),)}
+FIRST_LINE = 10
+
+CASES = {
+    "len": "return x.reshape(len(x), -1)  # TSL101",
+    "numpy": "return x + torch.from_numpy(np.ones(x.shape[2], np.float32))  # TSL102",
+    "numel": "return x / x.shape[1:].numel()  # TSL107",
+    "branch": "return x * 2 if x.shape[2] > 10 else x  # TSL201",
+    "loop": "return torch.stack([row * 2 for row in x])  # TSL202",
+    "split": "return torch.cat([part.flip(2) for part in x.split(4, 2)], 2)  # TSL204",
+    "operator": "return x + torch.linspace(0, 1, x.shape[2])  # TSL802",
+    "guard of an operator": "return x[:, :, :10] * 2  # TSL803",
+    "two faults": """
+        y = x / float(x.shape[2])  # TSL101
+        return y.reshape(len(x), -1)  # TSL101
+    """,
+    "value": "return x * int(x.argmax())  # TSL301",
+    "numpy of values": "return torch.from_numpy(np.tanh(x.numpy()))  # TSL302",
+    "branch on a value": """
+        if x.sum() > 0:  # TSL303
+            return x
+        return -x
+    """,
+    "loop over found values": "return sum(row for row in (x > 0).nonzero())  # TSL303",
+    "data": """
+        y = x + 1
+        return y.data * 2  # TSL304
+    """,
+    "lost write": """
+        y = x + 1
+        y.data = y.round()  # TSL304
+        return y
+    """,
+    "randomness": "return x * random.random()  # TSL503",
+    "refused when saved": """
+        size = round(x.shape[2] * 0.6)  # TSL801
+        return F.interpolate(x, size)
+    """,
+    "output type": """
+        class Result(NamedTuple):
+            y: torch.Tensor
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return Result(x + 1)  # TSL801
+    """,
+    "item": "return x / x.abs().max().item()",
+    "cond": "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))",
+    "devices": "return x + torch.ones(x.shape).cuda() + torch.cuda.FloatTensor([1.0])",
+    "buffer": """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("calls", torch.zeros(()))
+
+            def forward(self, x):
+                self.calls = self.calls + 1
+                return x * self.calls
+    """,
+}
+
+
+@pytest.mark.parametrize("source", CASES.values(), ids=CASES)
+def test_the_rule_fits_the_mechanism_and_the_line(check, source, capfd):
+    checked = check(source, "export")
+    checked.as_marked()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_message_gives_the_condition_in_the_users_terms(check):
+    assert "`x.shape[0] == 2`" in check(CASES["len"], "export").finding.message
+    named = check(CASES["branch"], "export", subject=LENGTH)
+    assert "`length <= 10`" in named.finding.message
+
+
+def test_a_guard_suggests_the_input_that_breaks_it(check):
+    source = "return x * 2 if x.shape[2] == 777 else x  # TSL201"
+    checked = check(source, "export", shapes=[(2, 4, 8)], subject=LENGTH, probes=None)
+    assert checked.as_marked().finding.evidence[0].failed_with == ("float32[2,4,777]",)
+
+
+def test_a_guard_beyond_the_declared_bounds_is_no_fault(check):
+    subject = {**LENGTH, "bounds": {"length": DimBounds(max=500)}}
+    source = "return x * 2 if x.shape[2] == 777 else x"
+    check(source, "export", shapes=[(2, 4, 8)], subject=subject, probes=None).as_marked()
+
+
+def test_a_batch_of_one_is_enlarged(check):
+    checked = check("return x * 2", "export", shapes=[(1, 4, 8), (3, 4, 8)]).as_marked()
+    assert ("float32[1,4,8]",) in checked.model.inputs
+    assert "exported with float32[2,4,8]" in checked.model.remarks[0]
+
+
+SHRINKING = """
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Conv2d(3, 2, 2, stride=2), nn.Conv2d(2, 2, 2, stride=2)
+
+        def forward(self, x):
+            x = self.first(x)
+            return self.second(x)  # TSL804
+"""
+
+
+@pytest.mark.parametrize("side", [4, 16])
+def test_a_size_of_one_deep_inside_is_a_note_with_the_range(check, side):
+    shapes = [(2, 3, side, side), (2, 3, 12, 20), (2, 3, 5, 4)]
+    checked = check(SHRINKING, "export", shapes=shapes).as_marked()
+    assert "x.shape[2] >= 8 and x.shape[3] >= 8" in checked.finding.message
+    assert checked.finding.severity == "note"
+    assert ("float32[2,3,12,20]",) in checked.model.inputs
+    assert ("float32[2,3,5,4]",) not in checked.model.inputs
+
+
+def test_a_guard_on_parity_is_not_taken_for_a_size_of_one(check):
+    source = "return x * 2 if x.shape[2] % 2 == 1 else x  # TSL201"
+    check(source, "export", shapes=[(2, 4, 8), (2, 4, 9)]).as_marked()
+
+
+def test_a_branch_on_a_size_of_one_is_silently_wrong(check):
+    source = "return x * 2 if x.shape[2] > 1 else x  # TSL201"
+    check(source, "export", shapes=[(2, 4, 8), (2, 4, 1)]).as_marked()
+
+
+def test_a_torch_without_export_leaves_the_other_targets_running(check, monkeypatch):
+    monkeypatch.delattr(torch.export, "Dim")
+    models = check("return x * 2", "export", "onnx", "script").report.models
+    assert [model.verdict for model in models] == ["unchecked", "unchecked", "ready"]
+    assert all("torch.export" in model.reason for model in models[:2])
+
+
+def suspect(code, target):
+    return lambda path: [Finding.of(RULES[code], span_at(path, FIRST_LINE), "suspect", (target,))]
+
+
+def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(check):
+    source = "return x / int(x.shape[1])"
+    assert check(
+        source,
+        "export",
+        shapes=[(2, 4, 8), (2, 4, 9)],
+        subject=LENGTH,
+        suspects=suspect("TSL101", "export"),
+    ).finding.ruled_out
+
+
+def test_a_suspect_whose_size_never_varied_stays_suspected(check):
+    finding = check(
+        "return x / int(x.shape[1])", "export", suspects=suspect("TSL101", "export")
+    ).finding
+    assert (finding.status, finding.ruled_out) == ("suspected", None)
+
+
+def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(check):
+    source = "return x + 0 if x.shape[2] > 10 else x * 1"
+    assert check(source, "onnx", suspects=suspect("TSL201", "onnx")).finding.status == "refuted"

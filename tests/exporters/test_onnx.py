@@ -1,0 +1,142 @@
+import sys
+
+import pytest
+import torch
+
+from tslint.dynamic.subject import Example, TensorSpec
+
+LEN = "return x.reshape(len(x), -1)  # TSL101"
+
+
+def test_len_is_one_finding_for_every_target_that_it_harms(check):
+    checked = check(LEN, "trace", "script", "export", "onnx")
+    assert [model.verdict for model in checked.report.models] == [
+        "faulty",
+        "ready",
+        "faulty",
+        "faulty",
+    ]
+    finding = checked.finding
+    assert (finding.code, finding.targets) == ("TSL101", ("trace", "export", "onnx"))
+    assert "(3, 48)" in finding.evidence[-1].message
+    assert "(2, 72)" in finding.evidence[-1].message
+
+
+CASES = {
+    "a guard that only logs is not blamed": """
+        if x.shape[2] > 10:
+            print("long")
+        return x / float(x.shape[2])  # TSL101
+    """,
+    "refused by the converter": """
+        y = x + 1
+        return torch.ops.aten.histogram(y, 4)[0]  # TSL801
+    """,
+    "refused by the runtime": """
+        y = x.double()
+        return F.conv1d(y, y.new_ones(2, 4, 3))  # TSL801
+    """,
+    "fixed while decomposing": """
+        y = x[None] + 1
+        return F.adaptive_avg_pool2d(y, (2, 2))  # TSL802
+    """,
+    "state": """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("calls", torch.zeros(()))
+
+            def forward(self, x):
+                self.calls += 1  # TSL501
+                return x * self.calls
+    """,
+    "a guard that ONNX drops": "return x[:, :, :10] * 2",
+    "a value that strict export follows": "return x * int(x.argmax())",
+    "nested outputs": 'return {"a": x + 1, "b": (x.argmax(1), None)}',
+}
+
+
+@pytest.mark.parametrize("source", CASES.values(), ids=CASES)
+def test_the_line_and_the_rule(check, source, capfd):
+    for finding in check(source, "onnx").as_marked().report.findings:
+        assert "\n" not in finding.message + finding.evidence[0].message
+    assert capfd.readouterr().err == ""
+
+
+def test_an_operator_that_the_runtime_computes_differently(check):
+    source = """
+        y = x + 1
+        y = F.avg_pool2d(y, 2, divisor_override=1)  # TSL805
+        return y * 2
+    """
+    check(source, "onnx").as_marked()
+
+
+def test_another_order_of_ties_is_only_a_note(check):
+    examples = (Example((torch.rand(2, 8),)), Example((torch.zeros(2, 8),)))
+    checked = check("return x.topk(4, dim=1)[1]", "onnx", subject={"examples": examples})
+    assert (checked.verdict, checked.finding.severity) == ("ready", "note")
+
+
+def test_a_made_up_mask_that_hides_everything_is_only_a_note(check):
+    source = """
+        class Model(nn.Module):
+            def forward(self, x, mask):
+                return F.scaled_dot_product_attention(x, x, x, attn_mask=mask[:, None, None] > 0)
+    """
+    example = Example((torch.randn(2, 1, 4, 8), torch.tensor([[1, 1, 0, 0], [1, 1, 1, 0]])))
+    subject = {"examples": (example,), "specs": (TensorSpec((None,) * 4), TensorSpec((None,) * 2))}
+    checked = check(source, "onnx", subject=subject, probes=None)
+    assert (checked.verdict, checked.finding.severity) == ("ready", "note")
+
+
+def test_random_numbers_are_compared_by_shape_and_the_report_says_so(check):
+    checked = check("return x + torch.randn_like(x)", "onnx").as_marked()
+    assert any("only the shapes" in remark for remark in checked.model.remarks)
+
+
+@pytest.mark.parametrize(
+    ("target", "legacy"), [("export", False), ("onnx", False), ("onnx", True), ("script", False)]
+)
+def test_keyword_and_unused_inputs(check, target, legacy):
+    source = """
+        class Model(nn.Module):
+            def forward(self, x, unused, bias):
+                return x + bias
+    """
+    examples = tuple(
+        Example((torch.randn(n, 3),), {"bias": torch.randn(n, 1), "unused": torch.ones(2)})
+        for n in (2, 5)
+    )
+    check(source, target, subject={"examples": examples}, onnx_legacy=legacy).as_marked()
+
+
+def test_the_legacy_exporter_freezes_what_a_trace_does(check):
+    source = "return x / x.abs().max().item()  # TSL301"
+    check(source, "onnx", onnx_legacy=True).as_marked()
+
+
+def test_the_opset_reaches_the_exporter(check):
+    source = "return x.tril()"
+    assert check(source, "onnx", onnx_legacy=True, onnx_opset=14).verdict == "ready"
+    check(source + "  # TSL801", "onnx", onnx_legacy=True, onnx_opset=11).as_marked()
+
+
+def test_an_opset_that_the_exporter_silently_ignores_is_a_fault(check):
+    finding = check("return F.pad(x, (1, 1)).mean(1)", "onnx", onnx_opset=9).finding
+    assert "opset 9" in finding.message
+
+
+def test_an_unknown_opset_is_unchecked(check):
+    model = check("return x * 2", "onnx", onnx_opset=999).model
+    assert model.verdict == "unchecked"
+    assert "onnx-opset" in model.reason
+
+
+@pytest.mark.parametrize("package", ["onnx", "onnxruntime", "onnxscript"])
+def test_a_missing_package_says_how_to_install_it(check, monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    onnx, script = check("return x * 2", "onnx", "script").report.models
+    assert (onnx.verdict, script.verdict) == ("unchecked", "ready")
+    assert f"`{package}`" in onnx.reason
+    assert "tslint[onnx]" in onnx.reason

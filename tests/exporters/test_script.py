@@ -1,0 +1,164 @@
+import pytest
+import torch
+
+REFUSED = {
+    "syntax": "return torch.stack([row for row in x if row.sum() > 0])  # TSL701",
+    "numpy function, for which torch names no line": """
+        y = x + 1
+        return y / np.prod(x.shape)  # TSL701
+    """,
+    "error at run time": "return x * torch.tensor([x.mean(), x.std()]).type_as(x).sum()  # TSL701",
+    "default with no type, in a submodule": """
+        class Inner(nn.Module):
+            def forward(self, x, mask=None):  # TSL701
+                return x if mask is None else x * mask
+
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.inner = Inner()
+
+            def forward(self, x):
+                return self.inner(x)
+    """,
+    "dataclass": """
+        @dataclass
+        class Result:
+            y: torch.Tensor
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return Result(x)  # TSL701
+    """,
+    "autograd function": """
+        class Round(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                return x.round()
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return Round.apply(x)  # TSL602
+    """,
+    "one error in each of two submodules": """
+        class First(nn.Module):
+            def forward(self, x):
+                return x * math.prod(x.shape)  # TSL701
+
+        class Second(nn.Module):
+            def forward(self, x):
+                return (lambda y: y + 1)(x)  # TSL701
+
+        class Model(nn.Sequential):
+            def __init__(self):
+                super().__init__(First(), Second())
+    """,
+}
+
+
+@pytest.mark.parametrize("source", REFUSED.values(), ids=REFUSED)
+def test_a_refusal_is_one_short_finding_at_its_line(check, source):
+    for finding in check(source, "script").as_marked().report.findings:
+        for text in (finding.message, finding.evidence[0].message):
+            assert "\n" not in text
+            assert len(text) < 200
+
+
+def test_a_numpy_stride_is_blamed_on_the_line_that_built_that_layer(check):
+    source = """
+        class Model(nn.Sequential):
+            def __init__(self):
+                first = nn.Conv1d(4, 4, 1, stride=1)
+                second = nn.Conv1d(4, 4, 1, stride=(np.prod([1, 2]),))  # TSL701
+                super().__init__(first, second)
+    """
+    finding = check(source, "script").as_marked().finding
+    assert "numpy.int64" in finding.message
+    assert "stride" in finding.message
+
+
+def test_the_help_names_the_parameter_to_annotate(check):
+    source = """
+        def scale(x, times):
+            return x * times
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return scale(x, 2)  # TSL701
+    """
+    assert "annotate `times`" in check(source, "script").as_marked().finding.help
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "return x + torch.ones(x.shape)  # TSL402",
+        "return x.cpu() * 2  # TSL401",
+        "return x + torch.ones(x.shape, device=x.device)",
+        "return x + torch.ones(x.shape).type_as(x) + torch.tensor(1.0)",
+        "return x[torch.arange(len(x)), 0] if x.sum() > 0 else x[:, 0] / int(x.shape[2])",
+        """
+        if self.training:
+            x = x + torch.randn(x.shape)
+        return x * 2
+        """,
+        """
+        ones = torch.ones(x.shape)
+        if x.is_cuda:
+            ones = ones.cuda()
+        return x + ones
+        """,
+    ],
+)
+def test_pins(check, source, device):
+    check(source, "script", device=device).as_marked()
+
+
+def test_a_model_that_names_cuda_is_pinned_and_still_compared(check):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.device = torch.device("cuda")
+
+            def forward(self, x):
+                y = x.to(self.device)  # TSL401
+                return y + torch.ones(x.shape).cuda()  # TSL401
+    """
+    assert len(check(source, "script", device="cuda").as_marked().model.inputs) == 2
+
+
+def test_a_counter_works_in_a_script(check):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.calls = 0
+
+            def forward(self, x):
+                self.calls += 1
+                return x * self.calls
+    """
+    check(source, "script").as_marked()
+
+
+def test_code_that_differs_when_scripted_is_a_fault(check):
+    assert check("return x + 1 if torch.jit.is_scripting() else x", "script").verdict == "faulty"
+
+
+@pytest.mark.parametrize("target", ["script", "export", "onnx"])
+def test_another_method_with_constants(check, target):
+    source = """
+        class Model(nn.Module):
+            def best(self, x, k: int):
+                return x.topk(k, dim=1)[0]
+    """
+    check(source, target, subject={"method": "best", "constants": {"k": 2}}).as_marked()
+
+
+def test_a_torch_without_script_leaves_the_other_targets_running(check, monkeypatch):
+    monkeypatch.delattr(torch.jit, "script")
+    script, trace = check("return x * 2", "script", "trace").report.models
+    assert (script.verdict, trace.verdict) == ("unchecked", "ready")
+    assert "torch.jit.script" in script.reason
