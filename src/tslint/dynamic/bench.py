@@ -34,11 +34,11 @@ class Entry(nn.Module):
         super().__init__()
         self.model = model
         self.training = getattr(model, "training", False)
-        self.bind = lambda tensors: inputs.with_tensors(example, tensors)
+        self.example = example
         self.method, self.constants = subject.method, dict(subject.constants)
 
     def forward(self, *tensors: Tensor) -> Any:
-        example = self.bind(tensors)
+        example = inputs.with_tensors(self.example, tensors)
         return _method(self.model, self.method)(*example.args, **example.kwargs, **self.constants)
 
 
@@ -64,6 +64,7 @@ class Bench:
         self.cleanup = ExitStack()
         """Undoes what exporters changed in the working copy."""
         self.woken = False
+        self.responds = True
         self.writes_state = False
         """Whether a call leaves something behind in the model."""
         self.draws_torch = self.draws_python = False
@@ -165,8 +166,9 @@ class Bench:
     def run(self, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
         example = inputs.copied(example)
         seeds.seed_all(self.settings.seed)
+        jit: Any = torch.jit
         try:
-            with torch.no_grad(), torch.jit.optimized_execution(False):
+            with torch.no_grad(), jit.optimized_execution(False):
                 return compare.leaves(artifact.run(example))
         except Exception as error:
             return error
@@ -193,7 +195,8 @@ class Bench:
         if found is None or self._is_rounding(example, found):
             return None
         woken = self.woken and math.isfinite(found.gap)
-        return Mismatch(example, found.describe(noun) + (" (weights woken)" if woken else ""))
+        description = found.describe(noun) + (" (with woken weights)" if woken else "")
+        return Mismatch(example, description, woken=woken)
 
     def _is_rounding(self, example: Example, found: compare.Difference) -> bool:
         """Whether eager mode itself moves that far when its input is rounded differently."""
@@ -248,8 +251,7 @@ class Bench:
             return
         if wake and self._adjust(waking.amplify_layers, other):
             self._observe()
-        if not self._responds(other):
-            self.remarks.append("the output hardly responds to the input, which can hide a fault")
+        self.responds = self._responds(other)
 
     def _adjust(self, change: Any, example: Example) -> bool:
         """Let `change` alter weights during one call, and undo whatever else the call writes."""

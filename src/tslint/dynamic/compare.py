@@ -126,7 +126,9 @@ def _rounding(tensor: Tensor) -> float:
 
 
 def _wide(tensor: Tensor) -> Tensor:
-    return torch.view_as_real(tensor.cdouble()) if tensor.is_complex() else tensor.double()
+    return (
+        torch.view_as_real(tensor.to(torch.complex128)) if tensor.is_complex() else tensor.double()
+    )
 
 
 def relative_change(one: list[Tensor], other: list[Tensor]) -> float:

@@ -7,7 +7,7 @@ and a request for CUDA is served with `cpu:1`, which stays recognisable in a tra
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from functools import cache, wraps
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,6 +34,8 @@ _LEGACY_TYPES = (
     "Bool",
 )
 _FOLLOW_FIRST = frozenset({"expand_as", "view_as", "reshape_as", "copy_", "__getitem__"})
+_HOST_RESULTS = frozenset({"_pack_padded_sequence", "_pad_packed_sequence", "_shape_as_tensor"})
+"""The last result of these is on the host even on a GPU."""
 _real_is_available = torch.cuda.is_available
 _on_host: Labels[bool] = Labels()
 _serving: list["VirtualCuda"] = []
@@ -125,6 +127,8 @@ class VirtualCuda(TorchFunctionMode):
         if self.claims_gpu and not to_gpu and _stays_on_host(func, name, args, kwargs):
             for tensor in operands((result,)):
                 _on_host.set(tensor, True)
+        elif name in _HOST_RESULTS:
+            _on_host.set(operands((result,))[-1], True)
         return result
 
     def _on_gpu(self, tensor: Tensor) -> bool:
@@ -218,6 +222,8 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
         yield torch.cuda, f"{kind}Tensor", _legacy_cuda_type(f"{kind}Tensor")
     if not claims_gpu:
         return
+    if hasattr(torch, "cond"):
+        yield torch, "cond", _plain_cond(torch.cond)
     properties = SimpleNamespace(name="simulated", major=8, minor=0, total_memory=2**34)
     answers = {
         "synchronize": None,
@@ -237,8 +243,9 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
     yield torch.cuda.device, "__enter__", lambda _: None
     yield torch.cuda.device, "__exit__", lambda *_: False
     yield *internals.accelerator_probe(), lambda: None
+    yield torch, "from_numpy", _hosted(torch.from_numpy)
     yield torch, "Generator", _host_generator()
-    restore = torch.serialization.default_restore_location
+    restore: Any = torch.serialization.default_restore_location
     yield (
         torch.serialization,
         "default_restore_location",
@@ -246,6 +253,26 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
     )
     for name in ("set_default_device", "set_default_tensor_type"):
         yield torch, name, _unless_cuda(getattr(torch, name))
+
+
+def _plain_cond(real: Callable[..., Any]) -> Callable[..., Any]:
+    """Even in eager mode `torch.cond` compiles its branches, and it cannot compile this mode."""
+
+    def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+        if internals.is_tracing() or torch.compiler.is_compiling():
+            return real(pred, true_fn, false_fn, operands)
+        return (true_fn if pred else false_fn)(*operands)
+
+    return cond
+
+
+def _hosted(make: Callable[[Any], Tensor]) -> Callable[[Any], Tensor]:
+    @wraps(make)
+    def made(array: Any) -> Tensor:
+        _on_host.set(tensor := make(array), True)
+        return tensor
+
+    return made
 
 
 def _unless_cuda(setter: Callable[[Any], None]) -> Callable[[Any], None]:

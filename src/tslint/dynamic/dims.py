@@ -26,10 +26,16 @@ class Dim:
     step: int = 1
     declared: bool = False
     """Named in the settings, or seen to vary in the examples."""
+    rank: int = 0
+    """Of the first tensor that has it."""
 
     @property
     def is_batch(self) -> bool:
-        return self.name == "batch" or (self.axes[0][1] == 0 and self.size <= 4)
+        return self.name == "batch" or (self.axes[0][1] == 0 and (self.size <= 4 or self.rank >= 4))
+
+    @property
+    def is_spatial(self) -> bool:
+        return all(axis >= 2 for _, axis in self.axes) and self.rank >= 4
 
     def nearest(self, size: float) -> int:
         """The closest size that the bounds allow, a whole number of steps from the example's."""
@@ -59,12 +65,9 @@ def declared_dims(subject: Subject, examples: Sequence[Shapes]) -> list[Dim]:
     dims = []
     for name, axes in named.items():
         bounds = subject.bounds.get(name, DimBounds())
-        size = base[axes[0][0]][axes[0][1]]
-        pinned = bounds.min is not None and bounds.min == bounds.max
-        if not pinned:
-            dims.append(
-                Dim(name, tuple(axes), size, bounds.min, bounds.max, bounds.step or 1, True)
-            )
+        if bounds.min is None or bounds.min != bounds.max:
+            dim = replace(_dim(axes, base), name=name, declared=True)
+            dims.append(replace(dim, min=bounds.min, max=bounds.max, step=bounds.step or 1))
     alike = [shapes for shapes in examples if list(map(len, shapes)) == list(map(len, base))]
     by_history: dict[tuple[int, ...], list[Axis]] = {}
     for tensor, axis in _undeclared(subject, base):
@@ -103,7 +106,7 @@ def _is_colour(axis: Axis, base: Shapes) -> bool:
 def _dim(axes: Sequence[Axis], base: Shapes) -> Dim:
     tensor, axis = axes[0]
     size = min(base[t][a] for t, a in axes)
-    return Dim(f"input{tensor}_dim{axis}", tuple(axes), size)
+    return Dim(f"input{tensor}_dim{axis}", tuple(axes), size, rank=len(base[tensor]))
 
 
 def _groups(free: list[Axis], base: Shapes) -> Iterator[tuple[Axis, ...]]:

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.catalogue.data import OUTPUT_MISMATCH
-from tslint.core.finding import Finding
+from tslint.core.finding import Finding, Span
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.dynamic import device, inputs, locate, seeds, state
 from tslint.dynamic.bench import Bench
 from tslint.dynamic.comparison import Comparison, compared
 from tslint.dynamic.results import Examination, Fault, Outcome
-from tslint.dynamic.subject import Subject
+from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Artifact, ArtifactHook, Exporter, Refusal, Unchecked
 
 
@@ -93,21 +93,28 @@ def _outcome(
         faults = [*artifact.faults, *explanations]
         faults += exporter.further_faults(bench, artifact, comparison.matches)
     except Refusal as refusal:
-        return Outcome(target, traced_with=inputs.describe(bench.example), faults=refusal.faults)
+        return Outcome(
+            target, traced_with=inputs.describe(bench.example), faults=_distinct(refusal.faults)
+        )
     except Unchecked as why:
         return Outcome(target, unchecked=str(why))
     relevant = [finding for finding in suspects if target in finding.targets]
     clearances = tuple(exporter.clear(bench, artifact, comparison.matches, relevant))
-    if artifact.path.exists():
-        faults += [fault for hook in hooks for fault in hook(bench, artifact)]
     harmed = artifact.explained or not all(map(_is_note, explanations))
     tried = comparison.tried if harmed else comparison.matches
+    unchecked = _unproven(bench, tried)
+    for hook in hooks if artifact.path.exists() else ():
+        try:
+            for fault in hook(bench, artifact):
+                faults.append(fault)
+        except Unchecked as why:
+            unchecked = unchecked or str(why)
     return Outcome(
         target,
-        unchecked=_unproven(bench, comparison),
+        unchecked=unchecked,
         traced_with=inputs.describe(artifact.example),
         inputs=tuple(dict.fromkeys(map(inputs.describe, tried))),
-        faults=tuple(faults),
+        faults=_distinct(faults),
         clearances=clearances,
         remarks=(*_remarks(bench, artifact), *artifact.remarks),
     )
@@ -116,7 +123,9 @@ def _outcome(
 def _explained(
     bench: Bench, exporter: Exporter, artifact: Artifact, comparison: Comparison
 ) -> list[Fault]:
-    mismatches = sorted(comparison.mismatches, key=lambda found: inputs.elements(found.example))
+    mismatches = sorted(
+        comparison.mismatches, key=lambda found: (found.woken, inputs.elements(found.example))
+    )
     at_home = any(found.example is artifact.example for found in mismatches)
     faults = state.randomness_faults(bench, artifact, exporter.noun, suspect=at_home)
     for history, witness in comparison.forgetful:
@@ -136,13 +145,26 @@ def _explained(
     return faults
 
 
+def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
+    """A layer that is used many times repeats its faults. The first has the best witness."""
+    first: dict[tuple[str, Span], Fault] = {}
+    for fault in faults:
+        first.setdefault((fault.code, fault.span), fault)
+    return tuple(first.values())
+
+
 def _is_note(fault: Fault) -> bool:
     return (fault.severity or RULES[fault.code].severity) == "note"
 
 
-def _unproven(bench: Bench, comparison: Comparison) -> str | None:
+def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
     """Why a model with no fault is still not ready."""
-    seen = [bench.sizes(example) for example in comparison.tried]
+    if bench.made.unlike:
+        return (
+            f"{bench.made.unlike} of the examples differ from the first in more than tensors, "
+            "so one export cannot serve them; give each form its own entry in `models`"
+        )
+    seen = [bench.sizes(example) for example in tried]
     stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
     if not stuck:
         return None
@@ -155,8 +177,8 @@ def _unproven(bench: Bench, comparison: Comparison) -> str | None:
 
 def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
     yield from bench.remarks
-    if bench.made.unlike:
-        yield f"{bench.made.unlike} of the examples were skipped: only their tensors may differ"
+    if not bench.responds:
+        yield "the output hardly responds to the input, which can hide a fault"
     for number, example in enumerate(bench.made.examples, 1):
         try:
             bench.eager(example)

@@ -33,6 +33,10 @@ def without_modes() -> AbstractContextManager[None]:
     return switch
 
 
+def is_tracing() -> bool:
+    return torch._C._get_tracing_state() is not None
+
+
 def traced_value(tensor: Tensor) -> Value | None:
     """The tensor's value in the graph that is being traced."""
     try:
@@ -43,7 +47,7 @@ def traced_value(tensor: Tensor) -> Value | None:
 
 def unknown_operators() -> Iterator[Node]:
     """The nodes traced so far for which TorchScript has no operator."""
-    blocks = [torch._C._get_tracing_state().graph()]
+    blocks: list[Any] = [torch._C._get_tracing_state().graph()]
     while blocks:
         for node in blocks.pop().nodes():
             blocks += node.blocks()
@@ -73,6 +77,10 @@ def is_convolution(module: nn.Module) -> bool:
 def registries(module: nn.Module) -> tuple[dict[str, Any], ...]:
     """Where a module keeps its buffers, parameters and children."""
     return module._buffers, module._parameters, module._modules
+
+
+def backward_hooks(module: nn.Module) -> tuple[dict[int, Any], ...]:
+    return module._backward_hooks, module._backward_pre_hooks
 
 
 @cache

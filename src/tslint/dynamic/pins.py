@@ -46,7 +46,7 @@ class Pin:
     """Innermost first."""
     operator: str
     meets: tuple[Span, ...] | None = None
-    """For the CPU: the stack of the operator where the devices clash. None if it is only returned."""
+    """For the CPU: the stack of the operator where devices clash. None if it is only returned."""
 
 
 @dataclass(frozen=True)
@@ -210,4 +210,4 @@ def _is_solid(output: Value, node: Node, inherited: _Place) -> bool:
         return bool(first.type().kind() == "ListType" or inherited.solid)
     if _holds_tensor(first):
         return inherited.solid or kind in ("aten::to", "aten::cpu")
-    return bool(inherited.origins) and first.toIValue() != []
+    return bool(inherited.origins and first.toIValue() != [])

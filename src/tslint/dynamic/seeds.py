@@ -36,9 +36,9 @@ def generator_state(generator: object) -> object:
         return generator.getstate()
     if isinstance(generator, torch.Generator):
         return None
-    if hasattr(bits := getattr(generator, "bit_generator", None), "state"):
-        return repr(bits.state)
-    state = getattr(generator, "get_state", tuple)()
+    if bits := getattr(getattr(generator, "bit_generator", None), "state", None):
+        return repr(bits)
+    state: Any = getattr(generator, "get_state", tuple)()
     return [item.tobytes() if hasattr(item, "tobytes") else item for item in state]
 
 

@@ -18,6 +18,7 @@ _NUMBERS = (bool, int, float, str, type(None))
 _CONTAINERS = (dict, list, set, deque)
 _DEEPEST = 4
 _LARGEST_CONTAINER = 2000
+_LARGEST_COPY = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,8 @@ class Snapshot:
         self.held.append((tensor, path))
         if nn.parameter.is_lazy(tensor) or tensor.layout != torch.strided or tensor.is_meta:
             return
-        if isinstance(tensor, nn.Parameter) and not self._weights:
+        is_large = isinstance(tensor, nn.Parameter) or tensor.numel() > _LARGEST_COPY
+        if is_large and not self._weights:
             self._versions.append((tensor, internals.version(tensor)))
         else:
             self._slots.append(Slot(name, tensor, _ABSENT, tensor.detach().clone()))

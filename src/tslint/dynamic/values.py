@@ -19,6 +19,8 @@ class Source:
     spread: float = 1.0
     is_mask: bool = False
     declared: bool = False
+    descends: bool = False
+    """Like the lengths of a packed batch."""
 
     @classmethod
     def of(
@@ -39,7 +41,8 @@ class Source:
             return cls(dtype, 0, 1, mean, is_mask=True)
         if low == high and not whole:  # A placeholder such as zeros says nothing about the data.
             return cls(dtype, -1, 1) if low <= 0 else cls(dtype, 0, 2 * high)
-        return cls(dtype, low, high, mean, float(values.std(correction=0)))
+        descends = whole and all(t.dim() == 1 and bool((t.diff() <= 0).all()) for t in seen)
+        return cls(dtype, low, high, mean, float(values.std(correction=0)), descends=descends)
 
     @property
     def is_continuous(self) -> bool:
@@ -50,6 +53,9 @@ class Source:
             values = torch.rand(shape, generator=generator) < self.mean
         elif not self.is_continuous:
             values = torch.randint(int(self.low), int(self.high) + 1, shape, generator=generator)
+            if self.descends and values.numel():
+                values = values.sort(descending=True).values
+                values[0] = self.high
         elif self.declared or self.low >= 0:
             values = self.low + (self.high - self.low) * torch.rand(shape, generator=generator)
         else:

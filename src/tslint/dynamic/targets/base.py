@@ -45,6 +45,8 @@ class Mismatch:
     description: str
     """Such as `eager returns (2, 4, 18, 15) and the trace (2, 4, 12, 12)`."""
     error: Exception | None = None
+    woken: bool = False
+    """Whether it may show only with woken weights, which makes it the worse witness."""
 
 
 class Refusal(Exception):
@@ -104,4 +106,4 @@ class Exporter(ABC):
 
 
 ArtifactHook = Callable[["Bench", Artifact], Iterable[Fault]]
-"""Gets each saved artifact after its comparison. It may add to `artifact.remarks` too."""
+"""Gets each saved artifact after its comparison. It may add remarks, and raise `Unchecked`."""

@@ -10,26 +10,30 @@ from tslint.catalogue.state import STALE_CACHE
 from tslint.core.finding import Finding
 from tslint.dynamic import device, inputs, state
 from tslint.dynamic.bench import Bench
+from tslint.dynamic.locate import resolved, statement_key
 from tslint.dynamic.pins import graph_pins
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
 from tslint.dynamic.tracing import refusals
 from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.clearing import clearances
+from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statements_run
 from tslint.dynamic.tracing.devices import pin_faults
 from tslint.dynamic.tracing.flips import flipping_inputs
 from tslint.dynamic.tracing.residue import residual_fault
 from tslint.dynamic.tracing.session import Session
 
 _MOST_RESIDUES = 2
-_MOST_OTHER_EXAMPLES = 3
+_MOST_OTHER_EXAMPLES = 2
 
 
 @dataclass
 class _Trace(Artifact):
     session: Session = field(kw_only=True)
     graph: Any = field(kw_only=True)
+    understood: bool = field(default=True, kw_only=True)
+    """False once a mismatch is left that no recorded value explains."""
+    witnesses: list[Example] = field(default_factory=list, kw_only=True)
 
 
 class Trace(Exporter):
@@ -71,17 +75,19 @@ class Trace(Exporter):
         trace = _own(artifact)
         blame = Blame(trace.session, bench.example).study(mismatches)
         faults = list(blame.faults.values())
+        trace.understood = not blame.unexplained
+        trace.witnesses = [mismatch.example for mismatch in mismatches]
         if faults:  # An output that is a constant is only the symptom of these.
             artifact.faults = [f for f in artifact.faults if "data dependence" not in f.proof]
         if not artifact.explained:
             for mismatch in blame.unexplained[:_MOST_RESIDUES]:
                 if fault := residual_fault(trace.session, trace.graph, mismatch):
                     faults.append(fault)
-        if faults and all(RULES[fault.code].kind == "branch" for fault in faults):
-            if better := self._better_example(trace, mismatches):
-                advice = f"; traced with {', '.join(inputs.describe(better))} instead"
-                advice += ", it is right on every input that was tried"
-                faults = [replace(fault, proof=fault.proof + advice) for fault in faults]
+        only_branches = {RULES[fault.code].kind for fault in faults} == {"branch"}
+        if only_branches and (better := self._better_example(trace, mismatches)):
+            given = ", ".join(inputs.describe(better))
+            advice = f"; tracing with {given} instead is right on every input that was tried"
+            faults = [replace(fault, proof=fault.proof + advice) for fault in faults]
         return faults
 
     def further_faults(
@@ -114,7 +120,24 @@ class Trace(Exporter):
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterable[Clearance]:
-        return clearances(_own(artifact).session, matches, suspects, saved=artifact.path.exists())
+        trace = _own(artifact)
+        pins = (fault for fault in trace.faults if RULES[fault.code].kind == "device")
+        pinned = {statement_key(span) for pin in pins for span in (pin.span, *pin.callers)}
+
+        def can_be_cleared(finding: Finding) -> bool:
+            if finding.kind == "device":
+                return not pinned or statement_key(finding.span) not in pinned
+            return trace.understood and bench.responds
+
+        ran = statements_run(trace.session.record(bench.example), suspects)
+        bench.reached |= ran
+        files = {path for path, _ in ran}
+        yield from fixed_throughout(bench, suspects)
+        for finding in suspects:
+            in_run = resolved(finding.span.path) in files and statement_key(finding.span) in ran
+            if in_run and can_be_cleared(finding):
+                saved = artifact.path.exists()
+                yield from cleared(trace.session, finding, matches, trace.witnesses, saved=saved)
 
     def _better_example(self, trace: _Trace, mismatches: Sequence[Mismatch]) -> Example | None:
         """An input whose trace is right wherever this one was tried, and has no other pins."""
@@ -123,7 +146,7 @@ class Trace(Exporter):
         tried = list(dict.fromkeys((bench.example, *failed, *bench.probes)))
         pins = {pin.stack for pin in graph_pins(trace.graph)}
         # A branch usually skips work for round sizes, so the least round ones take every step.
-        failed.sort(key=lambda e: -sum(n > 1 and n % 2 + 0.5 for s in inputs.shapes(e) for n in s))
+        failed.sort(key=_roundness)
         for example in failed[:_MOST_OTHER_EXAMPLES]:
             other = self._second(trace.session, example)
             if other is None or any(pin.stack not in pins for pin in graph_pins(other.graph)):
@@ -147,6 +170,11 @@ class Trace(Exporter):
                     graph=module.inlined_graph,
                 )
         return None
+
+
+def _roundness(example: Example) -> tuple[int, int]:
+    sizes = [size for shape in inputs.shapes(example) for size in shape]
+    return sizes.count(1), sum(size % 2 == 0 for size in sizes)
 
 
 def _own(artifact: Artifact) -> _Trace:

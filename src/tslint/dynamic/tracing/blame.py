@@ -37,7 +37,7 @@ class Blame:
             for site in guilty:
                 fault = frozen_fault(site, self._frozen, natural, mismatch, self._session.bench)
                 self.faults.setdefault(site, fault)
-            if alone and not guilty:
+            if alone and not guilty and not (self.faults and self._replays > _MOST_REPLAYS):
                 self.unexplained.append(mismatch)
         return self
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tslint.core.finding import Finding
 from tslint.dynamic import device, inputs, locate
+from tslint.dynamic.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recording import Channel, Recording
@@ -19,7 +20,9 @@ _SEEN_BY_RECORDER = frozenset(
 _FAIL_AT_ONCE = frozenset({"TSL602", "TSL603", "TSL605"})
 
 
-def statements_run(recording: Recording, files: set[Path]) -> set[tuple[Path, int]]:
+def statements_run(recording: Recording, suspects: Sequence[Finding]) -> set[tuple[Path, int]]:
+    """In the files that have a suspect."""
+    files = {locate.resolved(finding.span.path) for finding in suspects}
     return {
         locate.statement_key(locate.span_at(name, line))
         for name, line in recording.lines
@@ -27,30 +30,24 @@ def statements_run(recording: Recording, files: set[Path]) -> set[tuple[Path, in
     }
 
 
-def clearances(
-    session: Session, matches: Sequence[Example], suspects: Sequence[Finding], *, saved: bool
-) -> Iterator[Clearance]:
-    """Those that a fault of this run confirms are among them; a confirmation outweighs them."""
-    bench = session.bench
-    frozen = session.record(bench.example)
-    ran = statements_run(frozen, {locate.resolved(finding.span.path) for finding in suspects})
-    bench.reached |= ran
-    files = {path for path, _ in ran}
-    all_fixed = _all_declared(session) and not bench.dims
-    for finding in suspects:
-        if all_fixed and finding.kind in ("shape", "branch") and finding.code != "TSL108":
-            yield Clearance(finding.code, finding.span, "every dimension is declared fixed", True)
-        elif (
-            locate.resolved(finding.span.path) in files
-            and locate.statement_key(finding.span) in ran
-        ):
-            yield from _cleared(session, frozen, matches, finding, saved)
+def fixed_throughout(bench: Bench, suspects: Sequence[Finding]) -> Iterator[Clearance]:
+    if _all_declared(bench) and not bench.dims:
+        for finding in suspects:
+            if finding.kind in ("shape", "branch") or finding.code == "TSL502":
+                yield Clearance(finding.code, finding.span, "every dimension is fixed", True)
 
 
-def _cleared(
-    session: Session, frozen: Recording, matches: Sequence[Example], finding: Finding, saved: bool
+def cleared(
+    session: Session,
+    finding: Finding,
+    matches: Sequence[Example],
+    witnesses: Sequence[Example],
+    *,
+    saved: bool,
 ) -> Iterator[Clearance]:
+    """For a finding whose statement ran. A fault confirmed there outweighs the clearance."""
     bench, code, span = session.bench, finding.code, finding.span
+    frozen = session.record(bench.example)
     others = [example for example in matches if example is not bench.example]
     if finding.kind == "device":
         # Off the GPU, a captured device looks like any harmless CPU tensor.
@@ -60,9 +57,10 @@ def _cleared(
         yield Clearance(code, span, "the line was traced and saved")
     elif code in _SEEN_BY_RECORDER or code in ("TSL107", "TSL502"):
         channels = _channels_at(frozen, finding)
-        resized = any(inputs.shapes(example) != inputs.shapes(bench.example) for example in others)
+        tried = (*others, *witnesses)
+        resized = any(inputs.shapes(example) != inputs.shapes(bench.example) for example in tried)
         if not channels:
-            if code in _SEEN_BY_RECORDER and (resized or (others and finding.kind == "data")):
+            if code in _SEEN_BY_RECORDER and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
         elif _all_change(session, frozen, channels, others):
             yield Clearance(code, span, "the value changed, and no harm followed")
@@ -95,15 +93,15 @@ def _all_change(
     return False
 
 
-def _all_declared(session: Session) -> bool:
-    specs = session.bench.subject.specs
+def _all_declared(bench: Bench) -> bool:
+    specs = bench.subject.specs
     return bool(specs) and all(spec.dims is not None for spec in specs)
 
 
 def _only_fixed_sizes(session: Session, frozen: Recording, channels: list[Channel]) -> bool:
     """Whether the sizes behind the escapes stay as they are when every free dimension doubles."""
     bench = session.bench
-    if not _all_declared(session) or any(frozen.escapes[c][0].sizes is None for c in channels):
+    if not _all_declared(bench) or any(frozen.escapes[c][0].sizes is None for c in channels):
         return False
     for dim in bench.dims:
         far = (

@@ -227,7 +227,7 @@ class Recorder(TorchFunctionMode):
 
     def _with_plain_numbers(self, call: _Call, numbers: list[Tensor], error: Exception) -> Any:
         sizes = [number for number in numbers if self._sizes.get(number)]
-        if not sizes or self._earlier is not None and self._forced:
+        if not sizes:
             raise error
         with internals.unobserved():
             plain = {id(size): size.item() for size in sizes}

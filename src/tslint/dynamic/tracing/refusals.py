@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -17,7 +17,7 @@ from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import inputs, locate
+from tslint.dynamic import inputs, internals, locate
 from tslint.dynamic.bench import Bench
 from tslint.dynamic.pins import node_stack
 from tslint.dynamic.results import Fault
@@ -42,7 +42,7 @@ def traced(session: Session, path: Path) -> Traced:
         if attempt.recording.output is not None and not session.flatten:
             session.flatten = True
             faults.append(_output_fault(bench, attempt.error))
-        elif found := list(_unregistered(bench, attempt.error)):
+        elif found := [*_unregistered(bench, attempt.error), *_hooked(bench, attempt.error)]:
             faults += found
         else:
             if attempt.recording.output is not None:  # So the output was not the cause.
@@ -154,7 +154,26 @@ def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
             bench, rules.UNREGISTERED_MODULE, (assigned,) if assigned else used, message, proof
         )
         related = tuple(Related(span, "used here") for span in used[:1] if assigned)
-        yield Fault(fault.code, fault.span, message, proof, fault.failed_with, related=related)
+        yield replace(fault, related=related)
+
+
+def _hooked(bench: Bench, error: Exception) -> Iterator[Fault]:
+    """Backward hooks, which are taken off for the rest of the examination."""
+    modules = bench.state.modules if "backward hooks" in str(error) else ()
+    for hooks in (hooks for module in modules for hooks in internals.backward_hooks(module)):
+        for hook in hooks.values():
+            code = getattr(hook, "__code__", None)
+            is_own = code is not None and locate.is_user_file(code.co_filename)
+            stack = (
+                (locate.span_at(code.co_filename, code.co_firstlineno),) if code and is_own else ()
+            )
+            proof = f"eager runs and the tracer raises {locate.summary(error)}"
+            fault = _fault(
+                bench, rules.TRACE_FAILURE, stack, "the model has a backward hook", proof
+            )
+            yield replace(fault, help="remove the hook before tracing")
+        bench.cleanup.callback(hooks.update, dict(hooks))
+        hooks.clear()
 
 
 def _assignment(kind: type, attribute: str) -> Span | None:

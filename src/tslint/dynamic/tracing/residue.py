@@ -12,7 +12,7 @@ from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic import compare, inputs, internals, locate, state
-from tslint.dynamic.internals import Graph
+from tslint.dynamic.internals import Graph, Value
 from tslint.dynamic.pins import node_lines
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Mismatch
@@ -55,7 +55,7 @@ def _constants(graph: Graph) -> dict[tuple[_Lines, str], list[Any]]:
     found: dict[tuple[_Lines, str], list[Any]] = {}
     for node in graph.nodes():
         if not node.kind().startswith("prim::"):
-            values = []
+            values: list[Value] = []
             for value in node.inputs():
                 is_list = value.node().kind() == "prim::ListConstruct"
                 values += value.node().inputs() if is_list else [value]

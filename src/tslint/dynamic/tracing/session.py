@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -100,12 +100,16 @@ class Session:
         state.replayed(bench, self.history)
         strict = bench.subject.options.get("strict", False)
         given = bench.arguments(inputs.copied(example))
+        entry, trace = _Traced(bench, around), cast(Any, torch.jit.trace)
         try:
             with torch.no_grad():
-                trace: Any = torch.jit.trace
-                attempt.module = trace(
-                    _Traced(bench, around), given, check_trace=False, strict=strict
-                )
+                if finish or any(
+                    isinstance(m, torch.jit.ScriptModule) for m in bench.state.modules
+                ):
+                    attempt.module = trace(entry, given, check_trace=False, strict=strict)
+                else:  # A function is traced in half the time, as no module tree is built for it.
+                    weights = [tensor for tensor, _ in bench.state.held if tensor.requires_grad]
+                    trace(lambda *_: entry.forward(*given), (*given, *weights), check_trace=False)
         except _Recorded:
             pass
         except Exception as error:

@@ -1,0 +1,38 @@
+"""From its first input alone, each labelled case is blamed at its labels and nowhere else."""
+
+import importlib.util
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from tslint.catalogue import RULES
+from tslint.core.settings import Settings
+from tslint.dynamic.examine import examine
+from tslint.dynamic.locate import span_at, statement_key
+from tslint.dynamic.subject import Example, Subject
+
+CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_case(path, tmp_path, monkeypatch):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    case = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, path.stem, case)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    spec.loader.exec_module(case)
+    torch.manual_seed(0)
+    subject = Subject(path.stem, case.build, (Example(case.inputs()[0]),))
+
+    (outcome,) = examine(subject, Settings(tmp_path, device="cuda")).outcomes
+
+    labels = {
+        (statement_key(span_at(path, number)), kind == "device")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        for kind in re.findall(r"expect: (\w+)", line)
+    }
+    found = {(statement_key(f.span), RULES[f.code].kind == "device") for f in outcome.faults}
+    assert (found, outcome.unchecked) == (labels, None)
