@@ -50,7 +50,7 @@ OUTPUT_MISMATCH = Rule(
     "TSL306",
     "output-mismatch",
     summary="An exported model that differs from eager mode, with no single line to blame.",
-    help="look for values that leave torch in this function, such as calls into a C extension",
+    help="look for code that only the exporter runs, and for values that leave torch",
 )
 
 RULES = (
