@@ -90,6 +90,16 @@ def test_the_caller_is_left_as_found():
     assert not torch.ones(1).is_cuda
 
 
+def test_an_interrupt_reaches_the_caller():
+    class Interrupted(nn.Module):
+        def forward(self, x):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tslint.check(Interrupted())
+    assert torch.is_grad_enabled()
+
+
 def test_a_closure_over_the_model_follows_the_copy():
     class Closing(Sound):
         def __init__(self):

@@ -58,6 +58,13 @@ def test_imports_work_as_the_author_meant(project):
     assert {name: each.reason for name, each in results.items()} == {m.model: None for m in models}
 
 
+def test_a_project_outside_the_current_folder_finds_its_own_modules(project):
+    project.write("../other/common/parts.py", "SOUND")
+    project.write("../other/nets/net.py", "from common.parts import Sound")
+    (result,) = project.results(project.model("../other/nets/net.py:Sound"), probes=0).values()
+    assert result.verdict == "ready"
+
+
 def test_each_failure_has_a_reason_and_a_cure(project):
     project.write("missing.py", "import not_installed_anywhere")
     project.write(

@@ -24,6 +24,9 @@ def leave():
     sys.exit(3)
 def vanish():
     os._exit(0)
+class Quitting(Sound):
+    def forward(self, x):
+        sys.exit(4)
 def ask():
     input()
 def hoard():
@@ -69,11 +72,17 @@ def is_gone(pid):
 
 def test_a_death_costs_only_that_model(project, temp, capfd):
     project.write("net.py", UNRULY)
-    names = ("segfault", "leave", "vanish", "ask", "flood", "Sound")
+    names = ("segfault", "leave", "vanish", "ask", "Quitting", "flood", "Sound")
     models = [project.model(f"net.py:{name}", INPUT) for name in names]
     results = list(project.results(*models, probes=0, jobs=2).values())
-    assert [each.verdict for each in results] == ["unchecked"] * 4 + ["ready"] * 2
-    words = ("while being built, it crashed with SIGSEGV", "sys.exit(3)", "exit code 0", "EOFError")
+    assert [each.verdict for each in results] == ["unchecked"] * 5 + ["ready"] * 2
+    words = (
+        "while being built, it crashed with SIGSEGV",
+        "sys.exit(3)",
+        "exit code 0",
+        "EOFError",
+        "sys.exit(4)",
+    )
     for result, expected in zip(results, words, strict=False):
         assert expected in result.reason
     out, err = capfd.readouterr()

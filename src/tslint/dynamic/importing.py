@@ -7,8 +7,9 @@ import importlib.util
 import itertools
 import linecache
 import os
+import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,8 +34,7 @@ def import_file(path: Path, root: Path) -> ModuleType:
     top = path
     while (top.parent / "__init__.py").is_file() and top.parent != top:
         top = top.parent
-    # Research code imports from any folder between itself and the root.
-    sys.path += [str(folder) for folder in path.parents if folder.is_relative_to(root)]
+    sys.path += map(str, _surroundings(path, root))
     for _ in range(_MOST_PARENT_PACKAGES):
         try:
             return _import_below(top, path)
@@ -43,6 +43,17 @@ def import_file(path: Path, root: Path) -> ModuleType:
                 raise
             top = top.parent  # A package without `__init__.py`.
     return _import_below(top, path)
+
+
+def _surroundings(path: Path, root: Path) -> Iterator[Path]:
+    """Research code imports from any folder between itself and the top of its repository."""
+    for level, folder in enumerate(path.parents):
+        is_public = folder.stat().st_mode & stat.S_IWOTH and level > 0
+        if not folder.is_relative_to(root) and (is_public or level >= _MOST_PARENT_PACKAGES):
+            return
+        yield folder
+        if folder == root or (not path.is_relative_to(root) and (folder / ".git").exists()):
+            return
 
 
 def _import_below(top: Path, path: Path) -> ModuleType:

@@ -28,7 +28,7 @@ def step(action: str, cure: str = "") -> Iterator[None]:
     """Turn whatever the project's code raises into the reason why its model is unchecked."""
     try:
         yield
-    except Unchecked:
+    except (Unchecked, KeyboardInterrupt):
         raise
     except BaseException as error:
         advice = cure_for(error) or cure
@@ -36,12 +36,7 @@ def step(action: str, cure: str = "") -> Iterator[None]:
 
 
 def explain(error: BaseException) -> str:
-    is_exit = isinstance(error, SystemExit)
-    what = (
-        f"it called sys.exit({getattr(error, 'code', None)!r})"
-        if is_exit
-        else locate.summary(error)
-    )
+    what = f"sys.exit({error.code!r})" if isinstance(error, SystemExit) else locate.summary(error)
     stack = [span for span in locate.error_stack(error) if span.path.is_file()]
     return f"{what} ({display_path(stack[0].path)}:{stack[0].line})" if stack else what
 

@@ -14,7 +14,7 @@ from tslint.dynamic.device import is_simulated
 from tslint.dynamic.examine import examine
 from tslint.dynamic.inference import Rehearsal, infer
 from tslint.dynamic.inputs import tensors_of
-from tslint.dynamic.loading import Builder, step
+from tslint.dynamic.loading import Builder, explain, step
 from tslint.dynamic.results import Examination
 from tslint.dynamic.specs import InputSpec
 from tslint.dynamic.subject import Example, Subject
@@ -74,7 +74,12 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
 def examined(
     prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ArtifactHook
 ) -> Examination:
-    result = examine(prepared.subject, settings, suspects, hooks=(*hooks, deployment.hook))
+    subject = prepared.subject
+    try:
+        result = examine(subject, settings, suspects, hooks=(*hooks, deployment.hook))
+    except SystemExit as stop:
+        reason = f"it called {explain(stop)} while it ran; let it raise an error instead"
+        return failed(subject.name, reason, settings, named=subject.named)
     outcomes = (
         replace(outcome, remarks=(*prepared.remarks, *outcome.remarks))
         for outcome in result.outcomes

@@ -129,7 +129,7 @@ def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
 def _no_input(found: Found, example: Example) -> NoInput:
     closest = describe(example)
     error = found.trial.error
-    outcome = f"raised {explain(error)}" if error else "ran only without a batch"
+    outcome = f"ended in {explain(error)}" if error else "ran only without a batch"
     return NoInput(
         f"no input could be inferred: the closest guess, {', '.join(closest)}, {outcome}; "
         "give its `inputs` or `examples`",

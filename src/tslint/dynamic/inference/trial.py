@@ -1,11 +1,12 @@
 """Runs a model eagerly on a guess, and notes how far it came and what stopped it."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -110,7 +111,8 @@ def attempt(model: torch.nn.Module, call: Callable[..., Any], example: Example) 
         _state_kept(model),
         torch.no_grad(),
         warnings.catch_warnings(),
-        redirect_stdout(StringIO()),
+        Path(os.devnull).open("w") as nowhere,
+        redirect_stdout(nowhere),
     ):
         warnings.simplefilter("ignore")
         try:

@@ -27,6 +27,8 @@ def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
             _limit_threads(threads)
             channel.restart_clock()
             task.work(channel)
+        except KeyboardInterrupt:  # Only the model can have raised it.
+            os.kill(os.getpid(), signal.SIGINT)
         except BaseException as error:
             if os.environ.get("TSLINT_TRACEBACK"):
                 traceback.print_exc()
