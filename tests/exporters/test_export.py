@@ -31,6 +31,10 @@ CASES = {
         return -x
     """,
     "loop over found values": "return sum(row for row in (x > 0).nonzero())  # TSL303",
+    "check of values": """
+        assert not x.isnan().any()  # TSL806
+        return x * 2
+    """,
     "data": """
         y = x + 1
         return y.data * 2  # TSL304
@@ -42,7 +46,7 @@ CASES = {
     """,
     "randomness": "return x * random.random()  # TSL503",
     "refused when saved": """
-        size = round(x.shape[2] * 0.6)  # TSL801
+        size = round(x.shape[2] * 0.6)  # TSL807
         return F.interpolate(x, size)
     """,
     "output type": """
@@ -51,7 +55,7 @@ CASES = {
 
         class Model(nn.Module):
             def forward(self, x):
-                return Result(x + 1)  # TSL801
+                return Result(x + 1)  # TSL807
     """,
     "item": "return x / x.abs().max().item()",
     "cond": "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))",

@@ -2,15 +2,15 @@ import pytest
 import torch
 
 REFUSED = {
-    "syntax": "return torch.stack([row for row in x if row.sum() > 0])  # TSL701",
+    "syntax": "return torch.stack([row for row in x if row.sum() > 0])  # TSL702",
     "numpy function, for which torch names no line": """
         y = x + 1
-        return y / np.prod(x.shape)  # TSL701
+        return y / np.prod(x.shape)  # TSL703
     """,
     "error at run time": "return x * torch.tensor([x.mean(), x.std()]).type_as(x).sum()  # TSL701",
     "default with no type, in a submodule": """
         class Inner(nn.Module):
-            def forward(self, x, mask=None):  # TSL701
+            def forward(self, x, mask=None):  # TSL704
                 return x if mask is None else x * mask
 
         class Model(nn.Module):
@@ -28,7 +28,7 @@ REFUSED = {
 
         class Model(nn.Module):
             def forward(self, x):
-                return Result(x)  # TSL701
+                return Result(x)  # TSL703
     """,
     "autograd function": """
         class Round(torch.autograd.Function):
@@ -43,11 +43,11 @@ REFUSED = {
     "one error in each of two submodules": """
         class First(nn.Module):
             def forward(self, x):
-                return x * math.prod(x.shape)  # TSL701
+                return x * math.prod(x.shape)  # TSL703
 
         class Second(nn.Module):
             def forward(self, x):
-                return (lambda y: y + 1)(x)  # TSL701
+                return (lambda y: y + 1)(x)  # TSL702
 
         class Model(nn.Sequential):
             def __init__(self):
@@ -79,12 +79,12 @@ def test_a_numpy_stride_is_blamed_on_the_line_that_built_that_layer(check):
 
 def test_the_help_names_the_parameter_to_annotate(check):
     source = """
-        def scale(x, times):
+        def scale(x, times):  # TSL704
             return x * times
 
         class Model(nn.Module):
             def forward(self, x):
-                return scale(x, 2)  # TSL701
+                return scale(x, 2)
     """
     assert "annotate `times`" in check(source, "script").as_marked().finding.help
 

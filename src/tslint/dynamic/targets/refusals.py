@@ -17,7 +17,7 @@ from tslint.dynamic.pins import node_stack
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Refusal, Unchecked
 from tslint.dynamic.targets.executed import executed_nodes
-from tslint.dynamic.targets.mechanism import operation, value_mechanism
+from tslint.dynamic.targets.mechanism import only_reports, operation, value_mechanism
 from tslint.dynamic.targets.sites import error_locals, error_sites
 
 if TYPE_CHECKING:
@@ -64,21 +64,23 @@ def _diagnose(
         stack: Sequence[Span] = [site.span for site in sites]
         if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
             message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
-            return known[0], message, stack, None
+            rule = export.CHECK_OF_VALUES if only_reports(sites[0]) else known[0]
+            return rule, message, stack, None
         if "GuardOnDataDependent" in text:
             message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
             return export.EXPORT_FAILURE, message, stack, _STATE_THE_SIZE
         return export.EXPORT_FAILURE, None, stack, None
     if _FAKE_CONSTANT.search(text) and (uses := data_attributes(bench)):
         return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
+    late = export.UNSAVEABLE_PROGRAM if step == "torch.export.save" else export.EXPORT_FAILURE
     if output := _OUTPUT_TYPE.search(text):
         message = f"`{step}` refuses an output of type `{output[1]}`"
         advice = "return a plain tuple or dict, or register the type with torch's pytree"
-        return export.EXPORT_FAILURE, message, _calls_to(bench, output[1])[-1:], advice
+        return late, message, _calls_to(bench, output[1])[-1:], advice
     if function := _SIZE_FUNCTION.search(text):
         message = f"`{step}` has no operator for `{function[1]}()` of a size"
         stack = _calls_to(bench, function[1])[:1] or _node_spans(bench, chain)
-        return export.EXPORT_FAILURE, message, stack, "compute the size in integers: `n * 3 // 5`"
+        return late, message, stack, "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"
         return shape.FROZEN_SIZE_ARGUMENT, message, _node_spans(bench, chain), _CONSTANT_ATTRIBUTE

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from tslint.catalogue.script import SCRIPT_FAILURE
+from tslint.catalogue import script as rules
 from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
 from tslint.core.finding import Span
+from tslint.core.rule import Rule
 from tslint.dynamic.labels import patched
 from tslint.dynamic.locate import is_user_file, resolved, source_line, span_at, text_stack
 from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.executed import executed_lines
 from tslint.dynamic.targets.sites import (
     all_nodes,
     current_sites,
@@ -35,6 +37,15 @@ _CLUTTER = re.compile(
 _SIGNATURE = re.compile(r"[\w:.]+\(.*\) -> ")
 _BOILERPLATE = ("The following variants", "The original call", "Traceback of", "Here are some")
 
+_UNTYPED = re.compile(r"(\w+)\([^\n]*\) -> [^\n]*\n[^\n]*\n\s*Inferred '(\w+)' to be of type")
+
+_RULES = {
+    r"\(inferred\)|has no annotation": rules.UNTYPED_PARAMETER,
+    r"Python builtin|Unknown builtin op": rules.UNSCRIPTABLE_CALL,
+    r"no TorchScript type|python value of type|^Module '\w+' has no": rules.UNSCRIPTABLE_VALUE,
+    r"statically infer the expected size|cannot be used as a tuple": rules.UNKNOWN_LENGTH,
+    r"Wrong type for attribute|previously had type|^Type mismatch": rules.CONFLICTING_TYPE,
+}
 _HELP = {
     r"numpy\.\w+' object in attribute": "pass Python numbers to the layer: `int(n)`, `math.prod`",
     r"Inferred '(\w+)' to be of type 'Tensor'": r"annotate `\1`, or it is taken for a tensor",
@@ -58,15 +69,42 @@ def compile_fault(bench: "Bench", error: BaseException) -> Fault:
         message, stack = _placed(bench, error, said)
     elif (foreign := _FOREIGN.match(text)) and not is_user_file(foreign["path"]):
         message = f"it cannot compile `{foreign['name']}` ({said})"
-    rule = PYTHON_AUTOGRAD_FUNCTION if _is_autograd_function(text) else SCRIPT_FAILURE
+    elif untyped := _UNTYPED.search(text):
+        stack = (*_parameter(bench, untyped[1], untyped[2]), *stack)
+    rule = _rule(error, message)
     return Fault(
         rule.code,
         stack[0] if stack else bench.home,
         f"TorchScript refuses this: {message}",
         f"`torch.jit.script` raises {type(error).__name__}: {said}",
-        help=_help(f"{message} {text}") if rule is SCRIPT_FAILURE else None,
+        help=_help(f"{message} {text}") if rule is not PYTHON_AUTOGRAD_FUNCTION else None,
         callers=stack[1:],
     )
+
+
+def _rule(error: BaseException, message: str) -> Rule:
+    if _is_autograd_function(str(error)):
+        return PYTHON_AUTOGRAD_FUNCTION
+    if isinstance(error, torch.jit.frontend.NotSupportedError):
+        return rules.UNSCRIPTABLE_SYNTAX
+    if message.startswith("it cannot compile"):
+        return rules.UNSCRIPTABLE_CALL
+    fitting = (rule for pattern, rule in _RULES.items() if re.search(pattern, message))
+    return next(fitting, rules.SCRIPT_FAILURE)
+
+
+def _parameter(bench: "Bench", function: str, name: str) -> list[Span]:
+    """The compiler points at the call, but the annotation is missing from the definition."""
+    ran = executed_lines(bench)
+    return [
+        span_of(path, parameter)
+        for path in dict.fromkeys(path for path, _ in ran)
+        for node in all_nodes(path)
+        if isinstance(node, ast.FunctionDef) and node.name == function
+        if any((path, statement.lineno) in ran for statement in node.body)
+        for parameter in node.args.args
+        if parameter.arg == name and parameter.annotation is None
+    ][:1]
 
 
 def _is_autograd_function(text: str) -> bool:

@@ -110,7 +110,7 @@ def nodes_on(path: Path, line: int) -> list[ast.AST]:
     return [node for node in all_nodes(path) if node.lineno == line]
 
 
-def span_of(path: Path, node: ast.expr | ast.stmt) -> Span:
+def span_of(path: Path, node: ast.expr | ast.stmt | ast.arg) -> Span:
     lines = read_source(path).lines
     end_line, end_byte = node.end_lineno or node.lineno, node.end_col_offset or 0
 
