@@ -114,7 +114,7 @@ def test_findings_in_classes_that_no_named_model_contains_are_notes(lab, named, 
     more = """
         class Unused(nn.Module):
             def forward(self, x):
-                return x / len(x)
+                return x.view(len(x), -1)
     """
     lab.write("return x", more=more)
     (finding,) = lab.report(lab.subject(IMAGE, named=named), probes=0).findings
