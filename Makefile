@@ -35,6 +35,7 @@ oracle: .venv/.ready
 zoo: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/score.py zoo benchmarks/zoo
 	PATH="$(ZOO):$$PATH" python benchmarks/score.py library benchmarks/zoo
+	PATH="$(ZOO):$$PATH" python benchmarks/library_models.py
 
 benchmarks: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/speed.py
