@@ -83,10 +83,13 @@ def pins_a_device(finding, evidence):
     traced = torch.jit.trace(build(evidence), tensors(evidence["traced_with"]), check_trace=False)
     lines = range(finding["line"], finding["end_line"] + 1)
     places = [f"{Path(finding['path']).name}({line})" for line in lines]
+    # Equal constants are merged into the first, so the line is taken from their users.
     return any(
-        any(place in node.sourceRange() for place in places)
+        place in use.user.sourceRange()
         for node in traced.inlined_graph.nodes()
         if node.kind() == "prim::Constant" and str(node.output().type()) == "Device"
+        for use in node.output().uses()
+        for place in places
     )
 
 
