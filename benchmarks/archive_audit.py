@@ -73,9 +73,7 @@ def score_pins(folder: Path, device: str) -> bool:
         )
         if path.name.startswith("clean_"):
             clean, quiet = clean + 1, quiet + (not audited)
-    print(
-        f"traced on {device}: {found}/{wanted} pins, {extra} more; {quiet}/{clean} clean cases quiet"
-    )
+    print(f"on {device}: {found}/{wanted} pins, {extra} more; {quiet}/{clean} clean cases quiet")
     return wanted > 0 and found >= NEEDED_SHARE * wanted and quiet == clean
 
 

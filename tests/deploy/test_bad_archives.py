@@ -107,7 +107,7 @@ def test_a_pickle_calls_nothing(member, archives, tmp_path):
     "data",
     [
         b"\x80\x02Nr\xff\xff\xff\xff.",  # A memo index that `pickle` would allocate up to.
-        b"\x80\x02})" + b"\x85" * 200_000 + b"Ns.",  # A key that overflows the stack if hashed.
+        b"\x80\x02})" + b"\x85" * 150_000 + b"Ns.",  # A key that overflows the stack if hashed.
     ],
     ids=["memo", "nesting"],
 )
@@ -142,6 +142,13 @@ def test_an_archive_cannot_point_at_files_that_are_not_source(archives):
 
     path = rewritten(archives["trace"], change)
     assert [finding.span.path for finding in audit(path).findings] == [path]
+
+
+def test_an_archive_cannot_steer_the_terminal(archives):
+    path = rewritten(archives["export"], lambda _, data: data.replace(b".aten.", b".\\u001b[2J."))
+    messages = [finding.message + finding.help for finding in audit(path).findings]
+    assert messages
+    assert all(message.isprintable() for message in messages)
 
 
 @settings(

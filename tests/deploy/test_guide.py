@@ -26,7 +26,7 @@ def test_the_commands_print_what_the_guide_shows(title, folder, monkeypatch):
         command, *shown = step.splitlines()
         program, *arguments = shlex.split(command)
         if program == "python":
-            runpy.run_path(str(folder.path / arguments[0]))
+            runpy.run_path(str(folder.path / arguments[0]), run_name="__main__")
             continue
         outcome = folder.run(*arguments)
         assert outcome.code == any(line.startswith(("error", "warning")) for line in shown), outcome

@@ -60,6 +60,12 @@ CASES = [
         "return packed.data + 1",
     ),
     ("script", "read", "return x + torch.ones(4, device=x.device) + torch.ones(4).to(x)"),
+    ("script", "dict", "d = {'a': x, 'b': torch.ones(4)}\nreturn d['a'] + d['b'].type_as(x)"),
+    (
+        "script",
+        "fork",
+        "t = torch.ones(4)  # TSL402\nreturn torch.jit.wait(torch.jit.fork(self.fc, t)) + x",
+    ),
     ("script", "state", "return self.rnn(x)[0]"),
     ("script", "attribute", "y = x.to(self.where)  # TSL401\nreturn self.fc(y)"),
     ("script", "training", "if self.training:\n    x = x + torch.ones(4)\nreturn x"),

@@ -72,7 +72,7 @@ def test_a_class_and_its_operator_are_one_finding(tmp_path):
     assert "import torch_tensorrt" in finding.help
 
 
-@pytest.mark.parametrize("name", ["in", "lambda", "global", "from", "try", "async"])
+@pytest.mark.parametrize("name", ["in", "global", "None", "lambda", "from", "try"])
 def test_the_audit_knows_which_names_do_not_load(name, tmp_path):
     layers = f"self.parts = nn.ModuleDict({{{name!r}: nn.ReLU()}})"
     path = export(write_model(tmp_path, f"return self.parts[{name!r}](x)", layers))

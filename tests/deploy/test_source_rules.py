@@ -168,6 +168,7 @@ def test_negative_padding(layer, result, text, folder):
         "model = torch.jit.load(os.path.join(os.getcwd(), 'fast.ts'))  # TSL913",
         "model = torch.jit.load('resnet_trt_fp16.ts')  # TSL913",
         "# import torch_tensorrt\nmodel = torch.jit.load('fast.ts')  # TSL913",
+        "class Server:\n  def __init__(self):\n    self.m = torch.jit.load('fast.ts')  # TSL913",
         "model = torch.jit.load('portrt.pt')",
         "import torch_tensorrt\nmodel = torch.jit.load('fast.ts')",
         "import export\nmodel = torch.jit.load('fast.ts')",

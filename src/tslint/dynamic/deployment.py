@@ -1,7 +1,8 @@
 """Hands the dynamic pass's artifacts, a script's saves and named archives to `tslint.deploy`."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,6 +66,15 @@ def hook(bench: "Bench", artifact: Artifact) -> Iterator[Fault]:
         raise Unchecked(checked.unchecked)
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Newer versions of torch warn at every use of TorchScript, and these uses are tslint's."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@_quiet()
 def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Settings) -> Report:
     """Reload what an export script saved: for a save in a loop, the last of each name."""
     checked = Checked()
@@ -75,6 +85,7 @@ def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Set
     return Report(checked.findings, errors=errors, remarks=checked.remarks)
 
 
+@_quiet()
 def run_archive(path: Path, settings: Settings) -> Report:
     inputs = specs.parse_inputs(settings.inputs)
 
@@ -90,8 +101,8 @@ def run_archive(path: Path, settings: Settings) -> Report:
 
 def _other_sizes(start: Mapping[str, int]) -> list[dict[str, int]]:
     """Each name alone, doubled first, as an odd size is the likeliest to be refused by design."""
-    changes = (lambda size: size * 2, lambda size: max(size // 2, 1), lambda size: size + 1)
-    found = [{**start, name: change(start[name])} for change in changes for name in start]
+    others = {name: (size * 2, max(size // 2, 1), size + 1) for name, size in start.items()}
+    found = [{**start, name: others[name][turn]} for turn in range(3) for name in start]
     return [sizes for at, sizes in enumerate(found) if sizes != start and sizes not in found[:at]]
 
 

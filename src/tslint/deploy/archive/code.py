@@ -38,7 +38,8 @@ class CodeFile:
                 tree = _parse(_KEYWORD_AS_NAME.sub(_renamed, self.text))
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise UnreadableArchiveError(
-                f"holds code that does not parse, in {self._member!r}"
+                f"holds code that does not parse, in {self._member!r}",
+                "unless the file is damaged, rename the module or argument that is not valid there",
             ) from error
         kinds = (ast.ClassDef, ast.FunctionDef)
         return {node.name: node for node in tree.body if isinstance(node, kinds)}

@@ -76,7 +76,7 @@ class _Reader:
         operands = [self._operand(argument, values, stack) for argument in arguments]
         if not node["target"].startswith("torch.ops."):
             return None
-        namespace, name = node["target"].split(".")[2:4]
+        namespace, name = _identifiers(node["target"])[2:4]
         if namespace not in _CORE:
             self.contents.dependencies.append(Dependency(namespace, name, False, _origin(stack)))
         if name == "_assert_tensor_metadata":
@@ -91,11 +91,16 @@ class _Reader:
             index = device.get("index")
             return Device(str(device["type"]) + ("" if index is None else f":{index}"))
         if custom := argument.get("as_custom_obj"):
-            namespace, name = custom["class_fqn"].split(".")[-2:]
+            namespace, name = _identifiers(custom["class_fqn"])[-2:]
             if namespace not in _CORE:
                 self.contents.dependencies.append(Dependency(namespace, name, True, _origin(stack)))
         tensors = [values.get(name, Tensor()) for name in _tensor_names([argument])]
         return tensors[0] if "as_tensor" in argument else tensors or None
+
+
+def _identifiers(dotted: str) -> list[str]:
+    """They end up in messages, where other characters could steer a terminal."""
+    return [re.sub(r"\W", "?", part) for part in dotted.split(".")]
 
 
 def _tensor_names(arguments: list[_Json]) -> Iterator[str]:

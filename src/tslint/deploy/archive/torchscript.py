@@ -18,8 +18,8 @@ from tslint.deploy.archive.values import Instance, as_constant, from_pickle
 from tslint.deploy.archive.walk import Call, Walk
 
 _KEYWORDS = (
-    "and as assert break class continue def del elif else for global if import in is lambda not "
-    "or pass raise return while with"
+    "and as assert break class continue def del elif else for global if import in is not or pass "
+    "raise return while with True False None NoneType Ellipsis"
 )
 _NAMED = re.compile(
     rb'"(?:[^"\\\n]|\\.)*"?'  # Strings are matched only to be skipped.

@@ -28,6 +28,12 @@ class Instance:
         return self.known[name]
 
 
+class Table(list[object]):
+    """The values of a dict literal, with those of its keys that are constants."""
+
+    keys: list[object]
+
+
 def from_pickle(value: Any, depth: int = 3) -> object:
     match value:
         case Record(name="torch.device", args=(str(name),)):
@@ -85,6 +91,9 @@ def element(container: object, index: object = None) -> object:
         return replace(container, rank=None)
     if not isinstance(container, list) or not container:
         return None
+    if isinstance(container, Table):
+        known = index is not None and index in container.keys
+        index = container.keys.index(index) if known else None
     if type(index) is int and -len(container) <= index < len(container):
         return container[index]
     item = container[0]

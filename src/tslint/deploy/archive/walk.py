@@ -7,7 +7,7 @@ from time import monotonic
 from tslint.deploy.archive.code import Code, CodeFile, Definition, usable_name
 from tslint.deploy.archive.container import beyond_limits
 from tslint.deploy.archive.flow import Device, Flow, Tensor
-from tslint.deploy.archive.values import DEVICE_TEST, Instance, element, join, join_checked
+from tslint.deploy.archive.values import DEVICE_TEST, Instance, Table, element, join, join_checked
 
 _MAX_STEPS = 3_000_000
 _MAX_SECONDS = 60
@@ -72,6 +72,10 @@ class Walk:
                     self._value(value, scope)
                 case ast.Return(value=ast.expr() as value):
                     scope.result = self._value(value, scope)
+                case ast.FunctionDef(name=name, body=body):  # What `fork` is about to run.
+                    forked = _Scope(scope.file, scope.caller, dict(scope.names))
+                    self._block(body, forked)
+                    scope.names[name] = forked.result
                 case ast.With(body=body):
                     self._block(body, scope)
                 case ast.If(test=test, body=body, orelse=orelse):
@@ -119,8 +123,12 @@ class Walk:
                 return value
             case ast.Call():
                 return self._call(node, scope)
-            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Dict(values=items):
+            case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [self._value(item, scope) for item in items]
+            case ast.Dict(keys=keys, values=items):
+                table = Table(self._value(item, scope) for item in items)
+                table.keys = [key.value if isinstance(key, ast.Constant) else None for key in keys]
+                return table
             case ast.Attribute(value=ast.Name(id="CONSTANTS"), attr=name):
                 return self._constants.get(name)
             case ast.Attribute() if (dotted := _dotted(node)).startswith("__torch__."):
@@ -150,8 +158,8 @@ class Walk:
             return self._function(function, args, call)
         if name == "getattr" and len(args) == 2 and isinstance(args[1], str):
             return _attribute(args[0], usable_name(args[1]))
-        if name == "fork" and args and isinstance(args[0], Definition):
-            return self._function(args[0], args[1:], call)
+        if name == "fork" and args:
+            return args[0]
         return DEVICE_TEST if any(arg is DEVICE_TEST for arg in args) else None
 
     def _global(self, name: str, args: list[object], call: Call) -> object:
@@ -186,7 +194,7 @@ class Walk:
         if name == "__not__" and isinstance(first, bool):
             return not first
         if isinstance(first, list) and name in _ADDS_TO_CONTAINER:
-            first[:] = [join(element(first), args[-1])] * 2 if first else [args[-1]] * 2
+            first[:] = [join(element(first), args[-1])] * max(len(first), 2)
             return first
         if kwargs.get("device", False) is None and not _is_none(call.node, "device"):
             kwargs["device"] = Device()

@@ -46,7 +46,7 @@ def run_on_gpu(saved: Saved, call: Call, *, simulated: bool) -> Misplaced | None
     stand_in = _StandIn()
     mode = stand_in if simulated else nullcontext()
     try:
-        with saved.seeded(), torch.jit.optimized_execution(False), mode:
+        with saved.seeded(), private.optimized_execution(False), mode:
             outputs = private.tensors(model(*given.args, **given.kwargs))
     except RuntimeError as error:
         if not (stand_in.clash or is_device_error(error)):
@@ -90,7 +90,7 @@ class _Away(torch.Tensor):
         return away
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         return NotImplemented
 
 

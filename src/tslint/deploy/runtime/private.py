@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode as DispatchMode
 __all__ = ["DispatchMode"]
 
 _Wrapper = TypeVar("_Wrapper", bound=torch.Tensor)
+optimized_execution: Any = torch.jit.optimized_execution  # type: ignore[attr-defined]
 NO_TORCH_FUNCTION: Any = torch._C._disabled_torch_function_impl
 
 
@@ -29,7 +30,7 @@ def tensors(tree: Any) -> list[torch.Tensor]:
 
 def wrapper(cls: type[_Wrapper], like: torch.Tensor, device: torch.device) -> _Wrapper:
     """A tensor with the shape of `like`, no memory, and any device."""
-    return torch.Tensor._make_wrapper_subclass(  # type: ignore[return-value]
+    return torch.Tensor._make_wrapper_subclass(
         cls, like.shape, strides=like.stride(), dtype=like.dtype, device=device
     )
 

@@ -9,6 +9,7 @@ from time import perf_counter
 import torch
 
 from tslint.catalogue.deploy import SLOW_FIRST_CALLS
+from tslint.deploy.runtime import private
 from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
 
 _CALLS = 7
@@ -40,7 +41,7 @@ SWITCHES = (
     Switch(
         "with torch.jit.optimized_execution(False)",
         "torch::jit::GraphOptimizerEnabledGuard guard(false);",
-        lambda: torch.jit.optimized_execution(False),
+        lambda: private.optimized_execution(False),
     ),
     Switch(
         'torch.jit.set_fusion_strategy([("STATIC", 0)])',
