@@ -170,3 +170,16 @@ def test_conv3d_and_relu_get_a_note(target, layers, shape, noted, tmp_path):
     source = write_model(tmp_path, "return self.net(x)", f"self.net = nn.Sequential({layers})")
     findings = audit(export(source, target, shape)).findings
     assert [(f.code, f.severity) for f in findings] == [("TSL908", "note")] * noted
+
+
+def test_source_and_archive_give_one_finding(folder):
+    source = write_model(folder.path, EVERY_TARGET["factory"])
+    assert len(folder.found(source.name, export(source).name)) == 1
+
+
+def test_a_fixed_deployment_rules_out_pins_and_other_sizes(folder):
+    body = "return (x + torch.ones(4)).reshape(3, 4)"
+    command = (export(write_model(folder.path, body)).name, "--dynamic", "--input=float32[n=3,4]")
+    assert [found[-6:] for found in folder.found(*command, "--fixed-device")] == ["TSL905"]
+    assert [found[-6:] for found in folder.found(*command, "--fixed-shapes")] == ["TSL402"]
+    assert folder.found(command[0], "--fixed-device") == []

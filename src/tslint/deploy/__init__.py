@@ -44,7 +44,7 @@ def lint_files(
     for path in archives:
         from tslint.deploy.audit import audit
 
-        found = audit(path)
+        found = audit(path, fixed_device=settings.fixed_device)
         report = replace(
             report,
             findings=merge_confirmed(report.findings, found.findings),

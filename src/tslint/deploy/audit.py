@@ -1,6 +1,7 @@
 """The findings of a saved archive, from the file alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tslint.catalogue import deploy as rules
@@ -25,15 +26,22 @@ PROVIDERS = {
 }
 
 
-def audit(path: Path) -> Report:
+def audit(path: Path, *, fixed_device: bool = False) -> Report:
     try:
         contents = read_archive(path)
     except UnreadableArchiveError as error:
         rule, message = rules.UNREADABLE_ARCHIVE, f"{path.name} {error}"
         return Report((Finding.of(rule, whole_file(path), message, rule.targets, help=error.cure),))
     place = whole_file(path)
+    pins = pin_findings(path, contents.pins)
+    if fixed_device:
+        # Unlike a script, a recorded graph has run where it was made, so it mixes no devices.
+        pins = [
+            pin if "script" in pin.targets else replace(pin, ruled_out="fixed-device")
+            for pin in pins
+        ]
     findings = [
-        *pin_findings(path, contents.pins),
+        *pins,
         *(found for _, found in dependency_findings(path.name, place, contents.dependencies)),
         *load_failures(path, contents),
         *fusion_notes(path.name, place, contents),
@@ -42,7 +50,9 @@ def audit(path: Path) -> Report:
         f"{path.name} asserts the device that it was exported on: to serve it on another, "
         "use `torch.export.passes.move_to_device_pass`"
     )
-    return Report(tuple(findings), remarks=(remark,) * contents.asserts_device)
+    return Report(
+        tuple(findings), remarks=(remark,) * (contents.asserts_device and not fixed_device)
+    )
 
 
 def dependency_findings(

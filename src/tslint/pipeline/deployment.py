@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tslint.catalogue import device, export, shape, state
+from tslint.catalogue import deploy, device, export, shape, state
 from tslint.core.finding import Finding
 from tslint.core.report import ModelResult, Report
 from tslint.core.settings import Settings
@@ -13,6 +13,7 @@ _OTHER_SIZE_RULES = {
     export.SPECIALISED_DIMENSION.code,
     export.RESTRICTING_GUARD.code,
     export.SIZE_ONE_GUARD.code,
+    deploy.REJECTED_INPUT.code,
 }
 
 
