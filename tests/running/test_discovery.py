@@ -180,6 +180,13 @@ def test_a_part_that_the_defaults_leave_out_is_named(project):
     assert "in no model that ran: Frozen;" in report.remarks[-1]
 
 
+def test_a_given_input_goes_to_the_classes_that_take_it(project):
+    project.write("net.py", "SOUND\nclass Flat(nn.Linear):\n    pass")
+    results = project.results(inputs=("float32[1,3,9,11]",), probes=0)
+    assert results["net.py:Sound"].inputs == (("float32[1,3,9,11]",),)
+    assert results["net.py:Flat"].inputs == (("float32[2,16]",),)
+
+
 def test_finding_no_model_is_said(project):
     project.write("util.py", "def helper(): pass")
     assert "no model was run" in project.check().remarks[-1]
