@@ -280,6 +280,34 @@ PROGRAMS = {
         def indifferent():
             return torch.jit.trace(nn.Linear(3, 3), torch.ones(3))
     """,
+    "state in a deque": """
+        from collections import deque
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.frames = deque(maxlen=3)
+            def forward(self, x):
+                self.frames.append(x)  # TSL501
+                return torch.stack(list(self.frames)).mean(0)
+    """,
+    "one layer for each column": """
+        class Net(nn.Module):
+            def __init__(self, columns):
+                super().__init__()
+                self.tables = nn.ModuleList(nn.Embedding(5, 2) for _ in range(columns))
+            def forward(self, x):
+                return sum(self.tables[i](x[:, i]) for i in range(x.shape[1]))
+    """,
+    "arguments of a whole model are tensors": """
+        class Whole(nn.Module):
+            def forward(self, x, step):
+                return x if step == 0 else -x  # TSL303
+        class Part(nn.Module):
+            def forward(self, x, step):
+                return x if step == 0 else -x
+        def make():
+            return Whole()
+    """,
     "recursion": """
         def shrink(x):
             return shrink(F.avg_pool2d(x, 2)) if x.size(2) > 4 else x  # TSL201

@@ -74,6 +74,13 @@ FAULTY = {
             last = x
         return x
     """,
+    "audio layout": "b, c, t = x.shape\nreturn x if t % 3 else -x  # TSL201",
+    "comparison in Python": "same = x.equal(y)  # TSL303\nreturn x if same else y",
+    "either legacy type": """
+        kind = torch.cuda.FloatTensor if x.is_cuda else torch.FloatTensor
+        return x.type(kind)  # TSL401
+    """,
+    "generator": "return x * np.random.default_rng().normal()  # TSL503",
     "negation": "if not (x > 0).all():  # TSL303\n    x = x.abs()\nreturn x",
     "tensor as a bound": "return sum(x * i for i in range(y.max()))  # TSL202",
     "size through a module": """
@@ -159,6 +166,10 @@ SOUND = {
     "asserted size": "h = x.shape[2]\nassert h == 32\nreturn x / float(h)",
     "grey input": "if x.shape[1] == 1:\n    x = x.repeat(1, 3, 1, 1)\nreturn x",
     "rank": "if len(x.shape) == 3 or x.ndim == 2:\n    x = x[None]\nreturn x",
+    "grid normalisation": "return x / max(x.size(3) - 1, 1)",
+    "scale of a width": "b, n, c = x.shape\nreturn x / math.sqrt(c)",
+    "width of an unseen layer": "b, n, c = x.shape\nreturn self.option(x) / int(c)",
+    "seeded generator": "return x * np.random.default_rng(0).normal()",
     "empty input": "if x.numel() == 0 or not x.size(0):\n    return x\nreturn x * 2",
     "same axis": "t = x.relu()\nreturn t if t.shape[2] == x.shape[2] else -t",
     "reassigned": "n = x.size(0)\nx = x / n\nn = 3\nreturn x * int(n)",
@@ -185,7 +196,7 @@ SOUND = {
     "stashed array": "self.history.append(x.detach().cpu().numpy())\nreturn x",
     "counted only": "self.count += 1\nreturn x",
     "written first": "self.cache = x.relu()\nreturn self.cache + x",
-    "cold cache": "if self.cache is None:\n    self.cache = self.weight.exp()\nreturn x @ self.cache",
+    "cold cache": "if self.cache is None:\n    self.cache = -self.weight\nreturn x @ self.cache",
     "scalar": "return torch.maximum(x, torch.tensor(0.0)) + torch.zeros(())",
     "follows by type": "return x + torch.linspace(0, 1, x.size(3)).type_as(x)",
     "index": "return x[:, torch.arange(4)][torch.arange(x.size(0))]",

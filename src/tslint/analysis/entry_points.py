@@ -33,8 +33,10 @@ class FileInterpreter:
         self.frame = self._outside("init")
 
     def interpret(self) -> None:
+        self.run.whole_model = True
         self._run_export_scripts()
         self._run_factories()
+        self.run.whole_model = False
         for cls in self._outermost_first():
             if cls not in self.built and cls not in self.run.submodules and not self._is_base(cls):
                 self._run_model(self._build(cls))

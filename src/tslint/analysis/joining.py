@@ -71,6 +71,9 @@ def _one_of(left: Value, right: Value) -> Value:
         for option in side
     }
     kept = tuple(options.values())[:_MOST_OPTIONS]
+    if all(isinstance(key, str) and key.endswith("Tensor") for key in options):
+        # As in `torch.cuda.FloatTensor if cuda else torch.FloatTensor`: one fault, not two.
+        return max(kept, key=lambda option: ".cuda." in getattr(option, "name", ""))
     return kept[0] if len(kept) == 1 else OneOf(kept)
 
 

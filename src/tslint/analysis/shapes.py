@@ -83,10 +83,12 @@ def counted_by_data() -> Dim:
 class Shape:
     """Axes by index. Until the rank is known, those from the front and the back are kept apart."""
 
-    __slots__ = ("_axes", "_rank", "origin")
+    __slots__ = ("_axes", "_rank", "met_unseen_layer", "origin")
 
     def __init__(self, origin: Origin, dims: Sequence[Dim] | None = None) -> None:
         self.origin = origin
+        self.met_unseen_layer = False
+        """Whether weights that the analysis cannot see may fix one of its axes."""
         self._rank = None if dims is None else len(dims)
         self._axes: dict[int, Dim] = dict(enumerate(dims)) if dims else {}
 
@@ -135,7 +137,8 @@ class Shape:
 
     def guess(self, index: int) -> Varies:
         """Judge an axis that nothing settled by the layouts that models use."""
-        doubtful = Varies.LIKELY if self.origin is Origin.INPUT else Varies.UNKNOWN
+        free = self.origin is Origin.INPUT and not self.met_unseen_layer
+        doubtful = Varies.LIKELY if free else Varies.UNKNOWN
         rank = self._rank
         if rank is None:
             return self._guess_without_rank(index, doubtful)
@@ -149,7 +152,7 @@ class Shape:
                 return Varies.YES if rank != 4 else Varies.LIKELY
             return Varies.LIKELY if rank == 3 else Varies.UNKNOWN
         if rank == 3:
-            return Varies.YES if self._is_fixed(1) else Varies.UNKNOWN
+            return Varies.YES if self._is_fixed(1) else doubtful
         return Varies.YES
 
     def _guess_without_rank(self, index: int, doubtful: Varies) -> Varies:

@@ -27,6 +27,8 @@ class Plain(Value):
     """A Python value that the exported graph holds as a constant, such as a setting."""
 
     frozen_by: Call | None = None
+    counts: Dim | None = None
+    """For the variable of a loop over `range(n)`, the axis that `n` measures."""
 
 
 @dataclass(slots=True, eq=False)
@@ -45,8 +47,11 @@ class Size(Value):
 
     dims: tuple[Dim, ...]
     read: Place | None
-    form: Literal["axis", "count", "number", "fraction", "test", "match"] = "number"
-    """An `axis` or a `count` of elements is as read; a `match` is `==` against a plain value."""
+    form: Literal["axis", "count", "shifted", "number", "fraction", "test", "match"] = "number"
+    """An `axis` or a `count` of elements is as read, and `shifted` is an axis less one.
+
+    A `match` is `==` against a plain value.
+    """
     updated_by: Operation | None = None
 
     @property

@@ -74,6 +74,8 @@ def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Val
             return container.attributes[string(index) or ""]
         if container.children is None:
             return PLAIN
+        if isinstance(index, Plain) and index.counts:
+            index.counts.fix()  # There is one layer for each position.
         container = container.children
     if isinstance(container, Seq):
         ends = (index.lower, index.upper) if isinstance(index, Slice) else (index,)

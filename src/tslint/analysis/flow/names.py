@@ -31,6 +31,7 @@ from tslint.analysis.values import (
     Value,
 )
 
+_MOST_STARS = 200
 _BUILTINS = {name: External(name) for name in dir(builtins)}
 
 
@@ -65,7 +66,7 @@ def _is_empty_container(value: Value) -> bool:
 
 def _from_stars(run: Run, module: Module, name: str) -> Value | None:
     guess = None
-    for star in reversed(module.outline.stars):
+    for star in _likely_stars(module.outline.stars, name):
         source = _find(run, module, star.module, star.level)
         if source is None:
             external = None if star.level else star_import(star.module, name)
@@ -75,7 +76,17 @@ def _from_stars(run: Run, module: Module, name: str) -> Value | None:
     return guess
 
 
+def _likely_stars(stars: list[Imported], name: str) -> list[Imported]:
+    """Last first. Of an index over hundreds of modules, only those named like `name`."""
+    if len(stars) <= _MOST_STARS:
+        return stars[::-1]
+    plain = name.lower().replace("_", "")
+    return [star for star in stars[::-1] if star.module.replace("_", "")[:4] in plain]
+
+
 def _star_may_provide(module: Module, name: str) -> bool:
+    if not module.may_bind(name):
+        return False
     public = module.outline.public
     return not name.startswith("_") if public is None else name in public
 

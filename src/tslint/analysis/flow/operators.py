@@ -60,7 +60,15 @@ def combine(
     return plain_from(left, right)
 
 
-def _form(sign: type, left: Value, right: Value) -> Literal["number", "fraction", "test"]:
+def _form(
+    sign: type, left: Value, right: Value
+) -> Literal["shifted", "number", "fraction", "test"]:
+    if (
+        sign is cst.Subtract
+        and isinstance(left, Size)
+        and (left.form, integer(right)) == ("axis", 1)
+    ):
+        return "shifted"
     if sign in _LOGICAL:
         return "test"
     inexact = any(
@@ -72,7 +80,8 @@ def _form(sign: type, left: Value, right: Value) -> Literal["number", "fraction"
 
 
 def size_from(
-    *values: Value, form: Literal["count", "number", "fraction", "test", "match"] = "number"
+    *values: Value,
+    form: Literal["count", "shifted", "number", "fraction", "test", "match"] = "number",
 ) -> Size:
     sizes = [value for value in values if type(value) is Size]
     dims = sizes[0].dims

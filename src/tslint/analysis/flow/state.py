@@ -44,6 +44,8 @@ class Run:
     stack: list[Hashable] = field(default_factory=list)
 
     branch: object = field(default_factory=object)
+    whole_model: bool = False
+    """Whether the entry point is known to get its arguments from an exporter."""
     conditional: bool = False
     dormant: bool = False
     unrolled: int = 0

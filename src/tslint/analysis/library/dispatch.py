@@ -44,6 +44,7 @@ _OPERATOR_HOMES = frozenset(
     """torch torch.nn.functional torch.Tensor torch.fft torch.linalg torch.special
     torch._C._nn torch.onnx.operators torch.cuda einops""".split()
 )
+GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState", "random.Random")
 _NOT_OPERATORS = frozenset("torch.load torch.save torch.compile torch.Generator".split())
 _WRAPPERS = frozenset(
     """torch.autograd.Variable torch.compile torch.nn.DataParallel
@@ -94,6 +95,9 @@ def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
         if name in ("isinstance", "typing.cast"):
             call.args = given.args
         return python.BUILTINS[name](frame, call)
+    if name in GENERATORS:
+        # One that is seeded anew in each call always draws the same.
+        return PLAIN if frame.in_forward and call.args else Foreign(name, call.args, call.keywords)
     if name.startswith(("math.", "numpy.")):
         return python.freeze(frame, call)
     if name.startswith(("random.", "time.")):
@@ -161,6 +165,8 @@ def call_method(
         if name == "forward":
             return layers.call_base(frame, node, receiver.instance, given)
         receiver = receiver.instance
+    if isinstance(receiver, Foreign) and receiver.name in GENERATORS:
+        return Plain(_record(frame, node, f"{receiver.name.rpartition('.')[0]}.{name}", given))
     call = _record(frame, node, f".{name}", given, receiver)
     call.result = _method_result(frame, call, receiver, given)
     return call.result
@@ -206,6 +212,7 @@ def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments
     result = tensors.consume(place, [leaf for leaf in held if not isinstance(leaf, Tensor)])
     if isinstance(callee, Plain) and not callee.frozen_by and len(operands) == 1:
         tensors.meet_the_model(place, operands)
+        operands[0].shape.met_unseen_layer = True
     if result.live or any(operand.live for operand in operands):
         return opaque_tensor()
     constant = constant_tensor()

@@ -78,8 +78,6 @@ def _query(call: Call, name: str, source: Tensor) -> Value | None:
         return Size(dims, call.place, "count")
     if name == "get_device" or (name == "type" and len(call.args) == 1 and not call.keywords):
         return Device("captured", call.place)
-    if name in ("equal", "allclose"):
-        return Tensor(shape_of([]), tensors.consume(call.place, call.args).live, boolean=True)
     if name in vocabulary.PYTHON_RESULTS:
         return Plain(call) if name in ("item", "tolist", "numpy", "stride") else PLAIN
     return None

@@ -61,6 +61,12 @@ def _len(frame: Frame, call: Call) -> Value:
     return Plain(call) if isinstance(value, Tensor) else PLAIN
 
 
+def _range(frame: Frame, call: Call) -> Value:
+    stop = call.args[0] if len(call.args) == 1 else None
+    axis = stop.dims[0] if isinstance(stop, Size) and stop.form == "axis" else None
+    return Seq([Plain(counts=axis)], exact=False)
+
+
 def _int(frame: Frame, call: Call) -> Value:
     return call.args[0] if integer(call.argument(0)) is not None else freeze(frame, call)
 
@@ -248,7 +254,8 @@ BUILTINS: dict[str, Builtin] = {
     "map": _map,
     "itertools.product": _product,
     "itertools.repeat": lambda _, call: Seq(call.args[:1], exact=False),
-    "range": lambda _, call: Seq([PLAIN], exact=False),
+    "range": _range,
+    "collections.deque": lambda frame, call: Seq(list(_items(frame, call).items), False, "list"),
     "divmod": lambda frame, call: Seq([freeze(frame, call)] * 2),
     "next": lambda frame, call: iteration.any_element(_items(frame, call)),
     "dict": _dict,

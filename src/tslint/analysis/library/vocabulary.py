@@ -98,7 +98,8 @@ TENSOR_METHODS = (
 ) - {"zero", "copy", "fill", "normalize"}
 PYTHON_RESULTS = _words(
     """dim ndimension is_floating_point is_complex is_contiguous element_size data_ptr stride
-    item tolist numpy finfo iinfo promote_types result_type get_default_dtype is_tensor
+    equal allclose item tolist numpy finfo iinfo promote_types result_type
+    get_default_dtype is_tensor
     is_grad_enabled is_autocast_enabled no_grad enable_grad inference_mode set_grad_enabled
     autocast manual_seed sym_int sym_float sym_min sym_max _assert _check register_hook"""
 )

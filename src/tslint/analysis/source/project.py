@@ -1,7 +1,9 @@
 """The files of a project, each read and outlined at most once."""
 
+import re
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import libcst as cst
@@ -20,8 +22,30 @@ _KEPT_FRAGMENTS = 1500
 @dataclass(eq=False)
 class Module:
     source: Source
-    outline: Outline = field(default_factory=Outline)
-    error: ParseError | UnreadableSourceError | None = None
+    read_error: UnreadableSourceError | None = None
+
+    @cached_property
+    def _parsed(self) -> tuple[Outline, ParseError | None]:
+        try:
+            return outline_of(parse(self.source.text), self.source.lines), None
+        except ParseError as error:
+            return Outline(), error.with_traceback(None)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return self._parsed[0]
+
+    @property
+    def error(self) -> ParseError | UnreadableSourceError | None:
+        return self.read_error or self._parsed[1]
+
+    def may_bind(self, name: str) -> bool:
+        """A look at the text that spares the parser most files behind an `import *`."""
+        return name in self.source.text or self._has_stars
+
+    @cached_property
+    def _has_stars(self) -> bool:
+        return bool(re.search(r"import[ \t]*\*", self.source.text))
 
     @property
     def path(self) -> Path:
@@ -65,10 +89,6 @@ def _load(path: Path) -> Module:
     if not path.suffix and path.is_dir():
         return Module(Source(path, ""))
     try:
-        source = read_source(path)
+        return Module(read_source(path))
     except UnreadableSourceError as error:
-        return Module(Source(path, ""), error=error)
-    try:
-        return Module(source, outline_of(parse(source.text), source.lines))
-    except ParseError as error:
-        return Module(source, error=error)
+        return Module(Source(path, ""), error)

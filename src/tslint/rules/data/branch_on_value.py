@@ -2,7 +2,7 @@ from tslint.analysis.events import Branch, Call
 from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.core.settings import Settings
-from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check
+from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.wording import called, quote
 
 
@@ -24,3 +24,12 @@ def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
     # Beside an `int`, TorchScript reads a tensor as an `int` too, which suits an index.
     targets = JIT if all(map(live_tensor, call.args)) else TRACE
     return Problem(BRANCH_ON_VALUE, call.place, message, targets, help=cure)
+
+
+@check(Call, operators("equal allclose"))
+def tensors_compared_in_python(call: Call, settings: Settings) -> Problem | None:
+    if not live_tensor(*call.args):
+        return None
+    message = f"{called(call)} gives a Python bool; only the example's answer is kept"
+    cure = "keep it a tensor, as in `torch.where((a == b).all(), ...)`"
+    return Problem(BRANCH_ON_VALUE, call.place, message, GRAPHS, help=cure)

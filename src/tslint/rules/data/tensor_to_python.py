@@ -7,6 +7,10 @@ from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.wording import called, use
 
+_WITHOUT_LISTS = (
+    "index or mask with the tensor itself, or do this in a `torch.jit.script_if_tracing` helper"
+)
+
 
 @check(Call, "int", "float", "math.*", operators("item tolist"))
 def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
@@ -14,7 +18,8 @@ def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
     if tensor is None or call.name == "math.prod":
         return None
     message = f"{called(call)} takes values out of the graph; the example's are kept"
-    return Problem(TENSOR_TO_PYTHON, call.place, message, _harmed(call, tensor), (use(call),))
+    cure = _WITHOUT_LISTS if call.short_name == "tolist" else None
+    return Problem(TENSOR_TO_PYTHON, call.place, message, _harmed(call, tensor), (use(call),), cure)
 
 
 def _harmed(call: Call, tensor: Tensor) -> tuple[Target, ...]:

@@ -5,6 +5,10 @@ from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.placing import PLACING, device_of, source_of
 from tslint.rules.wording import called
 
+_COUNTING = (
+    "slice a buffer, or write `x.new_ones(n).cumsum(0) - 1`; for an index, just drop `device=`"
+)
+
 
 @check(Call, PLACING)
 def captured_device(call: Call, settings: Settings) -> Problem | None:
@@ -12,4 +16,5 @@ def captured_device(call: Call, settings: Settings) -> Problem | None:
     if device is None or device.kind != "captured" or call.name.startswith("."):
         return None
     message = f"{called(call)} follows a tensor's device, which the trace records as a constant"
-    return Problem(CAPTURED_DEVICE, call.place, message, TRACE, (source_of(device),))
+    cure = _COUNTING if call.short_name == "arange" else None
+    return Problem(CAPTURED_DEVICE, call.place, message, TRACE, (source_of(device),), cure)

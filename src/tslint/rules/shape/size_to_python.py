@@ -1,4 +1,9 @@
+from fractions import Fraction
+
+import libcst as cst
+
 from tslint.analysis.events import Call
+from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Size, Tensor, live_tensor, varying_size
 from tslint.catalogue.shape import SIZE_TO_PYTHON
 from tslint.core.rule import Target
@@ -26,12 +31,47 @@ _CURES = {
 @check(Call, "int", "float", "operator.index", "math.*", operators("item sym_int sym_float"))
 def size_to_python(call: Call, settings: Settings) -> Problem | None:
     size = varying_size(*call.args)
-    if size is None or call.name == "math.prod":
+    if size is None or call.name == "math.prod" or _scales_by_width(call, size):
         return None
     targets = GRAPHS if call.converted else _HARMED.get(call.name, GRAPHS)
     message = f"{called(call)} freezes {a_size(size)}"
     notes = (origin(size), use(call))
-    return Problem(SIZE_TO_PYTHON, call.place, message, targets, notes, _CURES.get(call.name))
+    return Problem(SIZE_TO_PYTHON, call.place, message, targets, notes, _cure(call))
+
+
+def _scales_by_width(call: Call, size: Size) -> bool:
+    """The root of a last axis that nothing else explains is the scale of an attention."""
+    if call.name != "math.sqrt" or size.form != "axis" or size.likelihood is Varies.YES:
+        return False
+    axis = size.dims[0]
+    return axis.shape is not None and axis.shape.at(-1) is axis
+
+
+def _cure(call: Call) -> str | None:
+    match call.place.node:
+        case cst.Call(args=[cst.Arg(value=argument)]) if call.name == "int":
+            return _integer_form(call, argument)
+    return _CURES.get(call.name)
+
+
+def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
+    code = call.place.code
+    match argument:
+        case cst.BinaryOperation(left, cst.Divide(), right):
+            return f"keep the size symbolic: `{code(left)} // {code(right)}`"
+        case cst.BinaryOperation(left, cst.Multiply(), cst.Float(value=number)):
+            ratio = Fraction(number.replace("_", ""))
+            return (
+                f"keep the size symbolic: `{code(left)} * {ratio.numerator} // {ratio.denominator}`"
+            )
+        case cst.BinaryOperation(operator=cst.Power()):
+            return (
+                "pass the side along with the tensor, or use a `torch.jit.script_if_tracing` helper"
+            )
+    size = call.args[0]
+    if isinstance(size, Size) and size.form == "axis":
+        return "drop the `int()`: operators take the size as it is"
+    return "compute in integers, with `//`, and drop the `int()`"
 
 
 @check(Call, "len")
