@@ -187,6 +187,16 @@ def test_an_archive_that_did_not_run_is_unchecked(inputs, settings, words, tmp_p
     assert words in model.reason
 
 
+@needs_no_gpu
+@pytest.mark.parametrize(("device", "severity"), [("cpu", "error"), ("cuda", "note")])
+def test_a_crash_of_the_cpus_optimiser_is_no_fault_on_cuda(device, severity, tmp_path):
+    source = write_model(tmp_path, "return F.gelu(self.conv(x), approximate='tanh')", CONV)
+    path = export(source, "trace", IMAGE)
+    model, (finding,) = run(path, "float32[1,4,8,8]", optimize=True, device=device)
+    assert (finding.code, finding.severity) == ("TSL906", severity)
+    assert any("want of a GPU" in remark for remark in model.remarks) == (device == "cuda")
+
+
 def test_refusing_only_odd_sizes_is_a_note(tmp_path):
     path = export(write_model(tmp_path, "return x.reshape(-1, 8)"), shape=(4, 4))
     model, findings = run(path, "float32[n=4,4]")

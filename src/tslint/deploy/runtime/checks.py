@@ -48,7 +48,9 @@ def check_serving(
     if settings.optimize and saved.device != settings.device:
         remark = "optimised on the CPU, for want of a GPU: CUDA's own fusions were not checked"
         notes = fusion_notes(saved.shown, saved.place, read_archive(saved.path))
-        checked += Checked(tuple(notes), (remark,))
+        # The CPU's fusions are others than CUDA's, so their faults are not this deployment's.
+        notes += [replace(finding, severity="note") for finding in checked.findings]
+        checked = replace(checked, findings=tuple(notes), remarks=(*checked.remarks, remark))
     if settings.warmup:
         checked += check_warmup(saved, call)
     return checked

@@ -19,6 +19,7 @@ _PATIENCE = 2.0
 """Seconds after which one setting gets no further round."""
 _STALL_FACTOR = 2.5
 _STALL_SECONDS = 0.005
+_JITTER_SECONDS = 0.0005
 
 
 @contextmanager
@@ -60,9 +61,9 @@ class Timings:
     def steady(self) -> float:
         return median(self.seconds[-_STEADY_CALLS:])
 
-    def slow_calls(self, steady: float) -> int:
+    def slow_calls(self, steady: float, margin: float = _JITTER_SECONDS) -> int:
         """How many calls pass before the model has settled."""
-        limit = max(_STALL_FACTOR * steady, steady + _STALL_SECONDS)
+        limit = max(_STALL_FACTOR * steady, steady + margin)
         early = self.seconds[:-_STEADY_CALLS]
         return max((number for number, taken in enumerate(early, 1) if taken > limit), default=0)
 
@@ -78,7 +79,7 @@ def check_warmup(saved: Saved, call: Call) -> Checked:
         default = _measure(saved, call, nullcontext)
     except Exception as error:
         return Checked(remarks=(f"the first calls were not timed: {summary(error)}",))
-    if not default.slow_calls(default.steady):
+    if not default.slow_calls(default.steady, _STALL_SECONDS):
         return Checked(remarks=(f"no stall on {saved.device}: {default}",))
     switched = []
     for switch in SWITCHES:
