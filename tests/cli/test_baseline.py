@@ -62,3 +62,25 @@ def test_a_missing_baseline_is_an_error(folder):
     outcome = folder.run("--baseline", "base.json")
     assert outcome.code == 2
     assert "--write-baseline creates one" in outcome.err
+
+
+def test_an_unread_file_is_never_accepted(folder):
+    folder.write("broken.py", "def broken(:")
+    folder.run("--write-baseline", "known.json")
+    assert folder.found("--baseline", "known.json") == ["broken.py:1 TSL001"]
+
+
+def test_writing_for_some_rules_keeps_the_entries_of_the_others(folder):
+    folder.model(body="x = x.cuda()\nreturn x / len(x)")
+    folder.run("--write-baseline", "known.json")
+    folder.run("--write-baseline", "known.json", "--select", "TSL4")
+    assert len(folder.found()) == 2
+    assert folder.found("--baseline", "known.json") == []
+
+
+def test_a_baseline_survives_a_formatter(folder):
+    folder.model(body="return x.relu() / len(x)")
+    folder.run("--write-baseline", "known.json")
+    folder.model(body="return x.relu() / len(\n    x,  # rows\n)")
+    assert len(folder.found()) == 1
+    assert folder.found("--baseline", "known.json") == []

@@ -165,3 +165,12 @@ def test_the_python_api_takes_the_settings_as_keywords(folder):
     with pytest.raises(tslint.UsageError, match="did you mean `select`"):
         tslint.lint(selct=["TSL1"])
     assert all(getattr(tslint, name) for name in tslint.__all__)
+
+
+def test_choices_that_check_nothing_are_pointed_out(folder):
+    folder.model()
+    assert "no selected rule holds for trace" in folder.run("--select", "TSL801").out
+    folder.write("tslint.toml", 'entry-points = ["encdoe", "forward"]')
+    assert folder.run().out.count("nothing defines the entry point") == 1
+    folder.write("tslint.toml", 'entry-points = ["Net.encode"]')
+    assert "the bare name of a method" in folder.run().err

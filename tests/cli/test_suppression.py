@@ -107,3 +107,9 @@ def test_cpp_comments(folder):
     folder.write("a.cpp", code % "")
     folder.write("b.cpp", code % "  // tslint: ignore[TSL921]")
     assert folder.found() == ["a.cpp:3 TSL921"]
+
+
+@pytest.mark.parametrize("comment", ["disable=TSL401", "ignore-next-line"])
+def test_another_linters_syntax_is_pointed_out(folder, comment):
+    folder.model(body=f"return x.cuda()  # tslint: {comment}")
+    assert folder.found() == ["net.py:7 TSL401", "net.py:7 TSL003"]

@@ -1,6 +1,7 @@
 """No file stops a run, and none hides another's findings."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 
@@ -139,3 +140,11 @@ def test_a_rule_that_raises_is_named_and_the_rest_finish(folder, monkeypatch):
     assert outcome.out.count("TSL401") == 2
     assert "size-to-python" in outcome.out + outcome.err
     assert "a.py: KeyError" in outcome.out + outcome.err
+
+
+def test_a_broken_cell_does_not_hide_the_others(folder):
+    sources = ["def broken(:", PLAIN, "x = = 1"]
+    cells = [{"cell_type": "code", "source": source} for source in sources]
+    folder.write("notes.ipynb", json.dumps({"cells": cells}))
+    found = [(f["code"], f["cell"], f["line"]) for f in folder.json()["findings"]]
+    assert found == [("TSL001", 1, 1), ("TSL401", 2, 5)]

@@ -91,7 +91,7 @@ def _write_baseline(workspace: Workspace, name: str) -> Report:
     if report.exit_code == 2:
         remark = "The baseline was not written, because the run is incomplete."
     else:
-        total = baseline.write_baseline(report, file, workspace.files)
+        total = baseline.write_baseline(report, file, workspace.files, settings.ignore)
         report = baseline.without_baseline(report, file)
         remark = f"Recorded {counted(total, 'finding')} in {display_path(file)}."
         if file != settings.baseline:

@@ -22,10 +22,15 @@ def identify(finding: Finding, sources: Sources) -> Identity:
     index = finding.span.line - 1
     if not 0 <= index < len(lines):
         return Identity(finding.code, "", finding.message)
-    line = lines[index]
+    code = " ".join(map(_without_comment, lines[index : max(finding.span.end_line, index + 1)]))
+    # As on one line, however a formatter wrapped it.
+    code = re.sub(r"(?<=[(\[{]) |,? (?=[)\]}])", "", " ".join(code.split()))
+    return Identity(finding.code, _scope(lines, index), code[:200])
+
+
+def _without_comment(line: str) -> str:
     _, comments = python_statement(line, 0)
-    code = line[: comments[0].start()] if comments else line
-    return Identity(finding.code, _scope(lines, index), " ".join(code.split())[:200])
+    return line[: comments[0].start()] if comments else line
 
 
 def _scope(lines: Sequence[str], index: int) -> str:

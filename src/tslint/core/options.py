@@ -64,6 +64,14 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(map(_text, value))
 
 
+def _names(value: object) -> tuple[str, ...]:
+    names = _texts(value)
+    for name in names:
+        if not name.isidentifier():
+            raise _expected('the bare name of a method, such as "encode"', name)
+    return names
+
+
 def _whole(least: int, most: int = 2**63 - 1) -> Check:
     def check(value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, int) or value < least:
@@ -157,7 +165,7 @@ FILE_CHECKS: dict[str, Check] = {
     "extend-exclude": _texts,
     "force-exclude": _flag,
     "respect-gitignore": _flag,
-    "entry-points": _texts,
+    "entry-points": _names,
     "python-path": _texts,
     "fixed-shapes": _flag,
     "fixed-device": _flag,

@@ -12,10 +12,11 @@ from tslint.core.source import Source
 _DIRECTIVE = re.compile(
     r"(?:#|//|/\*)\s*(?:"
     r"tslint\s*:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]\n]*)\]?)?"
+    r"|tslint\s*:\s*(?P<unknown>disable|ignore-|noqa|off\b|skip)[\w=,\[\]-]*"
     r"|(?i:noqa)\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*)"
     r")"
 )
-_HINT = re.compile(r"tslint\s*:\s*ignore|TSL\d")
+_HINT = re.compile(r"tslint\s*:|TSL\d")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ def _read(comment: Comment, source: Source) -> Iterator[Suppression]:
 
 
 def _selectors(match: re.Match[str]) -> list[str]:
+    if match["unknown"]:
+        return [""]
     if match["codes"]:
         return re.findall(r"\bTSL\d+", match["codes"])
     if match["rules"] is not None:

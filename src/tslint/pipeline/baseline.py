@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.identity import Identity, identify
 from tslint.core.report import Report
+from tslint.core.selection import UNREAD_FILE_CODES
 from tslint.core.source import Sources
 from tslint.core.writing import write_atomically
 
@@ -52,7 +53,7 @@ def without_baseline(report: Report, file: Path) -> Report:
     waiting = {
         index: _entry_of(finding, file, sources)
         for index, finding in enumerate(report.findings)
-        if finding.fails_run
+        if _can_be_accepted(finding)
     }
     hidden = set()
     for index, entry in waiting.items():
@@ -74,16 +75,17 @@ def check_replaceable(file: Path) -> None:
         read_baseline(file)
 
 
-def write_baseline(report: Report, file: Path, linted: Iterable[Path]) -> int:
-    """Returns how many findings it now holds. Entries for files outside this run are kept."""
+def write_baseline(report: Report, file: Path, linted: Iterable[Path], off: Container[str]) -> int:
+    """Returns how many findings it now holds. Entries for other files and rules are kept."""
     sources = Sources()
-    entries = [_entry_of(each, file, sources) for each in report.findings if each.fails_run]
+    entries = [_entry_of(each, file, sources) for each in report.findings if _can_be_accepted(each)]
     if _has_content(file):
         seen = {_place(path, file) for path in linted} | {place for place, _ in entries}
         entries += [
             (place, identity)
             for place, identity in read_baseline(file).elements()
-            if place not in seen and (place.startswith(_LIBRARY) or (file.parent / place).exists())
+            if (place not in seen or identity.code in off)
+            and (place.startswith(_LIBRARY) or (file.parent / place).exists())
         ]
     # One line for each finding, in a fixed order, keeps diffs and merges small.
     rows = [json.dumps({"path": place, **each._asdict()}) for place, each in sorted(entries)]
@@ -95,6 +97,11 @@ def write_baseline(report: Report, file: Path, linted: Iterable[Path]) -> int:
     except OSError as error:
         raise UsageError(f"cannot write {display_path(file)}: {error.strerror}") from None
     return len(entries)
+
+
+def _can_be_accepted(finding: Finding) -> bool:
+    """Accepting that a file is unread would accept every later fault in it."""
+    return finding.fails_run and finding.code not in UNREAD_FILE_CODES
 
 
 def _has_content(file: Path) -> bool:

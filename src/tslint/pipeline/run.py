@@ -38,7 +38,14 @@ def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
     report = silence(report, workspace.settings, workspace.files, ran=ran)
     for file in baselines:
         report = without_baseline(report, file)
-    return report
+    return replace(report, remarks=(*report.remarks, *_idle_selection(workspace.settings)))
+
+
+def _idle_selection(settings: Settings) -> list[str]:
+    active = (rule for rule in RULES.values() if rule.code not in settings.ignore)
+    if any(rule.kind != "source" and set(rule.targets) & set(settings.targets) for rule in active):
+        return []
+    return [f"No model was checked: no selected rule holds for {', '.join(settings.targets)}."]
 
 
 def finish(report: Report, settings: Settings) -> Report:

@@ -14,6 +14,7 @@ from tslint.core.settings import Settings
 from tslint.core.source import Source
 from tslint.core.suppression import Suppression
 
+_FORM = "write `# tslint: ignore[TSL101]`, with a rule's code or name, on the faulty line"
 _STEERS = r"\b(?:if|elif|while|for|and|or|not|in|assert|match|bool|any|all|min|max|sorted)\b"
 _LEAVES = r"\b(?:int|float|round|range|item|tolist|math|np|numpy|\w*[tT]ensor)\b"
 
@@ -43,8 +44,12 @@ def unused_finding(
     selector = suppression.selector
     rules = [RULES[code] for code in codes_of(selector, RULES)]
     if not rules:
-        message = unknown_rule(selector, RULES) if selector else "this comment names no rule"
-        return _finding(suppression, settings, message, "name a rule by its code or its name")
+        message = (
+            unknown_rule(selector, RULES)
+            if selector
+            else "this comment names no rule in a form that tslint reads"
+        )
+        return _finding(suppression, settings, message, _FORM)
     if selector == "ALL":
         rules = [rule for rule in rules if rule.kind not in ("source", "export", "deploy")]
     code = _code_of(suppression, source)

@@ -1,5 +1,7 @@
 """Phrases and notes that several rules share."""
 
+import re
+
 import libcst as cst
 
 from tslint.analysis.events import Call, Place
@@ -10,7 +12,7 @@ _LONGEST_QUOTE = 40
 
 
 def quote(place: Place, node: cst.CSTNode | None = None) -> str:
-    code = " ".join(place.code(node).split())
+    code = re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(place.code(node).split()))
     return f"`{code}`" if len(code) <= _LONGEST_QUOTE else f"`{code[: _LONGEST_QUOTE - 3]}...`"
 
 

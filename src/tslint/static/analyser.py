@@ -31,7 +31,7 @@ class Analyser:
         read, missing = {path}, set[str]()
         if module.error is not None:
             result.candidates.append(self._unreadable(module))
-        for target in () if module.error else self._settings.targets:
+        for target in self._settings.targets:
             run = Run(self._project, target)
             try:
                 self._analyse_for(run, module, result)

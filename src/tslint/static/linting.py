@@ -1,11 +1,13 @@
 """Lints the given files, with the cache and with the other files that use them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
+from tslint.core.source import try_source
 from tslint.static.cache import Cache
 from tslint.static.importers import importers_of, other_project_files
 from tslint.static.merging import merge
@@ -27,12 +29,24 @@ def lint_files(files: Sequence[Path], settings: Settings) -> Report:
         errors=tuple(
             dict.fromkeys(error for result in results.values() for error in result.errors)
         ),
-        remarks=tuple(
-            f"not checked: LibCST cannot parse the code at {display_path(path)}:{line}"
-            for path, line in sorted(skipped)
-            if path in given
+        remarks=(
+            *(
+                f"not checked: LibCST cannot parse the code at {display_path(path)}:{line}"
+                for path, line in sorted(skipped)
+                if path in given
+            ),
+            *_undefined_entry_points([*given, *others], settings),
         ),
     )
+
+
+def _undefined_entry_points(paths: list[Path], settings: Settings) -> list[str]:
+    missing = list(settings.entry_points)
+    for path in paths:
+        source = try_source(path) if missing else None
+        if source:
+            missing = [name for name in missing if not re.search(rf"def\s+{name}\b", source.text)]
+    return [f"not checked: nothing defines the entry point `{name}`" for name in missing]
 
 
 def _results(paths: list[Path], settings: Settings, cache: Cache | None) -> dict[Path, FileResult]:

@@ -26,10 +26,25 @@ class Module:
 
     @cached_property
     def _parsed(self) -> tuple[Outline, ParseError | None]:
-        try:
-            return outline_of(parse(self.source.text), self.source.lines), None
-        except ParseError as error:
-            return Outline(), error.with_traceback(None)
+        text, first_error = self.source.text, None
+        while True:
+            try:
+                return outline_of(parse(text), self.source.lines), first_error
+            except ParseError as error:
+                first_error = first_error or error.with_traceback(None)
+                rest = self._without_cell(text, error.line)
+                if rest == text:
+                    return Outline(), first_error
+                text = rest
+
+    def _without_cell(self, text: str, line: int) -> str:
+        """A notebook's cells run one by one, so a broken one must not hide the others."""
+        cell = self.source.cell_at(line)
+        if cell is None:
+            return text
+        lines, start = text.split("\n"), cell.first_line - 1
+        lines[start : start + len(cell.lines)] = [""] * len(cell.lines)
+        return "\n".join(lines)
 
     @cached_property
     def outline(self) -> Outline:
