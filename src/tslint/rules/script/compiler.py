@@ -50,6 +50,9 @@ def compiled_function(activation: Activation) -> cst.FunctionDef | None:
     function, node = activation.function, activation.node
     if activation.exporter != "script" or function is None or function.local:
         return None
+    is_method_of_layer = function.owner is not None and function.owner.is_module
+    if activation.phase == "forward" and function.name == "__init__" and is_method_of_layer:
+        return None  # Likewise for a layer that `forward` builds.
     return node if isinstance(node, cst.FunctionDef) else None
 
 

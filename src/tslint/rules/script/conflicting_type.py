@@ -13,6 +13,7 @@ from tslint.rules.script.compiler import (
     is_tensor,
     locals_of,
     other_than_tensor,
+    parameters_of,
     places_in,
     refusal,
 )
@@ -114,10 +115,23 @@ def appended_to_empty_list(event: Compile, settings: Settings) -> Problem | None
 @check(Call, operators(_FLOAT_PARAMETERS), dormant=True)
 def int_for_float(call: Call, settings: Settings) -> Problem | None:
     position, keyword = _FLOAT_PARAMETERS[call.short_name]
-    if not _is_int(call.argument(position, keyword)):
+    if not _is_int(call.argument(position, keyword)) or _is_declared(call, position, keyword):
         return None
     message = f"`{keyword}` of {called(call)} must be a `float`, but is an `int`"
     return refusal(CONFLICTING_TYPE, call.place, message, "write it as a float: `2.0` for `2`")
+
+
+def _is_declared(call: Call, position: int, keyword: str) -> bool:
+    """Whether the argument is a parameter passed on: `value: float = 0` makes a float of the 0."""
+    node, function = call.place.node, compiled_function(call.place.activation)
+    if not isinstance(node, cst.Call) or function is None:
+        return False
+    names = {parameter.name.value for parameter in parameters_of(function)}
+    return any(
+        isinstance(argument.value, cst.Name) and argument.value.value in names
+        for index, argument in enumerate(node.args)
+        if (argument.keyword.value == keyword if argument.keyword else index == position)
+    )
 
 
 def _is_int(value: Value | None) -> bool:

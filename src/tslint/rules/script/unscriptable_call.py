@@ -1,7 +1,7 @@
 import libcst as cst
 
 from tslint.analysis.events import Compile
-from tslint.analysis.values import Class, External, Seq, Super, Tensor, Value
+from tslint.analysis.values import Class, External, Method, Seq, Super, Tensor, Value
 from tslint.catalogue.script import UNSCRIPTABLE_CALL
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
@@ -46,6 +46,7 @@ _METHODS = {
     **_each("new new_tensor", "use `new_full` and the like, or a buffer"),
     **_each("apply_ as_subclass cfloat data_ptr numpy register_hook storage untyped_storage", None),
 }
+_FACTORIES = _each("zeros ones empty full rand randn arange eye", None, "torch.")
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -63,7 +64,8 @@ def unscriptable_call(event: Compile, settings: Settings) -> Problem | None:
 
 def _function(event: Compile, node: cst.Call) -> tuple[str, str | None] | None:
     callee, written = event.value_of(node.func), quote(event.place, node.func)
-    if isinstance(callee, External | Class) and is_layer(event.value_of(node)):
+    builds = isinstance(callee, Class) or (isinstance(callee, External) and "." in callee.name)
+    if builds and is_layer(event.value_of(node)):
         return f"{written}, a layer that is built while the model runs", "build it in `__init__`"
     if not isinstance(callee, External):
         return None
@@ -96,7 +98,13 @@ def _keyword(event: Compile, node: cst.Call) -> tuple[str, str | None] | None:
     callee = event.value_of(node.func)
     of_torch = isinstance(callee, External) and callee.name.startswith("torch.")
     of_tensor = isinstance(node.func, cst.Attribute) and is_tensor(event.value_of(node.func.value))
-    for argument in node.args if of_torch or of_tensor else ():
-        if argument.keyword and (name := argument.keyword.value) in _NUMPY_KEYWORDS:
+    keywords = [argument.keyword.value for argument in node.args if argument.keyword]
+    for name in keywords if of_torch or of_tensor else ():
+        if name in _NUMPY_KEYWORDS:
             return f"NumPy's keyword `{name}`", f"write `{_NUMPY_KEYWORDS[name]}`"
+    if isinstance(callee, External) and callee.name in _FACTORIES and "requires_grad" in keywords:
+        return "`requires_grad=` of a factory", "leave it out"
+    is_norm = of_tensor and isinstance(callee, Method) and callee.name == "norm"
+    if is_norm and "dim" in keywords and "p" not in keywords and node.args[0].keyword:
+        return "`.norm()` with `dim` but no `p`", "add `p=2`"
     return None

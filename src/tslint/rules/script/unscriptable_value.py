@@ -28,6 +28,8 @@ from tslint.rules.script.compiler import is_tensor, locals_of, refusal
 _CONSTANTS = frozenset(
     f"{home}.{name}" for home in ("math", "numpy", "torch") for name in ("pi", "e", "inf", "nan")
 )
+_DTYPE = re.compile(r"torch\.(b?float\d*|u?int\d*|half|double|long|bool)")
+_TEST_FOR_NONE = "set it to `None` where it is not wanted, and test it with `is not None`"
 # An assignment that the analysis does not follow, but which makes a number or a logger.
 _MAKES_DATA = re.compile(r"=\s*(-?\d|(math|np|numpy)\.|[\w.]*get_?[lL]ogger\()")
 
@@ -49,7 +51,7 @@ def global_value(event: Compile, settings: Settings) -> Problem | None:
 def _is_data(reader: Function, name: str, value: Value) -> bool:
     """Functions, classes and modules are the globals that a script can use."""
     if isinstance(value, External):
-        return value.name in _CONSTANTS
+        return value.name in _CONSTANTS or bool(_DTYPE.fullmatch(value.name))
     if isinstance(value, Seq):
         return not any(
             isinstance(item, External | Class) for item in value.items
@@ -79,6 +81,9 @@ def attribute_value(event: Compile, settings: Settings) -> Problem | None:
     if held is None and _is_class_constant(owner, name):
         message = f"`{name}` belongs to the class, and a script sees only the instance's attributes"
         return refusal(UNSCRIPTABLE_VALUE, event.place, message, "mark it `Final`")
+    if held is None and event.place.dormant and _is_set_in_other_configurations(owner, name):
+        message = f"this model has no `{name}`, and the branch is compiled though it never runs"
+        return refusal(UNSCRIPTABLE_VALUE, event.place, message, _TEST_FOR_NONE)
     kind = held and _untypable(held)
     if not kind:
         return None
@@ -94,6 +99,22 @@ def _is_class_constant(owner: Instance, name: str) -> bool:
         re.search(rf"\.{name}\s*=[^=]", cls.module.source.text) for cls in owner.cls.lineage
     )
     return isinstance(value, Const | Seq | Table) and not set_somewhere
+
+
+def _is_set_in_other_configurations(owner: Instance, name: str) -> bool:
+    texts = (cls.module.text_of(cls.outline.region) for cls in owner.cls.lineage)
+    return _is_all_visible(owner) and any(re.search(rf"\bself\.{name} = ", text) for text in texts)
+
+
+@check(Compile, dormant=True)
+def absent_layer(event: Compile, settings: Settings) -> Problem | None:
+    node = event.place.node
+    if not isinstance(node, cst.Call) or not isinstance(node.func, cst.Attribute):
+        return None
+    if not event.place.dormant or not is_none(event.value_of(node.func)):
+        return None
+    message = f"`{node.func.attr.value}` is `None`, and the branch is compiled though it never runs"
+    return refusal(UNSCRIPTABLE_VALUE, event.place, message, _TEST_FOR_NONE)
 
 
 def _is_all_visible(owner: Instance) -> bool:
