@@ -1,5 +1,6 @@
 """Analyses one file: interprets its models for each target, and runs the checks on the events."""
 
+import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
+from tslint.rules.rewrites import Rewriter
 from tslint.static.cache import digest_of
 from tslint.static.reporting import candidate_for, module_class
 from tslint.static.result import Candidate, FileResult, Use
@@ -50,6 +52,7 @@ class Analyser:
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
         diagnostics = Diagnostics(run)
+        rewriter = Rewriter(run.evaluated, self._settings)
         seen = set()
         explained: set[object] = set()
         for problem in sorted(self._problems(run, module.path, result), key=lambda p: p.fallback):
@@ -60,6 +63,7 @@ class Analyser:
             if key not in seen:
                 seen.add(key)
                 candidate = candidate_for(problem, run.target, diagnostics)
+                candidate = candidate and _with_fix(candidate, problem, rewriter)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
                     explained.add(place.node if problem.rule.kind == "device" else place.statement)
@@ -95,6 +99,16 @@ class Analyser:
             module = self._project.module(path)
             self._digests[path] = digest_of(module.source.data)
         return self._digests[path]
+
+
+def _with_fix(candidate: Candidate, problem: Problem, rewriter: Rewriter) -> Candidate:
+    try:
+        fix = rewriter.fix_for(problem)
+    except Exception:
+        if os.environ.get("TSLINT_TRACEBACK"):
+            raise
+        return candidate  # The finding is right without its fix.
+    return dataclasses.replace(candidate, finding=dataclasses.replace(candidate.finding, fix=fix))
 
 
 def _exporter(problem: Problem) -> Target:

@@ -26,6 +26,8 @@ class Run:
     project: Project
     target: Target
     events: list[Event] = field(default_factory=list)
+    evaluated: list[tuple[cst.CSTNode, Value]] = field(default_factory=list)
+    """Every value that an expression gave: a fix must suit them all."""
 
     files_read: set[Path] = field(default_factory=set)
     files_missed: set[str] = field(default_factory=set)

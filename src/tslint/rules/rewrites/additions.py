@@ -1,0 +1,94 @@
+"""What a fix adds at the top of a file, once: an import, or a small helper function."""
+
+import ast
+import re
+
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.syntax import Function, Syntax, end, is_store
+
+
+def module_name(draft: Draft, module: str) -> str:
+    """What the file calls `torch` or `math`. It is imported if need be."""
+    syntax = draft.syntax
+    found = _import_of(syntax, module)
+    if found and not _is_local(draft, found[0]):
+        return found[0]
+    require(not found and not _is_local(draft, module) and not _is_global(syntax, module))
+    statement = _import_place(syntax, module)
+    require(syntax.margin(statement) == "")
+    is_apart = module == "math" and "torch" in syntax.text(statement)
+    draft.insert_lines(statement.lineno, f"import {module}\n" + "\n" * is_apart)
+    return module
+
+
+def helper(draft: Draft, name: str, template: str) -> str:
+    """Defines a function above the file's others. `{torch}` in the template stands for torch."""
+    syntax = draft.syntax
+    text = template.format(name=name, torch=module_name(draft, "torch"))
+    if re.search(rf"\b{name}\b", syntax.source.text):
+        defined = (n for n in syntax.tree.body if isinstance(n, Function) and n.name == name)
+        require(list(map(ast.dump, defined)) == [ast.dump(ast.parse(text).body[0])])
+        return name
+    found = _import_of(syntax, "torch")
+    body = syntax.tree.body
+    after = body.index(found[1] if found else _import_place(syntax, "torch"))
+    while after + 1 < len(body) and _is_preamble(body[after + 1]):
+        after += 1
+    line = end(body[after])[0]
+    following = [*syntax.source.lines[line : line + 2], "", ""]
+    spacing = 2 if following[0].strip() else 1 if following[1].strip() else 0
+    draft.insert_lines(line + 1, f"\n\n{text}" + "\n" * spacing)
+    return name
+
+
+def _import_of(syntax: Syntax, module: str) -> tuple[str, ast.stmt] | None:
+    for statement in syntax.tree.body:
+        for alias in statement.names if isinstance(statement, ast.Import) else ():
+            if alias.name == module or (not alias.asname and alias.name.startswith(f"{module}.")):
+                return alias.asname or module, statement
+    return None
+
+
+def _import_place(syntax: Syntax, module: str) -> ast.stmt:
+    imports = [
+        each
+        for each in syntax.tree.body
+        if isinstance(each, ast.Import | ast.ImportFrom) and "__future__" not in ast.unparse(each)
+    ]
+    if not imports:
+        raise Unsuitable
+    return next((each for each in imports if f" {module}" in ast.unparse(each)), imports[0])
+
+
+def _is_preamble(statement: ast.stmt) -> bool:
+    """Imports and constants. Other top-level code may already call the model."""
+    if isinstance(statement, ast.Try | ast.If):
+        return all(map(_is_preamble, statement.body))
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        return not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _is_local(draft: Draft, name: str) -> bool:
+    return any(_binds(node, name) for node in ast.walk(draft.function))
+
+
+def _is_global(syntax: Syntax, name: str) -> bool:
+    return name in syntax.source.text and any(_binds(n, name) for n in ast.walk(syntax.tree))
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Name(id=found):
+            return found == name and is_store(node)
+        case ast.arg(arg=found) | ast.FunctionDef(name=found) | ast.ClassDef(name=found):
+            return found == name
+        case ast.alias(name=imported, asname=alias):
+            return (alias or imported.partition(".")[0]) == name
+    return False
+
+
+def unused_name(wanted: str, text: str) -> str:
+    """`wanted`, with a number if this text has the word already."""
+    names = (wanted if count == 1 else f"{wanted}_{count}" for count in range(1, 100))
+    return next(name for name in names if not re.search(rf"\b{name}\b", text))

@@ -1,0 +1,54 @@
+"""Copies and aliases of a tensor that an exporter loses sight of."""
+
+import ast
+
+from tslint.rules.rewrites.conversions import only_argument
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.facts import tensors, uses
+from tslint.rules.rewrites.syntax import is_store, start
+
+
+def detach(draft: Draft) -> str:
+    node, syntax = draft.node, draft.syntax
+    if not isinstance(node, ast.Attribute) or node.attr != "data" or is_store(node):
+        raise Unsuitable
+    tensor = node.value
+    tensors.require_tensor(draft, tensor)
+    if getattr(syntax.parent(node), "attr", None) in ("size", "shape", "numel"):
+        draft.replace(node, draft.code(tensor))
+        return "read the size from the tensor itself"
+    # Autograd misses a change that is made through `.data`, and raises at one through `detach()`.
+    later = [
+        read
+        for name in ast.walk(tensor)
+        if isinstance(name, ast.Name) and name.id != "self"
+        for read in syntax.mentions(draft.function, name.id)
+        if start(read) > start(name) and (not is_store(read) or _is_updated(draft, read))
+    ]
+    own = uses.changes(draft, node)
+    changes = {own, *(uses.changes(draft, read) for read in later)}
+    require("yes" not in changes and not ("maybe" in changes and uses.hides_changes(syntax)))
+    if own == "maybe":
+        draft.assume("no other code changes it in place")
+    draft.replace(node, f"{draft.code(tensor, ATOM)}.detach()")
+    return "use `.detach()`"
+
+
+def _is_updated(draft: Draft, name: ast.expr) -> bool:
+    return isinstance(draft.syntax.parent(name), ast.AugAssign)
+
+
+def clone(draft: Draft) -> str:
+    tensor = only_argument(draft, "torch.tensor", "copy.deepcopy")
+    tensors.require_tensor(draft, tensor)
+    if draft.callee(draft.call) == "copy.deepcopy":
+        draft.assume("the copy needs no gradient of its own")
+    draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.detach().clone()")
+    return "copy with `.detach().clone()`"
+
+
+def needless_as_tensor(draft: Draft) -> str:
+    tensor = only_argument(draft, "torch.as_tensor")
+    tensors.require_tensor(draft, tensor)
+    draft.replace(draft.call, draft.code(tensor))
+    return "drop `as_tensor`, as it is a tensor already"

@@ -1,0 +1,106 @@
+"""A size that an operator freezes as a scalar, and follows in a tuple."""
+
+import ast
+import re
+
+from tslint.analysis.values import Size
+from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.facts import numbers, tensors
+from tslint.rules.rewrites.syntax import argument, called_name, is_open_ended, is_pure, number
+
+
+def kernel_tuple(draft: Draft) -> str:
+    call, callee = draft.call, draft.callee(draft.call)
+    found = given(
+        re.fullmatch(r"torch\..*?(adaptive_)?(?:(?:avg|max)_pool(\d)d|functional.unfold)", callee)
+    )
+    draft.not_for("export", "onnx")
+    rank = int(found[2] or 2)
+    require(not is_open_ended(call) and not (found[1] and rank == 1))
+    names = ["output_size"] if found[1] else ["kernel_size", "stride", "padding"]
+    if not found[2]:
+        names = ["kernel_size", "dilation", "padding", "stride"]
+    options = [argument(call, position, name) for position, name in enumerate(names, 1)]
+    sizes = [each for each in options if each and _is_size(draft, each)]
+    require(sizes)
+    for size in sizes:
+        require(is_pure(size) or rank == 1)
+        draft.replace(size, _repeated(draft, size, rank))
+    return "pass the size as a tuple"
+
+
+def shift_tuple(draft: Draft) -> str:
+    call = draft.call
+    draft.not_for("onnx")
+    require(called_name(call) == "roll" and not is_open_ended(call))
+    first = 1 if draft.callee(call) else 0
+    shift, axis = given(argument(call, first, "shifts")), argument(call, first + 1, "dims")
+    require(_is_size(draft, shift))
+    draft.replace(shift, _repeated(draft, shift, 1))
+    if axis and number(axis) is not None:
+        draft.replace(axis, f"({draft.code(axis)},)")
+    return "pass the shift as a tuple"
+
+
+def _is_size(draft: Draft, node: ast.expr) -> bool:
+    seen = draft.values(node)
+    return bool(seen) and all(isinstance(value, Size) for value in seen)
+
+
+def _repeated(draft: Draft, size: ast.expr, count: int) -> str:
+    divides = isinstance(value := draft.syntax.definition(size), ast.BinOp) and isinstance(
+        value.op, ast.FloorDiv | ast.Sub | ast.Mod
+    )
+    if not divides:  # Otherwise another caller could be passing a tuple already.
+        numbers.require_whole(draft, size)
+    return f"({', '.join([draft.code(size)] * count)}{',' * (count == 1)})"
+
+
+def new_empty(draft: Draft) -> str:
+    call = draft.call
+    match call:
+        case ast.Call(func=ast.Attribute(value=tensor, attr="new"), args=[first, *_], keywords=[]):
+            shape = first.value if isinstance(first, ast.Starred) else first
+            is_size_object = numbers.is_shape(draft.syntax, shape) and not called_name(
+                draft.syntax.definition(shape)
+            ) in ("list", "tuple")
+            for each in () if is_size_object else call.args:
+                numbers.require_whole(draft, each)
+            if isinstance(tensor, ast.Attribute) and tensor.attr == "data":
+                tensor = tensor.value
+            draft.replace(call, draft.recall(call, f"{draft.code(tensor, ATOM)}.new_empty"))
+            return "use `new_empty`"
+    raise Unsuitable
+
+
+def fresh_size(draft: Draft) -> str:
+    """`m += k`, which changes every other name for a traced size."""
+    node = draft.node
+    if not isinstance(node, ast.AugAssign) or not isinstance(node.target, ast.Name):
+        raise Unsuitable
+    origins = numbers.origins_of(draft.syntax, node.target)
+    are_numbers = all(
+        each and numbers.whole(draft, each) != numbers.Whole.UNKNOWN for each in origins[0]
+    )
+    if origins[1] or not are_numbers:
+        draft.assume(f"`{node.target.id}` is never a tensor or a list")
+    operation = ast.BinOp(ast.Name("a"), node.op, ast.Name("b"))
+    sign = ast.unparse(operation).split()[1]
+    binding = {"+": PRODUCT, "-": PRODUCT, "**": ATOM}.get(sign, SIGN)
+    name = node.target.id
+    draft.replace(node, f"{name} = {name} {sign} {draft.code(node.value, binding)}")
+    return "make a new size, and leave the old one as it is"
+
+
+def explicit_broadcast(draft: Draft) -> str:
+    statement = draft.syntax.statement_of(draft.node)
+    match statement:
+        case ast.Assign(targets=[ast.Subscript(value=whole) as target], value=value):
+            require(is_pure(target) and called_name(value) != "expand_as")
+            tensors.require_tensor(draft, value)
+            require(tensors.seen_tensors(draft, whole))
+            if any(each.shape.rank is None for each in tensors.seen_tensors(draft, value)):
+                draft.assume(f"{draft.quote(value)} has no more axes than {draft.quote(target)}")
+            draft.replace(value, f"{draft.code(value, ATOM)}.expand_as({draft.code(target)})")
+            return "broadcast the value with `expand_as`"
+    raise Unsuitable

@@ -1,0 +1,186 @@
+"""An `if` that only skips a step where that step would change nothing."""
+
+import ast
+import re
+from collections.abc import Callable
+
+from tslint.analysis.values import Size
+from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.facts.trials import Trial, holds_when_false
+from tslint.rules.rewrites.syntax import argument, called_name, end, is_pure, same, start
+
+_RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
+_FILLERS = re.compile(r"(new_)?(zeros|ones|full)|expand|repeat")
+_ANY_RANK = (2, 3, 4, 5)
+
+
+def guard_of(draft: Draft) -> ast.If:
+    """The `if`, with no `else`, whose test this finding is about."""
+    syntax = draft.syntax
+    statement = syntax.statement_of(draft.node)
+    if not isinstance(statement, ast.If) or statement.orelse:
+        raise Unsuitable
+    require(syntax.text(statement).startswith("if") and is_pure(statement.test))
+    return statement
+
+
+def unguard(draft: Draft, guard: ast.If) -> None:
+    """Removes the `if` line, keeping any comment on it, and moves its block to the left."""
+    syntax = draft.syntax
+    outer, inner = given(syntax.margin(guard)), given(syntax.margin(guard.body[0]))
+    texts = (n for n in ast.walk(guard) if isinstance(n, ast.Constant | ast.JoinedStr))
+    require(all(each.lineno == each.end_lineno for each in texts))
+    rest = given(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
+    first, last = end(guard.test)[0] + 1, end(guard)[0]
+    lines = [outer + rest[1]] if rest[1] else []
+    for line in syntax.source.lines[first - 1 : last]:
+        lines.append(outer + line.removeprefix(inner) if line.startswith(inner) else line)
+    closing = (last, len(syntax.source.lines[last - 1].encode()))
+    draft.edit((guard.lineno, 0), closing, "\n".join(lines))
+    if is_pure(syntax.definition(guard.test)):
+        draft.forget(guard.test)
+
+
+def always(draft: Draft) -> str:
+    guard = guard_of(draft)
+    verbs = [verb for each in guard.body if (verb := _harmless_step(draft, guard, each))]
+    require(verbs)
+    unguard(draft, guard)
+    draft.assume("a copy will do where the tensor was left as it was")
+    return f"{verbs[0]} always, which changes no value where the test is false"
+
+
+def wrap_remainder(draft: Draft) -> str:
+    """`if n % k: pad by k - n % k` becomes a pad by `(k - n % k) % k`, for `always` to finish."""
+    guard, syntax = guard_of(draft), draft.syntax
+    pads = [n for n in ast.walk(guard) if draft.callee(n) == "torch.nn.functional.pad"]
+    require(len(pads) == 1 and all(isinstance(each, ast.Assign) for each in guard.body))
+    wrapped = []
+    for node in (each for statement in guard.body for each in ast.walk(statement)):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
+            match syntax.definition(node.right), syntax.parent(node):
+                case _, ast.BinOp(op=ast.Mod()):
+                    pass
+                case ast.BinOp(op=ast.Mod(), right=divisor) as rest, _ if same(divisor, node.left):
+                    wrapped.append((node, rest))
+    require(len(wrapped) == 1)
+    node, rest = wrapped[0]
+    # Only where the test is of this very remainder do the two agree whenever it is true.
+    test = guard.test.left if isinstance(guard.test, ast.Compare) else guard.test
+    require(same(syntax.definition(test), rest) and is_pure(node))
+    require(re.fullmatch(r"( (!=|>) 0)?", ast.unparse(guard.test).removeprefix(ast.unparse(test))))
+    draft.replace(node, f"({draft.code(node)}) % {draft.code(node.left, SIGN)}")
+    draft.assume("the padding is meant to reach the next multiple")
+    return "make the padding zero where none is needed"
+
+
+def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | None:
+    """What the statement does to a tensor; None if it only names something for the next one."""
+    match statement:
+        case ast.Assign(targets=[ast.Name() as target], value=value):
+            pass
+        case _:
+            raise Unsuitable
+    if called_name(value) == "contiguous" and isinstance(value, ast.Call):
+        value = getattr(value.func, "value", value)
+    if isinstance(value, ast.Subscript) and same(value.value, target):
+        _require_no_crop(draft, guard, value)
+        return "slice"
+    callee = draft.callee(value)
+    if isinstance(value, ast.Call) and callee.startswith("torch.") and value.args:
+        if callee.endswith(".pad") and same(value.args[0], target):
+            amounts = given(argument(value, 1, "pad"))
+            _require(draft, guard, lambda trial: not any(trial.value(amounts)), target)
+            return "pad"
+        if callee.endswith((".interpolate", ".upsample")) and same(value.args[0], target):
+            _require_same_size(draft, guard, value)
+            return "resize"
+        if callee == "torch.cat":
+            _require_empty_filler(draft, guard, value, target)
+            return "pad"
+    outside = [n for n in draft.syntax.reads(target) if not start(guard) < start(n) < end(guard)]
+    require(not outside and (is_pure(value) or _FILLERS.fullmatch(called_name(value))))
+    require(draft.syntax.reads(target))
+    return None
+
+
+def _require(draft: Draft, guard: ast.If, claim: Callable[[Trial], bool], tensor: ast.expr) -> None:
+    require(holds_when_false(draft.syntax, guard.test, claim, _ranks(draft, tensor)))
+
+
+def _ranks(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
+    reads = draft.syntax.reads(tensor) if isinstance(tensor, ast.Name) else []
+    nearest = [read for read in reads if read.lineno == tensor.lineno][:1]
+    found = {each.shape.rank for read in nearest for each in tensors.seen_tensors(draft, read)}
+    return tuple(rank for rank in found if rank) if found and None not in found else _ANY_RANK
+
+
+def _require_same_size(draft: Draft, guard: ast.If, call: ast.Call) -> None:
+    tensor, size = call.args[0], given(argument(call, 1, "size"))
+    mode = getattr(argument(call, 3, "mode"), "value", None)
+    rank = _RANKS.get(mode) if isinstance(mode, str) else None
+
+    def is_unchanged(trial: Trial) -> bool:
+        wanted, spatial = trial.value(size), trial.shape(tensor)[2:]
+        if not spatial or (isinstance(wanted, tuple) and len(wanted) != len(spatial)):
+            raise IndexError
+        return bool(spatial == (wanted if isinstance(wanted, tuple) else (wanted,) * len(spatial)))
+
+    ranks = (rank,) if rank else _ranks(draft, tensor)
+    require(holds_when_false(draft.syntax, guard.test, is_unchanged, ranks))
+
+
+def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: ast.Name) -> None:
+    parts = getattr(call.args[0], "elts", [])
+    others = [draft.syntax.definition(each) for each in parts if not same(each, target)]
+    require(len(parts) == 2 and len(others) == 1)
+    filler = others[0]
+    if not isinstance(filler, ast.Call) or not _FILLERS.fullmatch(called_name(filler)):
+        raise Unsuitable
+    # One of another dtype would promote the result.
+    require(not filler.keywords and re.match(rf"{target.id}\b", ast.unparse(filler)))
+    sizes = getattr(filler.args[0], "elts", filler.args) if filler.args else []
+    _require(draft, guard, lambda trial: any(trial.value(each) == 0 for each in sizes), target)
+
+
+def _require_no_crop(draft: Draft, guard: ast.If, crop: ast.Subscript) -> None:
+    draft.not_for("export", "onnx")  # The slice would leave a guard behind.
+    parts = crop.slice.elts if isinstance(crop.slice, ast.Tuple) else [crop.slice]
+    bounds: dict[int, ast.expr] = {}
+    shift = 0
+    for axis, part in enumerate(parts):
+        if isinstance(part, ast.Constant) and part.value is ...:
+            shift = len(parts)
+        elif not isinstance(part, ast.Slice) or part.lower or part.step:
+            raise Unsuitable
+        elif part.upper:
+            bounds[axis - shift] = part.upper
+    require(bounds)
+    if _undoes_padding(draft, guard, list(bounds.values())):
+        draft.assume("the slice only takes off that padding")
+        return
+
+    def keeps_all(trial: Trial) -> bool:
+        shape = trial.shape(crop.value)
+        return all(trial.value(bound) >= shape[axis] for axis, bound in bounds.items())
+
+    _require(draft, guard, keeps_all, crop.value)
+
+
+def _undoes_padding(draft: Draft, guard: ast.If, bounds: list[ast.expr]) -> bool:
+    """Whether it cuts back to sizes as they were read, just where an earlier pad added to them."""
+    seen = [value for bound in bounds for value in draft.values(bound)]
+    if not all(isinstance(value, Size) and value.form == "axis" for value in seen):
+        return False
+    calls = (node for node in ast.walk(draft.function) if isinstance(node, ast.Call))
+    pads = [n for n in calls if draft.callee(n).endswith(".pad") and start(n) < start(guard)]
+    if len(pads) != 1 or not all(isinstance(bound, ast.Name) for bound in bounds):
+        return False
+    amounts = given(argument(pads[0], 1, "pad"))
+    read_before = (draft.syntax.stores(n) for n in bounds if isinstance(n, ast.Name))
+    if any(start(store) > start(pads[0]) for stores in read_before for store in stores):
+        return False
+    return holds_when_false(
+        draft.syntax, guard.test, lambda t: not any(t.value(amounts)), _ANY_RANK
+    )

@@ -1,0 +1,103 @@
+"""A constant tensor that `forward` makes on every call, registered once as a buffer."""
+
+import ast
+import re
+
+from tslint.rules.rewrites import factories
+from tslint.rules.rewrites.additions import module_name, unused_name
+from tslint.rules.rewrites.draft import Draft, require
+from tslint.rules.rewrites.facts import tensors, uses
+from tslint.rules.rewrites.syntax import called_name, end
+
+_OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
+children modules parameters buffers weight bias device dtype"""
+_LITERAL = (
+    ast.List,
+    ast.Tuple,
+    ast.Constant,
+    ast.UnaryOp,
+    ast.BinOp,
+    ast.operator,
+    ast.unaryop,
+    ast.Load,
+)
+
+
+def constant_buffer(draft: Draft) -> str:
+    syntax, call = draft.syntax, draft.call
+    if isinstance(call.func, ast.Attribute) and call.func.attr == "new_tensor":
+        require(len(call.args) == 1 and not call.keywords)
+        whole, data, ending = call, call.args[0], f".type_as({draft.code(call.func.value)})"
+        value = f"{module_name(draft, 'torch')}.tensor({draft.code(data)})"
+    else:
+        made = factories.creation(draft)
+        require(made.name in ("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"))
+        require(
+            len(made.call.args) == 1 and not made.others and "cuda" not in draft.callee(made.call)
+        )
+        require(not made.device or "cpu" not in ast.unparse(made.device))
+        whole, data = made.whole, made.call.args[0]
+        dtype = made.dtype and draft.code(made.dtype)
+        is_fixed = bool(
+            dtype and re.fullmatch(r"\w+\.(b?float|u?int|long|bool|double|half)\d*", dtype)
+        )
+        ending = f".to({dtype})" if dtype and not is_fixed else ""
+        add = [f"dtype={dtype}"] if is_fixed else []
+        value = draft.recall(made.call, draft.code(made.call.func), drop=made.placing, add=add)
+        if made.device and isinstance(syntax.definition(made.device), ast.Attribute):
+            draft.forget(made.device)
+    require(isinstance(data, ast.List | ast.Tuple))
+    require(all(isinstance(node, _LITERAL) for node in ast.walk(data)))
+    require(uses.changes(draft, whole) == "no")
+    name = _name_for(draft, whole)
+    _register(draft, f'self.register_buffer("{name}", {value}, persistent=False)')
+    draft.replace(whole, f"self.{name}{ending}")
+    draft.assume("it should follow the module's device and dtype")
+    return "register the constant as a buffer that checkpoints leave out"
+
+
+def _name_for(draft: Draft, whole: ast.expr) -> str:
+    syntax = draft.syntax
+    match syntax.statement_of(whole):
+        case ast.Assign(targets=[ast.Name(id=wanted)], value=value):
+            while (
+                isinstance(value, ast.Call)
+                and isinstance(value.func, ast.Attribute)
+                and value is not whole
+            ):
+                value = value.func.value
+            wanted = wanted if value is whole else "constant"
+        case _:
+            wanted = "constant"
+    members = re.findall(
+        r"""(?:self\.|["']|def )(\w+)|^\s{1,4}(\w+) *[:=]""", syntax.source.text, re.M
+    )
+    taken = " ".join([_OF_EVERY_MODULE, *map("".join, members)])
+    owner = syntax.class_of(whole)
+    has_other_bases = not owner or any(not ast.unparse(b).endswith("Module") for b in owner.bases)
+    return unused_name(f"_{wanted}" if has_other_bases else wanted, taken)
+
+
+def _register(draft: Draft, line: str) -> None:
+    syntax, initialiser = draft.syntax, tensors.initialiser(draft)
+    nodes = list(ast.walk(initialiser))
+    starts = [n for n in initialiser.body if called_name(getattr(n, "value", n)) == "__init__"]
+    owner = syntax.class_of(initialiser)
+    require(starts and owner and any("Module" in ast.unparse(base) for base in owner.bases))
+    # A constructor that runs, moves or leaves the model early needs the buffer before that.
+    is_busy = any(
+        isinstance(node, ast.Return)
+        or (
+            isinstance(node, ast.Call)
+            and re.fullmatch(r"self(\.(?!register_)\w+)?", ast.unparse(node.func))
+        )
+        for node in nodes
+    )
+    after = starts[-1] if is_busy else initialiser.body[-1]
+    margin = syntax.margin(after)
+    require(margin)
+    # Not a whole line: two constants must not be merged, or given one name, in the same round.
+    position = (end(after)[0], len(syntax.source.lines[end(after)[0] - 1].encode()))
+    last = (position[0] + 1, 0)
+    require(last[0] <= len(syntax.source.lines))
+    draft.edit(position, last, f"\n{margin}{line}\n")

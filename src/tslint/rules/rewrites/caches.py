@@ -1,0 +1,94 @@
+"""A tensor that is kept until the size changes, computed on every call instead."""
+
+import ast
+import re
+
+from tslint.analysis.values import Function as KnownFunction
+from tslint.analysis.values import Partial
+from tslint.rules.rewrites.branches import guard_of, unguard
+from tslint.rules.rewrites.draft import Draft, require
+from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.syntax import Function, Syntax, called_name, is_store
+
+_OF_THE_SHAPE = re.compile(r"shape|size|dtype|device|dim|ndim|new_(zeros|ones|full)")
+_NOT_REPEATABLE = re.compile(r"rand|normal|uniform|bernoulli|dropout|empty|Parameter|register_")
+
+
+def recompute(draft: Draft) -> str:
+    guard, syntax = guard_of(draft), draft.syntax
+    draft.not_for("export", "onnx")  # They refuse a `forward` that assigns tensor attributes.
+    tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
+    require(not isinstance(getattr(guard.test, "op", None), ast.And))
+    # A cache that only grows holds more than this call asks for.
+    require(
+        all(isinstance(t, ast.Compare) and isinstance(t.ops[0], ast.NotEq | ast.Is) for t in tests)
+    )
+    require(all(isinstance(each, ast.Assign) for each in guard.body))
+    nodes = [node for statement in guard.body for node in ast.walk(statement)]
+    stored = {
+        node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_written(syntax, node)
+    }
+    require(stored and not any(_is_saved(syntax, name) for name in stored))
+    for node in nodes:
+        if (
+            isinstance(node, ast.Attribute)
+            and node.attr in stored
+            and not _is_written(syntax, node)
+        ):
+            written = (n for n in nodes if getattr(n, "attr", "") == node.attr and is_store(n))
+            require(any(syntax.dominates(each, node) for each in written))
+        elif isinstance(node, ast.Name) and any(t.live for t in tensors.seen_tensors(draft, node)):
+            is_own = any(each in nodes for each in syntax.stores(node))
+            require(is_own or _gives_only_its_shape(syntax, node))
+        elif isinstance(node, ast.Call):
+            _require_repeatable(draft, node)
+    unguard(draft, guard)
+    draft.assume("it depends on nothing but the sizes, and is cheap enough to compute each time")
+    return "compute it on every call"
+
+
+def _is_written(syntax: Syntax, node: ast.Attribute) -> bool:
+    parent = syntax.parent(node)
+    return is_store(node) or (isinstance(parent, ast.Subscript) and is_store(parent))
+
+
+def _is_saved(syntax: Syntax, name: str) -> bool:
+    return bool(re.search(rf"self\.{name} = [\w.]*Parameter", syntax.source.text))
+
+
+def _definitions(syntax: Syntax, call: ast.AST) -> list[Function]:
+    name = called_name(call)
+    return [n for n in ast.walk(syntax.tree) if isinstance(n, Function) and n.name == name]
+
+
+def _require_repeatable(draft: Draft, call: ast.Call) -> None:
+    """No layer, whose weights change, and no random numbers."""
+    require(not _NOT_REPEATABLE.search(ast.unparse(call.func)))
+    seen = draft.values(call.func)
+    if any(isinstance(value, KnownFunction | Partial) for value in seen):
+        found = _definitions(draft.syntax, call)
+        require(len(found) == 1 and not _NOT_REPEATABLE.search(ast.unparse(found[0])))
+        require(not re.search(r"self\.\w+\(", ast.unparse(found[0])))
+    else:
+        require(not re.fullmatch(r"self\.\w+(\[.*\])?", ast.unparse(call.func)))
+    parts = (n for found in [call, *_definitions(draft.syntax, call)] for n in ast.walk(found))
+    for name in {node.attr for node in parts if isinstance(node, ast.Attribute)}:
+        require(not _is_saved(draft.syntax, name) and name != "weight")
+
+
+def _gives_only_its_shape(syntax: Syntax, node: ast.expr, depth: int = 2) -> bool:
+    parent = syntax.parent(node)
+    if isinstance(parent, ast.Subscript) and parent.value is node:
+        return _gives_only_its_shape(syntax, parent, depth)
+    if isinstance(parent, ast.Attribute):
+        return bool(_OF_THE_SHAPE.fullmatch(parent.attr))
+    if re.fullmatch(r"(zeros|ones|full)_like|type_as|to|_move_like", called_name(parent)):
+        return True
+    found = _definitions(syntax, parent)
+    if not depth or len(found) != 1 or not isinstance(parent, ast.Call) or node not in parent.args:
+        return False
+    names = [each.arg for each in found[0].args.args if each.arg not in ("self", "cls")]
+    mentions = [
+        n for name in names[parent.args.index(node) :][:1] for n in syntax.mentions(found[0], name)
+    ]
+    return all(_gives_only_its_shape(syntax, each, depth - 1) for each in mentions)

@@ -1,0 +1,132 @@
+"""A size that is turned into a Python number for no need."""
+
+import ast
+
+from tslint.analysis.library.vocabulary import TENSOR_METHODS
+from tslint.analysis.values import Const, Plain, Size
+from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.syntax import called_name, is_open_ended, number
+
+_ROUNDING = ("int", "round", "ceil", "floor", "trunc")
+
+
+def only_argument(draft: Draft, *callees: str) -> ast.expr:
+    call = draft.call
+    require(draft.callee(call) in callees and not is_open_ended(call))
+    require(len(call.args) == 1 and not call.keywords)
+    return call.args[0]
+
+
+def with_int(draft: Draft) -> ast.Call:
+    """The call, or the `int()` around it."""
+    parent = draft.syntax.parent(draft.call)
+    if isinstance(parent, ast.Call) and draft.callee(parent) == "int":
+        require(parent.args == [draft.call])
+        return parent
+    return draft.call
+
+
+def length(draft: Draft) -> str:
+    tensor = only_argument(draft, "len")
+    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    tensors.require_tensor(draft, tensor)
+    draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.shape[0]")
+    return "read the length as `.shape[0]`"
+
+
+def needless_int(draft: Draft) -> str:
+    size = only_argument(draft, "int", "math.ceil", "math.floor", "round")
+    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    numbers.require_whole(draft, size)
+    draft.replace(with_int(draft), draft.code(size))
+    return f"drop `{called_name(draft.call)}()`, as the size is whole already"
+
+
+def needless_float(draft: Draft) -> str:
+    size = only_argument(draft, "float")
+    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    require(all(isinstance(value, Size) for value in draft.values(size)))
+    _require_float_result(draft, draft.call)
+    draft.replace(draft.call, draft.code(size))
+    return "drop `float()`, which the arithmetic does not need"
+
+
+def _require_float_result(draft: Draft, node: ast.expr) -> None:
+    """An `int` will do for a `float` only where the next step gives a `float` either way."""
+    for use in uses.uses(draft.syntax, node):
+        match draft.syntax.parent(use):
+            case ast.BinOp(op=ast.Div()):
+                pass
+            case ast.AugAssign(op=ast.Div(), value=divisor) if divisor is use:
+                pass
+            case ast.BinOp(left=left, right=right) as step:
+                other = right if use is left else left
+                if isinstance(number(other), float):
+                    continue
+                if tensors.seen_tensors(draft, other):
+                    draft.assume(f"{draft.quote(other)} holds floating-point numbers")
+                else:
+                    require(all(isinstance(v, Size | Plain | Const) for v in draft.values(other)))
+                    _require_float_result(draft, step)
+            case call if called_name(call) in ("sqrt", "div", "div_", "ceil", "floor"):
+                require(not getattr(call, "keywords", ()))
+            case _:
+                raise Unsuitable
+
+
+def square_root(draft: Draft) -> str:
+    size = only_argument(draft, "math.sqrt", "numpy.sqrt")
+    _require_plain_use(draft)
+    reached = uses.ends(draft.syntax, draft.call, (ast.operator,))
+    require(not any(uses.receiver_of(draft.syntax, use)[0] in _ROUNDING for use in reached))
+    require(all(isinstance(value, Size) for value in draft.values(size)))
+    if draft.callee(draft.call) == "numpy.sqrt":
+        numbers.require_whole(draft, size)
+    if not numbers.is_nonnegative(draft.syntax, size):
+        draft.assume(f"{draft.quote(size)} is never negative")
+    draft.replace(draft.call, f"{draft.code(size, ATOM)} ** 0.5")
+    return "take the root with `** 0.5`"
+
+
+def power(draft: Draft) -> str:
+    call = draft.call
+    require(draft.callee(call) == "math.pow" and len(call.args) == 2 and not is_open_ended(call))
+    base, exponent = call.args
+    value = number(exponent)
+    require(value is not None and numbers.is_nonnegative(draft.syntax, base))
+    _require_plain_use(draft)
+    draft.replace(call, f"{draft.code(base, ATOM)} ** {float(value or 0)}")
+    return "raise to the power with `**`"
+
+
+def product(draft: Draft) -> str:
+    call = draft.call
+    draft.not_for("script")
+    if isinstance(call.func, ast.Attribute) and call.func.attr == "numel" and not call.args:
+        sizes = call.func.value
+    else:
+        sizes = only_argument(draft, "numpy.prod")
+    if isinstance(sizes, ast.Tuple | ast.List):
+        for each in sizes.elts:
+            numbers.require_whole(draft, each)
+    elif not numbers.is_shape(draft.syntax, sizes):
+        draft.assume(f"{draft.quote(sizes)} is always a shape")
+    whole = with_int(draft)
+    _require_plain_use(draft, whole)
+    draft.replace(whole, f"{module_name(draft, 'math')}.prod({draft.code(sizes)})")
+    return "multiply the sizes with `math.prod`"
+
+
+def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
+    """A NumPy number has methods that a Python number lacks."""
+    syntax, node = draft.syntax, node or draft.call
+    require(uses.may_stay_symbolic(syntax, node))
+    for use in uses.ends(syntax, node, (ast.operator,)):
+        parent = syntax.parent(use)
+        if isinstance(parent, ast.Attribute):
+            is_tensor = bool(tensors.seen_tensors(draft, use))
+            require(
+                is_tensor or (parent.attr in TENSOR_METHODS - {"item"} and not draft.values(use))
+            )

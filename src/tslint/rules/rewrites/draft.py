@@ -1,0 +1,156 @@
+"""A fix in the making: the code that it is about, its edits, and what it assumes."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tslint.analysis.values import External, Value
+from tslint.core.finding import Edit, Fix
+from tslint.core.rule import Target
+from tslint.rules.rewrites.syntax import Function, Position, Syntax, Written, end, start
+
+_T = TypeVar("_T")
+
+SUM, PRODUCT, SIGN, POWER, ATOM = range(1, 6)
+"""How tightly an expression binds. Anything looser than a sum counts as 0."""
+_BINDING: dict[type, int] = {
+    **dict.fromkeys((ast.Add, ast.Sub), SUM),
+    **dict.fromkeys((ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.MatMult), PRODUCT),
+    **dict.fromkeys((ast.UAdd, ast.USub, ast.Invert), SIGN),
+    ast.Pow: POWER,
+}
+_LOOSE = (ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.NamedExpr, ast.Tuple)
+
+
+class Unsuitable(Exception):
+    """This rewrite is not right for this code."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unsuitable
+
+
+def given(value: _T | None) -> _T:
+    if value is None:
+        raise Unsuitable
+    return value
+
+
+class Draft:
+    def __init__(
+        self,
+        syntax: Syntax,
+        node: ast.expr | ast.stmt,
+        values: Callable[[ast.expr], Sequence[Value]],
+        targets: frozenset[Target],
+    ) -> None:
+        self.syntax, self.node, self.targets = syntax, node, targets
+        self.values = values
+        """Everything that the analysis saw an expression of this function give."""
+        self._edits: list[Edit] = []
+        self._assumptions: list[str] = []
+
+    @property
+    def function(self) -> Function:
+        return given(self.syntax.function_of(self.node))
+
+    @property
+    def call(self) -> ast.Call:
+        if not isinstance(self.node, ast.Call):
+            raise Unsuitable
+        return self.node
+
+    def callee(self, node: ast.AST) -> str:
+        """The full name of the outside function that this calls, or nothing."""
+        seen = self.values(node.func) if isinstance(node, ast.Call) else ()
+        names = {each.name if isinstance(each, External) else "" for each in seen}
+        return names.pop() if len(names) == 1 else ""
+
+    def not_for(self, *targets: Target) -> None:
+        require(self.targets.isdisjoint(targets))
+
+    def assume(self, assumption: str) -> None:
+        self._assumptions.append(assumption)
+
+    def quote(self, node: ast.expr) -> str:
+        return f"`{ast.unparse(node)}`"
+
+    def code(self, node: ast.expr, binding: int = 0) -> str:
+        """Its text, in parentheses if it would otherwise bind less tightly than this."""
+        return enclosed(self.syntax.text(node), binding)
+
+    def edit(self, first: Position, last: Position, text: str) -> None:
+        self._edits.append(Edit(*self.syntax.place(first), *self.syntax.place(last), text))
+
+    def insert_lines(self, before: int, text: str) -> None:
+        require(before <= len(self.syntax.source.lines))
+        self._edits.append(Edit(before, 1, before, 1, text))
+
+    def replace(self, node: Written, text: str) -> None:
+        before = self.syntax.between((node.lineno, 0), start(node))
+        if isinstance(node, ast.expr):
+            after = self.syntax.rest_of_line(end(node))
+            is_enclosed = before.endswith("(") and after.startswith(")")
+            text = enclosed(text, 0 if is_enclosed else self._binding_at(node))
+        self.edit(start(node), end(node), f" {text}" if before[-1:].isalpha() else text)
+
+    def _binding_at(self, node: ast.expr) -> int:
+        match self.syntax.parent(node):
+            case ast.BinOp(left=left, op=operator):
+                binding = _BINDING.get(type(operator), SUM)
+                return binding if node is left and binding != POWER else binding + 1
+            case ast.UnaryOp():
+                return SIGN
+            case ast.Attribute(value=head) | ast.Subscript(value=head) | ast.Call(func=head):
+                return ATOM if node is head else 0
+        return 0
+
+    def forget(self, name: ast.expr) -> None:
+        """This read of a local name goes away. If it is the only one, so does the assignment."""
+        syntax = self.syntax
+        if not isinstance(name, ast.Name) or syntax.definition(name) is name:
+            return
+        statement = syntax.statement_of(syntax.stores(name)[0])
+        match statement:
+            case ast.Assign(targets=[ast.Name()]) if syntax.reads(name) == [name]:
+                is_alone = syntax.margin(statement) and not syntax.rest_of_line(end(statement))
+                if is_alone and "#" not in syntax.text(statement):
+                    self.edit((statement.lineno, 0), (end(statement)[0] + 1, 0), "")
+
+    def recall(
+        self, call: ast.Call, head: str, *, drop: Sequence[Written] = (), add: Sequence[str] = ()
+    ) -> str:
+        """`head` with the call's arguments, laid out as they are, less some and with more."""
+        syntax = self.syntax
+        written: list[Written] = sorted([*call.args, *call.keywords], key=start)
+        kept = [each for each in written if each not in drop]
+        if not kept:
+            return f"{head}({', '.join(add)})"
+        text = syntax.between(end(call.func), end(call))
+        require(text.lstrip().startswith("("))
+        if "\n" not in text or written[: len(kept)] != kept:
+            return f"{head}({', '.join([*map(syntax.text, kept), *add])})"
+        opening = syntax.between(end(call.func), end(kept[-1]))
+        closing = syntax.between(end(written[-1]), end(call))
+        own_line = syntax.between((written[-1].lineno, 0), start(written[-1]))
+        gap = ", " if own_line.strip() else f",\n{own_line}"
+        return head + opening + "".join(gap + each for each in add) + closing
+
+    def finished(self, message: str) -> Fix:
+        if assumptions := " and ".join(dict.fromkeys(self._assumptions)):
+            message = f"{message}, assuming that {assumptions}"
+        return Fix(not assumptions, message, tuple(dict.fromkeys(self._edits)))
+
+
+def enclosed(text: str, binding: int) -> str:
+    try:
+        node = ast.parse(text, mode="eval").body
+    except SyntaxError:
+        return f"({text})"  # It runs over several lines, which only brackets allow.
+    if isinstance(node, ast.BinOp | ast.UnaryOp):
+        own = _BINDING.get(type(node.op), 0)
+    else:
+        own = 0 if isinstance(node, _LOOSE) else ATOM
+    is_bare = node.col_offset == 0 and not (isinstance(node, ast.Tuple) and text[0] == "(")
+    return f"({text})" if own < binding and is_bare else text

@@ -1,0 +1,178 @@
+"""New tensors, made beside one that is already in the right place, with their dtype kept."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from tslint.analysis.library.vocabulary import FACTORIES
+from tslint.rules.rewrites import moves
+from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.draft import Draft, Unsuitable, given, require
+from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.syntax import Written, argument, called_name, number
+
+_FILLS = {"rand": ".uniform_()", "randn": ".normal_()"}
+_DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "Byte": "uint8"}
+
+
+@dataclass
+class Creation:
+    """A call to a factory, with the move that may follow it."""
+
+    call: ast.Call
+    whole: ast.Call
+    name: str
+    device: ast.expr | None
+    dtype: ast.expr | None
+    placing: list[Written]
+    """The arguments that give the device and the dtype."""
+    others: set[str]
+    """The other keywords."""
+
+
+def creation(draft: Draft) -> Creation:
+    whole = call = draft.call
+    device = None
+    if not draft.callee(call):
+        source, device, cast = moves.destination(draft, call)
+        if cast or not isinstance(source, ast.Call):
+            raise Unsuitable
+        call = source
+    home, _, name = draft.callee(call).rpartition(".")
+    require(home in ("torch", "torch.cuda") and (name in FACTORIES or name.endswith("Tensor")))
+    # Without a dtype, these make the default one, which is taken to be float32.
+    require("set_default_" not in draft.syntax.source.text)
+    options: dict[str, ast.expr] = {}
+    placing: list[Written] = []
+    for keyword in call.keywords:
+        own = {keyword.arg: keyword.value} if keyword.arg else _spread(draft, keyword.value)
+        options |= own
+        if set(own) <= {"device", "dtype"}:
+            placing.append(keyword)
+    others = set(options) - {"device", "dtype"}
+    require(whole is call or "device" not in options)
+    return Creation(
+        call, whole, name, device or options.get("device"), options.get("dtype"), placing, others
+    )
+
+
+def _spread(draft: Draft, name: ast.expr) -> dict[str, ast.expr]:
+    """What `**like` passes, where `like = {"device": ..., "dtype": ...}`."""
+    syntax = draft.syntax
+    table = syntax.definition(name)
+    require(isinstance(name, ast.Name) and syntax.is_current(table, name))
+    reads = syntax.reads(name) if isinstance(name, ast.Name) else []
+    require(all(isinstance(syntax.parent(read), ast.keyword) for read in reads))
+    match table:
+        case ast.Dict(keys=keys, values=values):
+            options = {str(getattr(k, "value", k)): v for k, v in zip(keys, values, strict=True)}
+        case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords):
+            options = {str(each.arg): each.value for each in keywords}
+        case _:
+            raise Unsuitable
+    require(set(options) <= {"device", "dtype"})
+    draft.forget(name)
+    return options
+
+
+def beside(draft: Draft) -> str:
+    made = creation(draft)
+    require(made.name in ("zeros", "ones", "empty", "full", *_FILLS))
+    require(made.others <= {"size", "fill_value", "requires_grad"})
+    other = moves.leader(draft, made.device)
+    if made.name in _FILLS:
+        require("requires_grad" not in made.others)
+        if made.whole is not made.call or not made.device:
+            draft.assume("the numbers may come from that device's generator")
+    head = f"{other}.new_{'empty' if made.name in _FILLS else made.name}"
+    dtype = _dtype(draft, made, other)
+    text = draft.recall(made.call, head, drop=made.placing, add=[f"dtype={dtype}"] if dtype else [])
+    draft.replace(made.whole, text + _FILLS.get(made.name, ""))
+    return f"make it with `{head}`"
+
+
+def _dtype(draft: Draft, made: Creation, other: str) -> str | None:
+    """None where it is that of `other`."""
+    if made.dtype is None:
+        return f"{module_name(draft, 'torch')}.{_default_dtype(draft, made)}"
+    if moves.dtype_owner(draft, made.dtype) == other:
+        draft.forget(made.dtype)
+        return None
+    # `dtype=None` means float32 to a factory, and "the same" to `new_zeros`.
+    value = draft.syntax.definition(made.dtype)
+    is_named = isinstance(value, ast.Attribute) and (
+        value.attr == "dtype" or not ast.unparse(value).startswith("self.")
+    )
+    if not is_named or ast.unparse(value) == "self.dtype":
+        origins = numbers.origins_of(draft.syntax, value)[0]
+        require(all(each is None or ast.unparse(each) != "None" for each in [value, *origins]))
+        draft.assume(f"{draft.quote(made.dtype)} is never `None`")
+    return draft.code(made.dtype)
+
+
+def _default_dtype(draft: Draft, made: Creation) -> str:
+    if made.name != "full":
+        return "float32"
+    fill = draft.syntax.definition(given(argument(made.call, 1, "fill_value")))
+    text = ast.unparse(fill)
+    if isinstance(number(fill), float) or re.fullmatch(r"-?(float\(.*\)|\w+\.(inf|nan|pi))", text):
+        return "float32"
+    require(number(fill) is not None or text in ("True", "False"))
+    return "long" if number(fill) is not None else "bool"
+
+
+def legacy_beside(draft: Draft) -> str:
+    """`torch.FloatTensor(n, m)`, which leaves its memory as it finds it."""
+    made = creation(draft)
+    kind = given(re.fullmatch(r"(Float|Double|Half|Long|Int|Byte|Bool|)Tensor", made.name))[1]
+    require(made.call.args and not made.call.keywords)
+    for size in made.call.args:
+        if not (numbers.is_shape(draft.syntax, size) and called_name(size) in ("", "size")):
+            numbers.require_whole(draft, size)
+    other = moves.leader(draft, made.device)
+    dtype = f"dtype={module_name(draft, 'torch')}.{_DTYPES.get(kind or 'Float', kind.lower())}"
+    draft.replace(made.whole, draft.recall(made.call, f"{other}.new_empty", add=[dtype]))
+    return f"make it with `{other}.new_empty`"
+
+
+def made_then_moved(draft: Draft) -> str:
+    """For what has no `new_*` form, such as `arange`."""
+    made, syntax = creation(draft), draft.syntax
+    require(not made.others & {"requires_grad", "out", "generator", "pin_memory"})
+    is_copied_anyway = made.whole is not made.call or "ensor" in made.name
+    require("rand" not in made.name or made.whole is not made.call or not made.device)
+    require(not tensors.seen_tensors(draft, made.call.args[0]) or "ensor" not in made.name)
+    require(not draft.callee(made.call).startswith("torch.cuda."))
+    if not is_copied_anyway:
+        draft.assume("making it on the CPU costs little")
+    if made.device and made.name == "arange" and made.whole is made.call:
+        if all(_is_index(draft, use) for use in uses.uses(syntax, made.call)):
+            tensors.device_owner(draft, made.device)
+            draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
+            return "drop `device=`, as an index may stay on the CPU"
+    other = moves.leader(draft, made.device)
+    whole: ast.expr = made.whole
+    if made.name == "arange" and moves.dtype_owner(draft, made.dtype) == other:
+        if all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in made.call.args):
+            draft.forget(given(made.dtype))
+            draft.replace(whole, f"{_on_cpu(draft, made, keep_dtype=False)}.type_as({other})")
+            return f"make it on the CPU, and follow `{other}` with `type_as`"
+    text = _on_cpu(draft, made, keep_dtype=True)
+    holder = syntax.parent(whole)
+    if isinstance(holder, ast.ListComp) and called_name(stack := syntax.parent(holder)) == "stack":
+        if isinstance(stack, ast.Call) and not made.device and made.whole is made.call:
+            whole, text = stack, draft.code(stack)
+    draft.replace(whole, moves.moved_like(draft, text, other))
+    return f"follow `{other}` through a scripted helper"
+
+
+def _is_index(draft: Draft, use: ast.expr) -> bool:
+    parent = draft.syntax.parent(use)
+    if isinstance(parent, ast.Tuple):
+        use, parent = parent, draft.syntax.parent(parent)
+    return isinstance(parent, ast.Subscript) and parent.slice is use
+
+
+def _on_cpu(draft: Draft, made: Creation, *, keep_dtype: bool) -> str:
+    dtype = [f"dtype={draft.code(made.dtype)}"] if made.dtype and keep_dtype else []
+    return draft.recall(made.call, draft.code(made.call.func), drop=made.placing, add=dtype)

@@ -1,0 +1,1 @@
+"""What a rewrite must know before it is right. Each question is answered cautiously."""

@@ -1,0 +1,229 @@
+"""Which expressions are tensors for every caller, and which tensor a new one can follow."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from tslint.analysis.library.vocabulary import TENSOR_METHODS
+from tslint.analysis.values import Tensor, present
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.syntax import Function, Syntax, called_name, is_pure, is_store, same
+
+_ONLY_OF_TENSORS = TENSOR_METHODS - {"to", "cuda", "cpu", "float", "half", "double", "type"} | {
+    "shape",
+    "ndim",
+}
+_WEIGHTED = re.compile(r"Linear|Embedding|Conv(Transpose)?\dd")
+_FULL_REDUCTIONS = frozenset("sum mean std var max min amax amin norm median prod argmax".split())
+
+
+def seen_tensors(draft: Draft, node: ast.expr) -> list[Tensor]:
+    """What the analysis saw here, if that was nothing but tensors."""
+    seen = [present(value) for value in draft.values(node)]
+    tensors = [each for each in seen if isinstance(each, Tensor) and not each.polymorphic]
+    return tensors if len(tensors) == len(seen) else []
+
+
+def require_tensor(draft: Draft, node: ast.expr) -> None:
+    """A helper may also be given a list, a module or a packed sequence."""
+    seen = seen_tensors(draft, node)
+    require(
+        seen and not re.search(r"[pP]ack(ed|_)|sparse|nested", draft.syntax.text(draft.function))
+    )
+    root = node
+    while isinstance(root, ast.Subscript) and not isinstance(root.slice, ast.Tuple):
+        root = root.value
+    if isinstance(root, ast.Name):
+        parents = map(draft.syntax.parent, draft.syntax.reads(root))
+        require(not any(called_name(each) in ("isinstance", "is_tensor") for each in parents))
+    is_certain = all(each.sure for each in seen)
+    is_own = isinstance(root, ast.Subscript) or (
+        is_certain and not _is_passed_in(draft.syntax, root)
+    )
+    if not is_own and not _acts_as_tensor(draft, node):
+        draft.assume(f"{draft.quote(node)} is always a tensor")
+
+
+def _is_passed_in(syntax: Syntax, node: ast.expr) -> bool:
+    if not isinstance(node, ast.Name):
+        return False
+    values = map(syntax.assigned, syntax.stores(node))
+    aliases = any(isinstance(each, ast.Name | ast.Subscript | ast.IfExp) for each in values)
+    return aliases or syntax.parameter(node) is not None
+
+
+def _acts_as_tensor(draft: Draft, node: ast.expr) -> bool:
+    syntax = draft.syntax
+    if not isinstance(node, ast.Name):
+        return False
+    parameter, stores = syntax.parameter(node), syntax.stores(node)
+    if parameter and parameter.annotation:
+        return bool(
+            re.fullmatch(r"'?(Optional\[)?[\w.]*Tensor\]?'?", ast.unparse(parameter.annotation))
+        )
+    version = {store for store in stores if syntax.dominates(store, node)}
+    reads = [
+        n for n in syntax.reads(node) if {s for s in stores if syntax.dominates(s, n)} == version
+    ]
+    for read in reads:
+        match syntax.parent(read):
+            case ast.Attribute(attr=name) if name in _ONLY_OF_TENSORS:
+                return True
+            case (
+                ast.Subscript(slice=ast.Tuple())
+                | ast.BinOp(op=ast.MatMult() | ast.Sub() | ast.Div())
+            ):
+                return True
+            case ast.BinOp(op=ast.Add()) as total if seen_tensors(draft, total.left):
+                if seen_tensors(draft, total.right):
+                    return True
+            case ast.Call() as call if read in call.args[:1] and _takes_a_tensor(draft, call):
+                return True
+    return False
+
+
+def _takes_a_tensor(draft: Draft, call: ast.Call) -> bool:
+    names = [getattr(value, "name", "") for value in draft.values(call.func)]
+    pattern = r"torch\.nn\.(?!Identity|RNN$|GRU$|LSTM$).*|torch\.\w+_like"
+    return bool(names) and all(re.fullmatch(pattern, name) for name in names)
+
+
+def is_scalar(draft: Draft, node: ast.expr) -> bool:
+    """Whether it is a tensor with no axes, whatever the input."""
+    seen = seen_tensors(draft, node)
+    match draft.syntax.definition(node):
+        case ast.Call(func=ast.Attribute(attr=name), args=[], keywords=[]) if seen:
+            if name in _FULL_REDUCTIONS:
+                return True
+    return bool(seen) and all(each.shape.rank == 0 for each in seen)
+
+
+def device_owner(draft: Draft, device: ast.expr) -> str | None:
+    """The tensor whose device this is, through a local name or a property."""
+    syntax = draft.syntax
+    value = syntax.definition(device)
+    if not isinstance(value, ast.Attribute):
+        return None
+    if isinstance(value.value, ast.Name) and value.value.id == "self":
+        owner = _owner_in_property(syntax, value)
+    elif value.attr != "device" or not syntax.is_current(value, device):
+        return None
+    elif _is_first_parameter(value.value):
+        owner = syntax.text(value.value)
+    else:
+        require(is_pure(value.value))
+        require_tensor(draft, value.value)
+        owner = draft.code(value.value, ATOM)
+    if owner:
+        draft.forget(device)
+    return owner
+
+
+def _is_first_parameter(node: ast.expr) -> bool:
+    return bool(re.fullmatch(r"next\(self(\.\w+)*\.(parameters|buffers)\(\)\)", ast.unparse(node)))
+
+
+def _owner_in_property(syntax: Syntax, read: ast.Attribute) -> str | None:
+    classes = [each for each in syntax.tree.body if isinstance(each, ast.ClassDef)]
+    members = (each for cls in classes for each in cls.body if isinstance(each, Function))
+    named = [each for each in members if each.name == read.attr]
+    match named:
+        case [
+            ast.FunctionDef(body=[*_, ast.Return(value=ast.Attribute(tensor, "device"))]) as only
+        ]:
+            is_short = len(only.body) == 1 + bool(ast.get_docstring(only))
+            is_member = re.fullmatch(r"self(\.\w+)+", ast.unparse(tensor))
+            is_registered = is_member and re.search(
+                rf"(weight|bias)$|register_buffer\(\s*.{getattr(tensor, 'attr', '')}\b"
+                rf"|{ast.unparse(tensor)} = [\w.]*Parameter\(",
+                f"{syntax.source.text}\n{ast.unparse(tensor)}",
+            )
+            if is_short and (is_registered or _is_first_parameter(tensor)):
+                return ast.unparse(tensor)
+    return None
+
+
+def tensor_to_follow(draft: Draft, *, only_weights: bool = False) -> str:
+    """A tensor in scope that is where the model is."""
+    found = None if only_weights else next(_arguments_in_scope(draft), None)
+    name = given(found or next(_weights(draft), None))
+    draft.assume(f"it belongs on the device of `{name}`")
+    return name
+
+
+def _arguments_in_scope(draft: Draft) -> Iterator[str]:
+    syntax, function = draft.syntax, draft.function
+    require("sparse" not in syntax.text(function))
+    signature = function.args
+    required = signature.args[: len(signature.args) - len(signature.defaults)]
+    names = [each.arg for each in required]
+    for statement in function.body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)]) if syntax.dominates(statement, draft.node):
+                names.append(name)
+    for name in names:
+        mentions = syntax.mentions(function, name)
+        seen = [value for each in mentions for value in draft.values(each)]
+        tensors = [each for each in seen if isinstance(each, Tensor) and not each.polymorphic]
+        is_deleted = any(isinstance(getattr(n, "ctx", None), ast.Del) for n in mentions)
+        if len(tensors) == len(seen) and not is_deleted and not _is_moved(draft, mentions):
+            is_placed = all(each.live and not each.on_cpu_since for each in tensors)
+            if is_placed and any(each.sure for each in tensors):
+                yield name
+
+
+def _is_moved(draft: Draft, mentions: list[ast.expr]) -> bool:
+    """An input that the function has yet to move says nothing about where the model is."""
+    parents = (draft.syntax.parent(n) for n in mentions if n.lineno >= draft.node.lineno)
+    return any(isinstance(each, ast.Attribute) and each.attr == "cuda" for each in parents)
+
+
+def initialiser(draft: Draft) -> ast.FunctionDef:
+    """The `__init__` of the module whose method is being fixed."""
+    function = draft.function
+    owner = draft.syntax.parent(function)
+    is_method = [each.arg for each in function.args.args[:1]] == ["self"]
+    if is_method and isinstance(owner, ast.ClassDef) and function.name != "__init__":
+        for member in owner.body:
+            if isinstance(member, ast.FunctionDef) and member.name == "__init__":
+                return member
+    raise Unsuitable
+
+
+def _weights(draft: Draft) -> Iterator[str]:
+    syntax = draft.syntax
+    # Quantising or reparametrising a layer changes what its `weight` is.
+    require(not re.search("quantize_dynamic|weight_norm|spectral_norm", syntax.source.text))
+    built: list[tuple[str, ast.Call]] = []
+    for statement in initialiser(draft).body:
+        match statement:
+            case ast.Assign([ast.Attribute(ast.Name("self"), name) as target], ast.Call() as call):
+                mentions = syntax.mentions(given(syntax.class_of(target)), f".{name}")
+                if sum(is_store(each) and same(each, target) for each in mentions) == 1:
+                    built.append((f"self.{name}", call))
+    for path, call in built:
+        first = call.args[0] if called_name(call) == "Sequential" and call.args else None
+        if called_name(call) == "Parameter":
+            yield path
+        elif _is_weighted(syntax, call):
+            yield f"{path}.weight"
+        elif first and _is_weighted(syntax, first):
+            yield f"{path}[0].weight"
+    layers = (node for _, call in built for node in ast.walk(call))
+    recurrent = any(re.fullmatch("(RNN|LSTM|GRU)(Cell)?", called_name(c)) for _, c in built)
+    if "script" not in draft.targets and (
+        recurrent or any(_is_weighted(syntax, n) for n in layers)
+    ):
+        yield "next(self.parameters())"
+
+
+def _is_weighted(syntax: Syntax, node: ast.AST) -> bool:
+    name = called_name(node)
+    if not isinstance(node, ast.Call) or not _WEIGHTED.fullmatch(name):
+        return False
+    if isinstance(node.func, ast.Attribute):
+        return ast.unparse(node.func.value).endswith("nn")
+    imports = (
+        n for n in syntax.tree.body if isinstance(n, ast.ImportFrom) and n.module == "torch.nn"
+    )
+    return any(alias.name == name for each in imports for alias in each.names)

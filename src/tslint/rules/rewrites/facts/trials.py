@@ -1,0 +1,136 @@
+"""Works out a function's size arithmetic for many made-up sizes, to see what a test implies."""
+
+import ast
+import math
+import operator
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tslint.rules.rewrites.draft import Unsuitable, require
+from tslint.rules.rewrites.syntax import Syntax, called_name, end, is_pure, start
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (min, max, abs, int, sum, any, math.ceil, math.floor)},
+    **{f"_size_{each.__name__}": each for each in (min, max, int, math.ceil, math.floor)},
+    **dict.fromkeys(("tuple", "list"), tuple),
+}
+_LARGEST = (2, 2, 3, 5, 9, 40, 600)
+_TRIALS = 210
+_FEWEST_SKIPS = 5
+
+
+class Trial:
+    """One choice of a positive number for every size and setting that the code reads."""
+
+    def __init__(self, syntax: Syntax, seed: int, rank: int) -> None:
+        self._syntax, self._rank = syntax, rank
+        self._random, self._largest = random.Random(seed), _LARGEST[seed % len(_LARGEST)]
+        self._chosen: dict[object, int] = {}
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=int() | float() as constant):
+                return constant
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                return tuple(map(self.value, items))
+            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
+                return _OPERATORS[type(sign)](self.value(left), self.value(right))
+            case ast.UnaryOp(op=unary, operand=inner):
+                return _OPERATORS[type(unary)](self.value(inner))
+            case ast.BoolOp(op=ast.Or(), values=options):
+                return next(filter(None, map(self.value, options)), 0)
+            case ast.Attribute(value=tensor, attr="shape"):
+                return self.shape(tensor)
+            case ast.Call(func=ast.Attribute(value=tensor, attr="size"), args=axis, keywords=[]):
+                return self.shape(tensor)[self.value(axis[0])] if axis else self.shape(tensor)
+            case ast.Call(args=args, keywords=[]):
+                return _FUNCTIONS[called_name(node)](*map(self.value, args))
+            case ast.Subscript(value=ast.Attribute(attr=name)) if name != "shape":
+                return self._choose(node)
+            case ast.Subscript(value=whole, slice=ast.Slice(lower, upper, None)):
+                return self.value(whole)[lower and self.value(lower) : upper and self.value(upper)]
+            case ast.Subscript(value=whole, slice=index):
+                held = self.value(whole)
+                return held[self.value(index)] if isinstance(held, tuple) else self._choose(node)
+            case ast.Name():
+                return self._variable(node)
+            case ast.Attribute():
+                return self._choose(node)
+        raise Unsuitable
+
+    def shape(self, tensor: ast.expr) -> tuple[int, ...]:
+        require(is_pure(tensor))
+        return tuple(self._choose(tensor, axis) for axis in range(self._rank))
+
+    def _variable(self, name: ast.Name) -> Any:
+        syntax, stores = self._syntax, self._earlier_stores(name)
+        if not stores:
+            return self._choose(name)
+        store = stores[-1]
+        require(syntax.dominates(store, name))
+        require(not syntax.in_loop(name) or syntax.stores(name) == stores)
+        if value := syntax.assigned(store):
+            return self.value(value)
+        holder = syntax.parent(store)
+        if isinstance(holder, ast.Tuple) and (value := syntax.assigned(holder)):
+            held = self.value(value)
+            if not isinstance(held, tuple):
+                return self._choose(name)
+            index = holder.elts.index(store)
+            stars = [n for n, each in enumerate(holder.elts) if isinstance(each, ast.Starred)]
+            if not stars and len(held) != len(holder.elts):
+                raise IndexError
+            return held[index - len(holder.elts) if stars and stars[0] < index else index]
+        raise Unsuitable
+
+    def _earlier_stores(self, name: ast.Name) -> list[ast.expr]:
+        syntax = self._syntax
+        return [n for n in syntax.stores(name) if end(syntax.statement_of(n)) <= start(name)]
+
+    def _choose(self, node: ast.expr, axis: int | None = None) -> int:
+        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+        key = ast.unparse(node), axis, *(len(self._earlier_stores(name)) for name in names)
+        return self._chosen.setdefault(key, self._random.randint(1, self._largest))
+
+
+def holds_when_false(
+    syntax: Syntax, test: ast.expr, claim: Callable[[Trial], bool], ranks: Sequence[int]
+) -> bool:
+    """Whether the claim is true of every trial in which the test fails. Some must."""
+    outcomes = [each for rank in ranks for each in _outcomes(syntax, test, claim, rank)]
+    return len(outcomes) >= _FEWEST_SKIPS and all(outcomes)
+
+
+def _outcomes(
+    syntax: Syntax, test: ast.expr, claim: Callable[[Trial], bool], rank: int
+) -> Iterator[bool]:
+    for seed in range(_TRIALS):
+        trial = Trial(syntax, seed, rank)
+        try:
+            if not trial.value(test):
+                holds = claim(trial)
+                yield holds
+                if not holds:
+                    return
+        except IndexError:
+            return  # The code does not take tensors of this rank.
+        except (KeyError, TypeError, ArithmeticError):
+            yield False
+            return

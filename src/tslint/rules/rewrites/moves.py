@@ -1,0 +1,155 @@
+"""Moves to a device, made to follow a tensor in a way that a trace does not record."""
+
+import ast
+import re
+
+from tslint.analysis.values import Device, External, string
+from tslint.rules.rewrites.additions import helper
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.syntax import argument, is_open_ended, same
+
+CASTS = {
+    "Float": "float",
+    "Double": "double",
+    "Half": "half",
+    "Long": "long",
+    "Int": "int",
+    "Byte": "byte",
+    "Bool": "bool",
+}
+_MOVE_LIKE = '''@{torch}.jit.script_if_tracing
+def {name}(tensor: {torch}.Tensor, other: {torch}.Tensor) -> {torch}.Tensor:
+    """`tensor.to(other.device)`, scripted so that a trace does not record the device."""
+    return tensor.to(other.device)
+'''
+
+
+def moved_like(draft: Draft, tensor: str, other: str) -> str:
+    return f"{helper(draft, '_move_like', _MOVE_LIKE)}({tensor}, {other})"
+
+
+def dtype_owner(draft: Draft, dtype: ast.expr | None) -> str | None:
+    """`x` for `x.dtype`."""
+    value = dtype and draft.syntax.definition(dtype)
+    if dtype and isinstance(value, ast.Attribute) and value.attr == "dtype":
+        return draft.code(value.value, ATOM) if draft.syntax.is_current(value, dtype) else None
+    return None
+
+
+def destination(draft: Draft, call: ast.Call) -> tuple[ast.expr, ast.expr | None, ast.expr | None]:
+    """The tensor, device and dtype of `t.to(...)` or `t.cuda()`."""
+    if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("to", "cuda"):
+        raise Unsuitable
+    require(not is_open_ended(call) and len(call.args) <= 2)
+    options = {each.arg for each in call.keywords}
+    require(options <= {"device", "dtype", "non_blocking"})
+    if "non_blocking" in options:
+        draft.assume("the copy may block")
+    if call.func.attr == "cuda":
+        return call.func.value, None, None
+    return call.func.value, given(argument(call, 0, "device")), argument(call, 1, "dtype")
+
+
+def leader(draft: Draft, device: ast.expr | None, *, only_weights: bool = False) -> str:
+    """The tensor that this device is read from; failing that, one to follow in its place."""
+    if device and (owner := tensors.device_owner(draft, device)):
+        return owner
+    seen = draft.values(device) if device else ()
+    kinds = {each.kind if isinstance(each, Device) else string(each) for each in seen}
+    require(
+        "cpu" not in kinds and len(set(re.findall(r"cuda[:(]\d", draft.syntax.source.text))) < 2
+    )
+    return tensors.tensor_to_follow(draft, only_weights=only_weights)
+
+
+def type_as(draft: Draft) -> str:
+    match draft.call:
+        case ast.Call(ast.Attribute(tensor, "to"), [other], []) if tensors.seen_tensors(
+            draft, other
+        ):
+            tensors.require_tensor(draft, other)
+        case ast.Call(ast.Attribute(tensor, "type"), [ast.Call(ast.Attribute(other, "type"), [])]):
+            while isinstance(other, ast.Attribute) and other.attr == "data":
+                other = other.value
+        case _:
+            raise Unsuitable
+    tensors.require_tensor(draft, tensor)
+    draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({draft.code(other)})")
+    return "use `type_as`"
+
+
+def follow(draft: Draft) -> str:
+    tensor, device, dtype = destination(draft, draft.call)
+    seen = tensors.seen_tensors(draft, tensor)
+    tensors.require_tensor(draft, tensor)
+    # Where one input must be moved, the others may be in the wrong place too.
+    is_input = any(each.live and not each.on_cpu_since for each in seen)
+    other = leader(draft, device, only_weights=is_input)
+    if dtype_owner(draft, dtype) == other:
+        draft.forget(given(dtype))
+        draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({other})")
+        return "use `type_as`"
+    cast = f".to({draft.code(dtype)})" if dtype else ""
+    draft.replace(draft.call, moved_like(draft, draft.code(tensor), other) + cast)
+    return f"follow `{other}` through a scripted helper"
+
+
+def legacy_cast(draft: Draft) -> str:
+    match draft.call:
+        case ast.Call(func=ast.Attribute(value=tensor, attr="type"), args=[kind], keywords=[]):
+            names = {v.name if isinstance(v, External) else string(v) for v in draft.values(kind)}
+            require(len(names) == 1)
+            found = given(re.fullmatch(r"torch\.(cuda\.)?(\w+)Tensor", names.pop() or ""))
+            method, seen = given(CASTS.get(found[2])), tensors.seen_tensors(draft, tensor)
+            require(seen)
+            text = draft.code(tensor, ATOM)
+            if found[1] and any(each.on_cpu_since for each in seen):
+                text = moved_like(draft, text, tensors.tensor_to_follow(draft))
+            else:
+                draft.assume("the tensor is on the right device already")
+            draft.replace(draft.call, f"{text}.{method}()")
+            return f"change only the dtype, with `.{method}()`"
+    raise Unsuitable
+
+
+def needless_device(draft: Draft) -> str:
+    """`zeros_like(x, device=x.device)` and `x.new_zeros(n, device=x.device)`."""
+    call = draft.call
+    device = given(next((each for each in call.keywords if each.arg == "device"), None))
+    if draft.callee(call).endswith("_like"):
+        source = given(argument(call, 0, "input"))
+    elif isinstance(call.func, ast.Attribute) and re.fullmatch("new_(?!tensor).*", call.func.attr):
+        source = call.func.value
+    else:
+        raise Unsuitable
+    value = draft.syntax.definition(device.value)
+    is_own = (
+        isinstance(value, ast.Attribute) and value.attr == "device" and same(value.value, source)
+    )
+    if not is_own or not draft.syntax.is_current(value, call):
+        require(not any(each.on_cpu_since for each in tensors.seen_tensors(draft, source)))
+        require("cpu" not in ast.unparse(value))
+        draft.assume(f"{draft.quote(source)} is on that device")
+    if isinstance(value, ast.Attribute):
+        draft.forget(device.value)
+    draft.replace(call, draft.recall(call, draft.code(call.func), drop=[device]))
+    return "drop `device=`"
+
+
+def stay(draft: Draft) -> str:
+    """`.cpu()` on what is returned, or a move of what `zeros_like` made."""
+    call = draft.call
+    match call:
+        case ast.Call(func=ast.Attribute(value=tensor, attr="cpu"), args=[]):
+            around = (n for n in draft.syntax.ancestors(call) if not isinstance(n, ast.Tuple))
+            require(isinstance(next(around), ast.Return) and draft.function.name == "forward")
+            draft.assume("the caller moves the result")
+        case ast.Call(func=ast.Attribute(value=tensor)) if draft.callee(tensor).endswith("_like"):
+            require(destination(draft, call)[2] is None and "cpu" not in ast.unparse(call))
+            require(not any(each.on_cpu_since for each in tensors.seen_tensors(draft, tensor)))
+            draft.assume("the tensor is on that device already")
+        case _:
+            raise Unsuitable
+    draft.replace(call, draft.code(tensor))
+    return "drop the move"

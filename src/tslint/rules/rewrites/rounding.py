@@ -1,0 +1,148 @@
+"""Rounding and comparing sizes, in integer arithmetic or through a helper that a trace follows."""
+
+import ast
+from fractions import Fraction
+
+from tslint.analysis.values import Const, Plain, Seq, Size, Sizes, Tensor
+from tslint.rules.rewrites.additions import helper, module_name
+from tslint.rules.rewrites.conversions import only_argument, with_int
+from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
+from tslint.rules.rewrites.facts import numbers, uses
+from tslint.rules.rewrites.syntax import is_open_ended, is_pure, number
+
+_ROUNDERS = ("int", "math.floor", "math.ceil", "math.trunc", "numpy.floor", "numpy.ceil")
+_LOST_IN_ROUNDING = Fraction(1, 2**54)
+"""A relative error this small cannot move a whole result to the next `float`."""
+
+_ROUNDED = '''def {name}(value):
+    """`%s(value)` that a trace can follow: while tracing, a size is a tensor."""
+    if {torch}.jit.is_tracing():
+        return {torch}.as_tensor(value)%s.long()
+    return %s(value)
+'''
+_CHOSEN = '''def {name}(a, b):
+    """`%s(a, b)` that a trace can follow: while tracing, a size is a tensor."""
+    if {torch}.jit.is_tracing():
+        return {torch}.%simum({torch}.as_tensor(a), {torch}.as_tensor(b))
+    return %s(a, b)
+'''
+
+
+def integer_division(draft: Draft) -> str:
+    quotient = only_argument(draft, *_ROUNDERS)
+    name, whole = draft.callee(draft.call).rpartition(".")[2], with_int(draft)
+    require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
+    require(uses.may_stay_symbolic(draft.syntax, whole))
+    if name in ("int", "trunc"):  # These round towards zero, and `//` rounds down.
+        require(numbers.is_nonnegative(draft.syntax, quotient))
+    top, bottom = _fraction(draft, quotient, up=name == "ceil")
+    if name != "ceil":
+        draft.replace(whole, f"{top} // {bottom}")
+        return "divide with `//`"
+    require(isinstance(quotient, ast.BinOp) and is_pure(quotient.right))
+    require(numbers.is_nonnegative(draft.syntax, getattr(quotient, "right", quotient)))
+    nearly = int(bottom) - 1 if bottom.isdigit() else f"{bottom} - 1"
+    draft.replace(whole, f"({top} + {nearly}) // {bottom}")
+    return "round up in integer arithmetic"
+
+
+def _fraction(draft: Draft, node: ast.expr, *, up: bool) -> tuple[str, str]:
+    """A whole numerator and denominator, each fit to stand beside `//`."""
+    match node:
+        case ast.BinOp(left, ast.Div() | ast.Mult() as sign, right) if _ratio(right):
+            return _scaled(draft, left, right, divides=isinstance(sign, ast.Div), up=up)
+        case ast.BinOp(left, ast.Mult(), right) if _ratio(left):
+            return _scaled(draft, right, left, divides=False, up=up)
+        case ast.BinOp(left, ast.Div(), ast.BinOp(op=ast.Div()) as right) if not up:
+            # As in `n / (h * w / side / side)`, which counts the windows of an image.
+            draft.assume(f"{draft.quote(right)} leaves no remainder")
+            factors: list[str] = []
+            divisor: ast.expr = right
+            while isinstance(divisor, ast.BinOp) and isinstance(divisor.op, ast.Div):
+                factors.insert(0, _whole(draft, divisor.right, SIGN))
+                divisor = divisor.left
+            top = " * ".join([_whole(draft, left, PRODUCT), *factors])
+            return top, _whole(draft, divisor, SIGN)
+        case ast.BinOp(left, ast.Div(), right):
+            return _whole(draft, left, SUM if up else PRODUCT), _whole(draft, right, SIGN)
+    raise Unsuitable
+
+
+def _ratio(node: ast.expr) -> bool:
+    value = number(node)
+    return isinstance(value, float) and 0 < value < 1e6
+
+
+def _scaled(
+    draft: Draft, size: ast.expr, constant: ast.expr, *, divides: bool, up: bool
+) -> tuple[str, str]:
+    stored, meant = Fraction(number(constant) or 1), Fraction(repr(number(constant)))
+    if divides:
+        stored, meant = 1 / stored, 1 / meant
+    # `int(90 * 0.7)` is 62, so only some constants mean what they say.
+    error = (stored - meant) / meant
+    errs_safely = (error < 0) == up and numbers.is_nonnegative(draft.syntax, size)
+    require((abs(error) < _LOST_IN_ROUNDING or errs_safely) and 1 < meant.denominator <= 1000)
+    top = _whole(draft, size, PRODUCT)
+    return top if meant.numerator == 1 else f"{top} * {meant.numerator}", str(meant.denominator)
+
+
+def _whole(draft: Draft, node: ast.expr, binding: int) -> str:
+    if isinstance(node, ast.Call) and draft.callee(node) == "float" and len(node.args) == 1:
+        node = node.args[0]
+    numbers.require_whole(draft, node)
+    return draft.code(node, binding)
+
+
+def quotient_and_remainder(draft: Draft) -> str:
+    call = draft.call
+    require(draft.callee(call) == "divmod" and len(call.args) == 2 and not is_open_ended(call))
+    require(all(map(is_pure, call.args)))
+    top, bottom = draft.code(call.args[0], PRODUCT), draft.code(call.args[1], SIGN)
+    pair = f"{top} // {bottom}, {top} % {bottom}"
+    is_bare = isinstance(draft.syntax.parent(call), ast.Assign)
+    draft.replace(call, pair if is_bare else f"({pair})")
+    return "use `//` and `%`"
+
+
+def traceable_rounding(draft: Draft) -> str:
+    """The last resort, for a ratio or a root. Eager mode runs the same code as before."""
+    value = only_argument(draft, *_ROUNDERS, "round", "math.sqrt", "numpy.sqrt")
+    draft.not_for("script", "export", "onnx")
+    callee, whole = draft.callee(draft.call), with_int(draft)
+    name, inner = callee.rpartition(".")[2], draft.code(value)
+    require(all(isinstance(each, Size) for each in draft.values(value)))
+    require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
+    require(uses.may_stay_symbolic(draft.syntax, whole))
+    if name == "sqrt":
+        inner = f"{draft.code(value, ATOM)} ** 0.5"
+    name = "int" if name in ("sqrt", "trunc") else name
+    eager = name if name in ("int", "round") else f"{module_name(draft, 'math')}.{name}"
+    template = _ROUNDED % (eager, "" if name == "int" else f".{name}()", eager)
+    draft.replace(whole, f"{helper(draft, f'_size_{name}', template)}({inner})")
+    draft.assume("float32, in which a trace computes it, rounds to the same number")
+    return "round through a helper that keeps a traced size in the graph"
+
+
+def traceable_choice(draft: Draft) -> str:
+    call, name = draft.call, draft.callee(draft.call)
+    draft.not_for("script")
+    require(name in ("min", "max") and not call.keywords and not is_open_ended(call))
+    require(uses.may_stay_symbolic(draft.syntax, call))
+    seen = [value for each in call.args for value in draft.values(each)]
+    if len(call.args) == 1:
+        pair = call.args[0]
+        require(
+            ast.unparse(pair).endswith("[-2:]") and all(isinstance(v, Sizes | Seq) for v in seen)
+        )
+        arguments = f"*{draft.code(pair, ATOM)}"
+    else:
+        # What an earlier helper returned is a tensor to the analysis.
+        follows_helper = "_size_" in draft.syntax.text(draft.function)
+        has_size = any(isinstance(value, Size) for value in seen)
+        require(len(call.args) == 2 and (has_size or follows_helper))
+        require(all(isinstance(value, Size | Const | Plain | Tensor) for value in seen))
+        arguments = ", ".join(map(draft.code, call.args))
+    draft.replace(call, f"{helper(draft, f'_size_{name}', _CHOSEN % ((name,) * 3))}({arguments})")
+    draft.assume("the model is not scripted as well")
+    return f"take the {name}imum through a helper that keeps a traced size in the graph"

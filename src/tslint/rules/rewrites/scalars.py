@@ -1,0 +1,133 @@
+"""A tensor's value that leaves the graph only to come back."""
+
+import ast
+
+from tslint.analysis.values import Const, Plain, Size
+from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.syntax import called_name, is_open_ended, is_store, number
+
+_TAKE_A_TENSOR = ("clamp", "clamp_min", "clamp_max", "masked_fill", "mul", "div", "add", "sub")
+
+
+def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
+    """The tensor, the whole of `int(t.item())` or the like, and its outermost conversion."""
+    call = whole = draft.call
+    match call:
+        case ast.Call(func=ast.Attribute(value=tensor, attr="item"), args=[]):
+            parent = draft.syntax.parent(call)
+            if isinstance(parent, ast.Call) and draft.callee(parent) in ("int", "float"):
+                whole = parent
+        case ast.Call(args=[tensor], keywords=[]) if draft.callee(call) in ("int", "float"):
+            tensors.require_tensor(draft, tensor)
+        case _:
+            raise Unsuitable
+    return tensor, whole, draft.callee(whole) or "item"
+
+
+def tensor_as_size(draft: Draft) -> str:
+    tensor, whole, conversion = _extraction(draft)
+    draft.not_for("script", "export", "onnx")
+    syntax = draft.syntax
+    reached = uses.ends(syntax, whole, uses.WHOLE_OPERATORS)
+    require(reached and conversion != "float")
+    counts = [use for use in reached if uses.receiver_of(syntax, use) == ("arange", None)]
+    require(all(use in counts or uses.is_taken_as_size(syntax, use) for use in reached))
+    is_only_a_bound = all(isinstance(syntax.parent(use), ast.Slice) for use in reached)
+    if not is_only_a_bound and not tensors.is_scalar(draft, tensor):
+        require(isinstance(tensor, ast.Subscript))
+        draft.assume(f"{draft.quote(tensor)} has no axes")
+    # Where `.item()` alone served as a size, the tensor holds integers.
+    is_whole = conversion == "item" and not counts
+    require(is_whole or conversion == "int" or tensors.is_scalar(draft, tensor))
+    suffix = ".long()" if conversion == "int" and called_name(tensor) != "long" else ""
+    draft.replace(whole, draft.code(tensor, ATOM) + suffix)
+    return "use the tensor itself as the size"
+
+
+def tensor_as_number(draft: Draft) -> str:
+    tensor, whole, conversion = _extraction(draft)
+    draft.not_for("script")
+    require(conversion != "int" and tensors.is_scalar(draft, tensor))
+    _require_tensor_arithmetic(draft, whole)
+    draft.assume("the tensor's own dtype is precise enough for what is computed from it")
+    suffix = "" if called_name(tensor) == "detach" else ".detach()"
+    draft.replace(whole, draft.code(tensor, ATOM) + suffix)
+    return "keep the value as a tensor"
+
+
+def _require_tensor_arithmetic(draft: Draft, node: ast.expr, depth: int = 6) -> None:
+    """Each use must end as an operand beside a tensor."""
+    found = list(uses.uses(draft.syntax, node))
+    require(found and depth)
+    for use in found:
+        require(not is_store(use))
+        match draft.syntax.parent(use):
+            case (
+                ast.BinOp(left=left, right=right)
+                | ast.Compare(left=left, comparators=[right]) as step
+            ):
+                if not tensors.seen_tensors(draft, right if use is left else left):
+                    require(isinstance(step, ast.BinOp) and not isinstance(step.op, ast.Pow))
+                    _require_tensor_arithmetic(draft, step, depth - 1)
+            case ast.UnaryOp(op=ast.USub()) as step:
+                _require_tensor_arithmetic(draft, step, depth - 1)
+            case ast.Call() as step if draft.callee(step) in ("min", "max"):
+                require(len(step.args) == 2 and any(number(n) is not None for n in step.args))
+                _require_tensor_arithmetic(draft, step, depth - 1)
+            case _:
+                require(uses.receiver_of(draft.syntax, use)[0] in _TAKE_A_TENSOR)
+
+
+def tensor_extreme(draft: Draft) -> str:
+    call, name = draft.call, draft.callee(draft.call)
+    require(name in ("min", "max") and len(call.args) == 2 and not call.keywords)
+    first, second = sorted(call.args, key=lambda each: not tensors.seen_tensors(draft, each))
+    require(tensors.is_scalar(draft, first))
+    _require_tensor_arithmetic(draft, call)
+    if tensors.is_scalar(draft, second):
+        torch = module_name(draft, "torch")
+        draft.replace(call, f"{torch}.{name}imum({draft.code(first)}, {draft.code(second)})")
+    else:
+        require(all(isinstance(value, Const | Plain) for value in draft.values(second)))
+        bound = "min" if name == "max" else "max"
+        draft.replace(call, f"{draft.code(first, ATOM)}.clamp({bound}={draft.code(second)})")
+    draft.assume("the two are never equal or NaN")
+    return "compare within the graph"
+
+
+def stacked(draft: Draft) -> str:
+    """`torch.tensor([a, b])` of tensors or of sizes."""
+    call, callee = draft.call, draft.callee(draft.call)
+    require(len(call.args) == 1 and not is_open_ended(call))
+    options = {each.arg: draft.code(each.value) for each in call.keywords}
+    require(set(options) <= {"dtype", "device"})
+    torch, ending = module_name(draft, "torch"), ""
+    if isinstance(call.func, ast.Attribute) and call.func.attr == "new_tensor":
+        require(not options)
+        ending = f".type_as({draft.code(call.func.value)})"
+    elif callee in ("torch.Tensor", "torch.FloatTensor", "torch.LongTensor"):
+        ending = ".long()" if "Long" in callee else ".float()"
+    else:
+        require(callee in ("torch.tensor", "torch.as_tensor"))
+    if options:
+        ending = f".to({', '.join(options[key] for key in ('device', 'dtype') if key in options)})"
+    data = call.args[0]
+    items = data.elts if isinstance(data, ast.List | ast.Tuple) else []
+    if items and all(tensors.is_scalar(draft, each) for each in items):
+        draft.assume("the values share a dtype, and the result belongs on their device")
+        draft.replace(call, f"{torch}.stack({draft.code(data)}).detach(){ending}")
+        return "join the values with `torch.stack`"
+    draft.not_for("script")
+    if not numbers.is_shape(draft.syntax, data):
+        seen = [value for each in items for value in draft.values(each)]
+        require(seen and all(isinstance(value, Size | Const | Plain) for value in seen))
+        are_whole = all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in items)
+        if not are_whole and ending != ".float()":
+            draft.assume("the values are whole, or float32 is precise enough for them")
+    else:
+        require(callee in ("torch.tensor", "torch.as_tensor") or ending.startswith(".type_as"))
+    values = draft.code(data)
+    draft.replace(call, f"{torch}.stack([{torch}.tensor(n) for n in {values}]){ending}")
+    return "stack the sizes, each as a tensor of its own"

@@ -1,0 +1,108 @@
+"""A helper whose loops and branches follow its input, scripted whenever it is traced."""
+
+import ast
+import re
+
+from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
+from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.facts import numbers, tensors
+from tslint.rules.rewrites.syntax import end, is_store
+
+_REFUSED = (
+    *(ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.Try, ast.With, ast.Global, ast.Nonlocal),
+    *(ast.Import, ast.ImportFrom, ast.Starred, ast.GeneratorExp, ast.Set, ast.SetComp, ast.Dict),
+    *(ast.DictComp, ast.Yield, ast.YieldFrom, ast.NamedExpr, ast.Match, ast.JoinedStr),
+)
+_BUILTINS = frozenset("range len int float bool min max abs enumerate zip".split())
+_MODULES = frozenset(("torch", "torch.nn.functional", "math"))
+_NOT_COMPILED = re.compile(r"numpy|tolist|new|new_tensor|data|nelement|prod|\w*Tensor")
+
+
+def script_if_tracing(draft: Draft) -> str:
+    function, syntax = draft.function, draft.syntax
+    draft.not_for("export", "onnx")  # They run it as Python all the same.
+    require(syntax.parent(function) is syntax.tree and not function.decorator_list)
+    signature = function.args
+    require(
+        not (signature.vararg or signature.kwarg or signature.posonlyargs or signature.kwonlyargs)
+    )
+    for parameter in signature.args:
+        _declare(draft, parameter)
+    for node in (each for statement in function.body for each in ast.walk(statement)):
+        _require_compiles(draft, node)
+    require(isinstance(function.body[-1], ast.Return | ast.If))
+    draft.insert_lines(function.lineno, f"@{module_name(draft, 'torch')}.jit.script_if_tracing\n")
+    draft.assume(f"TorchScript can compile `{function.name}`")
+    return "script the helper whenever it is traced"
+
+
+def _declare(draft: Draft, parameter: ast.arg) -> None:
+    """TorchScript takes a parameter for a tensor, and a size that is passed to it is frozen."""
+    mentions = draft.syntax.mentions(draft.function, parameter.arg)
+    reads = [each for each in mentions if draft.values(each)]
+    require(reads)
+    first, defaults = reads[0], draft.function.args.defaults
+    has_default = parameter in draft.function.args.args[-len(defaults) :] and bool(defaults)
+    if all(isinstance(value, Tensor) for value in draft.values(first)):
+        require(not has_default)
+        return
+    require(all(isinstance(value, Const | Plain) for value in draft.values(first)))
+    require(not any(getattr(value, "frozen_by", None) for value in draft.values(first)))
+    if parameter.annotation:
+        require(ast.unparse(parameter.annotation) in ("int", "float", "bool", "str"))
+        return
+    kinds = {type(getattr(value, "value", None)) for value in draft.values(first)}
+    if kinds != {float}:
+        numbers.require_whole(draft, first)
+    annotation = "float" if kinds == {float} else "int"
+    is_tight = draft.syntax.rest_of_line(end(parameter)).startswith("=")
+    line, column = end(parameter)
+    draft.edit((line, column), (line, column + is_tight), f": {annotation}{' = ' * is_tight}")
+
+
+def _require_compiles(draft: Draft, node: ast.AST) -> None:
+    syntax = draft.syntax
+    require(not isinstance(node, _REFUSED))
+    match node:
+        case ast.comprehension(ifs=[_, *_]) | ast.keyword(arg=None):
+            raise Unsuitable
+        case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
+            raise Unsuitable
+        case ast.keyword(arg="scale_factor", value=ast.Constant(value=int())):
+            raise Unsuitable
+        case ast.Attribute(attr=name):
+            require(not _NOT_COMPILED.fullmatch(name))
+        case ast.Return(value=result):
+            results = result.elts if isinstance(result, ast.Tuple) else [result]
+            require(all(each and tensors.seen_tensors(draft, each) for each in results))
+        case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
+            require(tensors.seen_tensors(draft, item))
+        case ast.Name() if not is_store(node):
+            if not syntax.stores(node) and not syntax.parameter(node):
+                names = {getattr(value, "name", "") for value in draft.values(node)}
+                require(names and names <= _BUILTINS | _MODULES)
+            else:
+                _require_one_type(draft, node)
+
+
+def _require_one_type(draft: Draft, name: ast.Name) -> None:
+    syntax = draft.syntax
+    stores = syntax.stores(name)
+    given = [value for store in stores if (value := syntax.assigned(store))]
+    seen = [value for each in (*given, *syntax.reads(name)) for value in draft.values(each)]
+    require(len(set(map(_script_type, seen))) <= 1)
+    in_header = any(isinstance(syntax.statement_of(each), ast.For) for each in stores)
+    in_comprehension = any(
+        syntax.statement_of(each) is syntax.statement_of(name) for each in stores
+    )
+    is_bound = syntax.parameter(name) or any(syntax.dominates(each, name) for each in stores)
+    require(is_bound or in_header or in_comprehension)
+
+
+def _script_type(value: Value) -> type:
+    if isinstance(value, Const) and value.value is not None:
+        return int
+    return (
+        int if isinstance(value, Size | Plain) else Seq if isinstance(value, Seq) else type(value)
+    )

@@ -1,0 +1,220 @@
+"""A whole file as `ast` sees it: who holds a node, what binds a name, and the text of either."""
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+from tslint.core.source import Source
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Written = ast.expr | ast.stmt | ast.keyword | ast.arg
+Position = tuple[int, int]
+_PURE_CALLS = frozenset(
+    ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")
+)
+
+
+class Syntax:
+    def __init__(self, source: Source, tree: ast.Module) -> None:
+        self.source, self.tree = source, tree
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._indexed: set[ast.stmt] = set()
+        self._mentions: dict[ast.AST, dict[str, list[ast.expr]]] = {}
+
+    def parent(self, node: ast.AST) -> ast.AST:
+        # Most of a file is never asked about, so each definition is indexed on its own.
+        if node not in self._parents and (top := self.top_at(getattr(node, "lineno", 0))):
+            self._index(top)
+        for statement in () if node in self._parents else self.tree.body:
+            self._index(statement)
+        return self._parents[node]
+
+    def _index(self, top: ast.stmt) -> None:
+        if top not in self._indexed:
+            self._indexed.add(top)
+            self._parents[top] = self.tree
+            pending: list[ast.AST] = [top]
+            for node in pending:
+                children = list(ast.iter_child_nodes(node))
+                self._parents.update(dict.fromkeys(children, node))
+                pending += children
+
+    def top_at(self, line: int) -> ast.stmt | None:
+        return next((top for top in self.tree.body if line <= (top.end_lineno or 0)), None)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node is not self.tree:
+            node = self.parent(node)
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def function_of(self, node: ast.AST) -> Function | None:
+        """The outermost function around it. Its closures share its names."""
+        around = [each for each in self.ancestors(node) if isinstance(each, Function)]
+        return around[-1] if around else None
+
+    def class_of(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((n for n in self.ancestors(node) if isinstance(n, ast.ClassDef)), None)
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        return self.function_of(node) or self.tree
+
+    def mentions(self, scope: ast.AST, word: str) -> list[ast.expr]:
+        """The names `word`, or with a leading dot the attributes, in the order of the text."""
+        if scope not in self._mentions:
+            found = self._mentions[scope] = defaultdict(list)
+            for node in ast.walk(scope):
+                if type(node) is ast.Name:
+                    found[node.id].append(node)
+                elif type(node) is ast.Attribute:
+                    found[f".{node.attr}"].append(node)
+        return sorted(self._mentions[scope].get(word, ()), key=start)
+
+    def reads(self, name: ast.Name) -> list[ast.expr]:
+        return [n for n in self.mentions(self.scope_of(name), name.id) if not is_store(n)]
+
+    def stores(self, name: ast.Name) -> list[ast.expr]:
+        return [n for n in self.mentions(self.scope_of(name), name.id) if is_store(n)]
+
+    def parameter(self, name: ast.Name) -> ast.arg | None:
+        for around in self.ancestors(name):
+            if isinstance(around, Function | ast.Lambda):
+                for each in ast.walk(around.args):
+                    if isinstance(each, ast.arg) and each.arg == name.id:
+                        return each
+        return None
+
+    def assigned(self, target: ast.expr) -> ast.expr | None:
+        """What `target = value` or `target, other = value, more` gives it."""
+        match self.parent(target):
+            case ast.Assign(value=value) | ast.AnnAssign(value=value) | ast.NamedExpr(value=value):
+                return value
+            case ast.Tuple(elts=targets) as holder:
+                values = self.assigned(holder)
+                if isinstance(values, ast.Tuple) and len(values.elts) == len(targets):
+                    starred = any(isinstance(n, ast.Starred) for n in (*targets, *values.elts))
+                    return None if starred else values.elts[targets.index(target)]
+        return None
+
+    def definition(self, node: ast.expr) -> ast.expr:
+        """The value of a local name that is bound just once; of anything else, itself."""
+        if isinstance(node, ast.Name) and not self.parameter(node) and self.function_of(node):
+            stores = self.stores(node)
+            if len(stores) == 1 and self.dominates(stores[0], node):
+                return self.assigned(stores[0]) or node
+        return node
+
+    def dominates(self, earlier: ast.AST, later: Written) -> bool:
+        """Whether the statement of `earlier` has always run by the time `later` does."""
+        statement = self.statement_of(earlier)
+        following = [n for n in self.block_of(statement) if start(n) >= end(statement)]
+        return any(start(n) <= start(later) <= end(n) for n in following)
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        fields = (value for _, value in ast.iter_fields(self.parent(statement)))
+        return next(each for each in fields if isinstance(each, list) and statement in each)
+
+    def in_loop(self, node: ast.AST) -> bool:
+        return any(isinstance(each, ast.For | ast.While) for each in self.ancestors(node))
+
+    def is_current(self, value: ast.expr, at: Written) -> bool:
+        """Whether the names in `value` still mean at `at` what they did where it is written."""
+        for name in (node for node in ast.walk(value) if isinstance(node, ast.Name)):
+            for store in self.stores(name):
+                between = start(self.statement_of(value)) <= start(store) <= start(at)
+                is_own = self.statement_of(store) is self.statement_of(at)
+                if (between and not is_own) or (start(store) > start(value) and self.in_loop(at)):
+                    return False
+        return True
+
+    def place(self, position: Position) -> Position:
+        """From `ast`'s bytes counted from 0 to an edit's characters counted from 1."""
+        line, offset = position
+        text = self.source.lines[line - 1]
+        return line, 1 + (offset if text.isascii() else len(text.encode()[:offset].decode()))
+
+    def between(self, first: Position, last: Position) -> str:
+        (line, column), (end_line, end_column) = self.place(first), self.place(last)
+        lines = self.source.lines[line - 1 : end_line]
+        lines[-1] = lines[-1][: end_column - 1]
+        return "\n".join(lines)[column - 1 :]
+
+    def text(self, node: Written) -> str:
+        return self.between(start(node), end(node))
+
+    def margin(self, statement: ast.stmt) -> str | None:
+        """Its indentation, if it starts its line."""
+        before = self.between((statement.lineno, 0), start(statement))
+        return None if before.strip() else before
+
+    def rest_of_line(self, position: Position) -> str:
+        line, column = self.place(position)
+        return self.source.lines[line - 1][column - 1 :]
+
+
+@lru_cache(maxsize=8)
+def syntax_of(source: Source) -> Syntax | None:
+    """None where the file is newer than this Python, which could not check a rewrite either."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return Syntax(source, ast.parse(source.text))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def start(node: Written) -> Position:
+    return node.lineno, node.col_offset
+
+
+def end(node: Written) -> Position:
+    return node.end_lineno or node.lineno, node.end_col_offset or 0
+
+
+def is_store(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+
+
+def same(one: ast.AST, other: ast.AST) -> bool:
+    return ast.unparse(one) == ast.unparse(other)
+
+
+def called_name(node: ast.AST) -> str:
+    """`view` for `x.view(...)`; empty for what is no call."""
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name
+    return ""
+
+
+def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr | None:
+    if position is not None and position < len(call.args):
+        return call.args[position]
+    return next((each.value for each in call.keywords if each.arg in keywords), None)
+
+
+def is_open_ended(call: ast.Call) -> bool:
+    starred = any(isinstance(each, ast.Starred) for each in call.args)
+    return starred or any(each.arg is None for each in call.keywords)
+
+
+def number(node: ast.AST | None) -> int | float | None:
+    match node:
+        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+            return value
+        case ast.UnaryOp(op=ast.USub(), operand=inner) if (found := number(inner)) is not None:
+            return -found
+    return None
+
+
+def is_pure(node: ast.AST) -> bool:
+    """Whether it may as well be evaluated twice, or not at all."""
+    return not any(
+        isinstance(each, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)
+        or (isinstance(each, ast.Call) and called_name(each) not in _PURE_CALLS)
+        for each in ast.walk(node)
+    )
