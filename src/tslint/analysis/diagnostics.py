@@ -10,7 +10,7 @@ from tslint.analysis.events import AttributeWrite, Place
 from tslint.analysis.flow import calls, names
 from tslint.analysis.flow.state import Run
 from tslint.analysis.flow.statements import else_block, ends_in_raise
-from tslint.analysis.source.fragment import walk
+from tslint.analysis.source.fragment import Fragment, walk
 from tslint.analysis.values import External, Function, Instance
 
 _REPORTING = frozenset(
@@ -19,16 +19,17 @@ _REPORTING = frozenset(
     _check _check_is_size synchronize""".split()
 )
 _STATEMENTS = frozenset((cst.BaseSmallStatement, cst.BaseCompoundStatement))
+_Definition = tuple[Fragment, cst.CSTNode]
 _Block = Sequence[cst.CSTNode]
 
 
 class Diagnostics:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._idle: dict[cst.CSTNode, set[cst.CSTNode]] = {}
-        self._pure: dict[cst.CSTNode, bool] = {}
-        kept = {write.place.statement for write in run.writes if not _is_stash(write)}
-        self.stashes = {write.place.statement for write in run.writes} - kept
+        self._idle: dict[_Definition, set[cst.CSTNode]] = {}
+        self._pure: dict[_Definition, bool] = {}
+        kept = {_statement_of(write) for write in run.writes if not _is_stash(write)}
+        self.stashes = set(map(_statement_of, run.writes)) - kept
         """Statements that store something on the model for others to look at."""
 
     def path_to(self, place: Place) -> list[Place] | None:
@@ -53,9 +54,10 @@ class Diagnostics:
             return False
         if not isinstance(node, cst.FunctionDef):
             return False
-        if node not in self._idle:
-            self._idle[node] = _Body(self, function, node, result_used=True).idle
-        return place.statement in self._idle[node]
+        key = (place.activation.fragment, node)
+        if key not in self._idle:
+            self._idle[key] = _Body(self, function, node, result_used=True).idle
+        return place.statement in self._idle[key]
 
     def has_no_effect(self, caller: Function, call: cst.Call) -> bool:
         """Whether a call whose result is dropped does nothing but check or log."""
@@ -70,10 +72,10 @@ class Diagnostics:
         found = calls.definition(self._run, callee)
         if found is None or not isinstance(node := found[1], cst.FunctionDef):
             return False
-        if node not in self._pure:
-            self._pure[node] = False
-            self._pure[node] = _Body(self, callee, node, result_used=False).is_all_idle
-        return self._pure[node]
+        if found not in self._pure:
+            self._pure[found] = False
+            self._pure[found] = _Body(self, callee, node, result_used=False).is_all_idle
+        return self._pure[found]
 
 
 class _Body:
@@ -122,7 +124,7 @@ class _Body:
         return node not in self._working
 
     def _is_idle(self, node: cst.CSTNode) -> bool:
-        if node in self._owner.stashes and not _binds_more(node):
+        if (self._function.outline, node) in self._owner.stashes and not _binds_more(node):
             return True
         if isinstance(node, cst.Expr):
             if isinstance(node.value, cst.Call):
@@ -147,6 +149,12 @@ class _Body:
             self._working.add(node)
             for part in parts:
                 self._needed.update(_names_read(part))
+
+
+def _statement_of(write: AttributeWrite) -> tuple[object, cst.CSTNode | None]:
+    """With its function, because two functions with the same text share their nodes."""
+    function = write.place.activation.function
+    return function and function.outline, write.place.statement
 
 
 def _is_stash(write: AttributeWrite) -> bool:

@@ -154,7 +154,9 @@ class FileInterpreter:
         seen = [*self.built, *self.run.submodules]
         if not any(cls in other.lineage[1:] for other in seen):
             return False
-        mentions = re.findall(rf"(.*)\b{cls.outline.name}\b", self.module.source.text)
+        name = cls.outline.name
+        lines = (line for line in self.module.source.lines if name in line)
+        mentions = (line for line in lines if re.search(rf"\b{name}\b", line))
         return all(line.lstrip().startswith(("class ", "super(")) for line in mentions)
 
     def _build(self, cls: Class) -> Instance:

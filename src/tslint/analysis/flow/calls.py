@@ -1,12 +1,11 @@
 """Follows calls into the project's functions, classes and submodules."""
 
-import re
 from collections.abc import Hashable
 
 import libcst as cst
 
 from tslint.analysis.events import Activation, Enter, Output, Phase, Place
-from tslint.analysis.flow import attributes, expressions, names, parameters, statements
+from tslint.analysis.flow import attributes, expressions, names, parameters, relevance, statements
 from tslint.analysis.flow.signatures import signature
 from tslint.analysis.flow.state import Arguments, Frame, Run
 from tslint.analysis.joining import join_all
@@ -36,17 +35,13 @@ SCRIPTED_IF_TRACED = frozenset(("torch.jit.script_if_tracing", "torch.jit._scrip
 _NEVER_COMPILED = frozenset(("torch.jit.unused", "torch.jit.ignore"))
 _DEEPEST_CALL = 40
 _MOST_ACTIVATIONS = 24
-# A call for its effect alone, made while a model is built, matters only if it can add something.
-_BUILDS = re.compile(
-    r"\w\.\w+(\[.*\])?\s*[,+]?=|register_|add_module|setattr|append|extend|self\._"
-)
 
 Definition = tuple[Fragment, cst.FunctionDef | cst.Lambda]
 
 
 def evaluate_call(frame: Frame, node: cst.Call, *, discarded: bool = False) -> Value:
     callee = expressions.operand(frame, node.func)
-    if discarded and frame.activation.phase == "init" and not _may_build(callee):
+    if discarded and frame.activation.phase == "init" and not relevance.may_build(frame, callee):
         return UNKNOWN
     given = Arguments([])
     for argument in node.args:
@@ -58,18 +53,6 @@ def evaluate_call(frame: Frame, node: cst.Call, *, discarded: bool = False) -> V
         else:
             given.args.append(value)
     return call(frame, node, callee, given)
-
-
-def _may_build(callee: Value) -> bool:
-    function = callee.callee if isinstance(callee, Partial) else callee
-    if isinstance(function, External):
-        return not function.name.startswith("torch.nn.init.")
-    if not isinstance(function, Function) or function.outline is None:
-        return True
-    text = function.module.text_of(function.outline.region)
-    return function.name == "__init__" or (
-        function.owner is not None and bool(_BUILDS.search(text))
-    )
 
 
 def call(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments) -> Value:
@@ -161,6 +144,8 @@ def _call_function(
     exporter = exporter_for(run, function, given, caller.exporter)
     if function.decorators & _NEVER_COMPILED and exporter == "script":
         return dispatch.call_unseen(frame, node, UNKNOWN, given)
+    if relevance.is_bookkeeping(frame, function, given):
+        return PLAIN
     identity: Hashable = function.outline or (function.local and function.local[1])
     # An object under construction changes from call to call, and a closure sees its variables.
     repeatable = not function.local and (

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, cast
 
 import libcst as cst
@@ -26,13 +26,28 @@ class _Positions(PositionProvider):
         return cast("Mapping[cst.CSTNode, CodeRange]", self._computed)
 
 
+class _Tree:
+    def __init__(self, text: str) -> None:
+        self.module = cst.parse_module(text)
+
+    @cached_property
+    def ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+        # Positions cost more than parsing does, so only a finding asks for them.
+        return _Positions().within(self.module)
+
+
+# Model code is copied from file to file, so like text shares one tree. Trees are large: few stay.
+_recent_tree = lru_cache(maxsize=2000)(_Tree)
+
+
 class Fragment:
     """Its text follows one line of our own, so that its columns are those of the file."""
 
     def __init__(self, source: Source, region: Region, text: str) -> None:
         self.source = source
         self.region = region
-        self.module = cst.parse_module(text)
+        self._tree = _recent_tree(text)
+        self.module = self._tree.module
 
     @classmethod
     def of_statement(cls, source: Source, region: Region) -> "Fragment":
@@ -56,14 +71,9 @@ class Fragment:
         indented = self.source.lines[self.region.line - 1].lstrip("\f")[:1].isspace()
         return first.body.body[0] if indented and isinstance(first, cst.If) else first
 
-    @cached_property
-    def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
-        # Positions cost more than parsing does, so only a finding asks for them.
-        return _Positions().within(self.module)
-
     def span(self, node: cst.CSTNode) -> Span:
         """Where the node stands, without any parentheses around it."""
-        start, end = self._ranges[node].start, self._ranges[node].end
+        start, end = self._tree.ranges[node].start, self._tree.ranges[node].end
         shift = self.region.line - 2
         return Span(
             self.source.path, start.line + shift, start.column + 1, end.line + shift, end.column + 1

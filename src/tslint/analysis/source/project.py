@@ -1,7 +1,6 @@
 """The files of a project, each read and outlined at most once."""
 
 import re
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +13,6 @@ from tslint.analysis.source.outline import Outline, Region, outline_of
 from tslint.analysis.source.parsing import ParseError, parse
 from tslint.core.settings import Settings
 from tslint.core.source import Source, UnreadableSourceError, read_source
-
-# Trees are large, and most are needed by one file only: keep the recently used ones.
-_KEPT_FRAGMENTS = 1500
 
 
 @dataclass(eq=False)
@@ -54,6 +50,14 @@ class Module:
     def error(self) -> ParseError | UnreadableSourceError | None:
         return self.read_error or self._parsed[1]
 
+    def fragment(self, region: Region, *, statement: bool) -> Fragment | None:
+        """None for the rare code that Python takes and LibCST does not."""
+        build = Fragment.of_statement if statement else Fragment.of_expression
+        try:
+            return build(self.source, region)
+        except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError):
+            return None
+
     def may_bind(self, name: str) -> bool:
         """A look at the text that spares the parser most files behind an `import *`."""
         return name in self.source.text or self._has_stars
@@ -76,28 +80,11 @@ class Project:
     def __init__(self, settings: Settings) -> None:
         self.imports = ImportFinder(settings.root, settings.python_path)
         self._modules: dict[Path, Module] = {}
-        self._fragments: OrderedDict[tuple[Module, Region], Fragment | None] = OrderedDict()
 
     def module(self, path: Path) -> Module:
         if path not in self._modules:
             self._modules[path] = _load(path)
         return self._modules[path]
-
-    def fragment(self, module: Module, region: Region, *, statement: bool) -> Fragment | None:
-        """None for the rare code that Python takes and LibCST does not."""
-        key = (module, region)
-        if key in self._fragments:
-            self._fragments.move_to_end(key)
-            return self._fragments[key]
-        build = Fragment.of_statement if statement else Fragment.of_expression
-        try:
-            fragment = build(module.source, region)
-        except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError):
-            fragment = None
-        self._fragments[key] = fragment
-        if len(self._fragments) > _KEPT_FRAGMENTS:
-            self._fragments.popitem(last=False)
-        return fragment
 
 
 def _load(path: Path) -> Module:

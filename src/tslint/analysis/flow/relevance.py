@@ -1,0 +1,79 @@
+"""Which calls are worth following. Most of a framework is bookkeeping that no rule asks about."""
+
+import re
+from functools import lru_cache
+
+from tslint.analysis.flow.state import Arguments, Frame
+from tslint.analysis.source.outline import FunctionOutline
+from tslint.analysis.source.project import Module
+from tslint.analysis.values import (
+    Class,
+    External,
+    Function,
+    Instance,
+    Partial,
+    Seq,
+    Size,
+    Sizes,
+    Tensor,
+    Value,
+    leaves,
+)
+
+_PROSE = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
+_ADDS_TO_SELF = re.compile(
+    r"\w\.\w+(\[.*\])?\s*[,+]?=|register_|add_module|setattr|append|extend|self\._"
+)
+_ADDS_A_PART = re.compile(r"register_(buffer|parameter)|add_module|\bnn\.[A-Z]|\.cuda\(")
+_MAKES_A_PART = re.compile(
+    r"\bnn\.|\btorch\.[a-z_]+\(|_tracing|cuda\b|random|(?i:(layer|block|conv|norm|act|attn)s?\d?d?\()"
+    r"|\w+_(layer|fn|cls|class)\b"
+)
+_SHORT = 12
+
+
+@lru_cache(maxsize=4096)
+def _code(module: Module, outline: FunctionOutline) -> str:
+    return _PROSE.sub("", module.text_of(outline.region))
+
+
+def may_build(frame: Frame, callee: Value) -> bool:
+    """Whether a call made for its effect alone, while a model is built, can add to the model."""
+    function = callee.callee if isinstance(callee, Partial) else callee
+    if isinstance(function, External):
+        return not function.name.startswith("torch.nn.init.")
+    if not isinstance(function, Function) or function.outline is None:
+        return True
+    if function.name == "__init__" or function.owner is None:
+        return function.name == "__init__"
+    owner = frame.activation.owner
+    local = owner is None or function.module is owner.module
+    pattern = _ADDS_TO_SELF if local else _ADDS_A_PART
+    return bool(pattern.search(_code(function.module, function.outline)))
+
+
+def is_bookkeeping(frame: Frame, function: Function, given: Arguments) -> bool:
+    """A long function in another file that gets no tensor, and names nothing that makes one."""
+    owner, outline = frame.activation.owner, function.outline
+    if outline is None or frame.activation.phase == "script":
+        return False
+    if function.module is (owner.module if owner else frame.module):
+        return False
+    first = given.args[0] if given.args else None
+    builds = function.name == "__init__"
+    if isinstance(first, Instance) and (first.cls.is_module if builds else frame.in_forward):
+        return False
+    if not _is_long_and_plain(function.module, outline):
+        return False
+    values = leaves(Seq([*given.args, *given.keywords.values()]))
+    return not any(isinstance(value, Tensor | Size | Sizes) or _is_part(value) for value in values)
+
+
+def _is_part(value: Value) -> bool:
+    return isinstance(value, Class) and value.is_module
+
+
+@lru_cache(maxsize=4096)
+def _is_long_and_plain(module: Module, outline: FunctionOutline) -> bool:
+    code = _code(module, outline)
+    return code.count("\n") > _SHORT and not _MAKES_A_PART.search(code)
