@@ -54,11 +54,10 @@ def test_exactly_the_marks_are_reported(example, folder):
 
     lines = list(enumerate(example.source.splitlines(), start=1))
     saves = {a.name: next(n for n, line in lines if f'"{a.name}"' in line) for a in archives}
-    notes_count = example.rule in ("TSL908", "TSL909")
     reported = {
         (saves.get(path.name, line), code, target)
         for path, line, code, severity, targets in found
-        if severity != "note" or notes_count
+        if severity != "note" or code == example.rule
         for target in targets
     }
     assert reported == example.marks

@@ -93,7 +93,7 @@ def test_rounding_is_a_note_with_both_errors(tmp_path):
     before = torch.get_rng_state()
     note, advice = check_optimization(saved, saved.call, save_within=60).findings
     assert [(f.code, f.severity) for f in (note, advice)] == [
-        ("TSL907", "note"),
+        ("TSL910", "note"),
         ("TSL903", "note"),
     ]
     assert "relative" in note.evidence[0].message

@@ -69,7 +69,7 @@ OPTIMIZE_FAILURE = Rule(
 OPTIMIZE_DRIFT = Rule(
     "TSL907",
     "optimize-drift",
-    summary="Results that `optimize_for_inference` moves; a note where that is only rounding.",
+    summary="Results that `optimize_for_inference` changes by more than rounding.",
     help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
     targets=_TORCHSCRIPT,
 )
@@ -88,6 +88,15 @@ SLOW_FIRST_CALLS = Rule(
     "slow-first-calls",
     summary="A stall in the first calls of a loaded model.",
     help="call the model on a typical input before serving",
+    targets=_TORCHSCRIPT,
+    severity="note",
+)
+
+OPTIMIZE_ROUNDING = Rule(
+    "TSL910",
+    "optimize-rounding",
+    summary="Results that `optimize_for_inference` moves, but only by rounding.",
+    help="nothing to cure: compare the optimised model's results with a tolerance",
     targets=_TORCHSCRIPT,
     severity="note",
 )
@@ -136,6 +145,7 @@ RULES = (
     OPTIMIZE_DRIFT,
     CONV3D_RELU_FUSION,
     SLOW_FIRST_CALLS,
+    OPTIMIZE_ROUNDING,
     TENSORRT_UNLOADABLE_SAVE,
     TENSORRT_NEGATIVE_PADDING,
     TENSORRT_LOAD_WITHOUT_IMPORT,

@@ -140,12 +140,10 @@ def _judge(
     if not worst.is_rounding:
         return changed(str(worst))
     note = saved.finding(
-        rules.OPTIMIZE_DRIFT,
+        rules.OPTIMIZE_ROUNDING,
         "`optimize_for_inference` moves the results only by rounding",
         f"on {saved.device}, {worst}",
         span=place,
-        severity="note",
-        help="nothing to cure: compare the optimised model's results with a tolerance",
     )
     return Checked((note,))
 
