@@ -4,11 +4,16 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
+from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic.examine import examine
+from tslint.dynamic.locate import span_at
+from tslint.dynamic.reconcile import reconcile
+from tslint.dynamic.results import Examination, Fault, Outcome
 from tslint.dynamic.subject import TensorSpec
 from tslint.static import lint_files
 
@@ -135,3 +140,24 @@ def test_an_examination_can_be_read_and_reconciled_without_torch(lab):
     """
     done = subprocess.run([sys.executable, "-c", script], input=saved, capture_output=True)
     assert done.stdout.strip() == b"TSL101", done.stderr
+
+
+def test_a_later_note_does_not_soften_an_error_on_the_same_line(lab):
+    lab.write("return x")
+    span = span_at(lab.path, 10)
+    error = Fault("TSL907", span, "drifts", "by 0.1", severity="error")
+    note = Fault("TSL907", span, "rounds", "by 1e-7", severity="note")
+    runs = [Examination(f.message, (Outcome("trace", faults=(f,)),)) for f in (error, note)]
+    report = reconcile(Report(), runs, Settings(lab.folder))
+    assert [(f.severity, f.models) for f in report.findings] == [
+        ("error", ("drifts",)),
+        ("note", ("rounds",)),
+    ]
+    assert report.exit_code == 1
+
+
+def test_a_model_made_of_torchs_layers_is_blamed_where_it_is_defined(lab):
+    lab.write("return x", more="def build():\n    return nn.GRU(4, 4)\n")
+    subject = lab.subject((3, 2, 4), name="net.py:build", build=partial(lab.module.build))
+    (finding,) = lab.report(subject, probes=0).findings
+    assert (finding.code, lab.line(finding.span)) == ("TSL404", "def build():")

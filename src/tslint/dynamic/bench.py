@@ -213,9 +213,12 @@ class Bench:
         """The definition of the method, or failing that of anything of the user's nearby."""
         method = getattr(self.model, self.subject.method, self.model)
         inner = (module.forward for module in modules_of(self.model))
-        functions = (method, *inner, self.subject.build, type(self.model).__call__)
+        functions = (method, *inner, type(self.model).__call__, self.subject.build)
         codes = [code for f in functions if (code := getattr(inspect.unwrap(f), "__code__", None))]
-        code = next((code for code in codes if locate.is_user_file(code.co_filename)), codes[0])
+        own = [code for code in codes if locate.is_user_file(code.co_filename)]
+        if not own and (named := locate.definition_of(self.subject.name, self.settings.root)):
+            return named
+        code = (own or codes)[0]
         return locate.span_at(code.co_filename, code.co_firstlineno)
 
     def _build(self) -> Any:

@@ -155,6 +155,16 @@ def only_checks(span: Span) -> bool:
     return False
 
 
+def definition_of(name: str, root: Path) -> Span | None:
+    """Where `file.py:build(...)` is defined, for a model made only of torch's own layers."""
+    match = re.match(r"(.+?\.py):(\w+)", name)
+    for statement in syntax_tree(resolved(root / match[1])).body if match else ():
+        names = [getattr(node, "id", None) for node in getattr(statement, "targets", ())]
+        if match and match[2] in (getattr(statement, "name", None), *names):
+            return span_at(root / match[1], statement.lineno)
+    return None
+
+
 def overlap(one: Span, other: Span) -> bool:
     starts = max((one.line, one.column), (other.line, other.column))
     return starts < min((one.end_line, one.end_column), (other.end_line, other.end_column))

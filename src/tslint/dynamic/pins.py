@@ -205,7 +205,7 @@ def _is_solid(output: Value, node: Node, inherited: _Place) -> bool:
         return bool(output.type().dim())
     kind, first = node.kind(), next(node.inputs(), None)
     if kind in _HOST_VALUES or first is None:
-        return kind == "aten::_shape_as_tensor"
+        return bool(kind == "aten::_shape_as_tensor")
     if kind in ("aten::tensor", "aten::as_tensor"):
         return bool(first.type().kind() == "ListType" or inherited.solid)
     if _holds_tensor(first):

@@ -13,7 +13,9 @@ from tslint.dynamic.locate import is_installed, overlap, resolved, statement_key
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 
 _FROZEN = frozenset({"shape", "branch", "data", "state"})
-_BLAMED_AT_A_DISTANCE = frozenset({"TSL112", "TSL306", "TSL501", "TSL502", "TSL601", "TSL604"})
+_BLAMED_AT_A_DISTANCE = frozenset(
+    {"TSL112", "TSL306", "TSL501", "TSL502", "TSL601", "TSL604", "TSL705"}
+)
 """Faults that a run may see at the use, or at another write, where the source names the cause."""
 _MOST_CALLERS = 3
 
@@ -89,7 +91,9 @@ def _akin(finding: Finding, fault: Fault, target: Target) -> bool:
     """Whether the two could be one fault, if they are in one place."""
     kinds = {finding.kind, RULES[fault.code].kind}
     if finding.code == fault.code:
-        return True
+        # Deployment faults of different models often share a line, and differ in what they say.
+        is_measured = finding.kind == "deploy" and finding.status == "confirmed"
+        return not is_measured or finding.message == fault.message
     if _is_note(fault) or finding.severity == "note" or kinds & {"source", "deploy"}:
         return False
     if kinds == {"device"} or kinds <= _FROZEN:
@@ -115,10 +119,13 @@ def _linked(finding: Finding, fault: Fault) -> bool:
 def _confirmed(finding: Finding, fault: Fault, evidence: Evidence) -> Finding:
     known = any((e.model, e.target) == (evidence.model, evidence.target) for e in finding.evidence)
     targets = tuple(t for t in TARGETS if t in finding.targets or t == evidence.target)
+    severity = fault.severity or (finding.severity if _is_note(fault) else "error")
+    if finding.status == "confirmed" and finding.severity == "error":
+        severity = "error"
     return replace(
         finding,
         status="confirmed",
-        severity=fault.severity or (finding.severity if _is_note(fault) else "error"),
+        severity=severity,
         targets=targets,
         mixes_devices=fault.mixes_devices or (finding.mixes_devices and bool(finding.evidence)),
         models=tuple(dict.fromkeys((*finding.models, evidence.model))),

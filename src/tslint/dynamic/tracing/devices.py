@@ -24,6 +24,8 @@ _CAUSES: dict[Why, tuple[Rule, str]] = {
     "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
 }
 """The likeliest first, for a line that has several."""
+_NOWHERE = "", 0
+"""The place of an operator that none of the user's code leads to."""
 
 
 class DeviceLog:
@@ -47,7 +49,10 @@ class DeviceLog:
         elif why := self._why(function, name, args, kwargs):
             why = "recurrent" if inside.endswith("rnn.py") and name == "zeros" else why
             site = Site.of(frame)
-            place = str(locate.resolved(site.code.co_filename)), site.line
+            file = site.code.co_filename
+            place = (
+                (str(locate.resolved(file)), site.line) if locate.is_user_file(file) else _NOWHERE
+            )
             self._recording.devices.setdefault(place, {}).setdefault(why, site)
 
     def _why(
@@ -76,7 +81,7 @@ def pin_faults(
 ) -> Iterator[Fault]:
     for pin in pins:
         span, *callers = pin.stack or (home,)
-        causes = recording.devices.get((str(span.path), span.line), {})
+        causes = recording.devices.get((str(span.path), span.line) if pin.stack else _NOWHERE, {})
         why = next((why for why in _CAUSES if why in causes), None)
         if why is None:
             why = "missing" if "Tensor(" in locate.source_line(span.path, span.line) else "implicit"
@@ -85,7 +90,7 @@ def pin_faults(
         named_otherwise = (pin.device == "cpu") == on_gpu and why in ("hardcoded", "missing")
         yield Fault(
             rule.code,
-            causes[why].span if why in causes else span,
+            causes[why].span if why in causes and pin.stack else span,
             message,
             _proof(pin),
             given,
