@@ -221,5 +221,7 @@ def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments
 
 
 def note_output(place: Place, value: Value) -> None:
-    held = [*value.attributes.values()] if isinstance(value, Instance) else [value]
+    held = [value]
+    if isinstance(value, Instance):
+        held = [value.attributes.get(name, PLAIN) for name in value.cls.outline.fields]
     tensors.meet_the_model(place, held)

@@ -35,7 +35,9 @@ _MOVES = frozenset(("to", "cuda", "cpu", "type", "type_as"))
 _PAIRS = frozenset(("topk", "sort", "var_mean", "std_mean", "aminmax", "cummax", "kthvalue"))
 _JOINS = frozenset(("cat", "concat", "concatenate", "stack"))
 # These take only a shape, a type or a number from their other tensors, on whatever device.
-_FIRST_OPERAND_ONLY = _MOVES | {"copy", "view_as", "reshape_as", "expand_as", "index_put", "fill"}
+_FIRST_OPERAND_ONLY = _MOVES.union(
+    "copy view_as reshape_as expand_as index_put fill uniform normal".split()
+)
 
 
 def result_of(call: Call, in_forward: bool) -> Value:

@@ -18,6 +18,7 @@ from tslint.analysis.values import (
 )
 
 _SEQUENCES = frozenset(("Sequence", "Iterable", "Collection", "Sized"))
+_NEVER_EXPORTED = frozenset(("ndarray", "Image", "Proxy", "str", "Path"))
 _DECIDABLE = _SEQUENCES.union(
     ("Tensor", "Proxy", "int", "float", "bool", "str", "list", "tuple", "dict", "Size", "Mapping")
 )
@@ -48,6 +49,8 @@ def is_tensor_result(frame: Frame, call: Call) -> Value:
 
 
 def _answer(frame: Frame, value: Value | None, asked: set[str]) -> Value:
+    if isinstance(value, Tensor) and asked <= _NEVER_EXPORTED:
+        return Const(False)
     if isinstance(value, Tensor) and not value.certain:
         value.polymorphic = True
         return PLAIN

@@ -1,5 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.library import vocabulary
+from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
 from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
 from tslint.core.rule import Target
@@ -50,7 +51,10 @@ def scalar_shift(call: Call, settings: Settings) -> Problem | None:
 @check(Call, operators(vocabulary.CONVOLUTIONS))
 def convolution_setting(call: Call, settings: Settings) -> Problem | None:
     in_helper = "move the convolution into a `torch.jit.script_if_tracing` helper"
-    groups = _frozen(call, call.argument(6, "groups"), "`groups`", _NOT_EXPORT, in_helper)
+    count = call.argument(6, "groups")
+    # A doubtful axis that counts groups is the channels of a depthwise convolution.
+    certain = isinstance(count, Size) and count.likelihood is Varies.YES
+    groups = _frozen(call, count, "`groups`", _NOT_EXPORT, in_helper) if certain else None
     padding = call.argument(4, "padding")
     return groups or _frozen(call, padding, "`padding`", _NOT_EXPORT, "pad first, with `F.pad`")
 
