@@ -143,8 +143,8 @@ def test_a_torch_without_export_leaves_the_other_targets_running(check, monkeypa
     assert all("torch.export" in model.reason for model in models[:2])
 
 
-def suspect(code, target):
-    return lambda path: [Finding.of(RULES[code], span_at(path, FIRST_LINE), "suspect", (target,))]
+def suspect(code, target, line=FIRST_LINE):
+    return lambda path: [Finding.of(RULES[code], span_at(path, line), "suspect", (target,))]
 
 
 def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(check):
@@ -168,3 +168,13 @@ def test_a_suspect_whose_size_never_varied_stays_suspected(check):
 def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(check):
     source = "return x + 0 if x.shape[2] > 10 else x * 1"
     assert check(source, "onnx", suspects=suspect("TSL201", "onnx")).finding.status == "refuted"
+
+
+@pytest.mark.parametrize(("code", "target"), [("TSL703", "script"), ("TSL806", "export")])
+def test_a_refusal_that_a_flag_turns_off_is_refuted(check, code, target):
+    source = """
+        if not torch.jit.is_scripting() and self.training:
+            assert np.isfinite(x.sum().item())
+        return x * 2
+    """
+    assert check(source, target, suspects=suspect(code, target, 11)).finding.status == "refuted"

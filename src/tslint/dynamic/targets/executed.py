@@ -47,3 +47,20 @@ def reached(bench: "Bench", suspects: Sequence[Finding]) -> list[Finding]:
     if suspects:
         bench.reached.update(statement_key(span_at(*line)) for line in executed_lines(bench))
     return [finding for finding in suspects if statement_key(finding.span) in bench.reached]
+
+
+def entered(bench: "Bench", suspects: Sequence[Finding]) -> list[Finding]:
+    """The suspects whose function ran, even if a flag turned their own line off."""
+    ran = set(executed_lines(bench)) if suspects else set()
+
+    def in_function_that_ran(span: Span) -> bool:
+        path = resolved(span.path)
+        return any(
+            (path, statement.lineno) in ran
+            for node in all_nodes(path)
+            if isinstance(node, ast.FunctionDef)
+            and node.lineno <= span.line <= (node.end_lineno or 0)
+            for statement in node.body
+        )
+
+    return [finding for finding in suspects if in_function_that_ran(finding.span)]

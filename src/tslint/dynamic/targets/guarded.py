@@ -12,13 +12,14 @@ from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import program
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
-from tslint.dynamic.targets.executed import reached
+from tslint.dynamic.targets.executed import entered, reached
 from tslint.dynamic.targets.program import GuardedArtifact
 from tslint.dynamic.targets.refusals import data_attributes
 
 if TYPE_CHECKING:
     from tslint.dynamic.bench import Bench
 
+_REFUSAL_CODES = (export.CHECK_OF_VALUES.code, export.UNSAVEABLE_PROGRAM.code)
 _SIZE_CODES = ("TSL1", "TSL2", export.SPECIALISED_DIMENSION.code, export.RESTRICTING_GUARD.code)
 
 
@@ -75,6 +76,8 @@ class GuardedExporter(Exporter):
     ) -> Iterator[Clearance]:
         assert isinstance(artifact, GuardedArtifact)
         ran = reached(bench, suspects)
+        for finding in entered(bench, [f for f in suspects if f.code in _REFUSAL_CODES]):
+            yield Clearance(finding.code, finding.span, "it exports, saves and loads")
         if artifact.harmed or artifact.explained:
             return
         specs = bench.subject.specs

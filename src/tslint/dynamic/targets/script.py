@@ -15,7 +15,7 @@ from tslint.dynamic.locate import is_user_file, statement_key, summary, text_sta
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch, Refusal
-from tslint.dynamic.targets.executed import reached
+from tslint.dynamic.targets.executed import entered
 from tslint.dynamic.targets.script_errors import compile_fault
 from tslint.dynamic.targets.script_pins import pin_faults, served_on_cpu
 
@@ -77,9 +77,9 @@ class ScriptExporter(Exporter):
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
-        for finding in reached(bench, suspects):
-            if matches and finding.code.startswith("TSL7"):
-                yield Clearance(finding.code, finding.span, "it compiles, and matches eager mode")
+        refusals = [finding for finding in suspects if matches and finding.code.startswith("TSL7")]
+        for finding in entered(bench, refusals):
+            yield Clearance(finding.code, finding.span, "it compiles, and matches eager mode")
 
 
 @contextmanager
