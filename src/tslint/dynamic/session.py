@@ -46,7 +46,7 @@ NO_MODEL = "no model was run: no nn.Module class with a forward was found; name 
 
 
 def run_session(report: Report, settings: Settings, archives: Sequence[Path]) -> Report:
-    jobs = list(_named_jobs(report, settings, archives))
+    jobs = list(named_jobs(report, settings, archives))
     if not importlib.util.find_spec("torch"):
         return _with_error(report, NO_TORCH)
     hierarchy = Hierarchy(() if jobs else report.modules)
@@ -78,7 +78,7 @@ def _not_run(classes: Sequence[ModuleClass]) -> str:
     return f"in no model that ran: {names}{more}; name a model that has them with --model"
 
 
-def _named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:
+def named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:
     specs.parse_inputs(settings.inputs)
     if settings.run is not None:
         yield ScriptJob(settings, report.findings, _command(settings.run))

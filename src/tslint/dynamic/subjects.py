@@ -1,7 +1,7 @@
 """What every way in shares: from a built model to a subject, and from that to its examination."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +19,9 @@ from tslint.dynamic.results import Examination
 from tslint.dynamic.specs import InputSpec
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import ArtifactHook, Unchecked
+
+WATCHERS: list[Callable[[Subject, Settings], None]] = []
+"""Are shown each model of this child once it is examined, whichever way it came in."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def examined(
     except SystemExit as stop:
         reason = f"it called {explain(stop)} while it ran; let it raise an error instead"
         return failed(subject.name, reason, settings, named=subject.named)
+    for watch in WATCHERS:
+        watch(subject, settings)
     outcomes = (
         replace(outcome, remarks=(*prepared.remarks, *outcome.remarks))
         for outcome in result.outcomes

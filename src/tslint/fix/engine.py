@@ -52,7 +52,8 @@ class Fixer:
 
     def settle(self, findings: Iterable[Finding], lint: Lint) -> None:
         everything = linted = list(self.changes)
-        for _ in range(MAX_ROUNDS):
+        findings = list(findings)
+        for _ in range(MAX_ROUNDS + (len(findings) if self._prove else 0)):
             changed = self._fix_once(findings, linted)
             if not changed and linted == everything:
                 return
@@ -94,6 +95,8 @@ class Fixer:
             else:
                 chosen = edits
                 change.applied.append(replace(result, applied=True, proven=bool(self._prove)))
+                if self._prove:
+                    break  # The places of the other findings are those of the file before this.
         return bool(chosen)
 
     def _tried(self, finding: Finding, source: Source, edits: Sequence[Edit]) -> Source:

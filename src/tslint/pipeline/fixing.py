@@ -1,23 +1,21 @@
 """`--fix` and `--diff`: joins the fix engine to the passes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import FixResult, Report
 from tslint.core.source import try_source
-from tslint.fix.engine import Fixer, is_fixable
+from tslint.fix.engine import Fixer, Prove, is_fixable
 from tslint.fix.saving import patch, save
 from tslint.pipeline.places import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import open_findings
-
-_UNPROVEN = (
-    "The fixes were chosen from the source alone; no run compared the models before and after."
-)
 
 
 def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
@@ -30,8 +28,7 @@ def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
     changed = bool(fixer.contents())
     if changed or workspace.settings.dynamic:
         report = open_findings(workspace)
-    remarks = (_UNPROVEN,) if changed and workspace.settings.dynamic else ()
-    report = presented(replace(report, fixes=(), remarks=report.remarks + remarks), workspace.files)
+    report = presented(replace(report, fixes=()), workspace.files)
     return replace(report, fixes=fixes)
 
 
@@ -58,20 +55,41 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
     given = [path.resolve() for path in workspace.paths]
     python = [path for project in workspace.projects for path in project.python]
     ours = [path for path in python if any(map(path.is_relative_to, given))]
-    fixer = Fixer(filter(None, map(try_source, ours)), unsafe=unsafe)
+    sources = list(filter(None, map(try_source, ours)))
     report = open_findings(_source_only(workspace))
 
     def lint(paths: Sequence[Path]) -> Sequence[Finding]:
         # Pending contents exist only in this process.
         return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
-    fixer.settle(report.findings, lint)
+    with _proof(workspace, report) as prove:
+        fixer = Fixer(sources, unsafe=unsafe, prove=prove)
+        fixer.settle(report.findings, lint)
     outside = tuple(
         FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
         for each in report.findings
         if each.fix and is_fixable(each, unsafe=unsafe) and each.span.path not in fixer.changes
     )
     return fixer, replace(report, fixes=outside)
+
+
+@contextmanager
+def _proof(workspace: Workspace, report: Report) -> Iterator[Prove | None]:
+    """Under `--dynamic`, each fix is tried with the models of the project that its file is in."""
+    if not workspace.settings.dynamic:
+        yield None
+        return
+    from tslint.dynamic.proof import Prover
+
+    is_shared = workspace.settings.run or workspace.models_from_flags
+    with TemporaryDirectory(prefix="tslint-") as scratch:
+        provers: dict[Path, Prover] = {}
+        for project in workspace.projects:
+            files = list(workspace.files) if is_shared else project.python
+            modules = tuple(each for each in report.modules if each.path in files)
+            prover = Prover(replace(report, modules=modules), project.settings, Path(scratch))
+            provers = dict.fromkeys(files, prover) | provers
+        yield lambda finding, *states: provers[finding.span.path].objection(finding, *states)
 
 
 def _placed_fixes(fixer: Fixer, first: Report, workspace: Workspace) -> tuple[FixResult, ...]:

@@ -12,6 +12,7 @@ from types import ModuleType
 import torch
 
 from tslint.core.report import Report
+from tslint.core.source import read_source
 from tslint.dynamic import deployment, loading, locate
 from tslint.dynamic.capture.axes import declared_dims
 from tslint.dynamic.capture.recorder import Recorder
@@ -77,7 +78,7 @@ def _run(command: tuple[str, ...]) -> BaseException | None:
             path, sys.argv = Path(command[0]).resolve(), list(command)
             sys.path.insert(0, str(path.parent))
         main.__file__ = str(path)
-        exec(compile(path.read_bytes(), str(path), "exec"), vars(main))
+        exec(compile(read_source(path.resolve()).data, str(path), "exec"), vars(main))
     except SystemExit as stop:
         return stop if stop.code else None
     except BaseException as error:

@@ -61,9 +61,9 @@ def new_empty(draft: Draft) -> str:
     match call:
         case ast.Call(func=ast.Attribute(value=tensor, attr="new"), args=[first, *_], keywords=[]):
             shape = first.value if isinstance(first, ast.Starred) else first
-            is_size_object = numbers.is_shape(draft.syntax, shape) and not called_name(
+            is_size_object = numbers.is_shape(draft.syntax, shape) and called_name(
                 draft.syntax.definition(shape)
-            ) in ("list", "tuple")
+            ) not in ("list", "tuple")
             for each in () if is_size_object else call.args:
                 numbers.require_whole(draft, each)
             if isinstance(tensor, ast.Attribute) and tensor.attr == "data":

@@ -25,7 +25,7 @@ def guard_of(draft: Draft) -> ast.If:
     return statement
 
 
-def unguard(draft: Draft, guard: ast.If) -> None:
+def unguard(draft: Draft, guard: ast.If, shortfall: ast.BinOp | None = None) -> None:
     """Removes the `if` line, keeping any comment on it, and moves its block to the left."""
     syntax = draft.syntax
     outer, inner = given(syntax.margin(guard)), given(syntax.margin(guard.body[0]))
@@ -34,7 +34,11 @@ def unguard(draft: Draft, guard: ast.If) -> None:
     rest = given(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
     first, last = end(guard.test)[0] + 1, end(guard)[0]
     lines = [outer + rest[1]] if rest[1] else []
-    for line in syntax.source.lines[first - 1 : last]:
+    for number, line in enumerate(syntax.source.lines[first - 1 : last], first):
+        if shortfall and shortfall.lineno == number:
+            wrapped = f"({draft.code(shortfall)}) % {draft.code(shortfall.left, SIGN)}"
+            before = syntax.between((number, 0), start(shortfall))
+            line = before + wrapped + syntax.rest_of_line(end(shortfall))
         lines.append(outer + line.removeprefix(inner) if line.startswith(inner) else line)
     closing = (last, len(syntax.source.lines[last - 1].encode()))
     draft.edit((guard.lineno, 0), closing, "\n".join(lines))
@@ -46,33 +50,30 @@ def always(draft: Draft) -> str:
     guard = guard_of(draft)
     verbs = [verb for each in guard.body if (verb := _harmless_step(draft, guard, each))]
     require(verbs)
-    unguard(draft, guard)
+    unguard(draft, guard, _shortfall(draft, guard))
     draft.assume("a copy will do where the tensor was left as it was")
     return f"{verbs[0]} always, which changes no value where the test is false"
 
 
-def wrap_remainder(draft: Draft) -> str:
-    """`if n % k: pad by k - n % k` becomes a pad by `(k - n % k) % k`, for `always` to finish."""
-    guard, syntax = guard_of(draft), draft.syntax
-    pads = [n for n in ast.walk(guard) if draft.callee(n) == "torch.nn.functional.pad"]
-    require(len(pads) == 1 and all(isinstance(each, ast.Assign) for each in guard.body))
-    wrapped = []
-    for node in (each for statement in guard.body for each in ast.walk(statement)):
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
-            match syntax.definition(node.right), syntax.parent(node):
-                case _, ast.BinOp(op=ast.Mod()):
-                    pass
-                case ast.BinOp(op=ast.Mod(), right=divisor) as rest, _ if same(divisor, node.left):
-                    wrapped.append((node, rest))
-    require(len(wrapped) == 1)
-    node, rest = wrapped[0]
-    # Only where the test is of this very remainder do the two agree whenever it is true.
-    test = guard.test.left if isinstance(guard.test, ast.Compare) else guard.test
-    require(same(syntax.definition(test), rest) and is_pure(node))
-    require(re.fullmatch(r"( (!=|>) 0)?", ast.unparse(guard.test).removeprefix(ast.unparse(test))))
-    draft.replace(node, f"({draft.code(node)}) % {draft.code(node.left, SIGN)}")
-    draft.assume("the padding is meant to reach the next multiple")
-    return "make the padding zero where none is needed"
+def _shortfall(draft: Draft, guard: ast.If) -> ast.BinOp | None:
+    """The `k - n % k` under `if n % k:`. Taken modulo `k`, it is also right where that is 0."""
+    syntax = draft.syntax
+    match syntax.definition(guard.test):
+        case ast.Compare(test, [ast.NotEq() | ast.Gt()], [ast.Constant(0)]):
+            rest = syntax.definition(test)
+        case rest:
+            pass
+    if not isinstance(rest, ast.BinOp) or not isinstance(rest.op, ast.Mod):
+        return None
+    found = [
+        node
+        for node in ast.walk(guard)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+        if same(node.left, rest.right) and same(syntax.definition(node.right), rest)
+        if not isinstance(syntax.parent(node), ast.BinOp | ast.UnaryOp)
+    ]
+    is_single = len(found) == 1 and found[0].lineno == found[0].end_lineno
+    return found[0] if is_single and syntax.is_current(rest, found[0]) else None
 
 
 def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | None:
@@ -106,7 +107,8 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
 
 
 def _require(draft: Draft, guard: ast.If, claim: Callable[[Trial], bool], tensor: ast.expr) -> None:
-    require(holds_when_false(draft.syntax, guard.test, claim, _ranks(draft, tensor)))
+    ranks, zero = _ranks(draft, tensor), _shortfall(draft, guard)
+    require(holds_when_false(draft.syntax, guard.test, claim, ranks, zero))
 
 
 def _ranks(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:

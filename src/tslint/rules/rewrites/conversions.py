@@ -5,7 +5,7 @@ import ast
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.draft import ATOM, PRODUCT, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, tensors, uses
 from tslint.rules.rewrites.syntax import called_name, is_open_ended, number
 
@@ -48,7 +48,18 @@ def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
     require(all(isinstance(value, Size) for value in draft.values(size)))
-    _require_float_result(draft, draft.call)
+    reached = [draft.syntax.parent(use) for use in uses.uses(draft.syntax, draft.call)]
+    try:
+        _require_float_result(draft, draft.call)
+    except Unsuitable:
+        # Beside a tensor of integers, an `int` would give another dtype.
+        sides = [(n.left, n.right) for n in reached if isinstance(n, ast.BinOp)]
+        require(len(sides) == len(reached))
+        require(
+            all(tensors.seen_tensors(draft, a) or tensors.seen_tensors(draft, b) for a, b in sides)
+        )
+        draft.replace(draft.call, f"{draft.code(size, PRODUCT)} * 1.0")
+        return "make the float by arithmetic, which stays in the graph"
     draft.replace(draft.call, draft.code(size))
     return "drop `float()`, which the arithmetic does not need"
 
@@ -63,11 +74,7 @@ def _require_float_result(draft: Draft, node: ast.expr) -> None:
                 pass
             case ast.BinOp(left=left, right=right) as step:
                 other = right if use is left else left
-                if isinstance(number(other), float):
-                    continue
-                if tensors.seen_tensors(draft, other):
-                    draft.assume(f"{draft.quote(other)} holds floating-point numbers")
-                else:
+                if not isinstance(number(other), float):
                     require(all(isinstance(v, Size | Plain | Const) for v in draft.values(other)))
                     _require_float_result(draft, step)
             case call if called_name(call) in ("sqrt", "div", "div_", "ceil", "floor"):

@@ -143,27 +143,35 @@ def made_then_moved(draft: Draft) -> str:
     require("rand" not in made.name or made.whole is not made.call or not made.device)
     require(not tensors.seen_tensors(draft, made.call.args[0]) or "ensor" not in made.name)
     require(not draft.callee(made.call).startswith("torch.cuda."))
+    # A trace would repeat the change on its one copy of the constant.
+    require("ensor" not in made.name or uses.changes(draft, made.whole) != "yes")
     if not is_copied_anyway:
         draft.assume("making it on the CPU costs little")
-    if made.device and made.name == "arange" and made.whole is made.call:
-        if all(_is_index(draft, use) for use in uses.uses(syntax, made.call)):
-            tensors.device_owner(draft, made.device)
-            draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
-            return "drop `device=`, as an index may stay on the CPU"
-    other = moves.leader(draft, made.device)
-    whole: ast.expr = made.whole
-    if made.name == "arange" and moves.dtype_owner(draft, made.dtype) == other:
-        if all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in made.call.args):
-            draft.forget(given(made.dtype))
-            draft.replace(whole, f"{_on_cpu(draft, made, keep_dtype=False)}.type_as({other})")
-            return f"make it on the CPU, and follow `{other}` with `type_as`"
+    is_range = made.name == "arange"
+    is_index = is_range and all(_is_index(draft, use) for use in uses.uses(syntax, made.call))
+    if made.device and is_index:
+        tensors.device_owner(draft, made.device)
+        draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
+        return "drop `device=`, as an index may stay on the CPU"
+    other, whole = moves.leader(draft, made.device), made.whole
+    counts = all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in made.call.args)
+    if is_range and counts and moves.dtype_owner(draft, made.dtype) == other:
+        draft.forget(given(made.dtype))
+        draft.replace(whole, f"{_on_cpu(draft, made, keep_dtype=False)}.type_as({other})")
+        return f"make it on the CPU, and follow `{other}` with `type_as`"
     text = _on_cpu(draft, made, keep_dtype=True)
-    holder = syntax.parent(whole)
-    if isinstance(holder, ast.ListComp) and called_name(stack := syntax.parent(holder)) == "stack":
-        if isinstance(stack, ast.Call) and not made.device and made.whole is made.call:
-            whole, text = stack, draft.code(stack)
+    if not made.device and (stack := _stack_around(draft, made.call)):
+        whole, text = stack, draft.code(stack)
     draft.replace(whole, moves.moved_like(draft, text, other))
     return f"follow `{other}` through a scripted helper"
+
+
+def _stack_around(draft: Draft, call: ast.Call) -> ast.Call | None:
+    """In `torch.stack([torch.tensor(n) for n in sizes])`, one move serves them all."""
+    holder = draft.syntax.parent(call)
+    stack = draft.syntax.parent(holder)
+    is_stacked = isinstance(holder, ast.ListComp) and called_name(stack) == "stack"
+    return stack if is_stacked and isinstance(stack, ast.Call) else None
 
 
 def _is_index(draft: Draft, use: ast.expr) -> bool:

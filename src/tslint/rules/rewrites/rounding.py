@@ -28,7 +28,16 @@ _CHOSEN = '''def {name}(a, b):
 '''
 
 
+def _look_past_float(draft: Draft) -> None:
+    """In `math.ceil(float(n) / k)`, the finding is at `float` and the cure at `ceil`."""
+    step = draft.syntax.parent(draft.call)
+    if draft.callee(draft.call) == "float" and isinstance(step, ast.BinOp):
+        outer = draft.syntax.parent(step)
+        draft.node = outer if isinstance(outer, ast.Call) else draft.node
+
+
 def integer_division(draft: Draft) -> str:
+    _look_past_float(draft)
     quotient = only_argument(draft, *_ROUNDERS)
     name, whole = draft.callee(draft.call).rpartition(".")[2], with_int(draft)
     require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
@@ -111,7 +120,7 @@ def traceable_rounding(draft: Draft) -> str:
     draft.not_for("script", "export", "onnx")
     callee, whole = draft.callee(draft.call), with_int(draft)
     name, inner = callee.rpartition(".")[2], draft.code(value)
-    require(all(isinstance(each, Size) for each in draft.values(value)))
+    require(all(isinstance(each, Size | Const | Plain) for each in draft.values(value)))
     require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
     require(uses.may_stay_symbolic(draft.syntax, whole))
     if name == "sqrt":

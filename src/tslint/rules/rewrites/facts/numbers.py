@@ -1,4 +1,4 @@
-"""Whether a number is an `int`, and its sign, for every caller and not just those that were seen."""
+"""Whether a number is an `int`, and its sign, for every caller and not just those in sight."""
 
 import ast
 import re

@@ -39,12 +39,14 @@ _FEWEST_SKIPS = 5
 class Trial:
     """One choice of a positive number for every size and setting that the code reads."""
 
-    def __init__(self, syntax: Syntax, seed: int, rank: int) -> None:
-        self._syntax, self._rank = syntax, rank
+    def __init__(self, syntax: Syntax, seed: int, rank: int, zero: ast.expr | None) -> None:
+        self._syntax, self._rank, self._zero = syntax, rank, zero
         self._random, self._largest = random.Random(seed), _LARGEST[seed % len(_LARGEST)]
         self._chosen: dict[object, int] = {}
 
     def value(self, node: ast.expr) -> Any:
+        if node is self._zero:
+            return 0
         match node:
             case ast.Constant(value=int() | float() as constant):
                 return constant
@@ -111,18 +113,27 @@ class Trial:
 
 
 def holds_when_false(
-    syntax: Syntax, test: ast.expr, claim: Callable[[Trial], bool], ranks: Sequence[int]
+    syntax: Syntax,
+    test: ast.expr,
+    claim: Callable[[Trial], bool],
+    ranks: Sequence[int],
+    zero: ast.expr | None = None,
 ) -> bool:
-    """Whether the claim is true of every trial in which the test fails. Some must."""
-    outcomes = [each for rank in ranks for each in _outcomes(syntax, test, claim, rank)]
+    """Whether the claim is true of every trial in which the test fails. Some must.
+
+    `zero` is an expression that the fix makes 0 in those trials.
+    """
+    outcomes: list[bool] = []
+    for rank in ranks:
+        trials = (Trial(syntax, seed, rank, zero) for seed in range(_TRIALS))
+        outcomes += _outcomes(trials, test, claim)
     return len(outcomes) >= _FEWEST_SKIPS and all(outcomes)
 
 
 def _outcomes(
-    syntax: Syntax, test: ast.expr, claim: Callable[[Trial], bool], rank: int
+    trials: Iterator[Trial], test: ast.expr, claim: Callable[[Trial], bool]
 ) -> Iterator[bool]:
-    for seed in range(_TRIALS):
-        trial = Trial(syntax, seed, rank)
+    for trial in trials:
         try:
             if not trial.value(test):
                 holds = claim(trial)

@@ -153,9 +153,9 @@ def _change_by(draft: Draft, use: ast.expr, depth: int) -> str:
         if getattr(parent, "arg", None) == "out":
             return "yes"
         name = called_name(call)
-        if isinstance(call.func, ast.Attribute) and not draft.callee(call):
-            if name.removesuffix("_") in TENSOR_METHODS | {"copy"}:
-                return "no"  # A method changes only the tensor that it is called on.
+        is_method = isinstance(call.func, ast.Attribute) and not draft.callee(call)
+        if is_method and name.removesuffix("_") in TENSOR_METHODS | {"copy"}:
+            return "no"  # A method changes only the tensor that it is called on.
         is_known = draft.callee(call).startswith("torch.") or draft.callee(call) in ("len", "int")
         return _change_in_call(draft, call, depth, is_known=is_known)
     if isinstance(parent, ast.Assign):

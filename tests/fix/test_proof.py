@@ -1,0 +1,134 @@
+"""`--dynamic --fix` keeps a fix only where a run of a scratch copy bears it out."""
+
+import pytest
+
+from tslint.rules.rewrites import REWRITES
+
+pytest.importorskip("torch")
+
+MODEL = """\
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+
+    def forward(self, x):
+        y = self.fc(x)
+        {}
+"""
+DYNAMIC = ("--dynamic", "--no-cache", "--jobs", "1", "--probes", "4")
+NAMED = (*DYNAMIC, "--model", "net.py:Net", "--input", "float32[batch,length,4]")
+
+
+def write(folder, *lines):
+    return folder.write("net.py", MODEL.format("\n        ".join(lines)))
+
+
+def outcomes(report):
+    return [(fix["code"], fix["proven"] or fix["reason"]) for fix in report["fixes"]]
+
+
+def test_fixes_are_proven_one_by_one_while_the_lines_shift(folder):
+    path = write(
+        folder,
+        "y = y + torch.arange(4).to(x.device)",
+        "y = y / x.shape[1:].numel()",
+        "return y.reshape(len(y), -1)",
+    )
+    report = folder.json(*NAMED, "--device", "cuda", "--fix", ".")
+    assert outcomes(report) == [("TSL403", True), ("TSL107", True), ("TSL101", True)]
+    assert "_move_like(torch.arange(4), x)" in path.read_text()
+    assert [model["verdict"] for model in report["models"]] == ["ready"]
+    assert sorted(each.name for each in folder.path.iterdir()) == ["net.py"]
+
+
+def test_a_discovered_model_serves_and_a_diff_writes_nothing(folder):
+    path = write(folder, "return y.reshape(len(y), -1)")
+    before = path.read_text()
+    outcome = folder.run(*DYNAMIC, "--diff", ".")
+    assert "+        return y.reshape(y.shape[0], -1)" in outcome.out
+    assert "Proven: TSL101" in outcome.err
+    assert path.read_text() == before
+
+
+def test_a_model_from_a_script_serves(folder):
+    path = write(folder, "return y.reshape(len(y), -1)")
+    script = "torch.jit.trace(Net().eval(), torch.randn(2, 3, 4))\n"
+    path.write_text(path.read_text() + "\n\n" + script)
+    assert outcomes(folder.json(*DYNAMIC, "--run", "net.py", "--fix", ".")) == [("TSL101", True)]
+
+
+def test_an_unsafe_fix_still_needs_its_flag(folder):
+    write(folder, "return y / y.abs().max().item()")
+    assert outcomes(folder.json(*NAMED, "--fix", ".")) == []
+    assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == [("TSL301", True)]
+
+
+def test_a_false_assumption_is_caught(folder):
+    folder.write("ratios.py", "def configure(net):\n    net.step = 1.5\n    return net\n")
+    path = folder.write(
+        "net.py",
+        """\
+        import ratios
+        from torch import nn
+
+        class Net(nn.Module):
+            step = 2
+
+            def forward(self, x):
+                return x[:, : int(x.shape[1] / self.step)]
+        """,
+    )
+    before = path.read_text()
+    model = ("--model", "net.py:ratios.configure(Net())", "--input", "float32[batch,length]")
+    [(_, reason)] = outcomes(folder.json(*DYNAMIC, *model, "--fix", "--unsafe-fixes", "."))
+    assert reason.startswith("the fixed model fails") and "slice indices" in reason
+    assert path.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("y.shape[0] + 1", "it changes the eager result"),
+        ("(y.shape[0] + (y - y.detach()).sum())", "gradients in train mode"),
+        ("(y.shape[0] + self.training)", "gradients in train mode"),
+        ("int(y.size(0))", "still has"),
+        ("y.shape[0] * torch.ones(4, device=y.device)", "gains TSL403"),
+        ("y.shape[0] + undefined", "the fixed model fails"),
+    ],
+)
+def test_a_wrong_fix_is_turned_down(folder, monkeypatch, text, reason):
+    def wrong(draft):
+        draft.replace(draft.node, text)
+        return "try this"
+
+    monkeypatch.setitem(REWRITES, "TSL101", (wrong,))
+    path = write(folder, "return y / len(y)")
+    before = path.read_text()
+    [(_, objection)] = outcomes(folder.json(*NAMED, "--device", "cuda", "--fix", "."))
+    assert reason in objection
+    assert path.read_text() == before
+
+
+def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch):
+    from tslint.rules.rewrites import buffers
+
+    register = buffers._register
+    monkeypatch.setattr(
+        buffers, "_register", lambda d, line: register(d, line.replace("False", "1"))
+    )
+    write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
+    [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", "."))
+    assert reason == "it changes the `state_dict` keys: constant"
+
+
+def test_code_that_no_model_reaches_is_left(folder):
+    path = write(folder, "return y")
+    other = "class Other(nn.Module):\n    def forward(self, x):\n        return x / len(x.relu())\n"
+    path.write_text(path.read_text() + other)
+    [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "."))
+    assert reason.startswith("no model that ran reaches it")

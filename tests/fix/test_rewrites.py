@@ -1,0 +1,109 @@
+"""Every entry of rewrites.txt, fixed by the command and then judged by PyTorch."""
+
+import contextlib
+import io
+import json
+
+import pytest
+import torch
+from rewrite_cases import ROOT, SHAPES, assert_same, behaviour, entries, load, trace_fault
+
+from tslint.cli import main
+
+ENTRIES = list(entries())
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def of_kind(*kinds):
+    chosen = [entry for entry in ENTRIES if entry.kind in kinds]
+    return pytest.mark.parametrize("entry", chosen, ids=lambda entry: entry.file[5:-3])
+
+
+def tslint(folder, *flags):
+    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()):
+        patch.setenv("TSLINT_TRACEBACK", "1")
+        patch.chdir(folder)
+        options = ["--isolated", "--no-cache", "--jobs", "1", "--output-format", "json"]
+        main([*options, "--output-file", "report.json", *flags])
+    report = json.loads((folder / "report.json").read_text())
+    assert report["errors"] == []
+    return report
+
+
+@pytest.fixture(scope="module")
+def fixed(tmp_path_factory):
+    """For some flags, a folder of the entries after a run with them, and the run's report."""
+    runs = {}
+
+    def run(*flags):
+        if flags not in runs:
+            folder = tmp_path_factory.mktemp("rewrites")
+            for entry in ENTRIES:
+                (folder / entry.file).write_text(entry.source)
+            runs[flags] = folder, tslint(folder, *flags)
+        return runs[flags]
+
+    return run
+
+
+def left_in(report, entry):
+    return [f["code"] for f in report["findings"] if f["path"] == entry.file]
+
+
+@of_kind("safe", "unsafe")
+def test_the_fix_cures_the_trace(fixed, entry):
+    folder, report = fixed("--fix", *["--unsafe-fixes"] * (entry.kind == "unsafe"))
+    text = (folder / entry.file).read_text()
+    assert trace_fault(fixed()[0] / entry.file)
+    assert not left_in(report, entry), text
+    assert not trace_fault(folder / entry.file), text
+    for expected in entry.expected:
+        assert expected in text
+
+
+@of_kind("safe", "unsafe", "harmless")
+def test_eager_mode_is_as_before(fixed, entry):
+    original = fixed()[0] / entry.file
+    for flags, exactly in ((["--fix"], True), (["--fix", "--unsafe-fixes"], False)):
+        path = fixed(*flags)[0] / entry.file
+        for dtype in (torch.float32, torch.float64)[: 1 + exactly]:
+            if path.read_text() != entry.source:
+                assert_same(behaviour(original, dtype), behaviour(path, dtype), exactly=exactly)
+
+
+@of_kind("unsafe")
+def test_an_unsafe_fix_waits_for_its_flag(fixed, entry):
+    fixes = [f["fix"] for f in fixed("--fix")[1]["findings"] if f["path"] == entry.file]
+    assert any(fix and not fix["safe"] and "assuming that" in fix["message"] for fix in fixes)
+
+
+@of_kind("none")
+def test_no_fix_is_offered(fixed, entry):
+    folder, report = fixed("--fix", "--unsafe-fixes")
+    assert (folder / entry.file).read_text() == entry.source
+    assert left_in(report, entry)
+
+
+def test_a_second_run_changes_nothing(fixed):
+    folder, report = fixed("--fix", "--unsafe-fixes")
+    assert all(fix["applied"] for fix in report["fixes"])
+    assert tslint(folder, "--fix", "--unsafe-fixes")["fixes"] == []
+
+
+@pytest.mark.parametrize(("target", "stride"), [("script", 1), ("export", 4), ("onnx", 12)])
+def test_a_fix_suits_the_other_targets(fixed, target, stride):
+    """Each exporter that took the model before, or that was to be cured, takes it afterwards."""
+    pytest.importorskip("onnxruntime")
+    harm = load(ROOT / "tests" / "rules" / "judge.py").harm
+    folder, report = fixed("--fix", "--unsafe-fixes", "--target", f"trace,{target}")
+    changed = [each for each in ENTRIES if (folder / each.file).read_text() != each.source]
+    assert len(changed) > 30
+    for entry in changed[::stride]:
+        if "cuda" not in entry.code and (found := _harm(harm, folder / entry.file, target)):
+            assert _harm(harm, fixed()[0] / entry.file, target), (entry.name, found)
+            if target != "script":  # The prelude's NumPy and settings may keep it from compiling.
+                assert left_in(report, entry), (entry.name, found)
+
+
+def _harm(harm, path, target):
+    return harm(load(path).Model, [*SHAPES[:2], (5, 4, 20, 27)], target)
