@@ -46,6 +46,7 @@ clean:
 .venv/.ready: pyproject.toml requirements-dev.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+	.venv/bin/python -m compileall -q src
 	touch $@
 
 .venv-zoo/.ready: pyproject.toml benchmarks/zoo/requirements.txt

@@ -5,6 +5,7 @@ Exits 1 where a budget is missed.
 """
 
 import argparse
+import compileall
 import importlib.util
 import os
 import shutil
@@ -125,6 +126,8 @@ def main():
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="made if missing")
     parser.add_argument("--quick", action="store_true", help="leave out transformers")
     options = parser.parse_args()
+    # An installed wheel has its bytecode; an editable install may not.
+    compileall.compile_dir(Path(importlib.util.find_spec("tslint").origin).parent, quiet=1)
     with tempfile.TemporaryDirectory() as work:
         budgets = list(compare(Path(work), peers_in(options.peers), not options.quick))
     for name, value, limit in budgets:

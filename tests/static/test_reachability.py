@@ -301,6 +301,7 @@ PROGRAMS = {
     "arguments of a whole model are tensors": """
         class Whole(nn.Module):
             def forward(self, x, step):
+                x = x / len(x)  # TSL101
                 return x if step == 0 else -x  # TSL303
         class Part(nn.Module):
             def forward(self, x, step):

@@ -1,5 +1,6 @@
 """Flags in, report out."""
 
+import gc
 import sys
 
 from tslint.cli.arguments import parse_arguments
@@ -20,4 +21,7 @@ def main(argv: list[str] | None = None) -> int:
         return _INTERRUPTED
     except Exception as error:
         say_error(internal_error("tslint", error))
+    finally:
+        if argv is None:
+            gc.freeze()  # The process ends here: spare it a last walk over every object.
     return 2

@@ -1,7 +1,9 @@
 """Lints the given files, with the cache and with the other files that use them."""
 
+import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tslint.core.files import display_path
@@ -53,11 +55,28 @@ def _results(paths: list[Path], settings: Settings, cache: Cache | None) -> dict
     results = {path: found for path in paths if cache and (found := cache.get(path))}
     stale = [path for path in paths if path not in results]
     if stale:
-        # Importing LibCST takes longer than a whole run from the cache.
-        from tslint.static.workers import analyse_files
+        with _collector_paused():
+            # Importing LibCST takes longer than a whole run from the cache.
+            from tslint.static.workers import analyse_files
 
-        for path, result in zip(stale, analyse_files(stale, settings), strict=True):
+            fresh = analyse_files(stale, settings)
+        for path, result in zip(stale, fresh, strict=True):
             results[path] = result
             if cache:
                 cache.put(path, result)
     return results
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, so collecting as often as Python does would double the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            # Else the next collection would walk every object made meanwhile.
+            gc.freeze()
+            gc.unfreeze()
+            gc.enable()

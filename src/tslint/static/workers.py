@@ -49,6 +49,7 @@ def _worker_count(files: int, jobs: int | None) -> int:
 
 def _start_worker(settings: Settings) -> None:
     global _worker_analyser
+    gc.disable()
     _worker_analyser = Analyser(settings)
 
 
@@ -65,16 +66,14 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
         try:
             for path in paths:
                 results.append(analyser.analyse(path))
-                # Trees hold no cycles, so collecting as often as Python does is wasted time.
                 if gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
                     gc.collect()
         except BaseException as error:
             failures.append(error)
 
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    limit = sys.getrecursionlimit()
     stack = threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.disable()
     try:
         thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
         thread.start()
@@ -82,8 +81,6 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
-        if collecting:
-            gc.enable()
     if failures:
         raise failures[0]
     return results

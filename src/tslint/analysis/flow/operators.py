@@ -10,6 +10,7 @@ from tslint.analysis.events import Operation
 from tslint.analysis.flow import conditions, expressions
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.library import tensors
+from tslint.analysis.shapes import Origin
 from tslint.analysis.values import (
     PLAIN,
     UNKNOWN,
@@ -46,6 +47,8 @@ def combine(
     if isinstance(left, Seq | Sizes) or isinstance(right, Seq | Sizes):
         return _with_sequence(frame, node, sign, left, right)
     if type(left) is Tensor or type(right) is Tensor:
+        if frame.run.whole_model and sign not in (cst.Add, cst.Multiply):
+            _mark_inputs(left, right)
         if sign is cst.MatrixMultiply:
             return tensors.multiply_matrices(frame.place(node), left, right)
         return tensors.elementwise(frame.place(node), left, right, keeps_bool=sign in _LOGICAL)
@@ -58,6 +61,13 @@ def combine(
         by_zero = small[1] == 0 and sign in (cst.FloorDivide, cst.Modulo)
         return PLAIN if by_zero else Const(_FOLDED[sign](*small))
     return plain_from(left, right)
+
+
+def _mark_inputs(*operands: Value) -> None:
+    """An exporter passes tensors or containers of them, and no container does arithmetic."""
+    for operand in operands:
+        if isinstance(operand, Tensor) and operand.shape.origin is Origin.INPUT:
+            operand.sure = True
 
 
 def _form(

@@ -203,7 +203,9 @@ def call_module_method(frame: Frame, call: Call, owner: Object, given: Arguments
     """None where the method is not one that every module has."""
     name, node = call.short_name, call.place.node
     first, second = call.argument(0, "name", "mode"), given.args[1:2] or [*given.keywords.values()]
-    if name in ("eval", "train"):
+    # A trace keeps the mode that it was made in.
+    exported = isinstance(owner, Foreign) and owner.name.startswith(("torch.jit.", "torch.export."))
+    if name in ("eval", "train") and not exported:
         mode = False if name == "eval" else truth(first or Const(True))
         owner.training = mode if not frame.run.conditional or mode is False else None
     if name in _RETURN_SELF:
