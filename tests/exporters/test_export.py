@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from tslint.catalogue import RULES
-from tslint.core.finding import Finding
+from tslint.core.finding import Finding, ModuleClass
 from tslint.core.settings import DimBounds
 from tslint.dynamic.locate import span_at
 from tslint.dynamic.subject import TensorSpec
@@ -144,7 +146,11 @@ def test_a_torch_without_export_leaves_the_other_targets_running(check, monkeypa
 
 
 def suspect(code, target, line=FIRST_LINE):
-    return lambda path: [Finding.of(RULES[code], span_at(path, line), "suspect", (target,))]
+    def findings(path):
+        finding = Finding.of(RULES[code], span_at(path, line), "suspect", (target,))
+        return [replace(finding, owners=(ModuleClass(path, "Model", 8),))]
+
+    return findings
 
 
 def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(check):
