@@ -23,7 +23,7 @@ RESTRICTING_GUARD = Rule(
     "TSL803",
     "restricting-guard",
     summary="An operation that makes the exported program reject sizes that eager mode takes.",
-    help="gather with `index_select` in place of a slice, or bound the dimension in `dims`",
+    help="select with a mask in place of a slice, or bound the dimension in `dims`",
     targets=("export",),
 )
 

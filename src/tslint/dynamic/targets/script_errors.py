@@ -42,7 +42,7 @@ _UNTYPED = re.compile(r"(\w+)\([^\n]*\) -> [^\n]*\n[^\n]*\n\s*Inferred '(\w+)' t
 _RULES = {
     r"\(inferred\)|has no annotation": rules.UNTYPED_PARAMETER,
     r"Python builtin|Unknown builtin op": rules.UNSCRIPTABLE_CALL,
-    r"no TorchScript type|python value of type|^Module '\w+' has no": rules.UNSCRIPTABLE_VALUE,
+    r"holds a `(?!numpy)|python value of type|^Module '\w+' has no": rules.UNSCRIPTABLE_VALUE,
     r"statically infer the expected size|cannot be used as a tuple": rules.UNKNOWN_LENGTH,
     r"Wrong type for attribute|previously had type|^Type mismatch": rules.CONFLICTING_TYPE,
 }
