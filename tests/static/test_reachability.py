@@ -309,6 +309,12 @@ PROGRAMS = {
         def make():
             return Whole()
     """,
+    "a loss only with targets": """
+        class Net(nn.Module):
+            def forward(self, x, targets=None):
+                loss = None if targets is None else F.mse_loss(x, targets)
+                return x, loss  # TSL601
+    """,
     "recursion": """
         def shrink(x):
             return shrink(F.avg_pool2d(x, 2)) if x.size(2) > 4 else x  # TSL201

@@ -81,6 +81,10 @@ FAULTY = {
         return x.type(kind)  # TSL401
     """,
     "generator": "return x * np.random.default_rng().normal()  # TSL503",
+    "resizing layer": """
+        grow = nn.Upsample(scale_factor=x.size(3) / 4)  # TSL105
+        return grow(y)
+    """,
     "negation": "if not (x > 0).all():  # TSL303\n    x = x.abs()\nreturn x",
     "tensor as a bound": "return sum(x * i for i in range(y.max()))  # TSL202",
     "size through a module": """
@@ -173,6 +177,10 @@ SOUND = {
     "depthwise": "return F.conv2d(x, y, groups=x.shape[1])",
     "array input": "if isinstance(x, np.ndarray):\n    x = np.tanh(x.T)\nreturn x.relu()",
     "bounds of a draw": "return x * torch.empty(1).uniform_(self.table[0], 2).type_as(x)",
+    "width that a layer takes": """
+        b, c, t, f = self.conv(x).shape
+        return self.fc(x.transpose(1, 2).reshape(b, t, int(c * f)))
+    """,
     "empty input": "if x.numel() == 0 or not x.size(0):\n    return x\nreturn x * 2",
     "same axis": "t = x.relu()\nreturn t if t.shape[2] == x.shape[2] else -t",
     "reassigned": "n = x.size(0)\nx = x / n\nn = 3\nreturn x * int(n)",

@@ -63,6 +63,19 @@ class Dim:
                 self.sources[0].fix()
 
 
+class Frozen(Dim):
+    """An axis made from `int(n)`. If weights then fix it, `n` never varied."""
+
+    __slots__ = ("_was",)
+
+    def __init__(self, was: Dim) -> None:
+        super().__init__(Varies.NO)
+        self._was = was
+
+    def fix(self) -> None:
+        self._was.fix()
+
+
 FIXED = Dim(Varies.NO)
 ONE = Dim(Varies.NO)
 UNSEEN = Dim(Varies.UNKNOWN)

@@ -135,8 +135,7 @@ def _compare(frame: Frame, node: cst.CSTNode, sign: type, left: Value, right: Va
     if _is_tensor_beside(left, right, sizes) or _is_tensor_beside(right, left, sizes):
         result = tensors.elementwise(frame.place(node), left, right)
         result.boolean = True
-        # An exporter passes tensors or containers of them, and no container equals a number.
-        result.sure |= frame.run.whole_model and result.shape.origin is Origin.INPUT
+        operators.mark_inputs(frame, result)
         return result
     if not sizes:
         return operators.plain_from(PLAIN, *(v for v in (left, right) if v is not UNKNOWN))

@@ -47,8 +47,8 @@ def combine(
     if isinstance(left, Seq | Sizes) or isinstance(right, Seq | Sizes):
         return _with_sequence(frame, node, sign, left, right)
     if type(left) is Tensor or type(right) is Tensor:
-        if frame.run.whole_model and sign not in (cst.Add, cst.Multiply):
-            _mark_inputs(left, right)
+        if sign not in (cst.Add, cst.Multiply):
+            mark_inputs(frame, left, right)
         if sign is cst.MatrixMultiply:
             return tensors.multiply_matrices(frame.place(node), left, right)
         return tensors.elementwise(frame.place(node), left, right, keeps_bool=sign in _LOGICAL)
@@ -63,9 +63,9 @@ def combine(
     return plain_from(left, right)
 
 
-def _mark_inputs(*operands: Value) -> None:
+def mark_inputs(frame: Frame, *operands: Value) -> None:
     """An exporter passes tensors or containers of them, and no container does arithmetic."""
-    for operand in operands:
+    for operand in operands if frame.run.whole_model else ():
         if isinstance(operand, Tensor) and operand.shape.origin is Origin.INPUT:
             operand.sure = True
 

@@ -38,6 +38,8 @@ Builtin = Callable[[Frame, Call], Value]
 
 def freeze(frame: Frame, call: Call) -> Value:
     """A conversion whose result the graph no longer follows."""
+    if call.name in ("int", "float"):
+        operators.mark_inputs(frame, *call.args)
     held = [leaf for value in call.arguments() for leaf in leaves(value)]
     if any(isinstance(leaf, Size | Sizes | Tensor) for leaf in held):
         return Plain(call)

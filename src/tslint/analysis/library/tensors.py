@@ -12,6 +12,7 @@ from tslint.analysis.shapes import (
     ONE,
     UNSEEN,
     Dim,
+    Frozen,
     Origin,
     Shape,
     Varies,
@@ -87,6 +88,9 @@ def dim_of(value: Value | None) -> Dim:
         return ONE if value.value == 1 else FIXED
     if isinstance(value, Tensor) and value.live:
         return counted_by_data() if value.sure else UNSEEN
+    if isinstance(value, Plain) and value.frozen_by and value.frozen_by.name == "int":
+        size = value.frozen_by.argument(0)
+        return Frozen(derived(size.dims)) if isinstance(size, Size) else FIXED
     return FIXED if isinstance(value, Plain | Tensor) else UNSEEN
 
 

@@ -1,5 +1,17 @@
+import libcst as cst
+
 from tslint.analysis.events import Output
-from tslint.analysis.values import Const, Foreign, Instance, Seq, Table, Tensor, Value, contents
+from tslint.analysis.values import (
+    Const,
+    Foreign,
+    Instance,
+    Maybe,
+    Seq,
+    Table,
+    Tensor,
+    Value,
+    contents,
+)
 from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
 from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
@@ -16,6 +28,22 @@ def untraceable_output(output: Output, settings: Settings) -> Problem | None:
     what, targets = refusal
     message = f"the model returns {what}, which cannot be an output"
     return Problem(UNTRACEABLE_OUTPUT, output.place, message, targets, outermost_only=True)
+
+
+@check(Output)
+def none_by_default(output: Output, settings: Settings) -> Problem | None:
+    """As in `return logits, loss`, where there is a loss only if targets are given."""
+    node, value = output.place.activation.node, output.value
+    if not isinstance(value, Seq) or not value.exact or _refusal(value, depth=0):
+        return None
+    defaults = [parameter.default for parameter in node.params.params] if node else []
+    optional = any(isinstance(item, cst.Name) and item.value == "None" for item in defaults)
+    if not optional or not any(isinstance(item, Maybe) for item in value.items):
+        return None
+    message = "without its optional arguments the model returns `None`, which cannot be an output"
+    return Problem(
+        UNTRACEABLE_OUTPUT, output.place, message, TRACE, severity="warning", outermost_only=True
+    )
 
 
 def _refusal(value: Value, depth: int) -> _Refusal | None:
