@@ -26,7 +26,7 @@ _Block = Sequence[cst.CSTNode]
 class Diagnostics:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._idle: dict[_Definition, set[cst.CSTNode]] = {}
+        self._working: dict[_Definition, set[cst.CSTNode]] = {}
         self._pure: dict[_Definition, bool] = {}
         kept = {_statement_of(write) for write in run.writes if not _is_stash(write)}
         self.stashes = set(map(_statement_of, run.writes)) - kept
@@ -52,12 +52,14 @@ class Diagnostics:
         function, node = place.activation.function, place.activation.node
         if place.activation.phase != "forward" or function is None:
             return False
-        if not isinstance(node, cst.FunctionDef):
+        if not isinstance(node, cst.FunctionDef) or not _is_statement(place.statement):
+            return False
+        if place.statement is node:
             return False
         key = (place.activation.fragment, node)
-        if key not in self._idle:
-            self._idle[key] = _Body(self, function, node, result_used=True).idle
-        return place.statement in self._idle[key]
+        if key not in self._working:
+            self._working[key] = _Body(self, function, node, result_used=True).working
+        return place.statement not in self._working[key]
 
     def has_no_effect(self, caller: Function, call: cst.Call) -> bool:
         """Whether a call whose result is dropped does nothing but check or log."""
@@ -86,12 +88,11 @@ class _Body:
     ) -> None:
         self._owner, self._function, self._result_used = owner, function, result_used
         self._needed: set[str] = set()
-        self._working: set[cst.CSTNode] = set()
+        self.working: set[cst.CSTNode] = set()
         count = -1
-        while count != len(self._working):
-            count = len(self._working)
+        while count != len(self.working):
+            count = len(self.working)
             self.is_all_idle = self._block(node.body.body)
-        self.idle = set(_statements_in(node.body)) - self._working
 
     def _block(self, block: _Block) -> bool:
         if _always_raises(block):
@@ -118,10 +119,11 @@ class _Body:
                 header = getattr(node, "iter", None) or getattr(node, "test", None)
                 self._work(node, *([header] if header else getattr(node, "items", ())))
             return idle
-        if node not in self._working and not self._is_idle(node):
+        if node not in self.working and not self._is_idle(node):
             self._work(node, node)
-            self._working.update(_statements_in(node))
-        return node not in self._working
+            if hasattr(node, "body"):
+                self.working.update(_statements_in(node))
+        return node not in self.working
 
     def _is_idle(self, node: cst.CSTNode) -> bool:
         if (self._function.outline, node) in self._owner.stashes and not _binds_more(node):
@@ -145,8 +147,8 @@ class _Body:
         return isinstance(node, cst.Assert | cst.Raise | cst.Pass | cst.Import | cst.ImportFrom)
 
     def _work(self, node: cst.CSTNode, *parts: cst.CSTNode) -> None:
-        if node not in self._working:
-            self._working.add(node)
+        if node not in self.working:
+            self.working.add(node)
             for part in parts:
                 self._needed.update(_names_read(part))
 
@@ -169,7 +171,11 @@ def _binds_more(node: cst.CSTNode) -> bool:
 
 
 def _statements_in(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    return (part for part in walk(root) if _STATEMENTS.intersection(type(part).__bases__))
+    return (part for part in walk(root) if _is_statement(part))
+
+
+def _is_statement(node: cst.CSTNode | None) -> bool:
+    return not _STATEMENTS.isdisjoint(type(node).__bases__)
 
 
 def _names_read(root: cst.CSTNode) -> Iterator[str]:
