@@ -116,5 +116,5 @@ def test_other_encodings_and_unknown_macros_do_not_hide_it(tmp_path):
 def test_without_the_extra_it_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(cpp, "find_spec", lambda name: None)
     report = lint(tmp_path, b"int main() {}")
-    assert "tslint[cpp]" in report.errors[0]
+    assert "pip install tree-sitter tree-sitter-cpp" in report.errors[0]
     assert (report.exit_code, report.files) == (2, 0)

@@ -139,4 +139,4 @@ def test_a_missing_package_says_how_to_install_it(check, monkeypatch, package):
     onnx, script = check("return x * 2", "onnx", "script").report.models
     assert (onnx.verdict, script.verdict) == ("unchecked", "ready")
     assert f"`{package}`" in onnx.reason
-    assert "tslint[onnx]" in onnx.reason
+    assert "pip install onnx onnxruntime onnxscript" in onnx.reason

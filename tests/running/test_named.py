@@ -176,5 +176,5 @@ def test_without_torch_it_says_how_to_install_it(project):
     code = "import sys; sys.modules['torch'] = None; from tslint.cli import main; sys.exit(main())"
     done = subprocess.run([sys.executable, "-c", code, "--dynamic"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "pip install 'tslint[dynamic]'" in done.stdout + done.stderr
+    assert "pip install torch" in done.stdout + done.stderr
     assert "Traceback" not in done.stderr

@@ -36,7 +36,7 @@ _MOST_NAMES = 5
 
 NO_TORCH = (
     "the dynamic pass needs PyTorch, which this Python lacks; install tslint in the environment "
-    "that runs your models, or add torch with `pip install 'tslint[dynamic]'`"
+    "that runs your models, or add torch with `pip install torch`"
 )
 NO_GPU = (
     "--no-simulate: PyTorch finds no CUDA device here; run on a machine with a GPU, "

@@ -13,7 +13,7 @@ from tslint.deploy.frames import whole_file
 
 def lint_cpp(paths: Sequence[Path], settings: Settings) -> Report:
     if not (find_spec("tree_sitter") and find_spec("tree_sitter_cpp")):
-        return Report(errors=("C++ files need the extra `cpp`: pip install 'tslint[cpp]'",))
+        return Report(errors=("C++ files need `pip install tree-sitter tree-sitter-cpp`",))
     findings: list[Finding] = []
     for path in paths:
         try:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tslint.dynamic.targets.guards import Guard
 
 _STEP = "torch.onnx.export"
-_INSTALL = "install it with `pip install 'tslint[onnx]'`"
+_INSTALL = "run `pip install onnx onnxruntime onnxscript`"
 
 
 class OnnxExporter(GuardedExporter):
