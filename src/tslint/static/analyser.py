@@ -52,7 +52,7 @@ class Analyser:
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
         diagnostics = Diagnostics(run)
-        rewriter = Rewriter(run.evaluated, self._settings)
+        rewriter = Rewriter(run, self._settings)
         seen = set()
         explained: set[object] = set()
         for problem in sorted(self._problems(run, module.path, result), key=lambda p: p.fallback):

@@ -5,7 +5,15 @@ from collections.abc import Hashable
 import libcst as cst
 
 from tslint.analysis.events import Activation, Enter, Output, Phase, Place
-from tslint.analysis.flow import attributes, expressions, names, parameters, relevance, statements
+from tslint.analysis.flow import (
+    attributes,
+    expressions,
+    names,
+    operators,
+    parameters,
+    relevance,
+    statements,
+)
 from tslint.analysis.flow.signatures import signature
 from tslint.analysis.flow.state import Arguments, Frame, Run
 from tslint.analysis.joining import join_all
@@ -25,8 +33,11 @@ from tslint.analysis.values import (
     Partial,
     Seq,
     Table,
+    Tensor,
     Value,
+    leaves,
     present,
+    sizes_in,
 )
 from tslint.core.rule import Target
 
@@ -169,9 +180,21 @@ def _call_function(
     activation = Activation(function.name, found[0], phase, exporter, function, found[1], owner)
     activation.callers.append(place)
     result, _ = _run_body(run, activation, given, place)
+    if type(result) is Tensor and result.shape.rank == 0:
+        result = _as_number(function, given) or result
     if key is not None and (phase == "forward" or not _is_mutable(result)):
         run.results[key] = activation, result
     return result
+
+
+def _as_number(function: Function, given: Arguments) -> Value | None:
+    """A helper that works on sizes as tensors while tracing gives a number at any other time."""
+    if not given.args or any(type(leaf) is Tensor for arg in given.args for leaf in leaves(arg)):
+        return None
+    if not function.outline or "is_tracing" not in function.module.text_of(function.outline.region):
+        return None
+    sizes = [size for value in given.args for size in sizes_in(value)]
+    return operators.size_from(*sizes) if sizes else PLAIN
 
 
 def _is_base_init(function: Function, caller: Activation) -> bool:

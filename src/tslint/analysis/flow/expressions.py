@@ -47,7 +47,7 @@ def evaluate(frame: Frame, node: cst.CSTNode) -> Value:
         _HANDLERS.update(_handlers())
     handler = _HANDLERS.get(type(node))
     value = handler(frame, node) if handler else UNKNOWN
-    frame.run.evaluated.append((node, value))
+    frame.run.evaluated[frame.activation.fragment].append((node, value))
     if frame.activation.exporter == "script":
         note_compiled(frame, node, value)
     return value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +26,9 @@ class Run:
     project: Project
     target: Target
     events: list[Event] = field(default_factory=list)
-    evaluated: list[tuple[cst.CSTNode, Value]] = field(default_factory=list)
+    evaluated: defaultdict[Fragment, list[tuple[cst.CSTNode, Value]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     """Every value that an expression gave: a fix must suit them all."""
 
     files_read: set[Path] = field(default_factory=set)

@@ -25,7 +25,7 @@ def helper(draft: Draft, name: str, template: str) -> str:
     """Defines a function above the file's others. `{torch}` in the template stands for torch."""
     syntax = draft.syntax
     text = template.format(name=name, torch=module_name(draft, "torch"))
-    if re.search(rf"\b{name}\b", syntax.source.text):
+    if name in syntax.source.text and re.search(rf"\b{name}\b", syntax.source.text):
         defined = (n for n in syntax.tree.body if isinstance(n, Function) and n.name == name)
         require(list(map(ast.dump, defined)) == [ast.dump(ast.parse(text).body[0])])
         return name
@@ -70,7 +70,9 @@ def _is_preamble(statement: ast.stmt) -> bool:
 
 
 def _is_local(draft: Draft, name: str) -> bool:
-    return any(_binds(node, name) for node in ast.walk(draft.function))
+    function = draft.function
+    is_bare = re.search(rf"(?<![.\w]){name}\b(?!\.)|import", draft.syntax.text(function))
+    return bool(is_bare) and any(_binds(node, name) for node in ast.walk(function))
 
 
 def _is_global(syntax: Syntax, name: str) -> bool:

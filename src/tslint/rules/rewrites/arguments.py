@@ -29,6 +29,21 @@ def kernel_tuple(draft: Draft) -> str:
     return "pass the size as a tuple"
 
 
+def layer_kernel_tuple(draft: Draft) -> str:
+    """For a pooling layer that is built in `forward`."""
+    draft.not_for("export", "onnx")
+    layer = draft.syntax.definition(draft.call.func)
+    found = given(re.fullmatch(r"torch\.nn\.(?:Avg|Max)Pool(\d)d", draft.callee(layer)))
+    if not isinstance(layer, ast.Call) or is_open_ended(layer):
+        raise Unsuitable
+    options = [argument(layer, 0, "kernel_size"), argument(layer, 1, "stride")]
+    sizes = [each for each in options if each and _is_size(draft, each)]
+    require(sizes and all(map(is_pure, sizes)))
+    for size in sizes:
+        draft.replace(size, _repeated(draft, size, int(found[1])))
+    return "pass the size as a tuple"
+
+
 def shift_tuple(draft: Draft) -> str:
     call = draft.call
     draft.not_for("onnx")

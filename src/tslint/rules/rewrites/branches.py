@@ -8,7 +8,7 @@ from tslint.analysis.values import Size
 from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, given, require
 from tslint.rules.rewrites.facts import tensors
 from tslint.rules.rewrites.facts.trials import Trial, holds_when_false
-from tslint.rules.rewrites.syntax import argument, called_name, end, is_pure, same, start
+from tslint.rules.rewrites.syntax import argument, called_name, end, is_pure, number, same, start
 
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
 _FILLERS = re.compile(r"(new_)?(zeros|ones|full)|expand|repeat")
@@ -25,7 +25,7 @@ def guard_of(draft: Draft) -> ast.If:
     return statement
 
 
-def unguard(draft: Draft, guard: ast.If, shortfall: ast.BinOp | None = None) -> None:
+def unguard(draft: Draft, guard: ast.If, change: tuple[ast.expr, str] | None = None) -> None:
     """Removes the `if` line, keeping any comment on it, and moves its block to the left."""
     syntax = draft.syntax
     outer, inner = given(syntax.margin(guard)), given(syntax.margin(guard.body[0]))
@@ -34,11 +34,11 @@ def unguard(draft: Draft, guard: ast.If, shortfall: ast.BinOp | None = None) -> 
     rest = given(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
     first, last = end(guard.test)[0] + 1, end(guard)[0]
     lines = [outer + rest[1]] if rest[1] else []
-    for number, line in enumerate(syntax.source.lines[first - 1 : last], first):
-        if shortfall and shortfall.lineno == number:
-            wrapped = f"({draft.code(shortfall)}) % {draft.code(shortfall.left, SIGN)}"
-            before = syntax.between((number, 0), start(shortfall))
-            line = before + wrapped + syntax.rest_of_line(end(shortfall))
+    for count, line in enumerate(syntax.source.lines[first - 1 : last], first):
+        if change and change[0].lineno == count:
+            require(change[0].end_lineno == count)
+            before = syntax.between((count, 0), start(change[0]))
+            line = before + change[1] + syntax.rest_of_line(end(change[0]))
         lines.append(outer + line.removeprefix(inner) if line.startswith(inner) else line)
     closing = (last, len(syntax.source.lines[last - 1].encode()))
     draft.edit((guard.lineno, 0), closing, "\n".join(lines))
@@ -49,31 +49,40 @@ def unguard(draft: Draft, guard: ast.If, shortfall: ast.BinOp | None = None) -> 
 def always(draft: Draft) -> str:
     guard = guard_of(draft)
     verbs = [verb for each in guard.body if (verb := _harmless_step(draft, guard, each))]
-    require(verbs)
+    require(verbs and (set(verbs) == {"pad"} or not _shortfall(draft, guard)))
     unguard(draft, guard, _shortfall(draft, guard))
     draft.assume("a copy will do where the tensor was left as it was")
     return f"{verbs[0]} always, which changes no value where the test is false"
 
 
-def _shortfall(draft: Draft, guard: ast.If) -> ast.BinOp | None:
-    """The `k - n % k` under `if n % k:`. Taken modulo `k`, it is also right where that is 0."""
-    syntax = draft.syntax
+def _shortfall(draft: Draft, guard: ast.If) -> tuple[ast.expr, str] | None:
+    """The `k - n % k` under `if n % k:`, and a form of it that is 0 where the remainder is."""
+    syntax, is_odd = draft.syntax, False
     match syntax.definition(guard.test):
-        case ast.Compare(test, [ast.NotEq() | ast.Gt()], [ast.Constant(0)]):
-            rest = syntax.definition(test)
-        case rest:
+        case ast.Compare(written, [ast.NotEq() | ast.Gt()], [ast.Constant(0)]):
             pass
+        case ast.Compare(written, [ast.Eq()], [ast.Constant(1)]):
+            is_odd = True
+        case written:
+            pass
+    rest = syntax.definition(written)
     if not isinstance(rest, ast.BinOp) or not isinstance(rest.op, ast.Mod):
         return None
+    halves = number(rest.right) == 2
+    nodes = [n for each in guard.body for n in ast.walk(each) if isinstance(n, ast.expr)]
     found = [
-        node
-        for node in ast.walk(guard)
+        (node, f"({draft.code(node)}) % {draft.code(node.left, SIGN)}")
+        for node in nodes
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
         if same(node.left, rest.right) and same(syntax.definition(node.right), rest)
         if not isinstance(syntax.parent(node), ast.BinOp | ast.UnaryOp)
     ]
-    is_single = len(found) == 1 and found[0].lineno == found[0].end_lineno
-    return found[0] if is_single and syntax.is_current(rest, found[0]) else None
+    ones = [
+        n for n in nodes if number(n) == 1 and isinstance(syntax.parent(n), ast.Tuple | ast.List)
+    ]
+    options = [*found, *((one, draft.code(rest)) for one in ones if halves)]
+    is_exact = len(options) == 1 and (halves or not is_odd)
+    return options[0] if is_exact and syntax.is_current(rest, options[0][0]) else None
 
 
 def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | None:
@@ -81,6 +90,10 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
     match statement:
         case ast.Assign(targets=[ast.Name() as target], value=value):
             pass
+        case ast.Assign(targets=[ast.Tuple(elts=names)], value=value) if is_pure(value):
+            for name in names:
+                _require_temporary(draft, guard, name)
+            return None
         case _:
             raise Unsuitable
     if called_name(value) == "contiguous" and isinstance(value, ast.Call):
@@ -100,14 +113,19 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
         if callee == "torch.cat":
             _require_empty_filler(draft, guard, value, target)
             return "pad"
-    outside = [n for n in draft.syntax.reads(target) if not start(guard) < start(n) < end(guard)]
-    require(not outside and (is_pure(value) or _FILLERS.fullmatch(called_name(value))))
-    require(draft.syntax.reads(target))
+    require(is_pure(value) or _FILLERS.fullmatch(called_name(value)))
+    _require_temporary(draft, guard, target)
     return None
 
 
+def _require_temporary(draft: Draft, guard: ast.If, name: ast.expr) -> None:
+    reads = draft.syntax.reads(name) if isinstance(name, ast.Name) else []
+    require(reads and all(start(guard.body[0]) < start(read) < end(guard) for read in reads))
+
+
 def _require(draft: Draft, guard: ast.If, claim: Callable[[Trial], bool], tensor: ast.expr) -> None:
-    ranks, zero = _ranks(draft, tensor), _shortfall(draft, guard)
+    shortfall = _shortfall(draft, guard)
+    ranks, zero = _ranks(draft, tensor), shortfall[0] if shortfall else None
     require(holds_when_false(draft.syntax, guard.test, claim, ranks, zero))
 
 

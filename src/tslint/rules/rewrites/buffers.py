@@ -3,11 +3,11 @@
 import ast
 import re
 
-from tslint.rules.rewrites import factories
+from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name, unused_name
-from tslint.rules.rewrites.draft import Draft, require
+from tslint.rules.rewrites.draft import Draft, Unsuitable, given, require
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax import called_name, end
+from tslint.rules.rewrites.syntax import called_name, end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
 children modules parameters buffers weight bias device dtype"""
@@ -54,6 +54,28 @@ def constant_buffer(draft: Draft) -> str:
     draft.replace(whole, f"self.{name}{ending}")
     draft.assume("it should follow the module's device and dtype")
     return "register the constant as a buffer that checkpoints leave out"
+
+
+def attribute_buffer(draft: Draft) -> str:
+    """`self.table = torch.ones(n).cuda()` in a constructor."""
+    syntax, call = draft.syntax, draft.call
+    match syntax.parent(call):
+        case ast.Assign([ast.Attribute(ast.Name("self"), name)]) as statement:
+            tensor, _, dtype = moves.destination(draft, call)
+        case _:
+            raise Unsuitable
+    seen, owner = tensors.seen_tensors(draft, tensor), given(syntax.class_of(call))
+    require(seen and not any(each.registered for each in seen) and dtype is None)
+    require(any(ast.unparse(base).endswith("Module") for base in owner.bases))
+    require(sum(map(is_store, syntax.mentions(syntax.tree, f".{name}"))) == 1)
+    require(not any(map(is_store, syntax.mentions(owner, name))))
+    require(not re.search("requires_grad|Parameter", syntax.text(statement)))
+    calls = (n for n in ast.walk(draft.function) if called_name(n) == "__init__")
+    require(any(isinstance(n, ast.Call) and n.lineno < call.lineno for n in calls))
+    text = f'self.register_buffer("{name}", {draft.code(tensor)}, persistent=False)'
+    draft.replace(statement, text)
+    draft.assume("the caller moves the model, and it should follow the module's dtype too")
+    return "register it as a buffer that checkpoints leave out"
 
 
 def _name_for(draft: Draft, whole: ast.expr) -> str:

@@ -1,6 +1,7 @@
 """A size that is turned into a Python number for no need."""
 
 import ast
+from typing import cast
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
@@ -36,6 +37,27 @@ def length(draft: Draft) -> str:
     return "read the length as `.shape[0]`"
 
 
+def whole_shape(draft: Draft) -> str:
+    """`[int(n) for n in x.shape]` and `h, w = map(int, x.shape[2:])`."""
+    syntax, call = draft.syntax, draft.call
+    match syntax.parent(call), call:
+        case (
+            ast.ListComp(generators=[ast.comprehension(ast.Name(id=name), shape, [])]) as whole,
+            ast.Call(func=ast.Name(id="int"), args=[ast.Name(id=used)], keywords=[]),
+        ) if name == used and whole.elt is call:
+            text, node = f"list({draft.code(shape)})", cast(ast.expr, whole)
+        case (
+            ast.Assign(targets=[ast.Tuple()]) | ast.Call(func=ast.Name(id="list" | "tuple")),
+            ast.Call(func=ast.Name(id="map"), args=[ast.Name(id="int"), shape]),
+        ):
+            text, node = draft.code(shape), call
+        case _:
+            raise Unsuitable
+    require(numbers.is_shape(syntax, shape) and not syntax.mentions(draft.function, "range"))
+    draft.replace(node, text)
+    return "drop `int`, as sizes are whole already"
+
+
 def needless_int(draft: Draft) -> str:
     size = only_argument(draft, "int", "math.ceil", "math.floor", "round")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
@@ -48,24 +70,30 @@ def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
     require(all(isinstance(value, Size) for value in draft.values(size)))
-    reached = [draft.syntax.parent(use) for use in uses.uses(draft.syntax, draft.call)]
     try:
         _require_float_result(draft, draft.call)
     except Unsuitable:
-        # Beside a tensor of integers, an `int` would give another dtype.
-        sides = [(n.left, n.right) for n in reached if isinstance(n, ast.BinOp)]
-        require(len(sides) == len(reached))
-        require(
-            all(tensors.seen_tensors(draft, a) or tensors.seen_tensors(draft, b) for a, b in sides)
-        )
+        require(all(_sets_a_dtype(draft, use) for use in uses.uses(draft.syntax, draft.call)))
         draft.replace(draft.call, f"{draft.code(size, PRODUCT)} * 1.0")
         return "make the float by arithmetic, which stays in the graph"
     draft.replace(draft.call, draft.code(size))
     return "drop `float()`, which the arithmetic does not need"
 
 
+def _sets_a_dtype(draft: Draft, use: ast.expr) -> bool:
+    """In `torch.tensor(n)`, or beside a tensor of integers, an `int` would give another one."""
+    step = draft.syntax.parent(use)
+    if isinstance(step, ast.BinOp):
+        return any(tensors.seen_tensors(draft, side) for side in (step.left, step.right))
+    return draft.callee(step) == "torch.tensor"
+
+
 def _require_float_result(draft: Draft, node: ast.expr) -> None:
     """An `int` will do for a `float` only where the next step gives a `float` either way."""
+    if isinstance(holder := draft.syntax.parent(node), ast.Assign | ast.AnnAssign):
+        # TorchScript gives a name one type.
+        names = getattr(holder, "targets", [None])
+        require(all(isinstance(n, ast.Name) and len(draft.syntax.stores(n)) == 1 for n in names))
     for use in uses.uses(draft.syntax, node):
         match draft.syntax.parent(use):
             case ast.BinOp(op=ast.Div()):

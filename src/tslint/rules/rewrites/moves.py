@@ -5,9 +5,10 @@ import re
 
 from tslint.analysis.values import Device, External, string
 from tslint.rules.rewrites.additions import helper
+from tslint.rules.rewrites.branches import unguard
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax import argument, is_open_ended, same
+from tslint.rules.rewrites.syntax import argument, called_name, is_open_ended, is_pure, same
 
 CASTS = {
     "Float": "float",
@@ -93,6 +94,31 @@ def follow(draft: Draft) -> str:
     cast = f".to({draft.code(dtype)})" if dtype else ""
     draft.replace(draft.call, moved_like(draft, draft.code(tensor), other) + cast)
     return f"follow `{other}` through a scripted helper"
+
+
+def conditional_move(draft: Draft) -> str:
+    """`if x.is_cuda: t = t.cuda()`, of which a trace keeps one side."""
+    call, syntax = draft.call, draft.syntax
+    statement = syntax.statement_of(call)
+    match syntax.parent(statement), statement:
+        case ast.If(test, [_], []) as guard, ast.Assign([target], value) if value is call:
+            require(called_name(call) == "cuda" and syntax.text(guard).startswith("if"))
+        case _:
+            raise Unsuitable
+    tensor = destination(draft, call)[0]
+    seen = tensors.seen_tensors(draft, tensor)
+    require(same(tensor, target) and seen and all(each.on_cpu_since for each in seen))
+    if isinstance(test, ast.Attribute) and test.attr == "is_cuda":
+        tensors.require_tensor(draft, test.value)
+        other = draft.code(test.value)
+        draft.assume(f"it belongs on the device of `{other}`")
+    else:
+        require(
+            re.search(r"(?i)cuda|gpu", ast.unparse(test)) and is_pure(getattr(test, "func", test))
+        )
+        other = tensors.tensor_to_follow(draft)
+    unguard(draft, guard, (call, moved_like(draft, draft.code(tensor), other)))
+    return f"follow `{other}` through a scripted helper, on any device"
 
 
 def legacy_cast(draft: Draft) -> str:

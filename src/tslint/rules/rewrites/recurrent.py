@@ -12,7 +12,8 @@ from tslint.rules.rewrites.syntax import end, is_open_ended, is_pure, start
 
 def initial_state(draft: Draft) -> str:
     call, syntax = draft.call, draft.syntax
-    require(len(call.args) == 1 and not call.keywords and not is_open_ended(call))
+    require(call.args and not call.keywords and not is_open_ended(call))
+    require([ast.unparse(each) for each in call.args[1:]] in ([], ["None"]))
     require(is_pure(call.func) and not re.search(r"[pP]ack(ed|_)", syntax.source.text))
     layers = [each for each in draft.values(call.func) if isinstance(each, Foreign)]
     require(len(layers) == len(draft.values(call.func)) and len({e.name for e in layers}) == 1)
@@ -39,7 +40,7 @@ def initial_state(draft: Draft) -> str:
     lines.append(f"{state} = {source}.new_zeros({', '.join(sizes)})")
     draft.edit(start(statement), start(statement), "".join(f"{line}\n{margin}" for line in lines))
     passed = f"({state}, {state})" if kind.startswith("LSTM") else state
-    draft.edit(start(steps), end(steps), f"{source}, {passed}")
+    draft.edit(start(steps), end(call.args[-1]), f"{source}, {passed}")
     require(not syntax.between(start(call), start(steps)).rstrip().endswith("(("))
     draft.assume("the input is never a packed sequence")
     return "pass a zero state"

@@ -3,7 +3,7 @@
 import ast
 from fractions import Fraction
 
-from tslint.analysis.values import Const, Plain, Seq, Size, Sizes, Tensor
+from tslint.analysis.values import Const, Plain, Seq, Size, Sizes
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
@@ -146,11 +146,8 @@ def traceable_choice(draft: Draft) -> str:
         )
         arguments = f"*{draft.code(pair, ATOM)}"
     else:
-        # What an earlier helper returned is a tensor to the analysis.
-        follows_helper = "_size_" in draft.syntax.text(draft.function)
-        has_size = any(isinstance(value, Size) for value in seen)
-        require(len(call.args) == 2 and (has_size or follows_helper))
-        require(all(isinstance(value, Size | Const | Plain | Tensor) for value in seen))
+        require(len(call.args) == 2)
+        require(all(isinstance(value, Size | Const | Plain) for value in seen))
         arguments = ", ".join(map(draft.code, call.args))
     draft.replace(call, f"{helper(draft, f'_size_{name}', _CHOSEN % ((name,) * 3))}({arguments})")
     draft.assume("the model is not scripted as well")

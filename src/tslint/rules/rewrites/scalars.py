@@ -2,6 +2,7 @@
 
 import ast
 
+from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
@@ -21,8 +22,19 @@ def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
                 whole = parent
         case ast.Call(args=[tensor], keywords=[]) if draft.callee(call) in ("int", "float"):
             tensors.require_tensor(draft, tensor)
+            # What a helper returns may be a tensor only while it is traced, or only sometimes.
+            value = draft.syntax.definition(tensor)
+            is_plain = "is_tracing" not in draft.syntax.source.text
+            is_sure = is_plain and all(each.sure for each in tensors.seen_tensors(draft, tensor))
+            require(is_sure or called_name(value) in TENSOR_METHODS - {"size", "numel", "dim"})
         case _:
             raise Unsuitable
+    if isinstance(tensor, ast.Name | ast.Subscript | ast.Attribute):
+        # A number is a copy, and these are views.
+        names = [node for node in ast.walk(tensor) if isinstance(node, ast.Name)]
+        later = (n for name in names for n in uses.later_mentions(draft.syntax, name))
+        require(not isinstance(tensor, ast.Attribute))
+        require(all(uses.changes(draft, each) != "yes" for each in later))
     return tensor, whole, draft.callee(whole) or "item"
 
 
@@ -31,9 +43,15 @@ def tensor_as_size(draft: Draft) -> str:
     draft.not_for("script", "export", "onnx")
     syntax = draft.syntax
     reached = uses.ends(syntax, whole, uses.WHOLE_OPERATORS)
-    require(reached and conversion != "float")
+    require(
+        reached and conversion != "float" and (conversion == "int" or not _is_truth(draft, tensor))
+    )
     counts = [use for use in reached if uses.receiver_of(syntax, use) == ("arange", None)]
-    require(all(use in counts or uses.is_taken_as_size(syntax, use) for use in reached))
+    indices = [use for use in reached if _indexes_a_tensor(draft, use)]
+    require(not indices or (tensors.is_scalar(draft, tensor) and not _is_truth(draft, tensor)))
+    require(
+        all(use in (*counts, *indices) or uses.is_taken_as_size(syntax, use) for use in reached)
+    )
     is_only_a_bound = all(isinstance(syntax.parent(use), ast.Slice) for use in reached)
     if not is_only_a_bound and not tensors.is_scalar(draft, tensor):
         require(isinstance(tensor, ast.Subscript))
@@ -46,10 +64,25 @@ def tensor_as_size(draft: Draft) -> str:
     return "use the tensor itself as the size"
 
 
+def _indexes_a_tensor(draft: Draft, use: ast.expr) -> bool:
+    parent = draft.syntax.parent(use)
+    if not isinstance(parent, ast.Subscript) or parent.slice is not use:
+        return False
+    # Beside another tensor or a list, an index that is a tensor could move an axis.
+    parts = [n for n in getattr(use, "elts", [use]) if not isinstance(n, ast.Slice | ast.Constant)]
+    return len(parts) == 1 and bool(tensors.seen_tensors(draft, parent.value))
+
+
+def _is_truth(draft: Draft, tensor: ast.expr) -> bool:
+    value = draft.syntax.definition(tensor)
+    return called_name(value) in ("any", "all") or isinstance(value, ast.Compare)
+
+
 def tensor_as_number(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
     draft.not_for("script")
     require(conversion != "int" and tensors.is_scalar(draft, tensor))
+    require(not _is_truth(draft, tensor))
     _require_tensor_arithmetic(draft, whole)
     draft.assume("the tensor's own dtype is precise enough for what is computed from it")
     suffix = "" if called_name(tensor) == "detach" else ".detach()"

@@ -20,22 +20,28 @@ class Syntax:
     def __init__(self, source: Source, tree: ast.Module) -> None:
         self.source, self.tree = source, tree
         self._parents: dict[ast.AST, ast.AST] = {}
-        self._indexed: set[ast.stmt] = set()
+        self._indexed: set[ast.AST] = set()
         self._mentions: dict[ast.AST, dict[str, list[ast.expr]]] = {}
 
     def parent(self, node: ast.AST) -> ast.AST:
-        # Most of a file is never asked about, so each definition is indexed on its own.
-        if node not in self._parents and (top := self.top_at(getattr(node, "lineno", 0))):
-            self._index(top)
-        for statement in () if node in self._parents else self.tree.body:
-            self._index(statement)
+        # Most of a file is never asked about, so each function is indexed on its own.
+        if node not in self._parents:
+            self._index(self.tree, getattr(node, "lineno", None))
+        if node not in self._parents:
+            self._index(self.tree, None)
         return self._parents[node]
 
-    def _index(self, top: ast.stmt) -> None:
-        if top not in self._indexed:
-            self._indexed.add(top)
-            self._parents[top] = self.tree
-            pending: list[ast.AST] = [top]
+    def _index(self, holder: ast.AST, line: int | None) -> None:
+        for part in ast.iter_child_nodes(holder):
+            self._parents[part] = holder
+            is_elsewhere = isinstance(part, ast.stmt) and line and not _spans(part, line)
+            if is_elsewhere or part in self._indexed:
+                continue
+            if isinstance(part, ast.ClassDef):
+                self._index(part, line)
+                continue
+            self._indexed.add(part)
+            pending = [part]
             for node in pending:
                 children = list(ast.iter_child_nodes(node))
                 self._parents.update(dict.fromkeys(children, node))
@@ -83,8 +89,15 @@ class Syntax:
     def parameter(self, name: ast.Name) -> ast.arg | None:
         for around in self.ancestors(name):
             if isinstance(around, Function | ast.Lambda):
-                for each in ast.walk(around.args):
-                    if isinstance(each, ast.arg) and each.arg == name.id:
+                given = around.args
+                for each in (
+                    *given.posonlyargs,
+                    *given.args,
+                    *given.kwonlyargs,
+                    given.vararg,
+                    given.kwarg,
+                ):
+                    if each and each.arg == name.id:
                         return each
         return None
 
@@ -156,7 +169,7 @@ class Syntax:
         return self.source.lines[line - 1][column - 1 :]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=24)
 def syntax_of(source: Source) -> Syntax | None:
     """None where the file is newer than this Python, which could not check a rewrite either."""
     try:
@@ -173,6 +186,10 @@ def start(node: Written) -> Position:
 
 def end(node: Written) -> Position:
     return node.end_lineno or node.lineno, node.end_col_offset or 0
+
+
+def _spans(statement: ast.stmt, line: int) -> bool:
+    return statement.lineno <= line <= end(statement)[0]
 
 
 def is_store(node: ast.AST) -> bool:

@@ -19,6 +19,8 @@ from tslint.rules.rewrites.syntax import (
 )
 
 _DEEPEST = 7
+_PICK = ("min", "max", "abs", "_size_min", "_size_max")
+_ROUND = re.compile(r"int|math\.(ceil|floor)|_size_(int|ceil|floor|round)")
 _TAKES_INTEGERS = re.compile(r"range|split|chunk|unfold|Linear|Embedding|Conv\dd|\w+Pool\dd")
 
 
@@ -58,10 +60,10 @@ def whole(draft: Draft, node: ast.expr, depth: int = _DEEPEST) -> Whole:
             return whole(draft, inner, depth)
         case ast.IfExp(body=one, orelse=other):
             return min(whole(draft, one, depth), whole(draft, other, depth))
-        case ast.Call(func=ast.Name(id="min" | "max" | "abs"), args=[*args], keywords=[]) if args:
+        case ast.Call(func=ast.Name(id=name), args=[_, *_] as args, keywords=[]) if name in _PICK:
             return min(whole(draft, each, depth) for each in args)
         case ast.Call():
-            is_int = ast.unparse(node.func) in ("int", "math.ceil", "math.floor")
+            is_int = _ROUND.fullmatch(ast.unparse(node.func))
             return Whole.SURELY if is_int else Whole.UNKNOWN
     return _of_variable(draft, node, depth - 1) if depth else Whole.UNKNOWN
 

@@ -21,7 +21,23 @@ def seen_tensors(draft: Draft, node: ast.expr) -> list[Tensor]:
     """What the analysis saw here, if that was nothing but tensors."""
     seen = [present(value) for value in draft.values(node)]
     tensors = [each for each in seen if isinstance(each, Tensor) and not each.polymorphic]
-    return tensors if len(tensors) == len(seen) else []
+    return tensors if len(tensors) == len(seen) and not _may_be_number(draft.syntax, node) else []
+
+
+def _may_be_number(syntax: Syntax, node: ast.expr, depth: int = 3) -> bool:
+    """The analysis takes `max(t, 1)` for a tensor, as that is the outcome that can do harm."""
+    match node:
+        case ast.Call(func=ast.Name(id="min" | "max" | "sum")) | ast.Constant():
+            return True
+        case ast.BinOp(left=left, right=right):
+            return all(_may_be_number(syntax, side, depth) for side in (left, right))
+        case ast.IfExp(body=one, orelse=other):
+            return any(_may_be_number(syntax, side, depth) for side in (one, other))
+        case ast.Name() if depth:
+            values = filter(None, map(syntax.assigned, syntax.stores(node)))
+            given = (each for each in values if getattr(each, "value", 0) is not None)
+            return any(_may_be_number(syntax, each, depth - 1) for each in given)
+    return False
 
 
 def require_tensor(draft: Draft, node: ast.expr) -> None:
