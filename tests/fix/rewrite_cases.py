@@ -36,7 +36,8 @@ def forward(self, x):
 def load(path):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not through the loader: its bytecode would outlive a rewrite within the same second.
+    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
 
 

@@ -9,6 +9,7 @@ import torch
 from rewrite_cases import ROOT, SHAPES, assert_same, behaviour, entries, load, trace_fault
 
 from tslint.cli import main
+from tslint.rules.rewrites import REWRITES
 
 ENTRIES = list(entries())
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -107,3 +108,15 @@ def test_a_fix_suits_the_other_targets(fixed, target, stride):
 
 def _harm(harm, path, target):
     return harm(load(path).Model, [*SHAPES[:2], (5, 4, 20, 27)], target)
+
+
+def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
+    offered = {(f["code"], f["fix"]["safe"]) for f in fixed()[1]["findings"] if f["fix"]}
+    assert {code for code, _ in offered} == set(REWRITES)
+    for page in (ROOT / "rules").glob("TSL*.md"):
+        claim = "Fix: none."
+        if (page.name[:6], True) in offered:
+            claim = "Fix: for some forms, with `--fix`; `--unsafe-fixes` may cure more."
+        elif page.name[:6] in REWRITES:
+            claim = "Fix: for some forms, with `--fix --unsafe-fixes`."
+        assert page.read_text(encoding="utf-8").split("\n\n")[2] == claim, page.name
