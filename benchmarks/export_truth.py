@@ -226,6 +226,9 @@ def judge(case, target):
     with case.serving():
         batches = seeded(case.inputs)
     wanted = eager_outputs(case, batches)
+    # The exporters have different kernels for these, and torch keeps the first that it meets.
+    for layer in (torch.ops.aten.lstm, torch.ops.aten.gru):
+        layer.input._dispatch_cache.clear()
     try:
         artifact = seeded(lambda: EXPORTERS[target](case, batches))
     except Exception as error:

@@ -171,6 +171,26 @@ def test_a_suspect_whose_size_never_varied_stays_suspected(check):
     assert (finding.status, finding.ruled_out) == ("suspected", None)
 
 
+def test_an_export_by_tracing_does_not_refute_a_value_that_it_froze(check):
+    source = "return x / 2 if x.max() > 1000 else x"
+    finding = check(source, "onnx", onnx_legacy=True, suspects=suspect("TSL303", "onnx")).finding
+    assert finding.status != "refuted"
+
+
+def test_a_refused_global_does_not_confirm_another_fault_of_its_statement(check):
+    source = """
+        LIMIT = 1
+        class Model(nn.Module):
+            def forward(self, x):
+                return (x > LIMIT).tolist()
+    """
+    findings = check(source, "script", suspects=suspect("TSL301", "script", 11)).report.findings
+    assert [(f.code, f.status) for f in findings] == [
+        ("TSL301", "suspected"),
+        ("TSL707", "confirmed"),
+    ]
+
+
 def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(check):
     source = "return x + 0 if x.shape[2] > 10 else x * 1"
     assert check(source, "onnx", suspects=suspect("TSL201", "onnx")).finding.status == "refuted"

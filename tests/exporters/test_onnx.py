@@ -119,7 +119,8 @@ def test_the_legacy_exporter_freezes_what_a_trace_does(check):
 def test_the_opset_reaches_the_exporter(check):
     source = "return x.tril()"
     assert check(source, "onnx", onnx_legacy=True, onnx_opset=14).verdict == "ready"
-    check(source + "  # TSL801", "onnx", onnx_legacy=True, onnx_opset=11).as_marked()
+    old = check(source + "  # TSL801", "onnx", onnx_legacy=True, onnx_opset=11).as_marked()
+    assert old.finding.help == "set `onnx-opset` to 14 or more"
 
 
 def test_an_opset_that_the_exporter_silently_ignores_is_a_fault(check):
@@ -140,3 +141,54 @@ def test_a_missing_package_says_how_to_install_it(check, monkeypatch, package):
     assert (onnx.verdict, script.verdict) == ("unchecked", "ready")
     assert f"`{package}`" in onnx.reason
     assert "pip install onnx onnxruntime onnxscript" in onnx.reason
+
+
+RECURRENT = """
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn = nn.GRU(8, 3, batch_first=True)
+
+        def forward(self, x):
+            {}
+            out, _ = self.rnn(x){}
+            return out{}
+"""
+
+
+def test_an_earlier_export_does_not_decide_how_a_recurrent_layer_is_translated(check):
+    shapes = [(2, 4, 8), (3, 5, 8)]
+    source = RECURRENT.format("", "  # TSL802", " / math.sqrt(x.shape[1])  # TSL101")
+    findings = check(source, "export", "onnx", shapes=shapes).as_marked().report.findings
+    assert [finding.targets for finding in findings] == [("export",), ("onnx",)]
+
+
+def test_a_guard_outlasts_the_capture_of_a_later_loop(check):
+    source = RECURRENT.format("x = x / len(x)  # TSL101", "", "")
+    check(source, "onnx", shapes=[(2, 4, 8), (3, 5, 8)]).as_marked()
+
+
+@pytest.mark.parametrize(
+    ("target", "query"),
+    [
+        ("script", "torch.jit.is_scripting()"),
+        ("export", "torch.compiler.is_compiling()"),
+        ("onnx", "torch.onnx.is_in_onnx_export()"),
+    ],
+)
+def test_a_way_that_only_the_exporter_takes_is_blamed_if_it_differs(check, target, query):
+    source = f"""
+        if {query}:
+            x = x.contiguous()
+        if {query}:  # TSL306
+            return x * F.relu6(x + 3) / 6
+        return F.silu(x)
+    """
+    check(source, target).as_marked()
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_an_operator_with_no_translation_is_named(check, legacy):
+    source = "return x.cummax(1)[0]  # TSL801"
+    finding = check(source, "onnx", onnx_legacy=legacy).as_marked().finding
+    assert finding.message.endswith("has no translation for the operator `cummax`")

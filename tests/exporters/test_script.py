@@ -162,3 +162,17 @@ def test_a_torch_without_script_leaves_the_other_targets_running(check, monkeypa
     script, trace = check("return x * 2", "script", "trace").report.models
     assert (script.verdict, trace.verdict) == ("unchecked", "ready")
     assert "torch.jit.script" in script.reason
+
+
+def test_a_conflict_of_types_names_both(check):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.level = 0.0
+
+            def forward(self, x):
+                self.level = x.mean()  # TSL705
+                return x
+    """
+    assert "Expected float but got Tensor" in check(source, "script").as_marked().finding.message

@@ -100,8 +100,18 @@ def test_several_targets_get_a_table(report):
     text = full.render_plain(replace(report, models=(*report.models, onnx)))
     assert "    onnx: opset 18\n" in text
     assert (
-        "model      trace      onnx\nup.py:Net  faulty     ready\nup.py:Big  unchecked  -\n" in text
+        "model      trace      onnx\nup.py:Net  1 line     ready\nup.py:Big  unchecked  -\n" in text
     )
+
+
+def test_the_table_counts_the_confirmed_lines_of_each_target(report):
+    first = report.findings[0]
+    second = replace(first, span=first.related[0].span)
+    onnx = replace(report.models[0], target="onnx", inputs=INPUTS[::-1])
+    both = replace(report, findings=(first, first, second), models=(report.models[0], onnx))
+    text = full.render_plain(both)
+    assert "up.py:Net  2 lines    faulty\n" in text
+    assert text.count("2 inputs") == 1
 
 
 def test_a_narrow_screen_keeps_the_mark_under_the_fault(folder, monkeypatch):

@@ -238,6 +238,7 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
     }
     for name, answer in answers.items():
         yield torch.cuda, name, lambda *_, answer=answer, **__: answer
+    yield torch.backends.cudnn, "is_acceptable", lambda _: False
     yield torch.cuda, "is_available", _project_sees_gpu
     yield torch.cuda, "device_count", lambda: int(is_user_file(sys._getframe(1).f_code.co_filename))
     yield torch.cuda.device, "__enter__", lambda _: None

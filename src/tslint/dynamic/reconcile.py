@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tslint.catalogue import RULES
+from tslint.catalogue.script import UNSCRIPTABLE_VALUE
 from tslint.core.finding import Evidence, Finding, Related, Span
 from tslint.core.report import ModelResult, Report, Verdict
 from tslint.core.rule import TARGETS, Target
@@ -98,7 +99,7 @@ def _akin(finding: Finding, fault: Fault, target: Target) -> bool:
         return False
     if kinds == {"device"} or kinds <= _FROZEN:
         return True
-    if "device" in kinds:
+    if "device" in kinds or (fault.code == UNSCRIPTABLE_VALUE.code and finding.kind == "data"):
         return False
     by_script = {code.startswith("TSL7") for code in (finding.code, fault.code)}
     by_export = any(code.startswith("TSL8") for code in (finding.code, fault.code))

@@ -25,7 +25,7 @@ def model_lines(report: Report, view: View) -> Iterator[Line]:
         yield from _details(results, view)
     if several:
         yield []
-        yield from _table(by_name, view)
+        yield from _table(by_name, report, view)
 
 
 def conditions(model: ModelResult) -> str:
@@ -35,8 +35,10 @@ def conditions(model: ModelResult) -> str:
 def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
     """What holds for every target is said once."""
     targets_by_text: dict[str, list[str]] = {}
+    listed: dict[frozenset[tuple[str, ...]], str | None] = {}
     for result in results:
-        for text in filter(None, (result.reason, _inputs(result), *result.remarks)):
+        inputs = listed.setdefault(frozenset(result.inputs), _inputs(result))
+        for text in filter(None, (result.reason, inputs, *result.remarks)):
             targets_by_text.setdefault(text, []).append(result.target)
     for text, targets in targets_by_text.items():
         label = "" if len(targets) >= len(results) else f"{', '.join(targets)}: "
@@ -53,7 +55,21 @@ def _inputs(model: ModelResult) -> str | None:
     return f"{counted(len(model.inputs), 'input')}: {'; '.join(shown)}" if shown else None
 
 
-def _table(by_name: dict[str, list[ModelResult]], view: View) -> Iterator[Line]:
+def _cell(model: ModelResult, report: Report) -> tuple[str, str]:
+    """The verdict, or how many lines stand in the way. Suppressed ones cannot be counted."""
+    lines = {
+        (finding.span.path, finding.span.cell, finding.span.line)
+        for finding in report.findings
+        if finding.status == "confirmed" and finding.severity != "note"
+        if any(
+            (proof.model, proof.target) == (model.name, model.target) for proof in finding.evidence
+        )
+    }
+    blocked = lines and model.verdict == "faulty"
+    return counted(len(lines), "line") if blocked else model.verdict, VERDICT_STYLES[model.verdict]
+
+
+def _table(by_name: dict[str, list[ModelResult]], report: Report, view: View) -> Iterator[Line]:
     used = {result.target for results in by_name.values() for result in results}
     targets = [target for target in TARGETS if target in used]
     first = max(cell_width(inert(name)) for name in (*by_name, "model")) + 2
@@ -62,13 +78,12 @@ def _table(by_name: dict[str, list[ModelResult]], view: View) -> Iterator[Line]:
         heading = "model".ljust(first) + "".join(target.ljust(_COLUMN) for target in targets)
         yield [(heading.rstrip(), "bold")]
     for name, results in by_name.items():
-        verdicts = {result.target: result.verdict for result in results}
+        cells = {result.target: _cell(result, report) for result in results}
         if narrow:
             yield [(name, "bold")]
-            for target, verdict in verdicts.items():
-                yield [(f"    {target:<8}", ""), (verdict, VERDICT_STYLES[verdict])]
+            yield from ([(f"    {target:<8}", ""), cell] for target, cell in cells.items())
             continue
-        words = [verdicts.get(target, "-") for target in targets]
-        row = [(word.ljust(_COLUMN), VERDICT_STYLES.get(word, "")) for word in words]
+        words = [cells.get(target, ("-", "")) for target in targets]
+        row = [(word.ljust(_COLUMN), style) for word, style in words]
         row[-1] = (row[-1][0].rstrip(), row[-1][1])
         yield [(name + " " * (first - cell_width(inert(name))), ""), *row]

@@ -18,7 +18,7 @@ from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
 from tslint.static.cache import digest_of
-from tslint.static.reporting import candidate_for, module_class
+from tslint.static.reporting import FROZEN, candidate_for, module_class
 from tslint.static.result import Candidate, FileResult, Use
 
 
@@ -34,7 +34,8 @@ class Analyser:
         if module.error is not None:
             result.candidates.append(self._unreadable(module))
         for target in self._settings.targets:
-            run = Run(self._project, target)
+            legacy = target == "onnx" and self._settings.onnx_legacy
+            run = Run(self._project, "trace" if legacy else target, into_onnx=legacy)
             try:
                 self._analyse_for(run, module, result)
             except Exception as error:
@@ -52,6 +53,7 @@ class Analyser:
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
         diagnostics = Diagnostics(run)
+        target: Target = "onnx" if run.into_onnx else run.target
         rewriter = Rewriter(run, self._settings)
         seen = set()
         explained: set[object] = set()
@@ -62,7 +64,7 @@ class Analyser:
             key = (problem.rule, problem.place.node, problem.place.activation)
             if key not in seen:
                 seen.add(key)
-                candidate = candidate_for(problem, run.target, diagnostics)
+                candidate = candidate_for(problem, target, diagnostics)
                 candidate = candidate and _with_fix(candidate, problem, rewriter)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
@@ -83,7 +85,7 @@ class Analyser:
                     broken.add(check)
                     result.errors.append(_internal_error(path, _rule_of(check), error))
                     continue
-                yield from (item for item in problems if _exporter(item) in item.targets)
+                yield from (item for item in problems if _harms(item, run))
 
     def _unreadable(self, module: Module) -> Candidate:
         error = module.error
@@ -111,8 +113,11 @@ def _with_fix(candidate: Candidate, problem: Problem, rewriter: Rewriter) -> Can
     return dataclasses.replace(candidate, finding=dataclasses.replace(candidate.finding, fix=fix))
 
 
-def _exporter(problem: Problem) -> Target:
-    return problem.place.activation.exporter
+def _harms(problem: Problem, run: Run) -> bool:
+    """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
+    if run.into_onnx and problem.rule.kind not in FROZEN:
+        return False
+    return problem.place.activation.exporter in problem.targets
 
 
 def _rule_of(check: Check) -> str:

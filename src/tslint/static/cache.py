@@ -31,6 +31,7 @@ class Cache:
                 str(settings.root),
                 settings.targets,
                 settings.torch_version,
+                settings.onnx_legacy,
                 settings.entry_points,
                 [str(folder) for folder in settings.python_path],
             )

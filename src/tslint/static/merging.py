@@ -59,4 +59,6 @@ def _one_finding(group: list[Finding]) -> Finding:
 def _precedence(finding: Finding) -> tuple[object, ...]:
     """The first in the statement, told by the shortest story, whatever the order of the files."""
     story = [(item.span, item.message) for item in finding.related]
-    return finding.span, TARGETS.index(finding.targets[0]), len(story), story, finding.message
+    # The script target's words say only that the compiler refuses the code.
+    target = (finding.targets[0] == "script", TARGETS.index(finding.targets[0]))
+    return finding.span, target, len(story), story, finding.message

@@ -8,7 +8,11 @@ from tslint.analysis.values import Class
 from tslint.core.finding import Finding, ModuleClass, Related, Span
 from tslint.core.rule import Severity, Target
 from tslint.rules.check import Problem
+from tslint.rules.wording import quote
 from tslint.static.result import Candidate
+
+FROZEN = ("shape", "branch", "data", "state")
+"""The kinds of fault that come from recording one run."""
 
 
 def module_class(cls: Class) -> ModuleClass:
@@ -29,7 +33,7 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
     finding = Finding.of(
         problem.rule,
         span,
-        problem.message,
+        _message(problem),
         (target,),
         severity=_severity(problem),
         help=(problem.help if own_help else None) or problem.rule.help_for((exporter,)),
@@ -39,6 +43,15 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
     finding = dataclasses.replace(finding, owners=owners)
     statement = place.at(place.statement).span.line if place.statement else span.line
     return Candidate(finding, statement, roots, problem.outermost_only)
+
+
+def _message(problem: Problem) -> str:
+    """What the other exporters freeze, the compiler refuses."""
+    place = problem.place
+    frozen = problem.rule.kind in FROZEN and "trace" in problem.targets
+    if frozen and place.activation.exporter == "script":
+        return f"TorchScript cannot compile {quote(place, place.node)}"
+    return problem.message
 
 
 def _is_written(place: Place) -> bool:

@@ -25,6 +25,8 @@ class Run:
 
     project: Project
     target: Target
+    into_onnx: bool = False
+    """Whether the trace is made by the legacy ONNX exporter."""
     events: list[Event] = field(default_factory=list)
     evaluated: defaultdict[Fragment, list[tuple[cst.CSTNode, Value]]] = field(
         default_factory=lambda: defaultdict(list)

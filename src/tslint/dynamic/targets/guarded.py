@@ -13,6 +13,7 @@ from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import program
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
 from tslint.dynamic.targets.executed import entered, reached
+from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.program import GuardedArtifact
 from tslint.dynamic.targets.refusals import data_attributes
 
@@ -30,7 +31,7 @@ class GuardedExporter(Exporter):
 
     def search(self, bench: "Bench", artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
-        return [
+        return mode_faults(bench, self.target, mismatch) or [
             Fault(
                 data.UNTRACED_ALIAS.code,
                 span,
@@ -84,7 +85,8 @@ class GuardedExporter(Exporter):
         declared = bool(specs) and all(spec.dims is not None for spec in specs)
         tried = [bench.sizes(example) for example in matches]
         for finding in ran:
-            if finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code:
+            reads_values = finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code
+            if reads_values and not self.traces(bench):
                 yield Clearance(finding.code, finding.span, "it exports without reading a value")
             if not finding.code.startswith(_SIZE_CODES):
                 continue

@@ -140,8 +140,7 @@ def _export(
         dynamo=True,
         verbose=False,
     )
-    result, guards = program.capture(bench, _STEP, module, Example(arguments), export)
-    return result.exported_program, guards
+    return program.capture(bench, _STEP, module, Example(arguments), export)
 
 
 def _export_by_tracing(

@@ -46,8 +46,8 @@ def missing_export() -> str | None:
 def capture(
     bench: "Bench", step: str, module: Any, call: Example, export: Callable[..., Any]
 ) -> tuple[Any, list["Guard"]]:
-    """Call an exporter with the varying dimensions dynamic. Returns its result and its guards."""
-    from tslint.dynamic.targets.shape_guards import GuardLog
+    """Call an exporter with the varying dimensions dynamic. Returns the program and its guards."""
+    from tslint.dynamic.targets.shape_guards import GuardLog, forget_recurrent_kernels
 
     call = copied(call)
     tensors = tensors_of(call)
@@ -57,10 +57,12 @@ def capture(
         if varying:
             shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
     log = GuardLog()
+    forget_recurrent_kernels()
     with exporting(bench, step), log.listening():
         dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
         result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
-    return result, log.guards(axes)
+    exported = getattr(result, "exported_program", result)
+    return exported, log.guards(exported, axes)
 
 
 def dynamic_axes(

@@ -29,6 +29,12 @@ _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.nump
 _OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
 _SIZE_FUNCTION = re.compile(r"<built-in function (\w+)>(?: is not in _SYM_OPS|\. Failure message)")
 _NO_CUDA = re.compile(r"not compiled with CUDA|torch\.cuda\.\w+Tensor|NVIDIA driver|'CUDA' backend")
+_NO_TRANSLATION = re.compile(
+    r"No ONNX function found for <OpOverload\(op='(?:aten\.|prims\.)?(?P<new>[\w.]+)'"
+    r"|Exporting the operator '(?:aten::)?(?P<legacy>[\w:]+)' to ONNX opset"
+    r"(?:.* added in version (?P<opset>\d+))?"
+)
+_OTHER_OPERATORS = "build it from other operators, or move it out of the exported model"
 _STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
 _CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
 
@@ -81,6 +87,11 @@ def _diagnose(
         message = f"`{step}` has no operator for `{function[1]}()` of a size"
         stack = _calls_to(bench, function[1])[:1] or _node_spans(bench, chain)
         return late, message, stack, "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"
+    if missing := _NO_TRANSLATION.search(text):
+        name, opset = missing["new"] or missing["legacy"], missing["opset"]
+        message = f"`{step}` has no translation for the operator `{name}`"
+        advice = f"set `onnx-opset` to {opset} or more" if opset else _OTHER_OPERATORS
+        return export.EXPORT_FAILURE, message, _node_spans(bench, chain), advice
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"
         return shape.FROZEN_SIZE_ARGUMENT, message, _node_spans(bench, chain), _CONSTANT_ATTRIBUTE

@@ -16,6 +16,7 @@ from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch, Refusal
 from tslint.dynamic.targets.executed import entered
+from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.script_errors import compile_fault
 from tslint.dynamic.targets.script_pins import pin_faults, served_on_cpu
 
@@ -68,7 +69,7 @@ class ScriptExporter(Exporter):
                 callers=stack[1:],
             )
             faults.append(fault)
-        return _one_per_statement(faults)
+        return _one_per_statement(faults) or mode_faults(bench, self.target, mismatches[0])
 
     def clear(
         self,

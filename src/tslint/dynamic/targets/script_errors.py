@@ -128,7 +128,7 @@ def gist(text: str) -> str:
         return "attribute `{}` holds a `{}`, which has no TorchScript type".format(
             *unconverted.groups()
         )
-    return re.split(r"(?<=[\w')])\. (?=[A-Z])", first)[0].rstrip(". :")
+    return re.split(r"(?<=[\w')])\. (?=[A-Z])(?!Expected)", first)[0].rstrip(". :")
 
 
 def _help(text: str) -> str | None:

@@ -20,11 +20,14 @@ Axes = Mapping[int, tuple[str, int]]
 
 
 class GuardLog:
-    """The guards of the last attempt at an export. The ONNX exporter may make several."""
+    """The guards of an export, kept apart for each of torch's shape environments.
+
+    The ONNX exporter may make several attempts, and a loop or `torch.cond` is captured on its own.
+    """
 
     def __init__(self) -> None:
-        self._env: Any = None
-        self._entries: dict[tuple[Any, tuple[Site, ...]], bool] = {}
+        self._entries: dict[Any, dict[tuple[Any, tuple[Site, ...]], bool]] = {}
+        self._count = 0
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -39,9 +42,9 @@ class GuardLog:
 
         # torch takes every size to be at least 2, and so decides `n > 1` with no guard at all.
         def __bool__(test: Any) -> bool:
-            condition, known = getattr(test.node, "expr", sympy.true), len(self._entries)
+            condition, known = getattr(test.node, "expr", sympy.true), self._count
             outcome = bool(to_bool(test))
-            if len(self._entries) == known and condition.free_symbols:
+            if self._count == known and condition.free_symbols:
                 sites = current_sites()
                 if sites and sites[0].callee == "__bool__":
                     assumed = condition if outcome else sympy.Not(condition)
@@ -55,24 +58,26 @@ class GuardLog:
             yield
 
     def _add(self, env: Any, condition: Any, sites: tuple[Site, ...], enforced: bool) -> None:
-        if env is not self._env and sites:
-            self._env, self._entries = env, {}
-        if env is self._env:
-            self._entries.setdefault((condition, sites), enforced)
+        if sites or env in self._entries:
+            self._entries.setdefault(env, {}).setdefault((condition, sites), enforced)
+            self._count += 1
 
-    def guards(self, inputs: Sequence[Axes]) -> list[Guard]:
+    def guards(self, program: Any, inputs: Sequence[Axes]) -> list[Guard]:
         """Those that depend on input sizes alone, in the order in which they arose."""
-        names = self._names(inputs) if self._env else {}
+        if not self._entries:
+            return []
+        own = (env for env in _environments(program) if env in self._entries)
+        env = next(own, None) or next(reversed(self._entries))
+        names = self._names(env, inputs)
         guards = (
             Guard(condition.xreplace(names), sites, enforced)
-            for (condition, sites), enforced in self._entries.items()
+            for (condition, sites), enforced in self._entries[env].items()
             if condition.free_symbols <= names.keys()
         )
         return [guard for guard in guards if guard.dims]
 
-    def _names(self, inputs: Sequence[Axes]) -> dict[Any, Any]:
+    def _names(self, env: Any, inputs: Sequence[Axes]) -> dict[Any, Any]:
         # How sources are spelt changes between releases, so tensors are told by order and size.
-        env = self._env
         hints = env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
         tensors: dict[Any, dict[int, Any]] = {}
         for symbol, sources in env.var_to_sources.items():
@@ -88,6 +93,21 @@ class GuardLog:
                     names |= {s: sympy.Symbol(axes[i][0], integer=True) for i, s in symbols.items()}
                     break
         return names
+
+
+def forget_recurrent_kernels() -> None:
+    """Only the ONNX exporter keeps a recurrent layer's length dynamic, with a kernel of its own.
+
+    torch caches whichever kernel it met first, so that one export would decide the next.
+    """
+    for layer in (torch.ops.aten.lstm, torch.ops.aten.gru):
+        getattr(layer.input, "_dispatch_cache", {}).clear()
+
+
+def _environments(program: Any) -> Iterator[Any]:
+    for node in program.graph.find_nodes(op="placeholder"):
+        if mode := getattr(node.meta.get("val"), "fake_mode", None):
+            yield mode.shape_env
 
 
 def _node_sites() -> tuple[Site, ...]:

@@ -22,7 +22,9 @@ def named_tuple(output: Output, settings: Settings) -> Problem | None:
         if isinstance(value, Instance) and "typing.NamedTuple" in value.cls.external_bases:
             if "_register_namedtuple" in value.cls.module.source.text:
                 continue
-            message = f"a program that returns a `{value.cls.outline.name}` cannot be saved"
+            message = (
+                f"a program that returns the named tuple `{value.cls.outline.name}` cannot be saved"
+            )
             return Problem(
                 UNSAVEABLE_PROGRAM,
                 output.place,

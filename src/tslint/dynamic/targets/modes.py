@@ -1,0 +1,77 @@
+"""Finds the line at which a model asks whether it is being exported, and computes otherwise."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import torch
+
+from tslint.catalogue.data import OUTPUT_MISMATCH
+from tslint.core.finding import Span
+from tslint.core.rule import Target
+from tslint.dynamic import compare
+from tslint.dynamic.inputs import describe
+from tslint.dynamic.labels import patched
+from tslint.dynamic.locate import is_user_file
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.base import Mismatch
+from tslint.dynamic.targets.sites import current_sites
+
+if TYPE_CHECKING:
+    from tslint.dynamic.bench import Bench
+
+_EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
+_QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {
+    "script": (("jit", "is_scripting"),),
+    "export": _EXPORTING,
+    "onnx": (*_EXPORTING, ("onnx", "is_in_onnx_export")),
+}
+_MOST_QUERIES = 12
+
+
+def mode_faults(bench: "Bench", target: Target, mismatch: Mismatch) -> list[Fault]:
+    """Runs eager mode with one query at a time answered as the exporter would answer it."""
+    asked: list[Span] = []
+    _differs(bench, target, mismatch, None, asked)
+    queries = list(dict.fromkeys(asked))[:_MOST_QUERIES]
+    guilty = (span for span in queries if _differs(bench, target, mismatch, span, []))
+    return [
+        Fault(
+            OUTPUT_MISMATCH.code,
+            span,
+            "under the exporter the code takes another way here, and gives another result",
+            mismatch.description,
+            describe(mismatch.example),
+            help="make both ways compute the same, or check the model in its export mode",
+        )
+        for span in guilty
+    ]
+
+
+def _differs(
+    bench: "Bench", target: Target, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
+) -> bool:
+    wanted = bench.eager(mismatch.example)
+    bench.reset()
+    try:
+        with _answering(target, chosen, asked):
+            got = compare.leaves(bench.call(bench.model, mismatch.example))
+    except Exception:
+        return False  # That way may need the exporter in order to run at all.
+    finally:
+        bench.reset()
+    return compare.difference(wanted, got) is not None
+
+
+@contextmanager
+def _answering(target: Target, chosen: Span | None, asked: list[Span]) -> Iterator[None]:
+    def answer() -> bool:
+        sites = current_sites() if is_user_file(sys._getframe(1).f_code.co_filename) else ()
+        asked.extend(site.span for site in sites[:1])
+        return bool(sites) and asked[-1] == chosen
+
+    with ExitStack() as stack:
+        for module, name in _QUERIES[target]:
+            stack.enter_context(patched(getattr(torch, module), name, answer))
+        yield
