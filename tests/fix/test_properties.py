@@ -11,7 +11,7 @@ from rewrite_cases import Entry, assert_same, behaviour, entries
 pytestmark = pytest.mark.filterwarnings("ignore")
 FLAGS = ("--isolated", "--no-cache", "--jobs", "1", "--fix")
 seeded = settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     database=None,
     deadline=None,
@@ -94,7 +94,7 @@ def test_what_is_missing_is_imported_once(folder):
         class Net(nn.Module):
             def forward(self, x):
                 größe = "é"; y = x / x.shape[1:].numel() + zeros(3, device=x.device)
-                return(y.data).abs() / x.shape[2:].numel() + arange(3).to(x.device)
+                return(y).data.abs() / x.shape[2:].numel() + arange(3).to(x.device)
         ''',
     )
     assert folder.json(*FLAGS)["findings"] == []

@@ -58,8 +58,6 @@ def test_the_fix_cures_the_trace(fixed, entry):
     assert trace_fault(fixed()[0] / entry.file)
     assert not left_in(report, entry), text
     assert not trace_fault(folder / entry.file), text
-    for expected in entry.expected:
-        assert expected in text
 
 
 @of_kind("safe", "unsafe", "harmless")
@@ -70,6 +68,8 @@ def test_eager_mode_is_as_before(fixed, entry):
         for dtype in (torch.float32, torch.float64)[: 1 + exactly]:
             if path.read_text() != entry.source:
                 assert_same(behaviour(original, dtype), behaviour(path, dtype), exactly=exactly)
+    for expected in entry.expected:
+        assert expected in path.read_text()
 
 
 @of_kind("unsafe")
@@ -91,23 +91,43 @@ def test_a_second_run_changes_nothing(fixed):
     assert tslint(folder, "--fix", "--unsafe-fixes")["fixes"] == []
 
 
-@pytest.mark.parametrize(("target", "stride"), [("script", 1), ("export", 4), ("onnx", 12)])
-def test_a_fix_suits_the_other_targets(fixed, target, stride):
-    """Each exporter that took the model before, or that was to be cured, takes it afterwards."""
-    pytest.importorskip("onnxruntime")
-    harm = load(ROOT / "tests" / "rules" / "judge.py").harm
-    folder, report = fixed("--fix", "--unsafe-fixes", "--target", f"trace,{target}")
+def test_what_could_be_scripted_still_can(fixed, harm):
+    folder, _ = fixed("--fix", "--unsafe-fixes", "--target", "trace,script")
     changed = [each for each in ENTRIES if (folder / each.file).read_text() != each.source]
-    assert len(changed) > 30
-    for entry in changed[::stride]:
-        if "cuda" not in entry.code and (found := _harm(harm, folder / entry.file, target)):
-            assert _harm(harm, fixed()[0] / entry.file, target), (entry.name, found)
-            if target != "script":  # The prelude's NumPy and settings may keep it from compiling.
-                assert left_in(report, entry), (entry.name, found)
+    assert len(changed) > 50
+    for entry in changed:
+        if "cuda" not in entry.code and (found := harm(folder / entry.file, "script")):
+            assert harm(fixed()[0] / entry.file, "script"), (entry.name, found)
 
 
-def _harm(harm, path, target):
-    return harm(load(path).Model, [*SHAPES[:2], (5, 4, 20, 27)], target)
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        *(("export", name) for name in ("length", "ceiling", "root", "product", "data", "divmod")),
+        *(("export", name) for name in ("move", "sizes in a new tensor", "where", "constants")),
+        *(("onnx", name) for name in ("ratio", "float times integers", "move")),
+    ],
+)
+def test_a_fix_suits_the_newer_exporters(fixed, harm, target, name):
+    folder, _ = fixed("--fix", "--unsafe-fixes", "--target", "trace,export,onnx")
+    [entry] = [each for each in ENTRIES if each.name == name]
+    assert (folder / entry.file).read_text() != entry.source
+    assert not harm(folder / entry.file, target)
+
+
+@pytest.mark.parametrize("name", ["roll", "kernel", "round", "value as a bound", "cache"])
+def test_a_cure_for_trace_alone_is_withheld_from_onnx(fixed, name):
+    folder, _ = fixed("--fix", "--unsafe-fixes", "--target", "trace,export,onnx")
+    [entry] = [each for each in ENTRIES if each.name == name]
+    assert (folder / entry.file).read_text() == entry.source
+
+
+@pytest.fixture(scope="module")
+def harm():
+    pytest.importorskip("onnxruntime")
+    judge = load(ROOT / "tests" / "rules" / "judge.py")
+    shapes = [*SHAPES[:2], (5, 4, 20, 27)]
+    return lambda path, target: judge.harm(load(path).Model, shapes, target)
 
 
 def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):

@@ -28,7 +28,10 @@ def detach(draft: Draft) -> str:
     own = uses.changes(draft, node)
     changes = {own, *(uses.changes(draft, read) for read in later)}
     require("yes" not in changes and not ("maybe" in changes and uses.hides_changes(syntax)))
-    if own == "maybe":
+    is_shared = any(
+        isinstance(n, ast.Name) and n.id != "self" and syntax.parameter(n) for n in ast.walk(tensor)
+    )
+    if own == "maybe" or (is_shared and "inplace" in syntax.source.text):
         draft.assume("no other code changes it in place")
     draft.replace(node, f"{draft.code(tensor, ATOM)}.detach()")
     return "use `.detach()`"

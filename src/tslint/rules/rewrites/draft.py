@@ -111,6 +111,8 @@ class Draft:
         syntax = self.syntax
         if not isinstance(name, ast.Name) or syntax.definition(name) is name:
             return
+        if syntax.statement_of(name) is not syntax.statement_of(self.node):
+            return  # It is read by another definition, which may stay.
         statement = syntax.statement_of(syntax.stores(name)[0])
         match statement:
             case ast.Assign(targets=[ast.Name()]) if syntax.reads(name) == [name]:

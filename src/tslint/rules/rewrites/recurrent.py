@@ -32,9 +32,8 @@ def initial_state(draft: Draft) -> str:
         source = unused_name("steps", taken)
         lines.append(f"{source} = {draft.code(steps)}")
     is_batched = all(each.shape.rank == (2 if kind.endswith("Cell") else 3) for each in seen)
-    if not is_batched and "script" in draft.targets:
-        draft.assume(f"{draft.quote(steps)} has a batch axis")
-        is_batched = True
+    if not is_batched:
+        draft.not_for("script")  # It takes no `*` before a shape.
     layer, state = draft.code(call.func, ATOM), unused_name("initial", taken)
     sizes = [*_leading_sizes(layers, layer, source, is_batched=is_batched), f"{layer}.hidden_size"]
     lines.append(f"{state} = {source}.new_zeros({', '.join(sizes)})")

@@ -1,6 +1,7 @@
 """A tensor's value that leaves the graph only to come back."""
 
 import ast
+import re
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
@@ -9,6 +10,7 @@ from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, tensors, uses
 from tslint.rules.rewrites.syntax import called_name, is_open_ended, is_store, number
 
+_CUTS_OFF = r"floor|ceil|trunc|\.(long|int|byte)\(|torch\.(long|u?int)|//"
 _TAKE_A_TENSOR = ("clamp", "clamp_min", "clamp_max", "masked_fill", "mul", "div", "add", "sub")
 
 
@@ -84,6 +86,10 @@ def tensor_as_number(draft: Draft) -> str:
     require(conversion != "int" and tensors.is_scalar(draft, tensor))
     require(not _is_truth(draft, tensor))
     _require_tensor_arithmetic(draft, whole)
+    # `x / (top / 127)` may come to 127 in one precision, and to just below it in another.
+    steps = (draft.syntax.parent(use) for use in uses.uses(draft.syntax, whole))
+    is_direct = all(isinstance(n, ast.expr) and tensors.seen_tensors(draft, n) for n in steps)
+    require(is_direct or not re.search(_CUTS_OFF, draft.syntax.text(draft.function)))
     draft.assume("the tensor's own dtype is precise enough for what is computed from it")
     suffix = "" if called_name(tensor) == "detach" else ".detach()"
     draft.replace(whole, draft.code(tensor, ATOM) + suffix)

@@ -136,6 +136,8 @@ class Syntax:
 
     def is_current(self, value: ast.expr, at: Written) -> bool:
         """Whether the names in `value` still mean at `at` what they did where it is written."""
+        if self.statement_of(value) is self.statement_of(at):
+            return True
         for name in (node for node in ast.walk(value) if isinstance(node, ast.Name)):
             for store in self.stores(name):
                 between = start(self.statement_of(value)) <= start(store) <= start(at)

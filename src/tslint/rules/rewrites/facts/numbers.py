@@ -221,5 +221,7 @@ def _passed(syntax: Syntax, parameter: ast.arg) -> Iterator[ast.expr | None]:
             if isinstance(call, ast.Call) and call.func is mention and not is_open_ended(call):
                 if passed := argument(call, position, parameter.arg):
                     yield passed
-            elif isinstance(call, ast.Call | ast.keyword) and called_name(call) != "super":
+            elif (
+                not isinstance(call, ast.ClassDef | ast.Attribute) and called_name(call) != "super"
+            ):
                 yield None

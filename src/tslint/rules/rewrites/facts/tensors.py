@@ -121,7 +121,8 @@ def device_owner(draft: Draft, device: ast.expr) -> str | None:
     if not isinstance(value, ast.Attribute):
         return None
     if isinstance(value.value, ast.Name) and value.value.id == "self":
-        owner = _owner_in_property(syntax, value)
+        is_read = all(getattr(each, "kind", "") == "captured" for each in draft.values(value))
+        owner = _owner_in_property(syntax, value) if is_read else None
     elif value.attr != "device" or not syntax.is_current(value, device):
         return None
     elif _is_first_parameter(value.value):
@@ -143,6 +144,8 @@ def _owner_in_property(syntax: Syntax, read: ast.Attribute) -> str | None:
     classes = [each for each in syntax.tree.body if isinstance(each, ast.ClassDef)]
     members = (each for cls in classes for each in cls.body if isinstance(each, Function))
     named = [each for each in members if each.name == read.attr]
+    if not named or any(map(is_store, syntax.mentions(syntax.tree, f".{read.attr}"))):
+        return None
     match named:
         case [
             ast.FunctionDef(body=[*_, ast.Return(value=ast.Attribute(tensor, "device"))]) as only

@@ -27,6 +27,9 @@ _VIEWS = (
 _NEED_A_CONSTANT = re.compile(
     "range|isinstance|str|format|round|divmod|split|chunk|repeat_interleave|[A-Z].*"
 )
+_ON_A_TENSOR = re.compile(
+    r"((torch|th|T|F|np|.*functional)\.)?(reshape|narrow|unflatten|topk|split|chunk|unfold|repeat)"
+)
 _CONSTANT_KEYWORDS = ("scale_factor", "scale", "groups", "padding", "p", "eps", "output_size")
 
 
@@ -101,7 +104,10 @@ def receiver_of(syntax: Syntax, use: ast.expr) -> tuple[str, str | None]:
     parent = syntax.parent(use)
     if isinstance(parent, ast.keyword):
         return called_name(syntax.parent(parent)), parent.arg
-    return (called_name(parent), None) if use in getattr(parent, "args", ()) else ("", None)
+    if not isinstance(parent, ast.Call) or use not in parent.args:
+        return "", None
+    is_operand = use is parent.args[0] and _ON_A_TENSOR.fullmatch(ast.unparse(parent.func))
+    return "" if is_operand else called_name(parent), None
 
 
 def is_taken_as_size(syntax: Syntax, use: ast.expr) -> bool:
