@@ -135,3 +135,8 @@ def test_it_works_within_the_callers_grad_mode(context):
 def test_bad_calls(model, options, words):
     with pytest.raises(UsageError, match=words):
         tslint.check(model, **options)
+
+
+def test_a_model_with_no_code_of_its_own_is_blamed_at_the_call():
+    (finding,) = tslint.check(torch.nn.GRU(4, 4), torch.ones(3, 2, 4), probes=0).findings
+    assert (finding.code, finding.span.path.name) == ("TSL404", "test_api.py")

@@ -238,3 +238,19 @@ def test_only_a_named_model_may_download(project, server):
     assert not requests
     assert project.check(project.model("net.py:Fetching"), probes=2).models[0].verdict == "ready"
     assert set(requests) == {"/weights"}
+
+
+def test_a_config_is_known_by_its_use_and_an_unpassed_argument_is_named(project):
+    source = """
+        class Net(nn.Module):
+            def __init__(self, h):
+                super().__init__()
+                self.fc = nn.Linear(h.dim, h.classes)
+
+            def forward(self, x, mask=None, top: int | None = None):
+                return self.fc(x if mask is None else x * mask)[:, :top]
+    """
+    project.write("net.py", source)
+    (result,) = project.results(probes=0).values()
+    assert result.verdict == "ready"
+    assert any(remark.startswith("`mask` stayed None") for remark in result.remarks)

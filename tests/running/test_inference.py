@@ -170,3 +170,25 @@ def test_no_input_reports_the_closest_guess():
     with pytest.raises(NoInput, match="no_such_method") as caught:
         inferred(Stubborn(5, 2, 1))
     assert caught.value.inputs == ("float32[batch=2,5,height=32,width=32]",)
+
+
+def test_a_guess_that_goes_past_every_layer_is_no_input():
+    class Observer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.heads = nn.ModuleDict({"speed": nn.Linear(3, 2)})
+
+        def forward(self, seen):
+            return sum(self.heads[key](seen[key]) for key in seen if key in self.heads)
+
+    with pytest.raises(NoInput, match="reached none of its layers"):
+        inferred(Observer())
+
+
+def test_lengths_come_with_a_sequence():
+    class Trim(nn.Module):
+        def forward(self, x, lengths):
+            return x[:, : lengths.max()]
+
+    x, lengths = inferred(Trim()).args
+    assert x.shape[1] == lengths.max()

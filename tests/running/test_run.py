@@ -1,3 +1,6 @@
+import sys
+import warnings
+
 import pytest
 
 from tslint.core.errors import UsageError
@@ -183,3 +186,21 @@ def test_a_script_that_fails_is_no_pass(project, ending, words, models):
 def test_bad_commands(project, command, words):
     with pytest.raises(UsageError, match=words):
         project.check(run=command)
+
+
+def test_warnings_and_bare_layers_point_at_the_script(project, capfd, monkeypatch):
+    def show(message, category, filename, line, *_):
+        print(f"{filename}:{line}: {category.__name__}", file=sys.stderr)
+
+    monkeypatch.setattr(warnings, "showwarning", show)  # pytest's own would keep them in the child.
+    source = """
+        import warnings
+        warnings.simplefilter("default")
+        torch.jit.trace(nn.GRU(4, 4).eval(), torch.ones(3, 2, 4))
+        torch.jit.trace(lambda x: x + x.sum().item() * 0, torch.ones(2))
+    """
+    project.write("export.py", source)
+    report = project.check(run="export.py", probes=0)
+    pins = [(f.span.path.name, f.span.line) for f in report.findings if f.code == "TSL404"]
+    assert pins == [("export.py", 6)]
+    assert "export.py:7: TracerWarning" in capfd.readouterr().err

@@ -77,7 +77,7 @@ def test_a_death_costs_only_that_model(project, temp, capfd):
     results = list(project.results(*models, probes=0, jobs=2).values())
     assert [each.verdict for each in results] == ["unchecked"] * 5 + ["ready"] * 2
     words = (
-        "while being built, it crashed with SIGSEGV",
+        "while being built, it crashed with SIGSEGV (Segmentation fault) (last at net.py:15)",
         "sys.exit(3)",
         "exit code 0",
         "EOFError",
@@ -97,6 +97,7 @@ def test_a_hang_is_ended_with_all_it_started(project, temp):
     project.write("net.py", UNRULY)
     (result,) = project.results(project.model("net.py:hang"), timeout=3).values()
     assert "timed out after 3 s" in result.reason
+    assert f"(last at net.py:{len(Path('net.py').read_text().splitlines())})" in result.reason
     eventually(lambda: all(map(is_gone, Path("pids").read_text().split())))
     assert not list(temp.iterdir())
 

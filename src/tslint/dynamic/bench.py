@@ -69,7 +69,7 @@ class Bench:
         """Whether a call leaves something behind in the model."""
         self.draws_torch = self.draws_python = False
         self._results: dict[Example, list[Tensor] | Exception] = {}
-        self.made = Probes(subject, settings, self.place, self.accepts)
+        self.made = Probes(subject, settings, self.place, self.refusal)
         self.example = self.made.examples[0]
         with waking.checkpoints_noticed() as loaded:
             self.model = self._build()
@@ -135,6 +135,8 @@ class Bench:
                 result = compare.leaves(self.call(self.model, example))
             except Exception as error:
                 result = error.with_traceback(None)  # Its frames hold every activation.
+            except SystemExit as stop:  # Research code refuses an input this way too.
+                result = RuntimeError(f"sys.exit({stop.code!r})")
             self._results[example] = result
         outcome = self._results[example]
         if isinstance(outcome, Exception):
@@ -142,11 +144,14 @@ class Bench:
         return outcome
 
     def accepts(self, example: Example) -> bool:
+        return self.refusal(example) is None
+
+    def refusal(self, example: Example) -> Exception | None:
         try:
             self.eager(example)
-        except Exception:
-            return False
-        return True
+        except Exception as error:
+            return error
+        return None
 
     @property
     def dims(self) -> tuple[Dim, ...]:
@@ -216,8 +221,11 @@ class Bench:
         functions = (method, *inner, type(self.model).__call__, self.subject.build)
         codes = [code for f in functions if (code := getattr(inspect.unwrap(f), "__code__", None))]
         own = [code for code in codes if locate.is_user_file(code.co_filename)]
-        if not own and (named := locate.definition_of(self.subject.name, self.settings.root)):
-            return named
+        subject = self.subject
+        if not own and (
+            place := subject.origin or locate.definition_of(subject.name, self.settings.root)
+        ):
+            return place
         code = (own or codes)[0]
         return locate.span_at(code.co_filename, code.co_firstlineno)
 
@@ -231,13 +239,15 @@ class Bench:
             device.place_model(model, self.settings, simulated=self.simulated)
         except Exception as error:
             raise Unchecked(f"it could not be built: {_located(error)}") from error
+        if any(weight.is_meta for each in modules_of(model) for weight in each.parameters(False)):
+            raise Unchecked("its weights are on the meta device; build it with real ones")
         return model
 
     def _first_call(self) -> list[Tensor]:
         try:
             return compare.leaves(self.call(self.model, self.example))
         except Exception as error:
-            given = ", ".join(inputs.describe(self.example))
+            given = ", ".join(inputs.describe(self.example)) or "that holds no tensor"
             raise Unchecked(
                 f"eager mode rejects the input {given}: {_located(error)}; "
                 "give one that it takes with `inputs` or `examples`"

@@ -1,5 +1,6 @@
 """Which axes of the inputs vary, and which must vary together."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
@@ -36,6 +37,16 @@ class Dim:
     @property
     def is_spatial(self) -> bool:
         return all(axis >= 2 for _, axis in self.axes) and self.rank >= 4
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Like the rows of a list of boxes, and unlike a batch of images."""
+        counts_rows = self.rank <= 3 and self.axes[0][1] == max(self.rank - 2, 0)
+        return counts_rows and not self.min and self.name != "batch"
+
+    def is_served(self, size: int) -> bool:
+        """Nobody serves an image one pixel high, unless the bounds say so."""
+        return size > 1 or not self.is_spatial or self.min is not None
 
     def nearest(self, size: float) -> int:
         """The closest size that the bounds allow, a whole number of steps from the example's."""
@@ -148,7 +159,8 @@ def _with_step(dim: Dim, base: Shapes, accepts: Accepts) -> Dim | None:
     if takes(size + dim.step):
         return dim
     if not any(map(takes, (2 * size, size // 2, size - dim.step, 4 * size if size <= 1024 else 0))):
-        return None
+        steps = [step for step in _steps_to_squares(size) if takes(size + step)]
+        return replace(dim, step=steps[0]) if steps else None
     if dim.step > 1:
         return dim
     steps = [2**n for n in range(1, 10) if 2**n < size] + [n for n in (3, 7, 14) if size % n == 0]
@@ -156,3 +168,11 @@ def _with_step(dim: Dim, base: Shapes, accepts: Accepts) -> Dim | None:
         if takes(size + step):
             return replace(dim, step=step)
     return replace(dim, step=size) if takes(2 * size) and not takes(size // 2) else dim
+
+
+def _steps_to_squares(size: int) -> Iterator[int]:
+    """Tokens often stand for a square grid of patches, after a few special ones."""
+    for special in (0, 1, 2, 5):
+        side = math.isqrt(max(size - special, 0))
+        if side > 1 and side * side + special == size:
+            yield from (larger**2 - side**2 for larger in (side + 1, side + 2, 2 * side))

@@ -164,6 +164,19 @@ def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
             f"{bench.made.unlike} of the examples differ from the first in more than tensors, "
             "so one export cannot serve them; give each form its own entry in `models`"
         )
+    first = _kinds(bench.example)
+    for number, example in enumerate(bench.made.examples, 1):
+        if _kinds(example) != first and not bench.accepts(example):
+            return (
+                f"example {number} has another dtype or rank than the first, and eager mode "
+                "rejects it; each example is one call, so put a call's arguments in one tuple"
+            )
+    outputs = [leaf for example in filter(bench.accepts, tried) for leaf in bench.eager(example)]
+    if outputs and not any(leaf.isfinite().any() for leaf in outputs):
+        return (
+            "every output was empty or not finite, so there was nothing to compare; "
+            "load its trained weights, or give `examples` that it has an answer for"
+        )
     seen = [bench.sizes(example) for example in tried]
     stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
     if not stuck:
@@ -173,6 +186,10 @@ def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
         f"{', '.join(stuck)} never ran at a second size, as {cause}; "
         "give `examples` of other sizes, bound it in `dims`, or declare it fixed"
     )
+
+
+def _kinds(example: Example) -> list[tuple[object, int]]:
+    return [(tensor.dtype, tensor.dim()) for tensor in inputs.tensors_of(example)]
 
 
 def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:

@@ -12,6 +12,7 @@ import torch
 
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
+from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic import loading, locate
@@ -54,11 +55,17 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
             with serving(settings), loading.step("copying it", "check it with `tslint --model`"):
                 given = replace(given, examples=tuple(map(copied, given.examples)))
                 prepared = prepare(name, build(), build, given, settings.seed)
-            subject = replace(prepared.subject, wake=not loading.has_own_weights(model))
+            wake = not loading.has_own_weights(model)
+            subject = replace(prepared.subject, wake=wake, origin=_caller())
             result = examined(replace(prepared, subject=subject), settings, report.findings)
         except Unchecked as error:
             result = failed(name, error, settings)
     return reconcile(report, [result], settings)
+
+
+def _caller() -> Span | None:
+    frame = next(locate.user_frames(sys._getframe()), None)
+    return locate.span_at(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 def _file_of(cls: type) -> Path | None:

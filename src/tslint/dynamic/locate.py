@@ -35,6 +35,10 @@ def is_user_file(path: str | Path) -> bool:
     return not name.startswith(_STANDARD_LIBRARY) and Path(name).is_file()
 
 
+def is_own_file(path: str) -> bool:
+    return path.startswith(_OWN)
+
+
 def is_installed(path: str | Path) -> bool:
     return _INSTALLED.search(str(path)) is not None
 
@@ -153,6 +157,12 @@ def only_checks(span: Span) -> bool:
         case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
             return "assert" in name
     return False
+
+
+def is_deliberate(error: Exception) -> bool:
+    """Whether the model's own check raised it."""
+    statements = map(statement_at, error_stack(error)[:1])
+    return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
 
 
 def definition_of(name: str, root: Path) -> Span | None:

@@ -1,6 +1,7 @@
 """The inputs that a model is tried on: the examples given, and those made up from them."""
 
 import math
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -21,6 +22,8 @@ _ALWAYS_AFFORDABLE = 2**16
 _MOST_GROWTH = 4.5
 _LONGEST_AXIS = 4200
 """Attention costs the square of an axis."""
+_PAST_THE_LAYERS = re.compile(r"index \d+ is out of range")
+"""What `nn.ModuleList` and its kin raise."""
 
 
 class Probes:
@@ -29,10 +32,10 @@ class Probes:
         subject: Subject,
         settings: Settings,
         place: Callable[[Tensor], Tensor],
-        accepts: Callable[[Example], bool],
+        refusal: Callable[[Example], Exception | None],
     ) -> None:
         self._subject, self._seed = subject, settings.seed
-        self._place, self._accepts = place, accepts
+        self._place, self._refusal = place, refusal
         self.budget = DEFAULT_PROBES if settings.probes is None else settings.probes
         given = [inputs.changed(example, place) for example in subject.examples]
         self.examples = [e for e in given if inputs.layout(e) == inputs.layout(given[0])]
@@ -56,7 +59,15 @@ class Probes:
             dims = explored_dims(
                 self._subject, self._base, dims, lambda shapes: self._accepts(self._shaped(shapes))
             )
-        return tuple(dims)
+        return tuple(dim for dim in dims if dim.declared or not self._has_layer_for_each(dim))
+
+    def _has_layer_for_each(self, dim: Dim) -> bool:
+        """Like the fields of a table: fewer may run, but the model fixes their number."""
+        error = self._refusal(self.resized({dim: dim.size + 1}))
+        return isinstance(error, IndexError) and bool(_PAST_THE_LAYERS.fullmatch(str(error)))
+
+    def _accepts(self, example: Example) -> bool:
+        return self._refusal(example) is None
 
     @cached_property
     def planned(self) -> list[Example]:
@@ -90,13 +101,16 @@ class Probes:
         longest = all(size <= max(_LONGEST_AXIS, 2 * dim.size) for dim, size in sizes.items())
         return count <= limit and longest
 
-    def varied(self, wording: str, variation: Variation) -> Example | None:
+    def varied(
+        self, wording: str, variation: Variation, *, of_example: bool = False
+    ) -> Example | None:
         """The first example's shapes with other values, or None if nothing would change."""
-        before = inputs.tensors_of(self.resized({}))
+        start = self.examples[0] if of_example else self.resized({})
+        before = [tensor.to_dense() for tensor in inputs.tensors_of(start)]
         after = [variation(s, t) for s, t in zip(self._sources, before, strict=True)]
         if all(map(torch.equal, before, after)):
             return None
-        example = inputs.with_tensors(self.examples[0], after)
+        example = inputs.with_tensors(self.examples[0], map(Source.laid_out, self._sources, after))
         self._wording[example] = wording
         return example
 
@@ -105,7 +119,7 @@ class Probes:
         generator = torch.Generator().manual_seed(self._seed)
 
         def nudge(tensor: Tensor) -> Tensor:
-            if not tensor.is_floating_point():
+            if not tensor.is_floating_point() or tensor.layout != torch.strided:
                 return tensor
             noise = torch.randn(tensor.shape, generator=generator).to(tensor)
             return tensor * (1 + torch.finfo(tensor.dtype).eps * noise)
@@ -128,6 +142,8 @@ class Probes:
         varied = (self.varied(*variation) for variation in values.variations())
         yield from (example for example in varied if example is not None)
         yield from self._at(sizes.later_sizes(self.dims))
+        if example := self.varied("integers in reverse order", values.reverse, of_example=True):
+            yield example
 
     def _at(self, plans: Iterable[Mapping[Dim, int]]) -> Iterator[Example]:
         return (self.resized(plan) for plan in plans if self.affordable(plan))

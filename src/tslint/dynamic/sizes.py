@@ -36,7 +36,7 @@ def later_sizes(dims: Sequence[Dim]) -> Iterator[Sizes]:
     yield {dim: dim.nearest(dim.size - dim.step) for dim in others}
     yield {dim: dim.nearest(dim.size // 4) for dim in others}
     for dim in others:
-        if dim.min is not None or not dim.is_spatial:  # Nobody serves an image one pixel high.
+        if dim.is_served(dim.nearest(1)):
             yield {dim: dim.nearest(1)}
     for dim in dims:
         yield {dim: dim.nearest(dim.max or (4 * dim.size + dim.step) or 5)}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tslint.core.finding import Span
 from tslint.core.rule import Target
 from tslint.core.settings import DimBounds
 
@@ -46,6 +47,10 @@ class Subject:
     method: str = "forward"
     named: bool = True
     """False for a model that was discovered."""
+    guessed: bool = False
+    """The example was made up, so the user may well export with another."""
+    origin: Span | None = None
+    """The call that handed the model over, to blame where it has no code of its own."""
     wake: bool = True
     """False where the weights are the user's own, so that they must be left as they are."""
     keep_state: bool = False

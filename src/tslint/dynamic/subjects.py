@@ -13,6 +13,7 @@ from tslint.dynamic import declared, deployment
 from tslint.dynamic.device import is_simulated
 from tslint.dynamic.examine import examine
 from tslint.dynamic.inference import Rehearsal, infer
+from tslint.dynamic.inference.signature import omitted
 from tslint.dynamic.inputs import tensors_of
 from tslint.dynamic.loading import Builder, explain, step
 from tslint.dynamic.results import Examination
@@ -22,6 +23,7 @@ from tslint.dynamic.targets.base import ArtifactHook, Unchecked
 
 WATCHERS: list[Callable[[Subject, Settings], None]] = []
 """Are shown each model of this child once it is examined, whichever way it came in."""
+_MOST_NAMES = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
         return rehearsal().accepts(example)
 
     specs, remarks = declared.tensor_specs(given.specs), []
+    guessed = False
     with step("making its input"):
         if examples := given.examples:
             _require_agreement(examples, given.specs)
@@ -62,6 +65,8 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
         else:
             inferred = infer(rehearsal(), seed)
             examples, specs, remarks = (inferred.example,), inferred.specs, [inferred.remark]
+            guessed = inferred.guessed
+            remarks += _unpassed(getattr(model, given.method), inferred.example, given)
     subject = Subject(
         name,
         lambda: unused.pop() if unused else build(),
@@ -70,8 +75,17 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
         given.bounds,
         given.constants,
         given.method,
+        guessed=guessed,
     )
     return Prepared(subject, tuple(remarks))
+
+
+def _unpassed(method: Callable[..., Any], example: Example, given: Given) -> list[str]:
+    names = omitted(method, example, given.constants)
+    listed = ", ".join(f"`{name}`" for name in names[:_MOST_NAMES])
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    remark = f"{listed}{more} stayed None; if you pass a tensor there, name it in `inputs`"
+    return [remark] if names else []
 
 
 def examined(

@@ -1,7 +1,7 @@
 """Made-up tensor values that resemble an example's, or differ from them on purpose."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -21,9 +21,17 @@ class Source:
     declared: bool = False
     descends: bool = False
     """Like the lengths of a packed batch."""
+    layout: torch.layout = torch.strided
 
     @classmethod
     def of(
+        cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, *, first: bool
+    ) -> "Source":
+        dense = [tensor.to_dense() for tensor in seen]
+        return replace(cls._of_dense(dense, declared, first=first), layout=seen[0].layout)
+
+    @classmethod
+    def _of_dense(
         cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, *, first: bool
     ) -> "Source":
         dtype = seen[0].dtype
@@ -60,7 +68,10 @@ class Source:
             values = self.low + (self.high - self.low) * torch.rand(shape, generator=generator)
         else:
             values = self.mean + self.spread * torch.randn(shape, generator=generator)
-        return values.to(self.dtype)
+        return self.laid_out(values.to(self.dtype))
+
+    def laid_out(self, dense: Tensor) -> Tensor:
+        return dense if self.layout == torch.strided else dense.to_sparse(layout=self.layout)
 
     def within(self, values: Tensor) -> Tensor:
         return values.clamp(self.low, self.high) if self.declared else values
@@ -71,6 +82,26 @@ Variation = Callable[[Source, Tensor], Tensor]
 
 def scaled(factor: float) -> Variation:
     return lambda source, t: source.within(t * factor) if source.is_continuous else t
+
+
+def exchanged(old: int, new: int) -> Variation:
+    """One integer in place of another, within the range. A lone value shows no range."""
+
+    def exchange(source: Source, tensor: Tensor) -> Tensor:
+        if source.is_mask or source.is_continuous:
+            return tensor
+        limits = torch.iinfo(source.dtype)
+        is_open = source.low == source.high and not source.declared
+        low, high = (limits.min, limits.max) if is_open else (source.low, source.high)
+        return tensor.masked_fill(tensor == old, new) if low <= new <= high else tensor
+
+    return exchange
+
+
+def reverse(source: Source, tensor: Tensor) -> Tensor:
+    """Counts and lengths often have to keep their sum."""
+    keeps = source.is_continuous or source.is_mask or tensor.dim() != 1
+    return tensor if keeps else tensor.flip(0)
 
 
 def _positive(source: Source, tensor: Tensor) -> Tensor:

@@ -4,10 +4,13 @@ import importlib.util
 import os
 import sys
 import traceback
+import warnings
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import torch
 
@@ -22,6 +25,7 @@ from tslint.dynamic.cloning import clone
 from tslint.dynamic.device import is_simulated, serving
 from tslint.dynamic.importing import enter_project
 from tslint.dynamic.jobs import ScriptJob
+from tslint.dynamic.labels import patched
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Pool, Task
 from tslint.dynamic.seeds import seed_all
@@ -40,7 +44,7 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
     recorder = Recorder(job.name, job.settings, channel)
     channel.begin("running the script")
     seed_all(job.settings.seed)
-    with checkpoints_noticed() as checkpoints, recorder.listening():
+    with checkpoints_noticed() as checkpoints, recorder.listening(), _warnings_in_place():
         error = _run(job.command)
     torch.set_grad_enabled(True)
     is_explained = False
@@ -60,6 +64,21 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
         warning = f"{job.name} saved its files on a simulated GPU: export again before you deploy"
         channel.send(Report(remarks=(warning,)))
     channel.send(_summary(job, recorder, error, is_explained))
+
+
+def _warnings_in_place() -> AbstractContextManager[None]:
+    """Torch warns at the line that called it, which under a function mode is one of ours."""
+    show = warnings.showwarning
+
+    def show_in_place(
+        message: Any, category: Any, filename: str, lineno: int, *more: Any, **keywords: Any
+    ) -> None:
+        frame = next(locate.user_frames(sys._getframe()), None)
+        if frame and locate.is_own_file(filename):
+            filename, lineno = frame.f_code.co_filename, frame.f_lineno
+        show(message, category, filename, lineno, *more, **keywords)
+
+    return patched(warnings, "showwarning", show_in_place)
 
 
 def _run(command: tuple[str, ...]) -> BaseException | None:
@@ -125,6 +144,7 @@ def _examine(job: ScriptJob, snapshot: Snapshot, wake: bool) -> Examination:
         bounds=bounds,
         wake=wake and not loading.has_own_weights(snapshot.model),
         keep_state=True,
+        origin=snapshot.call,
         options={**snapshot.options, "optimized_at": snapshot.optimised_at},
     )
     hook = partial(train_mode_faults, snapshot.call)

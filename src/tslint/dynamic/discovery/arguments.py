@@ -1,5 +1,6 @@
 """Makes up the arguments of a constructor, from their annotations and names."""
 
+import argparse
 import collections.abc
 import enum
 import inspect
@@ -148,6 +149,8 @@ def _value(name: str, annotation: Any, style: Style, nesting: int) -> Any:
         return torch.rand(style.width)
     if annotation is type or origin in (type, collections.abc.Callable):
         return nn.ReLU if words(name) & _ACTIVATIONS else nn.Identity
+    if annotation is argparse.Namespace and name.split("_")[-1] not in _MODULES:
+        return MadeUpConfig(style)
     if annotation is nn.Module:
         return nn.Identity()
     is_own_class = inspect.isclass(annotation) and not origin and annotation.__module__ not in (

@@ -1,5 +1,6 @@
 """What a constructor does with an argument that has no annotation."""
 
+import argparse
 import ast
 import inspect
 import textwrap
@@ -9,7 +10,7 @@ _TAKE_SEQUENCES = ("len", "zip", "enumerate", "sum", "list", "tuple", "reversed"
 
 
 def annotation_from_use(maker: Any, name: str) -> Any:
-    """The annotation that its use amounts to: a `Literal`, `list`, `type`, or None if unclear."""
+    """The annotation that its use amounts to: a `Literal`, `list`, `type`, `Namespace`, or None."""
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(maker.__init__)))
     except (OSError, TypeError, SyntaxError):
@@ -24,7 +25,15 @@ def annotation_from_use(maker: Any, name: str) -> Any:
     uses = [_use(node, is_it) for node in ast.walk(tree)]
     if _is_normalised(tree, name):
         uses = [use for use in uses if use is not list]
-    return next(filter(None, uses), None)
+    return next(filter(None, uses), None) or _as_namespace(tree, is_it)
+
+
+def _as_namespace(tree: ast.AST, is_it: Any) -> Any:
+    """Several fields of it are read, and it has no method that is called."""
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    reads = [n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and is_it(n.value)]
+    is_data = called.isdisjoint(reads) and len({node.attr for node in reads}) > 1
+    return argparse.Namespace if is_data else None
 
 
 def _use(node: ast.AST, is_it: Any) -> Any:

@@ -25,6 +25,7 @@ class Inferred:
     example: Example
     specs: tuple[TensorSpec, ...]
     remark: str
+    guessed: bool = False
 
 
 class NoInput(Unchecked):
@@ -89,9 +90,8 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
         positive = replace(guess, slots=tuple(slots))
         guess = positive if _is_done(run(positive)) else guess
     example = example_of(guess)
-    return Inferred(
-        example, _specs(guess), f"its input was inferred: {', '.join(describe(example))}"
-    )
+    remark = f"its input was inferred: {', '.join(describe(example))}"
+    return Inferred(example, _specs(guess), remark, guessed=True)
 
 
 def _as_specs(example: Example, guess: Guess) -> tuple[str, ...]:
@@ -110,7 +110,7 @@ def _is_done(trial: Trial) -> bool:
     """A device error is no fault of the input, and the examination will name its line."""
     if trial.error:
         return lacks_cuda(trial.error) or "on the same device" in str(trial.error)
-    return not trial.is_unbatched
+    return not (trial.is_unbatched or trial.is_idle)
 
 
 def _has_nan(trial: Trial) -> bool:
@@ -129,7 +129,8 @@ def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
 def _no_input(found: Found, example: Example) -> NoInput:
     closest = describe(example)
     error = found.trial.error
-    outcome = f"ended in {explain(error)}" if error else "ran only without a batch"
+    flaw = "reached none of its layers" if found.trial.is_idle else "ran only without a batch"
+    outcome = f"ended in {explain(error)}" if error else flaw
     return NoInput(
         f"no input could be inferred: the closest guess, {', '.join(closest)}, {outcome}; "
         "give its `inputs` or `examples`",

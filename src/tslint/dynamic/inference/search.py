@@ -75,8 +75,10 @@ def _keeps_batch(guess: Guess, trial: Trial) -> bool:
 
 
 def _is_coincidence(guess: Guess, hints: Hints) -> bool:
-    """Whether it may fit only because a free size is 1, or equals another size."""
+    """Whether it may fit only as a free size is 1 or equals another, or lengths count nothing."""
     for slot in guess.slots:
+        if slot.kind == "lengths" and not any("L" in other.shape for other in guess.slots):
+            return True
         if "L" in slot.shape and guess.length in (1, guess.batch, *slot.shape):
             return True
         if "S" in slot.shape and guess.side in slot.shape and guess.side not in hints.widths:

@@ -50,6 +50,24 @@ def arguments_of(method: Callable[..., Any], bound: Collection[str]) -> list[Arg
     return arguments
 
 
+def omitted(method: Callable[..., Any], example: Example, bound: Collection[str]) -> list[str]:
+    """The arguments that stay None, though the method reads them and they may be tensors."""
+    try:
+        signature = inspect.signature(method)
+        passed = signature.bind_partial(*example.args, **example.kwargs).arguments
+        tree = ast.parse(source_of(method))
+    except (TypeError, ValueError, SyntaxError):
+        return []
+    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return [
+        name
+        for name, each in signature.parameters.items()
+        if each.default is None
+        and name in read - {*passed, *bound}
+        and (each.annotation is each.empty or "Tensor" in str(each.annotation))
+    ]
+
+
 def assembled(arguments: Sequence[Argument], values: Sequence[Any]) -> Example:
     supply = iter(values)
     pairs = [(each, each.assemble(supply)) for each in arguments]

@@ -35,6 +35,9 @@ class Trial:
     """The rows of the embedding that failed."""
     is_unbatched: bool = False
     """It ran only because a layer took the batch for something else."""
+    used_weights: bool = False
+    is_idle: bool = False
+    """It went past every layer and gave no tensor, as when a tensor is taken for an empty dict."""
     work: int = 0
 
 
@@ -64,8 +67,9 @@ class _Watch(TorchFunctionMode):
             trial.misfit = _misfit(name, args)
             trial.table = len(tensors[1]) if "embedding" in name and len(tensors) > 1 else None
             raise
-        weights = (id(each) for each in tensors if isinstance(each, torch.nn.Parameter))
-        trial.sites.add((caller.f_code, caller.f_lasti, next(weights, None)))
+        weight = next((id(each) for each in tensors if isinstance(each, torch.nn.Parameter)), None)
+        trial.used_weights |= weight is not None
+        trial.sites.add((caller.f_code, caller.f_lasti, weight))
         for tensor in operands((result,)):
             self._origins.set(tensor, origins)
             trial.work += tensor.numel()
@@ -120,6 +124,8 @@ def attempt(model: torch.nn.Module, call: Callable[..., Any], example: Example) 
                 trial.output = call(*example.args, **example.kwargs)
         except (Exception, SystemExit) as error:
             trial.error = error
+    if not (trial.error or trial.used_weights or tensors_in(trial.output)):
+        trial.is_idle = next(model.parameters(), None) is not None
     return trial
 
 

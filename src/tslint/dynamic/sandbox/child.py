@@ -14,7 +14,15 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from tslint.dynamic.sandbox.task import OUTPUT_FILE, TASK_FILE, TEMP_FOLDER, Channel, Finished, Task
+from tslint.dynamic.sandbox.task import (
+    OUTPUT_FILE,
+    STACK_FILE,
+    TASK_FILE,
+    TEMP_FOLDER,
+    Channel,
+    Finished,
+    Task,
+)
 
 
 def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
@@ -55,11 +63,22 @@ def _detach(folder: Path, parent: int) -> None:
     with contextlib.suppress(OSError):
         # If memory runs out after all, the kernel takes this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    faulthandler.disable()
+    _record_last_stack(folder / STACK_FILE)
     _redirect(folder / OUTPUT_FILE)
     tempfile.tempdir = str(folder / TEMP_FOLDER)
     os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.tempdir))
     os.environ.setdefault("MPLBACKEND", "agg")  # `plt.show()` would wait for ever.
+
+
+def _record_last_stack(path: Path) -> None:
+    """So that the parent can name the line of a crash or a hang."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)
+    faulthandler.disable()
+    faulthandler.enable(descriptor, all_threads=False)
+    if sys.platform != "win32":
+        faulthandler.unregister(signal.SIGTERM)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
 
 
 def _redirect(output: Path) -> None:

@@ -13,9 +13,12 @@ import time
 import warnings
 from pathlib import Path
 
+from tslint.core.files import display_path
+from tslint.dynamic import locate
 from tslint.dynamic.sandbox import child
 from tslint.dynamic.sandbox.task import (
     OUTPUT_FILE,
+    STACK_FILE,
     TASK_FILE,
     TEMP_FOLDER,
     Channel,
@@ -32,6 +35,8 @@ OUTPUT_LIMIT = 200_000
 _START_SECONDS = 120
 """A child starts its own clock once it has torch, whose import is not the model's fault."""
 _GRACE_SECONDS = 1.0
+_OUTSIDE_THE_WORK = " in live\n"
+"""In a forked child, the frames beyond this one are those of whatever started tslint."""
 _BOOT = "import sys; sys.path[:] = sys.argv[4:]; from {} import main; main()"
 
 
@@ -90,7 +95,7 @@ class Child:
             return Outcome(messages, crash and f"internal error: {crash}", bool(crash))
         if has_ended:
             how = self._failure or _describe(self._status or 0)
-            failure = f"while {self._stage.action}, it {how}"
+            failure = f"while {self._stage.action}, it {how}{self._last_line()}"
             return Outcome(messages, failure, is_shared=self._stage.is_shared)
         if time.monotonic() > self._deadline:
             self.stop(f"timed out after {self._timeout:g} s; if it is only slow, raise --timeout")
@@ -136,6 +141,13 @@ class Child:
     def close(self) -> None:
         self.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _last_line(self) -> str:
+        with contextlib.suppress(OSError):
+            stack = (self._folder / STACK_FILE).read_text(errors="replace")
+            for name, line in locate.text_lines(stack.partition(_OUTSIDE_THE_WORK)[0]):
+                return f" (last at {display_path(Path(name))}:{line})"
+        return ""
 
     def _signal(self, number: int) -> None:
         if self._status is None:

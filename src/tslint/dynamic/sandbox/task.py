@@ -7,6 +7,7 @@ from pathlib import Path
 
 TASK_FILE = "task"
 OUTPUT_FILE = "output"
+STACK_FILE = "stack"
 TEMP_FOLDER = "tmp"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from tslint.catalogue import RULES
@@ -16,10 +17,10 @@ from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
 from tslint.dynamic.tracing import refusals
-from tslint.dynamic.tracing.blame import Blame
+from tslint.dynamic.tracing.blame import Blame, frozen_values
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statements_run
 from tslint.dynamic.tracing.devices import pin_faults
-from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.flips import flipping_inputs, other_sides
 from tslint.dynamic.tracing.residue import residual_fault
 from tslint.dynamic.tracing.session import Session
 
@@ -67,7 +68,11 @@ class Trace(Exporter):
         return artifact
 
     def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
-        return flipping_inputs(_own(artifact).session)
+        def is_right(example: Example) -> bool:
+            # A further call would move the artifact's own state out of step with eager mode's.
+            return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
+
+        return flipping_inputs(_own(artifact).session, is_right)
 
     def explain(
         self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
@@ -91,6 +96,23 @@ class Trace(Exporter):
         return faults
 
     def further_faults(
+        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+    ) -> Iterator[Fault]:
+        yield from self._after_a_call(bench, artifact, matches)
+        if bench.subject.guessed and not (bench.writes_state or artifact.explained):
+            yield from self._from_other_sides(_own(artifact), matches)
+
+    def _from_other_sides(self, trace: _Trace, matches: Sequence[Example]) -> Iterator[Fault]:
+        """A made-up example may happen to take the one side of a branch that serves for both."""
+        session, bench = trace.session, trace.session.bench
+        for example in islice(other_sides(session, matches), _MOST_OTHER_EXAMPLES):
+            if (other := self._second(session, example)) is None:
+                continue
+            mismatches = (bench.mismatch(other, each, self.noun) for each in matches)
+            for fault in frozen_values(session, example, list(filter(None, mismatches))):
+                yield replace(fault, traced_with=inputs.describe(example))
+
+    def _after_a_call(
         self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
     ) -> Iterator[Fault]:
         """Export scripts often call the model first, which fills its caches."""

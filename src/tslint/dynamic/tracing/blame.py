@@ -1,6 +1,5 @@
 """Finds which of the values that froze do harm, by replaying them on an input that fails."""
 
-import ast
 import re
 from collections.abc import Iterator, Sequence
 
@@ -20,6 +19,7 @@ _MOST_REPLAYS = 120
 class Blame:
     def __init__(self, session: Session, traced_with: Example) -> None:
         self._session = session
+        self._traced_with = traced_with
         self._frozen = session.record(traced_with)
         sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
         self._checks = [site for site in sites if locate.only_checks(site.span)]
@@ -35,7 +35,7 @@ class Blame:
             alone = len(fresh) == len(suspects)
             guilty = self._guilty(mismatch, natural, fresh, alone=alone)
             for site in guilty:
-                fault = frozen_fault(site, self._frozen, natural, mismatch, self._session.bench)
+                fault = frozen_fault(site, self._session, self._traced_with, mismatch)
                 self.faults.setdefault(site, fault)
             if alone and not guilty and not (self.faults and self._replays > _MOST_REPLAYS):
                 self.unexplained.append(mismatch)
@@ -113,14 +113,8 @@ class Blame:
         # The trace has dropped the model's checks, so they must not stop the replay either.
         replay = self._session.replay(example, self._frozen, [*sites, *self._checks])
         if replay.output is None:
-            return "refused" if replay.error and _is_deliberate(replay.error) else "wrong"
+            return "refused" if replay.error and locate.is_deliberate(replay.error) else "wrong"
         return "wrong" if compare.difference(natural.output or [], replay.output) else None
-
-
-def _is_deliberate(error: Exception) -> bool:
-    stack = locate.error_stack(error)[:1]
-    statements = (locate.statement_at(span) for span in stack)
-    return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
 
 
 def frozen_values(

@@ -8,6 +8,7 @@ from tslint.dynamic import device, inputs, locate
 from tslint.dynamic.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
+from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.recording import Channel, Recording
 from tslint.dynamic.tracing.session import Session
 
@@ -63,7 +64,8 @@ def cleared(
             if code in _SEEN_BY_RECORDER and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
         elif _all_change(session, frozen, channels, others):
-            yield Clearance(code, span, "the value changed, and no harm followed")
+            if not any(influence.matters(session, channel) for channel in channels):
+                yield Clearance(code, span, "the value changed, and no harm followed")
         elif _only_fixed_sizes(session, frozen, channels):
             yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
 

@@ -18,12 +18,16 @@ from tslint.dynamic.tracing.recording import Recording, Why
 
 _CAUSES: dict[Why, tuple[Rule, str]] = {
     "hardcoded": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
+    "host": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
     "captured": (rules.CAPTURED_DEVICE, "the trace keeps the device that it was made on"),
     "recurrent": (rules.DEFAULT_RECURRENT_STATE, "the default initial state has a fixed device"),
     "missing": (rules.TENSOR_WITHOUT_DEVICE, "this tensor is always made on the CPU"),
     "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
 }
 """The likeliest first, for a line that has several."""
+_SORTING_HELP = (
+    "`enforce_sorted=False` moves its indices to a fixed device: sort the batch by length yourself"
+)
 _NOWHERE = "", 0
 """The place of an operator that none of the user's code leads to."""
 
@@ -62,11 +66,11 @@ class DeviceLog:
         if name in ("to", "type") and named is None and len(args) > 1:
             named = None if isinstance(args[1], torch.dtype) else args[1]
         if name in ("cuda", "cpu"):
-            return "hardcoded"
+            return "host" if name == "cpu" else "hardcoded"
+        if isinstance(named, Tensor) or (named is not None and id(named) in self._read):
+            return "captured"
         if named is not None:
-            return (
-                "captured" if isinstance(named, Tensor) or id(named) in self._read else "hardcoded"
-            )
+            return "host" if str(named) == "cpu" else "hardcoded"
         if function in internals.factories():
             return (
                 "implicit"
@@ -82,12 +86,16 @@ def pin_faults(
     for pin in pins:
         span, *callers = pin.stack or (home,)
         causes = recording.devices.get((str(span.path), span.line) if pin.stack else _NOWHERE, {})
+        if pin.device == "cuda":  # A `.cpu()` on the same line is not what names the GPU.
+            causes = {why: site for why, site in causes.items() if why != "host"}
         why = next((why for why in _CAUSES if why in causes), None)
         if why is None:
             why = "missing" if "Tensor(" in locate.source_line(span.path, span.line) else "implicit"
         rule, message = _CAUSES[why]
         meeting = [other for other in (pin.meets or ())[:1] if other != span]
-        named_otherwise = (pin.device == "cpu") == on_gpu and why in ("hardcoded", "missing")
+        is_named = why in ("hardcoded", "host", "missing")
+        named_otherwise = (pin.device == "cpu") == on_gpu and is_named
+        sorts = "enforce_sorted" in locate.source_line(span.path, span.line)
         yield Fault(
             rule.code,
             causes[why].span if why in causes and pin.stack else span,
@@ -95,6 +103,7 @@ def pin_faults(
             _proof(pin),
             given,
             related=tuple(Related(other, "meets the model's tensors here") for other in meeting),
+            help=_SORTING_HELP if sorts and why == "captured" else None,
             callers=tuple(callers),
             mixes_devices=named_otherwise and (pin.device == "cuda" or pin.meets is not None),
         )

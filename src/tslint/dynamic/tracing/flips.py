@@ -1,19 +1,24 @@
 """Inputs that should turn the recorded comparisons the other way."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from tslint.dynamic import locate, values
 from tslint.dynamic.dims import Dim
 from tslint.dynamic.subject import Example
+from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording
 from tslint.dynamic.tracing.session import Session
 
 _MOST_GROWTH = 20.0
 """A threshold that the model itself names is worth a larger input than a blind guess is."""
+_MOST_NUMBERS = 4
+_MOST_RECORDINGS = 12
+_AIMED = 4
 
 
-def flipping_inputs(session: Session) -> Iterator[Example]:
+def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
+    """`is_right` says whether the trace agrees with eager mode on an input."""
     made = session.bench.made
     frozen = session.record(session.bench.example)
     tests = {
@@ -24,12 +29,28 @@ def flipping_inputs(session: Session) -> Iterator[Example]:
     by_size = {channel: found for channel, found in tests.items() if found[0].sizes is not None}
     queues = [_crossings(session, dim, by_size) for dim in made.dims] if by_size else []
     by_value = (found[0] for channel, found in tests.items() if channel not in by_size)
-    queues.append(_rescaled(session, by_value))
+    queues.append(_revalued(session, by_value))
+    queues.append(_past_hidden_tests(session, is_right))
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
         if (example := next(queue, None)) is not None:
             yield example
             queues.append(queue)
+
+
+def other_sides(session: Session, matches: Sequence[Example]) -> Iterator[Example]:
+    """Those of `matches` that are the first to turn one of the example's branches."""
+    frozen = session.record(session.bench.example)
+    unturned = {
+        channel.site
+        for channel, escapes in frozen.escapes.items()
+        if channel.route == "branch" and _steers(channel, escapes[0])
+    }
+    # The inputs that were aimed at a threshold come last.
+    for example in dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])):
+        if unturned and (turned := unturned & {*frozen.changed_sites(session.record(example))}):
+            unturned -= turned
+            yield example
 
 
 def _steers(channel: Channel, escape: Escape) -> bool:
@@ -38,16 +59,23 @@ def _steers(channel: Channel, escape: Escape) -> bool:
 
 def _crossings(session: Session, dim: Dim, tests: dict[Channel, list[Escape]]) -> Iterator[Example]:
     """Sees how both sides of each test move with `dim`, and tries the sizes where they meet."""
-    made = session.bench.made
+    if (other := _other_size(session, dim)) is not None:
+        moved = session.record(session.bench.made.resized({dim: other}))
+        yield from _at_sizes(session, dim, _meeting_sizes(dim, other, tests, moved))
+
+
+def _other_size(session: Session, dim: Dim) -> int | None:
+    bench = session.bench
     others = (dim.nearest(size) for size in (2 * dim.size or 2, dim.size // 2, dim.size + dim.step))
-    other = next(
-        (n for n in others if n != dim.size and session.bench.accepts(made.resized({dim: n}))), None
+    return next(
+        (n for n in others if n != dim.size and bench.accepts(bench.made.resized({dim: n}))), None
     )
-    if other is None:
-        return
-    moved = session.record(made.resized({dim: other}))
-    for size in dict.fromkeys(_meeting_sizes(dim, other, tests, moved)):
-        if size != dim.size and made.affordable({dim: size}, _MOST_GROWTH):
+
+
+def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
+    made = session.bench.made
+    for size in dict.fromkeys(sizes):
+        if size != dim.size and dim.is_served(size) and made.affordable({dim: size}, _MOST_GROWTH):
             yield made.resized({dim: size})
 
 
@@ -68,14 +96,55 @@ def _meeting_sizes(
         away = math.copysign(stride, root - dim.size)
         sizes = (root + away, root) if gap else (root + stride, root - stride)
         yield from map(dim.nearest, sizes)
+        if abs(root) < 1e-6 and dim.may_be_empty:  # The model provides for an empty input.
+            yield 0
 
 
-def _rescaled(session: Session, tests: Iterator[Escape]) -> Iterator[Example]:
+def _revalued(session: Session, tests: Iterator[Escape]) -> Iterator[Example]:
     for escape in tests:
-        left, right = escape.compared or (0.0, 0.0)
-        if left and right and math.isfinite(ratio := right / left):
-            factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
-            if example := session.bench.made.varied(
-                f"values times {factor:g}", values.scaled(factor)
-            ):
-                yield example
+        if escape.compared:
+            yield from _with_values(session, *escape.compared)
+
+
+def _with_values(session: Session, left: float, right: float) -> Iterator[Example]:
+    """Inputs that should carry a value from `left` to `right` or past it."""
+    made, found = session.bench.made, []
+    if left and right and math.isfinite(ratio := right / left):
+        factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
+        found.append(made.varied(f"values times {factor:g}", values.scaled(factor)))
+    if float(left).is_integer() and float(right).is_integer():
+        for new in (right, right + 1) if left <= right else (right, max(right - 1, 0)):
+            change = values.exchanged(int(left), int(new))
+            found.append(made.varied(f"{new:.0f} for {left:.0f}", change, of_example=True))
+    return filter(None, found)
+
+
+def _past_hidden_tests(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
+    """A number that changes with no harm may still be compared in Python, out of sight."""
+    bench = session.bench
+    frozen = session.record(bench.example)
+    numbers = {
+        channel: escapes[0]
+        for channel, escapes in frozen.escapes.items()
+        if influence.is_number(channel, escapes[0]) and _steers(channel, escapes[0])
+    }
+    points: dict[Channel, list[float]] = {}
+    for dim in (None, *bench.dims) if numbers else ():
+        other = dim and _other_size(session, dim)
+        example = bench.made.resized({dim: other} if dim and other else {})
+        if (dim and not other) or not bench.accepts(example) or not is_right(example):
+            continue
+        moved = session.record(example).escapes
+        for channel, here in numbers.items():
+            change = moved.get(channel, [here])[0].value - here.value
+            if not change or not math.isfinite(change) or (here.sizes is None) != (dim is None):
+                continue
+            if channel not in points and len(points) < _MOST_NUMBERS:
+                points[channel] = influence.turning_points(session, channel)
+            for point in points.get(channel, ()):
+                if dim and other:
+                    steps = (point - here.value) / change * (other - dim.size)
+                    sizes = (dim.size + steps + math.copysign(n, steps) for n in (0, dim.step))
+                    yield from _at_sizes(session, dim, map(dim.nearest, sizes))
+                else:
+                    yield from _with_values(session, here.value, point)

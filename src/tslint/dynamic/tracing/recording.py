@@ -10,7 +10,7 @@ from tslint.dynamic.locate import Site
 
 Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
 """How a value left the graph."""
-Why = Literal["hardcoded", "missing", "captured", "recurrent", "implicit"]
+Why = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit"]
 """How an operator came by its device."""
 
 

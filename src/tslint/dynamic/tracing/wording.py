@@ -10,26 +10,27 @@ from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
 from tslint.dynamic import inputs, locate
-from tslint.dynamic.bench import Bench
 from tslint.dynamic.locate import Site
 from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.tracing.arguments import LITERALS
-from tslint.dynamic.tracing.recording import Channel, Escape, Recording
+from tslint.dynamic.tracing.recording import Channel, Escape
+from tslint.dynamic.tracing.session import Session
 
 Cause = tuple[Rule, str]
 
 
-def frozen_fault(
-    site: Site, frozen: Recording, natural: Recording, mismatch: Mismatch, bench: Bench
-) -> Fault:
+def frozen_fault(site: Site, session: Session, traced_with: Example, mismatch: Mismatch) -> Fault:
+    bench = session.bench
+    frozen, natural = session.record(traced_with), session.record(mismatch.example)
     escapes = {**frozen.escapes, **natural.escapes}
     changes = [(c, frozen.first_change(c, escapes[c])) for c in escapes if c.site == site]
     channel, change = next((pair for pair in changes if pair[1]), changes[0])
     escape = escapes[channel][0]
     stack = [s.span for s in channel.stack if locate.is_user_file(s.code.co_filename)]
     span, *callers = stack or [bench.home]
-    same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(bench.example)
+    same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(traced_with)
     is_size = escape.sizes is not None and not (same_shapes and change)
     rule, message = _cause(channel, escape, span, is_size)
     if rule is branch.BRANCH_ON_SIZE and bench.writes_state and _refills_attribute(span):
