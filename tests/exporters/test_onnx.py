@@ -188,7 +188,20 @@ def test_a_way_that_only_the_exporter_takes_is_blamed_if_it_differs(check, targe
 
 
 @pytest.mark.parametrize("legacy", [False, True])
-def test_an_operator_with_no_translation_is_named(check, legacy):
+def test_an_operator_with_no_translation_is_named(check, capfd, legacy):
     source = "return x.cummax(1)[0]  # TSL801"
     finding = check(source, "onnx", onnx_legacy=legacy).as_marked().finding
     assert finding.message.endswith("has no translation for the operator `cummax`")
+    assert not finding.related
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_legacy_exporter_is_tried_beyond_a_threshold(check):
+    source = "return x[:, :, ::2] if x.shape[2] > 100 else x  # TSL201"
+    check(source, "onnx", onnx_legacy=True, probes=20).as_marked()
+
+
+def test_the_legacy_exporter_cannot_take_cond(check):
+    source = "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))  # TSL801"
+    finding = check(source, "onnx", onnx_legacy=True).as_marked().finding
+    assert "`cond()` cannot be traced" in finding.message

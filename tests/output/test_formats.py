@@ -112,6 +112,8 @@ def test_the_table_counts_the_confirmed_lines_of_each_target(report):
     text = full.render_plain(both)
     assert "up.py:Net  2 lines    faulty\n" in text
     assert text.count("2 inputs") == 1
+    refused = replace(both, models=(replace(report.models[0], inputs=()), onnx))
+    assert "up.py:Net  2+ lines   faulty\n" in full.render_plain(refused)
 
 
 def test_a_narrow_screen_keeps_the_mark_under_the_fault(folder, monkeypatch):

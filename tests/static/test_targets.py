@@ -34,3 +34,10 @@ def test_what_a_script_refuses_is_not_said_to_be_frozen(folder, targets, words):
     folder.model(body="y = x.relu().numpy()\nreturn x + y")
     (finding,) = folder.json("--target", targets)["findings"]
     assert words in finding["message"]
+
+
+@pytest.mark.parametrize(("target", "words"), [("trace", "is kept"), ("export", "has none")])
+def test_a_branch_on_a_value_is_frozen_or_refused(folder, target, words):
+    folder.model(body="return x / 255 if x.max() > 1 else x")
+    (finding,) = folder.json("--target", target)["findings"]
+    assert finding["message"].endswith(words)

@@ -6,7 +6,7 @@ EXPORT_FAILURE = Rule(
     "TSL801",
     "export-failure",
     summary="A model that runs in eager mode but cannot be exported, saved or loaded.",
-    help="change the line that the error names; the evidence has the exporter's message",
+    help="write this with other operators, or move it out of the exported model",
     targets=("export", "onnx"),
     severity="error",
 )

@@ -84,7 +84,8 @@ def node_stack(node: Node) -> tuple[Span, ...]:
 
 
 def node_lines(node: Node) -> tuple[tuple[str, int], ...]:
-    return tuple(locate.text_lines(node.sourceRange().partition("): trace_module")[0]))
+    inside = node.sourceRange().partition("): trace_module")[0].partition("): _get_trace_graph")[0]
+    return tuple(locate.text_lines(inside))
 
 
 class _Walk:

@@ -65,8 +65,11 @@ def _cell(model: ModelResult, report: Report) -> tuple[str, str]:
             (proof.model, proof.target) == (model.name, model.target) for proof in finding.evidence
         )
     }
-    blocked = lines and model.verdict == "faulty"
-    return counted(len(lines), "line") if blocked else model.verdict, VERDICT_STYLES[model.verdict]
+    style = VERDICT_STYLES[model.verdict]
+    if model.verdict != "faulty" or not lines:
+        return model.verdict, style
+    # An exporter that refuses a model stops there, so that nothing ran and more may follow.
+    return counted(len(lines), "line") if model.inputs else f"{len(lines)}+ lines", style
 
 
 def _table(by_name: dict[str, list[ModelResult]], report: Report, view: View) -> Iterator[Line]:

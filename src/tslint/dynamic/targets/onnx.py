@@ -10,6 +10,7 @@ import torch
 
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.dynamic.inputs import copied, describe
+from tslint.dynamic.labels import patched
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import onnx_runtime, program
@@ -19,6 +20,7 @@ from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.program import GuardedArtifact
 from tslint.dynamic.targets.refusals import node_source, operator_of
 from tslint.dynamic.tracing.blame import frozen_values
+from tslint.dynamic.tracing.flips import flipping_inputs
 from tslint.dynamic.tracing.session import Session
 
 if TYPE_CHECKING:
@@ -59,6 +61,15 @@ class OnnxExporter(GuardedExporter):
         if opset and (written := onnx_runtime.opset_of(path)) != opset:
             artifact.faults.append(onnx_runtime.wrong_opset(bench, opset, written))
         return artifact
+
+    def further_inputs(self, bench: "Bench", artifact: Artifact) -> Iterable[Example]:
+        if not self.traces(bench):
+            return super().further_inputs(bench, artifact)
+
+        def is_right(example: Example) -> bool:
+            return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
+
+        return flipping_inputs(Session(bench), is_right)
 
     def explain(
         self, bench: "Bench", artifact: Artifact, mismatches: Sequence[Mismatch]
@@ -152,7 +163,8 @@ def _export_by_tracing(
         name: {axis: dim for axis, (dim, _) in varying.items()}
         for name, varying in zip(names, program.dynamic_axes(bench, arguments), strict=True)
     }
-    with program.exporting(bench, _STEP):
+    # When it fails, it prints the whole graph from C++.
+    with program.exporting(bench, _STEP), patched(torch._C, "_jit_onnx_log", lambda *_: None):
         torch.onnx.export(
             module,
             arguments,

@@ -34,7 +34,6 @@ _NO_TRANSLATION = re.compile(
     r"|Exporting the operator '(?:aten::)?(?P<legacy>[\w:]+)' to ONNX opset"
     r"(?:.* added in version (?P<opset>\d+))?"
 )
-_OTHER_OPERATORS = "build it from other operators, or move it out of the exported model"
 _STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
 _CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
 
@@ -68,6 +67,9 @@ def _diagnose(
     text = f"{type(chain[0]).__name__}: {chain[0]}"
     if sites := next(filter(None, map(error_sites, chain)), ()):
         stack: Sequence[Span] = [site.span for site in sites]
+        if "trace a dynamo-optimized function" in text:
+            message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
+            return export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter"
         if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
             message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
             rule = export.CHECK_OF_VALUES if only_reports(sites[0]) else known[0]
@@ -90,7 +92,7 @@ def _diagnose(
     if missing := _NO_TRANSLATION.search(text):
         name, opset = missing["new"] or missing["legacy"], missing["opset"]
         message = f"`{step}` has no translation for the operator `{name}`"
-        advice = f"set `onnx-opset` to {opset} or more" if opset else _OTHER_OPERATORS
+        advice = f"set `onnx-opset` to {opset} or more" if opset else None
         return export.EXPORT_FAILURE, message, _node_spans(bench, chain), advice
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"

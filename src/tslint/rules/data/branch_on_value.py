@@ -2,7 +2,7 @@ from tslint.analysis.events import Branch, Call
 from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.core.settings import Settings
-from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
+from tslint.rules.check import EXPORTS, GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.wording import called, quote
 
 
@@ -11,7 +11,9 @@ def branch_on_value(branch: Branch, settings: Settings) -> Problem | None:
     if not live_tensor(branch.value):
         return None
     kept = "number of rounds" if branch.loops else "side"
-    message = f"{quote(branch.place)} depends on a tensor's values; the example's {kept} is kept"
+    refused = branch.place.activation.exporter in EXPORTS
+    harm = "the exporter has none" if refused else f"the example's {kept} is kept"
+    message = f"{quote(branch.place)} depends on a tensor's values; {harm}"
     return Problem(BRANCH_ON_VALUE, branch.place, message, GRAPHS)
 
 

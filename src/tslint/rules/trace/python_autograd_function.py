@@ -20,4 +20,4 @@ def reentrant_checkpoint(call: Call, settings: Settings) -> Problem | None:
         return None
     message = "a reentrant `checkpoint` is a Python `autograd.Function`, which cannot be saved"
     cure = "pass `use_reentrant=False`"
-    return Problem(PYTHON_AUTOGRAD_FUNCTION, call.place, message, (*JIT, "export"), help=cure)
+    return Problem(PYTHON_AUTOGRAD_FUNCTION, call.place, message, JIT, help=cure)
