@@ -42,6 +42,7 @@ def creation(draft: Draft) -> Creation:
     require(home in ("torch", "torch.cuda") and (name in FACTORIES or name.endswith("Tensor")))
     # Without a dtype, these make the default one, which is taken to be float32.
     require("set_default_" not in draft.syntax.source.text)
+    require(getattr(draft.syntax.parent(whole), "attr", "") != "dtype")
     options: dict[str, ast.expr] = {}
     placing: list[Written] = []
     for keyword in call.keywords:

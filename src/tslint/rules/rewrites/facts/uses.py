@@ -124,7 +124,10 @@ def is_taken_as_size(syntax: Syntax, use: ast.expr) -> bool:
 
 def may_stay_symbolic(syntax: Syntax, node: ast.expr) -> bool:
     """False where the number goes on to something that would freeze or refuse it anyway."""
-    for use in ends(syntax, node, (ast.operator, ast.USub)):
+    reached = ends(syntax, node, (ast.operator, ast.USub))
+    if all(isinstance(syntax.parent(use), ast.Compare | ast.If | ast.BoolOp) for use in reached):
+        return False  # The branch is frozen either way.
+    for use in reached:
         name, keyword = receiver_of(syntax, use)
         is_legacy = name.endswith("Tensor")
         if (_NEED_A_CONSTANT.fullmatch(name) and not is_legacy) or keyword in _CONSTANT_KEYWORDS:
