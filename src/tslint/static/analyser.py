@@ -43,7 +43,8 @@ class Analyser:
             read |= run.files_read
             missing |= run.files_missed
             result.skipped += [(str(file), line) for file, line in sorted(run.not_analysed)]
-        result.read = {str(file): self._digest(file) for file in sorted(read) if file.suffix}
+        result.candidates = list(dict.fromkeys(result.candidates))
+        result.read = dict(sorted((str(file), self._digest(file)) for file in read if file.suffix))
         result.missing = sorted(missing)
         return result
 
@@ -69,7 +70,7 @@ class Analyser:
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
                     explained.add(place.node if problem.rule.kind == "device" else place.statement)
-                if candidate is not None and candidate not in result.candidates:
+                if candidate is not None:
                     result.candidates.append(candidate)
 
     def _problems(self, run: Run, path: Path, result: FileResult) -> Iterator[Problem]:

@@ -156,7 +156,7 @@ def _call_function(
     if function.decorators & _NEVER_COMPILED and exporter == "script":
         return dispatch.call_unseen(frame, node, UNKNOWN, given)
     if relevance.is_bookkeeping(frame, function, given):
-        return PLAIN
+        return relevance.stand_in(function)
     identity: Hashable = function.outline or (function.local and function.local[1])
     # An object under construction changes from call to call, and a closure sees its variables.
     repeatable = not function.local and (

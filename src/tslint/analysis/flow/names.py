@@ -5,7 +5,7 @@ import builtins
 import libcst as cst
 
 from tslint.analysis.events import Activation
-from tslint.analysis.flow import expressions
+from tslint.analysis.flow import expressions, relevance
 from tslint.analysis.flow.state import Frame, Run
 from tslint.analysis.joining import join_all
 from tslint.analysis.library.naming import canonical, is_module_base, star_import
@@ -116,7 +116,9 @@ def _assigned_value(run: Run, module: Module, binding: Binding) -> Value:
     if isinstance(binding, Literal):
         return Const(binding.value)
     region = binding.region if isinstance(binding, Assigned) else None
-    fragment = region and run.fragment(module, region, statement=False)
+    if region is None or relevance.is_large_table(module, region):
+        return PLAIN
+    fragment = run.fragment(module, region, statement=False)
     if not fragment or not isinstance(line := fragment.root, cst.SimpleStatementLine):
         return PLAIN
     statement = cst.ensure_type(line.body[0], cst.Expr)

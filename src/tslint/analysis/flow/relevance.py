@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 
 from tslint.analysis.flow.state import Arguments, Frame
-from tslint.analysis.source.outline import FunctionOutline
+from tslint.analysis.source.outline import FunctionOutline, Region
 from tslint.analysis.source.project import Module
 from tslint.analysis.values import (
+    PLAIN,
     Class,
     External,
     Function,
@@ -17,6 +18,7 @@ from tslint.analysis.values import (
     Sizes,
     Tensor,
     Value,
+    constant_tensor,
     leaves,
 )
 
@@ -26,10 +28,11 @@ _ADDS_TO_SELF = re.compile(
 )
 _ADDS_A_PART = re.compile(r"register_(buffer|parameter)|add_module|\bnn\.[A-Z]|\.cuda\(")
 _MAKES_A_PART = re.compile(
-    r"\bnn\.|\btorch\.[a-z_]+\(|_tracing|cuda\b|random|(?i:(layer|block|conv|norm|act|attn)s?\d?d?\()"
-    r"|\w+_(layer|fn|cls|class)\b"
+    r"\bnn\.|cuda\b|(?i:(layer|block|conv|norm|act|attn)s?\d?d?\()|\w+_(layer|fn|cls|class)\b"
 )
+_COMPUTES = re.compile(r"\btorch\.[a-z_]+\(|\bnn\.|_tracing|cuda\b|random")
 _SHORT = 12
+_LARGE_TABLE = 60
 
 
 @lru_cache(maxsize=4096)
@@ -63,10 +66,28 @@ def is_bookkeeping(frame: Frame, function: Function, given: Arguments) -> bool:
     builds = function.name == "__init__"
     if isinstance(first, Instance) and (first.cls.is_module if builds else frame.in_forward):
         return False
-    if not _is_long_and_plain(function.module, outline):
+    if not _is_long_without(
+        _COMPUTES if frame.in_forward else _MAKES_A_PART, function.module, outline
+    ):
         return False
     values = leaves(Seq([*given.args, *given.keywords.values()]))
     return not any(isinstance(value, Tensor | Size | Sizes) or _is_part(value) for value in values)
+
+
+def stand_in(function: Function) -> Value:
+    """For the result of bookkeeping, which may yet be a table of constants."""
+    if function.outline is None or "torch." not in _code(function.module, function.outline):
+        return PLAIN
+    tensor = constant_tensor()
+    tensor.sure, tensor.polymorphic = False, True
+    return tensor
+
+
+@lru_cache(maxsize=1024)
+def is_large_table(module: Module, region: Region) -> bool:
+    """A registry of names or settings, from which no one entry could be picked anyway."""
+    large = region.end_line - region.line > _LARGE_TABLE
+    return large and not _COMPUTES.search(_PROSE.sub("", module.text_of(region)))
 
 
 def _is_part(value: Value) -> bool:
@@ -74,6 +95,6 @@ def _is_part(value: Value) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_long_and_plain(module: Module, outline: FunctionOutline) -> bool:
+def _is_long_without(words: re.Pattern[str], module: Module, outline: FunctionOutline) -> bool:
     code = _code(module, outline)
-    return code.count("\n") > _SHORT and not _MAKES_A_PART.search(code)
+    return code.count("\n") > _SHORT and not words.search(code)

@@ -1,14 +1,14 @@
 """One function, statement or expression of a file, parsed with LibCST."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
-from typing import Any, cast
+from typing import Any
 
 import libcst as cst
-from libcst.metadata import CodeRange, PositionProvider
 
 from tslint.analysis.source.outline import Region
+from tslint.analysis.source.positions import Positions
 from tslint.core.finding import Span
 from tslint.core.source import Source
 
@@ -19,21 +19,14 @@ _LAYOUT_FIELDS = frozenset(
 )
 
 
-class _Positions(PositionProvider):
-    def within(self, module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
-        # `MetadataWrapper.resolve` would also visit the whole tree, which doubles the cost.
-        self._gen_impl(module)
-        return cast("Mapping[cst.CSTNode, CodeRange]", self._computed)
-
-
 class _Tree:
     def __init__(self, text: str) -> None:
         self.module = cst.parse_module(text)
 
     @cached_property
-    def ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+    def positions(self) -> Positions:
         # Positions cost more than parsing does, so only a finding asks for them.
-        return _Positions().within(self.module)
+        return Positions(self.module)
 
 
 # Model code is copied from file to file, so like text shares one tree. Trees are large: few stay.
@@ -73,11 +66,9 @@ class Fragment:
 
     def span(self, node: cst.CSTNode) -> Span:
         """Where the node stands, without any parentheses around it."""
-        start, end = self._tree.ranges[node].start, self._tree.ranges[node].end
+        (line, column), (end_line, end_column) = self._tree.positions.of(node)
         shift = self.region.line - 2
-        return Span(
-            self.source.path, start.line + shift, start.column + 1, end.line + shift, end.column + 1
-        )
+        return Span(self.source.path, line + shift, column, end_line + shift, end_column)
 
     def code(self, node: cst.CSTNode) -> str:
         return self.module.code_for_node(node)

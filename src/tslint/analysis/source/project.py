@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import libcst as cst
@@ -52,11 +52,7 @@ class Module:
 
     def fragment(self, region: Region, *, statement: bool) -> Fragment | None:
         """None for the rare code that Python takes and LibCST does not."""
-        build = Fragment.of_statement if statement else Fragment.of_expression
-        try:
-            return build(self.source, region)
-        except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError):
-            return None
+        return _recent_fragment(self, region, statement)
 
     def may_bind(self, name: str) -> bool:
         """A look at the text that spares the parser most files behind an `import *`."""
@@ -85,6 +81,15 @@ class Project:
         if path not in self._modules:
             self._modules[path] = _load(path)
         return self._modules[path]
+
+
+@lru_cache(maxsize=1000)
+def _recent_fragment(module: Module, region: Region, statement: bool) -> Fragment | None:
+    build = Fragment.of_statement if statement else Fragment.of_expression
+    try:
+        return build(module.source, region)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError):
+        return None
 
 
 def _load(path: Path) -> Module:
