@@ -104,7 +104,7 @@ def _best(problem: Problem, seen: _Seen, targets: frozenset[Target]) -> Fix | No
     return fixes[0] if fixes else None
 
 
-def _summary(value: Value) -> Hashable:
+def _summary(value: Value) -> object:
     """All that a rewrite may ask of a value."""
     if type(value) is Tensor:
         facts = value.live, value.sure, value.polymorphic, value.registered
