@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from functools import lru_cache
 
 MAX_NESTING = 1000
 
@@ -19,20 +20,22 @@ class TooDeepError(ParseError):
 
 def parse(text: str) -> ast.Module:
     try:
-        return _parse(text)
+        return parse_as_written(text)
     except SyntaxError as error:
         from tslint.analysis.source.newer_syntax import without_newer_syntax
 
         plain = without_newer_syntax(text)
         if plain is not None:
             try:
-                return _parse(plain)
+                return parse_as_written(plain)
             except SyntaxError:
                 pass
         raise ParseError(error.msg, error.lineno or 1, max(error.offset or 1, 1)) from None
 
 
-def _parse(text: str) -> ast.Module:
+@lru_cache(maxsize=12)
+def parse_as_written(text: str) -> ast.Module:
+    """Cached, because the fixes for a file need its tree again."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

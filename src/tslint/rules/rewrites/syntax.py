@@ -1,11 +1,11 @@
 """A whole file as `ast` sees it: who holds a node, what binds a name, and the text of either."""
 
 import ast
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
+from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.source import Source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -175,10 +175,8 @@ class Syntax:
 def syntax_of(source: Source) -> Syntax | None:
     """None where the file is newer than this Python, which could not check a rewrite either."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return Syntax(source, ast.parse(source.text))
-    except (SyntaxError, ValueError, RecursionError):
+        return Syntax(source, parse_as_written(source.text))
+    except (SyntaxError, ParseError, RecursionError):
         return None
 
 
