@@ -87,7 +87,7 @@ def test_no_threshold_leads_to_an_image_one_pixel_wide(lab):
 def test_an_axis_with_a_layer_for_each_entry_is_fixed(lab):
     init = "self.fields = nn.ModuleList(nn.Linear(2, 2) for _ in range(3))"
     lab.write("return torch.cat([self.fields[i](x[:, i]) for i in range(x.size(1))], 1)", init)
-    assert lab.outcome((5, 3, 2)).faults == ()
+    assert lab.outcome((5, 3, 2)).faults == lab.outcome((5, 2, 2)).faults == ()
 
 
 def test_an_input_that_makes_the_model_exit_is_dropped(lab):
@@ -120,3 +120,14 @@ def test_a_made_up_example_is_traced_on_both_sides_of_a_branch(lab, guessed, sta
     (finding,) = lab.report(lab.subject((2, 12), guessed=guessed)).findings
     assert finding.status == status
     assert [e.traced_with for e in finding.evidence] == [("float32[2,6]",)] * guessed
+
+
+def test_a_number_that_sizes_a_tensor_is_never_made_huge(lab, capsys):
+    forward = """
+        side = math.ceil(x.size(1) / 64) * 64
+        print(side)
+        return F.pad(x, (0, 0, 0, side - x.size(1)))[:, : x.size(1)]
+    """
+    lab.write(forward)
+    assert [fault.code for fault in lab.outcome(ROWS).faults] == ["TSL101"]
+    assert max(map(int, capsys.readouterr().out.split())) <= 1024

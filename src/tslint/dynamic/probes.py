@@ -22,6 +22,7 @@ _ALWAYS_AFFORDABLE = 2**16
 _MOST_GROWTH = 4.5
 _LONGEST_AXIS = 4200
 """Attention costs the square of an axis."""
+_MANY_LAYERS = 65
 _PAST_THE_LAYERS = re.compile(r"index \d+ is out of range")
 """What `nn.ModuleList` and its kin raise."""
 
@@ -63,7 +64,9 @@ class Probes:
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
         """Like the fields of a table: fewer may run, but the model fixes their number."""
-        error = self._refusal(self.resized({dim: dim.size + 1}))
+        many = {dim: _MANY_LAYERS}
+        is_short = dim.size < _MANY_LAYERS and not dim.is_spatial and self.affordable(many)
+        error = self._refusal(self.resized(many if is_short else {dim: dim.size + 1}))
         return isinstance(error, IndexError) and bool(_PAST_THE_LAYERS.fullmatch(str(error)))
 
     def _accepts(self, example: Example) -> bool:

@@ -4,15 +4,19 @@ What Python does with a plain number cannot be watched: `n = len(x)` may feed `i
 line. Replaying the call with other numbers in its place tells the two apart.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, pairwise
 
 from tslint.dynamic import compare, locate
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording
 from tslint.dynamic.tracing.session import Session
 
 _LARGE = 8192
-"""Past the usual thresholds, yet a square of this side fits in memory."""
-_MOST_HALVINGS = 14
+"""Past the usual thresholds."""
+_GROWTH = 4
+_MOST_HALVINGS = 12
 
 
 def is_number(channel: Channel, escape: Escape) -> bool:
@@ -20,19 +24,13 @@ def is_number(channel: Channel, escape: Escape) -> bool:
 
 
 def matters(session: Session, channel: Channel) -> bool:
-    escape = _first(session, channel)
-    return is_number(channel, escape) and any(
-        _harms(session, channel, value) for value in _extremes(escape)
-    )
+    return is_number(channel, _first(session, channel)) and any(_brackets(session, channel))
 
 
 def turning_points(session: Session, channel: Channel) -> list[float]:
     """On each side of the example's number, the nearest one that gives another output."""
-    escape, points = _first(session, channel), []
-    for harmful in _extremes(escape):
-        if not _harms(session, channel, harmful):
-            continue
-        harmless = escape.value
+    points = []
+    for harmless, harmful in _brackets(session, channel):
         for _ in range(_MOST_HALVINGS):
             middle = type(harmless)((harmless + harmful) / 2)
             if middle in (harmless, harmful):
@@ -49,10 +47,21 @@ def _first(session: Session, channel: Channel) -> Escape:
     return session.record(session.bench.example).escapes[channel][0]
 
 
-def _extremes(escape: Escape) -> list[float]:
-    large = max(_LARGE, 4 * abs(escape.value))
-    small = 1 if escape.sizes is not None else 0 if isinstance(escape.value, int) else -large
-    return [type(escape.value)(value) for value in (large, small) if value != escape.value]
+def _brackets(session: Session, channel: Channel) -> Iterator[tuple[float, float]]:
+    """On each side that has them, a harmless number and the harmful one after it."""
+    escape = _first(session, channel)
+    start = escape.value
+    if not math.isfinite(start):
+        return
+    # In steps, so that a number that sizes a tensor is found out before it fills the memory.
+    rising = [max(abs(start), 1) * _GROWTH]
+    while rising[-1] < _LARGE:
+        rising.append(rising[-1] * _GROWTH)
+    is_whole = isinstance(start, int)
+    falling = [int(is_whole)] if escape.sizes is not None else [0 if is_whole else -rising[-1]]
+    for side in (rising, falling):
+        steps = pairwise(map(type(start), (start, *side)))
+        yield from islice((pair for pair in steps if _harms(session, channel, pair[1])), 1)
 
 
 def _harms(session: Session, channel: Channel, value: float) -> bool:
@@ -65,5 +74,7 @@ def _harms(session: Session, channel: Channel, value: float) -> bool:
         return False
     if replay.output is None:
         return not (replay.error and locate.is_deliberate(replay.error))
+    if replay.largest > 2 * natural.largest:  # It sizes a tensor, so it must grow no further.
+        return True
     # The call is the same but for this number, so even a tiny difference comes from it.
     return compare.difference(natural.output or [], replay.output, slack=0.0) is not None

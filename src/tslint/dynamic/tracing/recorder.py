@@ -253,6 +253,9 @@ class Recorder(TorchFunctionMode):
             return
         if not isinstance(result, Tensor):
             return
+        with internals.without_modes():
+            if result.layout == torch.strided and not result.is_nested:
+                self.recording.largest = max(self.recording.largest, result.nbytes)
         labels = [self._sizes.get(t) for t in operands((*call.args, *call.kwargs.values()))]
         if labels and all(labels):
             sizes = tuple(size for label in labels for size in label or ())

@@ -54,6 +54,8 @@ class Recording:
     """Where tensor operations were called from, directly or not."""
     devices: dict[tuple[str, int], dict[Why, Site]] = field(default_factory=dict)
     workarounds: list[Workaround] = field(default_factory=list)
+    largest: int = 0
+    """The bytes of the largest tensor that was made."""
     output: list[Tensor] | None = None
     error: Exception | None = None
     """What the model raised, if it did not return."""
