@@ -50,7 +50,9 @@ CASES = {
                 self.calls += 1  # TSL501
                 return x * self.calls
     """,
-    "a guard that ONNX drops": "return x[:, :, :10] * 2",
+    "a guard that ONNX drops": "return x[:, :, :10] * 2"
+    # torch 2.9 leaves out a slice that cuts nothing from the example.
+    + ("  # TSL805" if torch.__version__ < "2.10" else ""),
     "a value that strict export follows": "return x * int(x.argmax())",
     "nested outputs": 'return {"a": x + 1, "b": (x.argmax(1), None)}',
 }
@@ -156,6 +158,7 @@ RECURRENT = """
 """
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="its ONNX exporter fixes the length as well")
 def test_an_earlier_export_does_not_decide_how_a_recurrent_layer_is_translated(check):
     shapes = [(2, 4, 8), (3, 5, 8)]
     source = RECURRENT.format("", "  # TSL802", " / math.sqrt(x.shape[1])  # TSL101")

@@ -6,7 +6,10 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+import torch
 
 from tslint.catalogue import RULES
 from tslint.catalogue.data import OUTPUT_MISMATCH
@@ -52,7 +55,7 @@ def examine(
         for target in targets:
             with bench.cleanup:
                 bench.cleanup.callback(bench.reset)
-                outcomes.append(_outcome(bench, target, suspects, hooks))
+                outcomes.append(_dated(_outcome(bench, target, suspects, hooks)))
         return Examination(
             subject.name,
             tuple(outcomes),
@@ -80,10 +83,26 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         return bench
 
 
+def _exporter(target: Target) -> Exporter:
+    exporter: Exporter = importlib.import_module(f"tslint.dynamic.targets.{target}").EXPORTER
+    return exporter
+
+
+def _dated(outcome: Outcome) -> Outcome:
+    oldest = _exporter(outcome.target).oldest_torch
+    if torch.__version__ >= oldest:
+        return outcome
+    remark = (
+        f"torch {torch.__version__} is older than {oldest}, "
+        f"the oldest that tslint supports for `{outcome.target}`"
+    )
+    return replace(outcome, remarks=(*outcome.remarks, remark))
+
+
 def _outcome(
     bench: Bench, target: Target, suspects: Sequence[Finding], hooks: Sequence[ArtifactHook]
 ) -> Outcome:
-    exporter: Exporter = importlib.import_module(f"tslint.dynamic.targets.{target}").EXPORTER
+    exporter = _exporter(target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)
     try:

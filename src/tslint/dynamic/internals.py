@@ -28,6 +28,16 @@ def unobserved() -> Iterator[None]:
         torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
 
 
+@contextmanager
+def trace_kept() -> Iterator[None]:
+    """Under torch 2.9 an operator that raises ends the trace, and going on would crash."""
+    state = torch._C._get_tracing_state()
+    try:
+        yield
+    finally:
+        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
 def without_modes() -> AbstractContextManager[None]:
     switch: AbstractContextManager[None] = torch._C.DisableTorchFunction()
     return switch

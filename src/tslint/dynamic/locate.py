@@ -7,13 +7,13 @@ import re
 import sysconfig
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from tslint.core.finding import Span
 from tslint.core.source import Source, UnreadableSourceError, read_source
+from tslint.dynamic.positions import position_of
 
 _OWN = str(Path(__file__).parent.parent) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -66,8 +66,8 @@ class Site(NamedTuple):
     @property
     def span(self) -> Span:
         whole = span_at(self.code.co_filename, self.line)
-        positions = getattr(self.code, "co_positions", tuple)  # Python 3.10 has no columns.
-        line, end_line, start, end = next(islice(positions(), self.offset // 2, None), (None,) * 4)
+        position = position_of(self.code, self.offset, self.line, lambda: _nodes(whole.path))
+        line, end_line, start, end = position or (None,) * 4
         if line != self.line or start is None or end is None:
             return whole
         text = source_line(whole.path, line).encode()
@@ -187,9 +187,14 @@ def syntax_tree(path: Path) -> ast.Module:
         return ast.Module([], [])
 
 
+@cache
+def _nodes(path: Path) -> list[ast.AST]:
+    return list(ast.walk(syntax_tree(path)))
+
+
 def forget_sources() -> None:
     """Files may have been edited since the last run in this process."""
-    for cached in (_source, _statements, resolved, is_user_file):
+    for cached in (_source, _nodes, _statements, resolved, is_user_file):
         cached.cache_clear()
 
 

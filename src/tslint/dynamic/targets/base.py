@@ -65,6 +65,8 @@ class Exporter(ABC):
     target: Target
     noun: str
     """What messages call the artifact, such as `the trace`."""
+    oldest_torch = "2.9.1"
+    """The oldest release on which this target passes its tests."""
 
     def unavailable(self) -> str | None:
         """Why this exporter cannot run here, and what to install."""

@@ -15,7 +15,7 @@ from tslint.dynamic.targets.base import Artifact, Mismatch
 from tslint.dynamic.targets.enlarging import enlarged, without_ones
 from tslint.dynamic.targets.guard_faults import guard_faults, range_note, size_one_note
 from tslint.dynamic.targets.guarded import GuardedExporter
-from tslint.dynamic.targets.program import GuardedArtifact
+from tslint.dynamic.targets.program import GuardedArtifact, Packed
 from tslint.dynamic.targets.refusals import refusal
 
 if TYPE_CHECKING:
@@ -88,12 +88,12 @@ def _is_plain(bench: "Bench") -> bool:
 def _call(bench: "Bench", example: Example) -> Example:
     if _is_plain(bench):
         return Example(example.args, {**example.kwargs, **bench.subject.constants})
-    return Example(bench.arguments(example))
+    return Packed.call(bench.arguments(example))
 
 
 def _capture(bench: "Bench", example: Example) -> tuple[Any, list["Guard"]]:
     model = bench.fresh()
-    module = model if _is_plain(bench) else bench.entry(model)
+    module = model if _is_plain(bench) else Packed(bench.entry(model))
     export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
     return program.capture(bench, "torch.export.export", module, _call(bench, example), export)
 

@@ -24,7 +24,8 @@ def size_mechanism(site: Site) -> Mechanism | None:
         return branch.LOOP_OVER_SIZE, "iterating over a tensor"
     if site.callee == "__bool__" and not _calls(site, {"min", "max"}):
         return branch.BRANCH_ON_SIZE, "this branch"
-    found = (_size_use(node, site) for node in site.nodes)
+    calls_first = sorted(site.nodes, key=lambda node: not isinstance(node, ast.Call))
+    found = (_size_use(node, site) for node in calls_first)
     return next(filter(None, found), None)
 
 

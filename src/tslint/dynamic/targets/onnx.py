@@ -17,7 +17,7 @@ from tslint.dynamic.targets import onnx_runtime, program
 from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
 from tslint.dynamic.targets.guard_faults import guard_faults
 from tslint.dynamic.targets.guarded import GuardedExporter
-from tslint.dynamic.targets.program import GuardedArtifact
+from tslint.dynamic.targets.program import GuardedArtifact, Packed
 from tslint.dynamic.targets.refusals import node_source, operator_of
 from tslint.dynamic.tracing.blame import frozen_values
 from tslint.dynamic.tracing.flips import flipping_inputs
@@ -151,7 +151,7 @@ def _export(
         dynamo=True,
         verbose=False,
     )
-    return program.capture(bench, _STEP, module, Example(arguments), export)
+    return program.capture(bench, _STEP, Packed(module), Packed.call(arguments), export)
 
 
 def _export_by_tracing(

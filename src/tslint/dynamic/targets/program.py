@@ -37,6 +37,21 @@ class GuardedArtifact(Artifact):
     """Whether some input showed a fault."""
 
 
+class Packed(torch.nn.Module):
+    """Takes the tensors as one list: torch 2.9 cannot evaluate a guard on `*args`."""
+
+    def __init__(self, entry: torch.nn.Module) -> None:
+        super().__init__()
+        self.entry, self.training = entry, entry.training
+
+    def forward(self, tensors: Sequence[torch.Tensor]) -> Any:
+        return self.entry(*tensors)
+
+    @staticmethod
+    def call(tensors: Sequence[torch.Tensor]) -> Example:
+        return Example((list(tensors),))
+
+
 def missing_export() -> str | None:
     if hasattr(getattr(getattr(torch, "export", None), "Dim", None), "AUTO"):
         return None

@@ -28,6 +28,8 @@ _NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is no
 _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.numpy\(\) is not supp")
 _OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
 _SIZE_FUNCTION = re.compile(r"<built-in function (\w+)>(?: is not in _SYM_OPS|\. Failure message)")
+_SIZE_NODE = re.compile(r"(?s)target=\w+\.(\w+)\].*assert op in _SYM_OPS")
+"""The same from torch 2.9, whose assertion has no message."""
 _NO_CUDA = re.compile(r"not compiled with CUDA|torch\.cuda\.\w+Tensor|NVIDIA driver|'CUDA' backend")
 _NO_TRANSLATION = re.compile(
     r"No ONNX function found for <OpOverload\(op='(?:aten\.|prims\.)?(?P<new>[\w.]+)'"
@@ -43,7 +45,7 @@ def refusal(bench: "Bench", step: str, error: BaseException) -> Exception:
     chain = [error]
     while chain[0].__cause__ and chain[0].__cause__ not in chain:
         chain.insert(0, chain[0].__cause__)
-    said = f"{type(chain[0]).__name__}: {gist(str(chain[0]))}"
+    said = f"{type(chain[0]).__name__}: {gist(str(chain[0]))}".rstrip(": ")
     if isinstance(chain[0], MemoryError):
         return Unchecked(f"`{step}` ran out of memory; give a smaller input")
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
@@ -65,7 +67,11 @@ def _diagnose(
     bench: "Bench", step: str, chain: Sequence[BaseException]
 ) -> tuple[Rule, str | None, Sequence[Span], str | None]:
     text = f"{type(chain[0]).__name__}: {chain[0]}"
-    if sites := next(filter(None, map(error_sites, chain)), ()):
+    sites = next(filter(None, map(error_sites, chain)), ())
+    cut_off = "is not tracked with proxy" in text or (not sites and _FAKE_CONSTANT.search(text))
+    if cut_off and (uses := data_attributes(bench)):
+        return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
+    if sites:
         stack: Sequence[Span] = [site.span for site in sites]
         if "trace a dynamo-optimized function" in text:
             message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
@@ -78,14 +84,12 @@ def _diagnose(
             message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
             return export.EXPORT_FAILURE, message, stack, _STATE_THE_SIZE
         return export.EXPORT_FAILURE, None, stack, None
-    if _FAKE_CONSTANT.search(text) and (uses := data_attributes(bench)):
-        return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
     late = export.UNSAVEABLE_PROGRAM if step == "torch.export.save" else export.EXPORT_FAILURE
     if output := _OUTPUT_TYPE.search(text):
         message = f"`{step}` refuses an output of type `{output[1]}`"
         advice = "return a plain tuple or dict, or register the type with torch's pytree"
         return late, message, _calls_to(bench, output[1])[-1:], advice
-    if function := _SIZE_FUNCTION.search(text):
+    if function := _SIZE_FUNCTION.search(text) or _SIZE_NODE.search(str(chain[-1])):
         message = f"`{step}` has no operator for `{function[1]}()` of a size"
         stack = _calls_to(bench, function[1])[:1] or _node_spans(bench, chain)
         return late, message, stack, "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"

@@ -4,8 +4,7 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, partial
 from pathlib import Path
 from traceback import walk_stack, walk_tb
 from types import FrameType
@@ -14,8 +13,7 @@ from typing import Any
 from tslint.core.finding import Span
 from tslint.core.source import UnreadableSourceError, read_source
 from tslint.dynamic.locate import is_user_file, resolved, span_at
-
-Position = tuple[int | None, int | None, int | None, int | None]
+from tslint.dynamic.positions import Position, position_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Site:
     path: Path
     line: int
     position: Position | None = None
-    """First and last line, first and last byte. Python 3.10 does not record it."""
+    """Not always known under Python 3.10."""
     callee: str | None = None
     """The name of the Python function that this expression called."""
     names: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
@@ -85,9 +83,8 @@ def _sites(frames: Iterable[tuple[FrameType, int, int]]) -> tuple[Site, ...]:
         if code.co_name == "export" and frame.f_globals.get("__package__") == __package__:
             break  # What lies beyond called tslint, and is no part of the model.
         if line and is_user_file(code.co_filename):
-            positions: Iterable[Position] = getattr(code, "co_positions", tuple)()
-            position = next(islice(positions, max(offset, 0) // 2, None), None)
             path = resolved(code.co_filename)
+            position = position_of(code, offset, line, partial(all_nodes, path))
             sites.append(Site(path, line, position, callee, frame.f_globals))
         callee = code.co_name
     return tuple(sites)

@@ -40,6 +40,7 @@ class _Trace(Artifact):
 class Trace(Exporter):
     target = "trace"
     noun = "the trace"
+    oldest_torch = "2.13.0"
 
     def export(self, bench: Bench) -> Artifact:
         session, path = Session(bench), bench.folder / "trace.pt"

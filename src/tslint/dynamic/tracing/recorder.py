@@ -213,7 +213,8 @@ class Recorder(TorchFunctionMode):
             return call.run()
         watches = [arguments.Watch(number) for number in numbers]
         try:
-            result = call.run()
+            with internals.trace_kept():
+                result = call.run()
         except Exception as error:
             result = self._with_plain_numbers(call, numbers, error)
         else:
