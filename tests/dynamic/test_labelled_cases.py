@@ -19,6 +19,9 @@ CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_case(path, tmp_path, monkeypatch):
+    lone_size = path.stem in ("shape_roll_by_half", "shape_scalar_pool_kernel")
+    if lone_size and torch.__version__ < "2.10":
+        pytest.skip("torch 2.9 misreads a lone traced size where an operator takes a list")
     spec = importlib.util.spec_from_file_location(path.stem, path)
     case = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, path.stem, case)

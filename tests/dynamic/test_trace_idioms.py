@@ -44,10 +44,20 @@ class Model(nn.Module):
 """
 _, *SECTIONS = (Path(__file__).parent / "idioms.txt").read_text().split("\n== ")
 IDIOMS = dict(section.split("\n", 1) for section in SECTIONS)
+_LONE_SIZE = "torch 2.9 misreads a lone traced size where an operator takes a list"
+OTHERWISE_ON_OLD_TORCH = {
+    "convolution padding from size": _LONE_SIZE,
+    "adaptive pool to a size": _LONE_SIZE,
+    "max pool over the length": _LONE_SIZE,
+    "two silent faults and a loud one": _LONE_SIZE,
+    "unpooling": "torch 2.9 traces max-unpooling",
+}
 
 
 @pytest.mark.parametrize("name", IDIOMS)
 def test_idiom(name, tmp_path, monkeypatch):
+    if torch.__version__ < "2.10" and name in OTHERWISE_ON_OLD_TORCH:
+        pytest.skip(OTHERWISE_ON_OLD_TORCH[name])
     path = tmp_path / "idiom.py"
     source = PRELUDE + textwrap.indent(IDIOMS[name], " " * 8) + "\n"
     path.write_text(re.sub("  # .*", "", source))

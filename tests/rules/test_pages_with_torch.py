@@ -5,6 +5,10 @@ from pages import all_pages, examples_of, load
 
 pytest.importorskip("onnxruntime")
 judge = pytest.importorskip("judge")
+pytestmark = pytest.mark.skipif(
+    judge.torch.__version__ < "2.13",
+    reason="the pages describe torch 2.13 and later; 2.9 has more guards, as on pooling",
+)
 
 RUNNABLE = [
     example

@@ -96,8 +96,8 @@ def _diagnose(
     if missing := _NO_TRANSLATION.search(text):
         name, opset = missing["new"] or missing["legacy"], missing["opset"]
         message = f"`{step}` has no translation for the operator `{name}`"
-        advice = f"set `onnx-opset` to {opset} or more" if opset else None
-        return export.EXPORT_FAILURE, message, _node_spans(bench, chain), advice
+        cure = f"set `onnx-opset` to {opset} or more" if opset else None
+        return export.EXPORT_FAILURE, message, _node_spans(bench, chain), cure
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"
         return shape.FROZEN_SIZE_ARGUMENT, message, _node_spans(bench, chain), _CONSTANT_ATTRIBUTE
