@@ -26,7 +26,7 @@ def position_of(
         return None
     offsets = [each for each in steps if steps[each] is kind]
     here: list[Any] = [node for node in nodes() if getattr(node, "lineno", None) == line]
-    alike: list[Any] = [node for node in here if type(node) is kind and not _is_stored(node)]
+    alike: list[Any] = [node for node in here if not _is_stored(node) and type(node) is kind]
     if len(alike) != len(offsets) or any(isinstance(node, _OWN_FRAME) for node in here):
         return None
     # The expressions of a line are evaluated in the order in which they end, inner ones first.
