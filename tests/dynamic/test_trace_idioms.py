@@ -1,9 +1,11 @@
 """From one example, the trace target finds each idiom's fault at its line, and nothing else."""
 
+import gc
 import importlib
 import re
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -76,3 +78,12 @@ def test_idiom(name, tmp_path, monkeypatch):
     }
     assert {(fault.span.line, fault.code) for fault in outcome.faults} == wanted, outcome.faults
     assert outcome.unchecked is None
+
+
+def test_a_clock_read_by_the_collector_is_not_the_models(tmp_path, monkeypatch):
+    monkeypatch.setitem(IDIOMS, "litter", "litter = [[] for _ in range(3000)]\n" + IDIOMS["clock"])
+    gc.callbacks.append(lambda phase, details: time.perf_counter())
+    try:
+        test_idiom("litter", tmp_path, monkeypatch)
+    finally:
+        gc.callbacks.pop()

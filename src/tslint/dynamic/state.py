@@ -1,5 +1,6 @@
 """Faults of memory and chance: attributes that calls write, and Python's random numbers."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -126,12 +127,15 @@ def _draws(bench: Bench, example: Example) -> Iterator[Span]:
             clock_reads.append(locate.Site.of(frame).span)
 
     def call() -> None:
-        before = sys.getprofile()
+        before, collecting = sys.getprofile(), gc.isenabled()
+        gc.disable()  # It runs other code's callbacks, in which profilers read the clock.
         sys.setprofile(on_call)
         try:
             next_result(bench, example)
         finally:
             sys.setprofile(before)
+            if collecting:
+                gc.enable()
 
     def positions() -> object:
         return seeds.python_states(), [seeds.generator_state(g) for g in bench.state.generators]
