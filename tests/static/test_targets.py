@@ -41,3 +41,9 @@ def test_a_branch_on_a_value_is_frozen_or_refused(folder, target, words):
     folder.model(body="return x / 255 if x.max() > 1 else x")
     (finding,) = folder.json("--target", target)["findings"]
     assert finding["message"].endswith(words)
+
+
+def test_a_reentrant_checkpoint_is_not_held_against_export(forward):
+    body = "return torch.utils.checkpoint.checkpoint(self.conv, x, use_reentrant=True)"
+    forward(body + "  # TSL602", "--target", "trace")
+    forward(body, "--target", "export")
