@@ -22,8 +22,8 @@ from torch import nn
 from tslint.catalogue import RULES
 from tslint.core.settings import Settings
 from tslint.deploy.audit import audit
-from tslint.dynamic.declared import as_examples
-from tslint.dynamic.device import serving
+from tslint.dynamic.building.declared import as_examples
+from tslint.dynamic.devices.device import serving
 from tslint.dynamic.examine import examine
 from tslint.dynamic.subject import Subject
 

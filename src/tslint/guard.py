@@ -8,7 +8,7 @@ from typing import Any
 from tslint.core.errors import UsageError
 from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic import specs
+from tslint.dynamic.building import specs
 
 
 def check(
@@ -32,9 +32,9 @@ def check(
 
     if not find_spec("torch"):
         raise UsageError(NO_TORCH)
-    from tslint.dynamic import live
-    from tslint.dynamic.declared import as_example
-    from tslint.dynamic.subjects import Given
+    from tslint.dynamic.building import live
+    from tslint.dynamic.building.declared import as_example
+    from tslint.dynamic.building.subjects import Given
 
     live.require_module(model)
     settings = replace(settings_from_keywords(**options), dynamic=True)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tslint.core.settings import Settings
-from tslint.dynamic import device
+from tslint.dynamic.devices import device
 from tslint.dynamic.examine import examine
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from tslint.dynamic.inference import NoInput, Rehearsal, infer
-from tslint.dynamic.inputs import describe
+from tslint.dynamic.probing.inputs import describe
 
 
 def inferred(model):

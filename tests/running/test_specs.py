@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tslint.core.errors import UsageError
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic.declared import example_at, size_choices
-from tslint.dynamic.specs import (
+from tslint.dynamic.building.declared import example_at, size_choices
+from tslint.dynamic.building.specs import (
     Dim,
     InputSpec,
     parse_input,

@@ -315,6 +315,14 @@ PROGRAMS = {
                 loss = None if targets is None else F.mse_loss(x, targets)
                 return x, loss  # TSL601
     """,
+    "a base whose forward is overridden": """
+        class Base(nn.Module):
+            def forward(self, x):
+                return x.cuda()  # TSL401
+        class Net(Base):
+            def forward(self, x):
+                return x
+    """,
     "recursion": """
         def shrink(x):
             return shrink(F.avg_pool2d(x, 2)) if x.size(2) > 4 else x  # TSL201

@@ -31,12 +31,15 @@ class FileInterpreter:
         self.classes = model_classes(run, module)
         self.built: dict[Class, Instance] = {}
         self.frame = self._outside("init")
+        self._started: set[FunctionOutline | None] = set()
+        self._shows_its_models = False
 
     def interpret(self) -> None:
         self.run.whole_model = True
         self._run_export_scripts()
         self._run_factories()
         self.run.whole_model = False
+        self._shows_its_models = bool(self.built)
         for cls in self._outermost_first():
             if cls not in self.built and cls not in self.run.submodules and not self._is_base(cls):
                 self._run_model(self._build(cls))
@@ -154,6 +157,10 @@ class FileInterpreter:
         seen = [*self.built, *self.run.submodules]
         if not any(cls in other.lineage[1:] for other in seen):
             return False
+        own_forward = cls.outline.members.get("forward", [None])[-1]
+        overridden = own_forward and not self.run.activations[own_forward, "forward"]
+        if overridden and own_forward not in self._started and not self._shows_its_models:
+            return False
         name = cls.outline.name
         lines = (line for line in self.module.source.lines if name in line)
         mentions = (line for line in lines if re.search(rf"\b{name}\b", line))
@@ -178,6 +185,7 @@ class FileInterpreter:
         for name in methods:
             method = names.class_member(self.run, model.cls.lineage, name)
             if isinstance(method, Function):
+                self._started.add(method.outline)
                 bound: list[Value] = [] if "staticmethod" in method.decorators else [model]
                 calls.run_entry_point(self.run, method, bound)
 

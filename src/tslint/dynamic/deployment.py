@@ -18,16 +18,16 @@ from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.runtime.checks import check_archive, check_serving
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Call, Checked, Saved
-from tslint.dynamic import declared, specs
+from tslint.dynamic.building import declared, specs
 from tslint.dynamic.capture.records import Save
-from tslint.dynamic.device import is_simulated
-from tslint.dynamic.inputs import describe
+from tslint.dynamic.devices.device import is_simulated
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Unchecked
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 
 def hook(bench: "Bench", artifact: Artifact) -> Iterator[Fault]:

@@ -16,9 +16,11 @@ from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
-from tslint.dynamic import device, inputs, locate, seeds, state
-from tslint.dynamic.bench import Bench
-from tslint.dynamic.comparison import Comparison, compared
+from tslint.dynamic import locate
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing import inputs, seeds, state
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.comparison import Comparison, compared
 from tslint.dynamic.results import Examination, Fault, Outcome
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Artifact, ArtifactHook, Exporter, Refusal, Unchecked

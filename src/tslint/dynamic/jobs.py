@@ -10,8 +10,8 @@ from tslint.core.files import display_path
 from tslint.core.finding import Finding, ModuleClass
 from tslint.core.rule import Target
 from tslint.core.settings import ModelSettings, Settings
+from tslint.dynamic.building.specs import parse_reference
 from tslint.dynamic.sandbox import Channel, Task
-from tslint.dynamic.specs import parse_reference
 
 _SAMPLE_INPUT = "float32[batch,3,height=224,width=224]"
 
@@ -56,7 +56,7 @@ class Job(ABC):
         return Task(self.name, self._start, self.group)
 
     def _start(self, channel: Channel) -> None:
-        from tslint.dynamic.device import is_simulated
+        from tslint.dynamic.devices.device import is_simulated
 
         channel.send(Simulation(is_simulated(self.settings)))
         self.work(channel)
@@ -75,7 +75,7 @@ class NamedJob(Job):
         return str(self.model.root / parse_reference(self.name).place)
 
     def work(self, channel: Channel) -> None:
-        from tslint.dynamic.named import check_named
+        from tslint.dynamic.building.named import check_named
 
         check_named(self, channel)
 

@@ -14,7 +14,7 @@ from tslint.core.errors import UsageError
 from tslint.core.finding import ModuleClass
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.dynamic import specs
+from tslint.dynamic.building import specs
 from tslint.dynamic.discovery.hierarchy import Hierarchy
 from tslint.dynamic.jobs import (
     ArchiveJob,

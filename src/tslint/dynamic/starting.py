@@ -34,7 +34,7 @@ def make_pool(settings: Settings, sources: Iterable[str]) -> Pool:
 def _preload(settings: Settings, sources: Iterable[str]) -> None:
     from tslint.dynamic.targets.preload import preload
 
-    importlib.import_module("tslint.dynamic.named")
+    importlib.import_module("tslint.dynamic.building.named")
     preload(settings.targets, settings)
     pattern = re.compile(rf"^\s*(?:from|import) ({'|'.join(_LIBRARIES)})\b", re.MULTILINE)
     uses = Counter(name for source in sources for name in set(pattern.findall(source)))

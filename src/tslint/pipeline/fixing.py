@@ -79,7 +79,7 @@ def _proof(workspace: Workspace, report: Report) -> Iterator[Prove | None]:
     if not workspace.settings.dynamic:
         yield None
         return
-    from tslint.dynamic.proof import Prover
+    from tslint.dynamic.proving.proof import Prover
 
     is_shared = workspace.settings.run or workspace.models_from_flags
     with TemporaryDirectory(prefix="tslint-") as scratch:

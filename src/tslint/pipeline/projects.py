@@ -64,7 +64,7 @@ def find_workspace(
 
 
 def _model_files(settings: Settings) -> Iterator[Path]:
-    from tslint.dynamic.specs import model_file
+    from tslint.dynamic.building.specs import model_file
 
     return filter(None, map(model_file, settings.models))
 

@@ -8,7 +8,7 @@ import torch
 
 from tslint.core.settings import DimBounds
 from tslint.dynamic.capture.snapshot import Snapshot
-from tslint.dynamic.inputs import tensors_of
+from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.subject import Example, TensorSpec
 
 _UNBOUNDED = 2**31

@@ -14,15 +14,15 @@ from tslint.core.finding import Span
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.dynamic import locate
+from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.capture.frames import caller, is_within_constructor
 from tslint.dynamic.capture.records import Format, Save
 from tslint.dynamic.capture.saving import copy_saved, save_inputs
 from tslint.dynamic.capture.snapshot import Flags, Snapshot
-from tslint.dynamic.cloning import clone
-from tslint.dynamic.device import serving
-from tslint.dynamic.inputs import copied
+from tslint.dynamic.devices.device import serving
+from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.jobs import Promise
-from tslint.dynamic.labels import patched
+from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.sandbox import Channel
 from tslint.dynamic.subject import Example
 

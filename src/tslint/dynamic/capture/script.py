@@ -16,23 +16,24 @@ import torch
 
 from tslint.core.report import Report
 from tslint.core.source import read_source
-from tslint.dynamic import deployment, loading, locate
+from tslint.dynamic import deployment, locate
+from tslint.dynamic.building import loading
+from tslint.dynamic.building.cloning import clone
+from tslint.dynamic.building.importing import enter_project
+from tslint.dynamic.building.specs import parse_inputs
+from tslint.dynamic.building.subjects import Given, examined, failed, prepare
 from tslint.dynamic.capture.axes import declared_dims
 from tslint.dynamic.capture.recorder import Recorder
 from tslint.dynamic.capture.snapshot import Snapshot
 from tslint.dynamic.capture.train_mode import train_mode_faults
-from tslint.dynamic.cloning import clone
-from tslint.dynamic.device import is_simulated, serving
-from tslint.dynamic.importing import enter_project
+from tslint.dynamic.devices.device import is_simulated, serving
+from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.jobs import ScriptJob
-from tslint.dynamic.labels import patched
+from tslint.dynamic.probing.seeds import seed_all
+from tslint.dynamic.probing.waking import checkpoints_noticed
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Pool, Task
-from tslint.dynamic.seeds import seed_all
-from tslint.dynamic.specs import parse_inputs
-from tslint.dynamic.subjects import Given, examined, failed, prepare
 from tslint.dynamic.targets.base import Unchecked
-from tslint.dynamic.waking import checkpoints_noticed
 
 _EXPORTERS = "torch.jit.trace, trace_module or script, torch.export.export or torch.onnx.export"
 _SPARE_SECONDS = 10

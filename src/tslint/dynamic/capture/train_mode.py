@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tslint.catalogue.state import EXPORT_IN_TRAIN_MODE
 from tslint.core.finding import Span
-from tslint.dynamic import compare
-from tslint.dynamic.bench import Bench
-from tslint.dynamic.inputs import describe
+from tslint.dynamic.probing import compare
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Artifact
 

@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from tslint.dynamic.building.loading import required_parameters
 from tslint.dynamic.discovery.usage import annotation_from_use
 from tslint.dynamic.inference.words import SWITCHES, words
-from tslint.dynamic.loading import required_parameters
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,21 @@ import itertools
 from dataclasses import replace
 from types import ModuleType
 
-from tslint.dynamic import declared, loading
-from tslint.dynamic.device import serving
+from tslint.dynamic.building import declared, loading
+from tslint.dynamic.building.importing import enter_project, import_file
+from tslint.dynamic.building.specs import parse_inputs
+from tslint.dynamic.building.subjects import Given, Prepared, examined, failed, has_method, prepare
+from tslint.dynamic.devices.device import serving
 from tslint.dynamic.discovery.offline import forbid_downloads
 from tslint.dynamic.discovery.recipes import Recipe, recipes
-from tslint.dynamic.importing import enter_project, import_file
 from tslint.dynamic.inference import NoInput, Rehearsal
-from tslint.dynamic.inputs import describe
 from tslint.dynamic.jobs import DiscoveredJob, Promise, Unimportable, settings_entry
+from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.probing.seeds import seed_all
+from tslint.dynamic.probing.waking import checkpoints_noticed
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel
-from tslint.dynamic.seeds import seed_all
-from tslint.dynamic.specs import parse_inputs
-from tslint.dynamic.subjects import Given, Prepared, examined, failed, has_method, prepare
 from tslint.dynamic.targets.base import Unchecked
-from tslint.dynamic.waking import checkpoints_noticed
 
 _MOST_SEARCHES = 3
 

@@ -9,6 +9,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from tslint.dynamic.building.loading import evaluate, required_parameters
 from tslint.dynamic.discovery.arguments import (
     STYLES,
     MadeUpConfig,
@@ -16,7 +17,6 @@ from tslint.dynamic.discovery.arguments import (
     parameters_to_fill,
     without_downloads,
 )
-from tslint.dynamic.loading import evaluate, required_parameters
 
 _MOST_CALL_SITES = 3
 _MOST_FACTORIES = 2

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from tslint.dynamic.building.loading import explain, lacks_cuda
 from tslint.dynamic.inference.conventions import conventional_examples
 from tslint.dynamic.inference.guess import Guess, fixed_axes
 from tslint.dynamic.inference.hints import Hints
@@ -14,8 +15,7 @@ from tslint.dynamic.inference.search import Found, search
 from tslint.dynamic.inference.signature import arguments_of, assembled
 from tslint.dynamic.inference.templates import templates
 from tslint.dynamic.inference.trial import Trial, attempt
-from tslint.dynamic.inputs import changed, describe, tensors_in
-from tslint.dynamic.loading import explain, lacks_cuda
+from tslint.dynamic.probing.inputs import changed, describe, tensors_in
 from tslint.dynamic.subject import Example, TensorSpec
 from tslint.dynamic.targets.base import Unchecked
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from tslint.dynamic.declared import as_example
-from tslint.dynamic.inputs import tensors_in
+from tslint.dynamic.building.declared import as_example
+from tslint.dynamic.probing.inputs import tensors_in
 from tslint.dynamic.subject import Example
 
 _ON_THE_MODEL = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from tslint.dynamic.inference.guess import Axis, Guess, Slot
 from tslint.dynamic.inference.hints import Hints
 from tslint.dynamic.inference.trial import Trial
-from tslint.dynamic.inputs import tensors_in
+from tslint.dynamic.probing.inputs import tensors_in
 
 Move = tuple[float, Guess]
 """A further guess, and how far-fetched it is."""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tslint.dynamic.building.loading import required_parameters
 from tslint.dynamic.inference.hints import source_of
-from tslint.dynamic.loading import required_parameters
 from tslint.dynamic.subject import Example
 
 _ANONYMOUS = inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)

@@ -13,8 +13,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tslint.dynamic import internals
-from tslint.dynamic.inputs import tensors_in
-from tslint.dynamic.labels import Labels, operands
+from tslint.dynamic.devices.labels import Labels, operands
+from tslint.dynamic.probing.inputs import tensors_in
 from tslint.dynamic.subject import Example
 
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")

@@ -12,7 +12,7 @@ from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 
 @dataclass

@@ -7,7 +7,7 @@ from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program import within_bounds
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
     from tslint.dynamic.targets.guards import Guard, Sizes
 
 

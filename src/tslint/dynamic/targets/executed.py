@@ -12,7 +12,7 @@ from tslint.dynamic.locate import is_user_file, resolved, span_at, statement_key
 from tslint.dynamic.targets.sites import all_nodes, span_of
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 
 def executed_lines(bench: "Bench") -> list[tuple[Path, int]]:

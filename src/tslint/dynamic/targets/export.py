@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from tslint.dynamic.inputs import describe
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import program
@@ -19,7 +19,7 @@ from tslint.dynamic.targets.program import GuardedArtifact, Packed
 from tslint.dynamic.targets.refusals import refusal
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
     from tslint.dynamic.targets.guards import Guard
 
 _MOST_ENLARGEMENTS = 5

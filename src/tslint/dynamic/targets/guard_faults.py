@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from tslint.catalogue import export
 from tslint.core.finding import Span
-from tslint.dynamic.dims import Dim
-from tslint.dynamic.inputs import describe, tensors_in
+from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.inputs import describe, tensors_in
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.targets.guards import Guard, Sizes, lowest_size
 from tslint.dynamic.targets.mechanism import operation, size_mechanism
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _LONGEST_CONDITION = 70
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from tslint.catalogue import RULES, data, export
 from tslint.core.finding import Finding
-from tslint.dynamic.inputs import describe
 from tslint.dynamic.locate import statement_key
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import program
@@ -18,7 +18,7 @@ from tslint.dynamic.targets.program import GuardedArtifact
 from tslint.dynamic.targets.refusals import data_attributes
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _REFUSAL_CODES = (export.CHECK_OF_VALUES.code, export.UNSAVEABLE_PROGRAM.code)
 _SIZE_CODES = ("TSL1", "TSL2", export.SPECIALISED_DIMENSION.code, export.RESTRICTING_GUARD.code)

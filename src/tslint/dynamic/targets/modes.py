@@ -10,16 +10,16 @@ import torch
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
 from tslint.core.rule import Target
-from tslint.dynamic import compare
-from tslint.dynamic.inputs import describe
-from tslint.dynamic.labels import patched
+from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.locate import is_user_file
+from tslint.dynamic.probing import compare
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.targets.sites import current_sites
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
 _QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {

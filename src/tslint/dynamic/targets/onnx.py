@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tslint.catalogue.export import TRANSLATION_MISMATCH
-from tslint.dynamic.inputs import copied, describe
-from tslint.dynamic.labels import patched
+from tslint.dynamic.devices.labels import patched
+from tslint.dynamic.probing.inputs import copied, describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets import onnx_runtime, program
@@ -24,7 +24,7 @@ from tslint.dynamic.tracing.flips import flipping_inputs
 from tslint.dynamic.tracing.session import Session
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
     from tslint.dynamic.targets.guards import Guard
 
 _STEP = "torch.onnx.export"

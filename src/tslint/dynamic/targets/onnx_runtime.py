@@ -12,13 +12,13 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Span
-from tslint.dynamic import compare
+from tslint.dynamic.probing import compare
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Refusal
 from tslint.dynamic.targets.refusals import gist, stack_spans
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\()([^')]+)")
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tslint.dynamic import device
-from tslint.dynamic.inputs import copied, tensors_of
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact
 from tslint.dynamic.targets.refusals import refusal
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
     from tslint.dynamic.targets.guards import Guard, Sizes
 
 _TRIES_PER_GUARD = 12

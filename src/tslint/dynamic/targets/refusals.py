@@ -11,9 +11,9 @@ import torch
 from tslint.catalogue import data, export, shape
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic.device import has_gpu
+from tslint.dynamic.devices.device import has_gpu
+from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.locate import is_user_file, span_at, statement_key, text_stack
-from tslint.dynamic.pins import node_stack
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Refusal, Unchecked
 from tslint.dynamic.targets.executed import executed_nodes
@@ -21,7 +21,7 @@ from tslint.dynamic.targets.mechanism import only_reports, operation, value_mech
 from tslint.dynamic.targets.sites import error_locals, error_sites
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
 _NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is not allocated")

@@ -9,9 +9,9 @@ import torch
 
 from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
-from tslint.dynamic import device
-from tslint.dynamic.inputs import describe
+from tslint.dynamic.devices import device
 from tslint.dynamic.locate import is_user_file, statement_key, summary, text_stack
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch, Refusal
@@ -21,7 +21,7 @@ from tslint.dynamic.targets.script_errors import compile_fault
 from tslint.dynamic.targets.script_pins import pin_faults, served_on_cpu
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 
 class ScriptExporter(Exporter):

@@ -14,7 +14,7 @@ from tslint.catalogue import script as rules
 from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic.labels import patched
+from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.locate import is_user_file, resolved, source_line, span_at, text_stack
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_lines
@@ -26,7 +26,7 @@ from tslint.dynamic.targets.sites import (
 )
 
 if TYPE_CHECKING:
-    from tslint.dynamic.bench import Bench
+    from tslint.dynamic.probing.bench import Bench
 
 _FRAME = re.compile(r'^ *File "', re.MULTILINE)
 _ATTRIBUTE = re.compile(r"in attribute '\w+\.(\w+)'|Could not cast attribute '(\w+)'")

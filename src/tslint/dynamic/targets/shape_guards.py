@@ -10,7 +10,7 @@ from torch._guards import TracingContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.traceback import get_current_meta
 
-from tslint.dynamic.labels import patched
+from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.locate import is_user_file, resolved, text_lines
 from tslint.dynamic.targets.guards import Guard
 from tslint.dynamic.targets.sites import Site, current_sites

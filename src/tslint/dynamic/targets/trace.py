@@ -9,10 +9,11 @@ from typing import Any
 from tslint.catalogue import RULES
 from tslint.catalogue.state import STALE_CACHE
 from tslint.core.finding import Finding
-from tslint.dynamic import device, inputs, state
-from tslint.dynamic.bench import Bench
+from tslint.dynamic.devices import device
+from tslint.dynamic.devices.pins import graph_pins
 from tslint.dynamic.locate import resolved, statement_key
-from tslint.dynamic.pins import graph_pins
+from tslint.dynamic.probing import inputs, state
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch

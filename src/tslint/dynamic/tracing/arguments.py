@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from tslint.dynamic import internals
+from tslint.dynamic.devices.labels import operands
 from tslint.dynamic.internals import Node
-from tslint.dynamic.labels import operands
 
 LITERALS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
 _TAKE_ONLY_THE_TYPE = frozenset({"to", "type_as"})

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tslint.dynamic import compare, inputs, locate
+from tslint.dynamic import locate
 from tslint.dynamic.locate import Site
+from tslint.dynamic.probing import compare, inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Mismatch

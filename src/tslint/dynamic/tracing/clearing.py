@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tslint.core.finding import Finding
-from tslint.dynamic import device, inputs, locate
-from tslint.dynamic.bench import Bench
+from tslint.dynamic import locate
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing import inputs
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing import influence

@@ -11,8 +11,8 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic import internals, locate
+from tslint.dynamic.devices.pins import Pin
 from tslint.dynamic.locate import Site
-from tslint.dynamic.pins import Pin
 from tslint.dynamic.results import Fault
 from tslint.dynamic.tracing.recording import Recording, Why
 

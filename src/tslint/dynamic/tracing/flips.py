@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from tslint.dynamic import locate, values
-from tslint.dynamic.dims import Dim
+from tslint.dynamic import locate
+from tslint.dynamic.probing import values
+from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording

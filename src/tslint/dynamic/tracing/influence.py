@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from tslint.dynamic import compare, locate
+from tslint.dynamic import locate
+from tslint.dynamic.probing import compare
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording
 from tslint.dynamic.tracing.session import Session
 

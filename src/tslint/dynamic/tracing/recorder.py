@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from tslint.dynamic import internals, locate
-from tslint.dynamic.labels import Labels, operands, operator_name
+from tslint.dynamic.devices.labels import Labels, operands, operator_name
 from tslint.dynamic.locate import Site
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog

@@ -17,9 +17,10 @@ from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import inputs, internals, locate
-from tslint.dynamic.bench import Bench
-from tslint.dynamic.pins import node_stack
+from tslint.dynamic import internals, locate
+from tslint.dynamic.devices.pins import node_stack
+from tslint.dynamic.probing import inputs
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Refusal
 from tslint.dynamic.tracing.recording import Workaround

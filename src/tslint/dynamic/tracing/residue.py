@@ -11,9 +11,10 @@ from torch import Tensor
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import compare, inputs, internals, locate, state
+from tslint.dynamic import internals, locate
+from tslint.dynamic.devices.pins import node_lines
 from tslint.dynamic.internals import Graph, Value
-from tslint.dynamic.pins import node_lines
+from tslint.dynamic.probing import compare, inputs, state
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.tracing.recording import same

@@ -9,8 +9,9 @@ from torch import Tensor
 from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic import inputs, locate
+from tslint.dynamic import locate
 from tslint.dynamic.locate import Site
+from tslint.dynamic.probing import inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Mismatch

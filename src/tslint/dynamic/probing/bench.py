@@ -14,10 +14,12 @@ from torch.overrides import TorchFunctionMode
 
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
-from tslint.dynamic import compare, device, inputs, internals, locate, seeds, waking
-from tslint.dynamic.dims import Dim
-from tslint.dynamic.probes import Probes
-from tslint.dynamic.snapshot import Snapshot, modules_of
+from tslint.dynamic import internals, locate
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing import compare, inputs, seeds, waking
+from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.probes import Probes
+from tslint.dynamic.probing.snapshot import Snapshot, modules_of
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
 

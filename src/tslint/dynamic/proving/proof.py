@@ -16,8 +16,8 @@ from tslint.core.settings import Settings
 from tslint.core.source import overlay, read_source
 from tslint.dynamic import locate
 from tslint.dynamic.discovery.hierarchy import Hierarchy
-from tslint.dynamic.drafts import OBJECTION, RECORD, DraftJob
 from tslint.dynamic.jobs import DiscoveredJob, Job
+from tslint.dynamic.proving.drafts import OBJECTION, RECORD, DraftJob
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Pool
 from tslint.dynamic.session import named_jobs

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
 from tslint.core.finding import Related, Span
-from tslint.dynamic import compare, inputs, internals, locate, seeds
-from tslint.dynamic.bench import Bench
+from tslint.dynamic import internals, locate
+from tslint.dynamic.probing import compare, inputs, seeds
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.snapshot import Slot
 from tslint.dynamic.results import Fault
-from tslint.dynamic.snapshot import Slot
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Mismatch
 

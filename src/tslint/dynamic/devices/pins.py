@@ -13,7 +13,7 @@ import torch
 
 from tslint.core.finding import Span
 from tslint.dynamic import internals, locate
-from tslint.dynamic.device import names_gpu
+from tslint.dynamic.devices.device import names_gpu
 from tslint.dynamic.internals import Graph, Node, Value
 
 _LIKE_FIRST = frozenset(

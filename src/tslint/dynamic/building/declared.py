@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.specs import INTEGERS, InputSpec, given_sizes
+from tslint.dynamic.building.specs import INTEGERS, InputSpec, given_sizes
 from tslint.dynamic.subject import Example, TensorSpec
 from tslint.dynamic.targets.base import Unchecked
 

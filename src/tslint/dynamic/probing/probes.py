@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from tslint.core.settings import Settings
-from tslint.dynamic import inputs, sizes, values
-from tslint.dynamic.dims import Dim, Shapes, declared_dims, explored_dims, reshaped
+from tslint.dynamic.probing import inputs, sizes, values
+from tslint.dynamic.probing.dims import Dim, Shapes, declared_dims, explored_dims, reshaped
+from tslint.dynamic.probing.values import Source, Variation
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.values import Source, Variation
 
 DEFAULT_PROBES = 40
 _ALWAYS_AFFORDABLE = 2**16

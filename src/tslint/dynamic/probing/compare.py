@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.dynamic.inputs import walk
+from tslint.dynamic.probing.inputs import walk
 
 _ROUNDING = {torch.float64: 1e-9, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 _DEFAULT_ROUNDING = 1e-5

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from tslint.core.settings import ModelSettings
-from tslint.dynamic import loading
-from tslint.dynamic.declared import as_examples
-from tslint.dynamic.device import serving
-from tslint.dynamic.importing import enter_project
+from tslint.dynamic.building import loading
+from tslint.dynamic.building.declared import as_examples
+from tslint.dynamic.building.importing import enter_project
+from tslint.dynamic.building.specs import parse_inputs, parse_reference
+from tslint.dynamic.building.subjects import Given, Prepared, examined, failed, prepare
+from tslint.dynamic.devices.device import serving
 from tslint.dynamic.inference import NoInput
 from tslint.dynamic.jobs import NamedJob, settings_entry
+from tslint.dynamic.probing.seeds import seed_all
+from tslint.dynamic.probing.waking import checkpoints_noticed
 from tslint.dynamic.sandbox import Channel
-from tslint.dynamic.seeds import seed_all
-from tslint.dynamic.specs import parse_inputs, parse_reference
 from tslint.dynamic.subject import Example
-from tslint.dynamic.subjects import Given, Prepared, examined, failed, prepare
 from tslint.dynamic.targets.base import Unchecked
-from tslint.dynamic.waking import checkpoints_noticed
 
 
 def check_named(job: NamedJob, channel: Channel) -> None:

@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from tslint.core.settings import Settings
 from tslint.dynamic import internals
-from tslint.dynamic.labels import Labels, operands, operator_name, patched
+from tslint.dynamic.devices.labels import Labels, operands, operator_name, patched
 from tslint.dynamic.locate import is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tslint.dynamic import internals
-from tslint.dynamic.labels import patched
+from tslint.dynamic.devices.labels import patched
 
 _DORMANT = 1e-3
 _FAINT_SIGNAL = 0.3

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tslint.dynamic.dims import Dim
+from tslint.dynamic.probing.dims import Dim
 
 Sizes = dict[Dim, int]
 

@@ -15,9 +15,9 @@ import torch
 
 from tslint.core.files import display_path
 from tslint.dynamic import locate
-from tslint.dynamic.cloning import clone
-from tslint.dynamic.importing import import_file
-from tslint.dynamic.specs import Reference
+from tslint.dynamic.building.cloning import clone
+from tslint.dynamic.building.importing import import_file
+from tslint.dynamic.building.specs import Reference
 from tslint.dynamic.targets.base import Unchecked
 
 Builder = Callable[[], Any]

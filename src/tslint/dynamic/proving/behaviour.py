@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from tslint.core.settings import Settings
-from tslint.dynamic import compare, device, inputs, locate, seeds
-from tslint.dynamic.bench import Bench
+from tslint.dynamic import locate
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing import compare, inputs, seeds
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example, Subject
 
 _Result = list[Tensor] | str

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
-from tslint.dynamic import inputs, state
-from tslint.dynamic.bench import Bench
+from tslint.dynamic.probing import inputs, state
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
 

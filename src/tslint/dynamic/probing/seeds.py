@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tslint.dynamic.device import has_gpu
+from tslint.dynamic.devices.device import has_gpu
 
 
 def seed_all(seed: int, python_seed: int | None = None) -> None:

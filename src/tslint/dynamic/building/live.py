@@ -15,14 +15,15 @@ from tslint.core.files import display_path
 from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.dynamic import loading, locate
-from tslint.dynamic.cloning import clone
-from tslint.dynamic.device import is_simulated, serving
-from tslint.dynamic.inputs import copied
+from tslint.dynamic import locate
+from tslint.dynamic.building import loading
+from tslint.dynamic.building.cloning import clone
+from tslint.dynamic.building.subjects import Given, examined, failed, prepare
+from tslint.dynamic.devices.device import is_simulated, serving
+from tslint.dynamic.probing.inputs import copied
+from tslint.dynamic.probing.seeds import generators_kept
 from tslint.dynamic.reconcile import reconcile
-from tslint.dynamic.seeds import generators_kept
 from tslint.dynamic.session import NO_GPU
-from tslint.dynamic.subjects import Given, examined, failed, prepare
 from tslint.dynamic.targets.base import Unchecked
 
 

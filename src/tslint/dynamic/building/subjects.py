@@ -9,15 +9,16 @@ import torch
 
 from tslint.core.finding import Finding
 from tslint.core.settings import DimBounds, Settings
-from tslint.dynamic import declared, deployment
-from tslint.dynamic.device import is_simulated
+from tslint.dynamic import deployment
+from tslint.dynamic.building import declared
+from tslint.dynamic.building.loading import Builder, explain, step
+from tslint.dynamic.building.specs import InputSpec
+from tslint.dynamic.devices.device import is_simulated
 from tslint.dynamic.examine import examine
 from tslint.dynamic.inference import Rehearsal, infer
 from tslint.dynamic.inference.signature import omitted
-from tslint.dynamic.inputs import tensors_of
-from tslint.dynamic.loading import Builder, explain, step
+from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.results import Examination
-from tslint.dynamic.specs import InputSpec
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import ArtifactHook, Unchecked
 

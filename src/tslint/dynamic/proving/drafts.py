@@ -32,7 +32,7 @@ class DraftJob:
         return Task(self.job.name, self._work)
 
     def _work(self, channel: Channel) -> None:
-        from tslint.dynamic import subjects
+        from tslint.dynamic.building import subjects
 
         _serve(self.contents)
         subjects.WATCHERS.append(self._record)
@@ -40,7 +40,8 @@ class DraftJob:
             self.job.task().work(channel)
 
     def _record(self, subject: Subject, settings: Settings) -> None:
-        from tslint.dynamic import behaviour, locate
+        from tslint.dynamic import locate
+        from tslint.dynamic.proving import behaviour
         from tslint.dynamic.targets.base import Unchecked
 
         # The models of a script are named by their line, which a fix may shift.

@@ -1,0 +1,1 @@
+"""From what the user named, or holds, to a model with examples."""

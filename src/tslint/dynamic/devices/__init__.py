@@ -1,0 +1,1 @@
+"""The simulated GPU, and the devices that a graph is tied to."""

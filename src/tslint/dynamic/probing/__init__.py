@@ -1,0 +1,1 @@
+"""Makes inputs, runs eager mode and the artifact on them, and compares."""

@@ -1,0 +1,1 @@
+"""Tries fixes on scratch copies before they are saved."""
