@@ -43,6 +43,7 @@ class Analyser:
             read |= run.files_read
             missing |= run.files_missed
             result.skipped += [(str(file), line) for file, line in sorted(run.not_analysed)]
+            run.release()
         result.candidates = list(dict.fromkeys(result.candidates))
         result.read = dict(sorted((str(file), self._digest(file)) for file in read if file.suffix))
         result.missing = sorted(missing)

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tslint.core.settings import Settings
@@ -75,7 +75,8 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
     stack = threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
-        thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
+        context = contextvars.copy_context()
+        thread = threading.Thread(target=context.run, args=(_with_room, work), daemon=True)
         thread.start()
         thread.join()
     finally:
@@ -84,3 +85,12 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
     if failures:
         raise failures[0]
     return results
+
+
+def _with_room(work: Callable[[], None]) -> None:
+    work()
+
+
+# CPython maps frames in small chunks and unmaps each when it empties, which a recursion that
+# hovers at a chunk's edge pays for on every call. One outsize frame gets a chunk that lasts.
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**17)

@@ -165,6 +165,7 @@ def _dict_comprehension(frame: Frame, node: cst.DictComp) -> Value:
 
 
 def _lambda(frame: Frame, node: cst.Lambda) -> Value:
+    frame.run.closed_over.append(frame)
     return Function("lambda", frame.module, local=(frame.activation.fragment, node, frame))
 
 

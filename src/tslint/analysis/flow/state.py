@@ -10,12 +10,12 @@ from pathlib import Path
 
 import libcst as cst
 
-from tslint.analysis.events import Activation, AttributeWrite, Event, Place
+from tslint.analysis.events import Activation, AttributeWrite, Call, Event, Place
 from tslint.analysis.flow.caches import Attribute, Guard
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
-from tslint.analysis.values import Class, Instance, Value
+from tslint.analysis.values import UNKNOWN, Class, Instance, Value
 from tslint.core.rule import Target
 
 
@@ -49,6 +49,7 @@ class Run:
     stand_ins: dict[Class, Instance] = field(default_factory=dict)
     activations: Counter[Hashable] = field(default_factory=Counter)
     stack: list[Hashable] = field(default_factory=list)
+    closed_over: list[Frame] = field(default_factory=list)
 
     branch: object = field(default_factory=object)
     whole_model: bool = False
@@ -76,6 +77,17 @@ class Run:
             if self.fragments[key] is None:
                 self.not_analysed.add((module.path, region.line))
         return self.fragments[key]
+
+    def release(self) -> None:
+        """Break the run's cycles. Collecting them would walk every cached tree as well."""
+        for event in self.events:
+            if type(event) is Call:
+                event.result, event.receiver, event.args, event.keywords = UNKNOWN, None, [], {}
+        for cls in self.classes.values():
+            cls.lineage, cls.members = [], {}
+        for frame in self.closed_over:
+            frame.variables, frame.returns = {}, []
+        vars(self).clear()
 
     @contextmanager
     def uncertain(self, *, conditional: bool = True, dormant: bool = False) -> Iterator[None]:

@@ -270,6 +270,7 @@ def _define(frame: Frame, node: cst.FunctionDef) -> None:
     local = (frame.activation.fragment, node, frame)
     name = node.name.value
     frame.variables[name] = Function(name, frame.module, decorators=decorators, local=local)
+    frame.run.closed_over.append(frame)
 
 
 def _define_class(frame: Frame, node: cst.ClassDef) -> None:

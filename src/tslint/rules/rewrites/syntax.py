@@ -56,7 +56,9 @@ class Syntax:
             yield node
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.parent(node)
+        return node
 
     def function_of(self, node: ast.AST) -> Function | None:
         """The outermost function around it. Its closures share its names."""

@@ -5,6 +5,7 @@ import math
 import operator
 import random
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tslint.rules.rewrites.draft import Unsuitable, require
@@ -82,12 +83,9 @@ class Trial:
         return tuple(self._choose(tensor, axis) for axis in range(self._rank))
 
     def _variable(self, name: ast.Name) -> Any:
-        syntax, stores = self._syntax, self._earlier_stores(name)
-        if not stores:
+        syntax, store = self._syntax, _reaching_store(self._syntax, name)
+        if store is None:
             return self._choose(name)
-        store = stores[-1]
-        require(syntax.dominates(store, name))
-        require(not syntax.in_loop(name) or syntax.stores(name) == stores)
         if value := syntax.assigned(store):
             return self.value(value)
         holder = syntax.parent(store)
@@ -102,14 +100,31 @@ class Trial:
             return held[index - len(holder.elts) if stars and stars[0] < index else index]
         raise Unsuitable
 
-    def _earlier_stores(self, name: ast.Name) -> list[ast.expr]:
-        syntax = self._syntax
-        return [n for n in syntax.stores(name) if end(syntax.statement_of(n)) <= start(name)]
-
     def _choose(self, node: ast.expr, axis: int | None = None) -> int:
-        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-        key = ast.unparse(node), axis, *(len(self._earlier_stores(name)) for name in names)
+        key = _identity(self._syntax, node), axis
         return self._chosen.setdefault(key, self._random.randint(1, self._largest))
+
+
+# Every trial of one test asks the same questions of the syntax.
+@lru_cache(maxsize=64)
+def _reaching_store(syntax: Syntax, name: ast.Name) -> ast.expr | None:
+    stores = _earlier_stores(syntax, name)
+    if not stores:
+        return None
+    require(syntax.dominates(stores[-1], name))
+    require(not syntax.in_loop(name) or syntax.stores(name) == stores)
+    return stores[-1]
+
+
+@lru_cache(maxsize=64)
+def _identity(syntax: Syntax, node: ast.expr) -> tuple[object, ...]:
+    """Equal for two expressions that are spelled alike, with no assignment between them."""
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return ast.unparse(node), *(len(_earlier_stores(syntax, name)) for name in names)
+
+
+def _earlier_stores(syntax: Syntax, name: ast.Name) -> list[ast.expr]:
+    return [n for n in syntax.stores(name) if end(syntax.statement_of(n)) <= start(name)]
 
 
 def holds_when_false(
