@@ -6,6 +6,10 @@ FAULTY = {
     "unpacking": "b, c, h, w = self.conv(x).shape\nreturn x / float(h * w)  # TSL101",
     "star unpacking": "*_, h, w = x.shape\nreturn x[..., : int(h / 2)]  # TSL101",
     "rest of a shape": "b, c, *rest = x.shape\nreturn x / np.prod(rest)  # TSL102",
+    "length that attention sums over": (
+        "b, t, c = x.shape\nq = self.fc(x)\n"
+        "return (q @ q.transpose(1, 2) / math.sqrt(t)).softmax(-1) @ q  # TSL101"
+    ),
     "dict": "s = {'rows': x.size(2)}\nreturn x / math.sqrt(s['rows'])  # TSL101",
     "list built in a loop": """
         sides = []

@@ -15,7 +15,8 @@ _EXPORTS = re.compile(
     r"\b(trace|trace_module|script|export|dynamo_export|optimize_for_inference)\("
     r"|jit\.(load|save)\(|torch_tensorrt"
 )
-_EXPORT_IMPORTS = re.compile(r"\b(jit|onnx|torch\.export|torch_tensorrt)\b")
+_EXPORT_WORDS = ("jit", "onnx", "torch.export", "torch_tensorrt")
+_EXPORT_IMPORTS = re.compile(rf"\b({'|'.join(map(re.escape, _EXPORT_WORDS))})\b")
 
 
 def model_classes(run: Run, module: Module) -> list[Class]:
@@ -68,7 +69,7 @@ class FileInterpreter:
 
     def _run_export_scripts(self) -> None:
         text = self.module.source.text
-        if not _EXPORT_IMPORTS.search(text):
+        if not any(word in text for word in _EXPORT_WORDS) or not _EXPORT_IMPORTS.search(text):
             return
         aliases = re.findall(r"\b(?:trace|trace_module|script|export) as (\w+)", text)
         exports = re.compile("|".join([_EXPORTS.pattern, *(rf"\b{name}\(" for name in aliases)]))

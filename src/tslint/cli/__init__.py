@@ -14,7 +14,10 @@ _INTERRUPTED = 130
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        return run_command(parse_arguments(sys.argv[1:] if argv is None else argv))
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        if argv is None and not arguments.dynamic:
+            gc.disable()  # The static pass collects for itself, and leaves a large heap of trees.
+        return run_command(arguments)
     except UsageError as error:
         say_error(str(error))
     except KeyboardInterrupt:

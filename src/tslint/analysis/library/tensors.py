@@ -176,7 +176,11 @@ def elementwise(place: Place, *values: Value, keeps_bool: bool = False) -> Tenso
 
 def sum_over(last_axis: Dim) -> None:
     """A last axis that a product sums over is a width, unless something says otherwise."""
-    if last_axis.shape is not None and last_axis.settled is None:
+    home = last_axis.shape
+    if home is None or last_axis.settled is not None:
+        return
+    # Attention sums over the sequence too, after a transpose has made it last.
+    if last_axis.varies < Varies.YES or home.at(-1) is last_axis:
         last_axis.settled = Varies.UNKNOWN
 
 

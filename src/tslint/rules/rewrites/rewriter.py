@@ -27,7 +27,7 @@ from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
-from tslint.rules.rewrites.syntax import Syntax, end, start, syntax_of
+from tslint.rules.rewrites.syntax import Syntax, children, end, start, syntax_of
 from tslint.rules.rewrites.table import REWRITES, WHILE_BUILDING
 
 _Extent = tuple[int, int, int, int]
@@ -144,5 +144,5 @@ def _node_at(syntax: Syntax, extent: _Extent) -> ast.expr | ast.stmt | None:
                 continue
             if node.lineno == extent[0] and _extent(syntax, node) == extent:
                 found = node
-        pending += ast.iter_child_nodes(node)
+        pending += children(node)
     return found

@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.source import Source
@@ -14,6 +14,8 @@ Position = tuple[int, int]
 _PURE_CALLS = frozenset(
     ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")
 )
+
+_LEAF_FIELDS = frozenset(("ctx", "op", "ops", "id", "attr", "arg", "type_comment"))
 
 
 class Syntax:
@@ -32,7 +34,7 @@ class Syntax:
         return self._parents[node]
 
     def _index(self, holder: ast.AST, line: int | None) -> None:
-        for part in ast.iter_child_nodes(holder):
+        for part in children(holder):
             self._parents[part] = holder
             is_elsewhere = isinstance(part, ast.stmt) and line and not _spans(part, line)
             if is_elsewhere or part in self._indexed:
@@ -43,9 +45,9 @@ class Syntax:
             self._indexed.add(part)
             pending = [part]
             for node in pending:
-                children = list(ast.iter_child_nodes(node))
-                self._parents.update(dict.fromkeys(children, node))
-                pending += children
+                for child in children(node):
+                    self._parents[child] = node
+                    pending.append(child)
 
     def top_at(self, line: int) -> ast.stmt | None:
         return next((top for top in self.tree.body if line <= (top.end_lineno or 0)), None)
@@ -75,11 +77,14 @@ class Syntax:
         """The names `word`, or with a leading dot the attributes, in the order of the text."""
         if scope not in self._mentions:
             found = self._mentions[scope] = defaultdict(list)
-            for node in ast.walk(scope):
+            pending = [scope]
+            for node in pending:
                 if type(node) is ast.Name:
                     found[node.id].append(node)
-                elif type(node) is ast.Attribute:
+                    continue
+                if type(node) is ast.Attribute:
                     found[f".{node.attr}"].append(node)
+                pending += children(node)
         return sorted(self._mentions[scope].get(word, ()), key=start)
 
     def reads(self, name: ast.Name) -> list[ast.expr]:
@@ -180,6 +185,24 @@ def syntax_of(source: Source) -> Syntax | None:
         return Syntax(source, parse_as_written(source.text))
     except (SyntaxError, ParseError, RecursionError):
         return None
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes` without contexts and operators, in a third of its time."""
+    found: list[ast.AST] = []
+    for name in _child_fields(type(node)):
+        value = getattr(node, name)
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
+
+
+@cache
+def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    names = () if kind is ast.Constant else kind._fields
+    return tuple(name for name in names if name not in _LEAF_FIELDS)
 
 
 def start(node: Written) -> Position:
