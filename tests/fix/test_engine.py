@@ -57,8 +57,8 @@ def numpy_products(paths):
 
 
 def settled(path, lint=numpy_products, **options):
-    fixer = Fixer([read_source(path)], **{"unsafe": False, **options})
-    fixer.settle(list(lint([path])), lint)
+    fixer = Fixer([read_source(path)], lint, **{"unsafe": False, **options})
+    fixer.settle(list(lint([path])))
     return fixer.changes[path]
 
 
@@ -273,3 +273,55 @@ def test_the_static_pass_lints_pending_fixes_and_its_cache_stays_true(folder, mo
     assert folder.found() == before != []
     assert folder.found("--fix") == []
     assert file.read_text() == folder.source("return x + x")
+
+
+class TestAFixThatBringsAFault:
+    PAIR = "def pair(v):\n    return (v, v) if isinstance(v, int) else v\n"
+    HALF = "def half(n: int):\n    return int(n / 2)\n"
+    GROW = "def grow(n):\n    n += 3\n    return n\n"
+
+    def write(self, folder, top, *lines):
+        body = "".join(f"        {line}\n" for line in lines)
+        model = f"class Net(nn.Module):\n    def forward(self, x):\n{body}"
+        return folder.write("net.py", f"from torch import nn\n{top}{model}")
+
+    def refused(self, report):
+        return [(fix["path"], fix["reason"]) for fix in report["fixes"] if not fix["applied"]]
+
+    def test_it_is_withheld_and_the_others_are_applied(self, folder):
+        file = self.write(
+            folder,
+            self.PAIR,
+            "x = x / x.shape[2:].numel()",
+            "a, b = pair(int(x.size(2) / 2))",
+            "return x[..., :a, :b] / len(x)",
+        )
+        [(_, reason)] = self.refused(folder.json("--fix"))
+        assert reason == "it would bring TSL107 at net.py:5, which this run cannot fix"
+        text = file.read_text()
+        assert all(part in text for part in ("math.prod", "int(x.size(2) / 2)", "x.shape[0]"))
+        assert folder.run("--diff").code == 0
+
+    def test_it_is_made_once_the_run_can_cure_that_too(self, folder):
+        helper = folder.write("sizes.py", self.GROW)
+        file = self.write(
+            folder, "from sizes import grow\n", "h = int(x.size(2))", "return x[..., : grow(h), :h]"
+        )
+        before = file.read_text()
+        [(_, reason)] = self.refused(folder.json("--fix"))
+        assert reason == "it would bring TSL108 at sizes.py:2, whose fix needs --unsafe-fixes"
+        assert file.read_text() == before
+        assert folder.found("--fix", "--unsafe-fixes") == []
+        assert "n = n + 3" in helper.read_text()
+
+    def test_it_may_be_in_a_file_that_the_fault_does_not_mention(self, folder):
+        helper = folder.write("sizes.py", self.HALF)
+        file = self.write(
+            folder,
+            f"from sizes import half\n{self.PAIR}",
+            "a, b = pair(half(x.size(2)))",
+            "return x[..., :a, :b] / len(x)",
+        )
+        assert [path for path, _ in self.refused(folder.json("--fix"))] == ["sizes.py"]
+        assert helper.read_text() == self.HALF
+        assert "x.shape[0]" in file.read_text()

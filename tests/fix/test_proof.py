@@ -132,3 +132,10 @@ def test_code_that_no_model_reaches_is_left(folder):
     path.write_text(path.read_text() + other)
     [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "."))
     assert reason.startswith("no model that ran reaches it")
+
+
+def test_a_cure_in_two_steps_is_proven_as_one(folder):
+    path = write(folder, "return torch.nn.functional.avg_pool1d(y.mT, int(y.size(1) / 2))")
+    report = folder.json(*NAMED, "--probes", "12", "--fix", ".")
+    assert outcomes(report) == [("TSL101", True), ("TSL104", True)]
+    assert "(y.size(1) // 2,)" in path.read_text()

@@ -1,23 +1,26 @@
 """Fixes and lints again, all in memory, until no fix is left."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tslint.core.files import display_path
 from tslint.core.finding import Edit, Finding
 from tslint.core.report import FixResult
 from tslint.core.source import Source, overlay
 from tslint.fix.edits import UnfixableError, fits
+from tslint.fix.gains import Look, files_behind, former_lines, gained
 from tslint.fix.rewriting import rewritten
 
 MAX_ROUNDS = 100
+_UNSETTLED = "the fixes for this file do not settle"
 
 Lint = Callable[[Sequence[Path]], Iterable[Finding]]
 """Lints these files, reading them with `read_source`."""
 
 Prove = Callable[[Finding, Mapping[Path, bytes], Mapping[Path, bytes]], str | None]
-"""Given a finding, and the changed files before and after its fix: why to turn it down, or None."""
+"""Given a finding, and the changed files before and after its cure: why to refuse it, or None."""
 
 
 @dataclass
@@ -41,28 +44,31 @@ class Change:
 
 
 class Fixer:
-    """Changes only `sources`, which must have been read before they were linted."""
+    """Changes only `sources`, which must have been read before they were linted.
+
+    Fixes are made in bulk. One at a time costs a lint each, so that is kept for a proof, and for a
+    file whose fixes brought a new fault.
+    """
 
     def __init__(
-        self, sources: Iterable[Source], *, unsafe: bool, prove: Prove | None = None
+        self, sources: Iterable[Source], lint: Lint, *, unsafe: bool, prove: Prove | None = None
     ) -> None:
         self.changes = {source.path: Change(source, source) for source in sources}
-        self._unsafe = unsafe
-        self._prove = prove
+        self._lint, self._unsafe, self._prove = lint, unsafe, prove
+        self._looks: dict[object, Look] = {}
 
-    def settle(self, findings: Iterable[Finding], lint: Lint) -> None:
-        everything = linted = list(self.changes)
-        findings = list(findings)
-        for _ in range(MAX_ROUNDS + (len(findings) if self._prove else 0)):
-            changed = self._fix_once(findings, linted)
-            if not changed and linted == everything:
-                return
-            # A fix can uncover a fault in another file, so the last look is at all of them.
-            linted = changed or everything
-            with overlay(self.contents()):
-                findings = list(lint(linted))
-        for path in changed:
-            self.changes[path].abandon("the fixes for this file do not settle")
+    def settle(self, findings: Iterable[Finding]) -> None:
+        first, everything = Look(self._sources(), list(findings)), set(self.changes)
+        self._looks[self._state(everything)] = first
+        if self._prove:
+            self._repeat(lambda each, found: self._fix_one(each, found, set()), everything)
+            return
+        self._repeat(self._fix_all, everything)
+        new = gained(first, self._look(everything))
+        for files in dict.fromkeys(frozenset(files_behind(each)) for each in new):
+            self._take_back(first, files)
+        # Linting those few shows a fault, unless the way to it starts in yet another file.
+        self._take_back(first, everything)
 
     def contents(self) -> dict[Path, bytes]:
         return {path: change.after.data for path, change in self.changes.items() if change.differs}
@@ -71,43 +77,138 @@ class Fixer:
         changes = self.changes.values()
         return tuple(fix for change in changes for fix in (*change.applied, *change.refused))
 
-    def _fix_once(self, findings: Iterable[Finding], linted: Sequence[Path]) -> list[Path]:
-        by_file = defaultdict(list)
-        for finding in findings:
-            if is_fixable(finding, unsafe=self._unsafe):
-                by_file[finding.span.path].append(finding)
-        return [path for path in linted if self._fix_file(self.changes[path], by_file[path])]
+    def _sources(self) -> dict[Path, Source]:
+        return {path: change.after for path, change in self.changes.items()}
 
-    def _fix_file(self, change: Change, findings: list[Finding]) -> bool:
-        """Whether anything changed. Fixes that clash with an earlier one are left for later."""
-        source, change.refused = change.after, []
-        findings.sort(key=lambda each: (not (each.fix and each.fix.safe), each.span, each.code))
+    def _state(self, paths: Collection[Path]) -> object:
+        return frozenset(self.changes.keys() & paths), frozenset(self.contents().items())
+
+    def _look(self, paths: Collection[Path]) -> Look:
+        state = self._state(paths)
+        if state not in self._looks:
+            with overlay(self.contents()):
+                findings = list(self._lint([path for path in self.changes if path in paths]))
+            self._looks[state] = Look(self._sources(), findings)
+        return self._looks[state]
+
+    def _repeat(
+        self,
+        step: Callable[[Change, list[Finding]], None],
+        everything: Collection[Path],
+        only: Path | None = None,
+    ) -> None:
+        """Takes each file through the step, and lints again, until that changes nothing."""
+        linted = everything
+        for _ in range(MAX_ROUNDS + len(self._look(everything).findings)):
+            look = self._look(linted)
+            by_file = self._fixable(look.findings)
+            for path, change in self.changes.items():
+                # A cure can reach into another file, whose findings are then out of place.
+                is_current = change.after.data == look.sources[path].data
+                if path in linted and only in (None, path) and is_current:
+                    change.refused = []
+                    step(change, by_file[path])
+            changed = [p for p, c in self.changes.items() if c.after.data != look.sources[p].data]
+            if not changed and linted is everything:
+                return
+            # A fix can uncover a fault in another file, so the last look is at all of them.
+            linted = changed or everything
+        for path in changed:
+            self.changes[path].abandon(_UNSETTLED)
+
+    def _take_back(self, first: Look, watched: Collection[Path]) -> None:
+        """Finds the files whose fixes bring new faults to these, and fixes them with more care."""
+
+        def faults() -> set[object]:
+            now = self._look(watched)
+            new = gained(first, now)
+            return {(each.span.path, each.code, former_lines(each, first, now)) for each in new}
+
+        def step(change: Change, findings: list[Finding]) -> None:
+            self._fix_one(change, findings, watched)
+
+        for path in sorted(self.contents(), key=lambda each: each not in watched):
+            if not (brought := faults()):
+                return
+            change = self.changes[path]
+            self.changes[path] = Change(change.before, change.before)
+            if brought <= faults():
+                self.changes[path] = change
+            else:
+                self._repeat(step, {path, *watched}, only=path)
+
+    def _fixable(self, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
+        by_file = defaultdict(list)
+        for each in sorted(findings, key=lambda f: (not (f.fix and f.fix.safe), f.span, f.code)):
+            if is_fixable(each, unsafe=self._unsafe):
+                by_file[each.span.path].append(each)
+        return by_file
+
+    def _fix_all(self, change: Change, findings: list[Finding]) -> None:
+        """Fixes that clash with an earlier one are left for later."""
+        source = change.after
         chosen: list[Edit] = []
         for finding in findings:
-            if finding.fix is None or not fits(finding.fix.edits, chosen):
-                continue
-            edits = [*chosen, *finding.fix.edits]
-            result = FixResult(finding.code, finding.span, finding.fix.message, applied=False)
-            try:
-                change.after = self._tried(finding, source, edits)
-            except UnfixableError as error:
-                change.refused.append(replace(result, reason=str(error)))
-            else:
-                chosen = edits
-                change.applied.append(replace(result, applied=True, proven=bool(self._prove)))
-                if self._prove:
-                    break  # The places of the other findings are those of the file before this.
-        return bool(chosen)
+            if finding.fix and fits(finding.fix.edits, chosen):
+                edits = [*chosen, *finding.fix.edits]
+                try:
+                    self._apply(change, finding, rewritten(source, edits))
+                except UnfixableError as error:
+                    change.refused.append(_result(finding, reason=str(error)))
+                else:
+                    chosen = edits
 
-    def _tried(self, finding: Finding, source: Source, edits: Sequence[Edit]) -> Source:
-        result = rewritten(source, edits)
-        if result.data == self.changes[source.path].after.data:
+    def _fix_one(self, change: Change, findings: list[Finding], watched: Collection[Path]) -> None:
+        """The first that holds up. The places of the others are those of the file before it."""
+        for finding in findings:
+            saved = [(c, c.after, c.applied[:], c.refused[:]) for c in self.changes.values()]
+            try:
+                self._cure(change, finding, {*watched, *files_behind(finding)})
+            except UnfixableError as error:
+                for each, after, applied, refused in saved:
+                    each.after, each.applied, each.refused = after, applied, refused
+                change.refused.append(_result(finding, reason=str(error)))
+            else:
+                return
+
+    def _cure(self, change: Change, finding: Finding, watched: Collection[Path]) -> None:
+        """Makes the fix, and those for any fault that it brings. They stand or fall together."""
+        before, contents = self._look(watched), self.contents()
+        edits = finding.fix.edits if finding.fix else ()
+        self._apply(change, finding, rewritten(change.after, edits))
+        for _ in range(MAX_ROUNDS):
+            now = self._look(watched)
+            if not (new := gained(before, now)):
+                break
+            reached = self.contents()
+            for path, findings in self._fixable(new).items():
+                if path in self.changes:
+                    self._fix_all(self.changes[path], findings)
+            if self.contents() == reached:
+                line = former_lines(new[0], before, now).start
+                raise UnfixableError(_left_with(new[0], line, unsafe=self._unsafe))
+        else:
+            raise UnfixableError(_UNSETTLED)
+        if self._prove and (objection := self._prove(finding, contents, self.contents())):
+            raise UnfixableError(objection)
+
+    def _apply(self, change: Change, finding: Finding, result: Source) -> None:
+        if result.data == change.after.data:
             raise UnfixableError("it changes nothing")
-        if self._prove:
-            before = self.contents()
-            if objection := self._prove(finding, before, {**before, source.path: result.data}):
-                raise UnfixableError(objection)
-        return result
+        change.after = result
+        change.applied.append(replace(_result(finding), applied=True, proven=bool(self._prove)))
+
+
+def _result(finding: Finding, reason: str | None = None) -> FixResult:
+    message = finding.fix.message if finding.fix else ""
+    return FixResult(finding.code, finding.span, message, applied=False, reason=reason)
+
+
+def _left_with(fault: Finding, line: int, *, unsafe: bool) -> str:
+    cure = "which this run cannot fix"
+    if fault.fix and not fault.fix.safe and not unsafe:
+        cure = "whose fix needs --unsafe-fixes"
+    return f"it would bring {fault.code} at {display_path(fault.span.path)}:{line}, {cure}"
 
 
 def is_fixable(finding: Finding, *, unsafe: bool) -> bool:

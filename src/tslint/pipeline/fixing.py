@@ -63,8 +63,8 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
         return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
     with _proof(workspace, report) as prove:
-        fixer = Fixer(sources, unsafe=unsafe, prove=prove)
-        fixer.settle(report.findings, lint)
+        fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove)
+        fixer.settle(report.findings)
     outside = tuple(
         FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
         for each in report.findings

@@ -95,12 +95,13 @@ class Prover:
         if not any(fault in own for run in old.values() for fault, _ in run.faults):
             return "no run confirms the fault, so none can show it cured"
         new = self._observed(list(old), after, [run.folder for run in old.values()])
-        lines = _old_lines(path, before, after)
+        changed = (each for each, data in after.items() if data != before.get(each))
+        lines = {each: _old_lines(each, before, after) for each in changed}
         lost = 0
         for earlier, later in zip(old.values(), new, strict=True):
             if objection := _harm(earlier, later):
                 return objection
-            faults = [(_moved(fault, path, lines), code) for fault, code in later.faults]
+            faults = [(_moved(fault, lines), code) for fault, code in later.faults]
             if objection := self._gain(earlier, faults):
                 return objection
             remaining = Counter(fault for fault, _ in faults if fault in own)
@@ -215,6 +216,6 @@ def _old_lines(path: Path, before: Contents, after: Contents) -> dict[int, int]:
     }
 
 
-def _moved(fault: _Fault, path: Path, lines: Mapping[int, int]) -> _Fault:
-    line = lines.get(fault.statement, fault.statement) if fault.path == path else fault.statement
+def _moved(fault: _Fault, lines: Mapping[Path, Mapping[int, int]]) -> _Fault:
+    line = lines.get(fault.path, {}).get(fault.statement, fault.statement)
     return _Fault(fault.target, fault.is_pin, fault.path, line)

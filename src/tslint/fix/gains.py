@@ -1,0 +1,61 @@
+"""Which findings a change to some files brought about, though it moved their lines."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
+from pathlib import Path
+
+from tslint.core.finding import Finding
+from tslint.core.source import Source
+
+
+@dataclass(frozen=True)
+class Look:
+    """One state of the files that may be fixed, and what was found in it."""
+
+    sources: Mapping[Path, Source]
+    findings: Sequence[Finding]
+
+
+def gained(before: Look, after: Look) -> list[Finding]:
+    """The faults in `after` that `before` did not have, under that code on those lines."""
+    known = defaultdict(list)
+    for finding in sorted(before.findings, key=lambda each: each.span):
+        known[finding.span.path, finding.code].append(finding.span.line)
+    new = []
+    for finding in sorted(after.findings, key=lambda each: each.span):
+        lines = known[finding.span.path, finding.code]
+        was = former_lines(finding, before, after) if lines else ()
+        if same := [line for line in lines if line in was]:
+            lines.remove(same[0])
+        elif finding.is_live and finding.fails_run:
+            new.append(finding)
+    return new
+
+
+def former_lines(finding: Finding, before: Look, after: Look) -> range:
+    """The line that this one was, or the lines that it and its neighbours took the place of."""
+    path, line = finding.span.path, finding.span.line
+    if path in before.sources and before.sources[path] is not after.sources[path]:
+        for tag, old, old_end, new, new_end in _blocks(
+            before.sources[path].text, after.sources[path].text
+        ):
+            if new < line <= new_end and tag != "equal":
+                return range(min(old + 1, old_end), old_end + 1)
+            if new < line <= new_end:
+                return range(line + old - new, line + old - new + 1)
+    return range(line, line + 1)
+
+
+@lru_cache(maxsize=8)
+def _blocks(before: str, after: str) -> Sequence[tuple[str, int, int, int, int]]:
+    old, new = ([line.strip() for line in text.split("\n")] for text in (before, after))
+    return SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+
+
+def files_behind(finding: Finding) -> set[Path]:
+    """Its own file, and those of the code that leads to it."""
+    related = (each.span.path for each in finding.related)
+    return {finding.span.path, *related, *(owner.path for owner in finding.owners)}
