@@ -133,16 +133,18 @@ def test_a_notebook_keeps_every_other_byte(folder, program, indent, escaped, as_
     assert file.read_bytes() == wanted or (indent is None and as_lines)
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-@pytest.mark.parametrize("name", ["a.py", "a b\n.py"])
+@pytest.mark.parametrize("command", [["git", "apply"], ["patch", "-p1", "--binary"]])
+@pytest.mark.parametrize("name", ["a.py", "models/a.py", "a b\n.py"])
 @pytest.mark.parametrize(
     "data", [b"a = 1\r\nb = np.prod(x)", b"# coding: latin-1\nnp.prod('\xe9')\n"]
 )
-def test_the_patch_makes_the_same_change(folder, name, data):
+def test_the_patch_makes_the_same_change(folder, command, name, data):
+    if not shutil.which(command[0]):
+        pytest.skip(f"needs {command[0]}")
     file = folder.write(name, data)
     change = settled(file)
     assert file.read_bytes() == data
-    subprocess.run(["git", "apply", "-p0"], input=patch(change, name), check=True)
+    subprocess.run(command, input=patch(change, name), check=True)
     assert file.read_bytes() == change.after.data != data
 
 
@@ -244,6 +246,12 @@ class TestThroughTheCommand:
         assert "Applied 2 fixes in 1 file." in outcome.out
         assert file.read_text() == IMPORT + before.replace("np.", "math.", 2)
         assert folder.run("--diff").code == 0
+
+    def test_diff_leaves_out_what_fix_would_skip(self, folder):
+        folder.write("a.py", "np.prod(a)\n").chmod(0o444)
+        outcome = folder.run("--diff")
+        assert (outcome.code, outcome.out) == (0, "")
+        assert "the file is read-only" in outcome.err
 
     def test_a_link_survives_and_leads_no_write_outside_the_paths(self, folder):
         outside = folder.write("library/a.py", "np.prod(a)\n")

@@ -51,8 +51,16 @@ class Fixer:
     """
 
     def __init__(
-        self, sources: Iterable[Source], lint: Lint, *, unsafe: bool, prove: Prove | None = None
+        self,
+        sources: Iterable[Source],
+        lint: Lint,
+        *,
+        unsafe: bool,
+        prove: Prove | None = None,
+        barred: Mapping[Path, str] | None = None,
     ) -> None:
+        """`barred` says why some of the sources are to be linted, but not changed."""
+        self._barred = barred or {}
         self.changes = {source.path: Change(source, source) for source in sources}
         self._lint, self._unsafe, self._prove = lint, unsafe, prove
         self._looks: dict[object, Look] = {}
@@ -193,6 +201,8 @@ class Fixer:
             raise UnfixableError(objection)
 
     def _apply(self, change: Change, finding: Finding, result: Source) -> None:
+        if reason := self._barred.get(result.path):
+            raise UnfixableError(reason)
         if result.data == change.after.data:
             raise UnfixableError("it changes nothing")
         change.after = result

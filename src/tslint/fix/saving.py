@@ -5,11 +5,20 @@ import re
 import stat
 from collections.abc import Iterator
 from difflib import diff_bytes, unified_diff
+from pathlib import Path
 
 from tslint.core.writing import write_atomically
 from tslint.fix.engine import Change
 
+READ_ONLY = "the file is read-only"
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+
+
+def is_read_only(path: Path) -> bool:
+    try:
+        return not path.stat().st_mode & stat.S_IWUSR or not os.access(path, os.W_OK)
+    except OSError:
+        return False  # Saving it will say what is wrong.
 
 
 def save(change: Change) -> None:
@@ -18,8 +27,8 @@ def save(change: Change) -> None:
     try:
         if path.read_bytes() != change.before.data:
             change.abandon("the file changed while tslint was working")
-        elif not path.stat().st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
-            change.abandon("the file is read-only")
+        elif is_read_only(path):
+            change.abandon(READ_ONLY)
         else:
             write_atomically(path, change.after.data)
     except OSError as error:
@@ -27,13 +36,18 @@ def save(change: Change) -> None:
 
 
 def patch(change: Change, name: str) -> bytes:
-    """A unified diff of the stored bytes, which `patch -p0` applies."""
-    return b"".join(_patch_lines(change, os.fsencode(name)))
+    """A unified diff of the stored bytes, which `git apply` and `patch -p1` apply."""
+    return b"".join(_patch_lines(change, os.fsencode(name.lstrip("/"))))
 
 
 def _patch_lines(change: Change, name: bytes) -> Iterator[bytes]:
-    if re.search(rb'[\x00-\x20"\\]', name):
-        name = b'"%b"' % re.sub(rb'[\x00-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], name)
     before, after = (_LINE.findall(source.data) for source in (change.before, change.after))
-    for line in diff_bytes(unified_diff, before, after, name, name):
+    old, new = _quoted(b"a/" + name), _quoted(b"b/" + name)
+    for line in diff_bytes(unified_diff, before, after, old, new):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _quoted(name: bytes) -> bytes:
+    if not re.search(rb'[\x00-\x20"\\]', name):
+        return name
+    return b'"%b"' % re.sub(rb'[\x00-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], name)

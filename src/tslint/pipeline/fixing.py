@@ -12,7 +12,7 @@ from tslint.core.finding import Finding
 from tslint.core.report import FixResult, Report
 from tslint.core.source import try_source
 from tslint.fix.engine import Fixer, Prove, is_fixable
-from tslint.fix.saving import patch, save
+from tslint.fix.saving import READ_ONLY, is_read_only, patch, save
 from tslint.pipeline.places import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import open_findings
@@ -55,6 +55,7 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
     given = [path.resolve() for path in workspace.paths]
     python = [path for project in workspace.projects for path in project.python]
     ours = [path for path in python if any(map(path.is_relative_to, given))]
+    barred = {path: READ_ONLY for path in ours if is_read_only(path)}
     sources = list(filter(None, map(try_source, ours)))
     report = open_findings(_source_only(workspace))
 
@@ -63,7 +64,7 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
         return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
     with _proof(workspace, report) as prove:
-        fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove)
+        fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove, barred=barred)
         fixer.settle(report.findings)
     outside = tuple(
         FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
