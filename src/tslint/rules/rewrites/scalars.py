@@ -11,6 +11,7 @@ from tslint.rules.rewrites.facts import numbers, tensors, uses
 from tslint.rules.rewrites.syntax import called_name, is_open_ended, is_store, number
 
 _CUTS_OFF = r"floor|ceil|trunc|\.(long|int|byte)\(|torch\.(long|u?int)|//"
+_GIVE_LONG = ("long", "argmax", "argmin", "count_nonzero")
 _TAKE_A_TENSOR = ("clamp", "clamp_min", "clamp_max", "masked_fill", "mul", "div", "add", "sub")
 
 
@@ -59,10 +60,15 @@ def tensor_as_size(draft: Draft) -> str:
         require(isinstance(tensor, ast.Subscript))
         draft.assume(f"{draft.quote(tensor)} has no axes")
     # Where `.item()` alone served as a size, the tensor holds integers.
-    is_whole = conversion == "item" and not counts
-    require(is_whole or conversion == "int" or tensors.is_scalar(draft, tensor))
-    suffix = ".long()" if conversion == "int" and called_name(tensor) != "long" else ""
-    draft.replace(whole, draft.code(tensor, ATOM) + suffix)
+    is_whole = conversion == "int" or len(counts) < len(reached)
+    require(is_whole or tensors.is_scalar(draft, tensor))
+    # A narrow integer overflows in arithmetic, and as an index a `uint8` is a mask.
+    is_computed = set(reached) != set(uses.ends(syntax, whole, ()))
+    needs_long = conversion == "int" or is_computed or bool(indices)
+    needs_long &= called_name(syntax.definition(tensor)) not in _GIVE_LONG
+    if needs_long and not is_whole:
+        draft.assume(f"{draft.quote(tensor)} holds integers")
+    draft.replace(whole, draft.code(tensor, ATOM) + ".long()" * needs_long)
     return "use the tensor itself as the size"
 
 
