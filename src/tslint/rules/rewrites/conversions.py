@@ -120,7 +120,7 @@ def square_root(draft: Draft) -> str:
     require(all(isinstance(value, Size) for value in draft.values(size)))
     if draft.callee(draft.call) == "numpy.sqrt":
         numbers.require_whole(draft, size)
-    if not numbers.is_nonnegative(draft.syntax, size):
+    if not numbers.is_nonnegative(draft, size):
         draft.assume(f"{draft.quote(size)} is never negative")
     draft.replace(draft.call, f"{draft.code(size, ATOM)} ** 0.5")
     return "take the root with `** 0.5`"
@@ -131,7 +131,7 @@ def power(draft: Draft) -> str:
     require(draft.callee(call) == "math.pow" and len(call.args) == 2 and not is_open_ended(call))
     base, exponent = call.args
     value = number(exponent)
-    require(value is not None and numbers.is_nonnegative(draft.syntax, base))
+    require(value is not None and numbers.is_nonnegative(draft, base))
     _require_plain_use(draft)
     draft.replace(call, f"{draft.code(base, ATOM)} ** {float(value or 0)}")
     return "raise to the power with `**`"

@@ -43,13 +43,13 @@ def integer_division(draft: Draft) -> str:
     require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
     require(uses.may_stay_symbolic(draft.syntax, whole))
     if name in ("int", "trunc"):  # These round towards zero, and `//` rounds down.
-        require(numbers.is_nonnegative(draft.syntax, quotient))
+        require(numbers.is_nonnegative(draft, quotient))
     top, bottom = _fraction(draft, quotient, up=name == "ceil")
     if name != "ceil":
         draft.replace(whole, f"{top} // {bottom}")
         return "divide with `//`"
     require(isinstance(quotient, ast.BinOp) and is_pure(quotient.right))
-    require(numbers.is_nonnegative(draft.syntax, getattr(quotient, "right", quotient)))
+    require(numbers.is_nonnegative(draft, getattr(quotient, "right", quotient), divides=True))
     nearly = int(bottom) - 1 if bottom.isdigit() else f"{bottom} - 1"
     draft.replace(whole, f"({top} + {nearly}) // {bottom}")
     return "round up in integer arithmetic"
@@ -90,7 +90,7 @@ def _scaled(
         stored, meant = 1 / stored, 1 / meant
     # `int(90 * 0.7)` is 62, so only some constants mean what they say.
     error = (stored - meant) / meant
-    errs_safely = (error < 0) == up and numbers.is_nonnegative(draft.syntax, size)
+    errs_safely = (error < 0) == up and numbers.is_nonnegative(draft, size)
     require((abs(error) < _LOST_IN_ROUNDING or errs_safely) and 1 < meant.denominator <= 1000)
     top = _whole(draft, size, PRODUCT)
     return top if meant.numerator == 1 else f"{top} * {meant.numerator}", str(meant.denominator)

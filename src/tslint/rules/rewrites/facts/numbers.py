@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import partial
 
-from tslint.analysis.values import Size
+from tslint.analysis.values import Seq, Size, Sizes
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.syntax import (
@@ -51,7 +52,7 @@ def whole(draft: Draft, node: ast.expr, depth: int = _DEEPEST) -> Whole:
         case ast.BinOp(left=left, op=operator, right=right):
             exponent = number(left if number(left) == 2 else right)
             if isinstance(operator, ast.Pow) and isinstance(exponent, int) and exponent > 0:
-                negative = not is_nonnegative(draft.syntax, right)
+                negative = not is_nonnegative(draft, right)
                 return Whole.NO if negative else min(whole(draft, n, depth) for n in (left, right))
             if isinstance(operator, uses.WHOLE_OPERATORS):
                 return min(whole(draft, left, depth), whole(draft, right, depth))
@@ -104,26 +105,52 @@ def _must_be_int(syntax: Syntax, node: ast.expr) -> bool:
     )
 
 
-def is_nonnegative(syntax: Syntax, node: ast.expr, depth: int = _DEEPEST) -> bool:
-    """A setting counts as positive unless the file gives it a value that may not be."""
+def is_nonnegative(
+    draft: Draft, node: ast.expr, depth: int = _DEEPEST, *, divides: bool = False
+) -> bool:
+    """A setting or a divisor counts as positive unless the file gives it a value that may not be.
+
+    Any other argument, such as a shift, may be negative where its callers are out of sight.
+    """
     if (value := number(node)) is not None:
         return value >= 0
+    syntax, holds = draft.syntax, partial(is_nonnegative, draft, depth=depth, divides=divides)
     match node:
         case ast.BinOp(op=ast.Sub()) | ast.UnaryOp():
             return False
         case ast.BinOp(op=ast.Mod(), right=right):
-            return is_nonnegative(syntax, right, depth)
+            return holds(right, divides=True)
+        case ast.BinOp(left, ast.Div() | ast.FloorDiv(), right):
+            return holds(left) and holds(right, divides=True)
         case ast.BinOp(left=one, right=other) | ast.IfExp(body=one, orelse=other):
-            return is_nonnegative(syntax, one, depth) and is_nonnegative(syntax, other, depth)
+            return holds(one) and holds(other)
         case ast.Call(args=args):
             return is_size(syntax, node) or (
                 called_name(node) in ("int", "float", "min", "max", "ceil", "floor", "prod")
-                and all(is_nonnegative(syntax, each, depth) for each in args)
+                and all(map(holds, args))
             )
     if is_size(syntax, node) or not depth:
         return True
-    origins = origins_of(syntax, node)[0]
-    return all(each is None or is_nonnegative(syntax, each, depth - 1) for each in origins)
+    holder = node.value if isinstance(node, ast.Subscript) else node
+    if not divides and _is_free_argument(draft, holder):
+        return False
+    return all(each is None or holds(each, depth=depth - 1) for each in origins_of(syntax, node)[0])
+
+
+def _is_free_argument(draft: Draft, node: ast.expr) -> bool:
+    """Whether callers out of sight choose it on each call, and it was not seen to be a size."""
+    syntax = draft.syntax
+    parameter = syntax.parameter(node) if isinstance(node, ast.Name) else None
+    if not parameter or getattr(syntax.function_of(node), "name", "") == "__init__":
+        return False
+    function = syntax.parent(syntax.parent(parameter))
+    name = getattr(function, "name", "")
+    is_mentioned = any(syntax.mentions(syntax.tree, word) for word in (name, f".{name}"))
+    is_called_here = is_mentioned and None not in _passed(syntax, parameter)
+    seen = draft.values(node)
+    return not is_called_here and not (
+        seen and all(isinstance(v, Size | Sizes | Seq) for v in seen)
+    )
 
 
 def is_shape(syntax: Syntax, node: ast.expr, depth: int = 3) -> bool:
