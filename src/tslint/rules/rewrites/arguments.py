@@ -81,6 +81,8 @@ def new_empty(draft: Draft) -> str:
             ) not in ("list", "tuple")
             for each in () if is_size_object else call.args:
                 numbers.require_whole(draft, each)
+            if len(call.args) == 1 and shape is not first and not tensors.has_axes(draft, shape):
+                draft.assume(f"{draft.quote(shape)} is never empty")
             if isinstance(tensor, ast.Attribute) and tensor.attr == "data":
                 tensor = tensor.value
             draft.replace(call, draft.recall(call, f"{draft.code(tensor, ATOM)}.new_empty"))

@@ -7,7 +7,7 @@ from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.facts import numbers, numpy_numbers, tensors, uses
 from tslint.rules.rewrites.syntax import called_name, is_open_ended, number
 
 _ROUNDING = ("int", "round", "ceil", "floor", "trunc")
@@ -120,6 +120,7 @@ def square_root(draft: Draft) -> str:
     require(all(isinstance(value, Size) for value in draft.values(size)))
     if draft.callee(draft.call) == "numpy.sqrt":
         numbers.require_whole(draft, size)
+        numpy_numbers.require_replaceable(draft, draft.call, is_float=True)
     if not numbers.is_nonnegative(draft, size):
         draft.assume(f"{draft.quote(size)} is never negative")
     draft.replace(draft.call, f"{draft.code(size, ATOM)} ** 0.5")
@@ -151,6 +152,11 @@ def product(draft: Draft) -> str:
         draft.assume(f"{draft.quote(sizes)} is always a shape")
     whole = with_int(draft)
     _require_plain_use(draft, whole)
+    if whole is call and draft.callee(call) == "numpy.prod":
+        is_filled = getattr(sizes, "elts", None) or tensors.has_axes(draft, sizes)
+        numpy_numbers.require_replaceable(
+            draft, call, is_float=False, empty=None if is_filled else sizes
+        )
     draft.replace(whole, f"{module_name(draft, 'math')}.prod({draft.code(sizes)})")
     return "multiply the sizes with `math.prod`"
 

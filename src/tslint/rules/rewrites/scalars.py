@@ -173,6 +173,8 @@ def stacked(draft: Draft) -> str:
             draft.assume("the values are whole, or float32 is precise enough for them")
     else:
         require(callee in ("torch.tensor", "torch.as_tensor") or ending.startswith(".type_as"))
+        if not tensors.has_axes(draft, data):
+            draft.assume(f"{draft.quote(data)} is never empty")
     values = draft.code(data)
     draft.replace(call, f"{torch}.stack([{torch}.tensor(n) for n in {values}]){ending}")
     return "stack the sizes, each as a tensor of its own"

@@ -3,17 +3,30 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import reduce
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Tensor, present
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
-from tslint.rules.rewrites.syntax import Function, Syntax, called_name, is_pure, is_store, same
+from tslint.rules.rewrites.syntax import (
+    Function,
+    Syntax,
+    called_name,
+    is_pure,
+    is_store,
+    number,
+    same,
+)
 
 _ONLY_OF_TENSORS = TENSOR_METHODS - {"to", "cuda", "cpu", "float", "half", "double", "type"} | {
     "shape",
     "ndim",
 }
 _WEIGHTED = re.compile(r"Linear|Embedding|Conv(Transpose)?\dd")
+_GIVES_FLOATS = re.compile(
+    r"mean|std|var|norm|sqrt|exp|log\w*|slogdet|sigmoid|tanh|softmax|float|double|randn?|\w+_loss"
+)
+_KEEP_FLOATS = ("sum", "abs", "view", "reshape", "flatten", "pow", "square", "relu")
 _FULL_REDUCTIONS = frozenset("sum mean std var max min amax amin norm median prod argmax".split())
 
 
@@ -112,6 +125,67 @@ def is_scalar(draft: Draft, node: ast.expr) -> bool:
             if name in _FULL_REDUCTIONS:
                 return True
     return bool(seen) and all(each.shape.rank == 0 for each in seen)
+
+
+def is_floating(draft: Draft, node: ast.expr, depth: int = 4) -> bool:
+    """Whether the source shows that this tensor or number is not of an integer type."""
+    match draft.syntax.definition(node) if depth else None:
+        case ast.Constant(value=float()) | ast.BinOp(op=ast.Div()):
+            return True
+        case ast.BinOp(left=left, right=right):
+            return any(is_floating(draft, side, depth - 1) for side in (left, right))
+        case ast.UnaryOp(op=ast.USub(), operand=inner) | ast.Subscript(value=inner):
+            return is_floating(draft, inner, depth - 1)
+        case ast.Call() as call if called_name(call) in _KEEP_FLOATS and not call.keywords:
+            inputs = call.args[:1] if draft.callee(call) else [getattr(call.func, "value", call)]
+            return any(is_floating(draft, each, depth - 1) for each in inputs)
+        case ast.Call() as call:
+            layers = [getattr(each, "name", "") for each in draft.values(call.func)]
+            is_layer = layers and all(_WEIGHTED.fullmatch(n.rpartition(".")[2]) for n in layers)
+            return bool(is_layer or _GIVES_FLOATS.fullmatch(called_name(call)))
+    return False
+
+
+def has_axes(draft: Draft, shape: ast.expr) -> bool:
+    """Whether this shape, or this slice of one, is known not to be empty."""
+    cuts: list[slice] = []
+    for _ in range(8):
+        match draft.syntax.definition(shape):
+            case ast.Subscript(value=shape, slice=ast.Slice(lower, upper, None)):
+                if any(each and not isinstance(number(each), int) for each in (lower, upper)):
+                    return False
+                cuts.insert(0, slice(number(lower), number(upper)))
+            case ast.Call(func=ast.Name(id="list" | "tuple"), args=[shape]):
+                pass
+            case ast.Attribute(tensor, "shape") | ast.Call(ast.Attribute(tensor, "size")):
+                return all(
+                    reduce(lambda axes, cut: axes[cut], cuts, each)
+                    for each in map(range, _ranks(draft, tensor))
+                )
+            case _:
+                break
+    return False
+
+
+def _ranks(draft: Draft, tensor: ast.expr) -> set[int]:
+    """Those that were seen, or else all that suit the axes which the function reads."""
+    seen = [each.shape.rank for each in seen_tensors(draft, tensor)]
+    if seen and None not in seen:
+        return {rank or 0 for rank in seen}
+    syntax, least = draft.syntax, 0
+    reads = []
+    if (
+        isinstance(tensor, ast.Name)
+        and len(syntax.stores(tensor)) + bool(syntax.parameter(tensor)) == 1
+    ):
+        reads = syntax.reads(tensor)
+    for read in reads:
+        match syntax.parent(syntax.parent(read)):
+            case ast.Subscript(ast.Attribute(attr="shape"), index) | ast.Call(
+                ast.Attribute(attr="size"), [index]
+            ) if isinstance(axis := number(index), int):
+                least = max(least, axis + 1, -axis)
+    return set(range(least, least + 8))
 
 
 def device_owner(draft: Draft, device: ast.expr) -> str | None:
