@@ -85,6 +85,16 @@ def test_no_fix_is_offered(fixed, entry):
     assert left_in(report, entry)
 
 
+@pytest.mark.parametrize("name", ["ratio", "setting"])
+def test_a_trace_rounds_as_python_does(fixed, name):
+    [entry] = [each for each in ENTRIES if each.name == f"{name} that a float does not hold"]
+    model = load(fixed("--fix", "--unsafe-fixes")[0] / entry.file).Model()
+    traced = torch.jit.trace(model, torch.ones(SHAPES[0]))
+    for width in range(1, 200):
+        x = torch.ones(1, 4, width, width)
+        assert traced(x).shape == model(x).shape
+
+
 def test_a_second_run_changes_nothing(fixed):
     folder, report = fixed("--fix", "--unsafe-fixes")
     assert all(fix["applied"] for fix in report["fixes"])

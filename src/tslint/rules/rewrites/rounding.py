@@ -8,7 +8,7 @@ from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, uses
-from tslint.rules.rewrites.syntax import is_open_ended, is_pure, number
+from tslint.rules.rewrites.syntax import called_name, end, is_open_ended, is_pure, number, start
 
 _ROUNDERS = ("int", "math.floor", "math.ceil", "math.trunc", "numpy.floor", "numpy.ceil")
 _LOST_IN_ROUNDING = Fraction(1, 2**54)
@@ -19,6 +19,12 @@ _ROUNDED = '''def {name}(value):
     if {torch}.jit.is_tracing():
         return {torch}.as_tensor(value)%s.long()
     return %s(value)
+'''
+_WIDENED = '''def {name}(size):
+    """`float(size)` that a trace can follow, in float64: it would otherwise compute in float32."""
+    if {torch}.jit.is_tracing():
+        return {torch}.as_tensor(size).double()
+    return float(size)
 '''
 _CHOSEN = '''def {name}(a, b):
     """`%s(a, b)` that a trace can follow: while tracing, a size is a tensor."""
@@ -123,14 +129,51 @@ def traceable_rounding(draft: Draft) -> str:
     require(all(isinstance(each, Size | Const | Plain) for each in draft.values(value)))
     require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
     require(uses.may_stay_symbolic(draft.syntax, whole))
-    if name == "sqrt":
+    if is_root := name == "sqrt":
         inner = f"{draft.code(value, ATOM)} ** 0.5"
     name = "int" if name in ("sqrt", "trunc") else name
     eager = name if name in ("int", "round") else f"{module_name(draft, 'math')}.{name}"
     template = _ROUNDED % (eager, "" if name == "int" else f".{name}()", eager)
-    draft.replace(whole, f"{helper(draft, f'_size_{name}', template)}({inner})")
-    draft.assume("float32, in which a trace computes it, rounds to the same number")
+    rounder = helper(draft, f"_size_{name}", template)
+    formula = draft.syntax.definition(value)
+    scaled = None if is_root else _inexactly_scaled(draft, formula)
+    if scaled is None:
+        draft.assume("float32, in which a trace computes it, rounds to the same number")
+    else:
+        draft.assume("the model is not scripted as well")
+        wide = f"{helper(draft, '_size_float', _WIDENED)}({draft.code(scaled)})"
+        if formula is value:
+            between = draft.syntax.between
+            inner = between(start(value), start(scaled)) + wide + between(end(scaled), end(value))
+        else:
+            draft.replace(scaled, wide)
+    draft.replace(whole, f"{rounder}({inner})")
     return "round through a helper that keeps a traced size in the graph"
+
+
+def _inexactly_scaled(draft: Draft, node: ast.expr) -> ast.expr | None:
+    """The `n` of `n * 0.7`. For 90 that is just under 63 in Python, and 63 in float32."""
+    if not isinstance(node, ast.BinOp):
+        return None
+    scales = isinstance(node.op, ast.Mult | ast.Div)
+    for size, factor in ((node.left, node.right), (node.right, node.left)):
+        if deeper := _inexactly_scaled(draft, size):
+            return deeper
+        seen = draft.values(size)
+        if scales and seen and all(isinstance(each, Size) for each in seen):
+            if _is_inexact(draft, factor) and called_name(size) != "_size_float":
+                return size
+    return None
+
+
+def _is_inexact(draft: Draft, node: ast.expr | None, depth: int = 3) -> bool:
+    """Whether the file gives it a value that float32 cannot hold."""
+    if isinstance(value := number(node), float):
+        return value.as_integer_ratio()[1] > 2**24
+    if not isinstance(node, ast.Name | ast.Attribute) or not depth:
+        return False
+    origins = numbers.origins_of(draft.syntax, node)[0]
+    return any(_is_inexact(draft, each, depth - 1) for each in origins)
 
 
 def traceable_choice(draft: Draft) -> str:
