@@ -114,6 +114,17 @@ def test_a_wrong_fix_is_turned_down(folder, monkeypatch, text, reason):
     assert path.read_text() == before
 
 
+def test_a_fix_that_crashes_a_discovered_model_says_so(folder, monkeypatch):
+    def wrong(draft):
+        draft.replace(draft.node, "y.shape[0] + undefined")
+        return "try this"
+
+    monkeypatch.setitem(REWRITES, "TSL101", (wrong,))
+    write(folder, "return y / len(y)")
+    [(_, objection)] = outcomes(folder.json(*DYNAMIC, "--fix", "."))
+    assert objection.startswith("the fixed model crashes: NameError")
+
+
 def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch):
     from tslint.rules.rewrites import buffers
 

@@ -1,6 +1,7 @@
 """Tries a fix on a scratch copy, with every model that reaches it. Imports no torch."""
 
 import importlib.util
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,7 @@ from tslint.dynamic.session import named_jobs
 from tslint.dynamic.starting import make_pool
 
 Contents = Mapping[Path, bytes]
+_NO_INPUT_RUNS = re.compile(r"no input could be inferred: .*?, ended in (.*); give its", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -198,7 +200,11 @@ def _harm(earlier: _Run, later: _Run) -> str | None:
     reasons = [reason for reason in (later.failure, *new) if reason]
     lost_one = later.count(RECORD) < earlier.count(RECORD) or len(new) < len(old)
     if lost_one or len(reasons) > len([reason for reason in old if reason]):
-        return f"the fixed model could not be checked: {next(iter(reasons), 'it did not run')}"
+        reason = next((each for each in reasons if each not in old), "it did not run")
+        # An input was found for it before the fix, so the guesses are not to blame.
+        if crash := _NO_INPUT_RUNS.match(reason):
+            return f"the fixed model crashes: {crash[1]}"
+        return f"the fixed model could not be checked: {reason}"
     return None if earlier.count(RECORD) else "the model's eager results could not be recorded"
 
 

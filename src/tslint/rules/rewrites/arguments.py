@@ -117,7 +117,22 @@ def explicit_broadcast(draft: Draft) -> str:
             tensors.require_tensor(draft, value)
             require(tensors.seen_tensors(draft, whole))
             if any(each.shape.rank is None for each in tensors.seen_tensors(draft, value)):
+                # An assignment sheds leading axes of size 1, and `expand_as` refuses them.
+                require(not (_drops_an_axis(target) and _keeps_its_axes(draft, value)))
                 draft.assume(f"{draft.quote(value)} has no more axes than {draft.quote(target)}")
             draft.replace(value, f"{draft.code(value, ATOM)}.expand_as({draft.code(target)})")
             return "broadcast the value with `expand_as`"
     raise Unsuitable
+
+
+def _drops_an_axis(target: ast.Subscript) -> bool:
+    parts = target.slice.elts if isinstance(target.slice, ast.Tuple) else [target.slice]
+    return any(
+        not isinstance(n, ast.Slice) and ast.unparse(n) not in ("...", "None") for n in parts
+    )
+
+
+def _keeps_its_axes(draft: Draft, value: ast.expr) -> bool:
+    """Whether it may have as many as the tensor that it is computed from."""
+    nodes = ast.walk(draft.syntax.definition(value))
+    return not any(isinstance(each, ast.Subscript) and _drops_an_axis(each) for each in nodes)
