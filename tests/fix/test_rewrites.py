@@ -6,7 +6,7 @@ import json
 
 import pytest
 import torch
-from rewrite_cases import ROOT, SHAPES, assert_same, behaviour, entries, load, trace_fault
+from rewrite_cases import ROOT, SHAPES, Entry, assert_same, behaviour, entries, load, trace_fault
 
 from tslint.cli import main
 from tslint.rules.rewrites import REWRITES
@@ -93,6 +93,17 @@ def test_a_trace_rounds_as_python_does(fixed, name):
     for width in range(1, 200):
         x = torch.ones(1, 4, width, width)
         assert traced(x).shape == model(x).shape
+
+
+def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
+    path = tmp_path / "net.py"
+    code = "def forward(self, x, at):\n    return x[int(at)], x[:, at.item()]\n"
+    path.write_text(Entry("", "", code).source)
+    assert tslint(tmp_path, "--fix")["fixes"] == []
+    assert tslint(tmp_path, "--fix", "--unsafe-fixes")["findings"] == []
+    x = torch.randn(3, 4)
+    traced = torch.jit.trace(load(path).Model(), (x, torch.tensor(0)))
+    torch.testing.assert_close(traced(x, torch.tensor(2)), (x[2], x[:, 2]))
 
 
 def test_a_second_run_changes_nothing(fixed):

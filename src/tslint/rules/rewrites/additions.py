@@ -21,8 +21,11 @@ def module_name(draft: Draft, module: str) -> str:
     return module
 
 
-def helper(draft: Draft, name: str, template: str) -> str:
-    """Defines a function above the file's others. `{torch}` in the template stands for torch."""
+def helper(draft: Draft, name: str, template: str, *, is_last: bool = True) -> str:
+    """Defines a function above the file's others. `{torch}` in the template stands for torch.
+
+    Of those that one fix adds, only the last is set off from the code below.
+    """
     syntax = draft.syntax
     text = template.format(name=name, torch=module_name(draft, "torch"))
     if name in syntax.source.text and re.search(rf"\b{name}\b", syntax.source.text):
@@ -37,7 +40,7 @@ def helper(draft: Draft, name: str, template: str) -> str:
     line = end(body[after])[0]
     following = [*syntax.source.lines[line : line + 2], "", ""]
     spacing = 2 if following[0].strip() else 1 if following[1].strip() else 0
-    draft.insert_lines(line + 1, f"\n\n{text}" + "\n" * spacing)
+    draft.insert_lines(line + 1, f"\n\n{text}" + "\n" * spacing * is_last)
     return name
 
 

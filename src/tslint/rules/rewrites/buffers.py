@@ -46,7 +46,7 @@ def constant_buffer(draft: Draft) -> str:
         value = draft.recall(made.call, draft.code(made.call.func), drop=made.placing, add=add)
         if made.device and isinstance(syntax.definition(made.device), ast.Attribute):
             draft.forget(made.device)
-    require(isinstance(data, ast.List | ast.Tuple))
+    require(any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(data)))
     require(all(isinstance(node, _LITERAL) for node in ast.walk(data)))
     require(uses.changes(draft, whole) == "no")
     name = _name_for(draft, whole)

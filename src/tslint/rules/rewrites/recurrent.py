@@ -17,7 +17,7 @@ def initial_state(draft: Draft) -> str:
     require(is_pure(call.func) and not re.search(r"[pP]ack(ed|_)", syntax.source.text))
     layers = [each for each in draft.values(call.func) if isinstance(each, Foreign)]
     require(len(layers) == len(draft.values(call.func)) and len({e.name for e in layers}) == 1)
-    require(not any("proj_size" in each.keywords or len(each.args) > 3 for each in layers))
+    require(not any(len(each.args) > 3 for each in layers))
     require(not re.search(r"(RNN|LSTM|GRU)\([^()]*\*", syntax.source.text))
     flags = re.findall(r"(?:batch_first|bidirectional) *= *(\w+)", syntax.source.text)
     if not set(flags) <= {"True", "False"}:
@@ -37,8 +37,17 @@ def initial_state(draft: Draft) -> str:
     layer, state = draft.code(call.func, ATOM), unused_name("initial", taken)
     sizes = [*_leading_sizes(layers, layer, source, is_batched=is_batched), f"{layer}.hidden_size"]
     lines.append(f"{state} = {source}.new_zeros({', '.join(sizes)})")
-    draft.edit(start(statement), start(statement), "".join(f"{line}\n{margin}" for line in lines))
     passed = f"({state}, {state})" if kind.startswith("LSTM") else state
+    if any("proj_size" in each.keywords for each in layers):
+        # The hidden state has the projected size, and the cell state does not.
+        sizes[-1] = f"{layer}.proj_size"
+        if not _flag(layers, "proj_size"):
+            draft.not_for("script")  # Its `or` gives a truth value.
+            sizes[-1] += f" or {layer}.hidden_size"
+        projected = unused_name("projected", taken)
+        lines.append(f"{projected} = {source}.new_zeros({', '.join(sizes)})")
+        passed = f"({projected}, {state})"
+    draft.edit(start(statement), start(statement), "".join(f"{line}\n{margin}" for line in lines))
     draft.edit(start(steps), end(call.args[-1]), f"{source}, {passed}")
     require(not syntax.between(start(call), start(steps)).rstrip().endswith("(("))
     draft.assume("the input is never a packed sequence")

@@ -134,9 +134,9 @@ def traceable_rounding(draft: Draft) -> str:
     name = "int" if name in ("sqrt", "trunc") else name
     eager = name if name in ("int", "round") else f"{module_name(draft, 'math')}.{name}"
     template = _ROUNDED % (eager, "" if name == "int" else f".{name}()", eager)
-    rounder = helper(draft, f"_size_{name}", template)
     formula = draft.syntax.definition(value)
     scaled = None if is_root else _inexactly_scaled(draft, formula)
+    rounder = helper(draft, f"_size_{name}", template, is_last=scaled is None)
     if scaled is None:
         draft.assume("float32, in which a trace computes it, rounds to the same number")
     else:
@@ -160,9 +160,9 @@ def _inexactly_scaled(draft: Draft, node: ast.expr) -> ast.expr | None:
         if deeper := _inexactly_scaled(draft, size):
             return deeper
         seen = draft.values(size)
-        if scales and seen and all(isinstance(each, Size) for each in seen):
-            if _is_inexact(draft, factor) and called_name(size) != "_size_float":
-                return size
+        is_size = seen and all(isinstance(each, Size) for each in seen)
+        if scales and is_size and called_name(size) != "_size_float" and _is_inexact(draft, factor):
+            return size
     return None
 
 

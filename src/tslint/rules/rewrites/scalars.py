@@ -51,17 +51,22 @@ def tensor_as_size(draft: Draft) -> str:
     )
     counts = [use for use in reached if uses.receiver_of(syntax, use) == ("arange", None)]
     indices = [use for use in reached if _indexes_a_tensor(draft, use)]
-    require(not indices or (tensors.is_scalar(draft, tensor) and not _is_truth(draft, tensor)))
+    is_scalar = tensors.is_scalar(draft, tensor)
+    # Of an input whose rank is not known, the conversion shows only that it has one element.
+    seen = tensors.seen_tensors(draft, tensor)
+    is_given = isinstance(tensor, ast.Name) and bool(syntax.parameter(tensor))
+    may_be_scalar = is_given and all(each.shape.rank is None for each in seen)
+    require(not indices or ((is_scalar or may_be_scalar) and not _is_truth(draft, tensor)))
     require(
         all(use in (*counts, *indices) or uses.is_taken_as_size(syntax, use) for use in reached)
     )
     is_only_a_bound = all(isinstance(syntax.parent(use), ast.Slice) for use in reached)
-    if not is_only_a_bound and not tensors.is_scalar(draft, tensor):
-        require(isinstance(tensor, ast.Subscript))
+    if not is_only_a_bound and not is_scalar:
+        require(isinstance(tensor, ast.Subscript) or may_be_scalar)
         draft.assume(f"{draft.quote(tensor)} has no axes")
     # Where `.item()` alone served as a size, the tensor holds integers.
     is_whole = conversion == "int" or len(counts) < len(reached)
-    require(is_whole or tensors.is_scalar(draft, tensor))
+    require(is_whole or is_scalar)
     # A narrow integer overflows in arithmetic, and as an index a `uint8` is a mask.
     is_computed = set(reached) != set(uses.ends(syntax, whole, ()))
     needs_long = conversion == "int" or is_computed or bool(indices)
