@@ -104,8 +104,9 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
     callee = draft.callee(value)
     if isinstance(value, ast.Call) and callee.startswith("torch.") and value.args:
         if callee.endswith(".pad") and same(value.args[0], target):
-            amounts = given(argument(value, 1, "pad"))
-            _require(draft, guard, lambda trial: not any(trial.value(amounts)), target)
+            amounts, shortfall = given(argument(value, 1, "pad")), _shortfall(draft, guard)
+            zero = shortfall[0] if shortfall else None
+            require(_adds_nothing(draft, guard.test, amounts, _ranks(draft, target), zero))
             return "pad"
         if callee.endswith((".interpolate", ".upsample")) and same(value.args[0], target):
             _require_same_size(draft, guard, value)
@@ -201,6 +202,25 @@ def _undoes_padding(draft: Draft, guard: ast.If, bounds: list[ast.expr]) -> bool
     read_before = (draft.syntax.stores(n) for n in bounds if isinstance(n, ast.Name))
     if any(start(store) > start(pads[0]) for stores in read_before for store in stores):
         return False
-    return holds_when_false(
-        draft.syntax, guard.test, lambda t: not any(t.value(amounts)), _ANY_RANK
-    )
+    return _adds_nothing(draft, guard.test, amounts, _ANY_RANK)
+
+
+def _adds_nothing(
+    draft: Draft,
+    test: ast.expr,
+    amounts: ast.expr,
+    ranks: tuple[int, ...],
+    zero: ast.expr | None = None,
+) -> bool:
+    """Whether a pad's amounts are all 0 where the test is false."""
+
+    def is_zero(amount: ast.expr, unless: ast.expr) -> bool:
+        return holds_when_false(draft.syntax, unless, lambda t: not t.value(amount), ranks, zero)
+
+    match test, amounts:
+        # Few made-up sizes fail every part of an `or` at once, so each amount is tried with one.
+        case ast.BoolOp(ast.Or(), parts), ast.Tuple(items) | ast.List(items):
+            varying = (each for each in items if number(each) != 0)
+            if all(any(is_zero(each, part) for part in parts) for each in varying):
+                return True
+    return holds_when_false(draft.syntax, test, lambda t: not any(t.value(amounts)), ranks, zero)

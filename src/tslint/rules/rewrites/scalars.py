@@ -135,11 +135,14 @@ def tensor_extreme(draft: Draft) -> str:
     require(name in ("min", "max") and len(call.args) == 2 and not call.keywords)
     first, second = sorted(call.args, key=lambda each: not tensors.seen_tensors(draft, each))
     require(tensors.is_scalar(draft, first))
-    _require_tensor_arithmetic(draft, call)
     if tensors.is_scalar(draft, second):
+        # It is a tensor before and after, but no longer one of those two.
+        require(uses.changes(draft, call) != "yes")
         torch = module_name(draft, "torch")
         draft.replace(call, f"{torch}.{name}imum({draft.code(first)}, {draft.code(second)})")
+        draft.assume("they share a dtype")
     else:
+        _require_tensor_arithmetic(draft, call)
         require(all(isinstance(value, Const | Plain) for value in draft.values(second)))
         bound = "min" if name == "max" else "max"
         draft.replace(call, f"{draft.code(first, ATOM)}.clamp({bound}={draft.code(second)})")
