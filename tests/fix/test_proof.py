@@ -97,7 +97,8 @@ def test_a_false_assumption_is_caught(folder):
         ("(y.shape[0] + (y - y.detach()).sum())", "gradients in train mode"),
         ("(y.shape[0] + self.training)", "gradients in train mode"),
         ("int(y.size(0))", "still has"),
-        ("y.shape[0] * torch.ones(4, device=y.device)", "gains TSL403"),
+        # Only a run can see this one; a fault in plain sight would get its own fix.
+        ("y.shape[0] * vars(torch)['ones'](4, device=y.device)", "gains TSL403"),
         ("y.shape[0] + undefined", "the fixed model fails"),
     ],
 )
