@@ -30,7 +30,7 @@ class _Tree:
 
 
 # Model code is copied from file to file, so like text shares one tree. Trees are large: few stay.
-_recent_tree = lru_cache(maxsize=2000)(_Tree)
+_recent_tree = lru_cache(maxsize=3500)(_Tree)
 
 
 class Fragment:

@@ -83,7 +83,7 @@ class Project:
         return self._modules[path]
 
 
-@lru_cache(maxsize=1000)
+@lru_cache(maxsize=3500)
 def _recent_fragment(module: Module, region: Region, statement: bool) -> Fragment | None:
     build = Fragment.of_statement if statement else Fragment.of_expression
     try:
