@@ -4,6 +4,7 @@ import libcst as cst
 
 from tslint.analysis.compiling import constants_of
 from tslint.analysis.events import AttributeWrite, Call, Compile
+from tslint.analysis.source.fragment import walk
 from tslint.analysis.source.outline import Assigned, Literal
 from tslint.analysis.values import (
     Class,
@@ -43,6 +44,8 @@ def global_value(event: Compile, settings: Settings) -> Problem | None:
         return None
     if not _is_data(activation.function, node.value, event.value_of(node)):
         return None
+    if activation.node and node in walk(activation.node.params):
+        return None  # Python works out a default before the compiler sees it.
     return refusal(
         UNSCRIPTABLE_VALUE, event.place, f"a script cannot read the global `{node.value}`"
     )
