@@ -5,8 +5,10 @@ import json
 import subprocess
 import sys
 
+import libcst
 import pytest
 
+import tslint
 from tslint.rules import registry
 
 HEAD = "import torch\nfrom torch import nn\nclass Net(nn.Module):\n"
@@ -148,3 +150,10 @@ def test_a_broken_cell_does_not_hide_the_others(folder):
     folder.write("notes.ipynb", json.dumps({"cells": cells}))
     found = [(f["code"], f["cell"], f["line"]) for f in folder.json()["findings"]]
     assert found == [("TSL001", 1, 1), ("TSL401", 2, 5)]
+
+
+def test_libcst_validates_again_after_a_lint(tmp_path):
+    (tmp_path / "net.py").write_text("x = 1\n")
+    assert tslint.lint([tmp_path], cache=False).files == 1
+    with pytest.raises(libcst.CSTValidationError):
+        libcst.Name("")

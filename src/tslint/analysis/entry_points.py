@@ -15,13 +15,28 @@ _EXPORTS = re.compile(
     r"\b(trace|trace_module|script|export|dynamo_export|optimize_for_inference)\("
     r"|jit\.(load|save)\(|torch_tensorrt"
 )
-_EXPORT_WORDS = ("jit", "onnx", "torch.export", "torch_tensorrt")
-_EXPORT_IMPORTS = re.compile(rf"\b({'|'.join(map(re.escape, _EXPORT_WORDS))})\b")
+_EXPORT_MODULES = ("jit", "onnx", "torch.export", "torch_tensorrt")
+_EXPORT_HINTS = (
+    *(name + end for name in ("trace", "trace_module", "script", "export") for end in ("(", " as")),
+    *("optimize_for_inference(", "jit.load(", "jit.save(", "torch_tensorrt"),
+)
+"""A text with none of these cannot match `_EXPORTS`, or an alias of an exporter."""
 
 
 def model_classes(run: Run, module: Module) -> list[Class]:
     classes = (names.class_of(run, module, outline) for outline in module.outline.classes)
     return [cls for cls in classes if cls.is_module]
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Many times quicker than a pattern that starts at a word's edge."""
+    at = text.find(word)
+    while at >= 0:
+        around = text[max(at - 1, 0) : at] + text[at + len(word) : at + len(word) + 1]
+        if not any(char.isalnum() or char == "_" for char in around):
+            return True
+        at = text.find(word, at + 1)
+    return False
 
 
 class FileInterpreter:
@@ -69,7 +84,9 @@ class FileInterpreter:
 
     def _run_export_scripts(self) -> None:
         text = self.module.source.text
-        if not any(word in text for word in _EXPORT_WORDS) or not _EXPORT_IMPORTS.search(text):
+        if not any(_has_word(text, word) for word in _EXPORT_MODULES):
+            return
+        if not any(hint in text for hint in _EXPORT_HINTS):
             return
         aliases = re.findall(r"\b(?:trace|trace_module|script|export) as (\w+)", text)
         exports = re.compile("|".join([_EXPORTS.pattern, *(rf"\b{name}\(" for name in aliases)]))
@@ -126,15 +143,12 @@ class FileInterpreter:
                     self._run_model(model)
 
     def _outermost_first(self) -> list[Class]:
-        words = {
-            cls: set(re.findall(r"\w+", self.module.text_of(cls.outline.region)))
-            for cls in self.classes
-        }
+        texts = {cls: self.module.text_of(cls.outline.region) for cls in self.classes}
         users = {
             cls: [
                 other
                 for other in self.classes
-                if other is not cls and cls.outline.name in words[other]
+                if other is not cls and _has_word(texts[other], cls.outline.name)
             ]
             for cls in self.classes
         }

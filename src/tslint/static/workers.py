@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tslint.analysis.source.fragment import without_validation
 from tslint.core.settings import Settings
 from tslint.static.analyser import Analyser
 from tslint.static.result import FileResult
@@ -77,8 +78,9 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
     try:
         context = contextvars.copy_context()
         thread = threading.Thread(target=context.run, args=(_with_room, work), daemon=True)
-        thread.start()
-        thread.join()
+        with without_validation():
+            thread.start()
+            thread.join()
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)

@@ -1,6 +1,7 @@
 """Reads and writes of attributes, and the record of state that they leave."""
 
 import dataclasses
+from functools import lru_cache
 
 import libcst as cst
 
@@ -53,7 +54,7 @@ def evaluate_attribute(frame: Frame, node: cst.Attribute) -> Value:
 
 def read(frame: Frame, node: cst.CSTNode, owner: Value, name: str) -> Value:
     if type(owner) is External:
-        return External(canonical(f"{owner.name}.{name}"))
+        return _external_member(owner.name, name)
     if type(owner) is Tensor:
         return tensors.attribute(frame, node, owner, name)
     if name == "training" and frame.in_forward:
@@ -76,6 +77,11 @@ def read(frame: Frame, node: cst.CSTNode, owner: Value, name: str) -> Value:
     if owner is UNKNOWN:
         return Device("captured", frame.place(node)) if name == "device" else UNKNOWN
     return PLAIN if isinstance(owner, Device | Function | Partial) else Method(owner, name)
+
+
+@lru_cache(maxsize=4096)
+def _external_member(owner: str, name: str) -> External:
+    return External(canonical(f"{owner}.{name}"))
 
 
 def _is_own_attribute(frame: Frame, node: cst.CSTNode) -> bool:

@@ -43,12 +43,10 @@ _ELLIPSIS = Const(...)
 
 
 def evaluate(frame: Frame, node: cst.CSTNode) -> Value:
-    if not _HANDLERS:
-        _HANDLERS.update(_handlers())
-    handler = _HANDLERS.get(type(node))
-    value = handler(frame, node) if handler else UNKNOWN
-    frame.run.evaluated[frame.activation.fragment].append((node, value))
-    if frame.activation.exporter == "script":
+    value = _HANDLERS.get(type(node), _unlisted)(frame, node)
+    activation = frame.activation
+    frame.run.evaluated[activation.fragment].append((node, value))
+    if activation.exporter == "script":
         note_compiled(frame, node, value)
     return value
 
@@ -192,6 +190,13 @@ def _choice(frame: Frame, node: cst.IfExp) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {}
+
+
+def _unlisted(frame: Frame, node: cst.CSTNode) -> Value:
+    if _HANDLERS:
+        return UNKNOWN
+    _HANDLERS.update(_handlers())
+    return _HANDLERS.get(type(node), _unlisted)(frame, node)
 
 
 def _handlers() -> dict[type, Callable[[Frame, Any], Value]]:

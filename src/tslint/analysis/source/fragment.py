@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -17,6 +18,18 @@ _LAYOUT_FIELDS = frozenset(
     first_colon second_colon leading_lines lines_after_decorators trailing_whitespace
     header footer operator""".split()
 )
+
+_VALIDATE = cst.CSTNode.__post_init__
+
+
+@contextmanager
+def without_validation() -> Iterator[None]:
+    """LibCST checks each node that it parses, for a fifth of its time. `ast` already has."""
+    cst.CSTNode.__post_init__ = tuple  # type: ignore[assignment]  # The cheapest call there is.
+    try:
+        yield
+    finally:
+        cst.CSTNode.__post_init__ = _VALIDATE  # type: ignore[method-assign]
 
 
 class _Tree:
