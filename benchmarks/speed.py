@@ -15,13 +15,14 @@ import sys
 import tempfile
 import time
 import venv
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 
 PEERS = ("torchfix==0.7.0", "ruff")
 TSLINT = (sys.executable, "-m", "tslint", "--exit-zero")
 SMALL_FILE = Path(__file__).parent.parent / "tests" / "cases" / "shape_len_batch_flatten.py"
-CHANGED_FILES = ("resnet.py", "convnext.py", "swin_transformer.py")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,15 @@ def measure(command, folder, runs=1, before=lambda: None):
         wall = time.perf_counter() - start
         costs.append((usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024))
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def side_by_side(quick, slow, folder, slow_folder=None):
+    """Repeats the quick command while the slow one runs, as a shared machine's speed drifts."""
+    with ThreadPoolExecutor(1) as pool:
+        running, costs = pool.submit(measure, slow, slow_folder or folder), []
+        while not running.done():
+            costs.append(astuple(measure(quick, folder)))
+    return Cost(*map(statistics.mean, zip(*costs, strict=True))), running.result()
 
 
 def show(name, cost):
@@ -78,15 +88,19 @@ def peers_in(folder):
     }
 
 
-def edits_in_timm(project):
-    """The cost of linting one model file after an edit, as a hook does, for several files."""
-    for name in CHANGED_FILES:
-        file = project / "timm" / "models" / name
+def edits_in_timm(project, yardstick):
+    """The CPU time to lint each model file after an edit, as a hook does, over the yardstick's."""
+    costs = {}
+    for file in sorted((project / "timm" / "models").glob("[a-z]*.py")):
 
         def edit(file=file):
             file.write_text(f"# {time.time_ns()}\n{file.read_text()}")
 
-        yield show(f"tslint, after an edit to {name}", measure([*TSLINT, file], project, 5, edit))
+        if "nn.Module)" in file.read_text():
+            costs[file.name] = measure([*TSLINT, file], project, 3, edit).cpu / yardstick().cpu
+            # Else the next file would pay for this one's edit too.
+            measure([*TSLINT, "timm"], project)
+    return dict(sorted(costs.items(), key=lambda item: item[1]))
 
 
 def compare(work, peers, with_transformers):
@@ -95,25 +109,27 @@ def compare(work, peers, with_transformers):
     shutil.copy(SMALL_FILE, work / "small" / "net.py")
     ours = (*TSLINT, "--no-cache", "--jobs", "1")
     small = show("tslint, one small file", measure([*ours, "net.py"], work / "small", 9))
-    peer_small = measure([*peers["TorchFix"], "net.py"], work / "small", 9)
-    show("TorchFix, one small file", peer_small)
+    peer_on_small_file = partial(measure, [*peers["TorchFix"], "net.py"], work / "small")
+    peer_small = show("TorchFix, one small file", peer_on_small_file(9))
     yield "small file / TorchFix's", small.cpu / peer_small.cpu, 1
 
     timm, lines = copy_library("timm", work)
-    cold = show(f"tslint, timm ({lines:,} lines), cold", measure([*ours, "timm"], timm, 3))
+    cold, peer_cold = side_by_side([*ours, "timm"], [*peers["TorchFix"], "timm"], timm)
+    show(f"tslint, timm ({lines:,} lines), cold", cold)
+    yield "cold timm / TorchFix's", cold.cpu / show("TorchFix, timm", peer_cold).cpu, 1 / 25
+    show("ruff, timm", measure([*peers["ruff"], "timm"], timm, 3))
     measure([*TSLINT, "timm"], timm)
     warm = show("tslint, timm, nothing changed", measure([*TSLINT, "timm"], timm, 9))
     yield "unchanged timm / TorchFix's small file", warm.cpu / peer_small.cpu, 1
-    slowest = max(cost.cpu for cost in edits_in_timm(timm))
-    yield "slowest edited file / TorchFix's small file", slowest / peer_small.cpu, 1.5
-    for name, command in peers.items():
-        cost = show(f"{name}, timm", measure([*command, "timm"], timm))
-        if name == "TorchFix":
-            yield "cold timm / TorchFix's", cold.cpu / cost.cpu, 1 / 25
+    edits = edits_in_timm(timm, partial(peer_on_small_file, 3))
+    slow = {name: round(ratio, 2) for name, ratio in edits.items() if ratio > 1.5}
+    print(f"{len(slow)} of {len(edits)} edited model files are over the limit: {slow}")
+    yield "median edited file / TorchFix's small file", statistics.median(edits.values()), 1.5
+    yield "slowest edited file / TorchFix's small file", max(edits.values()), 1.5
 
     if with_transformers:
         project, many = copy_library("transformers", work)
-        large = measure([*ours, "transformers"], project)
+        cold, large = side_by_side([*ours, "timm"], [*ours, "transformers"], timm, project)
         show(f"tslint, transformers ({many:,} lines), cold", large)
         yield "time per line, transformers / timm", large.cpu / many / (cold.cpu / lines), 1.5
         yield "memory on transformers, MB", large.megabytes, 1500
