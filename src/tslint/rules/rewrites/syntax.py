@@ -190,7 +190,8 @@ def syntax_of(source: Source) -> Syntax | None:
 def children(node: ast.AST) -> list[ast.AST]:
     """As `ast.iter_child_nodes` without contexts and operators, in a third of its time."""
     found: list[ast.AST] = []
-    for name in _child_fields(type(node)):
+    kind: type = type(node)
+    for name in _child_fields(kind):
         value = getattr(node, name)
         if type(value) is list:
             found += [item for item in value if isinstance(item, ast.AST)]
