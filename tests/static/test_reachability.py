@@ -373,3 +373,19 @@ def test_a_use_in_another_file_clears_a_part(marked, folder, wrap, body):
     assert folder.found("part.py") == []
     (folder.path / "net.py").unlink()
     assert len(folder.found("part.py")) == 1
+
+
+def test_every_layer_of_a_registry_is_checked_as_a_part(marked):
+    layer = "class {}(nn.Module):\n    def forward(self, x):\n"
+    layer += "        return x.cuda(), None  # TSL401\n"
+    net = """
+        from parts import A, B, C, D, E, G
+        KINDS = {"a": A, "b": B, "c": C, "d": D, "e": E, "g": G}
+        class Net(nn.Module):
+            def __init__(self, kind):
+                super().__init__()
+                self.part = KINDS[kind]()
+            def forward(self, x):
+                return self.part(x)[0]
+    """
+    marked({"parts.py": "".join(map(layer.format, "ABCDEG")), "net.py": net})

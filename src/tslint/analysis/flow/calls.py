@@ -83,7 +83,8 @@ def call(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments) -> Va
         return instantiate(frame, node, callee, given)
     if type(callee) is OneOf:
         with frame.run.uncertain():
-            return join_all([call(frame, node, option, given) for option in callee.options])
+            options = relevance.worth_following(frame, callee.options)
+            return join_all([call(frame, node, option, given) for option in options])
     return dispatch.call_unseen(frame, node, callee, given)
 
 

@@ -1,7 +1,9 @@
 """Which calls are worth following. Most of a framework is bookkeeping that no rule asks about."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypeGuard
 
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.source.outline import FunctionOutline, Region
@@ -33,6 +35,8 @@ _MAKES_A_PART = re.compile(
 _COMPUTES = re.compile(r"\btorch\.[a-z_]+\(|\bnn\.|_tracing|cuda\b|random")
 _SHORT = 12
 _LARGE_TABLE = 60
+_REGISTRY = 5
+_SAMPLES = 2
 
 
 @lru_cache(maxsize=4096)
@@ -74,6 +78,16 @@ def is_bookkeeping(frame: Frame, function: Function, given: Arguments) -> bool:
     return not any(isinstance(value, Tensor | Size | Sizes) or _is_part(value) for value in values)
 
 
+def worth_following(frame: Frame, options: Sequence[Value]) -> Sequence[Value]:
+    """Of a registry of layers from other files, a few stand for all. Each is analysed at home."""
+    if len(options) < _REGISTRY or frame.activation.owner is None:
+        return options
+    layers = [o for o in options if _is_part(o) and o.module is not frame.module]
+    spared = layers[_SAMPLES:] if len(layers) >= _REGISTRY else []
+    frame.run.submodules.update(dict.fromkeys(spared, False))
+    return [option for option in options if option not in spared]
+
+
 def stand_in(function: Function) -> Value:
     """For the result of bookkeeping, which may yet be a table of constants."""
     if function.outline is None or "torch." not in _code(function.module, function.outline):
@@ -90,7 +104,7 @@ def is_large_table(module: Module, region: Region) -> bool:
     return large and not _COMPUTES.search(_PROSE.sub("", module.text_of(region)))
 
 
-def _is_part(value: Value) -> bool:
+def _is_part(value: Value) -> TypeGuard[Class]:
     return isinstance(value, Class) and value.is_module
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from itertools import pairwise
+from functools import lru_cache
 from pathlib import Path
 
 # The analysis has its own knowledge of these, which is better than their source.
@@ -11,6 +12,11 @@ _NEVER_FOLLOWED = frozenset(
     functools itertools logging math operator os random re sys time typing warnings""".split()
 )
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
+
+
+@lru_cache(maxsize=1024)
+def _folder_of(importer: Path) -> str:
+    return str(importer if importer.suffix == "" else importer.parent)
 
 
 class ImportFinder:
@@ -24,7 +30,7 @@ class ImportFinder:
 
     def find(self, importer: Path, module: str, level: int) -> tuple[Path | None, tuple[str, ...]]:
         """The file, or the folder of a package with no `__init__.py`; and the paths that missed."""
-        key = (str(importer if importer.suffix == "" else importer.parent), module, level)
+        key = (_folder_of(importer), module, level)
         if key not in self._found:
             missed: list[str] = []
             self._found[key] = self._search(*key, missed), tuple(missed)
