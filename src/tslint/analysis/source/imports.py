@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from itertools import pairwise
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 # The analysis has its own knowledge of these, which is better than their source.
