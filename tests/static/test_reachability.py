@@ -389,3 +389,17 @@ def test_every_layer_of_a_registry_is_checked_as_a_part(marked):
                 return self.part(x)[0]
     """
     marked({"parts.py": "".join(map(layer.format, "ABCDEG")), "net.py": net})
+
+
+def test_an_optional_import_is_no_layer(marked):
+    source = """
+        plots, found = optional_import("plots")
+        class Net(nn.Module):
+            def __init__(self, layer):
+                super().__init__()
+                self.layer = layer
+            def forward(self, x):
+                drawn = plots.image(torch.eye(4, device="cpu"))
+                return x + drawn + self.layer(torch.eye(4, device="cpu"))  # TSL401
+    """
+    marked({"net.py": source})

@@ -194,6 +194,18 @@ SOUND = {
     "unpacked coordinates": "u, v = x.unbind(-1)\nreturn u * v",
     "stacked heads": "return sum(t for t in torch.stack([x, y]))",
     "tuple kernel": "return F.avg_pool2d(x, x.shape[2:]) + F.max_pool2d(x, (x.size(2), 1))",
+    "updates in two branches": """
+        n = x.size(2) // 2
+        if self.option:
+            n *= 2
+        else:
+            n //= 2
+        return x[:, :, :n]
+    """,
+    "a shape is no array": """
+        sides = x.shape[2:]
+        return x / (np.prod(sides) if isinstance(sides, np.ndarray) else math.prod(sides))
+    """,
     "update with no alias": "n = x.size(1)\nn += 2\nreturn x / n",
     "flag that is off": "return x.cuda() if self.off else x",
     "training only": "if self.training and random.random() < 0.1:\n    return x\nreturn -x",

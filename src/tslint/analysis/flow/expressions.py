@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from tslint.analysis.events import Compile
+from tslint.analysis.events import Compile, Operation
 from tslint.analysis.flow import (
     attributes,
     calls,
@@ -69,11 +69,20 @@ def _name(frame: Frame, node: cst.Name) -> Value:
     while scope is not None:
         value = scope.variables.get(node.value)
         if value is not None:
-            if type(value) is Size and value.updated_by and not value.updated_by.used_at:
-                value.updated_by.used_at = frame.place(node)
+            if type(value) is Size and value.updated_by:
+                _note_alias(frame, node, value.updated_by)
             return value
         scope = scope.outer
     return _KEYWORDS.get(node.value) or names.lookup(frame.run, frame.module, node.value)
+
+
+def _note_alias(frame: Frame, name: cst.Name, update: Operation) -> None:
+    """The updated name itself holds the old size only in a branch that skips the update."""
+    match update.place.node:
+        case cst.AugAssign(target=cst.Name(value=updated)) if updated == name.value:
+            if update.place.activation is frame.activation:
+                return
+    update.used_at = update.used_at or frame.place(name)
 
 
 def _integer(frame: Frame, node: cst.Integer) -> Value:

@@ -212,7 +212,8 @@ def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments
         return callee if isinstance(callee, Plain) else PLAIN
     place = frame.place(node)
     result = tensors.consume(place, [leaf for leaf in held if not isinstance(leaf, Tensor)])
-    if isinstance(callee, Plain) and not callee.frozen_by and len(operands) == 1:
+    may_be_layer = isinstance(callee, Plain) and not callee.frozen_by
+    if may_be_layer and len(operands) == 1 and not _is_of_a_global(frame, node):
         tensors.meet_the_model(place, operands)
         operands[0].shape.met_unseen_layer = True
     if result.live or any(operand.live for operand in operands):
@@ -220,6 +221,14 @@ def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments
     constant = constant_tensor()
     constant.sure = False
     return constant
+
+
+def _is_of_a_global(frame: Frame, node: cst.CSTNode) -> bool:
+    """As in `cp.asarray(x)`, where `cp` is an optional import, and so no part of the model."""
+    match node:
+        case cst.Call(func=cst.Attribute(value=cst.Name(value=name))):
+            return name not in frame.variables and name in frame.module.outline.bindings
+    return False
 
 
 def note_output(place: Place, value: Value) -> None:

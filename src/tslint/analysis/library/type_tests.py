@@ -57,7 +57,7 @@ def _answer(frame: Frame, value: Value | None, asked: set[str]) -> Value:
     own = _own_names(frame, value)
     if own and own & asked:
         return Const(True)
-    return Const(False) if own and asked <= _DECIDABLE else PLAIN
+    return Const(False) if own and asked <= _DECIDABLE | _NEVER_EXPORTED else PLAIN
 
 
 def _own_names(frame: Frame, value: Value | None) -> set[str] | None:
