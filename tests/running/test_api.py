@@ -8,6 +8,7 @@ from torch import nn
 
 import tslint
 from tslint.core.errors import UsageError
+from tslint.output.full import render_plain
 
 IMAGE = torch.randn(1, 3, 8, 8)
 
@@ -140,3 +141,12 @@ def test_bad_calls(model, options, words):
 def test_a_model_with_no_code_of_its_own_is_blamed_at_the_call():
     (finding,) = tslint.check(torch.nn.GRU(4, 4), torch.ones(3, 2, 4), probes=0).findings
     assert (finding.code, finding.span.path.name) == ("TSL404", "test_api.py")
+
+
+@pytest.mark.parametrize(("options", "doubted"), [({}, True), ({"fixed_shapes": True}, False)])
+def test_a_ready_verdict_names_the_findings_that_it_leaves_open(options, doubted):
+    report = tslint.check(Frozen(), torch.rand(1, 3, 4, 4), probes=0, **options)
+    (model,) = report.models
+    assert model.verdict == "ready"
+    assert any("confirms or refutes TSL101 at test_api.py:" in r for r in model.remarks) == doubted
+    assert ("1 ready (1 with findings left open)" in render_plain(report)) == doubted

@@ -88,6 +88,8 @@ class Finding:
     """Why the user's deployment rules this hazard out. Such a note is counted, not listed."""
     mixes_devices: bool = False
     """A device fault that does harm even where the model was traced, so `fixed-device` keeps it."""
+    open_in: tuple[tuple[str, Target], ...] = ()
+    """The models and targets whose runs neither confirmed nor refuted it."""
 
     @classmethod
     def of(

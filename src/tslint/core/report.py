@@ -65,3 +65,11 @@ class Report:
         if self.errors or none_checked or any(model.named for model in unchecked):
             return 2
         return int(any(finding.fails_run for finding in self.findings))
+
+
+def left_open(report: Report, model: ModelResult) -> list[Finding]:
+    """The warnings that still stand against a model which is `ready`."""
+    if model.verdict != "ready":
+        return []
+    run = (model.name, model.target)
+    return [each for each in report.findings if each.fails_run and run in each.open_in]

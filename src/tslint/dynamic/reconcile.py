@@ -158,7 +158,8 @@ def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
     ]
     clearances = [clearance for *_, clearance in verdicts if clearance is not None]
     if not clearances or len(clearances) < len(verdicts):
-        return finding
+        unsettled = ((name, run.target) for name, run, clearance in verdicts if clearance is None)
+        return replace(finding, open_in=tuple(unsettled))
     if fixed := [clearance for clearance in clearances if clearance.only_fixed_dims]:
         return replace(finding, severity="note", ruled_out=fixed[0].reason)
     return replace(finding, status="refuted", models=tuple(e.name for e in concerned))

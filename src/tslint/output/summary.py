@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tslint.core.report import Report
+from tslint.core.report import Report, left_open
 from tslint.output.text import Line, counted, place, prose
 from tslint.output.view import View
 
@@ -78,6 +78,8 @@ def _models(report: Report) -> str | None:
     parts = [
         f"{verdicts[each]} {each}" for each in ("ready", "faulty", "unchecked") if verdicts[each]
     ]
+    if doubted := sum(bool(left_open(report, model)) for model in report.models):
+        parts[0] += f" ({doubted} with findings left open)"
     several = len({model.target for model in report.models}) > 1
     simulated = any(model.simulated for model in report.models)
     label = "Verdicts" if several else "Models"

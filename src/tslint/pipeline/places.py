@@ -9,6 +9,7 @@ from tslint.core.files import Found
 from tslint.core.finding import Edit, Finding, Span
 from tslint.core.report import Report
 from tslint.core.source import Source, Sources
+from tslint.pipeline.doubts import with_doubts
 
 _Place = TypeVar("_Place", Span, Edit)
 
@@ -18,7 +19,7 @@ def presented(report: Report, linted: Mapping[Path, Found]) -> Report:
     places = _Places(linted)
     findings = sorted(map(places.finding, report.findings), key=_order)
     fixes = tuple(replace(each, span=places.span(each.span)) for each in report.fixes)
-    return replace(report, findings=tuple(findings), fixes=fixes)
+    return with_doubts(replace(report, findings=tuple(findings), fixes=fixes))
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
