@@ -131,3 +131,31 @@ def test_a_number_that_sizes_a_tensor_is_never_made_huge(lab, capsys):
     lab.write(forward)
     assert [fault.code for fault in lab.outcome(ROWS).faults] == ["TSL101"]
     assert max(map(int, capsys.readouterr().out.split())) <= 1024
+
+
+@pytest.mark.parametrize(
+    ("forward", "shape"),
+    [
+        ("return x[..., ::2] if x.shape[3] > 1333 else x", (2, 3, 32, 32)),
+        ("n = int(x.shape[1])\nreturn x[:, 1:] if n == 197 else x", ROWS),
+        ("n = int(x.shape[1])\nreturn x[:, 1:] if n in (50, 197) else x", ROWS),
+        ("n = int(x.shape[1])\nreturn x[:, 1:] if n == self.tokens else x", ROWS),
+        ("return x.nan_to_num() if torch.isnan(x).any() else x * 1", ROWS),
+        ("return x * 1 if x.isfinite().all() else x.clamp(-1, 1)", ROWS),
+        ("return x * 2 if random.random() < 0.005 else x * 1", ROWS),
+        ("return x * 2 if np.random.rand() > 0.995 else x * 1", ROWS),
+    ],
+)
+def test_a_branch_that_is_seldom_taken_is_reached(lab, forward, shape):
+    lab.write(forward, "self.tokens = 257", more="import random\nimport numpy as np")
+    assert statuses(lab.report(lab.subject(shape))) == ["confirmed"]
+
+
+def test_a_declared_range_rules_out_nan(lab):
+    lab.write("return x.nan_to_num() if torch.isnan(x).any() else x * 1")
+    assert lab.outcome(ROWS, specs=(TensorSpec(values=(0, 1)),)).faults == ()
+
+
+def test_masked_logits_do_not_make_the_output_seem_deaf(lab):
+    lab.write("return x.masked_fill(torch.arange(4) == 0, -1e9)")
+    assert lab.outcome(ROWS).remarks == ()

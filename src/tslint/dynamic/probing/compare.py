@@ -109,14 +109,18 @@ def _value_difference(wanted: Tensor, got: Tensor, slack: float, place: str) -> 
         return None
     wanted, got = wanted[finite], got[finite]
     gaps, sizes = (wanted - got).abs(), wanted.abs()
-    # Masked logits are filled with huge numbers, which must not set the scale.
-    ordinary = sizes[sizes <= 1e3 * sizes.median().clamp(max=1).clamp(min=1e-30) + 1e3]
-    scale = float((ordinary if ordinary.numel() else sizes).max())
+    scale = _scale(sizes)
     if (gaps <= rounding * (scale + _ELEMENT_FACTOR * sizes)).all():
         return None
     gap = float(gaps.max())
     text = f"{{}} is off by up to {gap:.3g}{place}, where eager's values reach {scale:.3g}"
     return Difference(text, gap, scale)
+
+
+def _scale(sizes: Tensor) -> float:
+    """The largest of them, but for the huge numbers that masked logits are filled with."""
+    ordinary = sizes[sizes <= 1e3 * sizes.median().clamp(max=1).clamp(min=1e-30) + 1e3]
+    return float((ordinary if ordinary.numel() else sizes).max())
 
 
 def _rounding(tensor: Tensor) -> float:
@@ -132,12 +136,14 @@ def _wide(tensor: Tensor) -> Tensor:
 
 
 def relative_change(one: list[Tensor], other: list[Tensor]) -> float:
-    """The largest change of any leaf, as a share of that leaf's largest value."""
+    """The largest change of any leaf, as a share of that leaf's scale."""
     if difference(one, other, values=False):
         return math.inf
     changes = [0.0]
     for before, after in zip(one, other, strict=True):
         if before.numel():
             before, after = _wide(before).nan_to_num(), _wide(after).nan_to_num()
-            changes.append(float((before - after).abs().max() / (before.abs().max() + 1e-300)))
+            sizes = before.abs()
+            scales = sizes.clamp(min=_scale(sizes) + 1e-300)
+            changes.append(float(((before - after).abs() / scales).max()))
     return max(changes)

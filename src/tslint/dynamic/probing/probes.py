@@ -20,6 +20,9 @@ DEFAULT_PROBES = 40
 _ALWAYS_AFFORDABLE = 2**16
 """Inputs of up to this many elements are tried however small the example is."""
 _MOST_GROWTH = 4.5
+_AIMED_AFFORDABLE = 2**21
+_AIMED_GROWTH = 20.0
+"""A threshold that the model itself names is worth a larger input than a blind guess is."""
 _LONGEST_AXIS = 4200
 """Attention costs the square of an axis."""
 _MANY_LAYERS = 65
@@ -96,9 +99,11 @@ class Probes:
         """New values at these sizes. Asked again, it gives the same example."""
         return self._shaped(reshaped(self._base, sizes))
 
-    def affordable(self, sizes: Mapping[Dim, int], growth: float = _MOST_GROWTH) -> bool:
-        count = sum(map(math.prod, reshaped(self._base, sizes)))
-        limit = max(growth * sum(map(math.prod, self._base)), _ALWAYS_AFFORDABLE)
+    def affordable(self, sizes: Mapping[Dim, int], *, aimed: bool = False) -> bool:
+        count, base = (sum(map(math.prod, s)) for s in (reshaped(self._base, sizes), self._base))
+        limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
+        if aimed:
+            limit = max(_AIMED_GROWTH * base, _AIMED_AFFORDABLE)
         if all(size <= (dim.max or 0) for dim, size in sizes.items()):
             limit = max(limit, 2**22)
         longest = all(size <= max(_LONGEST_AXIS, 2 * dim.size) for dim, size in sizes.items())

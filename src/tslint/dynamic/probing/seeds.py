@@ -2,13 +2,15 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from tslint.dynamic.devices.device import has_gpu
+
+_SEARCHED_SEEDS = 1000
 
 
 def seed_all(seed: int, python_seed: int | None = None) -> None:
@@ -19,6 +21,16 @@ def seed_all(seed: int, python_seed: int | None = None) -> None:
     random.seed(python_seed)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(python_seed % 2**32)
+
+
+def extreme_seeds(start: int) -> Iterator[int]:
+    """Seeds whose first draw is very low or very high, and so takes a rare branch."""
+    draws: list[Callable[[int], float]] = [lambda seed: random.Random(seed).random()]
+    if numpy := sys.modules.get("numpy"):
+        draws.append(lambda seed: numpy.random.RandomState(seed % 2**32).random_sample())
+    for draw in draws:
+        ranked = sorted(range(start, start + _SEARCHED_SEEDS), key=draw)
+        yield from (ranked[0], ranked[-1])
 
 
 def torch_state() -> list[bytes]:

@@ -3,8 +3,9 @@
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from types import FrameType
 from typing import Any
 
@@ -91,9 +92,11 @@ def randomness_faults(bench: Bench, artifact: Artifact, noun: str, suspect: bool
     """
     if not (bench.draws_python or bench.state.generators or suspect):
         return []
-    example = artifact.example
-    for offset in range(1, _PYTHON_SEEDS + 1 if bench.draws_python else 3):
-        seed = bench.settings.seed + offset
+    example, start = artifact.example, bench.settings.seed + 1
+    tried: Iterable[int] = (start, start + 1)
+    if bench.draws_python:
+        tried = chain(range(start, start + _PYTHON_SEEDS), seeds.extreme_seeds(start))
+    for seed in tried:
         bench.reset()
         other = next_result(bench, example, seed)
         if other is not None and (found := compare.difference(bench.eager(example), other)):

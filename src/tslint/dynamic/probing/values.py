@@ -98,6 +98,19 @@ def exchanged(old: int, new: int) -> Variation:
     return exchange
 
 
+def planted(value: float) -> Variation:
+    """One element in place of the last. A declared range rules out NaN and infinity."""
+
+    def plant(source: Source, tensor: Tensor) -> Tensor:
+        if not source.is_continuous or source.declared or not tensor.numel():
+            return tensor
+        changed = tensor.clone()
+        changed[(-1,) * tensor.dim()] = value
+        return changed
+
+    return plant
+
+
 def reverse(source: Source, tensor: Tensor) -> Tensor:
     """Counts and lengths often have to keep their sum."""
     keeps = source.is_continuous or source.is_mask or tensor.dim() != 1

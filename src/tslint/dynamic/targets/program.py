@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from tslint.dynamic.targets.guards import Guard, Sizes
 
 _TRIES_PER_GUARD = 12
-_MOST_GROWTH = 16
-"""How many times larger than the example an input may be made to break a guard."""
 
 
 @dataclass
@@ -115,7 +113,7 @@ def within_bounds(bench: "Bench", sizes: "Sizes") -> bool:
         size = sizes[dim.name]
         if dim.nearest(size) != size:
             return False
-    return bench.made.affordable({dim: sizes[dim.name] for dim in bench.dims}, _MOST_GROWTH)
+    return bench.made.affordable({dim: sizes[dim.name] for dim in bench.dims}, aimed=True)
 
 
 @contextmanager

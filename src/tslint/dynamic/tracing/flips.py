@@ -11,8 +11,6 @@ from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording
 from tslint.dynamic.tracing.session import Session
 
-_MOST_GROWTH = 20.0
-"""A threshold that the model itself names is worth a larger input than a blind guess is."""
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
 _AIMED = 4
@@ -31,6 +29,7 @@ def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> It
     queues = [_crossings(session, dim, by_size) for dim in made.dims] if by_size else []
     by_value = (found[0] for channel, found in tests.items() if channel not in by_size)
     queues.append(_revalued(session, by_value))
+    queues.append(_not_finite(session, frozen))
     queues.append(_past_hidden_tests(session, is_right))
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
@@ -76,7 +75,7 @@ def _other_size(session: Session, dim: Dim) -> int | None:
 def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
     made = session.bench.made
     for size in dict.fromkeys(sizes):
-        if size != dim.size and dim.is_served(size) and made.affordable({dim: size}, _MOST_GROWTH):
+        if size != dim.size and dim.is_served(size) and made.affordable({dim: size}, aimed=True):
             yield made.resized({dim: size})
 
 
@@ -105,6 +104,19 @@ def _revalued(session: Session, tests: Iterator[Escape]) -> Iterator[Example]:
     for escape in tests:
         if escape.compared:
             yield from _with_values(session, *escape.compared)
+
+
+def _not_finite(session: Session, frozen: Recording) -> Iterator[Example]:
+    """Tried only where the model provides for such values, as it then expects to be given them."""
+    if frozen.tests_finiteness and any(
+        channel.route in ("branch", "number") and found[0].sizes is None
+        for channel, found in frozen.escapes.items()
+        if _steers(channel, found[0])
+    ):
+        for value in (math.nan, math.inf, -math.inf):
+            wording = f"{value} as the last value"
+            if example := session.bench.made.varied(wording, values.planted(value)):
+                yield example
 
 
 def _with_values(session: Session, left: float, right: float) -> Iterator[Example]:

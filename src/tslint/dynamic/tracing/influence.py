@@ -4,10 +4,12 @@ What Python does with a plain number cannot be watched: `n = len(x)` may feed `i
 line. Replaying the call with other numbers in its place tells the two apart.
 """
 
+import dis
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
+from types import CodeType
 
 from tslint.dynamic import locate
 from tslint.dynamic.probing import compare
@@ -18,6 +20,7 @@ _LARGE = 8192
 """Past the usual thresholds."""
 _GROWTH = 4
 _MOST_HALVINGS = 12
+_MOST_NAMED = 6
 
 
 def is_number(channel: Channel, escape: Escape) -> bool:
@@ -25,7 +28,9 @@ def is_number(channel: Channel, escape: Escape) -> bool:
 
 
 def matters(session: Session, channel: Channel) -> bool:
-    return is_number(channel, _first(session, channel)) and any(_brackets(session, channel))
+    if not is_number(channel, _first(session, channel)):
+        return False
+    return any(_brackets(session, channel)) or bool(_named_points(session, channel))
 
 
 def turning_points(session: Session, channel: Channel) -> list[float]:
@@ -41,7 +46,29 @@ def turning_points(session: Session, channel: Channel) -> list[float]:
             else:
                 harmless = middle
         points.append(harmful)
-    return points
+    return points or _named_points(session, channel)
+
+
+def _named_points(session: Session, channel: Channel) -> list[float]:
+    """No search finds the 197 of `n == 197`, so it is read from the code."""
+    start = _first(session, channel).value
+    named = (n for site in channel.stack for n in _equated(site.code, session.bench.state.modules))
+    others = (type(start)(n) for n in dict.fromkeys(named) if n != start and 0 <= n <= _LARGE)
+    return [n for n in islice(others, _MOST_NAMED) if _harms(session, channel, n)]
+
+
+def _equated(code: CodeType, modules: Iterable[object]) -> Iterator[int]:
+    """The literals and attributes that this code tests something for equality with."""
+    for load, test in pairwise(dis.get_instructions(code)):
+        if test.opname == "CONTAINS_OP" or test.argval in ("==", "!="):
+            held = [load.argval]
+            if load.opname == "LOAD_ATTR":
+                held = [vars(module).get(load.argval) for module in modules]
+            elif load.opname not in ("LOAD_CONST", "LOAD_SMALL_INT"):
+                continue
+            for value in held:
+                items = value if isinstance(value, (tuple, list, set, frozenset)) else (value,)
+                yield from sorted(item for item in items if type(item) is int)
 
 
 def _first(session: Session, channel: Channel) -> Escape:

@@ -56,6 +56,8 @@ class Recording:
     workarounds: list[Workaround] = field(default_factory=list)
     largest: int = 0
     """The bytes of the largest tensor that was made."""
+    tests_finiteness: bool = False
+    """Whether the model looked for NaN or infinity in a tensor."""
     output: list[Tensor] | None = None
     error: Exception | None = None
     """What the model raised, if it did not return."""
