@@ -84,3 +84,29 @@ def test_a_baseline_survives_a_formatter(folder):
     folder.model(body="return x.relu() / len(\n    x,  # rows\n)")
     assert len(folder.found()) == 1
     assert folder.found("--baseline", "known.json") == []
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "return x.relu().view(\n    len(x), -1\n) + 1",
+        "return x.relu().view(\n    len(x),  # rows\n    -1,\n) + 1",
+        "return (\n    x.relu()\n    .view(len(x), -1)\n    + 1\n)",
+        "return x.relu() \\\n    .view(len(x), -1) + 1",
+    ],
+)
+def test_a_baseline_survives_wrapping_around_the_finding(folder, wrapped):
+    folder.model(body="return x.relu().view(len(x), -1) + 1")
+    folder.run("--write-baseline", "known.json")
+    folder.model(body=wrapped)
+    assert folder.found("--baseline", "known.json") == []
+    folder.model(body=wrapped.replace("relu", "tanh"))
+    assert len(folder.found("--baseline", "known.json")) == 1
+
+
+def test_the_report_does_not_replace_the_baseline(folder):
+    folder.model()
+    folder.run("--write-baseline", "known.json")
+    before = (folder.path / "known.json").read_text()
+    outcome = folder.run("--baseline", "known.json", "--output-file", "known.json")
+    assert (outcome.code, (folder.path / "known.json").read_text()) == (2, before)

@@ -123,3 +123,10 @@ def test_an_empty_run_says_that_it_saw_nothing(folder):
     assert outcome.code == 0
     assert "Analysed 0 files and 0 modules" in outcome.out
     assert "No file was checked" in outcome.out
+
+
+def test_an_onnx_file_is_refused_with_the_way_to_check_it(folder):
+    folder.write("model.onnx", b"\x08\x00")
+    outcome = folder.run("model.onnx")
+    assert outcome.code == 2
+    assert "--target onnx" in outcome.err

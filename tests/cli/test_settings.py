@@ -146,6 +146,7 @@ def test_bad_settings_name_the_file_and_the_cause(folder, settings, message):
         ("--config missing.toml", "missing.toml: cannot be read"),
         ("--statistics --output-format sarif", "--statistics needs"),
         ("--output-file net.py", "would overwrite"),
+        ("--output-file pyproject.toml", "would overwrite"),
         ("--output-file .", "cannot write"),
         ("--explain TSL999", "unknown rule"),
     ],

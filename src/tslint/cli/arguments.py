@@ -55,7 +55,7 @@ def _refuse_conflicts(arguments: Namespace) -> None:
     if arguments.config and arguments.isolated:
         raise UsageError("give --config or --isolated, not both")
     report = arguments.output_file
-    if report and report.suffix in PYTHON_SUFFIXES + CPP_SUFFIXES + ARCHIVE_SUFFIXES:
+    if report and report.suffix in (*PYTHON_SUFFIXES, *CPP_SUFFIXES, *ARCHIVE_SUFFIXES, ".toml"):
         raise UsageError(f"--output-file would overwrite {report}; give the report its own name")
 
 

@@ -36,6 +36,7 @@ def run_command(arguments: Namespace) -> int:
         options_from(arguments), RULES, arguments.config, isolated=arguments.isolated
     )
     workspace = find_workspace(arguments.paths or ["."], configuration)
+    _protect_baselines(arguments.output_file, workspace)
     if arguments.diff:
         code = _diff(workspace, arguments, sink, view)
     else:
@@ -43,6 +44,12 @@ def run_command(arguments: Namespace) -> int:
         _show(report, arguments, sink, view)
         code = report.exit_code
     return 0 if arguments.exit_zero and code == 1 else code
+
+
+def _protect_baselines(report: Path | None, workspace: Workspace) -> None:
+    baselines = (project.settings.baseline for project in workspace.projects)
+    if report and report.resolve() in {each.resolve() for each in baselines if each}:
+        raise UsageError(f"--output-file would overwrite the baseline {report}; name another file")
 
 
 def _report(workspace: Workspace, arguments: Namespace) -> Report:

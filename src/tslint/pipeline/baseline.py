@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
-from tslint.core.identity import Identity, identify
+from tslint.core.identity import Identity, identify, is_alike
 from tslint.core.report import Report
 from tslint.core.selection import UNREAD_FILE_CODES
 from tslint.core.source import Sources
@@ -60,10 +60,14 @@ def without_baseline(report: Report, file: Path) -> Report:
         if entries[entry] > 0:
             entries[entry] -= 1
             hidden.add(index)
-    anywhere = Counter(map(_unscoped, entries.elements()))
-    for index, entry in waiting.items():
-        if index not in hidden and anywhere[_unscoped(entry)] > 0:
-            anywhere[_unscoped(entry)] -= 1
+    unused: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for place, identity in entries.elements():
+        unused[place, identity.code].append(identity.text)
+    for index, (place, identity) in waiting.items():
+        texts = [] if index in hidden else unused[place, identity.code]
+        alike = next((text for text in texts if is_alike(text, identity.text)), None)
+        if alike is not None:
+            texts.remove(alike)
             hidden.add(index)
     kept = tuple(each for index, each in enumerate(report.findings) if index not in hidden)
     return replace(report, findings=kept, baselined=report.baselined + len(hidden))
@@ -114,11 +118,6 @@ def _entry(row: dict[str, object]) -> Entry:
 
 def _entry_of(finding: Finding, file: Path, sources: Sources) -> Entry:
     return _place(finding.span.path, file), identify(finding, sources)
-
-
-def _unscoped(entry: Entry) -> tuple[str, str, str]:
-    place, identity = entry
-    return place, identity.code, re.sub(r"\s", "", identity.text).replace("'", '"')
 
 
 def _place(path: Path, file: Path) -> str:

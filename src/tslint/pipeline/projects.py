@@ -102,6 +102,11 @@ def _add(project: Project, file: Found) -> None:
         project.python.append(file.real)
     elif suffix in files.CPP_SUFFIXES:
         project.cpp.append(file.real)
+    elif suffix == ".onnx":
+        raise UsageError(
+            f"{files.display_path(file.path)} is an ONNX file, and those are not audited; "
+            "check the model's source with `--dynamic --target onnx`"
+        )
     elif suffix in files.ARCHIVE_SUFFIXES or _is_zip(file.real):
         project.archives.append(file.real)
     else:
