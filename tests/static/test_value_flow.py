@@ -3,6 +3,15 @@
 import pytest
 
 FAULTY = {
+    "padded length": """
+        pad = math.ceil(x.shape[1] / 8) * 8 - x.shape[1]  # TSL101
+        return F.pad(x, (0, 0, 0, pad))
+    """,
+    "tokens with a slice of a table": """
+        t = self.conv(x).flatten(2).transpose(1, 2)
+        t = t + self.table[:, : t.shape[1]]
+        return t / int(t.shape[1] ** 0.5)  # TSL101
+    """,
     "unpacking": "b, c, h, w = self.conv(x).shape\nreturn x / float(h * w)  # TSL101",
     "star unpacking": "*_, h, w = x.shape\nreturn x[..., : int(h / 2)]  # TSL101",
     "rest of a shape": "b, c, *rest = x.shape\nreturn x / np.prod(rest)  # TSL102",
@@ -155,6 +164,12 @@ FAULTY = {
 }
 
 SOUND = {
+    "the best two": "v, i = (x @ y.transpose(-1, -2)).topk(2, dim=-1)\nreturn i.unbind(2)",
+    "tokens that a table fixes": """
+        t = self.conv(x).flatten(2).transpose(1, 2) + self.table
+        return t / int(t.shape[1] ** 0.5)
+    """,
+    "padded channels": "return F.pad(x, (0, 0, 0, 0, 0, 8 - int(x.shape[1]) - x.shape[1]))",
     "channels": "t = self.conv(x)\nreturn t[:, : int(t.size(1) / 2)]",
     "channels of the input": "c = int(x.shape[1])\nreturn self.conv(x) / c",
     "loop over channels": "t = self.conv(x)\nreturn sum(t[:, i] for i in range(t.shape[1]))",

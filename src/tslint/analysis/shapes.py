@@ -211,14 +211,20 @@ class Retailed(Shape):
         rank = self.rank
         if index >= 0:
             if rank is None:
-                beyond = index >= 2 and self._tail and self._dropped < len(self._tail)
-                return UNSEEN if beyond else self._base.at(index)
+                return UNSEEN if index >= 2 and self._may_be_new() else self._base.at(index)
             if index >= rank:
                 return UNSEEN
             index -= rank
         if -index <= len(self._tail):
             return self._tail[index]
         return self._base.at(index + len(self._tail) - self._dropped)
+
+    def _may_be_new(self) -> bool:
+        """Whether an inner axis may be one of the tail's, and so unlike the base's."""
+        if self._dropped < len(self._tail):
+            return bool(self._tail)
+        is_fixed = bool(self._tail) and self._tail[-1].settled is Varies.NO
+        return is_fixed and self._base.at(-1).settled is not Varies.NO
 
     def with_rank(self, rank: int) -> Shape:
         if rank >= len(self._tail):
@@ -265,15 +271,19 @@ def broadcast(left: Shape, right: Shape) -> Shape:
     ours, theirs = left.dims, right.dims
     if ours is None or theirs is None:
         return right if left.rank == 0 else _better_known(left, right)
+    # A constant of fewer axes may well hold a single number.
+    by_table = any(s.origin is Origin.CONSTANT and (s.rank or 0) > 2 for s in (left, right))
     if len(ours) < len(theirs):
         ours, theirs = theirs, ours
     theirs = [ONE] * (len(ours) - len(theirs)) + theirs
-    return shape_of([_broadcast_dim(a, b) for a, b in zip(ours, theirs, strict=True)])
+    return shape_of([_broadcast_dim(a, b, by_table) for a, b in zip(ours, theirs, strict=True)])
 
 
-def _broadcast_dim(left: Dim, right: Dim) -> Dim:
+def _broadcast_dim(left: Dim, right: Dim, by_table: bool) -> Dim:
     if left is ONE or right is ONE:
         return right if left is ONE else left
+    if by_table and FIXED in (left, right):
+        return FIXED
     return right if right.varies > left.varies else left
 
 

@@ -202,12 +202,22 @@ def _pad(call: Call, source: Shape) -> Shape | None:
     amounts = call.argument(1, "pad")
     if not isinstance(amounts, Seq) or not amounts.exact:
         return source
+    if source.rank is None:
+        _learn_rank_from_pad(source, amounts.items)
     tail = []
     for step in range(len(amounts.items) // 2):
         pair, old = amounts.items[2 * step : 2 * step + 2], source.at(-1 - step)
         unchanged = all(integer(amount) == 0 for amount in pair)
         tail.append(old if unchanged else derived([old, *map(dim_of, pair)]))
     return with_tail(source, len(tail), tail[::-1])
+
+
+def _learn_rank_from_pad(source: Shape, amounts: list[Value]) -> None:
+    """An amount worked out from axis 1 that pads axis -2 shows that these are one axis."""
+    for place, amount in enumerate(amounts):
+        roots = dim_of(amount).roots
+        if place > 1 and len(roots) == 1 and roots[0].shape is source and roots[0].index == 1:
+            source.with_rank(2 + place // 2)
 
 
 def spatial_rank(name: str) -> int:

@@ -61,9 +61,9 @@ def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
             return f"keep the size symbolic: `{code(left)} // {code(right)}`"
         case cst.BinaryOperation(left, cst.Multiply(), cst.Float(value=number)):
             ratio = Fraction(number.replace("_", ""))
-            return (
-                f"keep the size symbolic: `{code(left)} * {ratio.numerator} // {ratio.denominator}`"
-            )
+            times = f" * {ratio.numerator}" if ratio.numerator != 1 else ""
+            over = f" // {ratio.denominator}" if ratio.denominator != 1 else ""
+            return f"keep the size symbolic: `{code(left)}{times}{over}`"
         case cst.BinaryOperation(operator=cst.Power()):
             return (
                 "pass the side along with the tensor, or use a `torch.jit.script_if_tracing` helper"
