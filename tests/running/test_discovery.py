@@ -180,6 +180,14 @@ def test_a_part_that_the_defaults_leave_out_is_named(project):
     assert "in no model that ran: Frozen;" in report.remarks[-1]
 
 
+@pytest.mark.parametrize(("body", "named"), [("x * 2", True), ("super().forward(x) * 2", False)])
+def test_a_base_whose_forward_never_ran_is_named(project, body, named):
+    heir = f"class Net(Frozen):\n    def forward(self, x):\n        return {body}"
+    project.write("net.py", f"FROZEN\n{heir}")
+    remarks = project.check(probes=0).remarks
+    assert any("in no model that ran: Frozen;" in remark for remark in remarks) == named
+
+
 def test_a_given_input_goes_to_the_classes_that_take_it(project):
     project.write("net.py", "SOUND\nclass Flat(nn.Linear):\n    pass")
     results = project.results(inputs=("float32[1,3,9,11]",), probes=0)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from tslint.core.finding import Span
@@ -20,6 +21,8 @@ _TORCH = re.compile(
     r"|(^|/)torch/(_\w+|functional|overrides)\.py$"
 )
 _OURS = re.compile(r"/tslint/(dynamic|deploy)/")
+_STARTS_A_CHECK = re.compile(r"/tslint/dynamic/(examine\.py$|sandbox/)")
+"""The frames outside this one called tslint, and are no part of the model."""
 _MAX_SOURCE_BYTES = 4 << 20
 
 
@@ -71,7 +74,8 @@ def _frame(match: re.Match[str]) -> Frame:
 
 def blame(frames: Iterable[Frame], fallback: Span) -> Span:
     """The innermost line that is not torch's own."""
-    return next((span_of(frame) for frame in frames if frame.is_users), fallback)
+    within = takewhile(lambda frame: not _STARTS_A_CHECK.search(frame.file), frames)
+    return next((span_of(frame) for frame in within if frame.is_users), fallback)
 
 
 def span_of(frame: Frame) -> Span:

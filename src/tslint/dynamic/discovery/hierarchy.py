@@ -87,8 +87,25 @@ class Hierarchy:
 
     def left_out(self, checked: Collection[Key]) -> list[ModuleClass]:
         """The classes that were neither tried nor part of a model that ran."""
-        covered = {*checked, *self._tried}
+        covered = {key for key in checked if not self._is_overridden(key)} | self._tried
         return [module for key, module in self._classes.items() if key not in covered]
+
+    def _is_overridden(self, key: Key) -> bool:
+        """Whether it is only a base, with a `forward` that none of its heirs runs."""
+        heirs = [self._forward(heir) for heir, bases in self._bases.items() if key in bases]
+        if not heirs or any(key in parts for parts in self._parts.values()):
+            return False
+        own = self._forward(key)
+        returns = own and any(isinstance(n, ast.Return) and n.value for n in ast.walk(own))
+        return bool(returns) and all(
+            forward and not any(getattr(n, "attr", "") == "forward" for n in ast.walk(forward))
+            for forward in heirs
+        )
+
+    def _forward(self, key: Key) -> ast.FunctionDef | None:
+        body = getattr(self._files[key[0]].definitions[key[1]], "body", ())
+        methods = (each for each in body if isinstance(each, ast.FunctionDef))
+        return next((method for method in methods if method.name == "forward"), None)
 
     def _hand_out(self, keys: set[Key]) -> list[ModuleClass]:
         self._last = [key for key in self._classes if key in keys]

@@ -24,6 +24,7 @@ _WIDTH_NAMES = (
     "embed_dim",
 )
 _LENGTH_NAMES = ("seq_len", "seq_length", "num_tokens", "num_patches", "num_frames", "block_size")
+_SEQUENCE_SHAPE = re.compile(r"[(\[](batch\w*|b|n), *(time|length|steps|t|l),", re.IGNORECASE)
 _DEEP = 40
 _CONVOLUTIONS = (
     nn.Conv1d,
@@ -75,10 +76,12 @@ class Hints:
         self.level_widths = _level_widths(modules)
         self.is_deep = len(modules) > _DEEP
         self._source = source_of(method)
-        said = words(f"{type(model).__name__} {type(model).__doc__ if _has_doc(model) else ''}")
+        prose = f"{type(model).__name__} {type(model).__doc__ if _has_doc(model) else ''}"
+        said = words(prose)
         self.is_sequential = bool(
             (said | words(self._source)) & SEQUENCES - {"hidden", "state", "value", "k", "key"}
             or re.search(r"\b(length|T|L|seq_len)\b", self._source)
+            or _SEQUENCE_SHAPE.search(prose + self._source)
             or any(layer.is_sequential for layer in self.layers[:3])
         )
 
