@@ -1,6 +1,8 @@
 """The pages and the catalogue describe the same rules."""
 
 import re
+from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from pages import HEADINGS, OPTIONS, TARGETS, all_pages, examples_of
@@ -43,3 +45,12 @@ def test_every_declared_target_is_shown_harmed_and_cured(page):
     assert harmed == set(rule.targets)
     assert harmed <= cured
     assert set(rule.target_help) <= harmed
+
+
+def test_the_walk_through_shows_the_source_as_it_is():
+    root = Path(__file__).parents[2]
+    guide = (root / "docs/architecture.md").read_text(encoding="utf-8")
+    steps = re.findall(r"`(src/\S+\.py)`.*?```python\n(.*?)   ```", guide, re.DOTALL)
+    assert len(steps) == 2
+    for file, code in steps:
+        assert dedent(code) in (root / file).read_text(encoding="utf-8")
