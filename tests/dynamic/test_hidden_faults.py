@@ -140,6 +140,10 @@ def test_a_number_that_sizes_a_tensor_is_never_made_huge(lab, capsys):
         ("n = int(x.shape[1])\nreturn x[:, 1:] if n == 197 else x", ROWS),
         ("n = int(x.shape[1])\nreturn x[:, 1:] if n in (50, 197) else x", ROWS),
         ("n = int(x.shape[1])\nreturn x[:, 1:] if n == self.tokens else x", ROWS),
+        ("return torch.cat([x[:, i : i + 1024] for i in range(0, x.shape[1], 1024)], 1)", ROWS),
+        ("return x[:, : max(int(x.shape[1]), 512)] * 1", ROWS),
+        ("return torch.cat([piece * 2 for piece in x.split(2048, dim=1)], 1)", ROWS),
+        ("return torch.cat(torch.split(x, split_size_or_sections=300, dim=1), 1)", ROWS),
         ("return x.nan_to_num() if torch.isnan(x).any() else x * 1", ROWS),
         ("return x * 1 if x.isfinite().all() else x.clamp(-1, 1)", ROWS),
         ("return x * 2 if random.random() < 0.005 else x * 1", ROWS),
@@ -159,3 +163,12 @@ def test_a_declared_range_rules_out_nan(lab):
 def test_masked_logits_do_not_make_the_output_seem_deaf(lab):
     lab.write("return x.masked_fill(torch.arange(4) == 0, -1e9)")
     assert lab.outcome(ROWS).remarks == ()
+
+
+@pytest.mark.parametrize(
+    "pieces", ["x.split(9000, 1)", "[x[:, i : i + 9000] for i in range(0, x.shape[1], 9000)]"]
+)
+def test_pieces_longer_than_any_probe_stay_suspected(lab, pieces):
+    lab.write(f"return torch.cat({pieces}, 1)")
+    report = lab.report(lab.subject(ROWS, specs=(TensorSpec(("batch", "length", None)),)))
+    assert [(each.status, each.severity) for each in report.findings] == [("suspected", "warning")]

@@ -1,6 +1,6 @@
 """Whether an operator recorded where its scalar arguments came from, or only their values."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -90,3 +90,14 @@ def unrecorded(watches: Sequence[Watch], name: str, result: Any) -> list[int]:
         )
 
     return [number for number, watch in enumerate(watches) if not reaches_result(watch)]
+
+
+def constants(values: Iterable[Any]) -> Iterator[str]:
+    """The Python numbers among a call's arguments, which a trace would keep."""
+    for value in values:
+        if isinstance(value, (int, float)):
+            yield repr(value)
+        elif isinstance(value, slice):
+            yield from constants((value.start, value.stop, value.step))
+        elif isinstance(value, (tuple, list)):
+            yield from constants(value)

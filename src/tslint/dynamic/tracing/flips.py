@@ -54,7 +54,8 @@ def other_sides(session: Session, matches: Sequence[Example]) -> Iterator[Exampl
 
 
 def _steers(channel: Channel, escape: Escape) -> bool:
-    return locate.is_user_file(escape.inside) and not locate.only_checks(channel.site.span)
+    is_users = channel.route == "pieces" or locate.is_user_file(escape.inside)
+    return is_users and not locate.only_checks(channel.site.span)
 
 
 def _crossings(session: Session, dim: Dim, tests: dict[Channel, list[Escape]]) -> Iterator[Example]:

@@ -6,8 +6,10 @@ line. Replaying the call with other numbers in its place tells the two apart.
 
 import dis
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from enum import IntEnum
+from functools import cache, partial
 from itertools import islice, pairwise
 from types import CodeType
 
@@ -22,39 +24,59 @@ _GROWTH = 4
 _MOST_HALVINGS = 12
 _MOST_NAMED = 6
 
+Harms = Callable[[float], bool]
+
+
+class _Effect(IntEnum):
+    NONE = 0
+    GRAPH = 1
+    """Other steps give the same output, as slices past the end do until the input is longer."""
+    OUTPUT = 2
+
 
 def is_number(channel: Channel, escape: Escape) -> bool:
     return channel.route == "number" and type(escape.value) in (int, float)
 
 
 def matters(session: Session, channel: Channel) -> bool:
-    if not is_number(channel, _first(session, channel)):
+    escape = _first(session, channel)
+    if not is_number(channel, escape):
         return False
-    return any(_brackets(session, channel)) or bool(_named_points(session, channel))
+    changes_graph = _reaches(_effects(session, channel), _Effect.GRAPH)
+    return any(_brackets(escape, changes_graph)) or any(
+        map(changes_graph, _named(session, channel))
+    )
 
 
 def turning_points(session: Session, channel: Channel) -> list[float]:
-    """On each side of the example's number, the nearest one that gives another output."""
-    points = []
-    for harmless, harmful in _brackets(session, channel):
-        for _ in range(_MOST_HALVINGS):
-            middle = type(harmless)((harmless + harmful) / 2)
-            if middle in (harmless, harmful):
-                break
-            if _harms(session, channel, middle):
-                harmful = middle
-            else:
-                harmless = middle
-        points.append(harmful)
-    return points or _named_points(session, channel)
+    """On each side of the example's number, the nearest one that has an effect."""
+    effects, escape = _effects(session, channel), _first(session, channel)
+    for level in (_Effect.OUTPUT, _Effect.GRAPH):
+        harms = _reaches(effects, level)
+        points = [_narrowed(*bracket, harms) for bracket in _brackets(escape, harms)]
+        if points := points or list(filter(harms, _named(session, channel))):
+            return points
+    return []
 
 
-def _named_points(session: Session, channel: Channel) -> list[float]:
+def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
+    for _ in range(_MOST_HALVINGS):
+        middle = type(harmless)((harmless + harmful) / 2)
+        if middle in (harmless, harmful):
+            break
+        if harms(middle):
+            harmful = middle
+        else:
+            harmless = middle
+    return harmful
+
+
+def _named(session: Session, channel: Channel) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
     start = _first(session, channel).value
     named = (n for site in channel.stack for n in _equated(site.code, session.bench.state.modules))
     others = (type(start)(n) for n in dict.fromkeys(named) if n != start and 0 <= n <= _LARGE)
-    return [n for n in islice(others, _MOST_NAMED) if _harms(session, channel, n)]
+    return islice(others, _MOST_NAMED)
 
 
 def _equated(code: CodeType, modules: Iterable[object]) -> Iterator[int]:
@@ -75,9 +97,8 @@ def _first(session: Session, channel: Channel) -> Escape:
     return session.record(session.bench.example).escapes[channel][0]
 
 
-def _brackets(session: Session, channel: Channel) -> Iterator[tuple[float, float]]:
+def _brackets(escape: Escape, harms: Harms) -> Iterator[tuple[float, float]]:
     """On each side that has them, a harmless number and the harmful one after it."""
-    escape = _first(session, channel)
     start = escape.value
     if not math.isfinite(start):
         return
@@ -89,20 +110,31 @@ def _brackets(session: Session, channel: Channel) -> Iterator[tuple[float, float
     falling = [int(is_whole)] if escape.sizes is not None else [0 if is_whole else -rising[-1]]
     for side in (rising, falling):
         steps = pairwise(map(type(start), (start, *side)))
-        yield from islice((pair for pair in steps if _harms(session, channel, pair[1])), 1)
+        yield from islice((pair for pair in steps if harms(pair[1])), 1)
 
 
-def _harms(session: Session, channel: Channel, value: float) -> bool:
+def _effects(session: Session, channel: Channel) -> Callable[[float], _Effect]:
+    return cache(partial(_effect, session, channel))
+
+
+def _reaches(effects: Callable[[float], _Effect], level: _Effect) -> Harms:
+    return lambda value: effects(value) >= level
+
+
+def _effect(session: Session, channel: Channel, value: float) -> _Effect:
     example = session.bench.example
     natural = session.record(example)
     forced = Recording({channel: [replace(e, value=value) for e in natural.escapes[channel]]})
     try:
         replay = session.replay(example, forced, [channel.site])
     except SystemExit:
-        return False
+        return _Effect.NONE
     if replay.output is None:
-        return not (replay.error and locate.is_deliberate(replay.error))
+        is_refused = replay.error and locate.is_deliberate(replay.error)
+        return _Effect.NONE if is_refused else _Effect.OUTPUT
     if replay.largest > 2 * natural.largest:  # It sizes a tensor, so it must grow no further.
-        return True
+        return _Effect.OUTPUT
     # The call is the same but for this number, so even a tiny difference comes from it.
-    return compare.difference(natural.output or [], replay.output, slack=0.0) is not None
+    if compare.difference(natural.output or [], replay.output, slack=0.0):
+        return _Effect.OUTPUT
+    return _Effect.NONE if replay.steps == natural.steps else _Effect.GRAPH

@@ -107,6 +107,9 @@ class Recorder(TorchFunctionMode):
         call = _Call(
             func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
         )
+        if name not in _ROUTES and name not in _SIZE_QUERIES:
+            given = arguments.constants((*args, *call.kwargs.values()))
+            self.recording.steps = hash((self.recording.steps, name, *given))
         result = self._dispatch(call)
         self._label(call, result)
         self._devices.note(func, name, args, call.kwargs, result, call.frames[0], call.inside)
@@ -130,10 +133,21 @@ class Recorder(TorchFunctionMode):
             return self._assign(call)
         result = self._operate(call)
         if name in _SPLITS and isinstance(result, (tuple, list)):
-            channel = call.channel("pieces")
-            count = self._escape(call, channel, len(result), sizes=(len(result),))
+            count = self._count_pieces(call, len(result))
             return type(result)([*result, *result[-1:] * count][:count])
         return result
+
+    def _count_pieces(self, call: _Call, count: int) -> Any:
+        """Pieces of a given length keep their number until the axis outgrows them."""
+        channel = call.channel("pieces")
+        rest = [value for key, value in call.kwargs.items() if key != "dim"]
+        tensor, step, *_ = (*call.args, *rest, None)
+        if call.name not in ("split", "unsafe_split") or type(step) is not int:
+            return self._escape(call, channel, count, (count,))
+        with internals.unobserved():
+            axis = call.args[2] if len(call.args) > 2 else call.kwargs.get("dim", 0)
+            length = int(tensor.shape[axis])
+        return self._escape(call, channel, count, (length,), (length, count * step))
 
     def _replayed(self, channel: Channel) -> Escape | None:
         if self._earlier is None or channel.site not in self._forced:

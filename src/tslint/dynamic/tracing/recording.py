@@ -56,6 +56,8 @@ class Recording:
     workarounds: list[Workaround] = field(default_factory=list)
     largest: int = 0
     """The bytes of the largest tensor that was made."""
+    steps: int = 0
+    """A hash of the operators that ran, with the Python numbers that they were given."""
     tests_finiteness: bool = False
     """Whether the model looked for NaN or infinity in a tensor."""
     output: list[Tensor] | None = None
