@@ -135,15 +135,24 @@ class Fixer:
         def step(change: Change, findings: list[Finding]) -> None:
             self._fix_one(change, findings, watched)
 
-        for path in sorted(self.contents(), key=lambda each: each not in watched):
-            if not (brought := faults()):
+        def search(paths: Sequence[Path]) -> None:
+            """By halves, as each question costs a lint."""
+            if not paths or not (brought := faults()):
                 return
-            change = self.changes[path]
-            self.changes[path] = Change(change.before, change.before)
-            if brought <= faults():
-                self.changes[path] = change
-            else:
-                self._repeat(step, {path, *watched}, only=path)
+            made = {path: self.changes[path] for path in paths}
+            self.changes |= {path: Change(each.before, each.before) for path, each in made.items()}
+            is_to_blame = not brought <= faults()
+            if is_to_blame and len(paths) == 1:
+                self._repeat(step, {*paths, *watched}, only=paths[0])
+                return
+            self.changes |= made
+            if is_to_blame:
+                search(paths[: len(paths) // 2])
+                search(paths[len(paths) // 2 :])
+
+        changed = list(self.contents())
+        search([path for path in changed if path in watched])
+        search([path for path in changed if path not in watched])
 
     def _fixable(self, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
         by_file = defaultdict(list)
