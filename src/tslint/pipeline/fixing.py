@@ -16,6 +16,7 @@ from tslint.fix.saving import READ_ONLY, is_read_only, patch, save
 from tslint.pipeline.places import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import open_findings
+from tslint.static.cache import earlier_versions_kept
 
 
 def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
@@ -57,15 +58,16 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
     ours = [path for path in python if any(map(path.is_relative_to, given))]
     barred = {path: READ_ONLY for path in ours if is_read_only(path)}
     sources = list(filter(None, map(try_source, ours)))
-    report = open_findings(_source_only(workspace))
 
     def lint(paths: Sequence[Path]) -> Sequence[Finding]:
         # Pending contents exist only in this process.
         return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
-    with _proof(workspace, report) as prove:
-        fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove, barred=barred)
-        fixer.settle(report.findings)
+    with earlier_versions_kept():
+        report = open_findings(_source_only(workspace))
+        with _proof(workspace, report) as prove:
+            fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove, barred=barred)
+            fixer.settle(report.findings)
     outside = tuple(
         FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
         for each in report.findings

@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from tslint.core.settings import Settings
@@ -15,6 +17,19 @@ from tslint.static.storage import from_json, to_json
 _FOLDER = ".tslint_cache"
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
 _OWN_CODE = ("analysis", "catalogue", "rules", "static")
+
+
+_versions: ContextVar[dict[Path, list[FileResult]] | None] = ContextVar("versions", default=None)
+
+
+@contextlib.contextmanager
+def earlier_versions_kept() -> Iterator[None]:
+    """The folder holds one result a file, but fixes are made and taken back many times."""
+    token = _versions.set({})
+    try:
+        yield
+    finally:
+        _versions.reset(token)
 
 
 def digest_of(data: bytes) -> str:
@@ -39,15 +54,27 @@ class Cache:
         self._version = _own_version()
         self._digests: dict[str, str] = {}
         self._exists: dict[str, bool] = {}
+        kept = _versions.get()
+        self._kept = {} if kept is None else kept
 
     def get(self, path: Path) -> FileResult | None:
+        kept = self._kept.setdefault(self._entry(path), [])
+        result = next((each for each in kept if self._holds(each.read, each.missing)), None)
+        if result is None and (result := self._stored(path)):
+            kept.append(result)
+        return result
+
+    def _holds(self, read: dict[str, str], missing: list[str]) -> bool:
+        fresh = all(self._digest(file) == digest for file, digest in read.items())
+        return fresh and not any(map(self._appeared, missing))
+
+    def _stored(self, path: Path) -> FileResult | None:
         try:
             seal, _, body = self._entry(path).read_bytes().partition(b"\n")
             if seal != self._seal(path, body):
                 return None
             stored = json.loads(body)
-            fresh = all(self._digest(file) == digest for file, digest in stored["read"].items())
-            if fresh and not any(map(self._appeared, stored["missing"])):
+            if self._holds(stored["read"], stored["missing"]):
                 return from_json(stored)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             pass
@@ -57,6 +84,7 @@ class Cache:
         if result.errors:
             return
         body, entry = json.dumps(to_json(result)).encode(), self._entry(path)
+        self._kept.setdefault(entry, []).append(result)
         draft = entry.with_suffix(f".{os.getpid()}-{id(self)}")
         with contextlib.suppress(OSError):
             if not self._folder.is_dir():
