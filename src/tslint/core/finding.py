@@ -88,6 +88,8 @@ class Finding:
     """Why the user's deployment rules this hazard out. Such a note is counted, not listed."""
     mixes_devices: bool = False
     """A device fault that does harm even where the model was traced, so `fixed-device` keeps it."""
+    follows_values: bool = False
+    """About a size that a tensor's values decide, so fixed input shapes do not rule it out."""
     open_in: tuple[tuple[str, Target], ...] = ()
     """The models and targets whose runs neither confirmed nor refuted it."""
 

@@ -166,9 +166,8 @@ def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
 
 
 def _clearance(finding: Finding, outcome: Outcome) -> Clearance | None:
-    return next(
-        (c for c in outcome.clearances if (c.code, c.span) == (finding.code, finding.span)), None
-    )
+    own = (c for c in outcome.clearances if (c.code, c.span) == (finding.code, finding.span))
+    return next((c for c in own if not (c.only_fixed_dims and finding.follows_values)), None)
 
 
 def _result(examination: Examination, outcome: Outcome) -> ModelResult:

@@ -49,6 +49,8 @@ class Subject:
     """False for a model that was discovered."""
     guessed: bool = False
     """The example was made up, so the user may well export with another."""
+    drawn: bool = False
+    """Its shapes were given, and only its values were made up."""
     origin: Span | None = None
     """The call that handed the model over, to blame where it has no code of its own."""
     wake: bool = True

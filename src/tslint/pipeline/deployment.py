@@ -35,6 +35,8 @@ def _judged(finding: Finding, settings: Settings) -> Finding:
 def _needs_another_size(finding: Finding) -> bool:
     if finding.kind not in ("shape", "branch") and finding.code not in _OTHER_SIZE_RULES:
         return False
+    if finding.follows_values:
+        return False
     if finding.status == "confirmed":
         return all(each.failed_with != each.traced_with for each in finding.evidence)
     # An aliased update gives a wrong size even for the traced input.

@@ -16,6 +16,7 @@ EXPORTS: tuple[Target, ...] = ("export", "onnx")
 ONNX: tuple[Target, ...] = ("onnx",)
 
 Note = tuple[Place | None, str]
+BY_VALUES = "the size is read here, and depends on a tensor's values"
 _E = TypeVar("_E", bound=Event)
 
 
@@ -38,6 +39,10 @@ class Problem:
     """Gives way to another rule's finding about the same code."""
     matters_at: tuple[Place, ...] = ()
     """If any are given, one of these places too must do more than check or log."""
+
+    @property
+    def follows_values(self) -> bool:
+        return any(text == BY_VALUES for _, text in self.notes)
 
 
 Found = Problem | Iterable[Problem] | None

@@ -59,6 +59,7 @@ def _candidate_to_json(candidate: Candidate) -> dict[str, Any]:
         "related": [[_row(item.span), item.message] for item in finding.related],
         "fix": finding.fix and dataclasses.astuple(finding.fix),
         "owners": [_row(owner) for owner in finding.owners],
+        "follows_values": finding.follows_values,
         "statement": candidate.statement,
         "roots": [_row(root) for root in candidate.roots],
         "outermost_only": candidate.outermost_only,
@@ -79,5 +80,6 @@ def _candidate_from_json(row: dict[str, Any]) -> Candidate:
         related=tuple(Related(_span(span), message) for span, message in row["related"]),
         fix=fix and Fix(fix[0], fix[1], tuple(Edit(*edit) for edit in fix[2])),
         owners=_classes(row["owners"]),
+        follows_values=row["follows_values"],
     )
     return Candidate(finding, row["statement"], _classes(row["roots"]), row["outermost_only"])

@@ -77,6 +77,7 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
         given.constants,
         given.method,
         guessed=guessed,
+        drawn=bool(given.specs) and not given.examples,
     )
     return Prepared(subject, tuple(remarks))
 

@@ -99,15 +99,23 @@ class Probes:
         """New values at these sizes. Asked again, it gives the same example."""
         return self._shaped(reshaped(self._base, sizes))
 
-    def affordable(self, sizes: Mapping[Dim, int], *, aimed: bool = False) -> bool:
+    def affordable(
+        self, sizes: Mapping[Dim, int], *, aimed: bool = False, is_linear: bool = False
+    ) -> bool:
+        """`aimed`: at a threshold. `is_linear`: the cost is known to grow with the elements."""
         count, base = (sum(map(math.prod, s)) for s in (reshaped(self._base, sizes), self._base))
         limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
         if aimed:
             limit = max(_AIMED_GROWTH * base, _AIMED_AFFORDABLE)
         if all(size <= (dim.max or 0) for dim, size in sizes.items()):
             limit = max(limit, 2**22)
-        longest = all(size <= max(_LONGEST_AXIS, 2 * dim.size) for dim, size in sizes.items())
-        return count <= limit and longest
+        is_short = all(size <= self._longest(dim) for dim, size in sizes.items())
+        return count <= limit and (is_short or is_linear)
+
+    def _longest(self, dim: Dim) -> int:
+        """Samples and points come in great numbers; as many token ids would fill the memory."""
+        is_signal = self._sources[dim.axes[0][0]].is_continuous
+        return max(_LONGEST_AXIS, 2 * dim.size, (dim.max or 0) if is_signal else 0)
 
     def varied(
         self, wording: str, variation: Variation, *, of_example: bool = False

@@ -74,7 +74,13 @@ class Trace(Exporter):
             # A further call would move the artifact's own state out of step with eager mode's.
             return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
 
-        return flipping_inputs(_own(artifact).session, is_right)
+        session = _own(artifact).session
+        yield from flipping_inputs(session, is_right)
+        if session.unreached:
+            artifact.remarks.append(
+                f"a test in the model may turn at a size of {min(session.unreached)}, which was "
+                "too large to try; if you serve such sizes, give an example of one"
+            )
 
     def explain(
         self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
@@ -101,13 +107,16 @@ class Trace(Exporter):
         self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
     ) -> Iterator[Fault]:
         yield from self._after_a_call(bench, artifact, matches)
-        if bench.subject.guessed and not (bench.writes_state or artifact.explained):
+        is_made_up = bench.subject.guessed or bench.subject.drawn
+        if is_made_up and not (bench.writes_state or artifact.explained):
             yield from self._from_other_sides(_own(artifact), matches)
 
     def _from_other_sides(self, trace: _Trace, matches: Sequence[Example]) -> Iterator[Fault]:
         """A made-up example may happen to take the one side of a branch that serves for both."""
         session, bench = trace.session, trace.session.bench
-        for example in islice(other_sides(session, matches), _MOST_OTHER_EXAMPLES):
+        shapes = inputs.shapes(bench.example)
+        free = [each for each in matches if bench.subject.guessed or inputs.shapes(each) == shapes]
+        for example in islice(other_sides(session, free), _MOST_OTHER_EXAMPLES):
             if (other := self._second(session, example)) is None:
                 continue
             mismatches = (bench.mismatch(other, each, self.noun) for each in matches)

@@ -10,11 +10,14 @@ from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
-from tslint.dynamic.tracing import influence
+from tslint.dynamic.tracing import decisions, influence
 from tslint.dynamic.tracing.recording import Channel, Recording
 from tslint.dynamic.tracing.session import Session
 
 _MOST_RECORDINGS = 12
+_AIMED = 4
+"""The inputs that were aimed at a threshold come last."""
+_ENOUGH_FLIPS = 3
 _SEEN_BY_RECORDER = frozenset(
     {f"TSL{n}" for n in (101, 102, 103, 104, 105, 106, 109, 110, 111, 201, 202, 203, 204)}
     | {f"TSL{n}" for n in (301, 302, 303, 305)}
@@ -65,8 +68,8 @@ def cleared(
         if not channels:
             if code in _SEEN_BY_RECORDER and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
-        elif _all_change(session, frozen, channels, others):
-            if not any(influence.matters(session, channel) for channel in channels):
+        elif changing := _changing(session, frozen, channels, others):
+            if _is_harmless(session, finding, channels, changing):
                 yield Clearance(code, span, "the value changed, and no harm followed")
         elif _only_fixed_sizes(session, frozen, channels):
             yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
@@ -86,15 +89,37 @@ def _channels_at(recording: Recording, finding: Finding) -> list[Channel]:
     ]
 
 
-def _all_change(
+def _changing(
     session: Session, frozen: Recording, channels: list[Channel], matches: Sequence[Example]
+) -> list[Recording]:
+    """The recordings in which one of the values is another; none, unless each value is in some."""
+    sites = {channel.site for channel in channels}
+    unchanged, found = set(sites), []
+    for example in dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])):
+        recording = session.record(example)
+        if changed := sites.intersection(frozen.changed_sites(recording)):
+            unchanged -= changed
+            found.append(recording)
+        if not unchanged and len(found) >= _ENOUGH_FLIPS:
+            break
+    return [] if unchanged else found
+
+
+def _is_harmless(
+    session: Session, finding: Finding, channels: list[Channel], changing: list[Recording]
 ) -> bool:
-    unchanged = {channel.site for channel in channels}
-    for example in matches[:_MOST_RECORDINGS]:
-        unchanged -= set(frozen.changed_sites(session.record(example)))
-        if not unchanged:
-            return True
-    return False
+    """The trace was right where these values changed. Would it be for every other change?"""
+    frozen = session.record(session.bench.example)
+    sites = {channel.site for channel in channels}
+    if any(c.site not in sites for other in changing for c in _channels_at(other, finding)):
+        return False  # The second half of an `and`, which the example never came to.
+    if any(other.calls > frozen.calls for other in changing):
+        # Work that the trace lacks, such as a clamp or a crop, often bites only further on.
+        by_values = any(frozen.escapes[channel][0].sizes is None for channel in channels)
+        if by_values or len(changing) < _ENOUGH_FLIPS:
+            return False
+    plain = [channel for channel in channels if channel.route in ("number", "numpy")]
+    return not any(decisions.may_decide(c.stack) or influence.matters(session, c) for c in plain)
 
 
 def _all_declared(bench: Bench) -> bool:
@@ -107,6 +132,15 @@ def _only_fixed_sizes(session: Session, frozen: Recording, channels: list[Channe
     bench = session.bench
     if not _all_declared(bench) or any(frozen.escapes[c][0].sizes is None for c in channels):
         return False
+    shapes = zip(bench.subject.specs, inputs.shapes(bench.example), strict=False)
+    fixed = {
+        n
+        for spec, shape in shapes
+        for n, name in zip(shape, spec.dims or (), strict=False)
+        if not name
+    }
+    if 1 not in fixed and any(1 in (frozen.escapes[c][0].sizes or ()) for c in channels):
+        return False  # After a long stride, an axis stays at 1 for every size that was tried.
     for dim in bench.dims:
         far = (
             e for e in bench.probes if not dim.size / 2 < bench.sizes(e)[dim.name] < 2 * dim.size

@@ -1,6 +1,7 @@
 """Inputs that should turn the recorded comparisons the other way."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from tslint.dynamic import locate
@@ -14,6 +15,8 @@ from tslint.dynamic.tracing.session import Session
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
 _AIMED = 4
+_PAIRWISE = re.compile("mm|matmul|einsum|attention|transformer|dist")
+"""Operators that may cost the square of an axis, before that shows in any tensor."""
 
 
 def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
@@ -74,10 +77,34 @@ def _other_size(session: Session, dim: Dim) -> int | None:
 
 
 def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
-    made = session.bench.made
+    made, passed = session.bench.made, []
+
+    def affordable(size: int) -> bool:
+        return made.affordable({dim: size}, aimed=True, is_linear=_is_linear(session, dim))
+
     for size in dict.fromkeys(sizes):
-        if size != dim.size and dim.is_served(size) and made.affordable({dim: size}, aimed=True):
+        if size == dim.size or not dim.is_served(size):
+            continue
+        if affordable(size):
+            passed.append(size)
             yield made.resized({dim: size})
+        else:
+            session.unreached.add(size)
+    # Just past a threshold, a stride or a window may still hide what the other side does.
+    for factors in ((4, 3), (2, 1.25)) if passed and max(passed) > dim.size else ():
+        further = (dim.nearest(factor * max(passed)) for factor in factors)
+        if size := next(filter(affordable, further), 0):
+            yield made.resized({dim: size})
+
+
+def _is_linear(session: Session, dim: Dim) -> bool:
+    """Whether twice the length takes the same steps on twice the data, as in a convolution."""
+    if _other_size(session, dim) != 2 * dim.size:
+        return False
+    short = session.record(session.bench.example)
+    long = session.record(session.bench.made.resized({dim: 2 * dim.size}))
+    pairs_up = any(_PAIRWISE.search(name) for name in short.calls)
+    return not pairs_up and long.calls == short.calls and long.largest < 2.5 * short.largest
 
 
 def _meeting_sizes(

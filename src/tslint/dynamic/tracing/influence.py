@@ -4,17 +4,16 @@ What Python does with a plain number cannot be watched: `n = len(x)` may feed `i
 line. Replaying the call with other numbers in its place tells the two apart.
 """
 
-import dis
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache, partial
 from itertools import islice, pairwise
-from types import CodeType
 
 from tslint.dynamic import locate
 from tslint.dynamic.probing import compare
+from tslint.dynamic.tracing import decisions
 from tslint.dynamic.tracing.recording import Channel, Escape, Recording
 from tslint.dynamic.tracing.session import Session
 
@@ -22,7 +21,8 @@ _LARGE = 8192
 """Past the usual thresholds."""
 _GROWTH = 4
 _MOST_HALVINGS = 12
-_MOST_NAMED = 6
+_MOST_NAMED = 8
+_LARGEST_NAMED = 2**20
 
 Harms = Callable[[float], bool]
 
@@ -73,24 +73,14 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
 
 def _named(session: Session, channel: Channel) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
-    start = _first(session, channel).value
-    named = (n for site in channel.stack for n in _equated(site.code, session.bench.state.modules))
-    others = (type(start)(n) for n in dict.fromkeys(named) if n != start and 0 <= n <= _LARGE)
-    return islice(others, _MOST_NAMED)
+    start, modules = _first(session, channel).value, session.bench.state.modules
+    named = (n for site in channel.stack for n in decisions.tested_numbers(site.code, modules))
+    near = (m for n in named if 0 < n <= _LARGEST_NAMED for m in _around(n, type(start)))
+    return islice((n for n in dict.fromkeys(near) if n != start), _MOST_NAMED)
 
 
-def _equated(code: CodeType, modules: Iterable[object]) -> Iterator[int]:
-    """The literals and attributes that this code tests something for equality with."""
-    for load, test in pairwise(dis.get_instructions(code)):
-        if test.opname == "CONTAINS_OP" or test.argval in ("==", "!="):
-            held = [load.argval]
-            if load.opname == "LOAD_ATTR":
-                held = [vars(module).get(load.argval) for module in modules]
-            elif load.opname not in ("LOAD_CONST", "LOAD_SMALL_INT"):
-                continue
-            for value in held:
-                items = value if isinstance(value, (tuple, list, set, frozenset)) else (value,)
-                yield from sorted(item for item in items if type(item) is int)
+def _around(number: float, kind: type) -> tuple[float, float]:
+    return (int(number), int(number) + 1) if kind is int else (number / 2, number * 2.0)
 
 
 def _first(session: Session, channel: Channel) -> Escape:

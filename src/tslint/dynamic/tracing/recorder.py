@@ -110,6 +110,7 @@ class Recorder(TorchFunctionMode):
         if name not in _ROUTES and name not in _SIZE_QUERIES:
             given = arguments.constants((*args, *call.kwargs.values()))
             self.recording.steps = hash((self.recording.steps, name, *given))
+            self.recording.calls[name] += 1
         result = self._dispatch(call)
         self._label(call, result)
         self._devices.note(func, name, args, call.kwargs, result, call.frames[0], call.inside)

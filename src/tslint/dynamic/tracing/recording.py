@@ -1,5 +1,6 @@
 """What one traced call let out of the graph."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -58,6 +59,8 @@ class Recording:
     """The bytes of the largest tensor that was made."""
     steps: int = 0
     """A hash of the operators that ran, with the Python numbers that they were given."""
+    calls: Counter[str] = field(default_factory=Counter)
+    """How often each operator ran."""
     tests_finiteness: bool = False
     """Whether the model looked for NaN or infinity in a tensor."""
     output: list[Tensor] | None = None

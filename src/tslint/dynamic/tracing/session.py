@@ -52,6 +52,8 @@ class Session:
         self.bench, self.history = bench, history
         self.flatten = False
         """Return the output's tensors in a tuple, for an output that the tracer refuses."""
+        self.unreached: set[int] = set()
+        """Sizes at which a test of the model's should turn, and that were too large to try."""
         self._recordings: dict[Example, Recording] = {}
 
     def trace(self, example: Example) -> Attempt:

@@ -3,7 +3,7 @@ from tslint.analysis.values import Size, live_tensor, varying_size
 from tslint.catalogue.branch import LOOP_OVER_SIZE
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
-from tslint.rules.check import GRAPHS, Problem, check
+from tslint.rules.check import BY_VALUES, GRAPHS, Problem, check
 from tslint.rules.wording import a_size, origin, quote
 
 _FROZEN = "so the number of rounds is frozen"
@@ -16,7 +16,7 @@ def range_of_size(call: Call, settings: Settings) -> Problem | None:
         return Problem(LOOP_OVER_SIZE, call.place, message, GRAPHS, (origin(size),))
     if live_tensor(*call.args):
         message = f"{quote(call.place)} follows a tensor's value, {_FROZEN}"
-        return Problem(LOOP_OVER_SIZE, call.place, message, TARGETS)
+        return Problem(LOOP_OVER_SIZE, call.place, message, TARGETS, ((None, BY_VALUES),))
     return None
 
 
@@ -31,7 +31,8 @@ def while_size(branch: Branch, settings: Settings) -> Problem | None:
 
 @check(Iterate)
 def rows_of_tensor(loop: Iterate, settings: Settings) -> Problem | None:
-    if not live_tensor(loop.tensor) or not Size((loop.tensor.shape.at(0),), None).varies:
+    rows = Size((loop.tensor.shape.at(0),), None) if live_tensor(loop.tensor) else None
+    if rows is None or not rows.varies:
         return None
     message = f"this iterates over the first axis of {quote(loop.place)}, {_FROZEN}"
-    return Problem(LOOP_OVER_SIZE, loop.place, message, GRAPHS)
+    return Problem(LOOP_OVER_SIZE, loop.place, message, GRAPHS, (origin(rows),))

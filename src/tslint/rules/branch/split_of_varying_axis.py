@@ -20,10 +20,11 @@ def pieces_of_axis(call: Call, settings: Settings) -> Problem | None:
     # A setting may as well be a list of lengths, and then the count is fixed.
     if not isinstance(amount, Const | Plain) or (isinstance(amount, Plain) and amount.frozen_by):
         return None
-    if not Size((tensor.shape.at(axis),), None, "match" if axis == -1 else "axis").varies:
+    length = Size((tensor.shape.at(axis),), None, "match" if axis == -1 else "axis")
+    if not length.varies:
         return None
     message = f"{called(call)} cuts axis {axis}, which varies, {_FROZEN}"
-    return Problem(SPLIT_OF_VARYING_AXIS, call.place, message, GRAPHS)
+    return Problem(SPLIT_OF_VARYING_AXIS, call.place, message, GRAPHS, (origin(length),))
 
 
 @check(Call, operators("split chunk"))

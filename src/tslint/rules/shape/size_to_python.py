@@ -85,7 +85,7 @@ def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
     targets: tuple[Target, ...] = ("trace", "export") if length.follows_data else GRAPHS
     message = f"{quote(call.place)} freezes the length of a tensor"
     cure = "read the size as `x.shape[0]`, which stays in the graph"
-    return Problem(SIZE_TO_PYTHON, call.place, message, targets, (use(call),), cure)
+    return Problem(SIZE_TO_PYTHON, call.place, message, targets, (origin(length), use(call)), cure)
 
 
 @check(Call, operators("scaled_dot_product_attention"))

@@ -1,0 +1,119 @@
+"""What the source does with a value once it is plain Python, where the recorder cannot see."""
+
+import ast
+import dis
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from types import CodeType
+
+from tslint.dynamic import locate
+from tslint.dynamic.locate import Site
+
+_LOADS_A_LITERAL = ("LOAD_CONST", "LOAD_SMALL_INT")
+_ONLY_COMPUTE = frozenset({"int", "float", "str", "abs", "len", "item", "size", "tolist", "numpy"})
+_ONLY_TELL = frozenset({"print", "debug", "info", "warn", "warning", "error", "log"})
+_DECIDES = (ast.Compare, ast.BoolOp, ast.IfExp, ast.comprehension, ast.Lambda)
+_STEERS = (ast.If, ast.While, ast.For, ast.Match)
+
+
+def may_decide(stack: Sequence[Site]) -> bool:
+    """Whether the value, or one made from it, may reach a test, a lookup or unseen code.
+
+    No number of tries clears such a value: `min(h, w) > 96` turns only when two change at once.
+    """
+    for site in filter(lambda each: locate.is_user_file(each.code.co_filename), stack):
+        start, statements = locate.statement_at(site.span), _statements_around(site)
+        if start is None:
+            return True
+        carriers = _carriers(start, statements)
+        reached = [each for each in statements if each is start or _names(each) & carriers]
+        if any(_decides(each, carriers, site) for each in reached):
+            return True
+        if not any(isinstance(each, ast.Return) for each in reached):
+            return False
+    return False
+
+
+def _statements_around(site: Site) -> list[ast.stmt]:
+    """Those of the outermost function that holds the site."""
+    for node in ast.walk(locate.syntax_tree(site.span.path)):
+        if isinstance(node, ast.FunctionDef) and node.lineno <= site.line <= (node.end_lineno or 0):
+            lines = {each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt)}
+            spans = (locate.span_at(site.span.path, line) for line in sorted(lines))
+            return list(filter(None, map(locate.statement_at, spans)))
+    return []
+
+
+def _own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
+    """Of a compound statement, only the header's."""
+    for child in ast.iter_child_nodes(statement):
+        if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+            yield from ast.walk(child)
+
+
+def _names(statement: ast.stmt, context: type[ast.expr_context] = ast.Load) -> set[str]:
+    names = (node for node in _own_nodes(statement) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, context)}
+
+
+def _carriers(start: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
+    carriers, count = _names(start, ast.Store), -1
+    while len(carriers) > count:
+        count = len(carriers)
+        for statement in statements:
+            if _names(statement) & carriers:
+                carriers |= _names(statement, ast.Store)
+    return carriers
+
+
+def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
+    if locate.only_checks(locate.span_at(site.span.path, statement.lineno)):
+        return False
+    if isinstance(statement, ast.Expr) and _called(statement.value) in _ONLY_TELL:
+        return False
+
+    def carries(node: ast.AST) -> bool:
+        return any(
+            (isinstance(each, ast.Name) and each.id in carriers) or _is_at(each, site)
+            for each in ast.walk(node)
+        )
+
+    def takes_it(node: ast.AST) -> bool:
+        match node:
+            case ast.Call(args=args, keywords=keywords) if _called(node) not in _ONLY_COMPUTE:
+                return any(map(carries, (*args, *keywords)))
+            case ast.Subscript(slice=index, ctx=ast.Load()):
+                return carries(index)
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                return True  # Whatever reads it later is out of sight.
+        return isinstance(node, _DECIDES) and carries(node)
+
+    return isinstance(statement, _STEERS) or any(map(takes_it, _own_nodes(statement)))
+
+
+def _called(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name
+    return None
+
+
+def _is_at(node: ast.AST, site: Site) -> bool:
+    """Whether it may be the expression that let the value out."""
+    return isinstance(node, ast.Call) and node.lineno <= site.line <= (node.end_lineno or 0)
+
+
+def tested_numbers(code: CodeType, modules: Iterable[object]) -> Iterator[float]:
+    """The literals and attributes that this code compares something with, or takes it modulo."""
+    for load, test in pairwise(dis.get_instructions(code)):
+        if (
+            test.opname not in ("COMPARE_OP", "CONTAINS_OP", "BINARY_MODULO")
+            and test.argrepr != "%"
+        ):
+            continue
+        held = [load.argval] if load.opname in _LOADS_A_LITERAL else []
+        if load.opname == "LOAD_ATTR":
+            held = [vars(module).get(load.argval) for module in modules]
+        for value in held:
+            items = value if isinstance(value, (tuple, list, set, frozenset)) else (value,)
+            yield from sorted(item for item in items if type(item) in (int, float))
