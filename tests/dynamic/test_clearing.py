@@ -22,7 +22,7 @@ def standing(report):
     [
         "b, n = x.shape[0] + 0, int(x.shape[1])\nreturn x / 2 if min(n, 50 - n) == 25 else x * 1",
         "key = int(x.shape[1]), 2\nreturn x * {(999, 2): 0.5}.get(key, 1.0)",
-        "total = x.sum().item()\nreturn x.nan_to_num() if math.isnan(total) else x * 1",
+        "far = abs(x.numpy()).max() > 1e9\nreturn x.clamp(-1, 1) if far else x * 1",
         "return x / 255 if x.min() >= 0 and x.max() > 1e9 else x * 1",
         "return x.clamp(-6e9, 6e9) * 1 if x.abs().max() > 6 else x * 1",
     ],

@@ -145,6 +145,8 @@ def test_a_number_that_sizes_a_tensor_is_never_made_huge(lab, capsys):
         ("return torch.cat([piece * 2 for piece in x.split(2048, dim=1)], 1)", ROWS),
         ("return torch.cat(torch.split(x, split_size_or_sections=300, dim=1), 1)", ROWS),
         ("return x.nan_to_num() if torch.isnan(x).any() else x * 1", ROWS),
+        ("return x.nan_to_num() if math.isnan(x.sum().item()) else x * 1", ROWS),
+        ("return x.nan_to_num() if np.isnan(x.numpy()).any() else x * 1", ROWS),
         ("return x * 1 if x.isfinite().all() else x.clamp(-1, 1)", ROWS),
         ("return x * 2 if random.random() < 0.005 else x * 1", ROWS),
         ("return x * 2 if np.random.rand() > 0.995 else x * 1", ROWS),
@@ -166,7 +168,7 @@ def test_masked_logits_do_not_make_the_output_seem_deaf(lab):
 
 
 @pytest.mark.parametrize(
-    "pieces", ["x.split(9000, 1)", "[x[:, i : i + 9000] for i in range(0, x.shape[1], 9000)]"]
+    "pieces", ["x.split(10**7, 1)", "[x[:, i : i + 10**7] for i in range(0, x.shape[1], 10**7)]"]
 )
 def test_pieces_longer_than_any_probe_stay_suspected(lab, pieces):
     lab.write(f"return torch.cat({pieces}, 1)")

@@ -193,7 +193,10 @@ def test_a_refused_global_does_not_confirm_another_fault_of_its_statement(check)
 
 def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(check):
     source = "return x + 0 if x.shape[2] > 10 else x * 1"
-    assert check(source, "onnx", suspects=suspect("TSL201", "onnx")).finding.status == "refuted"
+    once, often = (
+        check(source, "onnx", suspects=suspect("TSL201", "onnx"), probes=n) for n in (0, 12)
+    )
+    assert (once.finding.status, often.finding.status) == ("suspected", "refuted")
 
 
 @pytest.mark.parametrize(("code", "target"), [("TSL703", "script"), ("TSL806", "export")])

@@ -208,3 +208,23 @@ def test_the_legacy_exporter_cannot_take_cond(check):
     source = "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))  # TSL801"
     finding = check(source, "onnx", onnx_legacy=True).as_marked().finding
     assert "`cond()` cannot be traced" in finding.message
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "return x[..., -256:] * 1 if x.shape[2] >= 256 else x * 1  # TSL201",
+        "n = len(x)  # TSL101\nreturn x[::2] * 1 if n > 5000 else x * 1",
+    ],
+)
+def test_harm_well_past_a_dropped_guard_is_found(check, source):
+    check(source, "onnx", probes=None).as_marked()
+
+
+def test_what_a_norm_makes_of_a_constant_input_is_noise(check):
+    source = """
+    class Model(nn.Sequential):
+        def __init__(self):
+            super().__init__(nn.Conv2d(3, 4, 3, padding=1), nn.InstanceNorm2d(4))
+    """
+    assert check(source, "onnx", shapes=[(1, 3, 32, 32)], probes=None).verdict == "ready"

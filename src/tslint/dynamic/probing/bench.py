@@ -25,6 +25,8 @@ from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
 
 _DEAF = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
+_NOISE = 1e-4
+"""As a share of what the example gives."""
 _CHAOS = 30
 """How many times the effect of rounding the input an artifact may be off by."""
 
@@ -201,6 +203,8 @@ class Bench:
         )
         if found is None or self._is_rounding(example, found):
             return None
+        if artifact.target == "onnx" and self._is_noise(found):
+            return None
         woken = self.woken and math.isfinite(found.gap)
         description = found.describe(noun) + (" (with woken weights)" if woken else "")
         return Mismatch(example, description, woken=woken)
@@ -214,6 +218,11 @@ class Bench:
             return False
         own = compare.difference(self.eager(example), self.eager(nudged), slack=0.0)
         return own is not None and found.gap <= _CHAOS * own.gap <= _CHAOS**2 * found.gap
+
+    def _is_noise(self, found: compare.Difference) -> bool:
+        """Whether both sides give next to nothing, as a norm does for a constant input."""
+        scales = map(compare.scale_of, self.eager(self.example))
+        return max(found.gap, found.scale) < _NOISE * min(scales, default=0)
 
     @cached_property
     def home(self) -> Span:

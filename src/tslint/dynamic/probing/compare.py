@@ -117,6 +117,11 @@ def _value_difference(wanted: Tensor, got: Tensor, slack: float, place: str) -> 
     return Difference(text, gap, scale)
 
 
+def scale_of(output: Tensor) -> float:
+    sizes = _wide(output).abs()
+    return _scale(sizes[sizes.isfinite()]) if sizes.isfinite().any() else 0.0
+
+
 def _scale(sizes: Tensor) -> float:
     """The largest of them, but for the huge numbers that masked logits are filled with."""
     ordinary = sizes[sizes <= 1e3 * sizes.median().clamp(max=1).clamp(min=1e-30) + 1e3]

@@ -16,6 +16,7 @@ from tslint.dynamic.targets.executed import entered, reached
 from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.program import GuardedArtifact
 from tslint.dynamic.targets.refusals import data_attributes
+from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
 
 if TYPE_CHECKING:
     from tslint.dynamic.probing.bench import Bench
@@ -96,7 +97,8 @@ class GuardedExporter(Exporter):
                 for guard in artifact.guards
                 if any(statement_key(site.span) == here for site in guard.sites)
             ]
-            if any(guard.fails(sizes) for guard in guards for sizes in tried):
+            flips = [0 if each.specialises else sum(map(each.fails, tried)) for each in guards]
+            if min(flips, default=0) >= ENOUGH_FLIPS:
                 yield Clearance(finding.code, finding.span, "its outcome changed, with no harm")
             elif declared and not guards and not self.traces(bench):
                 reason = "it constrains no dimension that is declared to vary"

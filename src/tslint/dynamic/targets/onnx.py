@@ -13,14 +13,14 @@ from tslint.dynamic.devices.labels import patched
 from tslint.dynamic.probing.inputs import copied, describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets import onnx_runtime, program
+from tslint.dynamic.targets import dropped_guards, onnx_runtime, program
 from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
 from tslint.dynamic.targets.guard_faults import guard_faults
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.program import GuardedArtifact, Packed
 from tslint.dynamic.targets.refusals import node_source, operator_of
 from tslint.dynamic.tracing.blame import frozen_values
-from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.flips import flipping_inputs, too_large
 from tslint.dynamic.tracing.session import Session
 
 if TYPE_CHECKING:
@@ -63,13 +63,20 @@ class OnnxExporter(GuardedExporter):
         return artifact
 
     def further_inputs(self, bench: "Bench", artifact: Artifact) -> Iterable[Example]:
-        if not self.traces(bench):
-            return super().further_inputs(bench, artifact)
+        assert isinstance(artifact, GuardedArtifact)
 
         def is_right(example: Example) -> bool:
             return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
 
-        return flipping_inputs(Session(bench), is_right)
+        session = Session(bench)
+        if not self.traces(bench):
+            yield from super().further_inputs(bench, artifact)
+            yield from dropped_guards.far_inputs(session, artifact)
+        # A size held at one number leaves no guard for what Python then does with it.
+        if self.traces(bench) or any(each.steers and each.specialises for each in artifact.guards):
+            yield from flipping_inputs(session, is_right)
+        if session.unreached:
+            artifact.remarks.append(too_large(min(session.unreached)))
 
     def explain(
         self, bench: "Bench", artifact: Artifact, mismatches: Sequence[Mismatch]

@@ -21,7 +21,7 @@ from tslint.dynamic.tracing import refusals
 from tslint.dynamic.tracing.blame import Blame, frozen_values
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statements_run
 from tslint.dynamic.tracing.devices import pin_faults
-from tslint.dynamic.tracing.flips import flipping_inputs, other_sides
+from tslint.dynamic.tracing.flips import flipping_inputs, other_sides, too_large
 from tslint.dynamic.tracing.residue import residual_fault
 from tslint.dynamic.tracing.session import Session
 
@@ -77,10 +77,7 @@ class Trace(Exporter):
         session = _own(artifact).session
         yield from flipping_inputs(session, is_right)
         if session.unreached:
-            artifact.remarks.append(
-                f"a test in the model may turn at a size of {min(session.unreached)}, which was "
-                "too large to try; if you serve such sizes, give an example of one"
-            )
+            artifact.remarks.append(too_large(min(session.unreached)))
 
     def explain(
         self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]

@@ -17,7 +17,7 @@ from tslint.dynamic.tracing.session import Session
 _MOST_RECORDINGS = 12
 _AIMED = 4
 """The inputs that were aimed at a threshold come last."""
-_ENOUGH_FLIPS = 3
+ENOUGH_FLIPS = 3
 _SEEN_BY_RECORDER = frozenset(
     {f"TSL{n}" for n in (101, 102, 103, 104, 105, 106, 109, 110, 111, 201, 202, 203, 204)}
     | {f"TSL{n}" for n in (301, 302, 303, 305)}
@@ -100,7 +100,7 @@ def _changing(
         if changed := sites.intersection(frozen.changed_sites(recording)):
             unchanged -= changed
             found.append(recording)
-        if not unchanged and len(found) >= _ENOUGH_FLIPS:
+        if not unchanged and len(found) >= ENOUGH_FLIPS:
             break
     return [] if unchanged else found
 
@@ -116,7 +116,7 @@ def _is_harmless(
     if any(other.calls > frozen.calls for other in changing):
         # Work that the trace lacks, such as a clamp or a crop, often bites only further on.
         by_values = any(frozen.escapes[channel][0].sizes is None for channel in channels)
-        if by_values or len(changing) < _ENOUGH_FLIPS:
+        if by_values or len(changing) < ENOUGH_FLIPS:
             return False
     plain = [channel for channel in channels if channel.route in ("number", "numpy")]
     return not any(decisions.may_decide(c.stack) or influence.matters(session, c) for c in plain)

@@ -15,8 +15,16 @@ from tslint.dynamic.tracing.session import Session
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
 _AIMED = 4
+_FINITENESS = frozenset({"isnan", "isinf", "isfinite", "isposinf", "isneginf"})
 _PAIRWISE = re.compile("mm|matmul|einsum|attention|transformer|dist")
 """Operators that may cost the square of an axis, before that shows in any tensor."""
+
+
+def too_large(size: int) -> str:
+    return (
+        f"a test in the model may turn at a size of {size}, which was too large to try; "
+        "if you serve such sizes, give an example of one"
+    )
 
 
 def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
@@ -80,7 +88,7 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
     made, passed = session.bench.made, []
 
     def affordable(size: int) -> bool:
-        return made.affordable({dim: size}, aimed=True, is_linear=_is_linear(session, dim))
+        return made.affordable({dim: size}, aimed=True, is_linear=is_linear(session, dim))
 
     for size in dict.fromkeys(sizes):
         if size == dim.size or not dim.is_served(size):
@@ -97,7 +105,7 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
             yield made.resized({dim: size})
 
 
-def _is_linear(session: Session, dim: Dim) -> bool:
+def is_linear(session: Session, dim: Dim) -> bool:
     """Whether twice the length takes the same steps on twice the data, as in a convolution."""
     if _other_size(session, dim) != 2 * dim.size:
         return False
@@ -136,10 +144,11 @@ def _revalued(session: Session, tests: Iterator[Escape]) -> Iterator[Example]:
 
 def _not_finite(session: Session, frozen: Recording) -> Iterator[Example]:
     """Tried only where the model provides for such values, as it then expects to be given them."""
-    if frozen.tests_finiteness and any(
-        channel.route in ("branch", "number") and found[0].sizes is None
-        for channel, found in frozen.escapes.items()
-        if _steers(channel, found[0])
+    if any(
+        _FINITENESS.intersection((*frozen.calls, *channel.site.code.co_names))
+        for channel, (first, *_) in frozen.escapes.items()
+        if channel.route in ("branch", "number", "numpy") and first.sizes is None
+        if _steers(channel, first)
     ):
         for value in (math.nan, math.inf, -math.inf):
             wording = f"{value} as the last value"

@@ -33,7 +33,6 @@ _SPLITS = frozenset(
     {"unbind", "split", "chunk", "tensor_split", "unsafe_split", "unsafe_chunk", "hsplit", "vsplit"}
 )
 _COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
-_FINITENESS = frozenset({"isnan", "isinf", "isfinite", "isposinf", "isneginf"})
 _ARITHMETIC = frozenset(
     {
         "add",
@@ -103,7 +102,6 @@ class Recorder(TorchFunctionMode):
         frames = list(locate.user_frames(caller, self._home))
         self.recording.lines.update((f.f_code.co_filename, f.f_lineno) for f in frames)
         name = operator_name(func)
-        self.recording.tests_finiteness |= name in _FINITENESS
         call = _Call(
             func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
         )

@@ -61,8 +61,6 @@ class Recording:
     """A hash of the operators that ran, with the Python numbers that they were given."""
     calls: Counter[str] = field(default_factory=Counter)
     """How often each operator ran."""
-    tests_finiteness: bool = False
-    """Whether the model looked for NaN or infinity in a tensor."""
     output: list[Tensor] | None = None
     error: Exception | None = None
     """What the model raised, if it did not return."""

@@ -1,0 +1,46 @@
+"""ONNX keeps no guard, so an input past one runs, and may be wrong only well beyond it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.program import GuardedArtifact
+from tslint.dynamic.tracing.flips import is_linear
+from tslint.dynamic.tracing.session import Session
+
+if TYPE_CHECKING:
+    from tslint.dynamic.probing.bench import Bench
+    from tslint.dynamic.targets.guards import Guard, Sizes
+
+
+def far_inputs(session: Session, artifact: GuardedArtifact) -> Iterator[Example]:
+    bench = session.bench
+    start = bench.sizes(artifact.example)
+    for guard in (guard for guard in artifact.guards if guard.steers and not guard.specialises):
+        nearest = next(guard.breaking_sizes(start), start)
+        size = max((n for name, n in nearest.items() if n > start[name]), default=0)
+        plans = list(_plans(bench, guard, start, size)) if size else []
+        affordable = [plan for plan in plans if _is_affordable(session, start, plan)]
+        yield from map(bench.resized, affordable)
+        if plans and not affordable:
+            session.unreached.add(size)
+
+
+def _plans(bench: "Bench", guard: "Guard", start: "Sizes", size: int) -> Iterator["Sizes"]:
+    """The other sides grow along once, for the second half of `h > 256 and w > 256`."""
+    own = [dim for dim in bench.dims if dim.name in guard.dims]
+    sides = [dim for dim in bench.dims if dim in own or dim.is_spatial]
+    for dims, factor in ((own, 1), (own, 4), (own, 1.25), (sides, 1.25)):
+        plan = {**start, **{dim.name: dim.nearest(factor * size) for dim in dims}}
+        if guard.fails(plan):
+            yield plan
+
+
+def _is_affordable(session: Session, start: "Sizes", plan: "Sizes") -> bool:
+    made = session.bench.made
+    grown = {dim: plan[dim.name] for dim in made.dims if plan[dim.name] != start[dim.name]}
+    if made.affordable(grown, aimed=True):
+        return True
+    return made.affordable(grown, aimed=True, is_linear=True) and all(
+        is_linear(session, dim) for dim in grown
+    )
