@@ -270,3 +270,40 @@ def test_other_exporters_guards_do_not_protect_a_trace(forward, guard):
 def test_constant_scale_factor_is_flagged_only_for_old_torch(forward):
     forward("return F.interpolate(x, scale_factor=2)")
     forward("return F.interpolate(x, scale_factor=2)  # TSL106", "--torch-version", "1.0")
+
+
+def test_tensor_arithmetic_on_a_size_gives_a_size(folder):
+    folder.model(
+        body="pad = torch.clamp(8 - x.size(2), min=0)\n"
+        "rows = torch.nn.functional.pad(x, (0, 0, 0, pad.long())).size(2)\n"
+        "return x if rows > 9 else -x"
+    )
+    (finding,) = folder.json()["findings"]
+    assert finding["code"] == "TSL201"
+    assert [note["message"] for note in finding["related"]] == ["the size is read here"]
+
+
+GRID = """
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            {}
+
+        def forward(self, x):
+            grid = torch.arange(8.0){}
+            return x + torch.cat([grid, self.pair.repeat(2)]){}
+"""
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("self.pair = torch.ones(2)", "", ".type_as(x)"),
+        ("self.pair = torch.ones(2)", "  # TSL402", ""),
+        ("self.register_buffer('pair', torch.ones(2))", "  # TSL402", ".type_as(x)"),
+        ("self.pair = nn.Parameter(torch.ones(2))", "  # TSL402", ".type_as(x)"),
+    ],
+    ids=["moved together", "never moved", "buffer", "parameter"],
+)
+def test_a_plain_tensor_attribute_stays_on_the_cpu(marked, parts):
+    marked({"net.py": GRID.format(*parts)})

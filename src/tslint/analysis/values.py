@@ -93,6 +93,13 @@ class Tensor(Value):
     registered: bool = False
     recast: bool = False
     """A constant that was only moved or given another dtype."""
+    built_on_cpu: bool = False
+    """Made on the CPU before `forward`, or only from such tensors."""
+
+    @property
+    def stays_behind(self) -> bool:
+        """Whether it is left on the CPU when the module moves."""
+        return self.built_on_cpu and not self.registered
 
     @property
     def certain(self) -> bool:

@@ -27,6 +27,7 @@ from tslint.analysis.values import (
     integer,
     is_none,
     leaves,
+    sizes_in,
     string,
     truth,
 )
@@ -34,6 +35,8 @@ from tslint.analysis.values import (
 _MOVES = frozenset(("to", "cuda", "cpu", "type", "type_as"))
 _PAIRS = frozenset(("topk", "sort", "var_mean", "std_mean", "aminmax", "cummax", "kthvalue"))
 _JOINS = frozenset(("cat", "concat", "concatenate", "stack"))
+# Code written for the tracer, where a size is a tensor, uses these on sizes.
+_SIZE_ARITHMETIC = frozenset("abs ceil clamp clip div floor maximum minimum round sqrt".split())
 # These take only a shape, a type or a number from their other tensors, on whatever device.
 _FIRST_OPERAND_ONLY = _MOVES.union(
     "copy view_as reshape_as expand_as index_put fill uniform normal".split()
@@ -54,6 +57,11 @@ def result_of(call: Call, in_forward: bool) -> Value:
     if name == "einsum":
         return _einsum(call)
     source = call.argument(0, "input")
+    if isinstance(source, Size) and name in _SIZE_ARITHMETIC:
+        operands = list(call.arguments())
+        if all(isinstance(operand, Size | Const | Plain) for operand in operands):
+            dims = (dim for size in sizes_in(Seq(operands)) for dim in size.dims)
+            return Size(tuple(dict.fromkeys(dims)), source.read, "fraction")
     if not isinstance(source, Tensor):
         if name in vocabulary.PYTHON_RESULTS:
             return Plain(call) if name.startswith("sym_") else PLAIN

@@ -86,6 +86,7 @@ def create(call: Call, in_forward: bool) -> Tensor:
     placeholder = integer(first) == 0 and name in vocabulary.SIZED_FACTORIES
     placeholder |= isinstance(first, Seq) and first.exact and not first.items and name == "tensor"
     result.on_cpu_since = (call,) if in_forward and not unsaid and not placeholder else ()
+    result.built_on_cpu = not in_forward and not unsaid
     return _place(call, result, in_forward)
 
 
@@ -119,7 +120,7 @@ def _literal_shape(call: Call, data: Value | None) -> Shape:
 
 def move(call: Call, result: Tensor, in_forward: bool) -> Tensor:
     """Apply what `to`, `cuda`, `cpu`, `type` or `type_as` does to the device."""
-    source = call.args[0]
+    source, result.built_on_cpu = call.args[0], False
     if isinstance(source, Tensor):
         result.on_cpu_since, result.recast = source.on_cpu_since, not source.live
         if requested_device(call) or call.short_name == "type_as":
@@ -139,4 +140,5 @@ def _place(call: Call, result: Tensor, in_forward: bool) -> Tensor:
     device = requested_device(call)
     if device is not None:
         result.on_cpu_since = (call,) if device.kind == "cpu" and in_forward else ()
+        result.built_on_cpu &= device.kind == "cpu"
     return result

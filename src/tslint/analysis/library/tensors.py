@@ -131,7 +131,7 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
             if type(leaf) is Tensor:
                 result.live |= leaf.live
                 if not leaf.on_cpu_since:
-                    placed |= leaf.shape.rank != 0 or leaf.live
+                    placed |= (leaf.shape.rank != 0 or leaf.live) and not leaf.stays_behind
                 elif leaf.shape.rank != 0:
                     result.on_cpu_since += leaf.on_cpu_since
                 operands.append(leaf)
@@ -148,6 +148,7 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
         if placed:
             meet_the_model(place, values)
             result.on_cpu_since = ()
+    result.built_on_cpu = bool(operands) and all(operand.stays_behind for operand in operands)
     if result.live:
         result.shape = Shape(Origin.OPAQUE)
     return result
