@@ -188,6 +188,10 @@ SOUND = {
     "buffer": "return x + self.table[:, : x.size(1)] * len(self.table)",
     "asserted size": "h = x.shape[2]\nassert h == 32\nreturn x / float(h)",
     "grey input": "if x.shape[1] == 1:\n    x = x.repeat(1, 3, 1, 1)\nreturn x",
+    "labels or one-hot rows": """
+        rows = y.softmax(0).flip(0)
+        return x.sum(1) if x.shape[1] != self.option(rows).shape[1] else x
+    """,
     "rank": "if len(x.shape) == 3 or x.ndim == 2:\n    x = x[None]\nreturn x",
     "grid normalisation": "return x / max(x.size(3) - 1, 1)",
     "scale of a width": "b, n, c = x.shape\nreturn x / math.sqrt(c)",
@@ -274,7 +278,7 @@ def test_constant_scale_factor_is_flagged_only_for_old_torch(forward):
 
 def test_tensor_arithmetic_on_a_size_gives_a_size(folder):
     folder.model(
-        body="pad = torch.clamp(8 - x.size(2), min=0)\n"
+        body="b, c, h, w = x.shape\npad = torch.clamp(8 - h, min=0)\n"
         "rows = torch.nn.functional.pad(x, (0, 0, 0, pad.long())).size(2)\n"
         "return x if rows > 9 else -x"
     )

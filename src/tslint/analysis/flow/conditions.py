@@ -159,7 +159,7 @@ def _compare_sizes(sign: type, left: Value, right: Value, sizes: list[Size]) -> 
     if unseen and sign in _EQUALITIES:
         return PLAIN  # Most likely another size of the same input, and so always equal.
     one_sided = isinstance(left, Plain | Const) or isinstance(right, Plain | Const)
-    doubtful = len(sizes) == 2 and all(size.likelihood is Varies.LIKELY for size in sizes)
+    doubtful = len(sizes) == 2 and all(Varies.NO < size.likelihood < Varies.YES for size in sizes)
     is_match = sign in _EQUALITIES and (one_sided or doubtful) and sizes[0].form == "axis"
     return operators.size_from(*sizes, form="match" if is_match else "test")
 
