@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program import GuardedArtifact
-from tslint.dynamic.tracing.flips import is_linear
+from tslint.dynamic.tracing.flips import is_within_reach
 from tslint.dynamic.tracing.session import Session
 
 if TYPE_CHECKING:
@@ -37,10 +37,5 @@ def _plans(bench: "Bench", guard: "Guard", start: "Sizes", size: int) -> Iterato
 
 
 def _is_affordable(session: Session, start: "Sizes", plan: "Sizes") -> bool:
-    made = session.bench.made
-    grown = {dim: plan[dim.name] for dim in made.dims if plan[dim.name] != start[dim.name]}
-    if made.affordable(grown, aimed=True):
-        return True
-    return made.affordable(grown, aimed=True, is_linear=True) and all(
-        is_linear(session, dim) for dim in grown
-    )
+    grown = (dim for dim in session.bench.dims if plan[dim.name] != start[dim.name])
+    return is_within_reach(session, {dim: plan[dim.name] for dim in grown})

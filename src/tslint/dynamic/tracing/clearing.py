@@ -10,13 +10,10 @@ from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
-from tslint.dynamic.tracing import decisions, influence
+from tslint.dynamic.tracing import decisions, flips, influence
 from tslint.dynamic.tracing.recording import Channel, Recording
 from tslint.dynamic.tracing.session import Session
 
-_MOST_RECORDINGS = 12
-_AIMED = 4
-"""The inputs that were aimed at a threshold come last."""
 ENOUGH_FLIPS = 3
 _SEEN_BY_RECORDER = frozenset(
     {f"TSL{n}" for n in (101, 102, 103, 104, 105, 106, 109, 110, 111, 201, 202, 203, 204)}
@@ -95,7 +92,7 @@ def _changing(
     """The recordings in which one of the values is another; none, unless each value is in some."""
     sites = {channel.site for channel in channels}
     unchanged, found = set(sites), []
-    for example in dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])):
+    for example in flips.worth_recording(matches):
         recording = session.record(example)
         if changed := sites.intersection(frozen.changed_sites(recording)):
             unchanged -= changed

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tslint.dynamic import locate
 from tslint.dynamic.probing import values
@@ -49,6 +49,11 @@ def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> It
             queues.append(queue)
 
 
+def worth_recording(matches: Sequence[Example]) -> list[Example]:
+    """The first of them, and the last, which were aimed at a threshold."""
+    return list(dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])))
+
+
 def other_sides(session: Session, matches: Sequence[Example]) -> Iterator[Example]:
     """Those of `matches` that are the first to turn one of the example's branches."""
     frozen = session.record(session.bench.example)
@@ -57,8 +62,7 @@ def other_sides(session: Session, matches: Sequence[Example]) -> Iterator[Exampl
         for channel, escapes in frozen.escapes.items()
         if channel.route == "branch" and _steers(channel, escapes[0])
     }
-    # The inputs that were aimed at a threshold come last.
-    for example in dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])):
+    for example in worth_recording(matches):
         if unturned and (turned := unturned & {*frozen.changed_sites(session.record(example))}):
             unturned -= turned
             yield example
@@ -88,7 +92,7 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
     made, passed = session.bench.made, []
 
     def affordable(size: int) -> bool:
-        return made.affordable({dim: size}, aimed=True, is_linear=is_linear(session, dim))
+        return is_within_reach(session, {dim: size})
 
     for size in dict.fromkeys(sizes):
         if size == dim.size or not dim.is_served(size):
@@ -105,7 +109,17 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
             yield made.resized({dim: size})
 
 
-def is_linear(session: Session, dim: Dim) -> bool:
+def is_within_reach(session: Session, sizes: Mapping[Dim, int]) -> bool:
+    """Whether an input that is aimed at a threshold may have these sizes."""
+    made = session.bench.made
+    if made.affordable(sizes, aimed=True):
+        return True
+    return made.affordable(sizes, aimed=True, is_linear=True) and all(
+        _is_linear(session, dim) for dim in sizes
+    )
+
+
+def _is_linear(session: Session, dim: Dim) -> bool:
     """Whether twice the length takes the same steps on twice the data, as in a convolution."""
     if _other_size(session, dim) != 2 * dim.size:
         return False
