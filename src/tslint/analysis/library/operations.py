@@ -1,6 +1,7 @@
 """The result of a torch operator, called as a function or as a method."""
 
 from tslint.analysis.events import Call
+from tslint.analysis.flow import operators
 from tslint.analysis.library import placement, reshaping, tensors, vocabulary
 from tslint.analysis.shapes import (
     FIXED,
@@ -27,7 +28,6 @@ from tslint.analysis.values import (
     integer,
     is_none,
     leaves,
-    sizes_in,
     string,
     truth,
 )
@@ -57,11 +57,12 @@ def result_of(call: Call, in_forward: bool) -> Value:
     if name == "einsum":
         return _einsum(call)
     source = call.argument(0, "input")
-    if isinstance(source, Size) and name in _SIZE_ARITHMETIC:
-        operands = list(call.arguments())
-        if all(isinstance(operand, Size | Const | Plain) for operand in operands):
-            dims = (dim for size in sizes_in(Seq(operands)) for dim in size.dims)
-            return Size(tuple(dict.fromkeys(dims)), source.read, "fraction")
+    if (
+        isinstance(source, Size)
+        and name in _SIZE_ARITHMETIC
+        and all(isinstance(operand, Size | Const | Plain) for operand in call.arguments())
+    ):
+        return operators.size_from(*call.arguments(), form="fraction")
     if not isinstance(source, Tensor):
         if name in vocabulary.PYTHON_RESULTS:
             return Plain(call) if name.startswith("sym_") else PLAIN

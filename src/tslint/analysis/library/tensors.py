@@ -148,7 +148,8 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
         if placed:
             meet_the_model(place, values)
             result.on_cpu_since = ()
-    result.built_on_cpu = bool(operands) and all(operand.stays_behind for operand in operands)
+    if operands and not placed:
+        result.built_on_cpu = all(operand.stays_behind for operand in operands)
     if result.live:
         result.shape = Shape(Origin.OPAQUE)
     return result
