@@ -47,6 +47,7 @@ def test_thresholds_in_a_signal_are_crossed(lab, forward):
     assert standing(lab.report(lab.subject(SIGNAL))) == ["confirmed"]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="an unsupported tracer adds a remark")
 def test_a_threshold_that_is_too_large_to_try_is_named(lab):
     lab.write("n = int(x.shape[1])\nreturn x @ x.mT * (2 if n > 40000 else 1)")
     (remark,) = lab.outcome(ROWS).remarks

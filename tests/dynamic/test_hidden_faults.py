@@ -162,6 +162,7 @@ def test_a_declared_range_rules_out_nan(lab):
     assert lab.outcome(ROWS, specs=(TensorSpec(values=(0, 1)),)).faults == ()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="an unsupported tracer adds a remark")
 def test_masked_logits_do_not_make_the_output_seem_deaf(lab):
     lab.write("return x.masked_fill(torch.arange(4) == 0, -1e9)")
     assert lab.outcome(ROWS).remarks == ()
