@@ -26,7 +26,7 @@ def check(
     exported. With neither examples nor `inputs`, an input is inferred. `inputs`, `dims`, `method`
     and `constants` mean what they do in a model's settings, and `options` are those of `lint`.
     """
-    from tslint.dynamic.session import NO_TORCH
+    from tslint.dynamic.scheduler import NO_TORCH
     from tslint.pipeline.run import finish, settings_from_keywords
     from tslint.static import lint_files
 

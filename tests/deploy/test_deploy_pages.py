@@ -14,7 +14,7 @@ from pages import all_pages, examples_of, load
 from tslint.core.settings import Settings
 from tslint.deploy.audit import audit
 from tslint.deploy.runtime.warmup import SWITCHES
-from tslint.dynamic.deployment import run_archive
+from tslint.dynamic.saved_models import run_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -12,11 +12,11 @@ from tslint.deploy import merge_confirmed
 from tslint.deploy.audit import audit
 from tslint.deploy.frames import whole_file
 from tslint.deploy.runtime import reload
-from tslint.deploy.runtime.elsewhere import run_on_gpu
 from tslint.deploy.runtime.optimize import Drift, check_optimization
-from tslint.deploy.runtime.saved import Call, Saved
+from tslint.deploy.runtime.other_device import run_on_gpu
+from tslint.deploy.runtime.saved import ModelCall, Saved
 from tslint.deploy.runtime.warmup import SWITCHES, Timings, check_warmup, describe_stall
-from tslint.dynamic.deployment import run_archive
+from tslint.dynamic.saved_models import run_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -27,7 +27,9 @@ needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a mac
 
 
 def saved_at(path, shape=(3, 4)):
-    return Saved(path, path.name, "model", "trace", whole_file(path), Call((torch.randn(shape),)))
+    return Saved(
+        path, path.name, "model", "trace", whole_file(path), ModelCall((torch.randn(shape),))
+    )
 
 
 def run(path, *inputs, **settings):

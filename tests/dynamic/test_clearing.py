@@ -5,7 +5,7 @@ import torch
 
 from tslint.core.settings import DimBounds, Settings
 from tslint.dynamic.subject import TensorSpec
-from tslint.pipeline.deployment import rule_out
+from tslint.pipeline.ruling_out import rule_out
 
 ROWS = (2, 12, 4)
 SIGNAL = (1, 1, 1600)

@@ -23,7 +23,7 @@ def test_the_users_own_weights_are_not_woken(lab):
         model.load_state_dict({"gate": torch.zeros(1)})
         return model
 
-    assert lab.outcome(IMAGE, wake=False).faults == ()
+    assert lab.outcome(IMAGE, may_reinitialise=False).faults == ()
     assert lab.outcome(IMAGE, build=loaded).faults == ()
 
 
@@ -32,7 +32,7 @@ def test_a_fault_ahead_of_fading_layers_is_found(lab, norm):
     layers = f"(nn.Sequential(nn.Conv2d(3, 3, 3, padding=1), {norm}) for _ in range(30))"
     lab.write("return self.body(x / float(x.size(2)))", f"self.body = nn.Sequential(*{layers})")
     examples, given_only = (IMAGE, (1, 3, 12, 12)), {"probes": 0}
-    asleep = lab.outcome(*examples, wake=False, settings=given_only)
+    asleep = lab.outcome(*examples, may_reinitialise=False, settings=given_only)
     assert asleep.faults == ()
     assert "the output hardly responds to the input, which can hide a fault" in asleep.remarks
     assert [f.code for f in lab.outcome(*examples, settings=given_only).faults] == ["TSL101"]

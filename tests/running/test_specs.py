@@ -8,7 +8,7 @@ from tslint.core.errors import UsageError
 from tslint.core.settings import DimBounds, ModelSettings
 from tslint.dynamic.building.declared import example_at, size_choices
 from tslint.dynamic.building.specs import (
-    Dim,
+    DeclaredDim,
     InputSpec,
     parse_input,
     parse_inputs,
@@ -21,10 +21,16 @@ from tslint.dynamic.building.specs import (
     ("text", "spec"),
     [
         ("float32[]", InputSpec("float32", ())),
-        ("half[ batch , 3 ]", InputSpec("float16", (Dim("batch", None), Dim(None, 3)))),
-        ("int64[n=16] in 0..50257", InputSpec("int64", (Dim("n", 16),), None, (0, 50257))),
-        ("mask=bool[2]", InputSpec("bool", (Dim(None, 2),), "mask")),
-        ("torch.float[0] in -1.5..1e3", InputSpec("float32", (Dim(None, 0),), None, (-1.5, 1000))),
+        (
+            "half[ batch , 3 ]",
+            InputSpec("float16", (DeclaredDim("batch", None), DeclaredDim(None, 3))),
+        ),
+        ("int64[n=16] in 0..50257", InputSpec("int64", (DeclaredDim("n", 16),), None, (0, 50257))),
+        ("mask=bool[2]", InputSpec("bool", (DeclaredDim(None, 2),), "mask")),
+        (
+            "torch.float[0] in -1.5..1e3",
+            InputSpec("float32", (DeclaredDim(None, 0),), None, (-1.5, 1000)),
+        ),
     ],
 )
 def test_input_is_read(text, spec):

@@ -27,7 +27,7 @@ _MAX_SOURCE_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
-class Frame:
+class RecordedFrame:
     file: str
     line: int
     function: str = ""
@@ -50,35 +50,35 @@ class Frame:
         return source and not self.in_torch and not self.is_plumbing
 
 
-def traced_frames(text: str) -> list[Frame]:
+def traced_frames(text: str) -> list[RecordedFrame]:
     """The stack that the tracer recorded for a node, innermost first."""
     return [_frame(match) for match in _TRACED.finditer(text)]
 
 
-def printed_frames(text: str) -> list[Frame]:
+def printed_frames(text: str) -> list[RecordedFrame]:
     """The frames of a traceback in Python's own layout, innermost first."""
     return [_frame(match) for match in _PRINTED.finditer(text)][::-1]
 
 
-def error_frames(message: str) -> list[Frame]:
+def error_frames(message: str) -> list[RecordedFrame]:
     """Where in the original source a loaded model raised, innermost first."""
     original = message.split("Traceback of TorchScript, original code")[-1]
     return traced_frames(original) or printed_frames(original)
 
 
-def _frame(match: re.Match[str]) -> Frame:
+def _frame(match: re.Match[str]) -> RecordedFrame:
     parts = match.groupdict("")
     file = parts["file"].replace("\\", "/")
-    return Frame(file, int(parts["line"]), parts["function"], parts.get("code", "").strip())
+    return RecordedFrame(file, int(parts["line"]), parts["function"], parts.get("code", "").strip())
 
 
-def blame(frames: Iterable[Frame], fallback: Span) -> Span:
+def blame(frames: Iterable[RecordedFrame], fallback: Span) -> Span:
     """The innermost line that is not torch's own."""
     within = takewhile(lambda frame: not _STARTS_A_CHECK.search(frame.file), frames)
     return next((span_of(frame) for frame in within if frame.is_users), fallback)
 
 
-def span_of(frame: Frame) -> Span:
+def span_of(frame: RecordedFrame) -> Span:
     text = "".join(source_lines(frame)[:1]).rstrip()
     line, indent = max(frame.line, 1), len(text) - len(text.lstrip())
     return Span(Path(os.path.realpath(frame.file)), line, indent + 1, line, len(text) + 1)
@@ -88,7 +88,7 @@ def whole_file(path: Path) -> Span:
     return Span(path, 1, 1, 1, 1)
 
 
-def source_lines(frame: Frame) -> list[str]:
+def source_lines(frame: RecordedFrame) -> list[str]:
     """The original file from this line on, if this machine has it."""
     path = Path(frame.file)
     try:

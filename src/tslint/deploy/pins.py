@@ -7,7 +7,7 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Finding, Related, Span
 from tslint.core.rule import Rule
 from tslint.deploy.archive.contents import PinnedDevice
-from tslint.deploy.frames import Frame, blame, source_lines, whole_file
+from tslint.deploy.frames import RecordedFrame, blame, source_lines, whole_file
 
 _NAMES_DEVICE = re.compile(r"""\.(cuda|cpu)\b|["'](cuda|cpu|mps)(:\d+)?["']|\.type\(torch\.""")
 _TAKES_DEVICE = re.compile(r"device|\.to\(|\.new(_tensor)?\(|\*\*\w")
@@ -41,7 +41,7 @@ def _finding(path: Path, pin: PinnedDevice, rule: Rule) -> Finding:
     )
 
 
-def _rule(pin: PinnedDevice, users: Frame | None) -> Rule:
+def _rule(pin: PinnedDevice, users: RecordedFrame | None) -> Rule:
     """A trace records `.cuda()` and `.to(x.device)` alike, so the source decides, if it is here."""
     inner = next((frame for frame in pin.origin.frames if not frame.is_plumbing), None)
     if inner and inner.in_torch and inner.file.endswith("/rnn.py") and pin.creates:
@@ -58,7 +58,7 @@ def _rule(pin: PinnedDevice, users: Frame | None) -> Rule:
     return rules.CAPTURED_DEVICE
 
 
-def _statement(frame: Frame) -> str:
+def _statement(frame: RecordedFrame) -> str:
     text = ""
     for line in source_lines(frame)[:_MAX_STATEMENT_LINES] or [frame.code]:
         text += line.partition("#")[0]

@@ -9,6 +9,6 @@ from tslint.core.settings import Settings
 
 def check_models(report: Report, settings: Settings, archives: Sequence[Path] = ()) -> Report:
     """Confirm and refute the report's findings, add those that only a run shows, fill `models`."""
-    from tslint.dynamic.session import run_session
+    from tslint.dynamic.scheduler import run_jobs
 
-    return run_session(report, settings, archives)
+    return run_jobs(report, settings, archives)

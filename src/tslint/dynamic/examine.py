@@ -17,13 +17,14 @@ from tslint.core.finding import Finding, Span
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.dynamic import locate
+from tslint.dynamic.artifact import Artifact, Refusal, Unchecked
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
 from tslint.dynamic.results import Examination, Fault, Outcome
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import Artifact, ArtifactHook, Exporter, Refusal, Unchecked
+from tslint.dynamic.targets.base import ArtifactHook, Exporter
 
 
 def examine(
@@ -86,7 +87,10 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
 
 
 def _exporter(target: Target) -> Exporter:
-    exporter: Exporter = importlib.import_module(f"tslint.dynamic.targets.{target}").EXPORTER
+    folder = "program" if target == "export" else target
+    exporter: Exporter = importlib.import_module(
+        f"tslint.dynamic.targets.{folder}.exporter"
+    ).EXPORTER
     return exporter
 
 
@@ -145,7 +149,8 @@ def _explained(
     bench: Bench, exporter: Exporter, artifact: Artifact, comparison: Comparison
 ) -> list[Fault]:
     mismatches = sorted(
-        comparison.mismatches, key=lambda found: (found.woken, inputs.elements(found.example))
+        comparison.mismatches,
+        key=lambda found: (found.reinitialised, inputs.elements(found.example)),
     )
     at_home = any(found.example is artifact.example for found in mismatches)
     faults = state.randomness_faults(bench, artifact, exporter.noun, suspect=at_home)
@@ -161,7 +166,7 @@ def _explained(
         message = f"{exporter.noun} differs from eager mode, and no single line was found to blame"
         given = inputs.describe(leftover[0].example)
         faults.append(
-            Fault(OUTPUT_MISMATCH.code, bench.home, message, leftover[0].description, given)
+            Fault(OUTPUT_MISMATCH.code, bench.entry_span, message, leftover[0].description, given)
         )
     return faults
 
@@ -180,13 +185,13 @@ def _is_note(fault: Fault) -> bool:
 
 def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
     """Why a model with no fault is still not ready."""
-    if bench.made.unlike:
+    if bench.planner.unlike:
         return (
-            f"{bench.made.unlike} of the examples differ from the first in more than tensors, "
+            f"{bench.planner.unlike} of the examples differ from the first in more than tensors, "
             "so one export cannot serve them; give each form its own entry in `models`"
         )
     first = _kinds(bench.example)
-    for number, example in enumerate(bench.made.examples, 1):
+    for number, example in enumerate(bench.planner.examples, 1):
         if _kinds(example) != first and not bench.accepts(example):
             return (
                 f"example {number} has another dtype or rank than the first, and eager mode "
@@ -202,7 +207,7 @@ def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
     stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
     if not stuck:
         return None
-    cause = "eager mode took no other size" if bench.made.budget else "`--probes` is 0"
+    cause = "eager mode took no other size" if bench.planner.budget else "`--probes` is 0"
     return (
         f"{', '.join(stuck)} never ran at a second size, as {cause}; "
         "give `examples` of other sizes, bound it in `dims`, or declare it fixed"
@@ -217,7 +222,7 @@ def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
     yield from bench.remarks
     if not bench.responds:
         yield "the output hardly responds to the input, which can hide a fault"
-    for number, example in enumerate(bench.made.examples, 1):
+    for number, example in enumerate(bench.planner.examples, 1):
         try:
             bench.eager(example)
         except Exception as error:

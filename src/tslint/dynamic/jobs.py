@@ -24,7 +24,7 @@ class Simulation:
 
 
 @dataclass(frozen=True)
-class Promise:
+class ExpectedModel:
     """An examination of this model will follow, unless the child dies."""
 
     name: str
@@ -108,7 +108,7 @@ class ScriptJob(Job):
         return self.command[1] if self.command[0] == "-m" else self.command[0]
 
     def work(self, channel: Channel) -> None:
-        from tslint.dynamic.capture.script import check_script
+        from tslint.dynamic.interception.script import check_script
 
         check_script(self, channel)
 
@@ -122,7 +122,7 @@ class ArchiveJob(Job):
         return display_path(self.path)
 
     def work(self, channel: Channel) -> None:
-        from tslint.dynamic.deployment import run_archive
+        from tslint.dynamic.saved_models import run_archive
 
         channel.begin("running the archive")
         channel.send(run_archive(self.path, self.settings))

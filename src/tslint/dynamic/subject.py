@@ -53,7 +53,7 @@ class Subject:
     """Its shapes were given, and only its values were made up."""
     origin: Span | None = None
     """The call that handed the model over, to blame where it has no code of its own."""
-    wake: bool = True
+    may_reinitialise: bool = True
     """False where the weights are the user's own, so that they must be left as they are."""
     keep_state: bool = False
     """Export the model as `build` gives it: no `.eval()`, and no eager call beforehand."""

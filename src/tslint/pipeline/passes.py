@@ -10,8 +10,8 @@ from tslint.core.errors import UsageError
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
 from tslint.core.rule import TARGETS
-from tslint.pipeline.deployment import rule_out
-from tslint.pipeline.projects import Project, Workspace
+from tslint.pipeline.projects import ConfiguredFiles, Workspace
+from tslint.pipeline.ruling_out import rule_out
 
 
 def run_passes(workspace: Workspace) -> Report:
@@ -63,7 +63,7 @@ def internal_error(where: str, error: BaseException) -> str:
     )
 
 
-def _without_running(project: Project) -> Report:
+def _without_running(project: ConfiguredFiles) -> Report:
     def static(report: Report) -> Report:
         from tslint.static import lint_files
 
@@ -82,7 +82,7 @@ def _without_running(project: Project) -> Report:
     return replace(report, findings=(*report.findings, *_unlisted(project)))
 
 
-def _running(project: Project, report: Report) -> Report:
+def _running(project: ConfiguredFiles, report: Report) -> Report:
     def dynamic(report: Report) -> Report:
         from tslint.dynamic import check_models
 
@@ -101,7 +101,7 @@ def _guarded(name: str, step: Callable[[Report], Report], report: Report) -> Rep
         return replace(report, errors=(*report.errors, internal_error(name, error)))
 
 
-def _unlisted(project: Project) -> list[Finding]:
+def _unlisted(project: ConfiguredFiles) -> list[Finding]:
     return [
         Finding.of(
             UNREADABLE_FILE,

@@ -14,7 +14,7 @@ from tslint.core.settings import Settings
 
 
 @dataclass
-class Project:
+class ConfiguredFiles:
     """The files that share one settings file, by their real paths."""
 
     settings: Settings
@@ -29,7 +29,7 @@ class Project:
 class Workspace:
     paths: tuple[Path, ...]
     """What the user named, made absolute."""
-    projects: tuple[Project, ...]
+    projects: tuple[ConfiguredFiles, ...]
     """The first is the one nearest to all the paths together. It may hold no file."""
     files: dict[Path, Found]
     """By real path."""
@@ -55,10 +55,10 @@ def find_workspace(
     if "models" in configuration.flags and main.dynamic:
         for path in _model_files(main):
             found.setdefault(path, Found(path, path, main))
-    projects = {id(main): Project(main)}
+    projects = {id(main): ConfiguredFiles(main)}
     for _, file in sorted(found.items(), key=lambda item: str(item[0])):
         if id(file.settings) not in projects:
-            projects[id(file.settings)] = Project(file.settings)
+            projects[id(file.settings)] = ConfiguredFiles(file.settings)
         _add(projects[id(file.settings)], file)
     return Workspace(named, tuple(projects.values()), found, "models" in configuration.flags)
 
@@ -94,7 +94,7 @@ def _reads_cpp() -> bool:
     return all(find_spec(name) for name in ("tree_sitter", "tree_sitter_cpp"))
 
 
-def _add(project: Project, file: Found) -> None:
+def _add(project: ConfiguredFiles, file: Found) -> None:
     suffix = file.path.suffix.lower()
     if file.error is not None:
         project.unlisted[file.real] = file.error

@@ -9,7 +9,7 @@ Attribute = tuple[Object, str]
 
 
 @dataclass(slots=True, eq=False)
-class Guard:
+class CacheGuard:
     """An undecided `if`, with the attributes that its outcome rests on."""
 
     tested: set[Attribute]

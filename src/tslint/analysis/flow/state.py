@@ -11,7 +11,7 @@ from pathlib import Path
 import libcst as cst
 
 from tslint.analysis.events import Activation, AttributeWrite, Call, Event, Place
-from tslint.analysis.flow.caches import Attribute, Guard
+from tslint.analysis.flow.caches import Attribute, CacheGuard
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
@@ -115,7 +115,7 @@ class Frame:
     loop_exits: list[dict[str, Value]] = field(default_factory=list)
     first_read: int = 0
     """Where this call's part of the run's `attribute_log` starts."""
-    early_returns: list[tuple[Guard, int]] = field(default_factory=list)
+    early_returns: list[tuple[CacheGuard, int]] = field(default_factory=list)
     """Tests that may have ended the call, each with the number of writes made before it."""
 
     @property

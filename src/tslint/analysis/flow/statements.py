@@ -20,7 +20,7 @@ from tslint.analysis.flow import (
     operators,
     targets,
 )
-from tslint.analysis.flow.caches import Guard
+from tslint.analysis.flow.caches import CacheGuard
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join
 from tslint.analysis.source.fragment import walk
@@ -164,7 +164,7 @@ def _if(frame: Frame, node: cst.If) -> bool:
     written, returned = len(run.writes), len(frame.returns)
     continues = _either(frame, blocks)
     if tested:
-        guard = Guard(set(tested), asked)
+        guard = CacheGuard(set(tested), asked)
         guard.cover(run.writes[written:])
         if len(frame.returns) > returned:
             frame.early_returns.append((guard, written))

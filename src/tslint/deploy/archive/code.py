@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from tslint.deploy.archive.container import MIB, Container, UnreadableArchiveError, beyond_limits
-from tslint.deploy.archive.contents import Origin
+from tslint.deploy.archive.contents import NodeOrigin
 from tslint.deploy.archive.debug_info import DebugInfo
 
 _MAX_CODE = 16 * MIB
@@ -47,7 +47,7 @@ class CodeFile:
     def offset_after(self, node: ast.expr) -> int:
         return self._line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
 
-    def origin(self, offset: int) -> Origin | None:
+    def origin(self, offset: int) -> NodeOrigin | None:
         return self._debug_info.origin(offset) if self._debug_info else None
 
     @cached_property

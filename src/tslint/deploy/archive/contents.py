@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tslint.core.rule import Target
-from tslint.deploy.frames import Frame
+from tslint.deploy.frames import RecordedFrame
 
 # What libtorch registers by itself, as operators or as classes.
 CORE_NAMESPACES = frozenset(
@@ -13,11 +13,11 @@ CORE_NAMESPACES = frozenset(
 
 
 @dataclass(frozen=True)
-class Origin:
+class NodeOrigin:
     """Where an operator came from."""
 
     target: Target
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[RecordedFrame, ...] = ()
     """Innermost first. Empty where the archive does not say."""
 
 
@@ -28,9 +28,9 @@ class PinnedDevice:
     """None for the default device, which the operator does not name."""
     creates: bool
     """False where it moves a tensor that exists."""
-    origin: Origin
+    origin: NodeOrigin
     harm: str
-    harmed_at: Origin | None
+    harmed_at: NodeOrigin | None
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Dependency:
     namespace: str
     name: str
     is_class: bool
-    origin: Origin
+    origin: NodeOrigin
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Contents:
     """How many MKLDNN constants were saved with no value."""
     keyword_names: list[str] = field(default_factory=list)
     """Attributes with a name that `torch.jit.save` writes and `torch.jit.load` cannot parse."""
-    conv3d_relus: list[Origin] = field(default_factory=list)
+    conv3d_relus: list[NodeOrigin] = field(default_factory=list)
     asserts_device: bool = False
     has_custom_containers: bool = False
     """Whether an exported program takes or returns a class that must be registered."""

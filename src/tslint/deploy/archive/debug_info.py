@@ -4,9 +4,9 @@ from bisect import bisect_right
 from typing import Any
 
 from tslint.deploy.archive.container import UnreadableArchiveError
-from tslint.deploy.archive.contents import Origin
+from tslint.deploy.archive.contents import NodeOrigin
 from tslint.deploy.archive.pickles import read_pickle
-from tslint.deploy.frames import Frame, traced_frames
+from tslint.deploy.frames import RecordedFrame, traced_frames
 
 _MAX_TEXT = 1 << 20
 
@@ -26,7 +26,7 @@ class DebugInfo:
         except (UnreadableArchiveError, ValueError, TypeError, LookupError, OverflowError):
             self._offsets, self._ranges = [], []
 
-    def origin(self, offset: int) -> Origin | None:
+    def origin(self, offset: int) -> NodeOrigin | None:
         try:
             (text, file, first_line), start, _ = self._ranges[
                 bisect_right(self._offsets, offset) - 1
@@ -36,11 +36,11 @@ class DebugInfo:
             if not file:
                 return None
             if frames := traced_frames(text):
-                return Origin("trace", tuple(frames))
+                return NodeOrigin("trace", tuple(frames))
             before = text.encode()[:start].count(b"\n")
             code = text.split("\n")[before].strip()
-            frame = Frame(file.replace("\\", "/"), int(first_line) + before, code=code)
-            return Origin("script", (frame,))
+            frame = RecordedFrame(file.replace("\\", "/"), int(first_line) + before, code=code)
+            return NodeOrigin("script", (frame,))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             return None
 

@@ -11,10 +11,10 @@ from tslint.deploy.archive.contents import (
     CORE_NAMESPACES,
     Contents,
     Dependency,
-    Origin,
+    NodeOrigin,
     PinnedDevice,
 )
-from tslint.deploy.archive.flow import Device, Flow, Tensor, merged, tensors_in
+from tslint.deploy.archive.flow import Flow, GraphDevice, GraphTensor, merged, tensors_in
 from tslint.deploy.frames import printed_frames
 
 # An exported program is loaded from Python, where `import torch` registers these as well.
@@ -46,8 +46,8 @@ def read_contents(container: Container) -> Contents:
     return reader.contents
 
 
-def _origin(stack_trace: str) -> Origin:
-    return Origin("export", tuple(printed_frames(stack_trace)))
+def _origin(stack_trace: str) -> NodeOrigin:
+    return NodeOrigin("export", tuple(printed_frames(stack_trace)))
 
 
 class _Reader:
@@ -55,11 +55,11 @@ class _Reader:
         self.contents = Contents("export")
         self.flow: Flow[str] = Flow()
 
-    def run(self, graph: _Json, operands: Sequence[Tensor]) -> list[Tensor]:
+    def run(self, graph: _Json, operands: Sequence[GraphTensor]) -> list[GraphTensor]:
         """Follow a graph. A nested one takes the last tensors that its operator was given."""
         ranks = {name: len(meta["sizes"]) for name, meta in graph["tensor_values"].items()}
         inputs = list(_tensor_names(graph["inputs"]))
-        values = {name: Tensor(follows=True, rank=ranks.get(name)) for name in inputs}
+        values = {name: GraphTensor(follows=True, rank=ranks.get(name)) for name in inputs}
         values.update(zip(reversed(inputs), reversed(operands), strict=False))
         for node in graph["nodes"]:
             names = list(_tensor_names(node["outputs"]))
@@ -68,9 +68,9 @@ class _Reader:
                 results = [merged(results)] * len(names)
             for name, result in zip(names, results, strict=True):
                 values[name] = replace(result, rank=ranks.get(name))
-        return [values.get(name, Tensor()) for name in _tensor_names(graph["outputs"])]
+        return [values.get(name, GraphTensor()) for name in _tensor_names(graph["outputs"])]
 
-    def _apply(self, node: _Json, values: dict[str, Tensor]) -> object:
+    def _apply(self, node: _Json, values: dict[str, GraphTensor]) -> object:
         stack = str(node["metadata"].get("stack_trace", ""))
         arguments = [item["arg"] for item in node["inputs"]]
         operands = [self._operand(argument, values, stack) for argument in arguments]
@@ -80,21 +80,21 @@ class _Reader:
         if namespace not in _CORE:
             self.contents.dependencies.append(Dependency(namespace, name, False, _origin(stack)))
         if name == "_assert_tensor_metadata":
-            self.contents.asserts_device |= any(isinstance(item, Device) for item in operands)
+            self.contents.asserts_device |= any(isinstance(item, GraphDevice) for item in operands)
         if graphs := [item["as_graph"]["graph"] for item in arguments if "as_graph" in item]:
             results = [self.run(graph, list(tensors_in(operands))) for graph in graphs]
             return [merged(choices) for choices in zip(*results, strict=False)]
         return self.flow.apply(name, operands, {}, stack)
 
-    def _operand(self, argument: _Json, values: dict[str, Tensor], stack: str) -> object:
+    def _operand(self, argument: _Json, values: dict[str, GraphTensor], stack: str) -> object:
         if device := argument.get("as_device"):
             index = device.get("index")
-            return Device(str(device["type"]) + ("" if index is None else f":{index}"))
+            return GraphDevice(str(device["type"]) + ("" if index is None else f":{index}"))
         if custom := argument.get("as_custom_obj"):
             namespace, name = _identifiers(custom["class_fqn"])[-2:]
             if namespace not in _CORE:
                 self.contents.dependencies.append(Dependency(namespace, name, True, _origin(stack)))
-        tensors = [values.get(name, Tensor()) for name in _tensor_names([argument])]
+        tensors = [values.get(name, GraphTensor()) for name in _tensor_names([argument])]
         return tensors[0] if "as_tensor" in argument else tensors or None
 
 

@@ -16,7 +16,7 @@ Site = TypeVar("Site", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Pin:
+class GraphPin:
     operator: str
     device: str | None
     creates: bool
@@ -24,11 +24,11 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class GraphTensor:
     """With neither `follows` nor pins, it is a size on the host, or nothing is known of it."""
 
     follows: bool = False
-    pins: frozenset[Pin] = frozenset()
+    pins: frozenset[GraphPin] = frozenset()
     rank: int | None = None
     constant: bool = False
     float32: bool = False
@@ -37,33 +37,33 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Device:
+class GraphDevice:
     name: str | None = None
-    of: Tensor | None = None
+    of: GraphTensor | None = None
     """The tensor that it was read from at run time."""
 
 
-def tensors_in(value: object) -> Iterator[Tensor]:
+def tensors_in(value: object) -> Iterator[GraphTensor]:
     pending, seen = [value], set()
     while pending:
         item = pending.pop()
-        if isinstance(item, Tensor):
+        if isinstance(item, GraphTensor):
             yield item
         elif isinstance(item, list) and id(item) not in seen:
             seen.add(id(item))
             pending.extend(reversed(item))
 
 
-def merged(tensors: Sequence[Tensor], rank: int | None = None) -> Tensor:
-    pins = frozenset[Pin]().union(*(tensor.pins for tensor in tensors))
-    return Tensor(any(tensor.follows for tensor in tensors), pins, rank)
+def merged(tensors: Sequence[GraphTensor], rank: int | None = None) -> GraphTensor:
+    pins = frozenset[GraphPin]().union(*(tensor.pins for tensor in tensors))
+    return GraphTensor(any(tensor.follows for tensor in tensors), pins, rank)
 
 
 class Flow(Generic[Site]):
     """Applies operators to tensors, lists and plain values, and keeps the pins that do harm."""
 
     def __init__(self) -> None:
-        self.harms: dict[Pin, tuple[str, Site | None]] = {}
+        self.harms: dict[GraphPin, tuple[str, Site | None]] = {}
         self.conv3d_relus: dict[Hashable, None] = {}
         self.device_checked = False
         """True within a branch on a device, whose author has thought about where it runs."""
@@ -79,12 +79,12 @@ class Flow(Generic[Site]):
         if not tensors or operators.is_query(name):
             return None
         if name in operators.ON_HOST:
-            return Tensor()
+            return GraphTensor()
         if name in operators.TAKES_OTHERS_DEVICE and len(tensors) == 2:
             return merged(tensors[1:], rank)
         result = self._mix(name, list(tensors_in(operators.sharing_a_device(name, operands))), site)
         if name in operators.SECOND_RESULT_ON_HOST:
-            return [result, Tensor()]
+            return [result, GraphTensor()]
         return replace(result, rank=rank, conv3d=self._conv3d(name, args, tensors, site))
 
     def leave(self, outputs: object) -> None:
@@ -92,45 +92,45 @@ class Flow(Generic[Site]):
             self._harm(tensor, "an output stays there wherever the model is loaded", None)
 
     def _place(
-        self, name: str, operands: Sequence[object], tensors: Sequence[Tensor], site: Site
-    ) -> Tensor | None:
+        self, name: str, operands: Sequence[object], tensors: Sequence[GraphTensor], site: Site
+    ) -> GraphTensor | None:
         """The result of an operator that says where it goes."""
         if name in ("cpu", "cuda"):
-            device = Device(name)
-        elif named := [value for value in operands if isinstance(value, Device)]:
+            device = GraphDevice(name)
+        elif named := [value for value in operands if isinstance(value, GraphDevice)]:
             if not operators.places_result(name):
                 return None
             device = named[0]
         elif name in operators.FACTORIES and not (name == "as_tensor" and tensors):
-            return Tensor(pins=frozenset([Pin(name, None, True, site)]))
+            return GraphTensor(pins=frozenset([GraphPin(name, None, True, site)]))
         else:
             return None
         if device.name is None or self.device_checked:
             return merged([device.of] if device.of else [])
         literal = name == "to" and bool(tensors) and tensors[0].constant
-        pin = Pin(name, device.name, literal or name not in operators.MOVES, site)
+        pin = GraphPin(name, device.name, literal or name not in operators.MOVES, site)
         if device.name in ("cpu", "cpu:0"):
-            return Tensor(pins=frozenset([pin]))
+            return GraphTensor(pins=frozenset([pin]))
         self.harms.setdefault(pin, ("the model cannot run without that very device", None))
-        return Tensor()
+        return GraphTensor()
 
-    def _mix(self, name: str, tensors: Sequence[Tensor], site: Site) -> Tensor:
+    def _mix(self, name: str, tensors: Sequence[GraphTensor], site: Site) -> GraphTensor:
         following = [tensor for tensor in tensors if tensor.follows]
         if not following or all(tensor is tensors[0] for tensor in tensors):
             return merged(tensors)
         for tensor in tensors:
             if tensor.pins and any(other is not tensor for other in following):
                 self._harm(tensor, f"`{name}` fails once the model is on another device", site)
-        return Tensor(follows=True)
+        return GraphTensor(follows=True)
 
-    def _harm(self, tensor: Tensor, harm: str, site: Site | None) -> None:
+    def _harm(self, tensor: GraphTensor, harm: str, site: Site | None) -> None:
         # A CPU tensor with no dimensions mixes with any device.
         if tensor.rank != 0 and not self.device_checked:
             for pin in tensor.pins:
                 self.harms.setdefault(pin, (harm, site))
 
     def _conv3d(
-        self, name: str, args: Sequence[object], tensors: Sequence[Tensor], site: Site
+        self, name: str, args: Sequence[object], tensors: Sequence[GraphTensor], site: Site
     ) -> Hashable | None:
         source = next((tensor.conv3d for tensor in tensors if tensor.conv3d), None)
         if name in operators.CONVOLUTIONS and len(tensors) > 1:

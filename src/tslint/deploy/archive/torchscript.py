@@ -10,12 +10,12 @@ from tslint.deploy.archive.contents import (
     CORE_NAMESPACES,
     Contents,
     Dependency,
-    Origin,
+    NodeOrigin,
     PinnedDevice,
 )
 from tslint.deploy.archive.pickles import read_pickle
-from tslint.deploy.archive.values import Instance, as_constant, from_pickle
-from tslint.deploy.archive.walk import Call, Walk
+from tslint.deploy.archive.values import ArchivedModule, as_constant, from_pickle
+from tslint.deploy.archive.walk import CallSite, Walk
 
 _KEYWORDS = (
     "and as assert break class continue def del elif else for global if import in is not or pass "
@@ -42,8 +42,8 @@ def read_contents(container: Container) -> Contents:
     code = Code(container)
     contents = _needs(container, code)
     module = from_pickle(_load(container, "data"))
-    definition = code.find(module.class_name) if isinstance(module, Instance) else None
-    if not isinstance(module, Instance) or definition is None:
+    definition = code.find(module.class_name) if isinstance(module, ArchivedModule) else None
+    if not isinstance(module, ArchivedModule) or definition is None:
         raise UnreadableArchiveError("is damaged: the code of its module is missing")
     constants = _load(container, "constants") if "constants.pkl" in container else ()
     if not isinstance(constants, tuple):
@@ -51,13 +51,13 @@ def read_contents(container: Container) -> Contents:
     walk = Walk(code, [as_constant(from_pickle(constant)) for constant in constants])
     walk.enter(module, definition)
     for pin, (harm, site) in walk.flow.harms.items():
-        origin = _origin(cast(Call, pin.site), contents.target)
+        origin = _origin(cast(CallSite, pin.site), contents.target)
         harmed_at = _origin(site, contents.target) if site else None
         contents.pins.append(
             PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
         )
     contents.conv3d_relus = [
-        _origin(cast(Call, site), contents.target) for site in walk.flow.conv3d_relus
+        _origin(cast(CallSite, site), contents.target) for site in walk.flow.conv3d_relus
     ]
     return contents
 
@@ -73,7 +73,7 @@ def _needs(container: Container, code: Code) -> Contents:
                 match["kind"] and (namespace := match["namespace"].decode()) not in CORE_NAMESPACES
             ):
                 is_class = match["kind"] != b"ops"
-                origin = file.origin(match.end()) or Origin(contents.target)
+                origin = file.origin(match.end()) or NodeOrigin(contents.target)
                 name = match["name"].decode()
                 contents.dependencies.append(Dependency(namespace, name, is_class, origin))
     return contents
@@ -94,13 +94,13 @@ def _load(container: Container, name: str) -> Any:
     return pickled.value
 
 
-def _origin(call: Call, default: Target) -> Origin:
+def _origin(call: CallSite, default: Target) -> NodeOrigin:
     """A traced operator has its whole stack. A scripted one gets it from the calls to it."""
-    origins: list[Origin] = []
-    step: Call | None = call
+    origins: list[NodeOrigin] = []
+    step: CallSite | None = call
     while step and not (origins and origins[-1].target == "trace"):
         if origin := step.file.origin(step.file.offset_after(step.node.func)):
             origins.append(origin)
         step = step.caller
     frames = tuple(frame for origin in origins for frame in origin.frames)
-    return Origin(origins[0].target if origins else default, frames)
+    return NodeOrigin(origins[0].target if origins else default, frames)

@@ -6,8 +6,15 @@ from time import monotonic
 
 from tslint.deploy.archive.code import Code, CodeFile, Definition, usable_name
 from tslint.deploy.archive.container import beyond_limits
-from tslint.deploy.archive.flow import Device, Flow, Tensor
-from tslint.deploy.archive.values import DEVICE_TEST, Instance, Table, element, join, join_checked
+from tslint.deploy.archive.flow import Flow, GraphDevice, GraphTensor
+from tslint.deploy.archive.values import (
+    DEVICE_TEST,
+    ArchivedModule,
+    DictLiteral,
+    element,
+    join,
+    join_checked,
+)
 
 _MAX_STEPS = 3_000_000
 _MAX_SECONDS = 60
@@ -18,31 +25,31 @@ _CASTS = frozenset({"annotate", "unchecked_cast"})
 
 
 @dataclass(frozen=True)
-class Call:
+class CallSite:
     """A call in the generated code, and the calls that lead to it."""
 
     file: CodeFile
     node: ast.Call
-    caller: "Call | None" = field(compare=False)
+    caller: "CallSite | None" = field(compare=False)
 
 
 @dataclass
 class _Scope:
     file: CodeFile
-    caller: Call | None
+    caller: CallSite | None
     names: dict[str, object]
     result: object = None
 
 
 class Walk:
     def __init__(self, code: Code, constants: list[object]) -> None:
-        self.flow: Flow[Call] = Flow()
+        self.flow: Flow[CallSite] = Flow()
         self._code = code
         self._constants = {f"c{index}": value for index, value in enumerate(constants)}
         self._steps = 0
         self._deadline = monotonic() + _MAX_SECONDS
 
-    def enter(self, module: Instance, definition: Definition) -> None:
+    def enter(self, module: ArchivedModule, definition: Definition) -> None:
         """Run `forward`, then each public method that no method of the module calls."""
         helpers = {
             node.func.attr
@@ -55,7 +62,7 @@ class Walk:
                 self.flow.leave(self._run(definition.file, method, [module, *inputs], None))
 
     def _run(
-        self, file: CodeFile, function: ast.FunctionDef, args: list[object], caller: Call | None
+        self, file: CodeFile, function: ast.FunctionDef, args: list[object], caller: CallSite | None
     ) -> object:
         names = dict(zip((parameter.arg for parameter in function.args.args), args, strict=False))
         scope = _Scope(file, caller, names)
@@ -111,7 +118,7 @@ class Walk:
                 for index, inner in enumerate(targets):
                     self._bind(inner, element(value, index if matched else None), scope)
             case ast.Attribute(value=owner, attr=name):
-                if isinstance(instance := self._value(owner, scope), Instance):
+                if isinstance(instance := self._value(owner, scope), ArchivedModule):
                     instance.known[name] = join(instance.get(name), value)
 
     def _value(self, node: ast.expr, scope: _Scope) -> object:
@@ -126,7 +133,7 @@ class Walk:
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [self._value(item, scope) for item in items]
             case ast.Dict(keys=keys, values=items):
-                table = Table(self._value(item, scope) for item in items)
+                table = DictLiteral(self._value(item, scope) for item in items)
                 table.keys = [key.value if isinstance(key, ast.Constant) else None for key in keys]
                 return table
             case ast.Attribute(value=ast.Name(id="CONSTANTS"), attr=name):
@@ -146,7 +153,7 @@ class Walk:
         if name in _CASTS and node.args:
             return self._value(node.args[-1], scope)
         args = [self._value(arg, scope) for arg in node.args]
-        call = Call(scope.file, node, scope.caller)
+        call = CallSite(scope.file, node, scope.caller)
         if name.startswith(("torch.", "ops.")):
             kwargs = {item.arg or "": self._value(item.value, scope) for item in node.keywords}
             return self._operator(name, args, kwargs, call)
@@ -162,42 +169,46 @@ class Walk:
             return args[0]
         return DEVICE_TEST if any(arg is DEVICE_TEST for arg in args) else None
 
-    def _global(self, name: str, args: list[object], call: Call) -> object:
+    def _global(self, name: str, args: list[object], call: CallSite) -> object:
         if name.endswith(".__new__"):
-            return Instance(name.removesuffix(".__new__"))
+            return ArchivedModule(name.removesuffix(".__new__"))
         return self._function(self._code.find(name), args, call)
 
-    def _function(self, definition: Definition | None, args: list[object], call: Call) -> object:
+    def _function(
+        self, definition: Definition | None, args: list[object], call: CallSite
+    ) -> object:
         match definition:
             case Definition(file=file, node=ast.FunctionDef() as function):
                 return self._run(file, function, args, call)
         return args  # The fields of a named tuple.
 
-    def _method(self, owner: object, name: str, args: list[object], call: Call) -> object:
-        definition = self._code.find(owner.class_name) if isinstance(owner, Instance) else None
+    def _method(self, owner: object, name: str, args: list[object], call: CallSite) -> object:
+        definition = (
+            self._code.find(owner.class_name) if isinstance(owner, ArchivedModule) else None
+        )
         if definition and name in definition.methods:
             return self._run(definition.file, definition.methods[name], [owner, *args], call)
         return None
 
     def _operator(
-        self, dotted: str, args: list[object], kwargs: dict[str, object], call: Call
+        self, dotted: str, args: list[object], kwargs: dict[str, object], call: CallSite
     ) -> object:
         name, first = dotted.rpartition(".")[2], args[0] if args else None
         if name == "device":
-            if isinstance(first, Tensor):
-                return Device(of=first)
-            return Device(first if isinstance(first, str) else None)
-        if name in _DEVICE_TESTS or isinstance(first, Device):
+            if isinstance(first, GraphTensor):
+                return GraphDevice(of=first)
+            return GraphDevice(first if isinstance(first, str) else None)
+        if name in _DEVICE_TESTS or isinstance(first, GraphDevice):
             return DEVICE_TEST
         if name == "NumToTensor":
-            return Tensor(rank=0)
+            return GraphTensor(rank=0)
         if name == "__not__" and isinstance(first, bool):
             return not first
         if isinstance(first, list) and name in _ADDS_TO_CONTAINER:
             first[:] = [join(element(first), args[-1])] * max(len(first), 2)
             return first
         if kwargs.get("device", False) is None and not _is_none(call.node, "device"):
-            kwargs["device"] = Device()
+            kwargs["device"] = GraphDevice()
         return self.flow.apply(name, args, kwargs, call)
 
     def _spend(self, steps: int) -> None:
@@ -216,14 +227,14 @@ def _dotted(node: ast.expr) -> str:
 
 
 def _attribute(owner: object, name: str) -> object:
-    return owner.get(name) if isinstance(owner, Instance) else element(owner)
+    return owner.get(name) if isinstance(owner, ArchivedModule) else element(owner)
 
 
 def _input(annotation: ast.expr | None) -> object:
     names = {node.id for node in ast.walk(annotation or ast.Pass()) if isinstance(node, ast.Name)}
-    if "Device" in names:
-        return Device()
-    return Tensor(follows=True) if names & {"Tensor", "__torch__"} else None
+    if "GraphDevice" in names:
+        return GraphDevice()
+    return GraphTensor(follows=True) if names & {"GraphTensor", "__torch__"} else None
 
 
 def _is_none(call: ast.Call, keyword: str) -> bool:

@@ -18,10 +18,10 @@ from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import fusion_notes, load_failures
 from tslint.deploy.frames import blame, error_frames, whole_file
 from tslint.deploy.pins import pin_findings
-from tslint.deploy.runtime.elsewhere import Misplaced, is_device_error, run_on_gpu
 from tslint.deploy.runtime.optimize import check_optimization
+from tslint.deploy.runtime.other_device import Misplaced, is_device_error, run_on_gpu
 from tslint.deploy.runtime.reload import check_reload
-from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
+from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 from tslint.deploy.runtime.warmup import check_warmup
 
 _NO_EAGER = "an archive has no eager model to compare with: its results were not checked"
@@ -32,7 +32,7 @@ _BY_DESIGN = (
 
 
 def check_serving(
-    saved: Saved, call: Call, settings: Settings, eager: Callable[[], Any] | None = None
+    saved: Saved, call: ModelCall, settings: Settings, eager: Callable[[], Any] | None = None
 ) -> Checked:
     """`--optimize` and `--warmup`, which are about the TorchScript runtime."""
     checked = Checked()
@@ -57,7 +57,7 @@ def check_serving(
 
 
 def check_archive(
-    path: Path, series: Iterable[Iterator[Call]], settings: Settings, *, varies: bool
+    path: Path, series: Iterable[Iterator[ModelCall]], settings: Settings, *, varies: bool
 ) -> Report:
     """Load an archive, run it at several sizes, and run it on the other device.
 
@@ -95,13 +95,13 @@ def check_archive(
 
 class _ArchiveRun:
     def __init__(self, saved: Saved, contents: Contents, settings: Settings, has_gpu: bool) -> None:
-        self.accepted: list[Call] = []
+        self.accepted: list[ModelCall] = []
         self._saved = saved
         self._contents = contents
         self._settings = settings
         self._has_gpu = has_gpu
 
-    def check(self, series: Iterable[Iterator[Call]]) -> Checked:
+    def check(self, series: Iterable[Iterator[ModelCall]]) -> Checked:
         saved = self._saved
         try:
             model = saved.load()
@@ -130,7 +130,7 @@ class _ArchiveRun:
         checked = check_reload(saved, self._settings.timeout, always=True)
         return checked + Checked(unchecked=f"it does not load: {summary(error)}")
 
-    def _sizes(self, model: Any, series: Iterable[Iterator[Call]]) -> Checked:
+    def _sizes(self, model: Any, series: Iterable[Iterator[ModelCall]]) -> Checked:
         refusal = None
         for calls in series:
             first = next(calls)
@@ -146,7 +146,7 @@ class _ArchiveRun:
             return Checked(unchecked=f"{refusal}; give --input the sizes it was exported with")
         return Checked(unchecked="it loads, but was not run: describe its inputs with --input")
 
-    def _try(self, model: Any, call: Call) -> Exception | None:
+    def _try(self, model: Any, call: ModelCall) -> Exception | None:
         try:
             with self._saved.seeded():
                 call.on(model)
@@ -155,7 +155,7 @@ class _ArchiveRun:
         self.accepted.append(call)
         return None
 
-    def _rejections(self, failures: list[tuple[Call, Exception]]) -> tuple[Finding, ...]:
+    def _rejections(self, failures: list[tuple[ModelCall, Exception]]) -> tuple[Finding, ...]:
         if not failures:
             return ()
         by_design = all(call.may_be_refused for call, _ in failures)
@@ -172,7 +172,7 @@ class _ArchiveRun:
         )
         return (finding,)
 
-    def _other_device(self, call: Call) -> Checked:
+    def _other_device(self, call: ModelCall) -> Checked:
         saved = replace(self._saved, call=call)
         if not (self._has_gpu or self._settings.simulate):
             return Checked(remarks=("not run on a GPU: there is none",))

@@ -15,7 +15,7 @@ from tslint.core.finding import Finding
 from tslint.deploy.frames import blame, error_frames
 from tslint.deploy.runtime import private
 from tslint.deploy.runtime.reload import check_reload
-from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
+from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 
 _CALLS = 3
 """The executor rewrites the graph during the second call, so the third is the one to judge."""
@@ -57,7 +57,7 @@ class Drift:
 
 def check_optimization(
     saved: Saved,
-    call: Call,
+    call: ModelCall,
     *,
     eager: Callable[[], Any] | None = None,
     save_within: float | None = None,
@@ -83,7 +83,7 @@ def check_optimization(
     return checked
 
 
-def _outputs(saved: Saved, model: Any, call: Call) -> list[torch.Tensor]:
+def _outputs(saved: Saved, model: Any, call: ModelCall) -> list[torch.Tensor]:
     for _ in range(_CALLS):
         with saved.seeded():
             outputs = call.on(model)
@@ -91,7 +91,7 @@ def _outputs(saved: Saved, model: Any, call: Call) -> list[torch.Tensor]:
 
 
 def _in_float64(
-    saved: Saved, call: Call, eager: Callable[[], Any] | None, plain: list[torch.Tensor]
+    saved: Saved, call: ModelCall, eager: Callable[[], Any] | None, plain: list[torch.Tensor]
 ) -> list[torch.Tensor] | None:
     """The loaded model serves where it can: its constants and casts may hold it to float32."""
     precise = call.map(lambda tensor: tensor.double() if tensor.is_floating_point() else tensor)

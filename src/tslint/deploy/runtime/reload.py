@@ -20,7 +20,7 @@ from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import PROVIDERS, dependency_findings
-from tslint.deploy.frames import Frame, blame, error_frames
+from tslint.deploy.frames import RecordedFrame, blame, error_frames
 from tslint.deploy.runtime import private
 from tslint.deploy.runtime.saved import Checked, Saved, summary
 
@@ -28,7 +28,7 @@ _PROGRAM = Path(__file__).with_name("fresh_program.py")
 
 
 @dataclass
-class Attempt:
+class LoadAttempt:
     step: str = "start"
     """The last one begun: start, load, read inputs, run or done."""
     error: str = ""
@@ -60,7 +60,7 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
     return Checked()
 
 
-def _load_findings(saved: Saved, contents: Contents, attempt: Attempt) -> list[Finding]:
+def _load_findings(saved: Saved, contents: Contents, attempt: LoadAttempt) -> list[Finding]:
     """Why an archive did not load."""
     how = " with only torch imported" if attempt.afresh else ""
     proof = f"loading {saved.shown}{how} raises: {summary(attempt.error)}"
@@ -83,12 +83,12 @@ def _load_findings(saved: Saved, contents: Contents, attempt: Attempt) -> list[F
     return findings or [saved.finding(rules.RELOAD_FAILURE, message, proof)]
 
 
-def _load_here(saved: Saved) -> Attempt | None:
+def _load_here(saved: Saved) -> LoadAttempt | None:
     """What fails even here needs no new interpreter."""
     try:
         saved.load()
     except Exception as error:
-        return Attempt("load", str(error), afresh=False)
+        return LoadAttempt("load", str(error), afresh=False)
     return None
 
 
@@ -100,7 +100,7 @@ def _runs_here(saved: Saved) -> bool:
     return False
 
 
-def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> Attempt:
+def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadAttempt:
     with tempfile.TemporaryDirectory(prefix="tslint-") as name:
         folder = Path(name)
         task = {
@@ -124,9 +124,11 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> Attem
                 timeout=timeout,
             )
         except subprocess.TimeoutExpired:
-            return Attempt(error=f"a new interpreter took over {timeout:g} s; raise --timeout")
+            return LoadAttempt(error=f"a new interpreter took over {timeout:g} s; raise --timeout")
         outcome = folder / "outcome.json"
-        attempt = Attempt(**json.loads(outcome.read_text())) if outcome.exists() else Attempt()
+        attempt = (
+            LoadAttempt(**json.loads(outcome.read_text())) if outcome.exists() else LoadAttempt()
+        )
     if process.returncode:
         last_words = "".join(process.stderr.decode(errors="replace").strip().splitlines()[-1:])
         attempt.error = f"the process dies with status {process.returncode}. {last_words}"
@@ -138,7 +140,7 @@ def _provider(item: Dependency) -> str | None:
     if item.namespace in PROVIDERS:
         return None
     file = None if item.is_class else private.python_file_defining(f"{item.namespace}::{item.name}")
-    if file and Frame(file, 1).is_users:
+    if file and RecordedFrame(file, 1).is_users:
         return (
             f"import {display_path(Path(file))} before loading the model; it defines the operator "
             "in Python, so C++ needs one of its own, or a model with core operators only"

@@ -14,7 +14,7 @@ from tslint.deploy.runtime import private
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     """The arguments that the loaded model takes."""
 
     args: tuple[Any, ...] = ()
@@ -27,7 +27,7 @@ class Call:
     def entry(self, model: Any) -> Any:
         return model if self.method == "forward" else getattr(model, self.method)
 
-    def map(self, change: Callable[[torch.Tensor], Any]) -> "Call":
+    def map(self, change: Callable[[torch.Tensor], Any]) -> "ModelCall":
         args, kwargs = private.map_tensors(change, (self.args, dict(self.kwargs)))
         return replace(self, args=args, kwargs=kwargs)
 
@@ -46,7 +46,7 @@ class Saved:
     target: Target
     place: Span
     """The line to blame where none is better: the save, or the model's `forward`."""
-    call: Call | None = None
+    call: ModelCall | None = None
     device: str = "cpu"
     """Where it really runs, so never a simulated device."""
     seed: int = 0

@@ -10,7 +10,7 @@ import torch
 
 from tslint.catalogue.deploy import SLOW_FIRST_CALLS
 from tslint.deploy.runtime import private
-from tslint.deploy.runtime.saved import Call, Checked, Saved, summary
+from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 
 _CALLS = 7
 _STEADY_CALLS = 3
@@ -73,7 +73,7 @@ class Timings:
         return f"the first calls take {first} ms, and later ones {_milliseconds(self.steady)} ms"
 
 
-def check_warmup(saved: Saved, call: Call) -> Checked:
+def check_warmup(saved: Saved, call: ModelCall) -> Checked:
     """Gives only notes and remarks: a timing never decides a verdict."""
     try:
         default = _measure(saved, call, nullcontext)
@@ -118,7 +118,7 @@ def describe_stall(
 
 
 def _measure(
-    saved: Saved, call: Call, setting: Callable[[], AbstractContextManager[object]]
+    saved: Saved, call: ModelCall, setting: Callable[[], AbstractContextManager[object]]
 ) -> Timings:
     """The best of a few loads for each call, so that a busy machine does not pass for a stall."""
     rounds: list[list[float]] = []
@@ -129,7 +129,7 @@ def _measure(
     return Timings([min(attempts) for attempts in zip(*rounds, strict=True)])
 
 
-def _time(model: Callable[..., object], call: Call, device: str) -> float:
+def _time(model: Callable[..., object], call: ModelCall, device: str) -> float:
     given = call.map(torch.clone)
     started = perf_counter()
     call.entry(model)(*given.args, **given.kwargs)

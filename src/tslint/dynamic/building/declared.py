@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from tslint.core.settings import DimBounds
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.specs import INTEGERS, InputSpec, given_sizes
 from tslint.dynamic.subject import Example, TensorSpec
-from tslint.dynamic.targets.base import Unchecked
 
 _BATCH_NAMES = {"b", "bs", "bsz", "batch", "batch_size", "batchsize"}
 _LADDER = (32, 64, 16, 8, 28, 224, 128, 256, 4, 3, 2, 1, 96, 299, 384, 512)

@@ -16,6 +16,7 @@ from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic import locate
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import loading
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.building.subjects import Given, examined, failed, prepare
@@ -23,8 +24,7 @@ from tslint.dynamic.devices.device import is_simulated, serving
 from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.probing.seeds import generators_kept
 from tslint.dynamic.reconcile import reconcile
-from tslint.dynamic.session import NO_GPU
-from tslint.dynamic.targets.base import Unchecked
+from tslint.dynamic.scheduler import NO_GPU
 
 
 def source_files(model: torch.nn.Module) -> list[Path]:
@@ -57,7 +57,7 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
                 given = replace(given, examples=tuple(map(copied, given.examples)))
                 prepared = prepare(name, build(), build, given, settings.seed)
             wake = not loading.has_own_weights(model)
-            subject = replace(prepared.subject, wake=wake, origin=_caller())
+            subject = replace(prepared.subject, may_reinitialise=wake, origin=_caller())
             result = examined(replace(prepared, subject=subject), settings, report.findings)
         except Unchecked as error:
             result = failed(name, error, settings)

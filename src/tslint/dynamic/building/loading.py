@@ -15,10 +15,10 @@ import torch
 
 from tslint.core.files import display_path
 from tslint.dynamic import locate
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.building.importing import import_file
 from tslint.dynamic.building.specs import Reference
-from tslint.dynamic.targets.base import Unchecked
 
 Builder = Callable[[], Any]
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tslint.core.settings import ModelSettings
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import loading
 from tslint.dynamic.building.declared import as_examples
 from tslint.dynamic.building.importing import enter_project
@@ -11,11 +12,10 @@ from tslint.dynamic.building.subjects import Given, Prepared, examined, failed, 
 from tslint.dynamic.devices.device import serving
 from tslint.dynamic.inference import NoInput
 from tslint.dynamic.jobs import NamedJob, settings_entry
+from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
-from tslint.dynamic.probing.waking import checkpoints_noticed
 from tslint.dynamic.sandbox import Channel
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.base import Unchecked
 
 
 def check_named(job: NamedJob, channel: Channel) -> None:
@@ -49,7 +49,7 @@ def _prepare(job: NamedJob, channel: Channel) -> Prepared:
     examples = _examples(entry, entry.examples, seed) if entry.examples else ()
     given = Given(examples, parse_inputs(entry.inputs), entry.dims, entry.method, entry.constants)
     prepared = prepare(job.name, model, build, given, seed)
-    return replace(prepared, subject=replace(prepared.subject, wake=is_fresh))
+    return replace(prepared, subject=replace(prepared.subject, may_reinitialise=is_fresh))
 
 
 def _examples(entry: ModelSettings, source: str, seed: int) -> tuple[Example, ...]:

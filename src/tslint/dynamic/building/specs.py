@@ -38,7 +38,7 @@ _REFERENCE = re.compile(r"(?P<place>(?:[A-Za-z]:[\\/])?[^:]+):(?P<expression>.+)
 
 
 @dataclass(frozen=True)
-class Dim:
+class DeclaredDim:
     """Without a name it is fixed. Without a size, tslint chooses the traced one."""
 
     name: str | None
@@ -48,7 +48,7 @@ class Dim:
 @dataclass(frozen=True)
 class InputSpec:
     dtype: str
-    dims: tuple[Dim, ...]
+    dims: tuple[DeclaredDim, ...]
     keyword: str | None = None
     values: tuple[float, float] | None = None
     """The lowest value, and the bound that the values stay below."""
@@ -168,14 +168,14 @@ def _dtype(text: str) -> str:
     return name
 
 
-def _dim(text: str) -> Dim:
+def _dim(text: str) -> DeclaredDim:
     match = _DIM.fullmatch(text)
     if not match:
         raise UsageError(
             f"`{text}` is not a dimension; write a number (fixed), a name (varies) or name=number"
         )
     size = match["fixed"] or match["size"]
-    return Dim(match["name"], int(size) if size else None)
+    return DeclaredDim(match["name"], int(size) if size else None)
 
 
 def _values(text: str, dtype: str) -> tuple[float, float] | None:

@@ -9,7 +9,8 @@ import torch
 
 from tslint.core.finding import Finding
 from tslint.core.settings import DimBounds, Settings
-from tslint.dynamic import deployment
+from tslint.dynamic import saved_models
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import declared
 from tslint.dynamic.building.loading import Builder, explain, step
 from tslint.dynamic.building.specs import InputSpec
@@ -20,7 +21,7 @@ from tslint.dynamic.inference.signature import omitted
 from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.results import Examination
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import ArtifactHook, Unchecked
+from tslint.dynamic.targets.base import ArtifactHook
 
 WATCHERS: list[Callable[[Subject, Settings], None]] = []
 """Are shown each model of this child once it is examined, whichever way it came in."""
@@ -95,7 +96,7 @@ def examined(
 ) -> Examination:
     subject = prepared.subject
     try:
-        result = examine(subject, settings, suspects, hooks=(*hooks, deployment.hook))
+        result = examine(subject, settings, suspects, hooks=(*hooks, saved_models.hook))
     except SystemExit as stop:
         reason = f"it called {explain(stop)} while it ran; let it raise an error instead"
         return failed(subject.name, reason, settings, named=subject.named)

@@ -1,14 +1,12 @@
-"""Notes attached to live tensors, and temporary changes to attributes."""
+"""Notes attached to live tensors."""
 
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
 Label = TypeVar("Label")
-_ABSENT = object()
 
 
 class Labels(Generic[Label]):
@@ -50,16 +48,3 @@ def operator_name(function: Any) -> str:
     if name == "__set__":
         return f"{getattr(function.__self__, '__name__', name)}="
     return name
-
-
-@contextmanager
-def patched(owner: object, name: str, value: object) -> Iterator[None]:
-    before = vars(owner).get(name, _ABSENT)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if before is _ABSENT:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, before)

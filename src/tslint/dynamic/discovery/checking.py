@@ -5,6 +5,7 @@ import itertools
 from dataclasses import replace
 from types import ModuleType
 
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import declared, loading
 from tslint.dynamic.building.importing import enter_project, import_file
 from tslint.dynamic.building.specs import parse_inputs
@@ -13,13 +14,12 @@ from tslint.dynamic.devices.device import serving
 from tslint.dynamic.discovery.offline import forbid_downloads
 from tslint.dynamic.discovery.recipes import Recipe, recipes
 from tslint.dynamic.inference import NoInput, Rehearsal
-from tslint.dynamic.jobs import DiscoveredJob, Promise, Unimportable, settings_entry
+from tslint.dynamic.jobs import DiscoveredJob, ExpectedModel, Unimportable, settings_entry
 from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
-from tslint.dynamic.probing.waking import checkpoints_noticed
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel
-from tslint.dynamic.targets.base import Unchecked
 
 _MOST_SEARCHES = 3
 
@@ -50,7 +50,7 @@ def check_discovered(job: DiscoveredJob, channel: Channel) -> None:
     for method in dict.fromkeys(("forward", *job.settings.entry_points)):
         if has_method(cls, method):
             name = job.name if method == "forward" else f"{job.name}.{method}"
-            channel.send(Promise(name, job.settings.targets))
+            channel.send(ExpectedModel(name, job.settings.targets))
             try:
                 channel.send(_check(job, module, name, method, channel))
             except Unchecked as error:
@@ -105,7 +105,7 @@ def _prepare(job: DiscoveredJob, recipe: Recipe, name: str, method: str) -> Prep
     how = "with made-up arguments, " if recipe.is_made_up else ""
     is_plain = recipe.expression == f"{job.found.name}()"
     return Prepared(
-        replace(prepared.subject, named=False, wake=is_fresh),
+        replace(prepared.subject, named=False, may_reinitialise=is_fresh),
         (*(() if is_plain else (f"built {how}as {recipe.expression}",)), *prepared.remarks),
     )
 

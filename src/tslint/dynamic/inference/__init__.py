@@ -7,17 +7,17 @@ from typing import Any
 
 import torch
 
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.loading import explain, lacks_cuda
 from tslint.dynamic.inference.conventions import conventional_examples
 from tslint.dynamic.inference.guess import Guess, fixed_axes
 from tslint.dynamic.inference.hints import Hints
-from tslint.dynamic.inference.search import Found, search
+from tslint.dynamic.inference.search import FoundInput, search
 from tslint.dynamic.inference.signature import arguments_of, assembled
 from tslint.dynamic.inference.templates import templates
-from tslint.dynamic.inference.trial import Trial, attempt
+from tslint.dynamic.inference.trial import InputTrial, attempt
 from tslint.dynamic.probing.inputs import changed, describe, tensors_in
 from tslint.dynamic.subject import Example, TensorSpec
-from tslint.dynamic.targets.base import Unchecked
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Rehearsal:
         self.dtype = weights[0].dtype if weights else torch.float32
         self._device = weights[0].device if weights else torch.device("cpu")
 
-    def attempt(self, example: Example) -> Trial:
+    def attempt(self, example: Example) -> InputTrial:
         call = partial(
             self.model if self.method == self.model.forward else self.method, **self.constants
         )
@@ -75,7 +75,7 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
     def example_of(guess: Guess) -> Example:
         return assembled(arguments, guess.values(seed, rehearsal.dtype))
 
-    def run(guess: Guess) -> Trial:
+    def run(guess: Guess) -> InputTrial:
         return rehearsal.attempt(example_of(guess))
 
     choices = [templates(*part, position, hints) for position, part in enumerate(parts)]
@@ -106,14 +106,14 @@ def _as_specs(example: Example, guess: Guess) -> tuple[str, ...]:
     )
 
 
-def _is_done(trial: Trial) -> bool:
+def _is_done(trial: InputTrial) -> bool:
     """A device error is no fault of the input, and the examination will name its line."""
     if trial.error:
         return lacks_cuda(trial.error) or "on the same device" in str(trial.error)
     return not (trial.is_unbatched or trial.is_idle)
 
 
-def _has_nan(trial: Trial) -> bool:
+def _has_nan(trial: InputTrial) -> bool:
     return any(tensor.isnan().any() for tensor in tensors_in(trial.output) if not tensor.is_sparse)
 
 
@@ -126,7 +126,7 @@ def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
     )
 
 
-def _no_input(found: Found, example: Example) -> NoInput:
+def _no_input(found: FoundInput, example: Example) -> NoInput:
     closest = describe(example)
     error = found.trial.error
     flaw = "reached none of its layers" if found.trial.is_idle else "ran only without a batch"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tslint.dynamic.inference.guess import Axis, Guess, Slot
 from tslint.dynamic.inference.hints import Hints
-from tslint.dynamic.inference.trial import Trial
+from tslint.dynamic.inference.trial import InputTrial
 from tslint.dynamic.probing.inputs import tensors_in
 
 Move = tuple[float, Guess]
@@ -24,23 +24,23 @@ _SECOND_OPINIONS = 40
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundInput:
     guess: Guess
-    trial: Trial
+    trial: InputTrial
 
 
 def search(
     choices: Sequence[Sequence[Slot]],
     hints: Hints,
-    run: Callable[[Guess], Trial],
-    is_done: Callable[[Trial], bool],
-) -> Found:
+    run: Callable[[Guess], InputTrial],
+    is_done: Callable[[InputTrial], bool],
+) -> FoundInput:
     """The first guess that is done and plausible, else the one that came furthest."""
     order = itertools.count()
     queue = [(0.0, next(order), _first_guess(choices, hints), -1)]
     tried: set[Guess] = set()
-    best: Found | None = None
-    doubtful: Found | None = None
+    best: FoundInput | None = None
+    doubtful: FoundInput | None = None
     work, most_tries = 0, _MOST_TRIES
     while queue and len(tried) < most_tries and work < _MOST_WORK:
         cost, _, guess, before = heapq.heappop(queue)
@@ -51,13 +51,13 @@ def search(
         if is_done(trial):
             is_plausible = _keeps_batch(guess, trial) and not _is_coincidence(guess, hints)
             if is_plausible and not (doubtful and guess.batch == 1):
-                return Found(guess, trial)
+                return FoundInput(guess, trial)
             if not doubtful:
-                doubtful, most_tries = Found(guess, trial), len(tried) + _SECOND_OPINIONS
+                doubtful, most_tries = FoundInput(guess, trial), len(tried) + _SECOND_OPINIONS
         work += trial.work
         reached = 0 if trial.is_unbatched else len(trial.sites)
         if not best or (trial.error and reached > len(best.trial.sites)):
-            best = Found(guess, trial)
+            best = FoundInput(guess, trial)
         base = cost / 2 if reached > before else cost + (1 if reached == before else 3)
         for extra, moved in _moves(guess, trial, choices, hints):
             if moved not in tried:
@@ -66,7 +66,7 @@ def search(
     return doubtful or best
 
 
-def _keeps_batch(guess: Guess, trial: Trial) -> bool:
+def _keeps_batch(guess: Guess, trial: InputTrial) -> bool:
     """An output that has lost the batch suggests that the input's rank is too low."""
     shapes = [tensor.shape for tensor in tensors_in(trial.output) if tensor.dim()]
     is_batched = any(slot.shape[:1] == ("B",) for slot in guess.slots)
@@ -96,7 +96,7 @@ def _first_guess(choices: Sequence[Sequence[Slot]], hints: Hints) -> Guess:
 
 
 def _moves(
-    guess: Guess, trial: Trial, choices: Sequence[Sequence[Slot]], hints: Hints
+    guess: Guess, trial: InputTrial, choices: Sequence[Sequence[Slot]], hints: Hints
 ) -> Iterator[Move]:
     misfits = _misfits(trial)
     for index, slot in enumerate(guess.slots):
@@ -111,7 +111,7 @@ def _moves(
     yield 4, replace(guess, batch=1)
 
 
-def _misfits(trial: Trial) -> list[tuple[int, int]]:
+def _misfits(trial: InputTrial) -> list[tuple[int, int]]:
     """Pairs of a size that may be wrong, and what it should perhaps be."""
     if trial.misfit:
         return [trial.misfit]
@@ -133,7 +133,7 @@ def _like_the_rest(guess: Guess, index: int) -> Iterator[tuple[float, Slot]]:
 
 
 def _repairs(
-    guess: Guess, slot: Slot, trial: Trial, misfits: list[tuple[int, int]], hints: Hints
+    guess: Guess, slot: Slot, trial: InputTrial, misfits: list[tuple[int, int]], hints: Hints
 ) -> Iterator[tuple[float, Slot]]:
     if trial.table and slot.shape:
         shape = tuple(axis for axis in slot.shape if not isinstance(axis, int)) or slot.shape
@@ -171,7 +171,7 @@ def _divides(divisor: int, number: int) -> bool:
 
 
 def _resizes(
-    guess: Guess, trial: Trial, misfits: list[tuple[int, int]], hints: Hints
+    guess: Guess, trial: InputTrial, misfits: list[tuple[int, int]], hints: Hints
 ) -> Iterator[Move]:
     ladders: dict[Axis, tuple[int, ...]] = {
         "S": (*hints.sides, *_SIDES),

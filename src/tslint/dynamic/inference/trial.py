@@ -22,7 +22,7 @@ _MOST_CALLS = 200_000
 
 
 @dataclass
-class Trial:
+class InputTrial:
     error: BaseException | None = None
     output: Any = None
     sites: set[object] = field(default_factory=set)
@@ -42,7 +42,7 @@ class Trial:
 
 
 class _Watch(TorchFunctionMode):
-    def __init__(self, trial: Trial, arguments: Iterable[Any]) -> None:
+    def __init__(self, trial: InputTrial, arguments: Iterable[Any]) -> None:
         super().__init__()
         self._trial = trial
         self._calls = 0
@@ -108,8 +108,8 @@ def _misfit(name: str, args: Any) -> tuple[int, int] | None:
     return None
 
 
-def attempt(model: torch.nn.Module, call: Callable[..., Any], example: Example) -> Trial:
-    trial = Trial()
+def attempt(model: torch.nn.Module, call: Callable[..., Any], example: Example) -> InputTrial:
+    trial = InputTrial()
     watch = _Watch(trial, (*example.args, *example.kwargs.values()))
     with (
         _state_kept(model),

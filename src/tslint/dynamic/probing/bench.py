@@ -15,19 +15,19 @@ from torch.overrides import TorchFunctionMode
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
 from tslint.dynamic import internals, locate
+from tslint.dynamic.artifact import Artifact, Mismatch, Unchecked
 from tslint.dynamic.devices import device
-from tslint.dynamic.probing import compare, inputs, seeds, waking
+from tslint.dynamic.probing import compare, inputs, reinitialising, seeds
 from tslint.dynamic.probing.dims import Dim
-from tslint.dynamic.probing.probes import Probes
-from tslint.dynamic.probing.snapshot import Snapshot, modules_of
+from tslint.dynamic.probing.model_state import ModelState, modules_of
+from tslint.dynamic.probing.probes import ProbePlanner
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import Artifact, Mismatch, Unchecked
 
-_DEAF = 1e-4
+_LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
 _NOISE = 1e-4
 """As a share of what the example gives."""
-_CHAOS = 30
+_AMPLIFICATION = 30
 """How many times the effect of rounding the input an artifact may be off by."""
 
 
@@ -51,7 +51,7 @@ def _method(model: Any, name: str) -> Any:
 
 
 class _Passive(TorchFunctionMode):
-    """Any mode turns off attention's fast paths, so eager mode needs one as the recorder is one."""
+    """Turns off attention's fast paths in eager mode, as the recorder does while tracing."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return func(*args, **(kwargs or {}))
@@ -67,23 +67,27 @@ class Bench:
         """The statements that exporters saw run."""
         self.cleanup = ExitStack()
         """Undoes what exporters changed in the working copy."""
-        self.woken = False
+        self.reinitialised = False
         self.responds = True
         self.writes_state = False
         """Whether a call leaves something behind in the model."""
         self.draws_torch = self.draws_python = False
         self._results: dict[Example, list[Tensor] | Exception] = {}
-        self.made = Probes(subject, settings, self.place, self.refusal)
-        self.example = self.made.examples[0]
-        with waking.checkpoints_noticed() as loaded:
+        self.planner = ProbePlanner(subject, settings, self.place, self.refusal)
+        self.example = self.planner.examples[0]
+        with reinitialising.checkpoints_noticed() as loaded:
             self.model = self._build()
         """The working copy. `reset` returns it to the state it was built in."""
         if any(
             nn.parameter.is_lazy(p) for m in modules_of(self.model) for p in m.parameters(False)
         ):
             self._first_call()
-        self.state = Snapshot(self.model)
-        self._prepare(wake=subject.wake and not loaded and isinstance(self.model, nn.Module))
+        self.state = ModelState(self.model)
+        self._prepare(
+            may_reinitialise=subject.may_reinitialise
+            and not loaded
+            and isinstance(self.model, nn.Module)
+        )
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -159,14 +163,16 @@ class Bench:
 
     @property
     def dims(self) -> tuple[Dim, ...]:
-        return self.made.dims
+        return self.planner.dims
 
     @property
     def probes(self) -> list[Example]:
-        return self.made.planned
+        return self.planner.planned
 
     def resized(self, sizes: Mapping[str, int]) -> Example:
-        return self.made.resized({dim: sizes[dim.name] for dim in self.dims if dim.name in sizes})
+        return self.planner.resized(
+            {dim: sizes[dim.name] for dim in self.dims if dim.name in sizes}
+        )
 
     def sizes(self, example: Example) -> dict[str, int]:
         shapes = inputs.shapes(example)
@@ -205,19 +211,22 @@ class Bench:
             return None
         if artifact.target == "onnx" and self._is_noise(found):
             return None
-        woken = self.woken and math.isfinite(found.gap)
-        description = found.describe(noun) + (" (with woken weights)" if woken else "")
-        return Mismatch(example, description, woken=woken)
+        reinitialised = self.reinitialised and math.isfinite(found.gap)
+        description = found.describe(noun) + (" (with woken weights)" if reinitialised else "")
+        return Mismatch(example, description, reinitialised=reinitialised)
 
     def _is_rounding(self, example: Example, found: compare.Difference) -> bool:
         """Whether eager mode itself moves that far when its input is rounded differently."""
         if found.gap > max(1e-2 * found.scale, 1e-6):
             return False
-        nudged = self.made.nudged(example)
+        nudged = self.planner.nudged(example)
         if not (self.accepts(example) and self.accepts(nudged)):
             return False
         own = compare.difference(self.eager(example), self.eager(nudged), slack=0.0)
-        return own is not None and found.gap <= _CHAOS * own.gap <= _CHAOS**2 * found.gap
+        return (
+            own is not None
+            and found.gap <= _AMPLIFICATION * own.gap <= _AMPLIFICATION**2 * found.gap
+        )
 
     def _is_noise(self, found: compare.Difference) -> bool:
         """Whether both sides give next to nothing, as a norm does for a constant input."""
@@ -225,7 +234,7 @@ class Bench:
         return max(found.gap, found.scale) < _NOISE * min(scales, default=0)
 
     @cached_property
-    def home(self) -> Span:
+    def entry_span(self) -> Span:
         """The definition of the method, or failing that of anything of the user's nearby."""
         method = getattr(self.model, self.subject.method, self.model)
         inner = (module.forward for module in modules_of(self.model))
@@ -264,16 +273,16 @@ class Bench:
                 "give one that it takes with `inputs` or `examples`"
             ) from error
 
-    def _prepare(self, wake: bool) -> None:
-        other = self.made.resized({})
-        if wake:
+    def _prepare(self, may_reinitialise: bool) -> None:
+        other = self.planner.resized({})
+        if may_reinitialise:
             with torch.no_grad():
-                self.woken = waking.fill_dormant(self.model, self.settings.seed)
-            self._adjust(waking.calibrate_norms, other)
+                self.reinitialised = reinitialising.fill_dormant(self.model, self.settings.seed)
+            self._adjust(reinitialising.calibrate_norms, other)
         self._observe()
         if self._responds(other):
             return
-        if wake and self._adjust(waking.amplify_layers, other):
+        if may_reinitialise and self._adjust(reinitialising.amplify_layers, other):
             self._observe()
         self.responds = self._responds(other)
 
@@ -288,9 +297,9 @@ class Bench:
         for slot in self.state.changes():
             if id(slot.holder) not in statistics:
                 slot.restore()
-        self.state = Snapshot(self.model)
+        self.state = ModelState(self.model)
         self._results.clear()
-        self.woken |= adjusted
+        self.reinitialised |= adjusted
         return adjusted
 
     def _observe(self) -> None:
@@ -304,14 +313,16 @@ class Bench:
         self.writes_state = bool(self.state.changes())
         if self.state.weights_written():
             self.reset()
-            self.state = Snapshot(self.model, weights=True)
+            self.state = ModelState(self.model, weights=True)
             self._results[self.example] = self._first_call()
             self.writes_state = True
 
     def _responds(self, other: Example) -> bool:
-        if not self.made.has_free_values or not self.accepts(other):
+        if not self.planner.has_free_values or not self.accepts(other):
             return True
-        return compare.relative_change(self.eager(self.example), self.eager(other)) > _DEAF
+        return (
+            compare.relative_change(self.eager(self.example), self.eager(other)) > _LEAST_RESPONSE
+        )
 
 
 def _located(error: Exception) -> str:

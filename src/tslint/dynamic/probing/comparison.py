@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
+from tslint.dynamic.artifact import Artifact, Mismatch
 from tslint.dynamic.probing import inputs, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.base import Artifact, Exporter, Mismatch
+from tslint.dynamic.targets.base import Exporter
 
 
 @dataclass
@@ -21,9 +22,9 @@ class Comparison:
 
 def compared(bench: Bench, exporter: Exporter, artifact: Artifact) -> Comparison:
     examples = [artifact.example, *(e for e in bench.probes if e is not artifact.example)]
-    spare = bench.made.budget - sum(e not in bench.made.examples for e in bench.probes)
+    spare = bench.planner.budget - sum(e not in bench.planner.examples for e in bench.probes)
     if spare > 0:
-        examples += bench.made.taken(exporter.further_inputs(bench, artifact), examples, spare)
+        examples += bench.planner.taken(exporter.further_inputs(bench, artifact), examples, spare)
     if bench.writes_state:
         return _in_sequence(bench, artifact, exporter.noun, examples)
     comparison = Comparison()
@@ -74,7 +75,7 @@ def _note(
 ) -> None:
     comparison.tried.append(example)
     if found is not None:
-        if wording := bench.made.wording(example):
+        if wording := bench.planner.wording(example):
             found = replace(found, description=f"with {wording}, {found.description}")
         comparison.mismatches.append(found)
     elif not forgot:

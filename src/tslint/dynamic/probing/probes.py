@@ -13,7 +13,7 @@ from torch import Tensor
 from tslint.core.settings import Settings
 from tslint.dynamic.probing import inputs, sizes, values
 from tslint.dynamic.probing.dims import Dim, Shapes, declared_dims, explored_dims, reshaped
-from tslint.dynamic.probing.values import Source, Variation
+from tslint.dynamic.probing.values import ValueSource, Variation
 from tslint.dynamic.subject import Example, Subject
 
 DEFAULT_PROBES = 40
@@ -30,7 +30,7 @@ _PAST_THE_LAYERS = re.compile(r"index \d+ is out of range")
 """What `nn.ModuleList` and its kin raise."""
 
 
-class Probes:
+class ProbePlanner:
     def __init__(
         self,
         subject: Subject,
@@ -50,7 +50,7 @@ class Probes:
         self._wording: dict[Example, str] = {}
         seen = zip(*map(inputs.tensors_of, self.examples), strict=True)
         ranges = dict(enumerate(spec.values for spec in subject.specs))
-        self._sources = [Source.of(t, ranges.get(n), first=n == 0) for n, t in enumerate(seen)]
+        self._sources = [ValueSource.of(t, ranges.get(n), first=n == 0) for n, t in enumerate(seen)]
 
     @property
     def has_free_values(self) -> bool:
@@ -126,7 +126,9 @@ class Probes:
         after = [variation(s, t) for s, t in zip(self._sources, before, strict=True)]
         if all(map(torch.equal, before, after)):
             return None
-        example = inputs.with_tensors(self.examples[0], map(Source.laid_out, self._sources, after))
+        example = inputs.with_tensors(
+            self.examples[0], map(ValueSource.laid_out, self._sources, after)
+        )
         self._wording[example] = wording
         return example
 

@@ -14,12 +14,12 @@ from torch import Tensor
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
 from tslint.core.finding import Related, Span
 from tslint.dynamic import internals, locate
+from tslint.dynamic.artifact import Artifact, Mismatch
 from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.snapshot import Slot
+from tslint.dynamic.probing.model_state import StateSlot
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.base import Artifact, Mismatch
 
 _PYTHON_SEEDS = 12
 _CLOCKS = (time.time, time.time_ns, time.perf_counter, time.monotonic, time.process_time)
@@ -62,7 +62,7 @@ def state_faults(bench: Bench, history: Sequence[Example], witness: Mismatch) ->
     writes = lines_that_change(watchers, lambda: [next_result(bench, e) for e in history])
     faults = []
     for slot, lines in zip(carriers, writes, strict=True):
-        first, *others = lines or [bench.home]
+        first, *others = lines or [bench.entry_span]
         fault = Fault(
             STATE_UPDATE.code,
             first,
@@ -75,7 +75,7 @@ def state_faults(bench: Bench, history: Sequence[Example], witness: Mismatch) ->
     return faults
 
 
-def _one_of_each_name(slots: Sequence[Slot]) -> list[Slot]:
+def _one_of_each_name(slots: Sequence[StateSlot]) -> list[StateSlot]:
     return list({slot.name: slot for slot in reversed(slots)}.values())[::-1]
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Source:
+class ValueSource:
     """The values that one input tensor takes."""
 
     dtype: torch.dtype
@@ -26,14 +26,14 @@ class Source:
     @classmethod
     def of(
         cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, *, first: bool
-    ) -> "Source":
+    ) -> "ValueSource":
         dense = [tensor.to_dense() for tensor in seen]
         return replace(cls._of_dense(dense, declared, first=first), layout=seen[0].layout)
 
     @classmethod
     def _of_dense(
         cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, *, first: bool
-    ) -> "Source":
+    ) -> "ValueSource":
         dtype = seen[0].dtype
         whole = not (dtype.is_floating_point or dtype.is_complex)
         if declared is not None:
@@ -77,7 +77,7 @@ class Source:
         return values.clamp(self.low, self.high) if self.declared else values
 
 
-Variation = Callable[[Source, Tensor], Tensor]
+Variation = Callable[[ValueSource, Tensor], Tensor]
 
 
 def scaled(factor: float) -> Variation:
@@ -87,7 +87,7 @@ def scaled(factor: float) -> Variation:
 def exchanged(old: int, new: int) -> Variation:
     """One integer in place of another, within the range. A lone value shows no range."""
 
-    def exchange(source: Source, tensor: Tensor) -> Tensor:
+    def exchange(source: ValueSource, tensor: Tensor) -> Tensor:
         if source.is_mask or source.is_continuous:
             return tensor
         limits = torch.iinfo(source.dtype)
@@ -101,7 +101,7 @@ def exchanged(old: int, new: int) -> Variation:
 def planted(value: float) -> Variation:
     """One element in place of the last. A declared range rules out NaN and infinity."""
 
-    def plant(source: Source, tensor: Tensor) -> Tensor:
+    def plant(source: ValueSource, tensor: Tensor) -> Tensor:
         if not source.is_continuous or source.declared or not tensor.numel():
             return tensor
         changed = tensor.clone()
@@ -111,23 +111,23 @@ def planted(value: float) -> Variation:
     return plant
 
 
-def reverse(source: Source, tensor: Tensor) -> Tensor:
+def reverse(source: ValueSource, tensor: Tensor) -> Tensor:
     """Counts and lengths often have to keep their sum."""
     keeps = source.is_continuous or source.is_mask or tensor.dim() != 1
     return tensor if keeps else tensor.flip(0)
 
 
-def _positive(source: Source, tensor: Tensor) -> Tensor:
+def _positive(source: ValueSource, tensor: Tensor) -> Tensor:
     if not source.is_continuous or tensor.is_complex():
         return tensor
     return source.within(tensor.abs() / (tensor.abs().max() + 1e-6) if tensor.numel() else tensor)
 
 
-def _negative(source: Source, tensor: Tensor) -> Tensor:
+def _negative(source: ValueSource, tensor: Tensor) -> Tensor:
     return source.within(-tensor.abs().to(tensor.dtype)) if source.is_continuous else tensor
 
 
-def _padded(source: Source, tensor: Tensor) -> Tensor:
+def _padded(source: ValueSource, tensor: Tensor) -> Tensor:
     """Masks and ids end early, as in a padded batch."""
     if source.is_continuous or not tensor.dim():
         return tensor
@@ -137,7 +137,7 @@ def _padded(source: Source, tensor: Tensor) -> Tensor:
 
 
 def _filled(highest: bool) -> Variation:
-    def fill(source: Source, tensor: Tensor) -> Tensor:
+    def fill(source: ValueSource, tensor: Tensor) -> Tensor:
         value = source.high if highest else source.low
         return tensor if source.is_continuous else torch.full_like(tensor, value)
 

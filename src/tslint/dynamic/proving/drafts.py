@@ -41,8 +41,8 @@ class DraftJob:
 
     def _record(self, subject: Subject, settings: Settings) -> None:
         from tslint.dynamic import locate
+        from tslint.dynamic.artifact import Unchecked
         from tslint.dynamic.proving import behaviour
-        from tslint.dynamic.targets.base import Unchecked
 
         # The models of a script are named by their line, which a fix may shift.
         stem = hashlib.sha256(re.sub(r":\d+", "", subject.name).encode()).hexdigest()[:16]

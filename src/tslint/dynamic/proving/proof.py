@@ -21,7 +21,7 @@ from tslint.dynamic.jobs import DiscoveredJob, Job
 from tslint.dynamic.proving.drafts import OBJECTION, RECORD, DraftJob
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Pool
-from tslint.dynamic.session import named_jobs
+from tslint.dynamic.scheduler import named_jobs
 from tslint.dynamic.starting import make_pool
 
 Contents = Mapping[Path, bytes]

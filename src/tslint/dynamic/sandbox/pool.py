@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tslint.dynamic.sandbox import memory
 from tslint.dynamic.sandbox.process import Child
 from tslint.dynamic.sandbox.progress import Display
-from tslint.dynamic.sandbox.task import Outcome, Task
+from tslint.dynamic.sandbox.task import Task, TaskResult
 
 _POLL_SECONDS = 0.01
 _BYTES_PER_JOB = 2 * 2**30
@@ -29,7 +29,7 @@ class Pool:
     """A forked child hangs in its first parallel operator if the parent has run one."""
     bar: bool = True
 
-    def run(self, tasks: Sequence[Task]) -> list[Outcome]:
+    def run(self, tasks: Sequence[Task]) -> list[TaskResult]:
         """The outcomes, in the order of the tasks."""
         if not tasks:
             return []
@@ -38,14 +38,14 @@ class Pool:
         threads = 1 if self.single_threaded else max(1, _cores() // jobs)
         waiting = deque(enumerate(tasks))
         running: dict[int, Child] = {}
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, TaskResult] = {}
         with _signals_deferred() as signals:
             display = Display(len(tasks), bar=self.bar)
             try:
                 while (waiting or running) and not signals:
                     while waiting and len(running) < jobs:
                         index, task = waiting.popleft()
-                        if doomed := _shared_death(task, tasks, outcomes):
+                        if doomed := _group_failure(task, tasks, outcomes):
                             outcomes[index] = doomed
                             continue
                         running[index] = Child(task, self.timeout)
@@ -61,13 +61,15 @@ class Pool:
         return [outcomes[index] for index in range(len(tasks))]
 
 
-def _shared_death(task: Task, tasks: Sequence[Task], done: dict[int, Outcome]) -> Outcome | None:
+def _group_failure(
+    task: Task, tasks: Sequence[Task], done: dict[int, TaskResult]
+) -> TaskResult | None:
     """A file that hangs at import is waited for once, however many models it holds."""
     deaths = (outcome for index, outcome in done.items() if tasks[index].group == task.group)
     return next((outcome for outcome in deaths if outcome.is_shared and task.group), None)
 
 
-def _collect(running: dict[int, Child], display: Display) -> dict[int, Outcome]:
+def _collect(running: dict[int, Child], display: Display) -> dict[int, TaskResult]:
     outcomes = {}
     for index, child in list(running.items()):
         outcome = child.poll()

@@ -24,9 +24,9 @@ from tslint.dynamic.sandbox.task import (
     Channel,
     Extension,
     Finished,
-    Outcome,
     Stage,
     Task,
+    TaskResult,
 )
 
 OUTPUT_LIMIT = 200_000
@@ -77,7 +77,7 @@ class Child:
         self._spawned = subprocess.Popen([*boot, *arguments], stdout=subprocess.DEVNULL)
         self.pid = self._spawned.pid
 
-    def poll(self) -> Outcome | None:
+    def poll(self) -> TaskResult | None:
         """The outcome, once there is one."""
         has_ended = self._has_ended(wait=False)
         for message in self._channel.receive():
@@ -92,11 +92,11 @@ class Child:
         messages = tuple(self._messages)
         if self._finished:
             crash = self._finished.crash
-            return Outcome(messages, crash and f"internal error: {crash}", bool(crash))
+            return TaskResult(messages, crash and f"internal error: {crash}", bool(crash))
         if has_ended:
             how = self._failure or _describe(self._status or 0)
             failure = f"while {self._stage.action}, it {how}{self._last_line()}"
-            return Outcome(messages, failure, is_shared=self._stage.is_shared)
+            return TaskResult(messages, failure, is_shared=self._stage.is_shared)
         if time.monotonic() > self._deadline:
             self.stop(f"timed out after {self._timeout:g} s; if it is only slow, raise --timeout")
         return None

@@ -73,7 +73,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     messages: tuple[object, ...]
     failure: str | None
     """How the child died, as in "while importing, it timed out". None if its work returned."""

@@ -5,17 +5,15 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tslint.core.finding import Finding, Span
 from tslint.dynamic.locate import is_user_file, resolved, span_at, statement_key
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.targets.sites import all_nodes, span_of
 
-if TYPE_CHECKING:
-    from tslint.dynamic.probing.bench import Bench
 
-
-def executed_lines(bench: "Bench") -> list[tuple[Path, int]]:
+def executed_lines(bench: Bench) -> list[tuple[Path, int]]:
     """The user's lines that the first example runs, in order."""
     lines: dict[tuple[str, int], None] = {}
 
@@ -35,21 +33,21 @@ def executed_lines(bench: "Bench") -> list[tuple[Path, int]]:
     return [(resolved(name), line) for name, line in lines]
 
 
-def executed_nodes(bench: "Bench") -> Iterator[tuple[ast.AST, Span]]:
+def executed_nodes(bench: Bench) -> Iterator[tuple[ast.AST, Span]]:
     lines = executed_lines(bench)
     files = {path: all_nodes(path) for path in {path for path, _ in lines}}
     for path, line in lines:
         yield from ((node, span_of(path, node)) for node in files[path] if node.lineno == line)
 
 
-def reached(bench: "Bench", suspects: Sequence[Finding]) -> list[Finding]:
+def reached(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
     """The suspects whose statement ran."""
     if suspects:
         bench.reached.update(statement_key(span_at(*line)) for line in executed_lines(bench))
     return [finding for finding in suspects if statement_key(finding.span) in bench.reached]
 
 
-def entered(bench: "Bench", suspects: Sequence[Finding]) -> list[Finding]:
+def entered(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
     """The suspects whose function ran, even if a flag turned their own line off."""
     ran = set(executed_lines(bench)) if suspects else set()
 

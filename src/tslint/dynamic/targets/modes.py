@@ -3,23 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 
 import torch
 
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
 from tslint.core.rule import Target
-from tslint.dynamic.devices.labels import patched
+from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.locate import is_user_file
+from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import compare
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.targets.sites import current_sites
-
-if TYPE_CHECKING:
-    from tslint.dynamic.probing.bench import Bench
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
 _QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {
@@ -30,7 +27,7 @@ _QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {
 _MOST_QUERIES = 12
 
 
-def mode_faults(bench: "Bench", target: Target, mismatch: Mismatch) -> list[Fault]:
+def mode_faults(bench: Bench, target: Target, mismatch: Mismatch) -> list[Fault]:
     """Runs eager mode with one query at a time answered as the exporter would answer it."""
     asked: list[Span] = []
     _differs(bench, target, mismatch, None, asked)
@@ -50,7 +47,7 @@ def mode_faults(bench: "Bench", target: Target, mismatch: Mismatch) -> list[Faul
 
 
 def _differs(
-    bench: "Bench", target: Target, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
+    bench: Bench, target: Target, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
 ) -> bool:
     wanted = bench.eager(mismatch.example)
     bench.reset()

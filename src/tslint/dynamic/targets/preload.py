@@ -14,7 +14,7 @@ def preload(targets: Iterable[Target], settings: Settings) -> None:
         return
     import torch
 
-    from tslint.dynamic.targets.program import quiet
+    from tslint.dynamic.targets.program.capture import quiet
 
     class Tiny(torch.nn.Module):
         def forward(self, x: torch.Tensor) -> torch.Tensor:

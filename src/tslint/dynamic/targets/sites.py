@@ -12,7 +12,7 @@ from typing import Any
 
 from tslint.core.finding import Span
 from tslint.core.source import UnreadableSourceError, read_source
-from tslint.dynamic.locate import is_user_file, resolved, span_at
+from tslint.dynamic.locate import is_own_file, is_user_file, resolved, span_at
 from tslint.dynamic.positions import Position, position_of
 
 
@@ -80,7 +80,7 @@ def _sites(frames: Iterable[tuple[FrameType, int, int]]) -> tuple[Site, ...]:
     callee = None
     for frame, line, offset in frames:
         code = frame.f_code
-        if code.co_name == "export" and frame.f_globals.get("__package__") == __package__:
+        if code.co_name == "export" and is_own_file(code.co_filename):
             break  # What lies beyond called tslint, and is no part of the model.
         if line and is_user_file(code.co_filename):
             path = resolved(code.co_filename)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tslint.dynamic import locate
+from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.locate import Site
 from tslint.dynamic.probing import compare, inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.tracing.recording import Recording
-from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.tracer import Tracer
 from tslint.dynamic.tracing.wording import frozen_fault
 
 _MOST_WITNESSES = 16
@@ -18,10 +18,10 @@ _MOST_REPLAYS = 120
 
 
 class Blame:
-    def __init__(self, session: Session, traced_with: Example) -> None:
-        self._session = session
+    def __init__(self, tracer: Tracer, traced_with: Example) -> None:
+        self._session = tracer
         self._traced_with = traced_with
-        self._frozen = session.record(traced_with)
+        self._frozen = tracer.record(traced_with)
         sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
         self._checks = [site for site in sites if locate.only_checks(site.span)]
         self._replays = 0
@@ -119,8 +119,8 @@ class Blame:
 
 
 def frozen_values(
-    session: Session, traced_with: Example, mismatches: Sequence[Mismatch]
+    tracer: Tracer, traced_with: Example, mismatches: Sequence[Mismatch]
 ) -> Iterator[Fault]:
     """The faults behind the mismatches of anything that was traced with this example."""
     ordered = sorted(mismatches, key=lambda mismatch: inputs.elements(mismatch.example))
-    yield from Blame(session, traced_with).study(ordered).faults.values()
+    yield from Blame(tracer, traced_with).study(ordered).faults.values()

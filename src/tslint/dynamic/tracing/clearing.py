@@ -11,8 +11,8 @@ from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing import decisions, flips, influence
-from tslint.dynamic.tracing.recording import Channel, Recording
-from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.recording import EscapeRoute, Recording
+from tslint.dynamic.tracing.tracer import Tracer
 
 ENOUGH_FLIPS = 3
 _SEEN_BY_RECORDER = frozenset(
@@ -41,7 +41,7 @@ def fixed_throughout(bench: Bench, suspects: Sequence[Finding]) -> Iterator[Clea
 
 
 def cleared(
-    session: Session,
+    tracer: Tracer,
     finding: Finding,
     matches: Sequence[Example],
     witnesses: Sequence[Example],
@@ -49,8 +49,8 @@ def cleared(
     saved: bool,
 ) -> Iterator[Clearance]:
     """For a finding whose statement ran. A fault confirmed there outweighs the clearance."""
-    bench, code, span = session.bench, finding.code, finding.span
-    frozen = session.record(bench.example)
+    bench, code, span = tracer.bench, finding.code, finding.span
+    frozen = tracer.record(bench.example)
     others = [example for example in matches if example is not bench.example]
     if finding.kind == "device":
         # Off the GPU, a captured device looks like any harmless CPU tensor.
@@ -65,14 +65,14 @@ def cleared(
         if not channels:
             if code in _SEEN_BY_RECORDER and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
-        elif changing := _changing(session, frozen, channels, others):
-            if _is_harmless(session, finding, channels, changing):
+        elif changing := _changing(tracer, frozen, channels, others):
+            if _is_harmless(tracer, finding, channels, changing):
                 yield Clearance(code, span, "the value changed, and no harm followed")
-        elif _only_fixed_sizes(session, frozen, channels):
+        elif _only_fixed_sizes(tracer, frozen, channels):
             yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
 
 
-def _channels_at(recording: Recording, finding: Finding) -> list[Channel]:
+def _channels_at(recording: Recording, finding: Finding) -> list[EscapeRoute]:
     """The escapes in the finding's statement, or in anything that it calls."""
     statement = locate.statement_key(finding.span)
     return [
@@ -87,13 +87,13 @@ def _channels_at(recording: Recording, finding: Finding) -> list[Channel]:
 
 
 def _changing(
-    session: Session, frozen: Recording, channels: list[Channel], matches: Sequence[Example]
+    tracer: Tracer, frozen: Recording, channels: list[EscapeRoute], matches: Sequence[Example]
 ) -> list[Recording]:
     """The recordings in which one of the values is another; none, unless each value is in some."""
     sites = {channel.site for channel in channels}
     unchanged, found = set(sites), []
     for example in flips.worth_recording(matches):
-        recording = session.record(example)
+        recording = tracer.record(example)
         if changed := sites.intersection(frozen.changed_sites(recording)):
             unchanged -= changed
             found.append(recording)
@@ -103,10 +103,10 @@ def _changing(
 
 
 def _is_harmless(
-    session: Session, finding: Finding, channels: list[Channel], changing: list[Recording]
+    tracer: Tracer, finding: Finding, channels: list[EscapeRoute], changing: list[Recording]
 ) -> bool:
     """The trace was right where these values changed. Would it be for every other change?"""
-    frozen = session.record(session.bench.example)
+    frozen = tracer.record(tracer.bench.example)
     sites = {channel.site for channel in channels}
     if any(c.site not in sites for other in changing for c in _channels_at(other, finding)):
         return False  # The second half of an `and`, which the example never came to.
@@ -116,7 +116,7 @@ def _is_harmless(
         if by_values or len(changing) < ENOUGH_FLIPS:
             return False
     plain = [channel for channel in channels if channel.route in ("number", "numpy")]
-    return not any(decisions.may_decide(c.stack) or influence.matters(session, c) for c in plain)
+    return not any(decisions.may_decide(c.stack) or influence.matters(tracer, c) for c in plain)
 
 
 def _all_declared(bench: Bench) -> bool:
@@ -124,9 +124,9 @@ def _all_declared(bench: Bench) -> bool:
     return bool(specs) and all(spec.dims is not None for spec in specs)
 
 
-def _only_fixed_sizes(session: Session, frozen: Recording, channels: list[Channel]) -> bool:
+def _only_fixed_sizes(tracer: Tracer, frozen: Recording, channels: list[EscapeRoute]) -> bool:
     """Whether the sizes behind the escapes stay as they are when every free dimension doubles."""
-    bench = session.bench
+    bench = tracer.bench
     if not _all_declared(bench) or any(frozen.escapes[c][0].sizes is None for c in channels):
         return False
     shapes = zip(bench.subject.specs, inputs.shapes(bench.example), strict=False)
@@ -144,7 +144,7 @@ def _only_fixed_sizes(session: Session, frozen: Recording, channels: list[Channe
         )
         if (example := next(far, None)) is None:
             return False
-        moved = session.record(example)
+        moved = tracer.record(example)
         for channel in channels:
             before, after = frozen.escapes[channel], moved.escapes.get(channel, [])
             if [escape.sizes for escape in before] != [escape.sizes for escape in after]:

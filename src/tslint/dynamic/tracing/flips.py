@@ -9,8 +9,8 @@ from tslint.dynamic.probing import values
 from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing import influence
-from tslint.dynamic.tracing.recording import Channel, Escape, Recording
-from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
+from tslint.dynamic.tracing.tracer import Tracer
 
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
@@ -27,21 +27,21 @@ def too_large(size: int) -> str:
     )
 
 
-def flipping_inputs(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
+def flipping_inputs(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iterator[Example]:
     """`is_right` says whether the trace agrees with eager mode on an input."""
-    made = session.bench.made
-    frozen = session.record(session.bench.example)
+    made = tracer.bench.planner
+    frozen = tracer.record(tracer.bench.example)
     tests = {
         channel: escapes
         for channel, escapes in frozen.escapes.items()
         if any(escape.compared for escape in escapes) and _steers(channel, escapes[0])
     }
     by_size = {channel: found for channel, found in tests.items() if found[0].sizes is not None}
-    queues = [_crossings(session, dim, by_size) for dim in made.dims] if by_size else []
+    queues = [_crossings(tracer, dim, by_size) for dim in made.dims] if by_size else []
     by_value = (found[0] for channel, found in tests.items() if channel not in by_size)
-    queues.append(_revalued(session, by_value))
-    queues.append(_not_finite(session, frozen))
-    queues.append(_past_hidden_tests(session, is_right))
+    queues.append(_revalued(tracer, by_value))
+    queues.append(_not_finite(tracer, frozen))
+    queues.append(_past_hidden_tests(tracer, is_right))
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
         if (example := next(queue, None)) is not None:
@@ -54,45 +54,48 @@ def worth_recording(matches: Sequence[Example]) -> list[Example]:
     return list(dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])))
 
 
-def other_sides(session: Session, matches: Sequence[Example]) -> Iterator[Example]:
+def other_sides(tracer: Tracer, matches: Sequence[Example]) -> Iterator[Example]:
     """Those of `matches` that are the first to turn one of the example's branches."""
-    frozen = session.record(session.bench.example)
+    frozen = tracer.record(tracer.bench.example)
     unturned = {
         channel.site
         for channel, escapes in frozen.escapes.items()
         if channel.route == "branch" and _steers(channel, escapes[0])
     }
     for example in worth_recording(matches):
-        if unturned and (turned := unturned & {*frozen.changed_sites(session.record(example))}):
+        if unturned and (turned := unturned & {*frozen.changed_sites(tracer.record(example))}):
             unturned -= turned
             yield example
 
 
-def _steers(channel: Channel, escape: Escape) -> bool:
+def _steers(channel: EscapeRoute, escape: Escape) -> bool:
     is_users = channel.route == "pieces" or locate.is_user_file(escape.inside)
     return is_users and not locate.only_checks(channel.site.span)
 
 
-def _crossings(session: Session, dim: Dim, tests: dict[Channel, list[Escape]]) -> Iterator[Example]:
+def _crossings(
+    tracer: Tracer, dim: Dim, tests: dict[EscapeRoute, list[Escape]]
+) -> Iterator[Example]:
     """Sees how both sides of each test move with `dim`, and tries the sizes where they meet."""
-    if (other := _other_size(session, dim)) is not None:
-        moved = session.record(session.bench.made.resized({dim: other}))
-        yield from _at_sizes(session, dim, _meeting_sizes(dim, other, tests, moved))
+    if (other := _other_size(tracer, dim)) is not None:
+        moved = tracer.record(tracer.bench.planner.resized({dim: other}))
+        yield from _at_sizes(tracer, dim, _meeting_sizes(dim, other, tests, moved))
 
 
-def _other_size(session: Session, dim: Dim) -> int | None:
-    bench = session.bench
+def _other_size(tracer: Tracer, dim: Dim) -> int | None:
+    bench = tracer.bench
     others = (dim.nearest(size) for size in (2 * dim.size or 2, dim.size // 2, dim.size + dim.step))
     return next(
-        (n for n in others if n != dim.size and bench.accepts(bench.made.resized({dim: n}))), None
+        (n for n in others if n != dim.size and bench.accepts(bench.planner.resized({dim: n}))),
+        None,
     )
 
 
-def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
-    made, passed = session.bench.made, []
+def _at_sizes(tracer: Tracer, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
+    made, passed = tracer.bench.planner, []
 
     def affordable(size: int) -> bool:
-        return is_within_reach(session, {dim: size})
+        return is_within_reach(tracer, {dim: size})
 
     for size in dict.fromkeys(sizes):
         if size == dim.size or not dim.is_served(size):
@@ -101,7 +104,7 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
             passed.append(size)
             yield made.resized({dim: size})
         else:
-            session.unreached.add(size)
+            tracer.unreached.add(size)
     # Just past a threshold, a stride or a window may still hide what the other side does.
     for factors in ((4, 3), (2, 1.25)) if passed and max(passed) > dim.size else ():
         further = (dim.nearest(factor * max(passed)) for factor in factors)
@@ -109,28 +112,28 @@ def _at_sizes(session: Session, dim: Dim, sizes: Iterator[int]) -> Iterator[Exam
             yield made.resized({dim: size})
 
 
-def is_within_reach(session: Session, sizes: Mapping[Dim, int]) -> bool:
+def is_within_reach(tracer: Tracer, sizes: Mapping[Dim, int]) -> bool:
     """Whether an input that is aimed at a threshold may have these sizes."""
-    made = session.bench.made
+    made = tracer.bench.planner
     if made.affordable(sizes, aimed=True):
         return True
     return made.affordable(sizes, aimed=True, is_linear=True) and all(
-        _is_linear(session, dim) for dim in sizes
+        _is_linear(tracer, dim) for dim in sizes
     )
 
 
-def _is_linear(session: Session, dim: Dim) -> bool:
+def _is_linear(tracer: Tracer, dim: Dim) -> bool:
     """Whether twice the length takes the same steps on twice the data, as in a convolution."""
-    if _other_size(session, dim) != 2 * dim.size:
+    if _other_size(tracer, dim) != 2 * dim.size:
         return False
-    short = session.record(session.bench.example)
-    long = session.record(session.bench.made.resized({dim: 2 * dim.size}))
+    short = tracer.record(tracer.bench.example)
+    long = tracer.record(tracer.bench.planner.resized({dim: 2 * dim.size}))
     pairs_up = any(_PAIRWISE.search(name) for name in short.calls)
     return not pairs_up and long.calls == short.calls and long.largest < 2.5 * short.largest
 
 
 def _meeting_sizes(
-    dim: Dim, other: int, tests: dict[Channel, list[Escape]], moved: Recording
+    dim: Dim, other: int, tests: dict[EscapeRoute, list[Escape]], moved: Recording
 ) -> Iterator[int]:
     lines = []
     for channel, escapes in tests.items():
@@ -150,13 +153,13 @@ def _meeting_sizes(
             yield 0
 
 
-def _revalued(session: Session, tests: Iterator[Escape]) -> Iterator[Example]:
+def _revalued(tracer: Tracer, tests: Iterator[Escape]) -> Iterator[Example]:
     for escape in tests:
         if escape.compared:
-            yield from _with_values(session, *escape.compared)
+            yield from _with_values(tracer, *escape.compared)
 
 
-def _not_finite(session: Session, frozen: Recording) -> Iterator[Example]:
+def _not_finite(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
     """Tried only where the model provides for such values, as it then expects to be given them."""
     if any(
         _FINITENESS.intersection((*frozen.calls, *channel.site.code.co_names))
@@ -166,13 +169,13 @@ def _not_finite(session: Session, frozen: Recording) -> Iterator[Example]:
     ):
         for value in (math.nan, math.inf, -math.inf):
             wording = f"{value} as the last value"
-            if example := session.bench.made.varied(wording, values.planted(value)):
+            if example := tracer.bench.planner.varied(wording, values.planted(value)):
                 yield example
 
 
-def _with_values(session: Session, left: float, right: float) -> Iterator[Example]:
+def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]:
     """Inputs that should carry a value from `left` to `right` or past it."""
-    made, found = session.bench.made, []
+    made, found = tracer.bench.planner, []
     if left and right and math.isfinite(ratio := right / left):
         factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
         found.append(made.varied(f"values times {factor:g}", values.scaled(factor)))
@@ -183,32 +186,32 @@ def _with_values(session: Session, left: float, right: float) -> Iterator[Exampl
     return filter(None, found)
 
 
-def _past_hidden_tests(session: Session, is_right: Callable[[Example], bool]) -> Iterator[Example]:
+def _past_hidden_tests(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iterator[Example]:
     """A number that changes with no harm may still be compared in Python, out of sight."""
-    bench = session.bench
-    frozen = session.record(bench.example)
+    bench = tracer.bench
+    frozen = tracer.record(bench.example)
     numbers = {
         channel: escapes[0]
         for channel, escapes in frozen.escapes.items()
         if influence.is_number(channel, escapes[0]) and _steers(channel, escapes[0])
     }
-    points: dict[Channel, list[float]] = {}
+    points: dict[EscapeRoute, list[float]] = {}
     for dim in (None, *bench.dims) if numbers else ():
-        other = dim and _other_size(session, dim)
-        example = bench.made.resized({dim: other} if dim and other else {})
+        other = dim and _other_size(tracer, dim)
+        example = bench.planner.resized({dim: other} if dim and other else {})
         if (dim and not other) or not bench.accepts(example) or not is_right(example):
             continue
-        moved = session.record(example).escapes
+        moved = tracer.record(example).escapes
         for channel, here in numbers.items():
             change = moved.get(channel, [here])[0].value - here.value
             if not change or not math.isfinite(change) or (here.sizes is None) != (dim is None):
                 continue
             if channel not in points and len(points) < _MOST_NUMBERS:
-                points[channel] = influence.turning_points(session, channel)
+                points[channel] = influence.turning_points(tracer, channel)
             for point in points.get(channel, ()):
                 if dim and other:
                     steps = (point - here.value) / change * (other - dim.size)
                     sizes = (dim.size + steps + math.copysign(n, steps) for n in (0, dim.step))
-                    yield from _at_sizes(session, dim, map(dim.nearest, sizes))
+                    yield from _at_sizes(tracer, dim, map(dim.nearest, sizes))
                 else:
-                    yield from _with_values(session, here.value, point)
+                    yield from _with_values(tracer, here.value, point)

@@ -14,8 +14,8 @@ from itertools import islice, pairwise
 from tslint.dynamic import locate
 from tslint.dynamic.probing import compare
 from tslint.dynamic.tracing import decisions
-from tslint.dynamic.tracing.recording import Channel, Escape, Recording
-from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
+from tslint.dynamic.tracing.tracer import Tracer
 
 _LARGE = 8192
 """Past the usual thresholds."""
@@ -34,27 +34,25 @@ class _Effect(IntEnum):
     OUTPUT = 2
 
 
-def is_number(channel: Channel, escape: Escape) -> bool:
+def is_number(channel: EscapeRoute, escape: Escape) -> bool:
     return channel.route == "number" and type(escape.value) in (int, float)
 
 
-def matters(session: Session, channel: Channel) -> bool:
-    escape = _first(session, channel)
+def matters(tracer: Tracer, channel: EscapeRoute) -> bool:
+    escape = _first(tracer, channel)
     if not is_number(channel, escape):
         return False
-    changes_graph = _reaches(_effects(session, channel), _Effect.GRAPH)
-    return any(_brackets(escape, changes_graph)) or any(
-        map(changes_graph, _named(session, channel))
-    )
+    changes_graph = _reaches(_effects(tracer, channel), _Effect.GRAPH)
+    return any(_brackets(escape, changes_graph)) or any(map(changes_graph, _named(tracer, channel)))
 
 
-def turning_points(session: Session, channel: Channel) -> list[float]:
+def turning_points(tracer: Tracer, channel: EscapeRoute) -> list[float]:
     """On each side of the example's number, the nearest one that has an effect."""
-    effects, escape = _effects(session, channel), _first(session, channel)
+    effects, escape = _effects(tracer, channel), _first(tracer, channel)
     for level in (_Effect.OUTPUT, _Effect.GRAPH):
         harms = _reaches(effects, level)
         points = [_narrowed(*bracket, harms) for bracket in _brackets(escape, harms)]
-        if points := points or list(filter(harms, _named(session, channel))):
+        if points := points or list(filter(harms, _named(tracer, channel))):
             return points
     return []
 
@@ -71,9 +69,9 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
     return harmful
 
 
-def _named(session: Session, channel: Channel) -> Iterator[float]:
+def _named(tracer: Tracer, channel: EscapeRoute) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
-    start, modules = _first(session, channel).value, session.bench.state.modules
+    start, modules = _first(tracer, channel).value, tracer.bench.state.modules
     named = (n for site in channel.stack for n in decisions.tested_numbers(site.code, modules))
     near = (m for n in named if 0 < n <= _LARGEST_NAMED for m in _around(n, type(start)))
     return islice((n for n in dict.fromkeys(near) if n != start), _MOST_NAMED)
@@ -83,8 +81,8 @@ def _around(number: float, kind: type) -> tuple[float, float]:
     return (int(number), int(number) + 1) if kind is int else (number / 2, number * 2.0)
 
 
-def _first(session: Session, channel: Channel) -> Escape:
-    return session.record(session.bench.example).escapes[channel][0]
+def _first(tracer: Tracer, channel: EscapeRoute) -> Escape:
+    return tracer.record(tracer.bench.example).escapes[channel][0]
 
 
 def _brackets(escape: Escape, harms: Harms) -> Iterator[tuple[float, float]]:
@@ -103,20 +101,20 @@ def _brackets(escape: Escape, harms: Harms) -> Iterator[tuple[float, float]]:
         yield from islice((pair for pair in steps if harms(pair[1])), 1)
 
 
-def _effects(session: Session, channel: Channel) -> Callable[[float], _Effect]:
-    return cache(partial(_effect, session, channel))
+def _effects(tracer: Tracer, channel: EscapeRoute) -> Callable[[float], _Effect]:
+    return cache(partial(_effect, tracer, channel))
 
 
 def _reaches(effects: Callable[[float], _Effect], level: _Effect) -> Harms:
     return lambda value: effects(value) >= level
 
 
-def _effect(session: Session, channel: Channel, value: float) -> _Effect:
-    example = session.bench.example
-    natural = session.record(example)
+def _effect(tracer: Tracer, channel: EscapeRoute, value: float) -> _Effect:
+    example = tracer.bench.example
+    natural = tracer.record(example)
     forced = Recording({channel: [replace(e, value=value) for e in natural.escapes[channel]]})
     try:
-        replay = session.replay(example, forced, [channel.site])
+        replay = tracer.replay(example, forced, [channel.site])
     except SystemExit:
         return _Effect.NONE
     if replay.output is None:

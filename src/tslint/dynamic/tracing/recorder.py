@@ -16,7 +16,7 @@ from tslint.dynamic.devices.labels import Labels, operands, operator_name
 from tslint.dynamic.locate import Site
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog
-from tslint.dynamic.tracing.recording import Channel, Escape, Recording, Route, Workaround
+from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround
 
 _ROUTES: dict[str, Route] = {
     **dict.fromkeys(("__int__", "__float__", "__index__", "__complex__", "__format__"), "number"),
@@ -74,8 +74,8 @@ class _Call:
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
 
-    def channel(self, route: Route) -> Channel:
-        return Channel(tuple(map(Site.of, self.frames)), route, self.name)
+    def channel(self, route: Route) -> EscapeRoute:
+        return EscapeRoute(tuple(map(Site.of, self.frames)), route, self.name)
 
 
 class Recorder(TorchFunctionMode):
@@ -148,7 +148,7 @@ class Recorder(TorchFunctionMode):
             length = int(tensor.shape[axis])
         return self._escape(call, channel, count, (length,), (length, count * step))
 
-    def _replayed(self, channel: Channel) -> Escape | None:
+    def _replayed(self, channel: EscapeRoute) -> Escape | None:
         if self._earlier is None or channel.site not in self._forced:
             return None
         earlier = self._earlier.escapes.get(channel, [])
@@ -158,7 +158,7 @@ class Recorder(TorchFunctionMode):
     def _escape(
         self,
         call: _Call,
-        channel: Channel,
+        channel: EscapeRoute,
         value: Any,
         sizes: tuple[int, ...] | None,
         compared: tuple[float, float] | None = None,

@@ -15,7 +15,7 @@ Why = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit
 """How an operator came by its device."""
 
 
-class Channel(NamedTuple):
+class EscapeRoute(NamedTuple):
     """One way out of the graph, reached through one chain of calls."""
 
     stack: tuple[Site, ...]
@@ -50,7 +50,7 @@ class Workaround:
 
 @dataclass
 class Recording:
-    escapes: dict[Channel, list[Escape]] = field(default_factory=dict)
+    escapes: dict[EscapeRoute, list[Escape]] = field(default_factory=dict)
     lines: set[tuple[str, int]] = field(default_factory=set)
     """Where tensor operations were called from, directly or not."""
     devices: dict[tuple[str, int], dict[Why, Site]] = field(default_factory=dict)
@@ -74,7 +74,9 @@ class Recording:
         )
         return list(dict.fromkeys(changed))
 
-    def first_change(self, channel: Channel, escapes: list[Escape]) -> tuple[Escape, Escape] | None:
+    def first_change(
+        self, channel: EscapeRoute, escapes: list[Escape]
+    ) -> tuple[Escape, Escape] | None:
         pairs = zip(self.escapes.get(channel, ()), escapes, strict=False)
         return next((pair for pair in pairs if not same(pair[0].value, pair[1].value)), None)
 

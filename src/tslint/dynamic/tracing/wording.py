@@ -10,27 +10,27 @@ from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
 from tslint.dynamic import locate
+from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.locate import Site
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.base import Mismatch
 from tslint.dynamic.tracing.arguments import LITERALS
-from tslint.dynamic.tracing.recording import Channel, Escape
-from tslint.dynamic.tracing.session import Session
+from tslint.dynamic.tracing.recording import Escape, EscapeRoute
+from tslint.dynamic.tracing.tracer import Tracer
 
 Cause = tuple[Rule, str]
 
 
-def frozen_fault(site: Site, session: Session, traced_with: Example, mismatch: Mismatch) -> Fault:
-    bench = session.bench
-    frozen, natural = session.record(traced_with), session.record(mismatch.example)
+def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mismatch) -> Fault:
+    bench = tracer.bench
+    frozen, natural = tracer.record(traced_with), tracer.record(mismatch.example)
     escapes = {**frozen.escapes, **natural.escapes}
     changes = [(c, frozen.first_change(c, escapes[c])) for c in escapes if c.site == site]
     channel, change = next((pair for pair in changes if pair[1]), changes[0])
     escape = escapes[channel][0]
     stack = [s.span for s in channel.stack if locate.is_user_file(s.code.co_filename)]
-    span, *callers = stack or [bench.home]
+    span, *callers = stack or [bench.entry_span]
     same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(traced_with)
     is_size = escape.sizes is not None and not (same_shapes and change)
     rule, message = _cause(channel, escape, span, is_size)
@@ -43,7 +43,7 @@ def frozen_fault(site: Site, session: Session, traced_with: Example, mismatch: M
     return Fault(rule.code, span, message, proof, given, callers=tuple(callers))
 
 
-def _cause(channel: Channel, escape: Escape, span: Span, is_size: bool) -> Cause:
+def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> Cause:
     text = locate.source_line(span.path, span.line)[span.column - 1 : span.end_column - 1]
     route, operator = channel.route, channel.operator
     if route == "alias":
@@ -69,7 +69,7 @@ def _cause(channel: Channel, escape: Escape, span: Span, is_size: bool) -> Cause
     return data.TENSOR_TO_PYTHON, "a tensor's value becomes a constant in the trace here"
 
 
-def _size_cause(channel: Channel, escape: Escape, span: Span, text: str) -> Cause:
+def _size_cause(channel: EscapeRoute, escape: Escape, span: Span, text: str) -> Cause:
     if channel.route == "branch" and re.match(r"(.*= *)?(min|max)\(", text):
         return branch.MIN_MAX_OF_SIZE, "the trace keeps the side that won when it was made"
     if re.search(r"\brange\(", text) or (

@@ -1,0 +1,277 @@
+"""Stands between the script and torch's exporters, and notes what passes."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint.core.finding import Span
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.dynamic import locate
+from tslint.dynamic.building.cloning import clone
+from tslint.dynamic.devices.device import serving
+from tslint.dynamic.interception.call_site import caller, is_within_constructor
+from tslint.dynamic.interception.export_call import ExportCall, Flags
+from tslint.dynamic.interception.records import Format, Save
+from tslint.dynamic.interception.saving import copy_saved, save_inputs
+from tslint.dynamic.jobs import ExpectedModel
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing.inputs import copied
+from tslint.dynamic.sandbox import Channel
+from tslint.dynamic.subject import Example
+
+Arguments = Mapping[str, Any]
+Call = Callable[[], Any]
+Handler = Callable[[Arguments, Call], Any]
+
+_OPTIONS = ("strict", "dynamic_shapes", "opset_version", "dynamo", "dynamic_axes", "input_names")
+
+
+class Interceptor:
+    def __init__(self, script: str, settings: Settings, channel: Channel) -> None:
+        self.exports: list[ExportCall] = []
+        self.saves: list[Save] = []
+        self.optimised: list[Span] = []
+        self._script = script
+        self._channel = channel
+        self._is_listening = False
+        self._names: dict[int, tuple[Any, str]] = {}
+        self._origins: dict[object, tuple[Any, ExportCall | None, Span | None]] = {}
+        """For each artifact or saved file: itself, its model, and where it was optimised."""
+        self._hooks = ExitStack()
+        self._settings = settings
+        self._device = ExitStack()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        import torch.onnx
+
+        entries: list[tuple[Any, str, Handler]] = [
+            (torch.jit, "trace", self._trace),
+            (torch.jit, "trace_module", self._trace_module),
+            (torch.jit, "script", self._scripted),
+            (torch.export, "export", self._export),
+            (torch.onnx, "export", self._onnx),
+            (torch.jit, "freeze", self._freeze),
+            (torch.jit, "optimize_for_inference", self._optimise),
+            (torch.jit, "load", self._load),
+            (torch.jit, "save", self._save),
+            (torch.jit.RecursiveScriptModule, "save", self._save),  # type: ignore[attr-defined]
+            (torch.export, "save", self._save),
+        ]
+        with ExitStack() as stack, self._hooks, self._device:
+            self._device.enter_context(serving(self._settings))
+            for holder, name, handler in entries:
+                stack.enter_context(
+                    patched(holder, name, self._wrap(getattr(holder, name), handler))
+                )
+            self._is_listening = True
+            stack.callback(setattr, self, "_is_listening", False)
+            yield
+
+    @contextmanager
+    def _without_simulation(self) -> Iterator[None]:
+        """`torch.export` cannot run under the simulated GPU, and a save would record it."""
+        self._device.close()
+        try:
+            yield
+        finally:
+            self._device.enter_context(serving(self._settings))
+
+    def _wrap(self, original: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
+        signature = inspect.signature(original)
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            try:
+                bound = signature.bind(*args, **kwargs)
+            except TypeError:
+                return original(*args, **kwargs)
+            bound.apply_defaults()
+            arguments = dict(bound.arguments)
+            if "_frames_up" in signature.parameters and not isinstance(
+                arguments["obj"], torch.nn.Module
+            ):
+                # A function or class is no model. Its names are looked up in the caller's frame.
+                return original(**arguments | {"_frames_up": arguments["_frames_up"] + 1})
+            if not self._is_listening:  # One exporter calls another.
+                return original(*args, **kwargs)
+            self._is_listening = False
+            try:
+                first = {"first": next(iter(arguments.values()))}
+                return handler(arguments | first, lambda: original(*args, **kwargs))
+            finally:
+                self._is_listening = True
+
+        return wrapper
+
+    def _trace(self, given: Arguments, call: Call) -> Any:
+        inputs = given.get("example_inputs")
+        args = (
+            tuple(inputs)
+            if isinstance(inputs, tuple | list)
+            else ()
+            if inputs is None
+            else (inputs,)
+        )
+        example = Example(args, given.get("example_kwarg_inputs") or {})
+        model, method = given["first"], "forward"
+        if isinstance(getattr(model, "__self__", None), torch.nn.Module):
+            model, method = model.__self__, model.__name__
+        return self._exporting(self._take("trace", model, method, example, given), call)
+
+    def _trace_module(self, given: Arguments, call: Call) -> Any:
+        taken = []
+        for method, inputs in given["inputs"].items() if isinstance(given["inputs"], dict) else ():
+            example = Example(tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,))
+            example = Example((), inputs) if given.get("example_inputs_is_kwarg") else example
+            taken += self._take("trace", given["first"], method, example, given)
+        return self._exporting(taken, call)
+
+    def _scripted(self, given: Arguments, call: Call) -> Any:
+        if is_within_constructor():  # It is a part of a model.
+            return call()
+        listed = given.get("example_inputs")
+        example = Example(tuple(listed[0])) if isinstance(listed, list) and listed else None
+        taken = self._take("script", given["first"], "forward", example, given)
+        scripted = self._exporting(taken, call)
+        if taken and not example:
+            self._await_input(scripted, taken[0])
+        return scripted
+
+    def _export(self, given: Arguments, call: Call) -> Any:
+        args = given.get("args")
+        example = Example(args if isinstance(args, tuple) else (args,), given.get("kwargs") or {})
+        taken = self._take("export", given["first"], "forward", example, given)
+        with self._without_simulation():
+            return self._exporting(taken, call)
+
+    def _onnx(self, given: Arguments, call: Call) -> Any:
+        args, kwargs = given.get("args", ()), given.get("kwargs") or {}
+        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        is_legacy = not given.get("dynamo")
+        if args and isinstance(args[-1], dict) and is_legacy:
+            args, kwargs = args[:-1], {**args[-1], **kwargs}
+        model, example = given["first"], Example(args, kwargs)
+        if earlier := self._origin(model)[0]:
+            model, example = (
+                earlier.model,
+                example if args or kwargs else earlier.example or example,
+            )
+            given = {
+                **given,
+                "dynamic_shapes": given.get("dynamic_shapes")
+                or earlier.options.get("dynamic_shapes"),
+            }
+        taken = self._take("onnx", model, "forward", example, {**given, "dynamo": not is_legacy})
+        if (
+            taken
+            and hasattr(taken[0].model, "eval")
+            and is_legacy
+            and "EVAL" in str(given.get("training"))
+        ):
+            taken[0].model.eval()  # As that exporter does by itself.
+        with self._without_simulation():
+            return self._exporting(taken, call)
+
+    def _freeze(self, given: Arguments, call: Call) -> Any:
+        return self._note(call(), *self._origin(given["first"]))
+
+    def _load(self, given: Arguments, call: Call) -> Any:
+        return self._note(call(), *self._origin(given["first"]))
+
+    def _optimise(self, given: Arguments, call: Call) -> Any:
+        export, span = self._origin(given["first"])[0], caller()
+        self.optimised.append(span)
+        if export:
+            export.optimised_at = span
+        return self._note(call(), export, span)
+
+    def _save(self, given: Arguments, call: Call) -> Any:
+        with self._without_simulation():
+            result, place = call(), given.get("f")
+        export, optimised_at = self._origin(given["first"])
+        kind: Format = "export" if "ep" in given else "torchscript"
+        copy = (
+            self._channel.folder / f"saved-{len(self.saves)}.{'pt2' if kind == 'export' else 'pt'}"
+        )
+        if shown := copy_saved(place, copy):
+            name = export.name if export else None
+            inputs = save_inputs(export, copy.with_suffix(".inputs"))
+            self.saves.append(Save(copy, shown, kind, caller(), name, optimised_at, inputs))
+            self._note(place, export, optimised_at)
+        return result
+
+    def _take(
+        self, target: Target, model: Any, method: str, example: Example | None, given: Arguments
+    ) -> list[ExportCall]:
+        self._hooks.close()
+        if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction) or not callable(
+            model
+        ):
+            return []
+        options = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
+        name = self._name(model, method, target)
+        export = ExportCall(name, target, None, method, None, Flags(model), caller(), options)
+        try:
+            export.model, export.example = clone(model), example and copied(example)
+        except Exception as error:
+            export.problem = f"it cannot be copied ({locate.summary(error)}); name it with --model"
+        self.exports.append(export)
+        self._channel.send(ExpectedModel(name, (target,)))
+        return [export]
+
+    def _name(self, model: Any, method: str, target: Target) -> str:
+        """One name for one object, whatever it is exported with."""
+        if id(model) not in self._names:
+            plain = f"{self._script}:{getattr(model, '__name__', type(model).__name__)}"
+            self._names[id(model)] = (
+                model,
+                _unique(plain, {name for _, name in self._names.values()}),
+            )
+        name = self._names[id(model)][1] + ("" if method == "forward" else f".{method}")
+        return _unique(name, {each.name for each in self.exports if each.target == target})
+
+    def _exporting(self, taken: list[ExportCall], call: Call) -> Any:
+        try:
+            return self._note(call(), taken[0] if taken else None, None)
+        except Exception as error:
+            for export in taken:
+                export.error = error
+            raise
+        finally:
+            self._channel.restart_clock()
+
+    def _await_input(self, scripted: Any, export: ExportCall) -> None:
+        def remember(_: Any, args: Any, kwargs: Any) -> None:
+            export.example = export.example or copied(Example(args, kwargs))
+
+        # Through the base class, since a scripted module refuses hooks of its own.
+        hook = torch.nn.Module.register_forward_pre_hook(scripted, remember, with_kwargs=True)
+        self._hooks.callback(hook.remove)
+
+    def _note(self, artifact: Any, export: ExportCall | None, optimised_at: Span | None) -> Any:
+        self._origins[_identity(artifact)] = artifact, export, optimised_at
+        return artifact
+
+    def _origin(self, artifact: Any) -> tuple[ExportCall | None, Span | None]:
+        return self._origins.get(_identity(artifact), (None, None, None))[1:]
+
+
+def _identity(artifact: Any) -> object:
+    if isinstance(artifact, str | os.PathLike):
+        return Path(artifact).resolve()
+    # A traced module passes `save` on to an inner one, which is what a save is seen to get.
+    is_script = isinstance(artifact, torch.jit.ScriptModule)
+    return id(artifact.save.__self__ if is_script else artifact)
+
+
+def _unique(name: str, used: set[str]) -> str:
+    numbered = (name, *(f"{name}#{number}" for number in range(2, len(used) + 2)))
+    return next(each for each in numbered if each not in used)

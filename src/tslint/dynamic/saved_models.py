@@ -1,0 +1,142 @@
+"""Hands the dynamic pass's artifacts, a script's saves and named archives to `tslint.deploy`."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from tslint.core.finding import Finding, Span
+from tslint.core.report import Report
+from tslint.core.rule import Target
+from tslint.core.settings import Settings
+from tslint.deploy.archive.container import UnreadableArchiveError
+from tslint.deploy.archive.reader import read_archive
+from tslint.deploy.runtime.checks import check_archive, check_serving
+from tslint.deploy.runtime.reload import check_reload
+from tslint.deploy.runtime.saved import Checked, ModelCall, Saved
+from tslint.dynamic.artifact import Artifact, Unchecked
+from tslint.dynamic.building import declared, specs
+from tslint.dynamic.devices.device import is_simulated
+from tslint.dynamic.interception.records import Save
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+
+
+def hook(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
+    """Fresh reload, `--optimize` and `--warmup`, for an artifact that was made here."""
+    if artifact.target == "onnx":
+        return
+    settings, subject, example = bench.settings, bench.subject, artifact.example
+    is_wrapped = artifact.target != "script"
+    if is_wrapped:
+        call = ModelCall(bench.arguments(example), {}, describe(example))
+    else:
+        keywords = {**example.kwargs, **subject.constants}
+        call = ModelCall(example.args, keywords, describe(example), subject.method)
+
+    def eager() -> object:
+        return bench.entry(bench.fresh()) if is_wrapped else bench.fresh()
+
+    saved = Saved(
+        artifact.path,
+        "the saved model",
+        subject.name,
+        artifact.target,
+        bench.entry_span,
+        call,
+        "cpu" if bench.simulated else settings.device,
+        settings.seed,
+    )
+    # What a script saves is reloaded at its own save.
+    checked = Checked() if settings.run else check_reload(saved, settings.timeout)
+    saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
+    checked += check_serving(saved, call, settings, eager)
+    artifact.remarks.extend(checked.remarks)
+    artifact.remarks.extend(item.message for item in checked.findings if not item.evidence)
+    yield from (_as_fault(item) for item in checked.findings if item.evidence)
+    if checked.unchecked:
+        raise Unchecked(checked.unchecked)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Newer versions of torch warn at every use of TorchScript, and these uses are tslint's."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@_quiet()
+def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Settings) -> Report:
+    """Reload what an export script saved: for a save in a loop, the last of each name."""
+    checked = Checked()
+    for save in {(save.span, save.shown): save for save in saves}.values():
+        if save.format != "onnx":
+            checked += check_reload(_saved(save, settings), settings.timeout, always=True)
+    errors = (checked.unchecked,) if checked.unchecked else ()
+    return Report(checked.findings, errors=errors, remarks=checked.remarks)
+
+
+@_quiet()
+def run_archive(path: Path, settings: Settings) -> Report:
+    inputs = specs.parse_inputs(settings.inputs)
+
+    def series(start: Mapping[str, int]) -> Iterator[ModelCall]:
+        for sizes in (start, *_other_sizes(start)[: settings.probes]):
+            call = _call(declared.example_at(inputs, sizes, settings.seed))
+            is_multiple = all(sizes[name] % max(size, 1) == 0 for name, size in start.items())
+            yield replace(call, may_be_refused=not is_multiple)
+
+    starts = list(declared.size_choices(inputs, {})) if inputs else []
+    return check_archive(path, map(series, starts), settings, varies=any(starts))
+
+
+def _other_sizes(start: Mapping[str, int]) -> list[dict[str, int]]:
+    """Each name alone, doubled first, as an odd size is the likeliest to be refused by design."""
+    others = {name: (size * 2, max(size // 2, 1), size + 1) for name, size in start.items()}
+    found = [{**start, name: others[name][turn]} for turn in range(3) for name in start]
+    return [sizes for at, sizes in enumerate(found) if sizes != start and sizes not in found[:at]]
+
+
+def _saved(save: Save, settings: Settings) -> Saved:
+    target: Target = "export" if save.format == "export" else "trace"
+    with suppress(UnreadableArchiveError):
+        target = read_archive(save.path, needs_only=True).target
+    call = None
+    if save.inputs:
+        with suppress(Exception):
+            call = _call(Example(*torch.load(save.inputs, weights_only=False)))
+    return Saved(
+        save.path,
+        save.shown,
+        save.model or save.shown,
+        target,
+        save.span,
+        call,
+        "cpu" if is_simulated(settings) else settings.device,
+        settings.seed,
+        save.optimised_at,
+    )
+
+
+def _call(example: Example) -> ModelCall:
+    return ModelCall(tuple(example.args), example.kwargs, describe(example))
+
+
+def _as_fault(finding: Finding) -> Fault:
+    evidence = finding.evidence[0]
+    return Fault(
+        finding.code,
+        finding.span,
+        finding.message,
+        evidence.message,
+        failed_with=evidence.failed_with,
+        related=finding.related,
+        help=finding.help,
+        severity=finding.severity,
+    )

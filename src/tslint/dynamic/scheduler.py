@@ -1,0 +1,202 @@
+"""One dynamic pass, in the parent: choose the jobs, run them in the sandbox, join the results."""
+
+import contextlib
+import importlib.util
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tslint import deploy
+from tslint.core.errors import UsageError
+from tslint.core.finding import ModuleClass
+from tslint.core.report import Report
+from tslint.core.settings import Settings
+from tslint.dynamic.building import specs
+from tslint.dynamic.discovery.hierarchy import Hierarchy
+from tslint.dynamic.jobs import (
+    ArchiveJob,
+    DiscoveredJob,
+    ExpectedModel,
+    Job,
+    NamedJob,
+    ScriptJob,
+    Simulation,
+    Unimportable,
+    settings_entry,
+)
+from tslint.dynamic.reconcile import reconcile
+from tslint.dynamic.results import Examination
+from tslint.dynamic.sandbox import Channel, Pool, Task, TaskResult
+from tslint.dynamic.starting import make_pool
+
+_MOST_NAMES = 5
+
+NO_TORCH = (
+    "the dynamic pass needs PyTorch, which this Python lacks; install tslint in the environment "
+    "that runs your models, or add torch with `pip install torch`"
+)
+NO_GPU = (
+    "--no-simulate: PyTorch finds no CUDA device here; run on a machine with a GPU, "
+    "or drop the flag to use a simulated one"
+)
+NO_MODEL = "no model was run: no nn.Module class with a forward was found; name one with --model"
+
+
+def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Report:
+    jobs = list(named_jobs(report, settings, archives))
+    if not importlib.util.find_spec("torch"):
+        return _with_error(report, NO_TORCH)
+    hierarchy = Hierarchy(() if jobs else report.modules)
+    discovered = [DiscoveredJob(settings, report.findings, each) for each in hierarchy.outermost()]
+    if not jobs and not discovered:
+        return report if archives else replace(report, remarks=(*report.remarks, NO_MODEL))
+    try:
+        pool = make_pool(settings, map(_source_of, (*jobs, *discovered)))
+    except (ImportError, OSError) as error:
+        if "torch" in sys.modules:
+            raise
+        return _with_error(report, f"PyTorch cannot be imported ({error}); install it again")
+    if not settings.simulate and settings.device != "cpu" and not _has_gpu(pool):
+        return _with_error(report, NO_GPU)
+    results = _Results(settings)
+    results.run(pool, jobs)
+    while discovered:
+        results.run(pool, discovered)
+        inner = hierarchy.next_inner(results.checked_classes(), results.unimportable)
+        discovered = [DiscoveredJob(settings, report.findings, each) for each in inner]
+    if left_out := hierarchy.left_out(results.checked_classes()):
+        results.extras.append(Report(remarks=(_not_run(left_out),)))
+    return results.joined_to(report)
+
+
+def _not_run(classes: Sequence[ModuleClass]) -> str:
+    names = ", ".join(each.name for each in classes[:_MOST_NAMES])
+    more = f" and {len(classes) - _MOST_NAMES} more" if len(classes) > _MOST_NAMES else ""
+    return f"in no model that ran: {names}{more}; name a model that has them with --model"
+
+
+def named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:
+    specs.parse_inputs(settings.inputs)
+    if settings.run is not None:
+        yield ScriptJob(settings, report.findings, _command(settings.run))
+    for model in settings.models:
+        specs.validate(model)
+        yield NamedJob(settings, report.findings, model)
+    for path in filter(deploy.is_runnable, archives):
+        yield ArchiveJob(settings, (), path)
+
+
+def _command(text: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
+    except ValueError as error:
+        raise UsageError(f"--run {text!r}: {str(error).lower()}; quote it as for a shell") from None
+    if words and re.fullmatch(r"python[\d.]*(\.exe)?", Path(words[0]).name):
+        words = words[1:]
+    if words in ([], ["-m"]):
+        raise UsageError("--run needs a script, such as --run 'export.py --weights best.pt'")
+    if words[0] != "-m" and not Path(words[0]).is_file():
+        raise UsageError(f"--run: there is no script {words[0]}; give its path from here")
+    return tuple(words)
+
+
+def _source_of(job: Job) -> str:
+    if isinstance(job, DiscoveredJob):
+        path: Path | None = job.found.path
+    elif isinstance(job, NamedJob):
+        path = specs.model_file(job.model)
+    else:
+        return ""
+    with contextlib.suppress(OSError):
+        return path.read_text(errors="replace") if path else f"import {job.name}"
+    return ""
+
+
+def _look_for_gpu(channel: Channel) -> None:
+    import torch
+
+    channel.send(torch.cuda.is_available())
+
+
+def _has_gpu(pool: Pool) -> bool:
+    return True in pool.run([Task("CUDA", _look_for_gpu)])[0].messages
+
+
+def _with_error(report: Report, error: str) -> Report:
+    return replace(report, errors=(*report.errors, error))
+
+
+@dataclass
+class _Results:
+    settings: Settings
+    examinations: list[Examination] = field(default_factory=list)
+    extras: list[Report] = field(default_factory=list)
+    unimportable: set[Path] = field(default_factory=set)
+
+    def run(self, pool: Pool, jobs: Sequence[Job]) -> None:
+        for job, outcome in zip(jobs, pool.run([job.task() for job in jobs]), strict=True):
+            self.examinations += [
+                each for each in outcome.messages if isinstance(each, Examination)
+            ]
+            self.extras += [each for each in outcome.messages if isinstance(each, Report)]
+            if outcome.failure:
+                self._add_failure(job, outcome, outcome.failure)
+            is_unimportable = outcome.is_shared or Unimportable() in outcome.messages
+            if isinstance(job, DiscoveredJob) and is_unimportable:
+                self.unimportable.add(job.found.path)
+
+    def checked_classes(self) -> set[tuple[Path, str]]:
+        """Every class in a model that ran."""
+        return {
+            part
+            for each in self.examinations
+            if any(outcome.faults or not outcome.unchecked for outcome in each.outcomes)
+            for part in each.classes
+        }
+
+    def joined_to(self, report: Report) -> Report:
+        report = reconcile(report, self.examinations, self.settings)
+        for extra in self.extras:
+            faulty = {name for each in extra.findings if each.fails_run for name in each.models}
+            models = (
+                replace(model, verdict="faulty", reason=None) if model.name in faulty else model
+                for model in report.models
+            )
+            report = replace(
+                report,
+                findings=deploy.merge_confirmed(report.findings, extra.findings),
+                models=(*models, *extra.models),
+                errors=(*report.errors, *extra.errors),
+                remarks=(*report.remarks, *extra.remarks),
+            )
+        is_empty = not report.models and not report.errors
+        return replace(report, remarks=(*report.remarks, NO_MODEL)) if is_empty else report
+
+    def _add_failure(self, job: Job, outcome: TaskResult, reason: str) -> None:
+        results = (each for each in outcome.messages if isinstance(each, Examination))
+        done = {(each.name, part.target) for each in results for part in each.outcomes}
+        expected = [each for each in outcome.messages if isinstance(each, ExpectedModel)]
+        if outcome.is_our_fault:
+            advice = "; please report it, with the output under TSLINT_TRACEBACK=1"
+            self.extras.append(Report(errors=(f"{job.name}: {reason}{advice}",)))
+        elif isinstance(job, ScriptJob):
+            self.extras.append(Report(errors=(f"--run {job.name}: {reason}",)))
+        if not isinstance(job, ScriptJob):
+            expected = expected or [ExpectedModel(job.name, self.settings.targets)]
+        is_named = not isinstance(job, DiscoveredJob)
+        self.examinations += [
+            Examination.failed(
+                model.name,
+                model.targets,
+                reason,
+                device=self.settings.device,
+                simulated=Simulation(True) in outcome.messages,
+                named=is_named,
+                settings_entry=None if is_named else settings_entry(self.settings, job.name),
+            )
+            for model in expected
+            if (model.name, model.targets[0]) not in done
+        ]

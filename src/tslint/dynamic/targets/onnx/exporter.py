@@ -1,0 +1,190 @@
+"""The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from tslint.catalogue.export import TRANSLATION_MISMATCH
+from tslint.dynamic.artifact import Artifact, Mismatch, Unchecked
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import copied, describe
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.onnx import dropped_guards, runtime
+from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program.capture import GuardedArtifact, Packed
+from tslint.dynamic.targets.program.errors import node_source, operator_of
+from tslint.dynamic.targets.program.guard_faults import guard_faults
+from tslint.dynamic.targets.program.guarded import GuardedExporter
+from tslint.dynamic.tracing.blame import frozen_values
+from tslint.dynamic.tracing.flips import flipping_inputs, too_large
+from tslint.dynamic.tracing.tracer import Tracer
+
+if TYPE_CHECKING:
+    from tslint.dynamic.targets.program.guards import Guard
+
+_STEP = "torch.onnx.export"
+_INSTALL = "run `pip install onnx onnxruntime onnxscript`"
+
+
+class OnnxExporter(GuardedExporter):
+    target = "onnx"
+    noun = "the ONNX model"
+
+    def unavailable(self) -> str | None:
+        missing = (name for name in ("onnx", "onnxruntime") if find_spec(name) is None)
+        return next((f"`{name}` is missing; {_INSTALL}" for name in missing), None)
+
+    def traces(self, bench: Bench) -> bool:
+        return bench.settings.onnx_legacy or bench.subject.options.get("dynamo") is False
+
+    def export(self, bench: Bench) -> Artifact:
+        opset = bench.settings.onnx_opset or bench.subject.options.get("opset_version")
+        _check_requirements(bench, opset, self.traces(bench))
+        path, module = bench.folder / "model.onnx", bench.entry(bench.fresh())
+        example = bench.example  # Unlike `torch.export`, it keeps a size of 1 dynamic.
+        export = _export_by_tracing if self.traces(bench) else _export
+        exported, guards = export(bench, module, example, path, opset)
+        session = runtime.load(bench, path)
+
+        def run(given: Example) -> Any:
+            return runtime.run(session, bench.arguments(given))
+
+        artifact = GuardedArtifact(
+            self.target, path, run, example, session, own_random=True, guards=guards
+        )
+        artifact.program = exported
+        if opset and (written := runtime.opset_of(path)) != opset:
+            artifact.faults.append(runtime.wrong_opset(bench, opset, written))
+        return artifact
+
+    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
+        assert isinstance(artifact, GuardedArtifact)
+
+        def is_right(example: Example) -> bool:
+            return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
+
+        tracer = Tracer(bench)
+        if not self.traces(bench):
+            yield from super().further_inputs(bench, artifact)
+            yield from dropped_guards.far_inputs(tracer, artifact)
+        # A size held at one number leaves no guard for what Python then does with it.
+        if self.traces(bench) or any(each.steers and each.specialises for each in artifact.guards):
+            yield from flipping_inputs(tracer, is_right)
+        if tracer.unreached:
+            artifact.remarks.append(too_large(min(tracer.unreached)))
+
+    def explain(
+        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+    ) -> Iterable[Fault]:
+        if not self.traces(bench):
+            return super().explain(bench, artifact, mismatches)
+        assert isinstance(artifact, GuardedArtifact)
+        artifact.harmed = True
+        return list(frozen_values(Tracer(bench), artifact.example, mismatches))
+
+    def blame(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        # ONNX drops the guards, so a broken one does harm only if it steered what was recorded.
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in artifact.guards if guard.steers and guard.fails(sizes)]
+        passed = [bench.sizes(probe) for probe in bench.probes if probe not in artifact.failing]
+        always = [guard for guard in broken if not any(map(guard.fails, passed))]
+        return guard_faults(bench, always or broken, mismatch)
+
+    def search(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+        if faults := super().search(bench, artifact, mismatch):
+            return faults
+        given = bench.arguments(copied(mismatch.example))
+        if node := runtime.first_difference(artifact.program, artifact.path, given):
+            return [_translation_fault(bench, node, mismatch)]
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in artifact.guards if guard.sites and guard.fails(sizes)]
+        return guard_faults(bench, broken[:1], mismatch)
+
+
+def _translation_fault(bench: Bench, node: torch.fx.Node, mismatch: Mismatch) -> Fault:
+    span, *callers = node_source(bench, node) or [bench.entry_span]
+    name = operator_of(node)
+    corner = _undefined_corner(bench, node, mismatch.example)
+    when = f" for {corner}" if corner else ""
+    return Fault(
+        TRANSLATION_MISMATCH.code,
+        span,
+        f"ONNX Runtime computes `{name}` differently from torch{when}",
+        mismatch.description,
+        describe(mismatch.example),
+        severity="note" if corner else None,
+        help=f"do not rely on the result for {corner}" if corner else None,
+        callers=tuple(callers),
+    )
+
+
+def _undefined_corner(bench: Bench, node: torch.fx.Node, example: Example) -> str | None:
+    """Inputs for which no answer is the right one, so that a difference is no fault."""
+    name = operator_of(node)
+    if name in ("topk", "sort") and getattr(node.meta.get("val"), "dtype", None) == torch.int64:
+        return "equal values"
+    blank = any(not (t.is_floating_point() or t.any()) for t in bench.arguments(example))
+    if name == "scaled_dot_product_attention" and blank and example not in bench.planner.examples:
+        return "a mask that hides everything"
+    return None
+
+
+def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
+    if not legacy and (reason := capture.missing_export()):
+        raise Unchecked(f"{reason}, or set `onnx-legacy`")
+    if not legacy and find_spec("onnxscript") is None:
+        raise Unchecked(f"`onnxscript` is missing; {_INSTALL}")
+    if opset and opset > (newest := runtime.newest_opset()):
+        raise Unchecked(f"the installed onnx knows opsets up to {newest}; lower `onnx-opset`")
+    for tensor in (*bench.arguments(bench.example), *bench.eager(bench.example)):
+        if tensor.dtype == torch.bfloat16 or tensor.is_complex():
+            raise Unchecked(f"ONNX Runtime cannot be handed {tensor.dtype}; use real float32")
+
+
+def _export(
+    bench: Bench, module: Any, example: Example, path: Path, opset: int | None
+) -> tuple[Any, list["Guard"]]:
+    arguments = bench.arguments(example)
+    export = partial(
+        torch.onnx.export,
+        f=path,
+        input_names=runtime.input_names(arguments),
+        opset_version=opset,
+        dynamo=True,
+        verbose=False,
+    )
+    return capture.exported_with_guards(
+        bench, _STEP, Packed(module), Packed.call(arguments), export
+    )
+
+
+def _export_by_tracing(
+    bench: Bench, module: Any, example: Example, path: Path, opset: int | None
+) -> tuple[None, list["Guard"]]:
+    arguments = bench.arguments(copied(example))
+    names = runtime.input_names(arguments)
+    axes = {
+        name: {axis: dim for axis, (dim, _) in varying.items()}
+        for name, varying in zip(names, capture.dynamic_axes(bench, arguments), strict=True)
+    }
+    # When it fails, it prints the whole graph from C++.
+    with capture.exporting(bench, _STEP), patched(torch._C, "_jit_onnx_log", lambda *_: None):
+        torch.onnx.export(
+            module,
+            arguments,
+            str(path),
+            input_names=names,
+            dynamic_axes=axes,
+            opset_version=opset,
+            dynamo=False,
+        )
+    return None, []
+
+
+EXPORTER = OnnxExporter()

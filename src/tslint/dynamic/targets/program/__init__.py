@@ -1,0 +1,1 @@
+"""`torch.export`, and what every exporter that is built on it shares."""

@@ -1,0 +1,166 @@
+"""What `torch.export` and the ONNX exporter, which is built on it, have in common."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.devices import device
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import copied, tensors_of
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.program.errors import refusal
+
+if TYPE_CHECKING:
+    from tslint.dynamic.targets.program.guards import Guard, Sizes
+
+_TRIES_PER_GUARD = 12
+
+
+@dataclass
+class GuardedArtifact(Artifact):
+    guards: Sequence["Guard"] = ()
+    program: Any = None
+    """What an ONNX model was translated from."""
+    failing: Sequence[Example] = ()
+    harmed: bool = False
+    """Whether some input showed a fault."""
+
+
+class Packed(torch.nn.Module):
+    """Takes the tensors as one list: torch 2.9 cannot evaluate a guard on `*args`."""
+
+    def __init__(self, entry: torch.nn.Module) -> None:
+        super().__init__()
+        self.entry, self.training = entry, entry.training
+
+    def forward(self, tensors: Sequence[torch.Tensor]) -> Any:
+        return self.entry(*tensors)
+
+    @staticmethod
+    def call(tensors: Sequence[torch.Tensor]) -> Example:
+        return Example((list(tensors),))
+
+
+def missing_export() -> str | None:
+    if hasattr(getattr(getattr(torch, "export", None), "Dim", None), "AUTO"):
+        return None
+    return f"torch {torch.__version__} lacks `torch.export` with `Dim.AUTO`; upgrade torch"
+
+
+def exported_with_guards(
+    bench: Bench, step: str, module: Any, call: Example, export: Callable[..., Any]
+) -> tuple[Any, list["Guard"]]:
+    """Call an exporter with the varying dimensions dynamic. Returns the program and its guards."""
+    from tslint.dynamic.targets.program.shape_guards import GuardLog, forget_recurrent_kernels
+
+    call = copied(call)
+    tensors = tensors_of(call)
+    axes = dynamic_axes(bench, tensors)
+    shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for tensor, varying in zip(tensors, axes, strict=False):
+        if varying:
+            shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
+    log = GuardLog()
+    forget_recurrent_kernels()
+    with exporting(bench, step), log.listening():
+        dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
+        result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
+    exported = getattr(result, "exported_program", result)
+    return exported, log.guards(exported, axes)
+
+
+def dynamic_axes(bench: Bench, tensors: Sequence[torch.Tensor]) -> list[dict[int, tuple[str, int]]]:
+    axes: list[dict[int, tuple[str, int]]] = [{} for _ in tensors]
+    for dim in bench.dims:
+        for index, axis in dim.axes:
+            axes[index][axis] = dim.name, tensors[index].shape[axis]
+    return axes
+
+
+def breaking_inputs(bench: Bench, artifact: Artifact) -> Iterator[Example]:
+    """For each guard that no probe breaks, an input that does and that eager mode takes."""
+    assert isinstance(artifact, GuardedArtifact)
+    start = bench.sizes(artifact.example)
+    covered: list[Sizes] = [bench.sizes(probe) for probe in bench.probes]
+    rejected: list[Sizes] = []
+    for guard in artifact.guards:
+        if guard.excludes_one or any(map(guard.fails, covered)):
+            continue
+        candidates = (s for s in guard.breaking_sizes(start) if within_bounds(bench, s))
+        for sizes in islice(candidates, _TRIES_PER_GUARD):
+            if sizes in rejected:
+                continue
+            if bench.accepts(example := bench.resized(sizes)):
+                covered.append(sizes)
+                yield example
+                break
+            rejected.append(sizes)
+
+
+def within_bounds(bench: Bench, sizes: "Sizes") -> bool:
+    for dim in bench.dims:
+        size = sizes[dim.name]
+        if dim.nearest(size) != size:
+            return False
+    return bench.planner.affordable({dim: sizes[dim.name] for dim in bench.dims}, aimed=True)
+
+
+@contextmanager
+def exporting(bench: Bench, step: str) -> Iterator[None]:
+    """The surroundings of an exporter's call, whose errors become a `Refusal`."""
+    try:
+        with _on_this_machine(bench), quiet(), torch.no_grad():
+            yield
+    except Exception as error:
+        raise refusal(bench, step, error) from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep back the exporters' logs, which run to hundreds of lines for one fault."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(level)
+
+
+@contextmanager
+def _on_this_machine(bench: Bench) -> Iterator[None]:
+    """These exporters cannot run on the simulated GPU, so CUDA is served from the plain CPU."""
+    if (device.has_gpu() and not bench.simulated) or _runs_unaided(bench):
+        yield
+        return
+    with _PlainCpu(), device.serving(replace(bench.settings, device="cpu"), simulate=True):
+        yield
+
+
+def _runs_unaided(bench: Bench) -> bool:
+    try:
+        with torch.no_grad():
+            bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
+    except Exception:
+        return False
+    finally:
+        bench.reset()
+    return True
+
+
+class _PlainCpu(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def plain(value: Any) -> Any:
+            return torch.device("cpu") if isinstance(value, torch.device) else value
+
+        return func(*map(plain, args), **{k: plain(v) for k, v in (kwargs or {}).items()})

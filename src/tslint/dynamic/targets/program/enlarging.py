@@ -1,0 +1,43 @@
+"""Finds an example in which no size is 1, as `torch.export` would fix such a size."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.program.capture import within_bounds
+
+if TYPE_CHECKING:
+    from tslint.dynamic.targets.program.guards import Guard, Sizes
+
+
+def without_ones(bench: Bench) -> Example:
+    """The first example, with each varying size of 0 or 1 raised."""
+    sizes = bench.sizes(bench.example)
+    small = [dim for dim in bench.dims if sizes[dim.name] < 2]
+    if not small:
+        return bench.example
+    raised = (sizes | {dim.name: dim.nearest(n) for dim in small} for n in (2, 3, 4))
+    if example := _first_accepted(bench, (each for each in raised if min(each.values()) > 1)):
+        return example
+    others = (probe for probe in bench.probes if min(bench.sizes(probe).values()) > 1)
+    return next(others, bench.example)
+
+
+def enlarged(bench: Bench, example: Example, guards: Sequence["Guard"]) -> Example | None:
+    """A larger example, where some size inside the model came out as 1."""
+    tripped = [guard for guard in guards if guard.requires_one]
+    # Where a size is fixed outright, as by a pooling kernel, no example is large enough.
+    if not tripped or any(guard.specialises and not guard.requires_one for guard in guards):
+        return None
+    sizes = bench.sizes(example)
+    dims = [dim for dim in bench.dims if any(dim.name in guard.dims for guard in tripped)]
+    scaled = (
+        sizes | {d.name: d.nearest(sizes[d.name] * n) for d in dims} for n in (2, 3, 4, 8, 16)
+    )
+    return _first_accepted(bench, (s for s in scaled if all(guard.fails(s) for guard in tripped)))
+
+
+def _first_accepted(bench: Bench, candidates: Iterable["Sizes"]) -> Example | None:
+    allowed = (sizes for sizes in candidates if within_bounds(bench, sizes))
+    return next(filter(bench.accepts, map(bench.resized, allowed)), None)

@@ -1,0 +1,220 @@
+"""Turns what `torch.jit.script` raises into one fault at the line to change."""
+
+import ast
+import dataclasses
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import torch
+
+from tslint.catalogue import script as rules
+from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
+from tslint.core.finding import Span
+from tslint.core.rule import Rule
+from tslint.dynamic.locate import is_user_file, resolved, source_line, span_at, text_stack
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.executed import executed_lines
+from tslint.dynamic.targets.sites import (
+    all_nodes,
+    current_sites,
+    error_locals,
+    span_of,
+)
+
+_FRAME = re.compile(r'^ *File "', re.MULTILINE)
+_ATTRIBUTE = re.compile(r"in attribute '\w+\.(\w+)'|Could not cast attribute '(\w+)'")
+_FOREIGN = re.compile(r'(?s).*?File "(?P<path>[^"]+)".*?\'(?P<name>[\w.]+)\' is being compiled')
+_CLUTTER = re.compile(
+    r" \(of Python compilation unit at: \w+\)| at 0x\w+|__torch__\.|: Unable to cast.*"
+)
+_SIGNATURE = re.compile(r"[\w:.]+\(.*\) -> ")
+_BOILERPLATE = ("The following variants", "The original call", "Traceback of", "Here are some")
+
+_UNTYPED = re.compile(r"(\w+)\([^\n]*\) -> [^\n]*\n[^\n]*\n\s*Inferred '(\w+)' to be of type")
+
+_RULES = {
+    r"\(inferred\)|has no annotation": rules.UNTYPED_PARAMETER,
+    r"Python builtin|Unknown builtin op": rules.UNSCRIPTABLE_CALL,
+    r"holds a `(?!numpy)|python value of type|^Module '\w+' has no": rules.UNSCRIPTABLE_VALUE,
+    r"statically infer the expected size|cannot be used as a tuple": rules.UNKNOWN_LENGTH,
+    r"Wrong type for attribute|previously had type|^Type mismatch": rules.CONFLICTING_TYPE,
+}
+_HELP = {
+    r"numpy\.\w+' object in attribute": "pass Python numbers to the layer: `int(n)`, `math.prod`",
+    r"Inferred '(\w+)' to be of type 'Tensor'": r"annotate `\1`, or it is taken for a tensor",
+    r"Tensor \(inferred\)": "annotate the parameter, or it is taken for a tensor",
+    r"closed over global": "pass the value as an argument, or keep it in an attribute",
+    r"failed to convert Python type": "keep tensors, numbers, strings or modules in attributes",
+    r"cannot compile": "use torch operators and `NamedTuple`s, or compute the value in `__init__`",
+    r"Module '\w+' has no attribute '(\w+)' *:": r"set `self.\1` in `__init__`, not in the class",
+    r"Could not export Python function": "use plain operators in place of the Python call",
+    r"Unsupported value kind: Tensor": "annotate a default of `None` as `Optional[Tensor]`",
+    r"Could not cast attribute": "annotate the parameters of the attribute's `__init__`",
+    r"'scale_factor' but instead found type 'int'": "write the factor as a float, such as `2.0`",
+}
+
+
+def compile_fault(bench: Bench, error: BaseException) -> Fault:
+    text = str(error)
+    said, stack = gist(text) or type(error).__name__, text_stack(text)
+    message = said
+    if not stack:
+        message, stack = _placed(bench, error, said)
+    elif (foreign := _FOREIGN.match(text)) and not is_user_file(foreign["path"]):
+        message = f"it cannot compile `{foreign['name']}` ({said})"
+    elif untyped := _UNTYPED.search(text):
+        stack = (*_parameter(bench, untyped[1], untyped[2]), *stack)
+    rule = _rule(error, message)
+    return Fault(
+        rule.code,
+        stack[0] if stack else bench.entry_span,
+        f"TorchScript refuses this: {message}",
+        f"`torch.jit.script` raises {type(error).__name__}: {said}",
+        help=_help(f"{message} {text}") if rule is not PYTHON_AUTOGRAD_FUNCTION else None,
+        callers=stack[1:],
+    )
+
+
+def _rule(error: BaseException, message: str) -> Rule:
+    if _is_autograd_function(str(error)):
+        return PYTHON_AUTOGRAD_FUNCTION
+    if isinstance(error, torch.jit.frontend.NotSupportedError):
+        return rules.UNSCRIPTABLE_SYNTAX
+    if message.startswith("it cannot compile"):
+        return rules.UNSCRIPTABLE_CALL
+    fitting = (rule for pattern, rule in _RULES.items() if re.search(pattern, message))
+    return next(fitting, rules.SCRIPT_FAILURE)
+
+
+def _parameter(bench: Bench, function: str, name: str) -> list[Span]:
+    """The compiler points at the call, but the annotation is missing from the definition."""
+    ran = executed_lines(bench)
+    return [
+        span_of(path, parameter)
+        for path in dict.fromkeys(path for path, _ in ran)
+        for node in all_nodes(path)
+        if isinstance(node, ast.FunctionDef) and node.name == function
+        if any((path, statement.lineno) in ran for statement in node.body)
+        for parameter in node.args.args
+        if parameter.arg == name and parameter.annotation is None
+    ][:1]
+
+
+def _is_autograd_function(text: str) -> bool:
+    stack = text_stack(text)
+    unsaved = "Python function call" in text or "apply" in gist(text)
+    return unsaved and bool(stack) and ".apply(" in source_line(stack[0].path, stack[0].line)
+
+
+def gist(text: str) -> str:
+    """The cause, out of a message that may list every overload and quote the source."""
+    lines = (line.strip(" :") for line in _FRAME.split(text)[0].splitlines())
+    said = [
+        line
+        for line in lines
+        if line and not _SIGNATURE.match(line) and not line.startswith(_BOILERPLATE)
+    ]
+    if len(said) > 1 and said[0].startswith("Arguments for call are not valid"):
+        return f"no overload takes these arguments. {said[1].rstrip('.')}"
+    first = _CLUTTER.sub("", "".join(said[:1]))
+    if unconverted := re.match(r".* attribute '(\w+)' \(This .* Python type: '([\w.]+)'", first):
+        return "attribute `{}` holds a `{}`, which has no TorchScript type".format(
+            *unconverted.groups()
+        )
+    return re.split(r"(?<=[\w')])\. (?=[A-Z])(?!Expected)", first)[0].rstrip(". :")
+
+
+def _help(text: str) -> str | None:
+    found = ((re.search(pattern, text), advice) for pattern, advice in _HELP.items())
+    return next((match.expand(advice) for match, advice in found if match), None)
+
+
+def _placed(bench: Bench, error: BaseException, message: str) -> tuple[str, tuple[Span, ...]]:
+    """Place an error that names no line, by what the compiler was working on."""
+    attribute, foreign = _ATTRIBUTE.search(str(error)), None
+    for subject in _in_progress(error):
+        is_module = isinstance(subject, torch.nn.Module)
+        if is_module and attribute:
+            stack = _assignment(bench, type(subject), attribute[1] or attribute[2], subject)
+            if stack:
+                return message, stack
+        if "Unsupported value kind" in message and (found := _untyped_default(subject)):
+            return found
+        nodes = _source_nodes(type(subject) if is_module else subject)
+        if not nodes or dataclasses.is_dataclass(subject):
+            foreign = getattr(subject, "__name__", foreign)
+            continue
+        if use := next((span for node, span in nodes if _mentions(node, foreign)), None):
+            return f"it cannot compile `{foreign}`", (use,)
+        return message, (span_at(nodes[0][1].path, nodes[0][1].line),)
+    return message, ()
+
+
+def _untyped_default(subject: Any) -> tuple[str, tuple[Span, ...]] | None:
+    """The compiler trips over such a default where the function is called without it."""
+    is_module = isinstance(subject, torch.nn.Module)
+    for definition in dict.fromkeys(map(type, subject.modules())) if is_module else [subject]:
+        for node, span in _source_nodes(definition):
+            compiled = isinstance(node, ast.FunctionDef) and node.name != "__init__"
+            if compiled and (name := _bare_none_default(node)):
+                message = f"`{name}` defaults to `None` but has no annotation"
+                return message, (span_at(span.path, span.line),)
+    return None
+
+
+def _bare_none_default(function: Any) -> str | None:
+    pairs = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
+    for argument, default in pairs:
+        if argument.annotation is None and getattr(default, "value", ...) is None:
+            return str(argument.arg)
+    return None
+
+
+def _in_progress(error: BaseException) -> Iterator[Any]:
+    """The functions, classes and modules being compiled, innermost first."""
+    for variables in error_locals(error):
+        for name in ("fn", "obj", "cls", "nn_module"):
+            if callable(variables.get(name)):
+                yield variables[name]
+
+
+def _source_nodes(definition: Any) -> list[tuple[ast.AST, Span]]:
+    """All that lies in a function or class of the user's, with its base classes."""
+    nodes: list[tuple[ast.AST, Span]] = []
+    for part in getattr(definition, "__mro__", (definition,)):
+        with suppress(OSError, TypeError):
+            path = resolved(inspect.getfile(part))
+            lines, first = inspect.getsourcelines(part)
+            if is_user_file(path):
+                inside = (n for n in all_nodes(path) if first <= n.lineno < first + len(lines))
+                nodes += [(node, span_of(path, node)) for node in inside]
+    return nodes
+
+
+def _mentions(node: ast.AST, name: str | None) -> bool:
+    return name is not None and name in (getattr(node, "attr", None), getattr(node, "id", None))
+
+
+def _assignment(bench: Bench, owner: type, name: str, module: Any) -> tuple[Span, ...]:
+    """Build the model again, to see which line gave a module this attribute."""
+    wanted = _types(getattr(module, name, None))
+    stacks = []
+    assign = torch.nn.Module.__setattr__
+
+    def watch(self: torch.nn.Module, key: str, value: Any) -> None:
+        if type(self) is owner and key == name and _types(value) == wanted:
+            stacks.append(tuple(site.span for site in current_sites()))
+        assign(self, key, value)
+
+    with patched(torch.nn.Module, "__setattr__", watch), bench.running():
+        bench.subject.build()
+    return next(iter(stacks), ())
+
+
+def _types(value: Any) -> object:
+    return [*map(_types, value)] if isinstance(value, tuple | list) else type(value).__name__

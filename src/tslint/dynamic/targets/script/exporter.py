@@ -1,0 +1,124 @@
+"""The `script` target: `torch.jit.script`, saved and loaded again."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from tslint.catalogue.script import SCRIPT_FAILURE
+from tslint.core.finding import Finding
+from tslint.dynamic.artifact import Artifact, Mismatch, Refusal
+from tslint.dynamic.devices import device
+from tslint.dynamic.locate import is_user_file, statement_key, summary, text_stack
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.results import Clearance, Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.base import Exporter
+from tslint.dynamic.targets.executed import entered
+from tslint.dynamic.targets.modes import mode_faults
+from tslint.dynamic.targets.script.errors import compile_fault
+from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
+
+
+class ScriptExporter(Exporter):
+    target = "script"
+    noun = "the scripted model"
+
+    def unavailable(self) -> str | None:
+        if hasattr(getattr(torch, "jit", None), "script"):
+            return None
+        return f"torch {torch.__version__} has no `torch.jit.script`; use `--target export`"
+
+    def export(self, bench: Bench) -> Artifact:
+        model, path = bench.fresh(), bench.folder / "script.pt"
+        method, constants = bench.subject.method, bench.subject.constants
+        try:
+            with _exported(model, method):
+                scripted = torch.jit.script(model)
+            torch.jit.save(scripted, path)
+            loaded = torch.jit.load(path)  # type: ignore[no-untyped-call]
+        except Exception as error:
+            raise Refusal(*_refused(bench, model, error)) from error
+        real = device.has_gpu() and not bench.simulated
+        served = loaded if real else served_on_cpu(loaded, method)
+
+        def run(given: Example) -> Any:
+            return getattr(served, method)(*given.args, **given.kwargs, **constants)
+
+        pins = list(pin_faults(bench, scripted))
+        return Artifact(self.target, path, run, bench.example, loaded, pins)
+
+    def explain(
+        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+    ) -> Iterable[Fault]:
+        faults = []
+        for mismatch in mismatches:
+            if mismatch.error is None:
+                continue
+            stack = text_stack(str(mismatch.error))[::-1] or (bench.entry_span,)
+            fault = Fault(
+                SCRIPT_FAILURE.code,
+                stack[0],
+                f"this compiles, but then raises {summary(mismatch.error)}",
+                mismatch.description,
+                describe(mismatch.example),
+                callers=stack[1:],
+            )
+            faults.append(fault)
+        return _one_per_statement(faults) or mode_faults(bench, self.target, mismatches[0])
+
+    def clear(
+        self,
+        bench: Bench,
+        artifact: Artifact,
+        matches: Sequence[Example],
+        suspects: Sequence[Finding],
+    ) -> Iterator[Clearance]:
+        refusals = [finding for finding in suspects if matches and finding.code.startswith("TSL7")]
+        for finding in entered(bench, refusals):
+            yield Clearance(finding.code, finding.span, "it compiles, and matches eager mode")
+
+
+@contextmanager
+def _exported(model: Any, method: str) -> Iterator[None]:
+    """Mark the method as `@torch.jit.export` would, for as long as it takes to compile."""
+    marks = getattr(getattr(type(model), method, None), "__dict__", None)
+    if method == "forward" or not isinstance(marks, dict):
+        yield
+        return
+    before = dict(marks)
+    torch.jit.export(getattr(type(model), method))
+    try:
+        yield
+    finally:
+        marks.clear()
+        marks.update(before)
+
+
+def _refused(bench: Bench, model: Any, error: Exception) -> list[Fault]:
+    """The compiler stops at its first error, so each kind of submodule is also tried alone."""
+    faults = [compile_fault(bench, error)]
+    parts = list(model.modules())[1:] if isinstance(model, torch.nn.Module) else []
+    for part in {type(part): part for part in parts}.values():
+        code = getattr(part.forward, "__code__", None)
+        if code is None or not is_user_file(code.co_filename):
+            continue
+        try:
+            torch.jit.script(part)
+        except Exception as other:
+            # A class that failed once stays half compiled, and then fails for that reason.
+            if text_stack(str(other)) and not re.search("redefine|already defined", str(other)):
+                faults.append(compile_fault(bench, other))
+    # A library that takes `**kwargs` everywhere would otherwise fill the report.
+    kinds = {(fault.span.path, fault.message): fault for fault in reversed(faults)}
+    return _one_per_statement(list(kinds.values())[::-1])
+
+
+def _one_per_statement(faults: Sequence[Fault]) -> list[Fault]:
+    return list({statement_key(fault.span): fault for fault in reversed(faults)}.values())
+
+
+EXPORTER = ScriptExporter()

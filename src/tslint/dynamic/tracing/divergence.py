@@ -1,0 +1,151 @@
+"""Blame for a mismatch that no recorded value explains."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import Any
+
+from torch import Tensor
+
+from tslint.catalogue import data, shape
+from tslint.core.finding import Related, Span
+from tslint.core.rule import Rule
+from tslint.dynamic import internals, locate
+from tslint.dynamic.artifact import Mismatch
+from tslint.dynamic.devices.pins import node_lines
+from tslint.dynamic.internals import Graph, Value
+from tslint.dynamic.probing import compare, inputs, state
+from tslint.dynamic.results import Fault
+from tslint.dynamic.tracing.recording import same
+from tslint.dynamic.tracing.tracer import Tracer
+
+_Lines = tuple[tuple[str, int], ...]
+
+
+def divergence_fault(tracer: Tracer, graph: Graph, mismatch: Mismatch) -> Fault | None:
+    attempt = tracer.trace(mismatch.example)
+    output = attempt.recording.output
+    if output is None or compare.difference(tracer.bench.eager(mismatch.example), output):
+        if forks := _forks(tracer, mismatch):
+            return _fork_fault(forks, mismatch)
+    elif attempt.module is not None and (stack := _other_constant(graph, attempt.module)):
+        message = "a constant that the trace records here depends on the input"
+        return _fault(shape.FROZEN_CONSTANT, stack, message, mismatch)
+    if stack := locate.text_stack(str(mismatch.error or ""))[:1]:
+        return _fault(shape.FROZEN_CONSTANT, stack, "the trace fails here", mismatch)
+    return None
+
+
+def _fault(rule: Rule, stack: tuple[Span, ...], message: str, mismatch: Mismatch) -> Fault:
+    given = inputs.describe(mismatch.example)
+    return Fault(rule.code, stack[0], message, mismatch.description, given, callers=stack[1:])
+
+
+def _other_constant(graph: Graph, module: Any) -> tuple[Span, ...]:
+    """The first operator that two traces give different constants."""
+    other_graph = module.inlined_graph
+    other = _constants(other_graph)
+    for key, constants in _constants(graph).items():
+        if key[0] and not all(map(same, constants, other.get(key, constants))):
+            return tuple(locate.span_at(*place) for place in key[0])
+    return ()
+
+
+def _constants(graph: Graph) -> dict[tuple[_Lines, str], list[Any]]:
+    found: dict[tuple[_Lines, str], list[Any]] = {}
+    for node in graph.nodes():
+        if not node.kind().startswith("prim::"):
+            values: list[Value] = []
+            for value in node.inputs():
+                is_list = value.node().kind() == "prim::ListConstruct"
+                values += value.node().inputs() if is_list else [value]
+            found.setdefault((node_lines(node), node.kind()), []).extend(
+                value.toIValue() for value in values if value.node().kind() == "prim::Constant"
+            )
+    return found
+
+
+@dataclass
+class _Visit:
+    """One call of one of the user's functions."""
+
+    code: CodeType
+    lines: list[int] = field(default_factory=list)
+    returned: list[Tensor] = field(default_factory=list)
+
+
+def _forks(tracer: Tracer, mismatch: Mismatch) -> list[Span]:
+    """Where the first function whose result differs under the tracer takes another way.
+
+    The last place is the one to blame: the end of what only the tracer computes, if there is any.
+    """
+    bench, example = tracer.bench, mismatch.example
+    state.replayed(bench, tracer.history)
+    eager: dict[CodeType, list[_Visit]] = {}
+    for visit in _visits(lambda: state.next_result(bench, example)):
+        eager.setdefault(visit.code, []).append(visit)
+    traced = _visits(lambda: tracer.replay(example, tracer.record(example), ()))
+    for visit in traced:
+        twin = eager[visit.code].pop(0) if eager.get(visit.code) else None
+        if (
+            twin
+            and twin.returned
+            and visit.returned
+            and state.differ(twin.returned, visit.returned)
+        ):
+            file, computed = visit.code.co_filename, tracer.record(example).lines
+            lines = _partings(twin.lines, visit.lines) or [visit.code.co_firstlineno]
+            if "isinstance" not in locate.source_line(locate.resolved(file), lines[-1]):
+                own = [n for n in visit.lines if n not in twin.lines and (file, n) in computed]
+                lines += own[-1:]
+            return [locate.span_at(file, line) for line in lines]
+    return []
+
+
+def _partings(eager: list[int], traced: list[int]) -> list[int]:
+    """The lines that both runs reach, and leave for different lines."""
+    steps = [set(zip(lines, [*lines[1:], 0], strict=False)) for lines in (eager, traced)]
+    parting = {line for line, _ in steps[0] ^ steps[1]} & set(eager)
+    return [line for line in dict.fromkeys(traced) if line in parting]
+
+
+def _visits(call: Callable[[], object]) -> list[_Visit]:
+    """In the order in which they return."""
+    finished: list[_Visit] = []
+
+    def enter(frame: FrameType, *_: object) -> Any:
+        visit = _Visit(frame.f_code)
+
+        def step(frame: FrameType, event: str, value: object) -> Any:
+            if event == "line":
+                visit.lines.append(frame.f_lineno)
+            elif event == "return":
+                with internals.unobserved():
+                    visit.returned = compare.leaves(
+                        [t for t in inputs.tensors_in(value) if t.dim()]
+                    )
+                finished.append(visit)
+            return step
+
+        return step if locate.is_user_file(frame.f_code.co_filename) else None
+
+    before = sys.gettrace()
+    sys.settrace(enter)
+    try:
+        call()
+    finally:
+        sys.settrace(before)
+    return finished
+
+
+def _fork_fault(forks: list[Span], mismatch: Mismatch) -> Fault:
+    *earlier, span = forks
+    text = locate.source_line(span.path, span.line)
+    rule = shape.UNTRACED_SIZE_QUERY if "isinstance" in text else data.OUTPUT_MISMATCH
+    message = "under the tracer the code takes another way here, and gives another result"
+    if text.lstrip().startswith(("def ", "@")):
+        message = "this function gives another result under the tracer"
+    related = tuple(Related(other, "the ways part here") for other in earlier)
+    given = inputs.describe(mismatch.example)
+    return Fault(rule.code, span, message, mismatch.description, given, related=related)

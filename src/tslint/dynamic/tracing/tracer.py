@@ -1,0 +1,142 @@
+"""Traces the bench's model under the recorder."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from tslint.core.finding import Span
+from tslint.dynamic import internals
+from tslint.dynamic.devices.pins import node_stack
+from tslint.dynamic.locate import Site
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing import compare, inputs, seeds, state
+from tslint.dynamic.probing.bench import Bench, Entry
+from tslint.dynamic.subject import Example
+from tslint.dynamic.tracing.recorder import Recorder
+from tslint.dynamic.tracing.recording import Recording
+
+
+class _Recorded(BaseException):
+    """Ends a trace whose graph is not needed."""
+
+
+@dataclass
+class Attempt:
+    recording: Recording
+    module: Any = None
+    """The traced module, if there is one."""
+    error: Exception | None = None
+    """What the model or the tracer raised."""
+    unknown_operators: dict[str, tuple[Span, ...]] = field(default_factory=dict)
+    """Looked for only once a trace has failed after the model returned."""
+
+
+class _Traced(Entry):
+    def __init__(self, bench: Bench, around: Callable[[Callable[[], Any]], Any]) -> None:
+        super().__init__(bench.model, bench.subject, bench.example)
+        self.around = around
+
+    def forward(self, *tensors: Tensor) -> Any:
+        return self.around(lambda: Entry.forward(self, *tensors))
+
+
+class Tracer:
+    """Every trace starts from the same state: the model's first, or that after `history`."""
+
+    def __init__(self, bench: Bench, history: Sequence[Example] = ()) -> None:
+        self.bench, self.history = bench, history
+        self.flatten = False
+        """Return the output's tensors in a tuple, for an output that the tracer refuses."""
+        self.unreached: set[int] = set()
+        """Sizes at which a test of the model's should turn, and that were too large to try."""
+        self._recordings: dict[Example, Recording] = {}
+
+    def trace(self, example: Example) -> Attempt:
+        attempt = self._attempt(example, finish=True)
+        self._recordings[example] = attempt.recording
+        return attempt
+
+    def record(self, example: Example) -> Recording:
+        if example not in self._recordings:
+            self._recordings[example] = self._attempt(example, finish=False).recording
+        return self._recordings[example]
+
+    def replay(self, example: Example, earlier: Recording, forced: Collection[Site]) -> Recording:
+        return self._attempt(example, finish=False, earlier=earlier, forced=set(forced)).recording
+
+    def _attempt(
+        self,
+        example: Example,
+        *,
+        finish: bool,
+        earlier: Recording | None = None,
+        forced: Collection[Site] = (),
+    ) -> Attempt:
+        bench, attempt = self.bench, Attempt(Recording())
+
+        def around(forward: Callable[[], Any]) -> Any:
+            recorder = Recorder(sys._getframe(), earlier, forced)
+            recording = attempt.recording = recorder.recording
+            seeds.seed_all(bench.settings.seed)
+            try:
+                with bench.running(), _python_arithmetic(recorder), recorder:
+                    output = forward()
+            except Exception as error:
+                recording.error = error
+                raise
+            with internals.unobserved():
+                recording.output = compare.leaves(output)
+                flat = compare.tensors_within(output)
+            if not finish:
+                raise _Recorded
+            for node in internals.unknown_operators() if self.flatten else ():
+                types = ", ".join(value.type().annotation_str for value in node.inputs())
+                attempt.unknown_operators[f"{node.kind()}({types})"] = node_stack(node)
+            # The tracer refuses an output that no operator made.
+            return tuple(tensor.clone() for tensor in flat) if self.flatten else output
+
+        state.replayed(bench, self.history)
+        strict = bench.subject.options.get("strict", False)
+        given = bench.arguments(inputs.copied(example))
+        entry, trace = _Traced(bench, around), cast(Any, torch.jit.trace)
+        try:
+            with torch.no_grad():
+                if finish or any(
+                    isinstance(m, torch.jit.ScriptModule) for m in bench.state.modules
+                ):
+                    attempt.module = trace(entry, given, check_trace=False, strict=strict)
+                else:  # A function is traced in half the time, as no module tree is built for it.
+                    weights = [tensor for tensor, _ in bench.state.held if tensor.requires_grad]
+                    trace(lambda *_: entry.forward(*given), (*given, *weights), check_trace=False)
+        except _Recorded:
+            pass
+        except Exception as error:
+            attempt.error = error
+        return attempt
+
+
+@contextmanager
+def _python_arithmetic(recorder: Recorder) -> Iterator[None]:
+    """Lets `round` and `divmod` of a traced size be reported without ending the trace."""
+
+    def rounded(size: Tensor, digits: int | None = None) -> Any:
+        error = "TypeError: type Tensor doesn't define __round__ method"
+        recorder.work_around("round", error, sys._getframe(1))
+        return round(size.item(), digits)
+
+    def divided(one: Any, other: Any) -> tuple[Any, Any]:
+        error = "TypeError: unsupported operand type(s) for divmod()"
+        recorder.work_around("divmod", error, sys._getframe(1))
+        return one // other, one % other
+
+    with (
+        patched(Tensor, "__round__", rounded),
+        patched(Tensor, "__divmod__", divided),
+        patched(Tensor, "__rdivmod__", lambda size, other: divided(other, size)),
+    ):
+        yield

@@ -1,0 +1,192 @@
+"""Traces, saves and loads a model. What the tracer refuses is reported, and then worked around."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import nn
+
+from tslint.catalogue import shape
+from tslint.catalogue import trace as rules
+from tslint.core.finding import Related, Span
+from tslint.core.rule import Rule
+from tslint.dynamic import internals, locate
+from tslint.dynamic.artifact import Refusal
+from tslint.dynamic.devices.pins import node_stack
+from tslint.dynamic.probing import inputs
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.tracing.recording import Workaround
+from tslint.dynamic.tracing.tracer import Attempt, Tracer
+
+
+@dataclass
+class Traced:
+    attempt: Attempt
+    graph: Any
+    loaded: Any
+    """The module that was loaded again, or the traced one where it could not be saved."""
+    faults: list[Fault] = field(default_factory=list)
+
+
+def traced(tracer: Tracer, path: Path) -> Traced:
+    bench = tracer.bench
+    faults: list[Fault] = []
+    while (attempt := tracer.trace(bench.example)).error is not None:
+        if attempt.recording.output is not None and not tracer.flatten:
+            tracer.flatten = True
+            faults.append(_output_fault(bench, attempt.error))
+        elif found := [*_unregistered(bench, attempt.error), *_hooked(bench, attempt.error)]:
+            faults += found
+        else:
+            if attempt.recording.output is not None:  # So the output was not the cause.
+                faults = [fault for fault in faults if fault.code != rules.UNTRACEABLE_OUTPUT.code]
+            worked_around = (_workaround_fault(bench, w) for w in attempt.recording.workarounds)
+            fatal = list(_unknown_operators(bench, attempt)) or [_failure(bench, attempt.error)]
+            raise Refusal(*faults, *worked_around, *fatal)
+    faults += (_workaround_fault(bench, w) for w in attempt.recording.workarounds)
+    graph = attempt.module.inlined_graph
+    try:
+        loaded = reloaded(attempt.module, path)
+    except Exception as error:
+        path.unlink(missing_ok=True)
+        loaded = attempt.module
+        faults += list(_python_calls(bench, graph, error)) or [_failure(bench, error)]
+    return Traced(attempt, graph, loaded, faults)
+
+
+def reloaded(module: Any, path: Path) -> Any:
+    jit: Any = torch.jit
+    jit.save(module, path)
+    return jit.load(path)
+
+
+def _fault(bench: Bench, rule: Rule, stack: tuple[Span, ...], message: str, proof: str) -> Fault:
+    span, *callers = stack or (bench.entry_span,)
+    given = inputs.describe(bench.example)
+    return Fault(rule.code, span, message, proof, given, callers=tuple(callers))
+
+
+def _failure(bench: Bench, error: Exception) -> Fault:
+    stack = locate.error_stack(error) or locate.text_stack(str(error))
+    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    if isinstance(error, TypeError) and "Tensor" in str(error):
+        message = "under the tracer a size is a tensor, which this does not take"
+        return _fault(bench, rules.UNTRACEABLE_SIZE_OPERATION, stack, message, proof)
+    return _fault(bench, rules.TRACE_FAILURE, stack, "the model cannot be traced here", proof)
+
+
+def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
+    rule, name = rules.UNTRACEABLE_SIZE_OPERATION, workaround.operator
+    if name == "interpolate":
+        rule = shape.SCALE_FACTOR_FROM_SIZE
+    stack = tuple(s.span for s in workaround.stack if locate.is_user_file(s.code.co_filename))
+    proof = f"eager runs and the tracer raises {workaround.error}"
+    return _fault(bench, rule, stack, f"`{name}` does not take a traced size", proof)
+
+
+def _unknown_operators(bench: Bench, attempt: Attempt) -> Iterator[Fault]:
+    """The tracer can record a call, such as `True ^ tensor`, for which it has no operator."""
+    for operator, stack in attempt.unknown_operators.items():
+        proof = f"eager runs, and TorchScript has no operator {operator}"
+        message = "the tracer records an operation that TorchScript does not have"
+        yield _fault(bench, rules.UNTRACEABLE_CALL, stack, message, proof)
+
+
+def _python_calls(bench: Bench, graph: Any, error: Exception) -> Iterator[Fault]:
+    for node in graph.findAllNodes("prim::PythonOp"):
+        message = f"`{node.pyname()}` runs Python code, which a saved trace cannot hold"
+        proof = f"the model traces, and saving it raises {locate.summary(error)}"
+        yield _fault(bench, rules.PYTHON_AUTOGRAD_FUNCTION, node_stack(node), message, proof)
+
+
+def _output_fault(bench: Bench, error: Exception) -> Fault:
+    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    message = "the tracer refuses this output"
+    return _fault(bench, rules.UNTRACEABLE_OUTPUT, returns_of_output(bench), message, proof)
+
+
+def returns_of_output(bench: Bench) -> tuple[Span, ...]:
+    """The `return` statements that hand on the model's very output, innermost first."""
+    returned: list[tuple[object, locate.Site]] = []
+
+    def on_return(frame: FrameType, event: str, value: object) -> None:
+        if event == "return" and locate.is_user_file(frame.f_code.co_filename):
+            returned.append((value, locate.Site.of(frame)))
+
+    bench.reset()
+    before = sys.getprofile()
+    sys.setprofile(on_return)
+    try:
+        output = bench.call(bench.model, bench.example)
+    finally:
+        sys.setprofile(before)
+    sites = [site for value, site in returned if value is output]
+    sites = sites[-1:] if output is None or isinstance(output, torch.Tensor) else sites
+    return tuple(locate.span_at(site.code.co_filename, site.line) for site in sites)
+
+
+def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
+    """Weights that the tracer cannot reach. Without gradients, it takes them as constants."""
+    if "requires grad as a constant" not in str(error):
+        return
+    model = bench.model
+    registered = {id(p) for p in model.parameters()} if isinstance(model, nn.Module) else set()
+    used = locate.error_stack(error)
+    holders: dict[tuple[nn.Module, str] | None, None] = {}
+    for tensor, holder in bench.state.held:
+        if tensor.requires_grad and tensor.is_leaf and id(tensor) not in registered:
+            tensor.requires_grad_(False)
+            bench.cleanup.callback(tensor.requires_grad_, True)
+            holders[holder] = None
+    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    for holder in holders:
+        assigned = holder and _assignment(type(holder[0]), holder[1])
+        subject = f"`{holder[1]}` holds" if holder else "this uses"
+        message = f"{subject} weights that are not registered with the model"
+        fault = _fault(
+            bench, rules.UNREGISTERED_MODULE, (assigned,) if assigned else used, message, proof
+        )
+        related = tuple(Related(span, "used here") for span in used[:1] if assigned)
+        yield replace(fault, related=related)
+
+
+def _hooked(bench: Bench, error: Exception) -> Iterator[Fault]:
+    """Backward hooks, which are taken off for the rest of the examination."""
+    modules = bench.state.modules if "backward hooks" in str(error) else ()
+    for hooks in (hooks for module in modules for hooks in internals.backward_hooks(module)):
+        for hook in hooks.values():
+            code = getattr(hook, "__code__", None)
+            is_own = code is not None and locate.is_user_file(code.co_filename)
+            stack = (
+                (locate.span_at(code.co_filename, code.co_firstlineno),) if code and is_own else ()
+            )
+            proof = f"eager runs and the tracer raises {locate.summary(error)}"
+            fault = _fault(
+                bench, rules.TRACE_FAILURE, stack, "the model has a backward hook", proof
+            )
+            yield replace(fault, help="remove the hook before tracing")
+        bench.cleanup.callback(hooks.update, dict(hooks))
+        hooks.clear()
+
+
+def _assignment(kind: type, attribute: str) -> Span | None:
+    for base in kind.__mro__:
+        with suppress(TypeError, OSError):
+            path = locate.resolved(inspect.getfile(base))
+            if not locate.is_user_file(path):
+                continue
+            for node in ast.walk(locate.syntax_tree(path)):
+                if isinstance(node, ast.ClassDef) and node.name == base.__name__:
+                    for part in ast.walk(node):
+                        stores = isinstance(getattr(part, "ctx", None), ast.Store)
+                        if stores and isinstance(part, ast.Attribute) and part.attr == attribute:
+                            return locate.span_at(path, part.lineno)
+    return None
