@@ -127,11 +127,11 @@ def test_a_fix_that_crashes_a_discovered_model_says_so(folder, monkeypatch):
 
 
 def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch):
-    from tslint.rules.rewrites import buffers
+    from tslint.rules.rewrites import constant_buffers
 
-    register = buffers._register
+    register = constant_buffers._register
     monkeypatch.setattr(
-        buffers, "_register", lambda d, line: register(d, line.replace("False", "1"))
+        constant_buffers, "_register", lambda d, line: register(d, line.replace("False", "1"))
     )
     write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
     [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", "."))

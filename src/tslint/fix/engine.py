@@ -9,9 +9,9 @@ from tslint.core.files import display_path
 from tslint.core.finding import Edit, Finding
 from tslint.core.report import FixResult
 from tslint.core.source import Source, overlay
+from tslint.fix.edited_source import edited_source
 from tslint.fix.edits import UnfixableError, fits
-from tslint.fix.gains import Look, files_behind, former_lines, gained
-from tslint.fix.rewriting import rewritten
+from tslint.fix.new_findings import LintState, files_behind, former_lines, introduced
 
 MAX_ROUNDS = 100
 _UNSETTLED = "the fixes for this file do not settle"
@@ -63,16 +63,16 @@ class Fixer:
         self._barred = barred or {}
         self.changes = {source.path: Change(source, source) for source in sources}
         self._lint, self._unsafe, self._prove = lint, unsafe, prove
-        self._looks: dict[object, Look] = {}
+        self._states: dict[object, LintState] = {}
 
     def settle(self, findings: Iterable[Finding]) -> None:
-        first, everything = Look(self._sources(), list(findings)), set(self.changes)
-        self._looks[self._state(everything)] = first
+        first, everything = LintState(self._sources(), list(findings)), set(self.changes)
+        self._states[self._state(everything)] = first
         if self._prove:
             self._repeat(lambda each, found: self._fix_one(each, found, set()), everything)
             return
         self._repeat(self._fix_all, everything)
-        new = gained(first, self._look(everything))
+        new = introduced(first, self._lint_state(everything))
         for files in dict.fromkeys(frozenset(files_behind(each)) for each in new):
             self._take_back(first, files)
         # Linting those few shows a fault, unless the way to it starts in yet another file.
@@ -91,13 +91,13 @@ class Fixer:
     def _state(self, paths: Collection[Path]) -> object:
         return frozenset(self.changes.keys() & paths), frozenset(self.contents().items())
 
-    def _look(self, paths: Collection[Path]) -> Look:
+    def _lint_state(self, paths: Collection[Path]) -> LintState:
         state = self._state(paths)
-        if state not in self._looks:
+        if state not in self._states:
             with overlay(self.contents()):
                 findings = list(self._lint([path for path in self.changes if path in paths]))
-            self._looks[state] = Look(self._sources(), findings)
-        return self._looks[state]
+            self._states[state] = LintState(self._sources(), findings)
+        return self._states[state]
 
     def _repeat(
         self,
@@ -107,8 +107,8 @@ class Fixer:
     ) -> None:
         """Takes each file through the step, and lints again, until that changes nothing."""
         linted = everything
-        for _ in range(MAX_ROUNDS + len(self._look(everything).findings)):
-            look = self._look(linted)
+        for _ in range(MAX_ROUNDS + len(self._lint_state(everything).findings)):
+            look = self._lint_state(linted)
             by_file = self._fixable(look.findings)
             for path, change in self.changes.items():
                 # A cure can reach into another file, whose findings are then out of place.
@@ -124,12 +124,12 @@ class Fixer:
         for path in changed:
             self.changes[path].abandon(_UNSETTLED)
 
-    def _take_back(self, first: Look, watched: Collection[Path]) -> None:
+    def _take_back(self, first: LintState, watched: Collection[Path]) -> None:
         """Finds the files whose fixes bring new faults to these, and fixes them with more care."""
 
         def faults() -> set[object]:
-            now = self._look(watched)
-            new = gained(first, now)
+            now = self._lint_state(watched)
+            new = introduced(first, now)
             return {(each.span.path, each.code, former_lines(each, first, now)) for each in new}
 
         def step(change: Change, findings: list[Finding]) -> None:
@@ -169,7 +169,7 @@ class Fixer:
             if finding.fix and fits(finding.fix.edits, chosen):
                 edits = [*chosen, *finding.fix.edits]
                 try:
-                    self._apply(change, finding, rewritten(source, edits))
+                    self._apply(change, finding, edited_source(source, edits))
                 except UnfixableError as error:
                     change.refused.append(_result(finding, reason=str(error)))
                 else:
@@ -190,12 +190,12 @@ class Fixer:
 
     def _cure(self, change: Change, finding: Finding, watched: Collection[Path]) -> None:
         """Makes the fix, and those for any fault that it brings. They stand or fall together."""
-        before, contents = self._look(watched), self.contents()
+        before, contents = self._lint_state(watched), self.contents()
         edits = finding.fix.edits if finding.fix else ()
-        self._apply(change, finding, rewritten(change.after, edits))
+        self._apply(change, finding, edited_source(change.after, edits))
         for _ in range(MAX_ROUNDS):
-            now = self._look(watched)
-            if not (new := gained(before, now)):
+            now = self._lint_state(watched)
+            if not (new := introduced(before, now)):
                 break
             reached = self.contents()
             for path, findings in self._fixable(new).items():

@@ -8,7 +8,7 @@ from tslint.analysis.values import Class
 from tslint.core.finding import Finding, ModuleClass, Related, Span
 from tslint.core.rule import Severity, Target
 from tslint.rules.check import Problem
-from tslint.rules.wording import quote
+from tslint.rules.phrases import quote
 from tslint.static.result import Candidate
 
 FROZEN = ("shape", "branch", "data", "state")

@@ -3,7 +3,7 @@ from tslint.analysis.values import Size, varying_size
 from tslint.catalogue.branch import BRANCH_ON_SIZE
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check, operators
-from tslint.rules.wording import a_size, origin, quote
+from tslint.rules.phrases import a_size, origin, quote
 
 
 @check(Branch)

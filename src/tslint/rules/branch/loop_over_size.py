@@ -4,7 +4,7 @@ from tslint.catalogue.branch import LOOP_OVER_SIZE
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import BY_VALUES, GRAPHS, Problem, check
-from tslint.rules.wording import a_size, origin, quote
+from tslint.rules.phrases import a_size, origin, quote
 
 _FROZEN = "so the number of rounds is frozen"
 

@@ -3,7 +3,7 @@ from tslint.analysis.values import Size, integer, varying_size
 from tslint.catalogue.branch import MIN_MAX_OF_SIZE
 from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
-from tslint.rules.wording import a_size, called, origin, use
+from tslint.rules.phrases import a_size, called, origin, use
 
 
 @check(Call, "min", "max")

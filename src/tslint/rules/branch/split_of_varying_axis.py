@@ -4,7 +4,7 @@ from tslint.catalogue.branch import SPLIT_OF_VARYING_AXIS
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin
+from tslint.rules.phrases import a_size, called, origin
 
 _FROZEN = "so the number of pieces is frozen"
 

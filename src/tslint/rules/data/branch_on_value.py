@@ -3,7 +3,7 @@ from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.core.settings import Settings
 from tslint.rules.check import EXPORTS, GRAPHS, JIT, TRACE, Problem, check, operators
-from tslint.rules.wording import called, quote
+from tslint.rules.phrases import called, quote
 
 
 @check(Branch)

@@ -3,7 +3,7 @@ from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import TENSOR_TO_NUMPY
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check, operators
-from tslint.rules.wording import called, use
+from tslint.rules.phrases import called, use
 
 
 @check(Call, "numpy.*", operators("numpy"))

@@ -5,7 +5,7 @@ from tslint.catalogue.data import TENSOR_TO_PYTHON
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
-from tslint.rules.wording import called, use
+from tslint.rules.phrases import called, use
 
 _WITHOUT_LISTS = (
     "index or mask with the tensor itself, or do this in a `torch.jit.script_if_tracing` helper"

@@ -4,7 +4,7 @@ from tslint.analysis.values import Seq, live_tensor
 from tslint.catalogue.data import TENSORS_IN_LITERAL
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check, operators
-from tslint.rules.wording import called
+from tslint.rules.phrases import called
 
 
 @check(Call, operators("tensor as_tensor asarray new_tensor new"), LEGACY_CONSTRUCTORS)

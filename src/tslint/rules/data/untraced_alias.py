@@ -4,7 +4,7 @@ from tslint.catalogue.data import UNTRACED_ALIAS
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, TRACE, Problem, check
-from tslint.rules.wording import quote
+from tslint.rules.phrases import quote
 
 
 @check(DataAccess)

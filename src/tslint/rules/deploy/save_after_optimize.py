@@ -7,7 +7,7 @@ from tslint.analysis.values import Foreign, Instance, Object, Value
 from tslint.catalogue.deploy import SAVE_AFTER_OPTIMIZE
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
-from tslint.rules.deploy.saving import SAVES, saved_module
+from tslint.rules.deploy.save_calls import SAVES, saved_module
 
 
 @check(Call, SAVES, phases=("script",))

@@ -2,7 +2,7 @@ from tslint.analysis.events import Call
 from tslint.catalogue.deploy import TENSORRT_LOAD_WITHOUT_IMPORT
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
-from tslint.rules.deploy.saving import file_name
+from tslint.rules.deploy.save_calls import file_name
 
 
 @check(Call, "torch.jit.load", phases=("script", "init"))

@@ -4,7 +4,7 @@ from tslint.analysis.values import Foreign
 from tslint.catalogue.deploy import TENSORRT_UNLOADABLE_SAVE
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
-from tslint.rules.deploy.saving import SAVES, saved_module, saved_name
+from tslint.rules.deploy.save_calls import SAVES, saved_module, saved_name
 
 
 @check(Call, SAVES, "torch_tensorrt.save", phases=("script",))

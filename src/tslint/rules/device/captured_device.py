@@ -2,8 +2,8 @@ from tslint.analysis.events import Call
 from tslint.catalogue.device import CAPTURED_DEVICE
 from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
+from tslint.rules.phrases import called
 from tslint.rules.placing import PLACING, device_of, source_of
-from tslint.rules.wording import called
 
 _COUNTING = (
     "slice a buffer, or write `x.new_ones(n).cumsum(0) - 1`; for an index, just drop `device=`"

@@ -2,8 +2,8 @@ from tslint.analysis.events import Call
 from tslint.catalogue.device import HARDCODED_DEVICE
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
+from tslint.rules.phrases import called
 from tslint.rules.placing import PLACING, device_of, source_of
-from tslint.rules.wording import called
 
 
 @check(Call, PLACING)

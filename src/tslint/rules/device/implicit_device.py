@@ -4,7 +4,7 @@ from tslint.analysis.values import Size, Tensor, live_tensor
 from tslint.catalogue.device import IMPLICIT_DEVICE
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, TRACE, Problem, check, operators
-from tslint.rules.wording import called
+from tslint.rules.phrases import called
 
 
 @check(Call, operators("new_tensor new"))

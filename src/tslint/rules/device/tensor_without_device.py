@@ -3,8 +3,8 @@ from tslint.analysis.library.placement import requested_device
 from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
+from tslint.rules.phrases import called
 from tslint.rules.placing import MAKING
-from tslint.rules.wording import called
 
 
 @check(Call, MAKING)

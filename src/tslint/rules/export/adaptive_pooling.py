@@ -4,7 +4,7 @@ from tslint.analysis.values import Size, Sizes, integer, leaves, live_tensor, va
 from tslint.catalogue.export import ADAPTIVE_POOLING
 from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check, operators
-from tslint.rules.wording import called
+from tslint.rules.phrases import called
 
 _LAYERS = [f"torch.nn.Adaptive{kind}Pool{rank}d()" for kind in ("Avg", "Max") for rank in (1, 2, 3)]
 

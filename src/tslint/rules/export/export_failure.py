@@ -3,7 +3,7 @@ from tslint.analysis.values import Const, Size, integer, live_tensor, varying_si
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check, operators
-from tslint.rules.wording import a_size, origin
+from tslint.rules.phrases import a_size, origin
 
 
 @check(Call, operators("roll"))

@@ -4,7 +4,7 @@ from tslint.analysis.values import Size, Value, live_tensor, truth, varying_size
 from tslint.catalogue.export import SPECIALISED_DIMENSION
 from tslint.core.settings import Settings
 from tslint.rules.check import EXPORTS, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin
+from tslint.rules.phrases import a_size, called, origin
 
 _RAMP = "build it from `torch.arange(n)`"
 _WHOLE_AXIS = "pool a whole axis with `mean` or `amax`"

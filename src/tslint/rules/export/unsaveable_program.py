@@ -3,7 +3,7 @@ from tslint.analysis.values import Instance, Size, leaves
 from tslint.catalogue.export import UNSAVEABLE_PROGRAM
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
-from tslint.rules.wording import a_size, origin
+from tslint.rules.phrases import a_size, origin
 
 
 @check(Call, "abs")

@@ -4,7 +4,7 @@ import ast
 import re
 
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
-from tslint.rules.rewrites.syntax import Function, Syntax, end, is_store
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
 
 
 def module_name(draft: Draft, module: str) -> str:

@@ -5,7 +5,7 @@ import ast
 from tslint.rules.rewrites.conversions import only_argument
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax import is_store, start
+from tslint.rules.rewrites.syntax_tree import is_store, start
 
 
 def detach(draft: Draft) -> str:

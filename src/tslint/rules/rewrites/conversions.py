@@ -8,7 +8,7 @@ from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, numpy_numbers, tensors, uses
-from tslint.rules.rewrites.syntax import called_name, is_open_ended, number
+from tslint.rules.rewrites.syntax_tree import called_name, is_open_ended, number
 
 _ROUNDING = ("int", "round", "ceil", "floor", "trunc")
 
@@ -115,7 +115,7 @@ def _require_float_result(draft: Draft, node: ast.expr) -> None:
 def square_root(draft: Draft) -> str:
     size = only_argument(draft, "math.sqrt", "numpy.sqrt")
     _require_plain_use(draft)
-    reached = uses.ends(draft.syntax, draft.call, (ast.operator,))
+    reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
     require(not any(uses.receiver_of(draft.syntax, use)[0] in _ROUNDING for use in reached))
     require(all(isinstance(value, Size) for value in draft.values(size)))
     if draft.callee(draft.call) == "numpy.sqrt":
@@ -165,7 +165,7 @@ def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
     """A NumPy number has methods that a Python number lacks."""
     syntax, node = draft.syntax, node or draft.call
     require(uses.may_stay_symbolic(syntax, node))
-    for use in uses.ends(syntax, node, (ast.operator,)):
+    for use in uses.final_uses(syntax, node, (ast.operator,)):
         parent = syntax.parent(use)
         if isinstance(parent, ast.Attribute):
             is_tensor = bool(tensors.seen_tensors(draft, use))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tslint.analysis.values import External, Value
 from tslint.core.finding import Edit, Fix
 from tslint.core.rule import Target
-from tslint.rules.rewrites.syntax import Function, Position, Syntax, Written, end, start
+from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
 
 _T = TypeVar("_T")
 
@@ -31,7 +31,7 @@ def require(condition: object) -> None:
         raise Unsuitable
 
 
-def given(value: _T | None) -> _T:
+def required(value: _T | None) -> _T:
     if value is None:
         raise Unsuitable
     return value
@@ -53,7 +53,7 @@ class Draft:
 
     @property
     def function(self) -> Function:
-        return given(self.syntax.function_of(self.node))
+        return required(self.syntax.function_of(self.node))
 
     @property
     def call(self) -> ast.Call:
@@ -87,7 +87,7 @@ class Draft:
         require(before <= len(self.syntax.source.lines))
         self._edits.append(Edit(before, 1, before, 1, text))
 
-    def replace(self, node: Written, text: str) -> None:
+    def replace(self, node: Located, text: str) -> None:
         before = self.syntax.between((node.lineno, 0), start(node))
         if isinstance(node, ast.expr):
             after = self.syntax.rest_of_line(end(node))
@@ -106,7 +106,7 @@ class Draft:
                 return ATOM if node is head else 0
         return 0
 
-    def forget(self, name: ast.expr) -> None:
+    def drop_read(self, name: ast.expr) -> None:
         """This read of a local name goes away. If it is the only one, so does the assignment."""
         syntax = self.syntax
         if not isinstance(name, ast.Name) or syntax.definition(name) is name:
@@ -120,12 +120,12 @@ class Draft:
                 if is_alone and "#" not in syntax.text(statement):
                     self.edit((statement.lineno, 0), (end(statement)[0] + 1, 0), "")
 
-    def recall(
-        self, call: ast.Call, head: str, *, drop: Sequence[Written] = (), add: Sequence[str] = ()
+    def call_text(
+        self, call: ast.Call, head: str, *, drop: Sequence[Located] = (), add: Sequence[str] = ()
     ) -> str:
         """`head` with the call's arguments, laid out as they are, less some and with more."""
         syntax = self.syntax
-        written: list[Written] = sorted([*call.args, *call.keywords], key=start)
+        written: list[Located] = sorted([*call.args, *call.keywords], key=start)
         kept = [each for each in written if each not in drop]
         if not kept:
             return f"{head}({', '.join(add)})"

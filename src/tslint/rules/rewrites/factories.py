@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from tslint.analysis.library.vocabulary import FACTORIES
 from tslint.rules.rewrites import moves
 from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, tensors, uses
-from tslint.rules.rewrites.syntax import Written, argument, called_name, number
+from tslint.rules.rewrites.syntax_tree import Located, argument, called_name, number
 
 _FILLS = {"rand": ".uniform_()", "randn": ".normal_()"}
 _DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "Byte": "uint8"}
 
 
 @dataclass
-class Creation:
+class FactoryCall:
     """A call to a factory, with the move that may follow it."""
 
     call: ast.Call
@@ -24,13 +24,13 @@ class Creation:
     name: str
     device: ast.expr | None
     dtype: ast.expr | None
-    placing: list[Written]
+    placing: list[Located]
     """The arguments that give the device and the dtype."""
     others: set[str]
     """The other keywords."""
 
 
-def creation(draft: Draft) -> Creation:
+def factory_call(draft: Draft) -> FactoryCall:
     whole = call = draft.call
     device = None
     if not draft.callee(call):
@@ -44,7 +44,7 @@ def creation(draft: Draft) -> Creation:
     require("set_default_" not in draft.syntax.source.text)
     require(getattr(draft.syntax.parent(whole), "attr", "") != "dtype")
     options: dict[str, ast.expr] = {}
-    placing: list[Written] = []
+    placing: list[Located] = []
     for keyword in call.keywords:
         own = {keyword.arg: keyword.value} if keyword.arg else _spread(draft, keyword.value)
         options |= own
@@ -52,7 +52,7 @@ def creation(draft: Draft) -> Creation:
             placing.append(keyword)
     others = set(options) - {"device", "dtype"}
     require(whole is call or "device" not in options)
-    return Creation(
+    return FactoryCall(
         call, whole, name, device or options.get("device"), options.get("dtype"), placing, others
     )
 
@@ -72,32 +72,34 @@ def _spread(draft: Draft, name: ast.expr) -> dict[str, ast.expr]:
         case _:
             raise Unsuitable
     require(set(options) <= {"device", "dtype"})
-    draft.forget(name)
+    draft.drop_read(name)
     return options
 
 
-def beside(draft: Draft) -> str:
-    made = creation(draft)
+def new_from_tensor(draft: Draft) -> str:
+    made = factory_call(draft)
     require(made.name in ("zeros", "ones", "empty", "full", *_FILLS))
     require(made.others <= {"size", "fill_value", "requires_grad"})
-    other = moves.leader(draft, made.device)
+    other = moves.tensor_on(draft, made.device)
     if made.name in _FILLS:
         require("requires_grad" not in made.others)
         if made.whole is not made.call or not made.device:
             draft.assume("the numbers may come from that device's generator")
     head = f"{other}.new_{'empty' if made.name in _FILLS else made.name}"
     dtype = _dtype(draft, made, other)
-    text = draft.recall(made.call, head, drop=made.placing, add=[f"dtype={dtype}"] if dtype else [])
+    text = draft.call_text(
+        made.call, head, drop=made.placing, add=[f"dtype={dtype}"] if dtype else []
+    )
     draft.replace(made.whole, text + _FILLS.get(made.name, ""))
     return f"make it with `{head}`"
 
 
-def _dtype(draft: Draft, made: Creation, other: str) -> str | None:
+def _dtype(draft: Draft, made: FactoryCall, other: str) -> str | None:
     """None where it is that of `other`."""
     if made.dtype is None:
         return f"{module_name(draft, 'torch')}.{_default_dtype(draft, made)}"
     if moves.dtype_owner(draft, made.dtype) == other:
-        draft.forget(made.dtype)
+        draft.drop_read(made.dtype)
         return None
     # `dtype=None` means float32 to a factory, and "the same" to `new_zeros`.
     value = draft.syntax.definition(made.dtype)
@@ -111,10 +113,10 @@ def _dtype(draft: Draft, made: Creation, other: str) -> str | None:
     return draft.code(made.dtype)
 
 
-def _default_dtype(draft: Draft, made: Creation) -> str:
+def _default_dtype(draft: Draft, made: FactoryCall) -> str:
     if made.name != "full":
         return "float32"
-    fill = draft.syntax.definition(given(argument(made.call, 1, "fill_value")))
+    fill = draft.syntax.definition(required(argument(made.call, 1, "fill_value")))
     text = ast.unparse(fill)
     if isinstance(number(fill), float) or re.fullmatch(r"-?(float\(.*\)|\w+\.(inf|nan|pi))", text):
         return "float32"
@@ -122,23 +124,23 @@ def _default_dtype(draft: Draft, made: Creation) -> str:
     return "long" if number(fill) is not None else "bool"
 
 
-def legacy_beside(draft: Draft) -> str:
+def legacy_new_from_tensor(draft: Draft) -> str:
     """`torch.FloatTensor(n, m)`, which leaves its memory as it finds it."""
-    made = creation(draft)
-    kind = given(re.fullmatch(r"(Float|Double|Half|Long|Int|Byte|Bool|)Tensor", made.name))[1]
+    made = factory_call(draft)
+    kind = required(re.fullmatch(r"(Float|Double|Half|Long|Int|Byte|Bool|)Tensor", made.name))[1]
     require(made.call.args and not made.call.keywords)
     for size in made.call.args:
         if not (numbers.is_shape(draft.syntax, size) and called_name(size) in ("", "size")):
             numbers.require_whole(draft, size)
-    other = moves.leader(draft, made.device)
+    other = moves.tensor_on(draft, made.device)
     dtype = f"dtype={module_name(draft, 'torch')}.{_DTYPES.get(kind or 'Float', kind.lower())}"
-    draft.replace(made.whole, draft.recall(made.call, f"{other}.new_empty", add=[dtype]))
+    draft.replace(made.whole, draft.call_text(made.call, f"{other}.new_empty", add=[dtype]))
     return f"make it with `{other}.new_empty`"
 
 
 def made_then_moved(draft: Draft) -> str:
     """For what has no `new_*` form, such as `arange`."""
-    made, syntax = creation(draft), draft.syntax
+    made, syntax = factory_call(draft), draft.syntax
     require(not made.others & {"requires_grad", "out", "generator", "pin_memory"})
     is_copied_anyway = made.whole is not made.call or "ensor" in made.name
     require("rand" not in made.name or made.whole is not made.call or not made.device)
@@ -154,10 +156,10 @@ def made_then_moved(draft: Draft) -> str:
         tensors.device_owner(draft, made.device)
         draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
         return "drop `device=`, as an index may stay on the CPU"
-    other, whole = moves.leader(draft, made.device), made.whole
+    other, whole = moves.tensor_on(draft, made.device), made.whole
     counts = all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in made.call.args)
     if is_range and counts and moves.dtype_owner(draft, made.dtype) == other:
-        draft.forget(given(made.dtype))
+        draft.drop_read(required(made.dtype))
         draft.replace(whole, f"{_on_cpu(draft, made, keep_dtype=False)}.type_as({other})")
         return f"make it on the CPU, and follow `{other}` with `type_as`"
     text = _on_cpu(draft, made, keep_dtype=True)
@@ -182,6 +184,6 @@ def _is_index(draft: Draft, use: ast.expr) -> bool:
     return isinstance(parent, ast.Subscript) and parent.slice is use
 
 
-def _on_cpu(draft: Draft, made: Creation, *, keep_dtype: bool) -> str:
+def _on_cpu(draft: Draft, made: FactoryCall, *, keep_dtype: bool) -> str:
     dtype = [f"dtype={draft.code(made.dtype)}"] if made.dtype and keep_dtype else []
-    return draft.recall(made.call, draft.code(made.call.func), drop=made.placing, add=dtype)
+    return draft.call_text(made.call, draft.code(made.call.func), drop=made.placing, add=dtype)

@@ -5,10 +5,10 @@ import re
 
 from tslint.analysis.values import Device, External, string
 from tslint.rules.rewrites.additions import helper
-from tslint.rules.rewrites.branches import unguard
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax import argument, called_name, is_open_ended, is_pure, same
+from tslint.rules.rewrites.size_branches import unguard
+from tslint.rules.rewrites.syntax_tree import argument, called_name, is_open_ended, is_pure, same
 
 CASTS = {
     "Float": "float",
@@ -49,10 +49,10 @@ def destination(draft: Draft, call: ast.Call) -> tuple[ast.expr, ast.expr | None
         draft.assume("the copy may block")
     if call.func.attr == "cuda":
         return call.func.value, None, None
-    return call.func.value, given(argument(call, 0, "device")), argument(call, 1, "dtype")
+    return call.func.value, required(argument(call, 0, "device")), argument(call, 1, "dtype")
 
 
-def leader(draft: Draft, device: ast.expr | None, *, only_weights: bool = False) -> str:
+def tensor_on(draft: Draft, device: ast.expr | None, *, only_weights: bool = False) -> str:
     """The tensor that this device is read from; failing that, one to follow in its place."""
     if device and (owner := tensors.device_owner(draft, device)):
         return owner
@@ -80,15 +80,15 @@ def type_as(draft: Draft) -> str:
     return "use `type_as`"
 
 
-def follow(draft: Draft) -> str:
+def move_like(draft: Draft) -> str:
     tensor, device, dtype = destination(draft, draft.call)
     seen = tensors.seen_tensors(draft, tensor)
     tensors.require_tensor(draft, tensor)
     # Where one input must be moved, the others may be in the wrong place too.
     is_input = any(each.live and not each.on_cpu_since for each in seen)
-    other = leader(draft, device, only_weights=is_input)
+    other = tensor_on(draft, device, only_weights=is_input)
     if dtype_owner(draft, dtype) == other:
-        draft.forget(given(dtype))
+        draft.drop_read(required(dtype))
         draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({other})")
         return "use `type_as`"
     cast = f".to({draft.code(dtype)})" if dtype else ""
@@ -126,8 +126,8 @@ def legacy_cast(draft: Draft) -> str:
         case ast.Call(func=ast.Attribute(value=tensor, attr="type"), args=[kind], keywords=[]):
             names = {v.name if isinstance(v, External) else string(v) for v in draft.values(kind)}
             require(len(names) == 1)
-            found = given(re.fullmatch(r"torch\.(cuda\.)?(\w+)Tensor", names.pop() or ""))
-            method, seen = given(CASTS.get(found[2])), tensors.seen_tensors(draft, tensor)
+            found = required(re.fullmatch(r"torch\.(cuda\.)?(\w+)Tensor", names.pop() or ""))
+            method, seen = required(CASTS.get(found[2])), tensors.seen_tensors(draft, tensor)
             require(seen)
             text = draft.code(tensor, ATOM)
             if found[1] and any(each.on_cpu_since for each in seen):
@@ -142,9 +142,9 @@ def legacy_cast(draft: Draft) -> str:
 def needless_device(draft: Draft) -> str:
     """`zeros_like(x, device=x.device)` and `x.new_zeros(n, device=x.device)`."""
     call = draft.call
-    device = given(next((each for each in call.keywords if each.arg == "device"), None))
+    device = required(next((each for each in call.keywords if each.arg == "device"), None))
     if draft.callee(call).endswith("_like"):
-        source = given(argument(call, 0, "input"))
+        source = required(argument(call, 0, "input"))
     elif isinstance(call.func, ast.Attribute) and re.fullmatch("new_(?!tensor).*", call.func.attr):
         source = call.func.value
     else:
@@ -158,12 +158,12 @@ def needless_device(draft: Draft) -> str:
         require("cpu" not in ast.unparse(value))
         draft.assume(f"{draft.quote(source)} is on that device")
     if isinstance(value, ast.Attribute):
-        draft.forget(device.value)
-    draft.replace(call, draft.recall(call, draft.code(call.func), drop=[device]))
+        draft.drop_read(device.value)
+    draft.replace(call, draft.call_text(call, draft.code(call.func), drop=[device]))
     return "drop `device=`"
 
 
-def stay(draft: Draft) -> str:
+def needless_move(draft: Draft) -> str:
     """`.cpu()` on what is returned, or a move of what `zeros_like` made."""
     call = draft.call
     match call:

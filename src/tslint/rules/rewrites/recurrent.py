@@ -5,9 +5,9 @@ import re
 
 from tslint.analysis.values import Const, Foreign, truth
 from tslint.rules.rewrites.additions import unused_name
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax import end, is_open_ended, is_pure, start
+from tslint.rules.rewrites.syntax_tree import end, is_open_ended, is_pure, start
 
 
 def initial_state(draft: Draft) -> str:
@@ -26,7 +26,7 @@ def initial_state(draft: Draft) -> str:
     seen = tensors.seen_tensors(draft, steps)
     require(seen)
     statement = _statement_that_starts_with(draft, call)
-    margin, taken = given(syntax.margin(statement)), syntax.text(draft.function)
+    margin, taken = required(syntax.margin(statement)), syntax.text(draft.function)
     lines, source = [], draft.code(steps, ATOM)
     if not isinstance(steps, ast.Name):
         source = unused_name("steps", taken)
@@ -78,7 +78,7 @@ def _statement_that_starts_with(draft: Draft, call: ast.Call) -> ast.stmt:
 def _leading_sizes(layers: list[Foreign], layer: str, steps: str, *, is_batched: bool) -> list[str]:
     if layers[0].name.endswith("Cell"):
         return [f"{steps}.shape[0]" if is_batched else f"*{steps}.shape[:-1]"]
-    axis = 0 if given(_flag(layers, "batch_first")) else 1
+    axis = 0 if required(_flag(layers, "batch_first")) else 1
     batch = (
         f"{steps}.shape[{axis}]" if is_batched else f"*{steps}.shape[{('', '1')[axis]}:{axis - 2}]"
     )

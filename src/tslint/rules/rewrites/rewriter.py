@@ -27,15 +27,15 @@ from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
-from tslint.rules.rewrites.syntax import Syntax, children, end, start, syntax_of
+from tslint.rules.rewrites.syntax_tree import Syntax, children, end, start, syntax_of
 from tslint.rules.rewrites.table import REWRITES, WHILE_BUILDING
 
 _Extent = tuple[int, int, int, int]
-_known: "WeakKeyDictionary[Fragment, dict[Hashable, Fix | None]]" = WeakKeyDictionary()
+_memo: "WeakKeyDictionary[Fragment, dict[Hashable, Fix | None]]" = WeakKeyDictionary()
 """A library's helper is reached from many files, nearly always with the same kinds of value."""
 
 
-class _Seen:
+class _FunctionValues:
     """What the expressions of one function gave in one run."""
 
     def __init__(self, fragment: Fragment, evaluated: Sequence[tuple[cst.CSTNode, Value]]) -> None:
@@ -55,7 +55,7 @@ class Rewriter:
 
     def __init__(self, run: Run, settings: Settings) -> None:
         self._run, self._targets = run, frozenset(settings.targets)
-        self._seen: dict[Fragment, _Seen] = {}
+        self._seen: dict[Fragment, _FunctionValues] = {}
 
     def fix_for(self, problem: Problem) -> Fix | None:
         activation = problem.place.activation
@@ -63,11 +63,11 @@ class Rewriter:
         if code not in REWRITES or activation.phase not in ("forward", "init"):
             return None
         if fragment not in self._seen:
-            self._seen[fragment] = _Seen(fragment, self._run.evaluated[fragment])
+            self._seen[fragment] = _FunctionValues(fragment, self._run.evaluated[fragment])
         seen, targets = self._seen[fragment], self._targets
         if fragment in self._scripted:
             targets |= {"script"}
-        known = _known.setdefault(fragment, {})
+        known = _memo.setdefault(fragment, {})
         key = code, problem.place.node, activation.phase, targets, seen.summary
         if key not in known:
             known[key] = _best(problem, seen, targets)
@@ -80,7 +80,7 @@ class Rewriter:
         return {callee.fragment for callee in entered if callee.exporter == "script"}
 
 
-def _best(problem: Problem, seen: _Seen, targets: frozenset[Target]) -> Fix | None:
+def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Target]) -> Fix | None:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
     node = _node_at(syntax, _of_span(problem.place.span)) if syntax else None

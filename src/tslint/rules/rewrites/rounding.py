@@ -8,7 +8,14 @@ from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, uses
-from tslint.rules.rewrites.syntax import called_name, end, is_open_ended, is_pure, number, start
+from tslint.rules.rewrites.syntax_tree import (
+    called_name,
+    end,
+    is_open_ended,
+    is_pure,
+    number,
+    start,
+)
 
 _ROUNDERS = ("int", "math.floor", "math.ceil", "math.trunc", "numpy.floor", "numpy.ceil")
 _LOST_IN_ROUNDING = Fraction(1, 2**54)

@@ -8,7 +8,7 @@ from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, tensors, uses
-from tslint.rules.rewrites.syntax import called_name, is_open_ended, is_store, number
+from tslint.rules.rewrites.syntax_tree import called_name, is_open_ended, is_store, number
 
 _CUTS_OFF = r"floor|ceil|trunc|\.(long|int|byte)\(|torch\.(long|u?int)|//"
 _GIVE_LONG = ("long", "argmax", "argmin", "count_nonzero")
@@ -45,7 +45,7 @@ def tensor_as_size(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
     draft.not_for("script", "export", "onnx")
     syntax = draft.syntax
-    reached = uses.ends(syntax, whole, uses.WHOLE_OPERATORS)
+    reached = uses.final_uses(syntax, whole, uses.WHOLE_OPERATORS)
     require(
         reached and conversion != "float" and (conversion == "int" or not _is_truth(draft, tensor))
     )
@@ -68,7 +68,7 @@ def tensor_as_size(draft: Draft) -> str:
     is_whole = conversion == "int" or len(counts) < len(reached)
     require(is_whole or is_scalar)
     # A narrow integer overflows in arithmetic, and as an index a `uint8` is a mask.
-    is_computed = set(reached) != set(uses.ends(syntax, whole, ()))
+    is_computed = set(reached) != set(uses.final_uses(syntax, whole, ()))
     needs_long = conversion == "int" or is_computed or bool(indices)
     needs_long &= called_name(syntax.definition(tensor)) not in _GIVE_LONG
     if needs_long and not is_whole:

@@ -7,7 +7,7 @@ from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, tensors
-from tslint.rules.rewrites.syntax import end, is_store
+from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _REFUSED = (
     *(ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.Try, ast.With, ast.Global, ast.Nonlocal),

@@ -4,11 +4,7 @@ from collections.abc import Callable
 
 from tslint.rules.rewrites import (
     aliases,
-    arguments,
-    branches,
-    buffers,
-    caches,
-    choices,
+    constant_buffers,
     conversions,
     factories,
     moves,
@@ -16,6 +12,10 @@ from tslint.rules.rewrites import (
     rounding,
     scalars,
     scripting,
+    size_arguments,
+    size_branches,
+    size_caches,
+    value_branches,
 )
 from tslint.rules.rewrites.draft import Draft
 
@@ -26,12 +26,12 @@ _PLACING: tuple[Rewrite, ...] = (
     moves.conditional_move,
     moves.type_as,
     moves.legacy_cast,
-    factories.beside,
-    buffers.constant_buffer,
-    factories.legacy_beside,
+    factories.new_from_tensor,
+    constant_buffers.constant_buffer,
+    factories.legacy_new_from_tensor,
     factories.made_then_moved,
-    moves.stay,
-    moves.follow,
+    moves.needless_move,
+    moves.move_like,
 )
 _SCRIPTED = scripting.script_if_tracing
 
@@ -55,21 +55,21 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
     ),
     "TSL103": (scalars.stacked,),
     "TSL104": (
-        arguments.kernel_tuple,
-        arguments.layer_kernel_tuple,
-        arguments.shift_tuple,
-        arguments.new_empty,
+        size_arguments.kernel_tuple,
+        size_arguments.layer_kernel_tuple,
+        size_arguments.shift_tuple,
+        size_arguments.new_empty,
         _SCRIPTED,
     ),
     "TSL107": (conversions.product,),
-    "TSL108": (arguments.fresh_size,),
-    "TSL110": (arguments.explicit_broadcast,),
-    "TSL201": (branches.always, _SCRIPTED),
+    "TSL108": (size_arguments.fresh_size,),
+    "TSL110": (size_arguments.explicit_broadcast,),
+    "TSL201": (size_branches.unconditional_step, _SCRIPTED),
     "TSL202": (_SCRIPTED,),
     "TSL203": (rounding.traceable_choice, _SCRIPTED),
     "TSL204": (_SCRIPTED,),
     "TSL301": (scalars.tensor_as_size, scalars.tensor_as_number, _SCRIPTED),
-    "TSL303": (choices.where, scalars.tensor_extreme, _SCRIPTED),
+    "TSL303": (value_branches.where, scalars.tensor_extreme, _SCRIPTED),
     "TSL304": (aliases.detach, aliases.clone),
     "TSL305": (scalars.stacked,),
     "TSL401": _PLACING,
@@ -77,23 +77,23 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
     "TSL403": _PLACING,
     "TSL404": (recurrent.initial_state,),
     "TSL405": (
-        arguments.new_empty,
+        size_arguments.new_empty,
         aliases.clone,
         aliases.needless_as_tensor,
-        buffers.constant_buffer,
+        constant_buffers.constant_buffer,
     ),
-    "TSL502": (caches.recompute,),
+    "TSL502": (size_caches.recompute,),
     "TSL603": (
         conversions.needless_int,
         rounding.quotient_and_remainder,
         rounding.traceable_rounding,
-        arguments.kernel_tuple,
-        arguments.fresh_size,
-        factories.legacy_beside,
+        size_arguments.kernel_tuple,
+        size_arguments.fresh_size,
+        factories.legacy_new_from_tensor,
     ),
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
 
 
-WHILE_BUILDING: tuple[Rewrite, ...] = (buffers.attribute_buffer,)
+WHILE_BUILDING: tuple[Rewrite, ...] = (constant_buffers.attribute_buffer,)
 """For a problem in a constructor."""

@@ -7,6 +7,7 @@ from tslint.analysis.values import Const, Seq, Tensor, Value, is_none, present
 from tslint.catalogue.script import CONFLICTING_TYPE
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check, operators
+from tslint.rules.phrases import called, quote
 from tslint.rules.script.compiler import (
     compiled_function,
     is_layer,
@@ -18,7 +19,6 @@ from tslint.rules.script.compiler import (
     refusal,
 )
 from tslint.rules.script.scopes import Scopes
-from tslint.rules.wording import called, quote
 
 # Parameters that eager mode lets an `int` stand in for.
 _FLOAT_PARAMETERS = {

@@ -9,6 +9,7 @@ from tslint.analysis.values import External
 from tslint.catalogue.script import DYNAMIC_LAYER_CHOICE
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
+from tslint.rules.phrases import quote
 from tslint.rules.script.compiler import (
     compiled_function,
     holds_layers,
@@ -16,7 +17,6 @@ from tslint.rules.script.compiler import (
     places_in,
     refusal,
 )
-from tslint.rules.wording import quote
 
 
 @check(Enter, dormant=True)

@@ -7,6 +7,7 @@ from tslint.analysis.values import External
 from tslint.catalogue.script import UNKNOWN_LENGTH
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
+from tslint.rules.phrases import quote
 from tslint.rules.script.compiler import (
     compiled_function,
     is_list,
@@ -14,7 +15,6 @@ from tslint.rules.script.compiler import (
     places_in,
     refusal,
 )
-from tslint.rules.wording import quote
 
 _UNKNOWN = "its length is not known when it is compiled"
 

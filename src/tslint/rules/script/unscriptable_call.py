@@ -5,8 +5,8 @@ from tslint.analysis.values import Class, External, Method, Seq, Super, Tensor, 
 from tslint.catalogue.script import UNSCRIPTABLE_CALL
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
+from tslint.rules.phrases import quote
 from tslint.rules.script.compiler import is_layer, is_tensor, refusal
-from tslint.rules.wording import quote
 
 _IN_INIT = "compute it in `__init__`, and keep it in an attribute"
 _IN_LOOP = "write the loop out"

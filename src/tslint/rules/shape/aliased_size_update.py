@@ -3,7 +3,7 @@ from tslint.analysis.values import Size
 from tslint.catalogue.shape import ALIASED_SIZE_UPDATE
 from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
-from tslint.rules.wording import origin, quote
+from tslint.rules.phrases import origin, quote
 
 
 @check(Operation)

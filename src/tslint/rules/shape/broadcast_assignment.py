@@ -3,7 +3,7 @@ from tslint.analysis.shapes import ONE, Varies
 from tslint.catalogue.shape import BROADCAST_ASSIGNMENT
 from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
-from tslint.rules.wording import quote
+from tslint.rules.phrases import quote
 
 
 @check(SliceWrite)

@@ -6,7 +6,7 @@ from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin
+from tslint.rules.phrases import a_size, called, origin
 
 _NOT_EXPORT: tuple[Target, ...] = ("trace", "onnx")
 _POOLS = [name for name in vocabulary.POOLS if name.startswith(("avg", "max_pool"))]

@@ -5,8 +5,8 @@ from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check, operators
+from tslint.rules.phrases import a_size, origin
 from tslint.rules.resizing import RESIZING_LAYERS, scale_factor
-from tslint.rules.wording import a_size, origin
 
 
 @check(Call, operators(RESIZES), RESIZING_LAYERS)

@@ -3,7 +3,7 @@ from tslint.analysis.values import Seq, varying_size
 from tslint.catalogue.shape import SIZE_IN_SEQUENCE
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check
-from tslint.rules.wording import a_size, origin
+from tslint.rules.phrases import a_size, origin
 
 
 @check(Operation)

@@ -5,7 +5,7 @@ from tslint.catalogue.shape import SIZE_IN_TENSOR_LITERAL
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, TRACE, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin
+from tslint.rules.phrases import a_size, called, origin
 
 _HARMED = {"tensor": TRACE, "as_tensor": GRAPHS, "asarray": GRAPHS}
 

@@ -4,7 +4,7 @@ from tslint.catalogue.shape import SIZE_TO_NUMPY
 from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
-from tslint.rules.wording import a_size, called, origin, use
+from tslint.rules.phrases import a_size, called, origin, use
 
 _HARMED: dict[str, tuple[Target, ...]] = {"numpy.prod": JIT, "numpy.sqrt": TARGETS}
 

@@ -9,7 +9,7 @@ from tslint.catalogue.shape import SIZE_TO_PYTHON
 from tslint.core.rule import Target
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin, quote, use
+from tslint.rules.phrases import a_size, called, origin, quote, use
 
 _HARMED: dict[str, tuple[Target, ...]] = {
     "math.ceil": ("trace", "export"),

@@ -5,7 +5,7 @@ from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SIZE_TO_SCRIPTED_INT
 from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
-from tslint.rules.wording import a_size, origin
+from tslint.rules.phrases import a_size, origin
 
 
 @check(Enter)

@@ -5,7 +5,7 @@ from tslint.catalogue.shape import UNTRACED_SIZE_QUERY
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check, operators
-from tslint.rules.wording import a_size, origin, use
+from tslint.rules.phrases import a_size, origin, use
 
 
 @check(Call, ".numel")

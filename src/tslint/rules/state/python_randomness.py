@@ -4,7 +4,7 @@ from tslint.catalogue.state import PYTHON_RANDOMNESS
 from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
-from tslint.rules.wording import use
+from tslint.rules.phrases import use
 
 _CLOCKS = [f"time.{name}" for name in ("time", "time_ns", "perf_counter", "monotonic")]
 _NOT_DRAWS = ("seed", "getstate", "setstate", "get_state", "set_state")

@@ -3,7 +3,7 @@ from tslint.analysis.values import varying_size
 from tslint.catalogue.state import STALE_CACHE
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check
-from tslint.rules.wording import origin
+from tslint.rules.phrases import origin
 
 
 @check(Branch)

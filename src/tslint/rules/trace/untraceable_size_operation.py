@@ -7,7 +7,7 @@ from tslint.catalogue.trace import UNTRACEABLE_SIZE_OPERATION
 from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
-from tslint.rules.wording import a_size, called, origin, quote
+from tslint.rules.phrases import a_size, called, origin, quote
 
 _HARMED: dict[str, tuple[Target, ...]] = {"round": TARGETS, "divmod": GRAPHS}
 _POOLS = [f"adaptive_{kind}_pool{rank}d" for kind in ("avg", "max") for rank in (2, 3)]

@@ -9,7 +9,7 @@ from functools import partial
 from tslint.analysis.values import Seq, Size, Sizes
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import uses
-from tslint.rules.rewrites.syntax import (
+from tslint.rules.rewrites.syntax_tree import (
     Function,
     Syntax,
     argument,
@@ -97,7 +97,9 @@ def _must_be_int(syntax: Syntax, node: ast.expr) -> bool:
         mentions = [n for n in alike if not is_store(n) and ast.unparse(n) == ast.unparse(node)]
     else:
         return False
-    reached = (use for each in mentions for use in uses.ends(syntax, each, uses.WHOLE_OPERATORS))
+    reached = (
+        use for each in mentions for use in uses.final_uses(syntax, each, uses.WHOLE_OPERATORS)
+    )
     return any(
         uses.is_taken_as_size(syntax, use)
         or _TAKES_INTEGERS.fullmatch(uses.receiver_of(syntax, use)[0])

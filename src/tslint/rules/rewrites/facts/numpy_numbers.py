@@ -6,7 +6,7 @@ import re
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax import called_name, is_store, number
+from tslint.rules.rewrites.syntax_tree import called_name, is_store, number
 
 _KEEP_THE_DTYPE = ("tensor", "as_tensor", "asarray")
 _PASS_IT_ON = ("min", "max", "abs", "sum", "tuple", "list")

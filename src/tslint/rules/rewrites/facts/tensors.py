@@ -7,8 +7,8 @@ from functools import reduce
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Tensor, present
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, given, require
-from tslint.rules.rewrites.syntax import (
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
+from tslint.rules.rewrites.syntax_tree import (
     Function,
     Syntax,
     called_name,
@@ -206,7 +206,7 @@ def device_owner(draft: Draft, device: ast.expr) -> str | None:
         require_tensor(draft, value.value)
         owner = draft.code(value.value, ATOM)
     if owner:
-        draft.forget(device)
+        draft.drop_read(device)
     return owner
 
 
@@ -239,7 +239,7 @@ def _owner_in_property(syntax: Syntax, read: ast.Attribute) -> str | None:
 def tensor_to_follow(draft: Draft, *, only_weights: bool = False) -> str:
     """A tensor in scope that is where the model is."""
     found = None if only_weights else next(_arguments_in_scope(draft), None)
-    name = given(found or next(_weights(draft), None))
+    name = required(found or next(_weights(draft), None))
     draft.assume(f"it belongs on the device of `{name}`")
     return name
 
@@ -291,7 +291,7 @@ def _weights(draft: Draft) -> Iterator[str]:
     for statement in initialiser(draft).body:
         match statement:
             case ast.Assign([ast.Attribute(ast.Name("self"), name) as target], ast.Call() as call):
-                mentions = syntax.mentions(given(syntax.class_of(target)), f".{name}")
+                mentions = syntax.mentions(required(syntax.class_of(target)), f".{name}")
                 if sum(is_store(each) and same(each, target) for each in mentions) == 1:
                     built.append((f"self.{name}", call))
     for path, call in built:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tslint.analysis.library.vocabulary import CASTS, SPLITS, TENSOR_METHODS
 from tslint.rules.rewrites.draft import Draft
-from tslint.rules.rewrites.syntax import Syntax, called_name, end, is_store, start
+from tslint.rules.rewrites.syntax_tree import Syntax, called_name, end, is_store, start
 
 _COLLECTIONS = (ast.Tuple, ast.List, ast.ListComp, ast.GeneratorExp)
 WHOLE_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
@@ -80,7 +80,7 @@ def _names_for(syntax: Syntax, node: ast.expr) -> list[ast.Name] | None:
     return names if targets and len(names) == len(targets) else None
 
 
-def ends(
+def final_uses(
     syntax: Syntax, node: ast.expr, operators: tuple[type, ...], depth: int = 12
 ) -> list[ast.expr]:
     """As `uses`, but also past these operators and into tuples and lists."""
@@ -91,9 +91,9 @@ def ends(
         carries = computes or isinstance(parent, (*_COLLECTIONS, ast.Starred))
         carries |= called_name(parent) in ("tuple", "list")
         if carries and depth and isinstance(parent, ast.expr) and not syntax.in_loop(use):
-            found += ends(syntax, parent, operators, depth - 1)
+            found += final_uses(syntax, parent, operators, depth - 1)
         elif carries and depth and isinstance(parent, ast.expr):
-            found += ends(syntax, parent, operators, min(depth - 1, 3))
+            found += final_uses(syntax, parent, operators, min(depth - 1, 3))
         else:
             found.append(use)
     return found
@@ -124,7 +124,7 @@ def is_taken_as_size(syntax: Syntax, use: ast.expr) -> bool:
 
 def may_stay_symbolic(syntax: Syntax, node: ast.expr) -> bool:
     """False where the number goes on to something that would freeze or refuse it anyway."""
-    reached = ends(syntax, node, (ast.operator, ast.USub))
+    reached = final_uses(syntax, node, (ast.operator, ast.USub))
     if all(isinstance(syntax.parent(use), ast.Compare | ast.If | ast.BoolOp) for use in reached):
         return False  # The branch is frozen either way.
     for use in reached:

@@ -13,7 +13,7 @@ from tslint.fix.edits import UnfixableError, apply_edits
 from tslint.fix.notebooks import edit_notebook
 
 
-def rewritten(source: Source, edits: Sequence[Edit]) -> Source:
+def edited_source(source: Source, edits: Sequence[Edit]) -> Source:
     """Raises UnfixableError unless the result parses and keeps every comment."""
     stored = source.data.decode(source.encoding)
     if stored.encode(source.encoding) != source.data:

@@ -9,7 +9,7 @@ from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.source import Source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Written = ast.expr | ast.stmt | ast.keyword | ast.arg
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 Position = tuple[int, int]
 _PURE_CALLS = frozenset(
     ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")
@@ -128,7 +128,7 @@ class Syntax:
                 return self.assigned(stores[0]) or node
         return node
 
-    def dominates(self, earlier: ast.AST, later: Written) -> bool:
+    def dominates(self, earlier: ast.AST, later: Located) -> bool:
         """Whether the statement of `earlier` has always run by the time `later` does."""
         statement = self.statement_of(earlier)
         following = [n for n in self.block_of(statement) if start(n) >= end(statement)]
@@ -141,7 +141,7 @@ class Syntax:
     def in_loop(self, node: ast.AST) -> bool:
         return any(isinstance(each, ast.For | ast.While) for each in self.ancestors(node))
 
-    def is_current(self, value: ast.expr, at: Written) -> bool:
+    def is_current(self, value: ast.expr, at: Located) -> bool:
         """Whether the names in `value` still mean at `at` what they did where it is written."""
         if self.statement_of(value) is self.statement_of(at):
             return True
@@ -165,7 +165,7 @@ class Syntax:
         lines[-1] = lines[-1][: end_column - 1]
         return "\n".join(lines)[column - 1 :]
 
-    def text(self, node: Written) -> str:
+    def text(self, node: Located) -> str:
         return self.between(start(node), end(node))
 
     def margin(self, statement: ast.stmt) -> str | None:
@@ -206,11 +206,11 @@ def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
     return tuple(name for name in names if name not in _LEAF_FIELDS)
 
 
-def start(node: Written) -> Position:
+def start(node: Located) -> Position:
     return node.lineno, node.col_offset
 
 
-def end(node: Written) -> Position:
+def end(node: Located) -> Position:
     return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 

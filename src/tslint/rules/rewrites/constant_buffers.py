@@ -5,9 +5,9 @@ import re
 
 from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name, unused_name
-from tslint.rules.rewrites.draft import Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax import called_name, end, is_store
+from tslint.rules.rewrites.syntax_tree import called_name, end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
 children modules parameters buffers weight bias device dtype"""
@@ -30,7 +30,7 @@ def constant_buffer(draft: Draft) -> str:
         whole, data, ending = call, call.args[0], f".type_as({draft.code(call.func.value)})"
         value = f"{module_name(draft, 'torch')}.tensor({draft.code(data)})"
     else:
-        made = factories.creation(draft)
+        made = factories.factory_call(draft)
         require(made.name in ("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"))
         require(
             len(made.call.args) == 1 and not made.others and "cuda" not in draft.callee(made.call)
@@ -43,9 +43,9 @@ def constant_buffer(draft: Draft) -> str:
         )
         ending = f".to({dtype})" if dtype and not is_fixed else ""
         add = [f"dtype={dtype}"] if is_fixed else []
-        value = draft.recall(made.call, draft.code(made.call.func), drop=made.placing, add=add)
+        value = draft.call_text(made.call, draft.code(made.call.func), drop=made.placing, add=add)
         if made.device and isinstance(syntax.definition(made.device), ast.Attribute):
-            draft.forget(made.device)
+            draft.drop_read(made.device)
     require(any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(data)))
     require(all(isinstance(node, _LITERAL) for node in ast.walk(data)))
     require(uses.changes(draft, whole) == "no")
@@ -64,7 +64,7 @@ def attribute_buffer(draft: Draft) -> str:
             tensor, _, dtype = moves.destination(draft, call)
         case _:
             raise Unsuitable
-    seen, owner = tensors.seen_tensors(draft, tensor), given(syntax.class_of(call))
+    seen, owner = tensors.seen_tensors(draft, tensor), required(syntax.class_of(call))
     require(seen and not any(each.registered for each in seen) and dtype is None)
     require(any(ast.unparse(base).endswith("Module") for base in owner.bases))
     require(sum(map(is_store, syntax.mentions(syntax.tree, f".{name}"))) == 1)

@@ -4,14 +4,14 @@ import ast
 import re
 
 from tslint.analysis.values import Size
-from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, tensors
-from tslint.rules.rewrites.syntax import argument, called_name, is_open_ended, is_pure, number
+from tslint.rules.rewrites.syntax_tree import argument, called_name, is_open_ended, is_pure, number
 
 
 def kernel_tuple(draft: Draft) -> str:
     call, callee = draft.call, draft.callee(draft.call)
-    found = given(
+    found = required(
         re.fullmatch(r"torch\..*?(adaptive_)?(?:(?:avg|max)_pool(\d)d|functional.unfold)", callee)
     )
     draft.not_for("export", "onnx")
@@ -33,7 +33,7 @@ def layer_kernel_tuple(draft: Draft) -> str:
     """For a pooling layer that is built in `forward`."""
     draft.not_for("export", "onnx")
     layer = draft.syntax.definition(draft.call.func)
-    found = given(re.fullmatch(r"torch\.nn\.(?:Avg|Max)Pool(\d)d", draft.callee(layer)))
+    found = required(re.fullmatch(r"torch\.nn\.(?:Avg|Max)Pool(\d)d", draft.callee(layer)))
     if not isinstance(layer, ast.Call) or is_open_ended(layer):
         raise Unsuitable
     options = [argument(layer, 0, "kernel_size"), argument(layer, 1, "stride")]
@@ -49,7 +49,7 @@ def shift_tuple(draft: Draft) -> str:
     draft.not_for("onnx")
     require(called_name(call) == "roll" and not is_open_ended(call))
     first = 1 if draft.callee(call) else 0
-    shift, axis = given(argument(call, first, "shifts")), argument(call, first + 1, "dims")
+    shift, axis = required(argument(call, first, "shifts")), argument(call, first + 1, "dims")
     require(_is_size(draft, shift))
     draft.replace(shift, _repeated(draft, shift, 1))
     if axis and number(axis) is not None:
@@ -85,7 +85,7 @@ def new_empty(draft: Draft) -> str:
                 draft.assume(f"{draft.quote(shape)} is never empty")
             if isinstance(tensor, ast.Attribute) and tensor.attr == "data":
                 tensor = tensor.value
-            draft.replace(call, draft.recall(call, f"{draft.code(tensor, ATOM)}.new_empty"))
+            draft.replace(call, draft.call_text(call, f"{draft.code(tensor, ATOM)}.new_empty"))
             return "use `new_empty`"
     raise Unsuitable
 

@@ -6,7 +6,7 @@ from tslint.analysis.values import Const, Plain
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax import called_name, number, same
+from tslint.rules.rewrites.syntax_tree import called_name, number, same
 
 _BOUNDS = (
     "clamp",

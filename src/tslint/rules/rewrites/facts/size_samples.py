@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from tslint.rules.rewrites.draft import Unsuitable, require
-from tslint.rules.rewrites.syntax import Syntax, called_name, end, is_pure, start
+from tslint.rules.rewrites.syntax_tree import Syntax, called_name, end, is_pure, start
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -33,11 +33,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("tuple", "list"), tuple),
 }
 _LARGEST = (2, 2, 3, 5, 9, 40, 600)
-_TRIALS = 210
+_SAMPLES = 210
 _FEWEST_SKIPS = 5
 
 
-class Trial:
+class SizeSample:
     """One choice of a positive number for every size and setting that the code reads."""
 
     def __init__(self, syntax: Syntax, seed: int, rank: int, zero: ast.expr | None) -> None:
@@ -105,7 +105,7 @@ class Trial:
         return self._chosen.setdefault(key, self._random.randint(1, self._largest))
 
 
-# Every trial of one test asks the same questions of the syntax.
+# Every sample of one test asks the same questions of the syntax.
 @lru_cache(maxsize=64)
 def _reaching_store(syntax: Syntax, name: ast.Name) -> ast.expr | None:
     stores = _earlier_stores(syntax, name)
@@ -130,28 +130,28 @@ def _earlier_stores(syntax: Syntax, name: ast.Name) -> list[ast.expr]:
 def holds_when_false(
     syntax: Syntax,
     test: ast.expr,
-    claim: Callable[[Trial], bool],
+    claim: Callable[[SizeSample], bool],
     ranks: Sequence[int],
     zero: ast.expr | None = None,
 ) -> bool:
-    """Whether the claim is true of every trial in which the test fails. Some must.
+    """Whether the claim is true of every sample in which the test fails. Some must.
 
-    `zero` is an expression that the fix makes 0 in those trials.
+    `zero` is an expression that the fix makes 0 in those samples.
     """
     outcomes: list[bool] = []
     for rank in ranks:
-        trials = (Trial(syntax, seed, rank, zero) for seed in range(_TRIALS))
-        outcomes += _outcomes(trials, test, claim)
+        samples = (SizeSample(syntax, seed, rank, zero) for seed in range(_SAMPLES))
+        outcomes += _outcomes(samples, test, claim)
     return len(outcomes) >= _FEWEST_SKIPS and all(outcomes)
 
 
 def _outcomes(
-    trials: Iterator[Trial], test: ast.expr, claim: Callable[[Trial], bool]
+    samples: Iterator[SizeSample], test: ast.expr, claim: Callable[[SizeSample], bool]
 ) -> Iterator[bool]:
-    for trial in trials:
+    for sample in samples:
         try:
-            if not trial.value(test):
-                holds = claim(trial)
+            if not sample.value(test):
+                holds = claim(sample)
                 yield holds
                 if not holds:
                     return

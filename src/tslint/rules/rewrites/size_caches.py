@@ -5,10 +5,10 @@ import re
 
 from tslint.analysis.values import Function as KnownFunction
 from tslint.analysis.values import Partial
-from tslint.rules.rewrites.branches import guard_of, unguard
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax import Function, Syntax, called_name, is_store
+from tslint.rules.rewrites.size_branches import guard_of, unguard
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, called_name, is_store
 
 _OF_THE_SHAPE = re.compile(r"shape|size|dtype|device|dim|ndim|new_(zeros|ones|full)")
 _NOT_REPEATABLE = re.compile(r"rand|normal|uniform|bernoulli|dropout|empty|Parameter|register_")

@@ -5,10 +5,18 @@ import re
 from collections.abc import Callable
 
 from tslint.analysis.values import Size
-from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, given, require
+from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.facts.trials import Trial, holds_when_false
-from tslint.rules.rewrites.syntax import argument, called_name, end, is_pure, number, same, start
+from tslint.rules.rewrites.facts.size_samples import SizeSample, holds_when_false
+from tslint.rules.rewrites.syntax_tree import (
+    argument,
+    called_name,
+    end,
+    is_pure,
+    number,
+    same,
+    start,
+)
 
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
 _FILLERS = re.compile(r"(new_)?(zeros|ones|full)|expand|repeat")
@@ -28,10 +36,10 @@ def guard_of(draft: Draft) -> ast.If:
 def unguard(draft: Draft, guard: ast.If, change: tuple[ast.expr, str] | None = None) -> None:
     """Removes the `if` line, keeping any comment on it, and moves its block to the left."""
     syntax = draft.syntax
-    outer, inner = given(syntax.margin(guard)), given(syntax.margin(guard.body[0]))
+    outer, inner = required(syntax.margin(guard)), required(syntax.margin(guard.body[0]))
     texts = (n for n in ast.walk(guard) if isinstance(n, ast.Constant | ast.JoinedStr))
     require(all(each.lineno == each.end_lineno for each in texts))
-    rest = given(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
+    rest = required(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
     first, last = end(guard.test)[0] + 1, end(guard)[0]
     lines = [outer + rest[1]] if rest[1] else []
     for count, line in enumerate(syntax.source.lines[first - 1 : last], first):
@@ -43,10 +51,10 @@ def unguard(draft: Draft, guard: ast.If, change: tuple[ast.expr, str] | None = N
     closing = (last, len(syntax.source.lines[last - 1].encode()))
     draft.edit((guard.lineno, 0), closing, "\n".join(lines))
     if is_pure(syntax.definition(guard.test)):
-        draft.forget(guard.test)
+        draft.drop_read(guard.test)
 
 
-def always(draft: Draft) -> str:
+def unconditional_step(draft: Draft) -> str:
     guard = guard_of(draft)
     verbs = [verb for each in guard.body if (verb := _harmless_step(draft, guard, each))]
     require(verbs and (set(verbs) == {"pad"} or not _shortfall(draft, guard)))
@@ -104,7 +112,7 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
     callee = draft.callee(value)
     if isinstance(value, ast.Call) and callee.startswith("torch.") and value.args:
         if callee.endswith(".pad") and same(value.args[0], target):
-            amounts, shortfall = given(argument(value, 1, "pad")), _shortfall(draft, guard)
+            amounts, shortfall = required(argument(value, 1, "pad")), _shortfall(draft, guard)
             zero = shortfall[0] if shortfall else None
             require(_adds_nothing(draft, guard.test, amounts, _ranks(draft, target), zero))
             return "pad"
@@ -124,7 +132,9 @@ def _require_temporary(draft: Draft, guard: ast.If, name: ast.expr) -> None:
     require(reads and all(start(guard.body[0]) < start(read) < end(guard) for read in reads))
 
 
-def _require(draft: Draft, guard: ast.If, claim: Callable[[Trial], bool], tensor: ast.expr) -> None:
+def _require(
+    draft: Draft, guard: ast.If, claim: Callable[[SizeSample], bool], tensor: ast.expr
+) -> None:
     shortfall = _shortfall(draft, guard)
     ranks, zero = _ranks(draft, tensor), shortfall[0] if shortfall else None
     require(holds_when_false(draft.syntax, guard.test, claim, ranks, zero))
@@ -138,12 +148,12 @@ def _ranks(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
 
 
 def _require_same_size(draft: Draft, guard: ast.If, call: ast.Call) -> None:
-    tensor, size = call.args[0], given(argument(call, 1, "size"))
+    tensor, size = call.args[0], required(argument(call, 1, "size"))
     mode = getattr(argument(call, 3, "mode"), "value", None)
     rank = _RANKS.get(mode) if isinstance(mode, str) else None
 
-    def is_unchanged(trial: Trial) -> bool:
-        wanted, spatial = trial.value(size), trial.shape(tensor)[2:]
+    def is_unchanged(sample: SizeSample) -> bool:
+        wanted, spatial = sample.value(size), sample.shape(tensor)[2:]
         if not spatial or (isinstance(wanted, tuple) and len(wanted) != len(spatial)):
             raise IndexError
         return bool(spatial == (wanted if isinstance(wanted, tuple) else (wanted,) * len(spatial)))
@@ -162,7 +172,7 @@ def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: a
     # One of another dtype would promote the result.
     require(not filler.keywords and re.match(rf"{target.id}\b", ast.unparse(filler)))
     sizes = getattr(filler.args[0], "elts", filler.args) if filler.args else []
-    _require(draft, guard, lambda trial: any(trial.value(each) == 0 for each in sizes), target)
+    _require(draft, guard, lambda sample: any(sample.value(each) == 0 for each in sizes), target)
 
 
 def _require_no_crop(draft: Draft, guard: ast.If, crop: ast.Subscript) -> None:
@@ -182,9 +192,9 @@ def _require_no_crop(draft: Draft, guard: ast.If, crop: ast.Subscript) -> None:
         draft.assume("the slice only takes off that padding")
         return
 
-    def keeps_all(trial: Trial) -> bool:
-        shape = trial.shape(crop.value)
-        return all(trial.value(bound) >= shape[axis] for axis, bound in bounds.items())
+    def keeps_all(sample: SizeSample) -> bool:
+        shape = sample.shape(crop.value)
+        return all(sample.value(bound) >= shape[axis] for axis, bound in bounds.items())
 
     _require(draft, guard, keeps_all, crop.value)
 
@@ -198,7 +208,7 @@ def _undoes_padding(draft: Draft, guard: ast.If, bounds: list[ast.expr]) -> bool
     pads = [n for n in calls if draft.callee(n).endswith(".pad") and start(n) < start(guard)]
     if len(pads) != 1 or not all(isinstance(bound, ast.Name) for bound in bounds):
         return False
-    amounts = given(argument(pads[0], 1, "pad"))
+    amounts = required(argument(pads[0], 1, "pad"))
     read_before = (draft.syntax.stores(n) for n in bounds if isinstance(n, ast.Name))
     if any(start(store) > start(pads[0]) for stores in read_before for store in stores):
         return False

@@ -12,14 +12,14 @@ from tslint.core.source import Source
 
 
 @dataclass(frozen=True)
-class Look:
+class LintState:
     """One state of the files that may be fixed, and what was found in it."""
 
     sources: Mapping[Path, Source]
     findings: Sequence[Finding]
 
 
-def gained(before: Look, after: Look) -> list[Finding]:
+def introduced(before: LintState, after: LintState) -> list[Finding]:
     """The faults in `after` that `before` did not have, under that code on those lines."""
     known = defaultdict(list)
     for finding in sorted(before.findings, key=lambda each: each.span):
@@ -35,7 +35,7 @@ def gained(before: Look, after: Look) -> list[Finding]:
     return new
 
 
-def former_lines(finding: Finding, before: Look, after: Look) -> range:
+def former_lines(finding: Finding, before: LintState, after: LintState) -> range:
     """The line that this one was, or the lines that it and its neighbours took the place of."""
     path, line = finding.span.path, finding.span.line
     if path in before.sources and before.sources[path] is not after.sources[path]:
