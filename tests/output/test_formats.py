@@ -254,3 +254,10 @@ def test_text_from_the_users_files_stays_text(folder, monkeypatch, name, colour)
     for command in commands:
         assert re.match(r"::warning title=[^:,]+,file=[^:,]+,line=7,[^:]+::", command)
         assert " %250A " in command
+
+
+def test_evidence_keeps_its_inputs_whatever_the_error_says():
+    evidence = Evidence("Net", "trace", 0, *INPUTS, "view() was called with a wrong size")
+    assert full.evidence_text(evidence) == (
+        "Net: traced with float32[1,8], given float32[2,8]; view() was called with a wrong size"
+    )

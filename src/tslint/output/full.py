@@ -73,7 +73,7 @@ def _heading(finding: Finding, view: View) -> list[Line]:
 
 def evidence_text(evidence: Evidence, *, name_target: bool = False) -> str:
     subject = f"{evidence.model} ({evidence.target})" if name_target else evidence.model
-    if "ed with" in evidence.message or not evidence.traced_with:
+    if not evidence.traced_with:
         return f"{subject}: {evidence.message}"
     verb = "traced" if evidence.target == "trace" else "exported"
     inputs = f"{verb} with {', '.join(evidence.traced_with)}"
