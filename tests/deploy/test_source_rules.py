@@ -179,3 +179,12 @@ def test_load_without_import(text, folder):
     write(folder, COMPILE + "torch.jit.save(engine, 'fast.ts')")
     source = folder.write("serve.py", f"import os\nimport torch\n{text}\n")
     assert reported(folder) == marked(source)
+
+
+def test_a_load_is_matched_to_its_save_by_the_whole_name(folder):
+    write(folder, COMPILE + "torch.jit.save(engine, 'a` fast.ts')")
+    folder.write(
+        "serve.py", "import torch\ntorch.jit.load('a` fast.ts')\ntorch.jit.load('a` slow.ts')\n"
+    )
+    fresh, cached = folder.found("--select", "TSL9"), folder.found("--select", "TSL9")
+    assert fresh == cached == ["serve.py:2 TSL913"]

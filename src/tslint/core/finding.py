@@ -90,6 +90,8 @@ class Finding:
     """A device fault that does harm even where the model was traced, so `fixed-device` keeps it."""
     follows_values: bool = False
     """About a size that a tensor's values decide, so fixed input shapes do not rule it out."""
+    subject: str | None = None
+    """What it is about, such as a file's name, for a later pass that must not read the message."""
     open_in: tuple[tuple[str, Target], ...] = ()
     """The models and targets whose runs neither confirmed nor refuted it."""
 

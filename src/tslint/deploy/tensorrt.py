@@ -1,7 +1,7 @@
 """Settles the Torch-TensorRT findings that depend on more than one file's source.
 
 The static pass caches by source, so it reports every save of a compiled module and every load
-of a named file, with the name in backticks. Versions and other files decide which of them stand.
+of a named file, with the name as its subject. Versions and other files decide which of them stand.
 """
 
 import re
@@ -97,8 +97,7 @@ def _load(
 
 
 def _file_in(finding: Finding) -> PurePosixPath:
-    quoted = re.match("`(.*?)` ", finding.message, re.DOTALL)
-    return PurePosixPath(quoted[1].replace("\\", "/") if quoted else "")
+    return PurePosixPath((finding.subject or "").replace("\\", "/"))
 
 
 def _holds_engine(*candidates: Path) -> bool | None:

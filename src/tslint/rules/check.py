@@ -39,6 +39,8 @@ class Problem:
     """Gives way to another rule's finding about the same code."""
     matters_at: tuple[Place, ...] = ()
     """If any are given, one of these places too must do more than check or log."""
+    subject: str | None = None
+    """As for `Finding`."""
 
     @property
     def follows_values(self) -> bool:

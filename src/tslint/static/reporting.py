@@ -40,7 +40,9 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
         related=_story(problem, span, calls or []),
     )
     owners, roots = _reached_from(place.activation)
-    finding = dataclasses.replace(finding, owners=owners, follows_values=problem.follows_values)
+    finding = dataclasses.replace(
+        finding, owners=owners, follows_values=problem.follows_values, subject=problem.subject
+    )
     statement = place.at(place.statement).span.line if place.statement else span.line
     return Candidate(finding, statement, roots, problem.outermost_only)
 

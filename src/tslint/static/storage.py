@@ -60,6 +60,7 @@ def _candidate_to_json(candidate: Candidate) -> dict[str, Any]:
         "fix": finding.fix and dataclasses.astuple(finding.fix),
         "owners": [_row(owner) for owner in finding.owners],
         "follows_values": finding.follows_values,
+        "subject": finding.subject,
         "statement": candidate.statement,
         "roots": [_row(root) for root in candidate.roots],
         "outermost_only": candidate.outermost_only,
@@ -81,5 +82,6 @@ def _candidate_from_json(row: dict[str, Any]) -> Candidate:
         fix=fix and Fix(fix[0], fix[1], tuple(Edit(*edit) for edit in fix[2])),
         owners=_classes(row["owners"]),
         follows_values=row["follows_values"],
+        subject=row["subject"],
     )
     return Candidate(finding, row["statement"], _classes(row["roots"]), row["outermost_only"])

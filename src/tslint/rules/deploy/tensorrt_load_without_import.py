@@ -12,4 +12,6 @@ def tensorrt_load_without_import(call: Call, settings: Settings) -> Problem | No
     if name is None:
         return None
     message = f"`{name}` is a Torch-TensorRT module, and nothing here imports `torch_tensorrt`"
-    return Problem(TENSORRT_LOAD_WITHOUT_IMPORT, call.place, message, JIT, even_in_checks=True)
+    return Problem(
+        TENSORRT_LOAD_WITHOUT_IMPORT, call.place, message, JIT, even_in_checks=True, subject=name
+    )

@@ -16,4 +16,6 @@ def tensorrt_unloadable_save(call: Call, settings: Settings) -> Problem | None:
     name = saved_name(call)
     message = f"{f'`{name}`' if name else 'this module'} will not load if an engine in it has "
     message += "several outputs"
-    return Problem(TENSORRT_UNLOADABLE_SAVE, call.place, message, JIT, even_in_checks=True)
+    return Problem(
+        TENSORRT_UNLOADABLE_SAVE, call.place, message, JIT, even_in_checks=True, subject=name
+    )
