@@ -1,8 +1,10 @@
 """The cache and the workers change how long a run takes, and nothing else."""
 
 import json
+import shutil
 import subprocess
 import sys
+from importlib.resources import files
 
 import pytest
 
@@ -76,6 +78,16 @@ def test_a_new_file_that_shadows_an_import(project):
 
 def test_settings_are_part_of_the_key(project):
     assert "util.py TSL101" not in agree(project, "--target", "script")
+
+
+def test_an_edit_to_any_of_tslints_code_is_a_miss(folder, tmp_path, monkeypatch):
+    package = shutil.copytree(files("tslint"), tmp_path / "editable/tslint")
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    folder.model()
+    assert report(tslint())["findings"][0]["help"] != "edited"
+    with (package / "core/rule.py").open("a") as file:
+        file.write("Rule.help_for = lambda *_: 'edited'\n")
+    assert report(tslint())["findings"][0]["help"] == "edited"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from tslint.core.settings import Settings
@@ -16,7 +18,6 @@ from tslint.static.storage import from_json, to_json
 
 _FOLDER = ".tslint_cache"
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
-_OWN_CODE = ("analysis", "catalogue", "rules", "static")
 
 
 _versions: ContextVar[dict[Path, list[FileResult]] | None] = ContextVar("versions", default=None)
@@ -51,7 +52,7 @@ class Cache:
                 [str(folder) for folder in settings.python_path],
             )
         )
-        self._version = _own_version()
+        self._version = _code_fingerprint()
         self._digests: dict[str, str] = {}
         self._exists: dict[str, bool] = {}
         kept = _versions.get()
@@ -115,14 +116,19 @@ class Cache:
         return self._exists[path]
 
 
-def _own_version() -> str:
-    """An install from git changes without a new version number, so the files count too."""
-    package = Path(__file__).parent.parent
-    stamps = [
-        os.stat(f"{folder}{os.sep}{name}").st_mtime_ns  # noqa: PTH116 - on the start-up path
-        for part in _OWN_CODE
-        for folder, _, names in os.walk(package / part)
+def _code_fingerprint() -> str:
+    """Stands for all the code behind a result: tslint's, and both parsers'.
+
+    An install from git changes without a new version number, so the files count too.
+    """
+    files = [
+        f"{folder}{os.sep}{name}"
+        for folder, _, names in os.walk(Path(__file__).parent.parent)
         for name in names
         if name.endswith(".py")
     ]
-    return f"{VERSION}-{len(stamps)}-{sum(stamps)}"
+    libcst = PathFinder.find_spec("libcst")  # Importing it takes longer than a cached run.
+    if libcst and libcst.origin:
+        files.append(libcst.origin)
+    stamps = sorted((status.st_mtime_ns, status.st_size) for status in map(os.stat, files))
+    return digest_of(f"{VERSION}{sys.version}{stamps}".encode())
