@@ -69,7 +69,7 @@ def walk(
         if any(name in entries for name in SETTINGS_FILES):
             settings = settings_in(folder)
         if ".git" in entries and folder != top:
-            rules = GitIgnore()
+            rules = GitIgnore.of_repository(folder) if settings.respect_gitignore else GitIgnore()
         if settings.respect_gitignore and ".gitignore" in entries:
             rules = rules.reading(folder)
         for name, entry in sorted(entries.items()):
