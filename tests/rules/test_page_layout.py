@@ -44,7 +44,7 @@ def test_every_declared_target_is_shown_harmed_and_cured(page):
     cured = {target for e in examples if e.heading == "Use instead" for target in e.targets}
     assert harmed == set(rule.targets)
     assert harmed <= cured
-    assert set(rule.target_help) <= harmed
+    assert set(rule.capture_help) <= harmed
 
 
 def test_the_walk_through_shows_the_source_as_it_is():

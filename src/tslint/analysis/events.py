@@ -12,7 +12,7 @@ from tslint.analysis.shapes import Shape
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.values import UNKNOWN, Class, Foreign, Function, Object, Tensor, Value
 from tslint.core.finding import Span
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 
 Phase = Literal["script", "init", "global", "forward"]
 
@@ -25,7 +25,7 @@ class Activation:
     fragment: Fragment
     phase: Phase
     """An export `script`, a model's `init`, a module-level value, or the exported `forward`."""
-    exporter: Target
+    exporter: Capture
     """Whose rules hold here: "script" inside a scripted helper of a traced model."""
     function: Function | None = None
     node: cst.FunctionDef | cst.Lambda | None = None

@@ -1,16 +1,18 @@
 """Tensor values left the graph or steered it."""
 
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import Rule
+from tslint.core.targets import CAPTURES
 
 TENSOR_TO_PYTHON = Rule(
     "TSL301",
     "tensor-to-python",
     summary="A tensor's values turned into Python numbers.",
     help="keep the tensor: operators and slices take one with a single element",
-    targets=("trace", "script", "export"),
-    target_help={
+    captures=("trace", "script", "export"),
+    capture_help={
         "export": "keep the tensor, or use a bare `.item()` and state its range with `torch._check`"
     },
+    escapes="always",
 )
 
 TENSOR_TO_NUMPY = Rule(
@@ -18,7 +20,8 @@ TENSOR_TO_NUMPY = Rule(
     "tensor-to-numpy",
     summary="A tensor's values handed to NumPy.",
     help="use torch operators, or do this step outside the model",
-    targets=("trace", "script", "export"),
+    captures=("trace", "script", "export"),
+    escapes="always",
 )
 
 BRANCH_ON_VALUE = Rule(
@@ -26,8 +29,9 @@ BRANCH_ON_VALUE = Rule(
     "branch-on-value",
     summary="A branch or loop steered by a tensor's values.",
     help="choose with `torch.where`, or branch in a `torch.jit.script_if_tracing` helper",
-    targets=("trace", "export", "onnx"),
-    target_help=dict.fromkeys(("export", "onnx"), "choose with `torch.where` or `torch.cond`"),
+    captures=("trace", "export", "onnx"),
+    capture_help=dict.fromkeys(("export", "onnx"), "choose with `torch.where` or `torch.cond`"),
+    escapes="always",
 )
 
 UNTRACED_ALIAS = Rule(
@@ -35,7 +39,7 @@ UNTRACED_ALIAS = Rule(
     "untraced-alias",
     summary="`.data` or a deep copy, which the exporter cannot follow.",
     help="use `.detach()` to read, `.clone()` to copy, and a new tensor in place of a write",
-    targets=TARGETS,
+    captures=CAPTURES,
 )
 
 TENSORS_IN_LITERAL = Rule(
@@ -43,7 +47,8 @@ TENSORS_IN_LITERAL = Rule(
     "tensors-in-literal",
     summary="Computed tensors copied into a new tensor.",
     help="use `torch.stack`",
-    targets=("trace", "script", "export"),
+    captures=("trace", "script", "export"),
+    escapes="always",
 )
 
 OUTPUT_MISMATCH = Rule(
@@ -51,6 +56,7 @@ OUTPUT_MISMATCH = Rule(
     "output-mismatch",
     summary="An exported model that differs from eager mode, with no single line to blame.",
     help="look for code that only the exporter runs, and for values that leave torch",
+    blamed_elsewhere=True,
 )
 
 RULES = (

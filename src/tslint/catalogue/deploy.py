@@ -1,16 +1,17 @@
 """What breaks after a successful export."""
 
-from tslint.core.rule import TARGETS, Rule, Target
+from tslint.core.rule import Rule
+from tslint.core.targets import CAPTURES, Capture
 
-_TORCHSCRIPT: tuple[Target, ...] = ("trace", "script")
-_ARCHIVED: tuple[Target, ...] = ("trace", "script", "export")
+_TORCHSCRIPT: tuple[Capture, ...] = ("trace", "script")
+_ARCHIVED: tuple[Capture, ...] = ("trace", "script", "export")
 
 UNREADABLE_ARCHIVE = Rule(
     "TSL900",
     "unreadable-archive",
     summary="A file that holds no exported model, is damaged, or is beyond the limits.",
     help="name a file written by `torch.jit.save` or `torch.export.save`",
-    targets=_ARCHIVED,
+    captures=_ARCHIVED,
     severity="error",
 )
 
@@ -19,7 +20,7 @@ NON_CORE_OPERATOR = Rule(
     "non-core-operator",
     summary="An operator or class that a program with only torch does not have.",
     help="load the library that registers it before the model, or use core operators",
-    targets=_ARCHIVED,
+    captures=_ARCHIVED,
 )
 
 UNLOADABLE_CONSTANT = Rule(
@@ -27,7 +28,7 @@ UNLOADABLE_CONSTANT = Rule(
     "unloadable-constant",
     summary="A constant that was saved without its value.",
     help="save the model before `optimize_for_inference`, and optimise after loading",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
     severity="error",
 )
 
@@ -36,7 +37,7 @@ SAVE_AFTER_OPTIMIZE = Rule(
     "save-after-optimize",
     summary="A module saved after `optimize_for_inference`.",
     help="save the model before `optimize_for_inference`, and optimise after loading",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
 )
 
 RELOAD_FAILURE = Rule(
@@ -44,7 +45,7 @@ RELOAD_FAILURE = Rule(
     "reload-failure",
     summary="A saved model that fails to load or run in a new process.",
     help="change what the error names; the evidence has torch's message",
-    targets=_ARCHIVED,
+    captures=_ARCHIVED,
     severity="error",
 )
 
@@ -53,8 +54,9 @@ REJECTED_INPUT = Rule(
     "rejected-input",
     summary="A saved model that raises on an input that it is declared to take.",
     help="run `--dynamic` on the source to find what froze, or give that size as a number",
-    targets=_ARCHIVED,
+    captures=_ARCHIVED,
     severity="error",
+    needs_other_size=True,
 )
 
 OPTIMIZE_FAILURE = Rule(
@@ -62,7 +64,7 @@ OPTIMIZE_FAILURE = Rule(
     "optimize-failure",
     summary="A model that `optimize_for_inference` crashes on, or leaves unable to run.",
     help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
     severity="error",
 )
 
@@ -71,7 +73,7 @@ OPTIMIZE_DRIFT = Rule(
     "optimize-drift",
     summary="Results that `optimize_for_inference` changes by more than rounding.",
     help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
 )
 
 CONV3D_RELU_FUSION = Rule(
@@ -79,7 +81,7 @@ CONV3D_RELU_FUSION = Rule(
     "conv3d-relu-fusion",
     summary="A float32 Conv3d and ReLU, which `optimize_for_inference` has broken on CUDA.",
     help="if you optimise on CUDA, test it there; `.half()` or plain `freeze` avoids the fault",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
     severity="note",
 )
 
@@ -88,7 +90,7 @@ SLOW_FIRST_CALLS = Rule(
     "slow-first-calls",
     summary="A stall in the first calls of a loaded model.",
     help="call the model on a typical input before serving",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
     severity="note",
 )
 
@@ -97,7 +99,7 @@ OPTIMIZE_ROUNDING = Rule(
     "optimize-rounding",
     summary="Results that `optimize_for_inference` moves, but only by rounding.",
     help="nothing to cure: compare the optimised model's results with a tolerance",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
     severity="note",
 )
 
@@ -106,7 +108,7 @@ TENSORRT_UNLOADABLE_SAVE = Rule(
     "tensorrt-unloadable-save",
     summary="A module saved with Torch-TensorRT 1.3.0, whose multi-output engines do not load.",
     help="use Torch-TensorRT 1.4.0 or later",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
 )
 
 TENSORRT_NEGATIVE_PADDING = Rule(
@@ -114,7 +116,7 @@ TENSORRT_NEGATIVE_PADDING = Rule(
     "tensorrt-negative-padding",
     summary="Negative padding in a model that Torch-TensorRT compiles.",
     help="crop with a slice, as in `x[..., 1:-1]`",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
 )
 
 TENSORRT_LOAD_WITHOUT_IMPORT = Rule(
@@ -122,7 +124,7 @@ TENSORRT_LOAD_WITHOUT_IMPORT = Rule(
     "tensorrt-load-without-import",
     summary="A Torch-TensorRT module loaded by a program that does not import `torch_tensorrt`.",
     help="add `import torch_tensorrt` before loading",
-    targets=_TORCHSCRIPT,
+    captures=_TORCHSCRIPT,
 )
 
 DANGLING_FROM_BLOB = Rule(
@@ -130,7 +132,7 @@ DANGLING_FROM_BLOB = Rule(
     "dangling-from-blob",
     summary="A `torch::from_blob` tensor that outlives the local buffer it borrows.",
     help="add `.clone()`, or pass a deleter that owns the buffer; `.to(device)` may not copy",
-    targets=TARGETS,
+    captures=CAPTURES,
     severity="error",
 )
 

@@ -7,7 +7,7 @@ HARDCODED_DEVICE = Rule(
     "hardcoded-device",
     summary="A device named in the model's code.",
     help="follow a tensor with `t.type_as(x)` or `x.new_*`, or move things in the caller",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
 )
 
 TENSOR_WITHOUT_DEVICE = Rule(
@@ -15,7 +15,7 @@ TENSOR_WITHOUT_DEVICE = Rule(
     "tensor-without-device",
     summary="A tensor made on the default device and mixed with the model's.",
     help="use `x.new_*` or `.type_as(x)`, or register a buffer",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
 )
 
 CAPTURED_DEVICE = Rule(
@@ -37,7 +37,7 @@ IMPLICIT_DEVICE = Rule(
     "implicit-device",
     summary="An operator that records a device without naming one.",
     help="register a buffer, or use `x.new_full` and the like",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
 )
 
 RULES = (

@@ -7,7 +7,7 @@ EXPORT_FAILURE = Rule(
     "export-failure",
     summary="A model that runs in eager mode but cannot be exported, saved or loaded.",
     help="write this with other operators, or move it out of the exported model",
-    targets=("export", "onnx"),
+    captures=("export", "onnx"),
     severity="error",
 )
 
@@ -16,7 +16,9 @@ SPECIALISED_DIMENSION = Rule(
     "specialised-dimension",
     summary="An operation that fixes a varying dimension at the example's size.",
     help="use an operator that takes a symbolic size",
-    targets=("export", "onnx"),
+    captures=("export", "onnx"),
+    needs_other_size=True,
+    leaves_guard=True,
 )
 
 RESTRICTING_GUARD = Rule(
@@ -24,7 +26,9 @@ RESTRICTING_GUARD = Rule(
     "restricting-guard",
     summary="An operation that makes the exported program reject sizes that eager mode takes.",
     help="select with a mask in place of a slice, or bound the dimension in `dims`",
-    targets=("export",),
+    captures=("export",),
+    needs_other_size=True,
+    leaves_guard=True,
 )
 
 SIZE_ONE_GUARD = Rule(
@@ -32,8 +36,9 @@ SIZE_ONE_GUARD = Rule(
     "size-one-guard",
     summary="A guard that only excludes inputs for which some size is 1.",
     help="keep inputs within the range, or export a second program for the smallest ones",
-    targets=("export",),
+    captures=("export",),
     severity="note",
+    needs_other_size=True,
 )
 
 TRANSLATION_MISMATCH = Rule(
@@ -41,7 +46,7 @@ TRANSLATION_MISMATCH = Rule(
     "translation-mismatch",
     summary="An operator whose ONNX translation gives other results than torch.",
     help="use other arguments or an equivalent operator, or try another `onnx-opset`",
-    targets=("onnx",),
+    captures=("onnx",),
 )
 
 CHECK_OF_VALUES = Rule(
@@ -49,8 +54,9 @@ CHECK_OF_VALUES = Rule(
     "check-of-values",
     summary="An assert, raise or log that depends on a tensor's values.",
     help="use `torch._assert_async`, or skip the check if `torch.compiler.is_compiling()`",
-    targets=("export", "onnx"),
+    captures=("export", "onnx"),
     severity="error",
+    refused_by=("export", "onnx"),
 )
 
 UNSAVEABLE_PROGRAM = Rule(
@@ -58,8 +64,9 @@ UNSAVEABLE_PROGRAM = Rule(
     "unsaveable-program",
     summary="Something that `torch.export` captures and `torch.export.save` refuses.",
     help="return a plain tuple, and write `max(n, -n)` for `abs(n)` of a size",
-    targets=("export",),
+    captures=("export",),
     severity="error",
+    refused_by=("export",),
 )
 
 ADAPTIVE_POOLING = Rule(
@@ -67,7 +74,7 @@ ADAPTIVE_POOLING = Rule(
     "adaptive-pooling",
     summary="Adaptive pooling of a varying size to more than one cell, which ONNX lacks.",
     help="resize to a multiple of the output size first, or pool to a single cell",
-    targets=("onnx",),
+    captures=("onnx",),
 )
 
 RULES = (

@@ -7,8 +7,9 @@ SCRIPT_FAILURE = Rule(
     "script-failure",
     summary="A model that runs in eager mode but cannot be scripted, saved or loaded.",
     help="rewrite the line in the subset of Python that TorchScript compiles",
-    targets=("script",),
+    captures=("script",),
     severity="error",
+    refused_by=("script",),
 )
 
 UNSCRIPTABLE_SYNTAX = Rule(
@@ -16,8 +17,9 @@ UNSCRIPTABLE_SYNTAX = Rule(
     "unscriptable-syntax",
     summary="Python syntax that TorchScript does not have.",
     help="use plain loops, named parameters and module-level functions",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
 )
 
 UNSCRIPTABLE_CALL = Rule(
@@ -25,8 +27,9 @@ UNSCRIPTABLE_CALL = Rule(
     "unscriptable-call",
     summary="A function or method that TorchScript cannot compile.",
     help="use torch operators, or keep the call under `if not torch.jit.is_scripting():`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
 )
 
 UNTYPED_PARAMETER = Rule(
@@ -34,8 +37,9 @@ UNTYPED_PARAMETER = Rule(
     "untyped-parameter",
     summary="A parameter whose annotation, or lack of one, does not fit its value.",
     help="annotate it: `int`, `list[Tensor]`, `Optional[Tensor]`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
 )
 
 CONFLICTING_TYPE = Rule(
@@ -43,8 +47,10 @@ CONFLICTING_TYPE = Rule(
     "conflicting-type",
     summary="A value whose type is not the one that TorchScript has settled on.",
     help="give each variable, argument and result one type on every path",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
+    blamed_elsewhere=True,
 )
 
 UNKNOWN_LENGTH = Rule(
@@ -52,8 +58,9 @@ UNKNOWN_LENGTH = Rule(
     "unknown-length",
     summary="A shape, list or tensor used where TorchScript needs a tuple.",
     help="keep it a list, and join lists with `+`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
 )
 
 UNSCRIPTABLE_VALUE = Rule(
@@ -61,8 +68,9 @@ UNSCRIPTABLE_VALUE = Rule(
     "unscriptable-value",
     summary="A global or an attribute that a script cannot hold.",
     help="set it in `__init__` as a number, tensor or layer, or pass it as an argument",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("script",),
 )
 
 DYNAMIC_LAYER_CHOICE = Rule(
@@ -70,8 +78,9 @@ DYNAMIC_LAYER_CHOICE = Rule(
     "dynamic-layer-choice",
     summary="A layer that is picked from its container while the model runs.",
     help="loop over all the layers with `enumerate`, `zip` or `.items()`, and test inside the loop",
-    targets=("script",),
+    captures=("script",),
     severity="error",
+    refused_by=("script",),
 )
 
 RULES = (

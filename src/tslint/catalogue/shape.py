@@ -1,105 +1,110 @@
 """A size became a constant."""
 
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import size_rule
+from tslint.core.targets import CAPTURES
 
-SIZE_TO_PYTHON = Rule(
+SIZE_TO_PYTHON = size_rule(
     "TSL101",
     "size-to-python",
     summary="A varying size turned into a Python number.",
     help="keep the size symbolic: `x.shape[0]` for `len(x)`, `n // 2` for `int(n / 2)`",
-    targets=("trace", "export", "onnx"),
-    target_help=dict.fromkeys(
+    captures=("trace", "export", "onnx"),
+    capture_help=dict.fromkeys(
         ("export", "onnx"),
         "keep the size symbolic: `x.shape[0]`, `n // 2`, `torch.sym_int`, `torch.sym_float`",
     ),
 )
 
-SIZE_TO_NUMPY = Rule(
+SIZE_TO_NUMPY = size_rule(
     "TSL102",
     "size-to-numpy",
     summary="A varying size handed to NumPy.",
     help="compute with Python's operators, or with `math.prod`",
-    targets=TARGETS,
-    target_help={"script": "compute with Python's operators"},
+    captures=CAPTURES,
+    capture_help={"script": "compute with Python's operators"},
 )
 
-SIZE_IN_TENSOR_LITERAL = Rule(
+SIZE_IN_TENSOR_LITERAL = size_rule(
     "TSL103",
     "size-in-tensor-literal",
     summary="Varying sizes copied into a new tensor.",
     help="with `one = x.new_ones(())`, write `torch.stack([one * h, one * w])`",
-    targets=("trace", "export", "onnx"),
+    captures=("trace", "export", "onnx"),
 )
 
-FROZEN_SIZE_ARGUMENT = Rule(
+FROZEN_SIZE_ARGUMENT = size_rule(
     "TSL104",
     "frozen-size-argument",
     summary="A varying size passed where an operator records a constant.",
     help="use an operator that needs no size, a tuple of sizes, or a `script_if_tracing` helper",
-    targets=("trace", "export", "onnx"),
-    target_help=dict.fromkeys(
+    captures=("trace", "export", "onnx"),
+    capture_help=dict.fromkeys(
         ("export", "onnx"), "use an operator that needs no size, such as `mean`, or slices"
     ),
 )
 
-SCALE_FACTOR_FROM_SIZE = Rule(
+SCALE_FACTOR_FROM_SIZE = size_rule(
     "TSL105",
     "scale-factor-from-size",
     summary="A resize whose factor comes from a varying size.",
     help="pass the output size: `F.interpolate(x, size=...)`",
-    targets=("trace", "export", "onnx"),
+    captures=("trace", "export", "onnx"),
 )
 
-CONSTANT_SCALE_FACTOR = Rule(
+CONSTANT_SCALE_FACTOR = size_rule(
     "TSL106",
     "constant-scale-factor",
     summary="A constant `scale_factor`, which freezes the output size before torch 1.1.",
     help="pass `size=`, computed from the input's shape, or use torch 1.1 or later",
 )
 
-UNTRACED_SIZE_QUERY = Rule(
+UNTRACED_SIZE_QUERY = size_rule(
     "TSL107",
     "untraced-size-query",
     summary="A question about a size that the exporter does not record.",
     help="use arithmetic on `x.shape`, or `math.prod(x.shape[1:])`",
-    targets=TARGETS,
-    target_help={"script": "use arithmetic on `x.shape`"},
+    captures=CAPTURES,
+    capture_help={"script": "use arithmetic on `x.shape`"},
+    escapes="sometimes",
 )
 
-ALIASED_SIZE_UPDATE = Rule(
+ALIASED_SIZE_UPDATE = size_rule(
     "TSL108",
     "aliased-size-update",
     summary="An in-place update of a size that another name shares.",
     help="make a new value: `m = m + k`",
+    escapes="never",
 )
 
-SIZE_TO_SCRIPTED_INT = Rule(
+SIZE_TO_SCRIPTED_INT = size_rule(
     "TSL109",
     "size-to-scripted-int",
     summary="A varying size passed to a scripted helper as an `int`.",
     help="pass the tensor, and read its size inside the helper",
 )
 
-BROADCAST_ASSIGNMENT = Rule(
+BROADCAST_ASSIGNMENT = size_rule(
     "TSL110",
     "broadcast-assignment",
     summary="A slice assignment that broadcasts its value.",
     help="give the value the slice's shape: `value.expand_as(y[...])`",
 )
 
-SIZE_IN_SEQUENCE = Rule(
+SIZE_IN_SEQUENCE = size_rule(
     "TSL111",
     "size-in-sequence",
     summary="A varying size that repeats or indexes a Python sequence.",
     help="use a tensor: `t.expand(n, ...)`, or a buffer for `table[n]`",
-    targets=("trace", "export", "onnx"),
+    captures=("trace", "export", "onnx"),
 )
 
-FROZEN_CONSTANT = Rule(
+FROZEN_CONSTANT = size_rule(
     "TSL112",
     "frozen-constant",
     summary="A constant in the graph that differs from one input to another.",
     help="compute the value with tensor operators, or in a `torch.jit.script_if_tracing` helper",
+    escapes="never",
+    blamed_elsewhere=True,
 )
 
 RULES = (

@@ -1,13 +1,14 @@
 """Faults of the files themselves."""
 
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import Rule
+from tslint.core.targets import CAPTURES
 
 SYNTAX_ERROR = Rule(
     "TSL001",
     "syntax-error",
     summary="A file that does not parse.",
     help="correct the syntax, or exclude the file",
-    targets=TARGETS,
+    captures=CAPTURES,
     severity="error",
 )
 
@@ -16,7 +17,7 @@ UNREADABLE_FILE = Rule(
     "unreadable-file",
     summary="A file that cannot be read as source, or is beyond the limits.",
     help="save the file as UTF-8 text, or exclude it",
-    targets=TARGETS,
+    captures=CAPTURES,
     severity="error",
 )
 
@@ -25,7 +26,7 @@ UNUSED_SUPPRESSION = Rule(
     "unused-suppression",
     summary="A suppression comment that hides nothing.",
     help="remove the comment",
-    targets=TARGETS,
+    captures=CAPTURES,
 )
 
 RULES = (

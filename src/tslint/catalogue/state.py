@@ -1,13 +1,15 @@
 """Caches, counters, Python randomness and train mode."""
 
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import Rule
+from tslint.core.targets import CAPTURES
 
 STATE_UPDATE = Rule(
     "TSL501",
     "state-update",
     summary="An attribute that one call writes and a later call reads.",
     help="take the state as an argument, and return the new one",
-    targets=("trace", "export", "onnx"),
+    captures=("trace", "export", "onnx"),
+    blamed_elsewhere=True,
 )
 
 STALE_CACHE = Rule(
@@ -15,11 +17,14 @@ STALE_CACHE = Rule(
     "stale-cache",
     summary="A cache that is refilled when a size changes.",
     help="compute the value on every call, at least under `torch.jit.is_tracing()`",
-    targets=("trace", "export", "onnx"),
-    target_help=dict.fromkeys(
+    captures=("trace", "export", "onnx"),
+    capture_help=dict.fromkeys(
         ("export", "onnx"),
         "compute the value on every call, at least under `torch.compiler.is_compiling()`",
     ),
+    needs_other_size=True,
+    escapes="sometimes",
+    blamed_elsewhere=True,
 )
 
 PYTHON_RANDOMNESS = Rule(
@@ -27,7 +32,7 @@ PYTHON_RANDOMNESS = Rule(
     "python-randomness",
     summary="Python's random numbers or clock inside the model.",
     help="draw with torch, as in `torch.rand_like(x)`, or pass the value in",
-    targets=TARGETS,
+    captures=CAPTURES,
 )
 
 EXPORT_IN_TRAIN_MODE = Rule(
@@ -35,7 +40,7 @@ EXPORT_IN_TRAIN_MODE = Rule(
     "export-in-train-mode",
     summary="A model exported without being put in eval mode.",
     help="call `model.eval()` before exporting",
-    targets=("trace", "export", "onnx"),
+    captures=("trace", "export", "onnx"),
 )
 
 RULES = (

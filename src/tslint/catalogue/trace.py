@@ -1,15 +1,17 @@
 """What `torch.jit.trace` refuses."""
 
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import Rule
+from tslint.core.targets import CAPTURES
 
 UNTRACEABLE_OUTPUT = Rule(
     "TSL601",
     "untraceable-output",
     summary="An output that is not a tensor or a tuple of tensors.",
     help="return tensors, in a tuple or a `NamedTuple`",
-    targets=TARGETS,
+    captures=CAPTURES,
     severity="error",
-    target_help={"export": "return tensors, in a plain tuple"},
+    capture_help={"export": "return tensors, in a plain tuple"},
+    blamed_elsewhere=True,
 )
 
 PYTHON_AUTOGRAD_FUNCTION = Rule(
@@ -17,8 +19,9 @@ PYTHON_AUTOGRAD_FUNCTION = Rule(
     "python-autograd-function",
     summary="A `torch.autograd.Function`, which cannot be saved.",
     help="use plain operators; for a straight-through gradient, `x + (f(x) - x).detach()`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    refused_by=("trace",),
 )
 
 UNTRACEABLE_SIZE_OPERATION = Rule(
@@ -26,9 +29,10 @@ UNTRACEABLE_SIZE_OPERATION = Rule(
     "untraceable-size-operation",
     summary="An operation that takes an `int` but not a traced size.",
     help="use `//` and `%` on sizes, and pass sizes in a tuple",
-    targets=TARGETS,
+    captures=CAPTURES,
     severity="error",
-    target_help=dict.fromkeys(("export", "onnx"), "use `//` and `%` on sizes"),
+    capture_help=dict.fromkeys(("export", "onnx"), "use `//` and `%` on sizes"),
+    refused_by=("trace",),
 )
 
 UNREGISTERED_MODULE = Rule(
@@ -36,8 +40,9 @@ UNREGISTERED_MODULE = Rule(
     "unregistered-module",
     summary="A layer that is not registered as a submodule.",
     help="hold layers in attributes, `nn.ModuleList` or `nn.ModuleDict`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
+    blamed_elsewhere=True,
 )
 
 UNTRACEABLE_CALL = Rule(
@@ -45,9 +50,10 @@ UNTRACEABLE_CALL = Rule(
     "untraceable-call",
     summary="A call that the tracer refuses.",
     help="use `torch.where`, `torch._assert` or `scatter`, or skip it if `torch.jit.is_tracing()`",
-    targets=("trace", "script"),
+    captures=("trace", "script"),
     severity="error",
-    target_help={"script": "choose with `torch.where`"},
+    capture_help={"script": "choose with `torch.where`"},
+    refused_by=("trace",),
 )
 
 TRACE_FAILURE = Rule(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tslint.core.rule import Kind, Rule, Severity, Target
+from tslint.core.rule import Kind, Rule, Severity
 
 Status = Literal["suspected", "confirmed", "refuted"]
 
@@ -51,7 +51,7 @@ class Fix:
 @dataclass(frozen=True)
 class Evidence:
     model: str
-    target: Target
+    target: str
     seed: int
     traced_with: tuple[str, ...]
     failed_with: tuple[str, ...]
@@ -76,7 +76,7 @@ class Finding:
     span: Span
     message: str
     help: str
-    targets: tuple[Target, ...]
+    targets: tuple[str, ...]
     status: Status = "suspected"
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
@@ -92,7 +92,7 @@ class Finding:
     """About a size that a tensor's values decide, so fixed input shapes do not rule it out."""
     subject: str | None = None
     """What it is about, such as a file's name, for a later pass that must not read the message."""
-    open_in: tuple[tuple[str, Target], ...] = ()
+    open_in: tuple[tuple[str, str], ...] = ()
     """The models and targets whose runs neither confirmed nor refuted it."""
 
     @classmethod
@@ -101,7 +101,7 @@ class Finding:
         rule: Rule,
         span: Span,
         message: str,
-        targets: tuple[Target, ...],
+        targets: tuple[str, ...],
         *,
         status: Status = "suspected",
         severity: Severity | None = None,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tslint.core.errors import UsageError, suggestion
-from tslint.core.rule import TARGETS
+from tslint.core.targets import TARGETS, in_order
 
 Check = Callable[[object], Any]
 Options = dict[str, Any]
@@ -97,7 +97,7 @@ def _targets(value: object) -> tuple[str, ...]:
     for name in names:
         if name not in TARGETS:
             raise UsageError(f"unknown target `{name}`; {suggestion(name, TARGETS, choices)}")
-    return tuple(target for target in TARGETS if target in names)
+    return in_order(names)
 
 
 def _version(value: object) -> tuple[int, ...]:

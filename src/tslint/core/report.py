@@ -4,9 +4,27 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tslint.core.finding import Finding, ModuleClass, Span
-from tslint.core.rule import Target
 
 Verdict = Literal["ready", "faulty", "unchecked"]
+
+
+@dataclass(frozen=True)
+class DimRange:
+    """The sizes of one dimension that a file is valid for. Both ends are included."""
+
+    name: str
+    min: int = 1
+    max: int | None = None
+    """None where no limit was found."""
+    step: int = 1
+    largest_tried: int | None = None
+
+
+@dataclass(frozen=True)
+class ValidRange:
+    dims: tuple[DimRange, ...] = ()
+    conditions: tuple[str, ...] = ()
+    """What must hold between dimensions, as Python expressions."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +32,7 @@ class ModelResult:
     """What running one model through one exporter showed."""
 
     name: str
-    target: Target
+    target: str
     device: str
     simulated: bool
     verdict: Verdict
@@ -53,7 +71,7 @@ class Report:
     """What kept tslint from doing its job. Any of them makes the exit code 2."""
     remarks: tuple[str, ...] = ()
     """Lines for the summary, such as what was not checked."""
-    targets: tuple[Target, ...] = ()
+    targets: tuple[str, ...] = ()
     suppressed: int = 0
     baselined: int = 0
     fixes: tuple[FixResult, ...] = ()

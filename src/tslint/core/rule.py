@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
-Target = Literal["trace", "script", "export", "onnx"]
+from tslint.core.targets import TARGETS, Capture
+
 Severity = Literal["error", "warning", "note"]
 Kind = Literal["source", "shape", "branch", "data", "device", "state", "export", "deploy"]
 
-TARGETS: tuple[Target, ...] = ("trace", "script", "export", "onnx")
 
 _KIND_BY_DIGIT: dict[str, Kind] = {
     "0": "source",
@@ -30,22 +31,41 @@ class Rule:
     name: str
     summary: str
     help: str
-    targets: tuple[Target, ...] = ("trace",)
-    """Every exporter that some form of the fault harms. A finding may name fewer."""
+    captures: tuple[Capture, ...] = ("trace",)
+    """Every one that some form of the fault harms. A finding may name fewer."""
     severity: Severity = "warning"
     """Of a finding from source alone."""
-    target_help: Mapping[Target, str] = field(default_factory=dict)
-    """Advice that replaces `help` for one exporter."""
+    capture_help: Mapping[Capture, str] = field(default_factory=dict)
+    """Advice that replaces `help` for one capture."""
+    needs_other_size: bool = False
+    """It does no harm at the exported size, so fixed shapes rule it out."""
+    escapes: Literal["always", "sometimes", "never"] = "never"
+    """Whether the tracer sees a value leave the graph. Only then can a trace refute it."""
+    leaves_guard: bool = False
+    """`torch.export` adds a guard at its line, from which a run can refute it."""
+    refused_by: tuple[Capture, ...] = ()
+    """These fail on it at once, so an export that works refutes it."""
+    blamed_elsewhere: bool = False
+    """A run may see it at the use, or at another write, where the source names the cause."""
 
     @property
     def kind(self) -> Kind:
         return _KIND_BY_DIGIT[self.code[3]]
 
-    def help_for(self, targets: tuple[Target, ...]) -> str:
-        """The advice for these exporters, each named where they need different cures."""
-        by_advice: dict[str, list[Target]] = {}
-        for target in targets:
-            by_advice.setdefault(self.target_help.get(target, self.help), []).append(target)
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(name for name, target in TARGETS.items() if target.capture in self.captures)
+
+    def help_for(self, targets: tuple[str, ...]) -> str:
+        """The advice for these targets, each named where they need different cures."""
+        by_advice: dict[str, list[str]] = {}
+        for name in targets:
+            advice = self.capture_help.get(TARGETS[name].capture, self.help)
+            by_advice.setdefault(advice, []).append(name)
         if len(by_advice) <= 1:
             return next(iter(by_advice), self.help)
         return "; ".join(f"for {', '.join(names)}: {text}" for text, names in by_advice.items())
+
+
+size_rule = partial(Rule, needs_other_size=True, escapes="always", leaves_guard=True)
+"""For a size that became a constant, or steered the code."""

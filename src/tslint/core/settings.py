@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tslint.core.rule import Target
-
 
 @dataclass(frozen=True)
 class DimBounds:
@@ -30,7 +28,7 @@ class ModelSettings:
 class Settings:
     root: Path
     """The folder of the settings file, else the current one."""
-    targets: tuple[Target, ...] = ("trace",)
+    targets: tuple[str, ...] = ("trace",)
     torch_version: tuple[int, ...] | None = None
     ignore: tuple[str, ...] = ()
     """The codes that `select`, `extend-select` and `ignore` together turn off."""

@@ -71,7 +71,7 @@ def dependency_findings(
                 rules.NON_CORE_OPERATOR,
                 blame(item.origin.frames, place),
                 f"{shown} needs {_described(item, dependencies)}, which core torch does not have",
-                (item.origin.target,),
+                (item.origin.capture,),
                 help=_provider_help(item.namespace),
             ),
         )
@@ -103,7 +103,7 @@ def _provider_help(namespace: str) -> str:
 
 def load_failures(path: Path, contents: Contents) -> list[Finding]:
     """What keeps an archive from loading anywhere."""
-    place, targets, findings = whole_file(path), (contents.target,), []
+    place, targets, findings = whole_file(path), (contents.capture,), []
     if contents.lost_constants:
         message = (
             f"{path.name} cannot be loaded: it was saved after `optimize_for_inference`, which "
@@ -126,4 +126,4 @@ def fusion_notes(shown: str, place: Span, contents: Contents) -> list[Finding]:
         f"{f' in {count} places' * (count > 1)}, which `optimize_for_inference` has broken on CUDA"
     )
     span = blame(first.frames, place)
-    return [Finding.of(rules.CONV3D_RELU_FUSION, span, message, (first.target,))]
+    return [Finding.of(rules.CONV3D_RELU_FUSION, span, message, (first.capture,))]

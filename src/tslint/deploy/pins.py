@@ -35,8 +35,8 @@ def _finding(path: Path, pin: PinnedDevice, rule: Rule) -> Finding:
         rule,
         span,
         f"{what} is pinned to {device} in {path.name}: {pin.harm}",
-        (pin.origin.target,),
-        help=_MOVE_PROGRAM if pin.origin.target == "export" else None,
+        (pin.origin.capture,),
+        help=_MOVE_PROGRAM if pin.origin.capture == "export" else None,
         related=(Related(harmed_at, "meets the model's tensors here"),) * (harmed_at != span),
     )
 
@@ -51,7 +51,7 @@ def _rule(pin: PinnedDevice, users: RecordedFrame | None) -> Rule:
     if pin.device is None:
         return rules.TENSOR_WITHOUT_DEVICE
     statement = _statement(users) if users else ""
-    if pin.origin.target == "script" or _NAMES_DEVICE.search(statement):
+    if pin.origin.capture == "script" or _NAMES_DEVICE.search(statement):
         return rules.HARDCODED_DEVICE
     if pin.creates and pin.device == "cpu" and not _TAKES_DEVICE.search(statement):
         return rules.TENSOR_WITHOUT_DEVICE

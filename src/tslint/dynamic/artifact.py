@@ -1,35 +1,63 @@
-"""An exported model, and the ways in which exporting or running one goes wrong."""
+"""A saved model in its runtime, and the ways in which exporting or running one goes wrong."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tslint.core.rule import Target
+from tslint.core.report import ValidRange
+from tslint.core.targets import Target
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 
 
-@dataclass
-class Artifact:
-    """A model that was exported, saved and loaded again."""
+@dataclass(eq=False)
+class Artifact(ABC):
+    """A file and the runtime that runs it: load, run, close. Anyone may have written the file."""
 
     target: Target
     path: Path
-    """The saved file. It lasts as long as the examination."""
-    run: Callable[[Example], Any]
-    """Calls the loaded model. It gets a copy of the example, without the subject's constants."""
+    arrange: Callable[[Example], Example]
+    """From the arguments of the eager model to those that the file takes."""
+    method: str = "forward"
+    loaded: Any = field(default=None, init=False)
+    """The runtime's own object, between `load` and `close`."""
+
+    def load(self) -> None:
+        """Raises what the runtime raises."""
+        self.loaded = self._read()
+
+    def run(self, example: Example) -> Any:
+        if self.loaded is None:
+            raise ValueError(f"{self.path.name} is not loaded")
+        return self._call(self.arrange(example))
+
+    def close(self) -> None:
+        self.loaded = None
+
+    @abstractmethod
+    def _read(self) -> Any: ...
+
+    def _call(self, given: Example) -> Any:
+        entry = self.loaded if self.method == "forward" else getattr(self.loaded, self.method)
+        return entry(*given.args, **given.kwargs)
+
+
+@dataclass
+class Exported:
+    """A loaded artifact, with what making it showed. Each exporter adds what it blames with."""
+
+    artifact: Artifact
     example: Example
     """What it was exported with."""
-    loaded: Any = None
-    """What the exporter's `load` returned."""
     faults: list[Fault] = field(default_factory=list)
     """What the export itself showed: notes, pins, refusals that were worked around."""
     remarks: list[str] = field(default_factory=list)
-    own_random: bool = False
-    """True where its random numbers are not torch's, so that only their shapes can be compared."""
     explained: bool = False
     """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
+    valid_for: ValidRange = field(default_factory=ValidRange)
+    """The limits that the file puts on sizes."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Examines one model in this process: exports it with each target, and compares with eager mode."""
 
-import importlib
 import inspect
 import tempfile
 import warnings
@@ -8,30 +7,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from tslint.catalogue import RULES
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import TARGETS
 from tslint.dynamic import locate
-from tslint.dynamic.artifact import Artifact, Refusal, Unchecked
+from tslint.dynamic.artifact import Exported, Refusal, Unchecked
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
 from tslint.dynamic.results import Examination, Fault, Outcome
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import ArtifactHook, Exporter
+from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
 
 
 def examine(
     subject: Subject,
     settings: Settings,
     suspects: Sequence[Finding] = (),
-    hooks: Sequence[ArtifactHook] = (),
+    hooks: Sequence[ExportHook] = (),
 ) -> Examination:
     """`suspects` are the static findings, which the run may be able to refute."""
     targets = subject.targets or settings.targets
@@ -86,16 +85,8 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         return bench
 
 
-def _exporter(target: Target) -> Exporter:
-    folder = "program" if target == "export" else target
-    exporter: Exporter = importlib.import_module(
-        f"tslint.dynamic.targets.{folder}.exporter"
-    ).EXPORTER
-    return exporter
-
-
 def _dated(outcome: Outcome) -> Outcome:
-    oldest = _exporter(outcome.target).oldest_torch
+    oldest = TARGETS[outcome.target].oldest_torch
     if torch.__version__ >= oldest:
         return outcome
     remark = (
@@ -106,17 +97,17 @@ def _dated(outcome: Outcome) -> Outcome:
 
 
 def _outcome(
-    bench: Bench, target: Target, suspects: Sequence[Finding], hooks: Sequence[ArtifactHook]
+    bench: Bench, target: str, suspects: Sequence[Finding], hooks: Sequence[ExportHook]
 ) -> Outcome:
-    exporter = _exporter(target)
+    exporter = exporter_for(target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)
     try:
-        artifact = exporter.export(bench)
-        comparison = compared(bench, exporter, artifact)
-        explanations = _explained(bench, exporter, artifact, comparison)
-        faults = [*artifact.faults, *explanations]
-        faults += exporter.further_faults(bench, artifact, comparison.matches)
+        exported = exporter.export(bench)
+        comparison = compared(bench, exporter, exported)
+        explanations = _explained(bench, exporter, exported, comparison)
+        faults = [*exported.faults, *explanations]
+        faults += exporter.further_faults(bench, exported, comparison.matches)
     except Refusal as refusal:
         return Outcome(
             target, traced_with=inputs.describe(bench.example), faults=_distinct(refusal.faults)
@@ -124,46 +115,49 @@ def _outcome(
     except Unchecked as why:
         return Outcome(target, unchecked=str(why))
     relevant = [finding for finding in suspects if target in finding.targets]
-    clearances = tuple(exporter.clear(bench, artifact, comparison.matches, relevant))
-    harmed = artifact.explained or not all(map(_is_note, explanations))
+    clearances = tuple(exporter.clear(bench, exported, comparison.matches, relevant))
+    harmed = exported.explained or not all(fault.is_note for fault in explanations)
     tried = comparison.tried if harmed else comparison.matches
     unchecked = _unproven(bench, tried)
-    for hook in hooks if artifact.path.exists() else ():
+    for hook in hooks if exported.artifact.path.exists() else ():
         try:
-            for fault in hook(bench, artifact):
+            for fault in hook(bench, exported):
                 faults.append(fault)
         except Unchecked as why:
             unchecked = unchecked or str(why)
     return Outcome(
         target,
         unchecked=unchecked,
-        traced_with=inputs.describe(artifact.example),
+        traced_with=inputs.describe(exported.example),
         inputs=tuple(dict.fromkeys(map(inputs.describe, tried))),
         faults=_distinct(faults),
         clearances=clearances,
-        remarks=(*_remarks(bench, artifact), *artifact.remarks),
+        remarks=(*_remarks(bench, exported), *exported.remarks),
+        valid_for=exported.valid_for,
     )
 
 
 def _explained(
-    bench: Bench, exporter: Exporter, artifact: Artifact, comparison: Comparison
+    bench: Bench, exporter: Exporter[Any], exported: Exported, comparison: Comparison
 ) -> list[Fault]:
     mismatches = sorted(
         comparison.mismatches,
         key=lambda found: (found.reinitialised, inputs.elements(found.example)),
     )
-    at_home = any(found.example is artifact.example for found in mismatches)
-    faults = state.randomness_faults(bench, artifact, exporter.noun, suspect=at_home)
+    at_home = any(found.example is exported.example for found in mismatches)
+    faults = state.randomness_faults(bench, exported, suspect=at_home)
     for history, witness in comparison.forgetful:
         if found := state.state_faults(bench, history, witness):
             faults += found
             break
-    artifact.explained |= bool(faults)
+    exported.explained |= bool(faults)
     if mismatches:
-        faults += exporter.explain(bench, artifact, mismatches)
+        faults += exporter.explain(bench, exported, mismatches)
     leftover = mismatches or [witness for _, witness in comparison.forgetful]
-    if leftover and not faults and not artifact.explained:
-        message = f"{exporter.noun} differs from eager mode, and no single line was found to blame"
+    if leftover and not faults and not exported.explained:
+        message = (
+            f"{exporter.target.noun} differs from eager mode, and no single line was found to blame"
+        )
         given = inputs.describe(leftover[0].example)
         faults.append(
             Fault(OUTPUT_MISMATCH.code, bench.entry_span, message, leftover[0].description, given)
@@ -177,10 +171,6 @@ def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
     for fault in faults:
         first.setdefault((fault.code, fault.span), fault)
     return tuple(first.values())
-
-
-def _is_note(fault: Fault) -> bool:
-    return (fault.severity or RULES[fault.code].severity) == "note"
 
 
 def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
@@ -218,7 +208,7 @@ def _kinds(example: Example) -> list[tuple[object, int]]:
     return [(tensor.dtype, tensor.dim()) for tensor in inputs.tensors_of(example)]
 
 
-def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
+def _remarks(bench: Bench, exported: Exported) -> Iterator[str]:
     yield from bench.remarks
     if not bench.responds:
         yield "the output hardly responds to the input, which can hide a fault"
@@ -227,7 +217,7 @@ def _remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
             bench.eager(example)
         except Exception as error:
             yield f"example {number} was skipped: eager mode raises {locate.summary(error)}"
-    if artifact.own_random and bench.draws_torch:
+    if exported.artifact.target.own_kernels and bench.draws_torch:
         yield "the model draws random numbers, so only the shapes of its outputs were compared"
     if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):
         yield "only one shape was tried"

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, ModuleClass
-from tslint.core.rule import Target
 from tslint.core.settings import ModelSettings, Settings
 from tslint.dynamic.building.specs import parse_reference
 from tslint.dynamic.sandbox import Channel, Task
@@ -28,7 +27,7 @@ class ExpectedModel:
     """An examination of this model will follow, unless the child dies."""
 
     name: str
-    targets: tuple[Target, ...]
+    targets: tuple[str, ...]
 
 
 @dataclass(frozen=True)

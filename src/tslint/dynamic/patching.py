@@ -1,7 +1,10 @@
 """Temporary changes to torch and to the interpreter, each undone on the way out."""
 
+import io
+import logging
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 
 _ABSENT = object()
 
@@ -17,3 +20,16 @@ def patched(owner: object, name: str, value: object) -> Iterator[None]:
             delattr(owner, name)
         else:
             setattr(owner, name, before)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep back the exporters' logs, which run to hundreds of lines for one fault."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(level)

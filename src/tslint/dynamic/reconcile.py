@@ -8,16 +8,12 @@ from tslint.catalogue import RULES
 from tslint.catalogue.script import UNSCRIPTABLE_VALUE
 from tslint.core.finding import Evidence, Finding, Related, Span
 from tslint.core.report import ModelResult, Report, Verdict
-from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
+from tslint.core.targets import in_order
 from tslint.dynamic.locate import is_installed, overlap, resolved, statement_key
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 
 _FROZEN = frozenset({"shape", "branch", "data", "state"})
-_BLAMED_AT_A_DISTANCE = frozenset(
-    {"TSL112", "TSL306", "TSL501", "TSL502", "TSL601", "TSL604", "TSL705"}
-)
-"""Faults that a run may see at the use, or at another write, where the source names the cause."""
 _MOST_CALLERS = 3
 
 
@@ -68,12 +64,12 @@ def _telling_callers(fault: Fault) -> list[Span]:
     return list(dict.fromkeys([*callers[: _MOST_CALLERS - len(own)], *own]))
 
 
-def _matching(findings: Sequence[Finding], fault: Fault, target: Target) -> list[int]:
+def _matching(findings: Sequence[Finding], fault: Fault, target: str) -> list[int]:
     """The findings that describe this fault already."""
     statement = statement_key(fault.span)
     akin = [n for n, finding in enumerate(findings) if _akin(finding, fault, target)]
     here = [n for n in akin if _in_statement(findings[n].span, statement)]
-    if not here and fault.code in _BLAMED_AT_A_DISTANCE:
+    if not here and RULES[fault.code].blamed_elsewhere:
         return [n for n in akin if _linked(findings[n], fault)][:1]
     touching = [n for n in here if overlap(findings[n].span, fault.span)]
     for group in (touching, here):
@@ -88,22 +84,23 @@ def _in_statement(span: Span, statement: tuple[Path, int]) -> bool:
     return resolved(span.path) == statement[0] and statement_key(span) == statement
 
 
-def _akin(finding: Finding, fault: Fault, target: Target) -> bool:
+def _akin(finding: Finding, fault: Fault, target: str) -> bool:
     """Whether the two could be one fault, if they are in one place."""
     kinds = {finding.kind, RULES[fault.code].kind}
     if finding.code == fault.code:
         # Deployment faults of different models often share a line, and differ in what they say.
         is_measured = finding.kind == "deploy" and finding.status == "confirmed"
         return not is_measured or finding.message == fault.message
-    if _is_note(fault) or finding.severity == "note" or kinds & {"source", "deploy"}:
+    if fault.is_note or finding.severity == "note" or kinds & {"source", "deploy"}:
         return False
     if kinds == {"device"} or kinds <= _FROZEN:
         return True
     if "device" in kinds or (fault.code == UNSCRIPTABLE_VALUE.code and finding.kind == "data"):
         return False
-    by_script = {code.startswith("TSL7") for code in (finding.code, fault.code)}
-    by_export = any(code.startswith("TSL8") for code in (finding.code, fault.code))
-    return target in finding.targets or (by_export and True not in by_script)
+    rules = RULES[finding.code], RULES[fault.code]
+    by_script = any("script" in rule.refused_by for rule in rules)
+    by_export = any(set(rule.captures) <= {"export", "onnx"} for rule in rules)
+    return target in finding.targets or (by_export and not by_script)
 
 
 def _linked(finding: Finding, fault: Fault) -> bool:
@@ -119,8 +116,8 @@ def _linked(finding: Finding, fault: Fault) -> bool:
 
 def _confirmed(finding: Finding, fault: Fault, evidence: Evidence) -> Finding:
     known = any((e.model, e.target) == (evidence.model, evidence.target) for e in finding.evidence)
-    targets = tuple(t for t in TARGETS if t in finding.targets or t == evidence.target)
-    severity = fault.severity or (finding.severity if _is_note(fault) else "error")
+    targets = in_order((*finding.targets, evidence.target))
+    severity = fault.severity or (finding.severity if fault.is_note else "error")
     if finding.status == "confirmed" and finding.severity == "error":
         severity = "error"
     return replace(
@@ -132,10 +129,6 @@ def _confirmed(finding: Finding, fault: Fault, evidence: Evidence) -> Finding:
         models=tuple(dict.fromkeys((*finding.models, evidence.model))),
         evidence=finding.evidence if known else (*finding.evidence, evidence),
     )
-
-
-def _is_note(fault: Fault) -> bool:
-    return (fault.severity or RULES[fault.code].severity) == "note"
 
 
 def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
@@ -172,7 +165,7 @@ def _clearance(finding: Finding, outcome: Outcome) -> Clearance | None:
 
 def _result(examination: Examination, outcome: Outcome) -> ModelResult:
     verdict: Verdict = "unchecked" if outcome.unchecked else "ready"
-    if not all(map(_is_note, outcome.faults)):
+    if not all(fault.is_note for fault in outcome.faults):
         verdict = "faulty"
     return ModelResult(
         examination.name,

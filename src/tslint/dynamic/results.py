@@ -1,10 +1,12 @@
 """What examining one model showed. Picklable, and free of torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from tslint.catalogue import RULES
 from tslint.core.finding import Related, Span
-from tslint.core.rule import Severity, Target
+from tslint.core.report import ValidRange
+from tslint.core.rule import Severity
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Fault:
     """The calls that lead to `span`, innermost first."""
     mixes_devices: bool = False
     """For a pin: it does harm even where the model is served on the device it was exported on."""
+    is_symptom: bool = False
+    """It gives way to any frozen value that is blamed, as that is its cause."""
+
+    @property
+    def is_note(self) -> bool:
+        return (self.severity or RULES[self.code].severity) == "note"
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Clearance:
 class Outcome:
     """One model through one exporter."""
 
-    target: Target
+    target: str
     unchecked: str | None = None
     """Why the model cannot be called ready, even with no fault."""
     traced_with: tuple[str, ...] = ()
@@ -53,6 +61,7 @@ class Outcome:
     faults: tuple[Fault, ...] = ()
     clearances: tuple[Clearance, ...] = ()
     remarks: tuple[str, ...] = ()
+    valid_for: ValidRange = field(default_factory=ValidRange)
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class Examination:
     def failed(
         cls,
         name: str,
-        targets: tuple[Target, ...],
+        targets: tuple[str, ...],
         reason: str,
         *,
         device: str = "cpu",

@@ -10,14 +10,14 @@ import torch
 
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.runtime.checks import check_archive, check_serving
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved
-from tslint.dynamic.artifact import Artifact, Unchecked
+from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.building import declared, specs
 from tslint.dynamic.devices.device import is_simulated
 from tslint.dynamic.interception.records import Save
@@ -27,17 +27,14 @@ from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 
 
-def hook(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
+def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
     """Fresh reload, `--optimize` and `--warmup`, for an artifact that was made here."""
-    if artifact.target == "onnx":
+    artifact, example = exported.artifact, exported.example
+    if artifact.target.own_kernels:  # These are checks of torch's runtime.
         return
-    settings, subject, example = bench.settings, bench.subject, artifact.example
-    is_wrapped = artifact.target != "script"
-    if is_wrapped:
-        call = ModelCall(bench.arguments(example), {}, describe(example))
-    else:
-        keywords = {**example.kwargs, **subject.constants}
-        call = ModelCall(example.args, keywords, describe(example), subject.method)
+    settings, subject, given = bench.settings, bench.subject, artifact.arrange(example)
+    call = ModelCall(given.args, given.kwargs, describe(example), artifact.method)
+    is_wrapped = artifact.target.capture == "trace"
 
     def eager() -> object:
         return bench.entry(bench.fresh()) if is_wrapped else bench.fresh()
@@ -46,7 +43,7 @@ def hook(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
         artifact.path,
         "the saved model",
         subject.name,
-        artifact.target,
+        artifact.target.name,
         bench.entry_span,
         call,
         "cpu" if bench.simulated else settings.device,
@@ -56,8 +53,8 @@ def hook(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
     checked = Checked() if settings.run else check_reload(saved, settings.timeout)
     saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
     checked += check_serving(saved, call, settings, eager)
-    artifact.remarks.extend(checked.remarks)
-    artifact.remarks.extend(item.message for item in checked.findings if not item.evidence)
+    exported.remarks.extend(checked.remarks)
+    exported.remarks.extend(item.message for item in checked.findings if not item.evidence)
     yield from (_as_fault(item) for item in checked.findings if item.evidence)
     if checked.unchecked:
         raise Unchecked(checked.unchecked)
@@ -104,9 +101,9 @@ def _other_sizes(start: Mapping[str, int]) -> list[dict[str, int]]:
 
 
 def _saved(save: Save, settings: Settings) -> Saved:
-    target: Target = "export" if save.format == "export" else "trace"
+    target: Capture = "export" if save.format == "pt2" else "trace"
     with suppress(UnreadableArchiveError):
-        target = read_archive(save.path, needs_only=True).target
+        target = read_archive(save.path, needs_only=True).capture
     call = None
     if save.inputs:
         with suppress(Exception):

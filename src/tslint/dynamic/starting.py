@@ -32,10 +32,12 @@ def make_pool(settings: Settings, sources: Iterable[str]) -> Pool:
 
 
 def _preload(settings: Settings, sources: Iterable[str]) -> None:
-    from tslint.dynamic.targets.preload import preload
+    from tslint.dynamic.targets.base import exporter_for
 
     importlib.import_module("tslint.dynamic.building.named")
-    preload(settings.targets, settings)
+    for target in settings.targets:
+        with contextlib.suppress(Exception):  # A missing or broken one says so when it is used.
+            exporter_for(target).preload(settings)
     pattern = re.compile(rf"^\s*(?:from|import) ({'|'.join(_LIBRARIES)})\b", re.MULTILINE)
     uses = Counter(name for source in sources for name in set(pattern.findall(source)))
     for name in _LIBRARIES:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tslint.core.finding import Span
-from tslint.core.rule import Target
 from tslint.core.settings import DimBounds
 
 
@@ -57,7 +56,7 @@ class Subject:
     """False where the weights are the user's own, so that they must be left as they are."""
     keep_state: bool = False
     """Export the model as `build` gives it: no `.eval()`, and no eager call beforehand."""
-    targets: tuple[Target, ...] | None = None
+    targets: tuple[str, ...] | None = None
     """The exporters to use, where they are not those of the settings."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """What the user's own script passed to the exporter, such as `strict` or `dynamic_shapes`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tslint.core.finding import Evidence, Finding
 from tslint.core.report import Report
 from tslint.core.source import Sources
+from tslint.core.targets import TARGETS
 from tslint.output.models import model_lines
 from tslint.output.snippet import GUTTER_STYLE, marked_source, suggested_source
 from tslint.output.summary import summary_lines
@@ -75,7 +76,7 @@ def evidence_text(evidence: Evidence, *, name_target: bool = False) -> str:
     subject = f"{evidence.model} ({evidence.target})" if name_target else evidence.model
     if not evidence.traced_with:
         return f"{subject}: {evidence.message}"
-    verb = "traced" if evidence.target == "trace" else "exported"
+    verb = "traced" if TARGETS[evidence.target].capture == "trace" else "exported"
     inputs = f"{verb} with {', '.join(evidence.traced_with)}"
     if evidence.failed_with and evidence.failed_with != evidence.traced_with:
         inputs += f", given {', '.join(evidence.failed_with)}"

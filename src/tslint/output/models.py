@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tslint.core.report import ModelResult, Report
-from tslint.core.rule import TARGETS
+from tslint.core.targets import in_order
 from tslint.output.text import Line, cell_width, counted, inert, prose
 from tslint.output.view import View
 
@@ -73,8 +73,7 @@ def _cell(model: ModelResult, report: Report) -> tuple[str, str]:
 
 
 def _table(by_name: dict[str, list[ModelResult]], report: Report, view: View) -> Iterator[Line]:
-    used = {result.target for results in by_name.values() for result in results}
-    targets = [target for target in TARGETS if target in used]
+    targets = in_order(result.target for results in by_name.values() for result in results)
     first = max(cell_width(inert(name)) for name in (*by_name, "model")) + 2
     narrow = view.width is not None and first + _COLUMN * len(targets) > view.width
     if not narrow:

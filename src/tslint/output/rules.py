@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.core.errors import UsageError
-from tslint.core.rule import TARGETS, Rule
+from tslint.core.rule import Rule
 from tslint.core.selection import expand
+from tslint.core.targets import TARGETS
 from tslint.output.json import dumps
 from tslint.output.text import Line, prose
 from tslint.output.view import View

@@ -9,7 +9,7 @@ from tslint.catalogue.source import UNREADABLE_FILE
 from tslint.core.errors import UsageError
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
-from tslint.core.rule import TARGETS
+from tslint.core.targets import in_order
 from tslint.pipeline.projects import ConfiguredFiles, Workspace
 from tslint.pipeline.ruling_out import rule_out
 
@@ -33,7 +33,7 @@ def run_passes(workspace: Workspace) -> Report:
     settings = [project.settings for project in projects]
     used = {target for each in settings for target in each.targets}
     report = _merged(list(map(rule_out, reports, settings)))
-    return replace(report, targets=tuple(target for target in TARGETS if target in used))
+    return replace(report, targets=in_order(used))
 
 
 def _merged(reports: Sequence[Report]) -> Report:

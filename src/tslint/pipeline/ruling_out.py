@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tslint.catalogue import deploy, device, export, shape, state
+from tslint.catalogue import RULES, device, shape
 from tslint.core.finding import Finding
 from tslint.core.report import ModelResult, Report
 from tslint.core.settings import Settings
-
-_OTHER_SIZE_RULES = {
-    state.STALE_CACHE.code,
-    export.SPECIALISED_DIMENSION.code,
-    export.RESTRICTING_GUARD.code,
-    export.SIZE_ONE_GUARD.code,
-    deploy.REJECTED_INPUT.code,
-}
 
 
 def rule_out(report: Report, settings: Settings) -> Report:
@@ -33,9 +25,7 @@ def _judged(finding: Finding, settings: Settings) -> Finding:
 
 
 def _needs_another_size(finding: Finding) -> bool:
-    if finding.kind not in ("shape", "branch") and finding.code not in _OTHER_SIZE_RULES:
-        return False
-    if finding.follows_values:
+    if not RULES[finding.code].needs_other_size or finding.follows_values:
         return False
     if finding.status == "confirmed":
         return all(each.failed_with != each.traced_with for each in finding.evidence)

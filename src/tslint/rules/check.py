@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tslint.analysis.events import Event, Phase, Place
-from tslint.core.rule import Rule, Severity, Target
+from tslint.core.rule import Rule, Severity
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 
-TRACE: tuple[Target, ...] = ("trace",)
-JIT: tuple[Target, ...] = ("trace", "script")
-GRAPHS: tuple[Target, ...] = ("trace", "export", "onnx")
+TRACE: tuple[Capture, ...] = ("trace",)
+JIT: tuple[Capture, ...] = ("trace", "script")
+GRAPHS: tuple[Capture, ...] = ("trace", "export", "onnx")
 """The exporters that record one run of the model."""
-EXPORTS: tuple[Target, ...] = ("export", "onnx")
-ONNX: tuple[Target, ...] = ("onnx",)
+EXPORTS: tuple[Capture, ...] = ("export", "onnx")
+ONNX: tuple[Capture, ...] = ("onnx",)
 
 Note = tuple[Place | None, str]
-BY_VALUES = "the size is read here, and depends on a tensor's values"
 _E = TypeVar("_E", bound=Event)
+
+
+class SizeFromValues(NamedTuple):
+    """The note for a size that fixed input shapes do not fix."""
+
+    place: Place | None
+    text: str = "the size is read here, and depends on a tensor's values"
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,8 @@ class Problem:
     rule: Rule
     place: Place
     message: str
-    targets: tuple[Target, ...]
-    """The exporters that this form of the fault harms."""
+    captures: tuple[Capture, ...]
+    """Those that this form of the fault harms."""
     notes: tuple[Note, ...] = ()
     help: str | None = None
     """The cure under trace, where there is a better one than the rule's own."""
@@ -44,7 +51,7 @@ class Problem:
 
     @property
     def follows_values(self) -> bool:
-        return any(text == BY_VALUES for _, text in self.notes)
+        return any(isinstance(note, SizeFromValues) for note in self.notes)
 
 
 Found = Problem | Iterable[Problem] | None

@@ -6,7 +6,7 @@ import libcst as cst
 
 from tslint.analysis.events import Call, Place
 from tslint.analysis.values import Size
-from tslint.rules.check import BY_VALUES, Note
+from tslint.rules.check import Note, SizeFromValues
 
 _LONGEST_QUOTE = 40
 
@@ -35,7 +35,7 @@ def a_size(size: Size) -> str:
 
 
 def origin(size: Size) -> Note:
-    return size.read, BY_VALUES if size.follows_data else "the size is read here"
+    return SizeFromValues(size.read) if size.follows_data else (size.read, "the size is read here")
 
 
 def use(call: Call) -> Note:

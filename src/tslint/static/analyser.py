@@ -12,8 +12,8 @@ from tslint.analysis.source.parsing import ParseError, TooDeepError
 from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
 from tslint.core.finding import Finding, Span
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import by_capture
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
@@ -33,11 +33,11 @@ class Analyser:
         read, missing = {path}, set[str]()
         if module.error is not None:
             result.candidates.append(self._unreadable(module))
-        for target in self._settings.targets:
-            legacy = target == "onnx" and self._settings.onnx_legacy
-            run = Run(self._project, "trace" if legacy else target, into_onnx=legacy)
+        for capture, targets in by_capture(self._settings.targets).items():
+            legacy = capture == "onnx" and self._settings.onnx_legacy
+            run = Run(self._project, "trace" if legacy else capture, into_onnx=legacy)
             try:
-                self._analyse_for(run, module, result)
+                self._analyse_for(run, targets, module, result)
             except Exception as error:
                 result.errors.append(_internal_error(path, "the analysis", error))
             read |= run.files_read
@@ -49,13 +49,14 @@ class Analyser:
         result.missing = sorted(missing)
         return result
 
-    def _analyse_for(self, run: Run, module: Module, result: FileResult) -> None:
+    def _analyse_for(
+        self, run: Run, targets: tuple[str, ...], module: Module, result: FileResult
+    ) -> None:
         interpreter = FileInterpreter(run, module, self._settings.entry_points)
         result.modules = [module_class(cls) for cls in interpreter.classes]
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
         diagnostics = Diagnostics(run)
-        target: Target = "onnx" if run.into_onnx else run.target
         rewriter = Rewriter(run, self._settings)
         seen = set()
         explained: set[object] = set()
@@ -66,7 +67,7 @@ class Analyser:
             key = (problem.rule, problem.place.node, problem.place.activation)
             if key not in seen:
                 seen.add(key)
-                candidate = candidate_for(problem, target, diagnostics)
+                candidate = candidate_for(problem, targets, diagnostics)
                 candidate = candidate and _with_fix(candidate, problem, rewriter)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
@@ -119,7 +120,7 @@ def _harms(problem: Problem, run: Run) -> bool:
     """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
     if run.into_onnx and problem.rule.kind not in FROZEN:
         return False
-    return problem.place.activation.exporter in problem.targets
+    return problem.place.activation.exporter in problem.captures
 
 
 def _rule_of(check: Check) -> str:

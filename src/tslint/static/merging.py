@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tslint.core.finding import Finding, ModuleClass
-from tslint.core.rule import TARGETS
+from tslint.core.targets import CAPTURES, TARGETS, by_capture, in_order
 from tslint.static.result import Candidate, FileResult
 
 
@@ -30,7 +30,7 @@ def _stands(candidate: Candidate, scripted: dict[ModuleClass, bool]) -> bool:
         return True
     if candidate.outermost_only:
         return False
-    traced = candidate.finding.targets == ("trace",)
+    traced = [*by_capture(candidate.finding.targets)] == ["trace"]
     return not (traced and all(scripted[root] for root in candidate.roots))
 
 
@@ -39,7 +39,7 @@ def _one_finding(group: list[Finding]) -> Finding:
         return group[0]
     first = min(group, key=_precedence)
     advice: dict[str, list[str]] = {}
-    targets = tuple(target for target in TARGETS if any(target in f.targets for f in group))
+    targets = in_order(target for finding in group for target in finding.targets)
     for target in targets:
         best = min((finding for finding in group if target in finding.targets), key=_precedence)
         advice.setdefault(best.help, []).append(target)
@@ -61,5 +61,12 @@ def _precedence(finding: Finding) -> tuple[object, ...]:
     """The first in the statement, told by the shortest story, whatever the order of the files."""
     story = [(item.span, item.message) for item in finding.related]
     # The script target's words say only that the compiler refuses the code.
-    target = (finding.targets[0] == "script", TARGETS.index(finding.targets[0]))
-    return finding.span, target, len(story), story, finding.message
+    capture = TARGETS[finding.targets[0]].capture
+    return (
+        finding.span,
+        capture == "script",
+        CAPTURES.index(capture),
+        len(story),
+        story,
+        finding.message,
+    )

@@ -6,7 +6,7 @@ from tslint.analysis.diagnostics import Diagnostics
 from tslint.analysis.events import Activation, Place
 from tslint.analysis.values import Class
 from tslint.core.finding import Finding, ModuleClass, Related, Span
-from tslint.core.rule import Severity, Target
+from tslint.core.rule import Severity
 from tslint.rules.check import Problem
 from tslint.rules.phrases import quote
 from tslint.static.result import Candidate
@@ -19,7 +19,9 @@ def module_class(cls: Class) -> ModuleClass:
     return ModuleClass(cls.module.path, cls.outline.name, cls.outline.region.line)
 
 
-def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) -> Candidate | None:
+def candidate_for(
+    problem: Problem, targets: tuple[str, ...], diagnostics: Diagnostics
+) -> Candidate | None:
     place = problem.place
     calls = diagnostics.path_to(place)
     if calls is None and not problem.even_in_checks:
@@ -29,12 +31,12 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
     if not _is_written(place):
         return None
     span, exporter = place.span, place.activation.exporter
-    own_help = exporter == "trace" or "trace" not in problem.targets
+    own_help = exporter == "trace" or "trace" not in problem.captures
     finding = Finding.of(
         problem.rule,
         span,
         _message(problem),
-        (target,),
+        targets,
         severity=_severity(problem),
         help=(problem.help if own_help else None) or problem.rule.help_for((exporter,)),
         related=_story(problem, span, calls or []),
@@ -50,7 +52,7 @@ def candidate_for(problem: Problem, target: Target, diagnostics: Diagnostics) ->
 def _message(problem: Problem) -> str:
     """What the other exporters freeze, the compiler refuses."""
     place = problem.place
-    frozen = problem.rule.kind in FROZEN and "trace" in problem.targets
+    frozen = problem.rule.kind in FROZEN and "trace" in problem.captures
     if frozen and place.activation.exporter == "script":
         return f"TorchScript cannot compile {quote(place, place.node)}"
     return problem.message

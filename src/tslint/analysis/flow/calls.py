@@ -39,7 +39,7 @@ from tslint.analysis.values import (
     present,
     sizes_in,
 )
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 
 ALWAYS_SCRIPTED = frozenset(("torch.jit.script", "torch.jit.script_method"))
 SCRIPTED_IF_TRACED = frozenset(("torch.jit.script_if_tracing", "torch.jit._script_if_tracing"))
@@ -99,7 +99,7 @@ def _call_instance(frame: Frame, node: cst.CSTNode, instance: Instance, given: A
     if not names.class_member(run, cls.lineage, name):
         return layers.call_base(frame, node, instance, given)
     if cls.is_module:
-        scripted = instance.scripted or frame.activation.exporter != run.target
+        scripted = instance.scripted or frame.activation.exporter != run.capture
         run.submodules[cls] = run.submodules.get(cls, True) and scripted
     return call(frame, node, present(attributes.read(frame, node, instance, name)), given)
 
@@ -136,11 +136,11 @@ def definition(run: Run, function: Function) -> Definition | None:
     return None
 
 
-def exporter_for(run: Run, function: Function, given: Arguments, current: Target) -> Target:
+def exporter_for(run: Run, function: Function, given: Arguments, current: Capture) -> Capture:
     first = given.args[0] if given.args else None
     scripted = isinstance(first, Instance) and first.scripted and function.owner is not None
     if scripted or function.decorators & (ALWAYS_SCRIPTED | SCRIPTED_IF_TRACED):
-        return "script" if run.target in ("trace", "script") else current
+        return "script" if run.capture in ("trace", "script") else current
     return current
 
 
@@ -265,7 +265,7 @@ def run_entry_point(
     if found is None:
         return
     fragment, node = found
-    exporter = exporter_for(run, function, Arguments(bound), run.target)
+    exporter = exporter_for(run, function, Arguments(bound), run.capture)
     owner = _model_class(Arguments(bound))
     activation = Activation(function.name, fragment, "forward", exporter, function, node, owner)
     activation.exported = exported

@@ -16,7 +16,7 @@ from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
 from tslint.analysis.values import UNKNOWN, Class, Instance, Value
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 
 
 @dataclass(eq=False)
@@ -24,7 +24,7 @@ class Run:
     """Interprets the models of one file for one exporter."""
 
     project: Project
-    target: Target
+    capture: Capture
     into_onnx: bool = False
     """Whether the trace is made by the legacy ONNX exporter."""
     events: list[Event] = field(default_factory=list)

@@ -16,10 +16,10 @@ from tslint.analysis.values import (
     Value,
     string,
 )
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 
 TENSORRT_COMPILERS = ("torch_tensorrt.compile", "torch_tensorrt.ts.compile")
-EXPORTERS: dict[str, Target] = {
+EXPORTERS: dict[str, Capture] = {
     "torch.jit.trace": "trace",
     "torch.jit.trace_module": "trace",
     "torch.jit.script": "script",

@@ -1,10 +1,10 @@
 """What the functions that ask "am I being exported?" answer under each exporter."""
 
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 
-_EXPORTING: tuple[Target, ...] = ("export", "onnx")
+_EXPORTING: tuple[Capture, ...] = ("export", "onnx")
 
-TRUE_UNDER: dict[str, tuple[Target, ...]] = {
+TRUE_UNDER: dict[str, tuple[Capture, ...]] = {
     "torch.jit.is_tracing": ("trace",),
     "torch._C._is_tracing": ("trace",),
     "torch._C._get_tracing_state": ("trace",),

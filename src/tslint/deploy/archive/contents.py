@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 from tslint.deploy.frames import RecordedFrame
 
 # What libtorch registers by itself, as operators or as classes.
@@ -16,7 +16,7 @@ CORE_NAMESPACES = frozenset(
 class NodeOrigin:
     """Where an operator came from."""
 
-    target: Target
+    capture: Capture
     frames: tuple[RecordedFrame, ...] = ()
     """Innermost first. Empty where the archive does not say."""
 
@@ -45,7 +45,7 @@ class Dependency:
 
 @dataclass
 class Contents:
-    target: Target
+    capture: Capture
     pins: list[PinnedDevice] = field(default_factory=list)
     dependencies: list[Dependency] = field(default_factory=list)
     lost_constants: int = 0

@@ -3,7 +3,7 @@
 import re
 from typing import Any, cast
 
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 from tslint.deploy.archive.code import Code
 from tslint.deploy.archive.container import Container, UnreadableArchiveError
 from tslint.deploy.archive.contents import (
@@ -51,13 +51,13 @@ def read_contents(container: Container) -> Contents:
     walk = Walk(code, [as_constant(from_pickle(constant)) for constant in constants])
     walk.enter(module, definition)
     for pin, (harm, site) in walk.flow.harms.items():
-        origin = _origin(cast(CallSite, pin.site), contents.target)
-        harmed_at = _origin(site, contents.target) if site else None
+        origin = _origin(cast(CallSite, pin.site), contents.capture)
+        harmed_at = _origin(site, contents.capture) if site else None
         contents.pins.append(
             PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
         )
     contents.conv3d_relus = [
-        _origin(cast(CallSite, site), contents.target) for site in walk.flow.conv3d_relus
+        _origin(cast(CallSite, site), contents.capture) for site in walk.flow.conv3d_relus
     ]
     return contents
 
@@ -73,7 +73,7 @@ def _needs(container: Container, code: Code) -> Contents:
                 match["kind"] and (namespace := match["namespace"].decode()) not in CORE_NAMESPACES
             ):
                 is_class = match["kind"] != b"ops"
-                origin = file.origin(match.end()) or NodeOrigin(contents.target)
+                origin = file.origin(match.end()) or NodeOrigin(contents.capture)
                 name = match["name"].decode()
                 contents.dependencies.append(Dependency(namespace, name, is_class, origin))
     return contents
@@ -94,13 +94,13 @@ def _load(container: Container, name: str) -> Any:
     return pickled.value
 
 
-def _origin(call: CallSite, default: Target) -> NodeOrigin:
+def _origin(call: CallSite, default: Capture) -> NodeOrigin:
     """A traced operator has its whole stack. A scripted one gets it from the calls to it."""
     origins: list[NodeOrigin] = []
     step: CallSite | None = call
-    while step and not (origins and origins[-1].target == "trace"):
+    while step and not (origins and origins[-1].capture == "trace"):
         if origin := step.file.origin(step.file.offset_after(step.node.func)):
             origins.append(origin)
         step = step.caller
     frames = tuple(frame for origin in origins for frame in origin.frames)
-    return NodeOrigin(origins[0].target if origins else default, frames)
+    return NodeOrigin(origins[0].capture if origins else default, frames)

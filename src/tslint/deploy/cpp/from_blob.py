@@ -9,7 +9,6 @@ from tree_sitter import Node
 
 from tslint.catalogue.deploy import DANGLING_FROM_BLOB
 from tslint.core.finding import Finding, Related, Span
-from tslint.core.rule import Target
 from tslint.deploy.cpp import syntax
 from tslint.deploy.cpp.buffers import local_buffer
 from tslint.deploy.cpp.syntax import Variable, contains, items_of, last_name, resolve, text_of
@@ -28,7 +27,7 @@ _REAL_COPY = re.compile(r"\bkCUDA\b|\btrue\s*,\s*true\b|\bfalse\s*,\s*(/\*.*\*/\
 _Escape = tuple[Node, str]
 
 
-def dangling_tensors(path: Path, text: bytes, targets: tuple[Target, ...]) -> Iterator[Finding]:
+def dangling_tensors(path: Path, text: bytes, targets: tuple[str, ...]) -> Iterator[Finding]:
     for call in syntax.descendants(syntax.parse(text)):
         if call.type != "call_expression":
             continue

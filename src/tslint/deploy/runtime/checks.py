@@ -38,7 +38,7 @@ def check_serving(
     checked = Checked()
     if not (settings.optimize or settings.warmup):
         return checked
-    if saved.target not in ("trace", "script"):
+    if saved.format != "torchscript":
         return Checked(remarks=("--optimize and --warmup apply only to TorchScript",))
     call = call.map(lambda tensor: tensor.to(saved.device))
     if settings.optimize:
@@ -70,7 +70,7 @@ def check_archive(
         path,
         path.name,
         display_path(path),
-        contents.target,
+        contents.capture,
         whole_file(path),
         seed=settings.seed,
     )

@@ -47,7 +47,7 @@ def main(folder: Path) -> None:
     logged = _LoggedErrors()
     logging.getLogger("torch.export").addHandler(logged)
     try:
-        if task["target"] == "export":
+        if task["format"] == "pt2":
             model = torch.export.load(task["path"]).module()
         else:
             model = torch.jit.load(task["path"], task["device"])  # type: ignore[no-untyped-call]

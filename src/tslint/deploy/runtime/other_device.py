@@ -35,7 +35,7 @@ def run_on_gpu(saved: Saved, call: ModelCall, *, simulated: bool) -> Misplaced |
     """Errors that have nothing to do with devices are raised."""
     device = _AWAY if simulated else torch.device("cuda")
     move: Callable[[torch.Tensor], Any] = _Away if simulated else lambda tensor: tensor.cuda()
-    if saved.target == "export":
+    if saved.format == "pt2":
         model: Any = _Program(saved.load(), move)
     elif simulated:
         model = private.with_tensors_changed(saved.load(), move)
@@ -51,7 +51,7 @@ def run_on_gpu(saved: Saved, call: ModelCall, *, simulated: bool) -> Misplaced |
     except RuntimeError as error:
         if not (stand_in.clash or is_device_error(error)):
             raise
-        frames = model.frames if saved.target == "export" else error_frames(str(error))
+        frames = model.frames if saved.format == "pt2" else error_frames(str(error))
         return Misplaced(f"{where} it raises: {stand_in.clash or summary(error)}", frames)
     if any(output.dim() and output.device.type != device.type for output in outputs):
         return Misplaced(f"{where} it returns a tensor on the CPU", None)

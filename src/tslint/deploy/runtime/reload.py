@@ -16,6 +16,7 @@ import torch
 from tslint.catalogue import deploy as rules
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, Related
+from tslint.core.targets import TARGETS
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
@@ -41,7 +42,7 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
     try:
         contents = read_archive(saved.path, needs_only=True)
     except UnreadableArchiveError:
-        contents, always = Contents(saved.target), True
+        contents, always = Contents(TARGETS[saved.target].capture), True
     if not (always or contents.dependencies or contents.lost_constants or saved.optimised_at):
         return Checked()
     attempt = _load_here(saved) if contents.lost_constants else None
@@ -105,7 +106,7 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadA
         folder = Path(name)
         task = {
             "path": str(saved.path.absolute()),
-            "target": saved.target,
+            "format": saved.format,
             "device": saved.device,
             "method": saved.call.method if saved.call else None,
             "needs": sorted({(item.namespace, item.name, item.is_class) for item in needs}),

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Evidence, Finding, Span
-from tslint.core.rule import Rule, Severity, Target
+from tslint.core.rule import Rule, Severity
+from tslint.core.targets import TARGETS, Format
 from tslint.deploy.runtime import private
 
 
@@ -43,7 +44,7 @@ class Saved:
     shown: str
     """What messages call the file."""
     model: str
-    target: Target
+    target: str
     place: Span
     """The line to blame where none is better: the save, or the model's `forward`."""
     call: ModelCall | None = None
@@ -52,10 +53,16 @@ class Saved:
     seed: int = 0
     optimised_at: Span | None = None
 
+    @property
+    def format(self) -> Format:
+        return TARGETS[self.target].format
+
     def load(self) -> Any:
-        if self.target == "export":
+        if self.format == "pt2":
             return torch.export.load(self.path).module()
-        return torch.jit.load(self.path, map_location=self.device)  # type: ignore[no-untyped-call]
+        if self.format == "torchscript":
+            return torch.jit.load(self.path, self.device)  # type: ignore[no-untyped-call]
+        raise ValueError(f"torch does not load the {self.format} format")
 
     def finding(
         self,

@@ -21,7 +21,7 @@ from tslint.dynamic.inference.signature import omitted
 from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.results import Examination
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import ArtifactHook
+from tslint.dynamic.targets.base import ExportHook
 
 WATCHERS: list[Callable[[Subject, Settings], None]] = []
 """Are shown each model of this child once it is examined, whichever way it came in."""
@@ -92,7 +92,7 @@ def _unpassed(method: Callable[..., Any], example: Example, given: Given) -> lis
 
 
 def examined(
-    prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ArtifactHook
+    prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ExportHook
 ) -> Examination:
     subject = prepared.subject
     try:

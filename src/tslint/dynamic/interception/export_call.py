@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Span
-from tslint.core.rule import Target
 from tslint.dynamic.locate import is_installed, is_user_file
 from tslint.dynamic.subject import Example
 
@@ -51,7 +50,7 @@ def _is_local(module: object) -> bool:
 @dataclass
 class ExportCall:
     name: str
-    target: Target
+    target: str
     model: Any
     """A copy."""
     method: str

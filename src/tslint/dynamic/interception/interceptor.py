@@ -11,14 +11,14 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Span
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Format
 from tslint.dynamic import locate
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.devices.device import serving
 from tslint.dynamic.interception.call_site import caller, is_within_constructor
 from tslint.dynamic.interception.export_call import ExportCall, Flags
-from tslint.dynamic.interception.records import Format, Save
+from tslint.dynamic.interception.records import Save
 from tslint.dynamic.interception.saving import copy_saved, save_inputs
 from tslint.dynamic.jobs import ExpectedModel
 from tslint.dynamic.patching import patched
@@ -197,10 +197,8 @@ class Interceptor:
         with self._without_simulation():
             result, place = call(), given.get("f")
         export, optimised_at = self._origin(given["first"])
-        kind: Format = "export" if "ep" in given else "torchscript"
-        copy = (
-            self._channel.folder / f"saved-{len(self.saves)}.{'pt2' if kind == 'export' else 'pt'}"
-        )
+        kind: Format = "pt2" if "ep" in given else "torchscript"
+        copy = self._channel.folder / f"saved-{len(self.saves)}.{'pt2' if kind == 'pt2' else 'pt'}"
         if shown := copy_saved(place, copy):
             name = export.name if export else None
             inputs = save_inputs(export, copy.with_suffix(".inputs"))
@@ -209,7 +207,7 @@ class Interceptor:
         return result
 
     def _take(
-        self, target: Target, model: Any, method: str, example: Example | None, given: Arguments
+        self, target: str, model: Any, method: str, example: Example | None, given: Arguments
     ) -> list[ExportCall]:
         self._hooks.close()
         if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction) or not callable(
@@ -227,7 +225,7 @@ class Interceptor:
         self._channel.send(ExpectedModel(name, (target,)))
         return [export]
 
-    def _name(self, model: Any, method: str, target: Target) -> str:
+    def _name(self, model: Any, method: str, target: str) -> str:
         """One name for one object, whatever it is exported with."""
         if id(model) not in self._names:
             plain = f"{self._script}:{getattr(model, '__name__', type(model).__name__)}"

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from tslint.core.finding import Span
-
-Format = Literal["torchscript", "export", "onnx"]
+from tslint.core.targets import Format
 
 
 @dataclass(frozen=True)

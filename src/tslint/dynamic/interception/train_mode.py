@@ -4,25 +4,27 @@ from collections.abc import Iterator
 
 from tslint.catalogue.state import EXPORT_IN_TRAIN_MODE
 from tslint.core.finding import Span
-from tslint.dynamic.artifact import Artifact
-from tslint.dynamic.probing import compare
+from tslint.dynamic.artifact import Exported
+from tslint.dynamic.probing import compare, judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 
 
-def train_mode_faults(call: Span, bench: Bench, artifact: Artifact) -> Iterator[Fault]:
+def train_mode_faults(call: Span, bench: Bench, exported: Exported) -> Iterator[Fault]:
     """A script can still be switched after the export, so it is left alone."""
-    if artifact.target == "script" or not getattr(bench.model, "training", False):
+    artifact = exported.artifact
+    if artifact.target.capture == "script" or not getattr(bench.model, "training", False):
         return
-    model, example = bench.fresh(), artifact.example
+    model, example = bench.fresh(), exported.example
     model.eval()
     try:
         wanted = compare.leaves(bench.call(model, example))
         is_sensitive = compare.difference(wanted, bench.eager(example)) is not None
     except Exception:
         return
-    mismatch = bench.judge(artifact, example, "the export", wanted, bench.run(artifact, example))
+    got = judge.result(bench, artifact, example)
+    mismatch = judge.compared(bench, artifact, example, wanted, got, "the export")
     if is_sensitive and mismatch:
         message = "the model is exported in train mode"
         proof = f"against the model in eval mode, {mismatch.description}"

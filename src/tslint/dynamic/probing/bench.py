@@ -1,7 +1,6 @@
 """One model on the bench: its copies, its inputs and its eager results, shared by all targets."""
 
 import inspect
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -15,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
 from tslint.dynamic import internals, locate
-from tslint.dynamic.artifact import Artifact, Mismatch, Unchecked
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import compare, inputs, reinitialising, seeds
 from tslint.dynamic.probing.dims import Dim
@@ -25,10 +24,6 @@ from tslint.dynamic.subject import Example, Subject
 
 _LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
-_NOISE = 1e-4
-"""As a share of what the example gives."""
-_AMPLIFICATION = 30
-"""How many times the effect of rounding the input an artifact may be off by."""
 
 
 class Entry(nn.Module):
@@ -177,61 +172,6 @@ class Bench:
     def sizes(self, example: Example) -> dict[str, int]:
         shapes = inputs.shapes(example)
         return {dim.name: min(shapes[t][axis] for t, axis in dim.axes) for dim in self.dims}
-
-    def run(self, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
-        example = inputs.copied(example)
-        seeds.seed_all(self.settings.seed)
-        jit: Any = torch.jit
-        try:
-            with torch.no_grad(), jit.optimized_execution(False):
-                return compare.leaves(artifact.run(example))
-        except Exception as error:
-            return error
-
-    def mismatch(self, artifact: Artifact, example: Example, noun: str) -> Mismatch | None:
-        return self.judge(artifact, example, noun, self.eager(example), self.run(artifact, example))
-
-    def judge(
-        self,
-        artifact: Artifact,
-        example: Example,
-        noun: str,
-        wanted: list[Tensor],
-        got: list[Tensor] | Exception,
-    ) -> Mismatch | None:
-        if isinstance(got, Exception):
-            return Mismatch(example, f"eager runs and {noun} raises {locate.summary(got)}", got)
-        found = compare.difference(
-            wanted,
-            got,
-            slack=10.0 if artifact.target == "onnx" else 1.0,
-            values=not (artifact.own_random and self.draws_torch),
-        )
-        if found is None or self._is_rounding(example, found):
-            return None
-        if artifact.target == "onnx" and self._is_noise(found):
-            return None
-        reinitialised = self.reinitialised and math.isfinite(found.gap)
-        description = found.describe(noun) + (" (with woken weights)" if reinitialised else "")
-        return Mismatch(example, description, reinitialised=reinitialised)
-
-    def _is_rounding(self, example: Example, found: compare.Difference) -> bool:
-        """Whether eager mode itself moves that far when its input is rounded differently."""
-        if found.gap > max(1e-2 * found.scale, 1e-6):
-            return False
-        nudged = self.planner.nudged(example)
-        if not (self.accepts(example) and self.accepts(nudged)):
-            return False
-        own = compare.difference(self.eager(example), self.eager(nudged), slack=0.0)
-        return (
-            own is not None
-            and found.gap <= _AMPLIFICATION * own.gap <= _AMPLIFICATION**2 * found.gap
-        )
-
-    def _is_noise(self, found: compare.Difference) -> bool:
-        """Whether both sides give next to nothing, as a norm does for a constant input."""
-        scales = map(compare.scale_of, self.eager(self.example))
-        return max(found.gap, found.scale) < _NOISE * min(scales, default=0)
 
     @cached_property
     def entry_span(self) -> Span:

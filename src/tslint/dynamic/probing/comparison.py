@@ -1,11 +1,12 @@
 """Runs an artifact and eager mode side by side on every probe."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from torch import Tensor
 
-from tslint.dynamic.artifact import Artifact, Mismatch
-from tslint.dynamic.probing import inputs, state
+from tslint.dynamic.artifact import Exported, Mismatch
+from tslint.dynamic.probing import inputs, judge, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Exporter
@@ -20,22 +21,20 @@ class Comparison:
     """Mismatches that may come from what earlier calls left behind, each with those calls."""
 
 
-def compared(bench: Bench, exporter: Exporter, artifact: Artifact) -> Comparison:
-    examples = [artifact.example, *(e for e in bench.probes if e is not artifact.example)]
+def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Comparison:
+    examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
     spare = bench.planner.budget - sum(e not in bench.planner.examples for e in bench.probes)
     if spare > 0:
-        examples += bench.planner.taken(exporter.further_inputs(bench, artifact), examples, spare)
+        examples += bench.planner.taken(exporter.further_inputs(bench, exported), examples, spare)
     if bench.writes_state:
-        return _in_sequence(bench, artifact, exporter.noun, examples)
+        return _in_sequence(bench, exported, examples)
     comparison = Comparison()
     for example in examples:
-        _note(bench, comparison, example, bench.mismatch(artifact, example, exporter.noun))
+        _note(bench, comparison, example, judge.mismatch(bench, exported.artifact, example))
     return comparison
 
 
-def _in_sequence(
-    bench: Bench, artifact: Artifact, noun: str, examples: list[Example]
-) -> Comparison:
+def _in_sequence(bench: Bench, exported: Exported, examples: list[Example]) -> Comparison:
     """One eager model and one artifact get the same calls, starting with the same one twice."""
     first = examples[0]
     # Calls of one shape come first: state often fits no other.
@@ -45,13 +44,13 @@ def _in_sequence(
     in_turn = [state.next_result(bench, example) for example in calls]
     comparison = Comparison()
     for number, (example, wanted) in enumerate(zip(calls, in_turn, strict=True)):
-        got = bench.run(artifact, example)
-        cold = bench.judge(artifact, example, noun, bench.eager(example), got)
+        got = judge.result(bench, exported.artifact, example)
+        cold = judge.compared(bench, exported.artifact, example, bench.eager(example), got)
         if wanted is None:  # Eager mode cannot make this call after the others.
             if cold is None or not _remembers(bench, calls, in_turn):
                 _note(bench, comparison, example, cold)
             continue
-        found = bench.judge(artifact, example, noun, wanted, got)
+        found = judge.compared(bench, exported.artifact, example, wanted, got)
         if found is not None and (cold is None or example is first):
             when = f"on call {number + 1}, " if number else "exporting makes a call too, so that "
             witness = replace(found, description=when + found.description)

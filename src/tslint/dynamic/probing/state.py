@@ -14,7 +14,7 @@ from torch import Tensor
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
 from tslint.core.finding import Related, Span
 from tslint.dynamic import internals, locate
-from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.dynamic.artifact import Exported, Mismatch
 from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.model_state import StateSlot
@@ -85,14 +85,14 @@ def differ(one: list[Tensor] | None, other: list[Tensor] | None) -> bool:
     return compare.difference(one, other) is not None
 
 
-def randomness_faults(bench: Bench, artifact: Artifact, noun: str, suspect: bool) -> list[Fault]:
+def randomness_faults(bench: Bench, exported: Exported, suspect: bool) -> list[Fault]:
     """Draws from Python, NumPy or the clock that change eager mode's result.
 
     With `suspect`, the artifact is already known to differ on its own example.
     """
     if not (bench.draws_python or bench.state.generators or suspect):
         return []
-    example, start = artifact.example, bench.settings.seed + 1
+    example, start = exported.example, bench.settings.seed + 1
     tried: Iterable[int] = (start, start + 1)
     if bench.draws_python:
         tried = chain(range(start, start + _PYTHON_SEEDS), seeds.extreme_seeds(start))
@@ -103,6 +103,7 @@ def randomness_faults(bench: Bench, artifact: Artifact, noun: str, suspect: bool
             break
     else:
         return []
+    noun = exported.artifact.target.noun
     proof = (
         f"two eager calls with the same input and torch seed disagree, and {noun} keeps one draw: "
         + found.describe("the second")

@@ -2,33 +2,62 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
+from tslint.catalogue import RULES
 from tslint.core.finding import Finding
-from tslint.core.rule import Target
-from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.core.settings import Settings
+from tslint.core.targets import TARGETS, Target
+from tslint.dynamic.artifact import Artifact, Exported, Mismatch
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 
+_Exported = TypeVar("_Exported", bound=Exported)
 
-class Exporter(ABC):
-    target: Target
-    noun: str
-    """What messages call the artifact, such as `the trace`."""
-    oldest_torch = "2.9.1"
-    """The oldest release on which this target passes its tests."""
+
+class Exporter(ABC, Generic[_Exported]):
+    """After `export`, the hooks are called in the order in which they stand here.
+
+    Each may leave in the export what a later one reads.
+    """
+
+    runtime: type[Artifact]
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
 
     def unavailable(self) -> str | None:
         """Why this exporter cannot run here, and what to install."""
         return None
 
+    def preload(self, settings: Settings) -> None:
+        """Pay once, before forking, for what it imports and builds on first use. May raise."""
+
+    def call_for(self, bench: Bench, example: Example) -> Example:
+        """The arguments that the file takes: by default the tensors alone, in a row."""
+        return Example(bench.arguments(example))
+
+    def artifact(self, bench: Bench, path: Path) -> Artifact:
+        """A file of this target's, not yet loaded. It is closed when the target is done."""
+        artifact = self.runtime(self.target, path, partial(self.call_for, bench))
+        bench.cleanup.callback(artifact.close)
+        return artifact
+
     @abstractmethod
-    def export(self, bench: Bench) -> Artifact:
+    def export(self, bench: Bench) -> _Exported:
         """Export a fresh model, save it and load it. Raises `Refusal` or `Unchecked`."""
+
+    def further_inputs(self, bench: Bench, exported: _Exported) -> Iterable[Example]:
+        """Inputs that this export suggests, beyond `bench.probes`."""
+        return ()
 
     @abstractmethod
     def explain(
-        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+        self, bench: Bench, exported: _Exported, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
         """Name the lines behind the mismatches, which come smallest first.
 
@@ -36,12 +65,8 @@ class Exporter(ABC):
         gives nothing, the mismatch is reported at the model's entry point.
         """
 
-    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
-        """Inputs that this artifact suggests, beyond `bench.probes`."""
-        return ()
-
     def further_faults(
-        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+        self, bench: Bench, exported: _Exported, matches: Sequence[Example]
     ) -> Iterable[Fault]:
         """Faults on inputs that this artifact gets right, such as those of a second export."""
         return ()
@@ -49,13 +74,23 @@ class Exporter(ABC):
     def clear(
         self,
         bench: Bench,
-        artifact: Artifact,
+        exported: _Exported,
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterable[Clearance]:
         """The suspects that the run refutes, given the inputs on which the artifact is right."""
         return ()
 
+    def refusals(self, suspects: Sequence[Finding]) -> list[Finding]:
+        """Those on which this target's capture would have failed at once."""
+        return [each for each in suspects if self.target.capture in RULES[each.code].refused_by]
 
-ArtifactHook = Callable[[Bench, Artifact], Iterable[Fault]]
-"""Gets each saved artifact after its comparison. It may add remarks, and raise `Unchecked`."""
+
+def exporter_for(name: str) -> Exporter[Any]:
+    target = TARGETS[name]
+    exporter: Exporter[Any] = import_module(target.exporter).EXPORTER(target)
+    return exporter
+
+
+ExportHook = Callable[[Bench, Exported], Iterable[Fault]]
+"""Gets each saved export after its comparison. It may add remarks, and raise `Unchecked`."""

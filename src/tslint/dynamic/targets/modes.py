@@ -8,7 +8,7 @@ import torch
 
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.locate import is_user_file
 from tslint.dynamic.patching import patched
@@ -19,7 +19,7 @@ from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.sites import current_sites
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
-_QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {
+_QUERIES: dict[Capture, tuple[tuple[str, str], ...]] = {
     "script": (("jit", "is_scripting"),),
     "export": _EXPORTING,
     "onnx": (*_EXPORTING, ("onnx", "is_in_onnx_export")),
@@ -27,12 +27,12 @@ _QUERIES: dict[Target, tuple[tuple[str, str], ...]] = {
 _MOST_QUERIES = 12
 
 
-def mode_faults(bench: Bench, target: Target, mismatch: Mismatch) -> list[Fault]:
+def mode_faults(bench: Bench, capture: Capture, mismatch: Mismatch) -> list[Fault]:
     """Runs eager mode with one query at a time answered as the exporter would answer it."""
     asked: list[Span] = []
-    _differs(bench, target, mismatch, None, asked)
+    _differs(bench, capture, mismatch, None, asked)
     queries = list(dict.fromkeys(asked))[:_MOST_QUERIES]
-    guilty = (span for span in queries if _differs(bench, target, mismatch, span, []))
+    guilty = (span for span in queries if _differs(bench, capture, mismatch, span, []))
     return [
         Fault(
             OUTPUT_MISMATCH.code,
@@ -47,12 +47,12 @@ def mode_faults(bench: Bench, target: Target, mismatch: Mismatch) -> list[Fault]
 
 
 def _differs(
-    bench: Bench, target: Target, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
+    bench: Bench, capture: Capture, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
 ) -> bool:
     wanted = bench.eager(mismatch.example)
     bench.reset()
     try:
-        with _answering(target, chosen, asked):
+        with _answering(capture, chosen, asked):
             got = compare.leaves(bench.call(bench.model, mismatch.example))
     except Exception:
         return False  # That way may need the exporter in order to run at all.
@@ -62,13 +62,13 @@ def _differs(
 
 
 @contextmanager
-def _answering(target: Target, chosen: Span | None, asked: list[Span]) -> Iterator[None]:
+def _answering(capture: Capture, chosen: Span | None, asked: list[Span]) -> Iterator[None]:
     def answer() -> bool:
         sites = current_sites() if is_user_file(sys._getframe(1).f_code.co_filename) else ()
         asked.extend(site.span for site in sites[:1])
         return bool(sites) and asked[-1] == chosen
 
     with ExitStack() as stack:
-        for module, name in _QUERIES[target]:
+        for module, name in _QUERIES[capture]:
             stack.enter_context(patched(getattr(torch, module), name, answer))
         yield

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tslint.catalogue import RULES
+from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Finding
 from tslint.dynamic import locate
 from tslint.dynamic.devices import device
@@ -15,12 +17,6 @@ from tslint.dynamic.tracing.recording import EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer
 
 ENOUGH_FLIPS = 3
-_SEEN_BY_RECORDER = frozenset(
-    {f"TSL{n}" for n in (101, 102, 103, 104, 105, 106, 109, 110, 111, 201, 202, 203, 204)}
-    | {f"TSL{n}" for n in (301, 302, 303, 305)}
-)
-"""Faults that cannot happen without a value being seen to leave the graph."""
-_FAIL_AT_ONCE = frozenset({"TSL602", "TSL603", "TSL605"})
 
 
 def statements_run(recording: Recording, suspects: Sequence[Finding]) -> set[tuple[Path, int]]:
@@ -36,7 +32,7 @@ def statements_run(recording: Recording, suspects: Sequence[Finding]) -> set[tup
 def fixed_throughout(bench: Bench, suspects: Sequence[Finding]) -> Iterator[Clearance]:
     if _all_declared(bench) and not bench.dims:
         for finding in suspects:
-            if finding.kind in ("shape", "branch") or finding.code == "TSL502":
+            if RULES[finding.code].needs_other_size:
                 yield Clearance(finding.code, finding.span, "every dimension is fixed", True)
 
 
@@ -50,20 +46,20 @@ def cleared(
 ) -> Iterator[Clearance]:
     """For a finding whose statement ran. A fault confirmed there outweighs the clearance."""
     bench, code, span = tracer.bench, finding.code, finding.span
-    frozen = tracer.record(bench.example)
+    rule, frozen = RULES[code], tracer.record(bench.example)
     others = [example for example in matches if example is not bench.example]
     if finding.kind == "device":
         # Off the GPU, a captured device looks like any harmless CPU tensor.
-        if device.wants_gpu(bench.settings) or code == "TSL402":
+        if device.wants_gpu(bench.settings) or rule is TENSOR_WITHOUT_DEVICE:
             yield Clearance(code, span, "the graph is not tied to a device here")
-    elif code in _FAIL_AT_ONCE and saved:
+    elif "trace" in rule.refused_by and saved:
         yield Clearance(code, span, "the line was traced and saved")
-    elif code in _SEEN_BY_RECORDER or code in ("TSL107", "TSL502"):
+    elif rule.escapes != "never":
         channels = _channels_at(frozen, finding)
         tried = (*others, *witnesses)
         resized = any(inputs.shapes(example) != inputs.shapes(bench.example) for example in tried)
         if not channels:
-            if code in _SEEN_BY_RECORDER and (resized or (tried and finding.kind == "data")):
+            if rule.escapes == "always" and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
         elif changing := _changing(tracer, frozen, channels, others):
             if _is_harmless(tracer, finding, channels, changing):

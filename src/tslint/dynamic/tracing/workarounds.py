@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -18,7 +17,7 @@ from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic import internals, locate
-from tslint.dynamic.artifact import Refusal
+from tslint.dynamic.artifact import Artifact, Refusal
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
@@ -31,12 +30,10 @@ from tslint.dynamic.tracing.tracer import Attempt, Tracer
 class Traced:
     attempt: Attempt
     graph: Any
-    loaded: Any
-    """The module that was loaded again, or the traced one where it could not be saved."""
     faults: list[Fault] = field(default_factory=list)
 
 
-def traced(tracer: Tracer, path: Path) -> Traced:
+def traced(tracer: Tracer, artifact: Artifact) -> Traced:
     bench = tracer.bench
     faults: list[Fault] = []
     while (attempt := tracer.trace(bench.example)).error is not None:
@@ -54,18 +51,17 @@ def traced(tracer: Tracer, path: Path) -> Traced:
     faults += (_workaround_fault(bench, w) for w in attempt.recording.workarounds)
     graph = attempt.module.inlined_graph
     try:
-        loaded = reloaded(attempt.module, path)
+        save_and_load(attempt.module, artifact)
     except Exception as error:
-        path.unlink(missing_ok=True)
-        loaded = attempt.module
+        artifact.path.unlink(missing_ok=True)
+        artifact.loaded = attempt.module  # So that the faults behind this one still show.
         faults += list(_python_calls(bench, graph, error)) or [_failure(bench, error)]
-    return Traced(attempt, graph, loaded, faults)
+    return Traced(attempt, graph, faults)
 
 
-def reloaded(module: Any, path: Path) -> Any:
-    jit: Any = torch.jit
-    jit.save(module, path)
-    return jit.load(path)
+def save_and_load(module: Any, artifact: Artifact) -> None:
+    torch.jit.save(module, artifact.path)
+    artifact.load()
 
 
 def _fault(bench: Bench, rule: Rule, stack: tuple[Span, ...], message: str, proof: str) -> Fault:
@@ -110,7 +106,8 @@ def _python_calls(bench: Bench, graph: Any, error: Exception) -> Iterator[Fault]
 def _output_fault(bench: Bench, error: Exception) -> Fault:
     proof = f"eager runs and the tracer raises {locate.summary(error)}"
     message = "the tracer refuses this output"
-    return _fault(bench, rules.UNTRACEABLE_OUTPUT, returns_of_output(bench), message, proof)
+    fault = _fault(bench, rules.UNTRACEABLE_OUTPUT, returns_of_output(bench), message, proof)
+    return replace(fault, is_symptom="data dependence" in str(error))
 
 
 def returns_of_output(bench: Bench) -> tuple[Span, ...]:

@@ -1,9 +1,9 @@
 from tslint.analysis.events import Branch, Call, Iterate
 from tslint.analysis.values import Size, live_tensor, varying_size
 from tslint.catalogue.branch import LOOP_OVER_SIZE
-from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
-from tslint.rules.check import BY_VALUES, GRAPHS, Problem, check
+from tslint.core.targets import CAPTURES
+from tslint.rules.check import GRAPHS, Problem, SizeFromValues, check
 from tslint.rules.phrases import a_size, origin, quote
 
 _FROZEN = "so the number of rounds is frozen"
@@ -16,7 +16,7 @@ def range_of_size(call: Call, settings: Settings) -> Problem | None:
         return Problem(LOOP_OVER_SIZE, call.place, message, GRAPHS, (origin(size),))
     if live_tensor(*call.args):
         message = f"{quote(call.place)} follows a tensor's value, {_FROZEN}"
-        return Problem(LOOP_OVER_SIZE, call.place, message, TARGETS, ((None, BY_VALUES),))
+        return Problem(LOOP_OVER_SIZE, call.place, message, CAPTURES, (SizeFromValues(None),))
     return None
 
 

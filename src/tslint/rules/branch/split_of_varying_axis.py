@@ -1,8 +1,8 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import Const, Plain, Size, integer, live_tensor, varying_size
 from tslint.catalogue.branch import SPLIT_OF_VARYING_AXIS
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
 
@@ -33,6 +33,6 @@ def pieces_by_size(call: Call, settings: Settings) -> Problem | None:
     size = varying_size(amount) if isinstance(amount, Size) else None
     if size is None:
         return None
-    targets: tuple[Target, ...] = GRAPHS if call.short_name == "chunk" else ("trace", "onnx")
+    targets: tuple[Capture, ...] = GRAPHS if call.short_name == "chunk" else ("trace", "onnx")
     message = f"{called(call)} takes a constant, and so freezes {a_size(size)}"
     return Problem(SPLIT_OF_VARYING_AXIS, call.place, message, targets, (origin(size),))

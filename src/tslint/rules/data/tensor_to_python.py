@@ -2,8 +2,8 @@ from tslint.analysis.events import Call, Lookup
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Tensor, live_tensor
 from tslint.catalogue.data import TENSOR_TO_PYTHON
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called, use
 
@@ -22,7 +22,7 @@ def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
     return Problem(TENSOR_TO_PYTHON, call.place, message, _harmed(call, tensor), (use(call),), cure)
 
 
-def _harmed(call: Call, tensor: Tensor) -> tuple[Target, ...]:
+def _harmed(call: Call, tensor: Tensor) -> tuple[Capture, ...]:
     if call.short_name == "tolist":
         return (*JIT, "export") if tensor.shape.at(0).varies >= Varies.LIKELY else JIT
     if call.steers:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tslint.analysis.values import External, Value
 from tslint.core.finding import Edit, Fix
-from tslint.core.rule import Target
+from tslint.core.targets import Capture
 from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
 
 _T = TypeVar("_T")
@@ -43,7 +43,7 @@ class Draft:
         syntax: Syntax,
         node: ast.expr | ast.stmt,
         values: Callable[[ast.expr], Sequence[Value]],
-        targets: frozenset[Target],
+        targets: frozenset[Capture],
     ) -> None:
         self.syntax, self.node, self.targets = syntax, node, targets
         self.values = values
@@ -67,7 +67,7 @@ class Draft:
         names = {each.name if isinstance(each, External) else "" for each in seen}
         return names.pop() if len(names) == 1 else ""
 
-    def not_for(self, *targets: Target) -> None:
+    def not_for(self, *targets: Capture) -> None:
         require(self.targets.isdisjoint(targets))
 
     def assume(self, assumption: str) -> None:

@@ -23,8 +23,8 @@ from tslint.analysis.values import (
     truth,
 )
 from tslint.core.finding import Fix, Span
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture, by_capture
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
 from tslint.rules.rewrites.syntax_tree import Syntax, children, end, start, syntax_of
@@ -54,7 +54,7 @@ class Rewriter:
     """For the problems of one run."""
 
     def __init__(self, run: Run, settings: Settings) -> None:
-        self._run, self._targets = run, frozenset(settings.targets)
+        self._run, self._targets = run, frozenset(by_capture(settings.targets))
         self._seen: dict[Fragment, _FunctionValues] = {}
 
     def fix_for(self, problem: Problem) -> Fix | None:
@@ -80,7 +80,7 @@ class Rewriter:
         return {callee.fragment for callee in entered if callee.exporter == "script"}
 
 
-def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Target]) -> Fix | None:
+def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Capture]) -> Fix | None:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
     node = _node_at(syntax, _of_span(problem.place.span)) if syntax else None

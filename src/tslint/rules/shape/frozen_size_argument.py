@@ -3,19 +3,19 @@ from tslint.analysis.library import vocabulary
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
 from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
 
-_NOT_EXPORT: tuple[Target, ...] = ("trace", "onnx")
+_NOT_EXPORT: tuple[Capture, ...] = ("trace", "onnx")
 _POOLS = [name for name in vocabulary.POOLS if name.startswith(("avg", "max_pool"))]
 _POOL_LAYERS = [f"torch.nn.{kind}Pool{rank}d()" for kind in ("Avg", "Max") for rank in (1, 2, 3)]
 _TRANSPOSED_LAYERS = [f"torch.nn.ConvTranspose{rank}d()" for rank in (1, 2, 3)]
 
 
 def _frozen(
-    call: Call, value: Value | None, what: str, targets: tuple[Target, ...], cure: str
+    call: Call, value: Value | None, what: str, targets: tuple[Capture, ...], cure: str
 ) -> Problem | None:
     size = varying_size(value)
     if size is None:

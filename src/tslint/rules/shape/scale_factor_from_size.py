@@ -2,8 +2,8 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.vocabulary import RESIZES
 from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE
-from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin
 from tslint.rules.resizing import RESIZING_LAYERS, scale_factor
@@ -15,5 +15,5 @@ def scale_factor_from_size(call: Call, settings: Settings) -> Problem | None:
     if size is None:
         return None
     message = f"`scale_factor` must be a constant, but comes from {a_size(size)}"
-    targets = TARGETS if call.name in RESIZING_LAYERS else GRAPHS
+    targets = CAPTURES if call.name in RESIZING_LAYERS else GRAPHS
     return Problem(SCALE_FACTOR_FROM_SIZE, call.place, message, targets, (origin(size),))

@@ -2,8 +2,8 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.placement import LEGACY_CONSTRUCTORS
 from tslint.analysis.values import Seq, Sizes, varying_size
 from tslint.catalogue.shape import SIZE_IN_TENSOR_LITERAL
-from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
 
@@ -21,5 +21,5 @@ def size_in_tensor_literal(call: Call, settings: Settings) -> Problem | None:
     if size is None:
         return None
     message = f"{called(call)} copies {a_size(size)} into a constant"
-    targets = _HARMED.get(call.short_name, TARGETS)
+    targets = _HARMED.get(call.short_name, CAPTURES)
     return Problem(SIZE_IN_TENSOR_LITERAL, call.place, message, targets, (origin(size),))

@@ -1,12 +1,12 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SIZE_TO_NUMPY
-from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.phrases import a_size, called, origin, use
 
-_HARMED: dict[str, tuple[Target, ...]] = {"numpy.prod": JIT, "numpy.sqrt": TARGETS}
+_HARMED: dict[str, tuple[Capture, ...]] = {"numpy.prod": JIT, "numpy.sqrt": CAPTURES}
 
 
 @check(Call, "numpy.*")
@@ -14,6 +14,6 @@ def size_to_numpy(call: Call, settings: Settings) -> Problem | None:
     size = varying_size(*call.arguments())
     if size is None or call.name.startswith("numpy.random."):
         return None
-    targets = TARGETS if call.converted else _HARMED.get(call.name, (*JIT, "export"))
+    targets = CAPTURES if call.converted else _HARMED.get(call.name, (*JIT, "export"))
     message = f"{called(call)} freezes {a_size(size)}"
     return Problem(SIZE_TO_NUMPY, call.place, message, targets, (origin(size), use(call)))

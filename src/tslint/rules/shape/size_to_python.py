@@ -6,12 +6,12 @@ from tslint.analysis.events import Call
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Size, Tensor, live_tensor, varying_size
 from tslint.catalogue.shape import SIZE_TO_PYTHON
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin, quote, use
 
-_HARMED: dict[str, tuple[Target, ...]] = {
+_HARMED: dict[str, tuple[Capture, ...]] = {
     "math.ceil": ("trace", "export"),
     "math.floor": ("trace", "export"),
     "math.trunc": ("trace", "export"),
@@ -82,7 +82,7 @@ def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
     length = Size((tensor.shape.at(0),), call.place, "axis")
     if not length.varies:
         return None
-    targets: tuple[Target, ...] = ("trace", "export") if length.follows_data else GRAPHS
+    targets: tuple[Capture, ...] = ("trace", "export") if length.follows_data else GRAPHS
     message = f"{quote(call.place)} freezes the length of a tensor"
     cure = "read the size as `x.shape[0]`, which stays in the graph"
     return Problem(SIZE_TO_PYTHON, call.place, message, targets, (origin(length), use(call)), cure)

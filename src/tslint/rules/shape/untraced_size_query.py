@@ -2,8 +2,8 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.type_tests import class_names
 from tslint.analysis.values import Size, integer, live_tensor, varying_size
 from tslint.catalogue.shape import UNTRACED_SIZE_QUERY
-from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin, use
 
@@ -14,7 +14,7 @@ def element_count_of_shape(call: Call, settings: Settings) -> Problem | None:
     if size is None:
         return None
     message = f"`torch.Size.numel()` multiplies outside the graph, and freezes {a_size(size)}"
-    return Problem(UNTRACED_SIZE_QUERY, call.place, message, TARGETS, (origin(size), use(call)))
+    return Problem(UNTRACED_SIZE_QUERY, call.place, message, CAPTURES, (origin(size), use(call)))
 
 
 @check(Call, operators("stride"))

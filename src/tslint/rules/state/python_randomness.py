@@ -1,8 +1,8 @@
 from tslint.analysis.events import Call
 from tslint.analysis.library.dispatch import GENERATORS
 from tslint.catalogue.state import PYTHON_RANDOMNESS
-from tslint.core.rule import TARGETS
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import use
 
@@ -20,4 +20,4 @@ def python_randomness(call: Call, settings: Settings) -> Problem | None:
     if not draws:
         return None
     message = f"`{call.name}()` runs once, at export, and its result is kept for every call"
-    return Problem(PYTHON_RANDOMNESS, call.place, message, TARGETS, (use(call),))
+    return Problem(PYTHON_RANDOMNESS, call.place, message, CAPTURES, (use(call),))

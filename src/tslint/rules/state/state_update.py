@@ -1,8 +1,8 @@
 from tslint.analysis.events import AttributeWrite
 from tslint.analysis.values import Const, Seq, Tensor, leaves
 from tslint.catalogue.state import STATE_UPDATE
-from tslint.core.rule import Target
 from tslint.core.settings import Settings
+from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check
 
 
@@ -18,7 +18,7 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
     reads = [place for place in write.reads if place.statement is not write.place.statement]
     if not reads:
         return None
-    targets: tuple[Target, ...] = ("trace", "onnx") if write.to_buffer else GRAPHS
+    targets: tuple[Capture, ...] = ("trace", "onnx") if write.to_buffer else GRAPHS
     message = f"`{write.name}` carries state to the next call; the exported model never updates it"
     notes = ((reads[0], "it is read here"),)
     return Problem(STATE_UPDATE, write.place, message, targets, notes, matters_at=tuple(reads))

@@ -13,11 +13,11 @@ from tslint.analysis.values import (
     contents,
 )
 from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
-from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import GRAPHS, TRACE, Problem, check
 
-_Refusal = tuple[str, tuple[Target, ...]]
+_Refusal = tuple[str, tuple[Capture, ...]]
 
 
 @check(Output)
@@ -52,9 +52,9 @@ def _refusal(value: Value, depth: int) -> _Refusal | None:
             return "a string", GRAPHS
         return ("`None`", TRACE) if value.value is None else ("a Python number", ("trace", "onnx"))
     if isinstance(value, Foreign) and value.name.startswith("torch.distributions."):
-        return "a distribution", TARGETS
+        return "a distribution", CAPTURES
     if isinstance(value, Instance) and not value.cls.external_bases:
-        return f"a `{value.cls.outline.name}`", TARGETS
+        return f"a `{value.cls.outline.name}`", CAPTURES
     if isinstance(value, Table) and _is_mixed(value):
         return "a dict whose values differ in type", TRACE
     if isinstance(value, Instance) and "typing.NamedTuple" in value.cls.external_bases:

@@ -4,16 +4,18 @@ from tslint.analysis.events import Call, Operation
 from tslint.analysis.library.placement import LEGACY_CONSTRUCTORS
 from tslint.analysis.values import Size, Value
 from tslint.catalogue.trace import UNTRACEABLE_SIZE_OPERATION
-from tslint.core.rule import TARGETS, Target
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin, quote
 
-_HARMED: dict[str, tuple[Target, ...]] = {"round": TARGETS, "divmod": GRAPHS}
+_HARMED: dict[str, tuple[Capture, ...]] = {"round": CAPTURES, "divmod": GRAPHS}
 _POOLS = [f"adaptive_{kind}_pool{rank}d" for kind in ("avg", "max") for rank in (2, 3)]
 
 
-def _refused(call: Call, values: list[Value | None], targets: tuple[Target, ...]) -> Problem | None:
+def _refused(
+    call: Call, values: list[Value | None], targets: tuple[Capture, ...]
+) -> Problem | None:
     size = next((value for value in values if isinstance(value, Size)), None)
     if size is None or (size.read and size.read.activation.phase != "forward"):
         return None

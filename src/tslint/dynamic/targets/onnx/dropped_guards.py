@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.program.capture import GuardedArtifact
+from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.tracing.flips import is_within_reach
 from tslint.dynamic.tracing.tracer import Tracer
 
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 
-def far_inputs(tracer: Tracer, artifact: GuardedArtifact) -> Iterator[Example]:
+def far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
     bench = tracer.bench
-    start = bench.sizes(artifact.example)
-    for guard in (guard for guard in artifact.guards if guard.steers and not guard.specialises):
+    start = bench.sizes(exported.example)
+    for guard in (guard for guard in exported.guards if guard.steers and not guard.specialises):
         nearest = next(guard.breaking_sizes(start), start)
         size = max((n for name, n in nearest.items() if n > start[name]), default=0)
         plans = list(_plans(bench, guard, start, size)) if size else []

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tslint.catalogue.export import TRANSLATION_MISMATCH
-from tslint.dynamic.artifact import Artifact, Mismatch, Unchecked
+from tslint.core.settings import Settings
+from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.patching import patched
+from tslint.dynamic.probing import judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import copied, describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.onnx import dropped_guards, runtime
 from tslint.dynamic.targets.program import capture
-from tslint.dynamic.targets.program.capture import GuardedArtifact, Packed
+from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.errors import node_source, operator_of
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guarded import GuardedExporter
@@ -33,77 +35,75 @@ _INSTALL = "run `pip install onnx onnxruntime onnxscript`"
 
 
 class OnnxExporter(GuardedExporter):
-    target = "onnx"
-    noun = "the ONNX model"
+    runtime = runtime.OnnxArtifact
 
     def unavailable(self) -> str | None:
         missing = (name for name in ("onnx", "onnxruntime") if find_spec(name) is None)
         return next((f"`{name}` is missing; {_INSTALL}" for name in missing), None)
 
+    def preload(self, settings: Settings) -> None:
+        if not settings.onnx_legacy:
+            capture.export_tiny_model(partial(torch.onnx.export, dynamo=True, verbose=False))
+
     def traces(self, bench: Bench) -> bool:
         return bench.settings.onnx_legacy or bench.subject.options.get("dynamo") is False
 
-    def export(self, bench: Bench) -> Artifact:
+    def export(self, bench: Bench) -> GuardedExport:
         opset = bench.settings.onnx_opset or bench.subject.options.get("opset_version")
         _check_requirements(bench, opset, self.traces(bench))
         path, module = bench.folder / "model.onnx", bench.entry(bench.fresh())
         example = bench.example  # Unlike `torch.export`, it keeps a size of 1 dynamic.
         export = _export_by_tracing if self.traces(bench) else _export
-        exported, guards = export(bench, module, example, path, opset)
-        session = runtime.load(bench, path)
-
-        def run(given: Example) -> Any:
-            return runtime.run(session, bench.arguments(given))
-
-        artifact = GuardedArtifact(
-            self.target, path, run, example, session, own_random=True, guards=guards
-        )
-        artifact.program = exported
+        program, guards = export(bench, module, example, path, opset)
+        artifact = self.artifact(bench, path)
+        try:
+            artifact.load()
+        except Exception as error:
+            raise Refusal(runtime.load_fault(bench, path, error)) from error
+        exported = GuardedExport(artifact, example, guards=guards, program=program)
         if opset and (written := runtime.opset_of(path)) != opset:
-            artifact.faults.append(runtime.wrong_opset(bench, opset, written))
-        return artifact
+            exported.faults.append(runtime.wrong_opset(bench, opset, written))
+        return exported
 
-    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
-        assert isinstance(artifact, GuardedArtifact)
+    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
 
         def is_right(example: Example) -> bool:
-            return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
+            return not bench.writes_state and not judge.mismatch(bench, exported.artifact, example)
 
         tracer = Tracer(bench)
         if not self.traces(bench):
-            yield from super().further_inputs(bench, artifact)
-            yield from dropped_guards.far_inputs(tracer, artifact)
+            yield from super().further_inputs(bench, exported)
+            yield from dropped_guards.far_inputs(tracer, exported)
         # A size held at one number leaves no guard for what Python then does with it.
-        if self.traces(bench) or any(each.steers and each.specialises for each in artifact.guards):
+        if self.traces(bench) or any(each.steers and each.specialises for each in exported.guards):
             yield from flipping_inputs(tracer, is_right)
         if tracer.unreached:
-            artifact.remarks.append(too_large(min(tracer.unreached)))
+            exported.remarks.append(too_large(min(tracer.unreached)))
 
     def explain(
-        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
         if not self.traces(bench):
-            return super().explain(bench, artifact, mismatches)
-        assert isinstance(artifact, GuardedArtifact)
-        artifact.harmed = True
-        return list(frozen_values(Tracer(bench), artifact.example, mismatches))
+            return super().explain(bench, exported, mismatches)
+        exported.harmed = True
+        return list(frozen_values(Tracer(bench), exported.example, mismatches))
 
-    def blame(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         # ONNX drops the guards, so a broken one does harm only if it steered what was recorded.
         sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in artifact.guards if guard.steers and guard.fails(sizes)]
-        passed = [bench.sizes(probe) for probe in bench.probes if probe not in artifact.failing]
+        broken = [guard for guard in exported.guards if guard.steers and guard.fails(sizes)]
+        passed = [bench.sizes(probe) for probe in bench.probes if probe not in exported.failing]
         always = [guard for guard in broken if not any(map(guard.fails, passed))]
         return guard_faults(bench, always or broken, mismatch)
 
-    def search(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
-        if faults := super().search(bench, artifact, mismatch):
+    def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
+        if faults := super().search(bench, exported, mismatch):
             return faults
         given = bench.arguments(copied(mismatch.example))
-        if node := runtime.first_difference(artifact.program, artifact.path, given):
+        if node := runtime.first_difference(exported.program, exported.artifact.path, given):
             return [_translation_fault(bench, node, mismatch)]
         sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in artifact.guards if guard.sites and guard.fails(sizes)]
+        broken = [guard for guard in exported.guards if guard.sites and guard.fails(sizes)]
         return guard_faults(bench, broken[:1], mismatch)
 
 
@@ -187,4 +187,4 @@ def _export_by_tracing(
     return None, []
 
 
-EXPORTER = OnnxExporter()
+EXPORTER = OnnxExporter

@@ -12,13 +12,22 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Span
-from tslint.dynamic.artifact import Refusal
+from tslint.dynamic.artifact import Artifact
 from tslint.dynamic.probing import compare
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.errors import gist, stack_spans
 
 _NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\()([^')]+)")
+
+
+class OnnxArtifact(Artifact):
+    def _read(self) -> Any:
+        return _session(self.path)
+
+    def _call(self, given: Example) -> Any:
+        return run(self.loaded, given.args)
 
 
 def input_names(arguments: Sequence[Tensor]) -> list[str]:
@@ -43,24 +52,23 @@ def wrong_opset(bench: Bench, wanted: int, written: int) -> Fault:
     )
 
 
-def load(bench: Bench, path: Path) -> Any:
-    try:
-        return _session(path)
-    except Exception as error:
-        said, stack = gist(str(error)), _source_of_node(path, str(error))
-        fault = Fault(
-            EXPORT_FAILURE.code,
-            stack[0] if stack else bench.entry_span,
-            f"ONNX Runtime cannot load this: {said}",
-            f"`onnxruntime.InferenceSession` raises {type(error).__name__}: {said}",
-            callers=stack[1:],
-        )
-        raise Refusal(fault) from error
+def load_fault(bench: Bench, path: Path, error: Exception) -> Fault:
+    said, stack = gist(str(error)), _source_of_node(path, str(error))
+    return Fault(
+        EXPORT_FAILURE.code,
+        stack[0] if stack else bench.entry_span,
+        f"ONNX Runtime cannot load this: {said}",
+        f"`onnxruntime.InferenceSession` raises {type(error).__name__}: {said}",
+        callers=stack[1:],
+    )
 
 
 def run(session: Any, arguments: Sequence[Tensor]) -> list[Any]:
-    given = dict(zip(input_names(arguments), arguments, strict=True))
-    feed = {item.name: given[item.name].numpy(force=True) for item in session.get_inputs()}
+    taken = [item.name for item in session.get_inputs()]
+    # An exporter may drop inputs that nothing reads. Only the names then tell which are left.
+    names = taken if len(taken) == len(arguments) else input_names(arguments)
+    given = dict(zip(names, arguments, strict=True))
+    feed = {name: given[name].numpy(force=True) for name in taken}
     try:
         return list(session.run(None, feed))
     except Exception as error:

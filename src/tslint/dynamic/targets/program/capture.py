@@ -1,10 +1,7 @@
 """What `torch.export` and the ONNX exporter, which is built on it, have in common."""
 
-import io
-import logging
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -12,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.artifact import Exported
 from tslint.dynamic.devices import device
+from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.subject import Example
@@ -26,7 +24,7 @@ _TRIES_PER_GUARD = 12
 
 
 @dataclass
-class GuardedArtifact(Artifact):
+class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
     """What an ONNX model was translated from."""
@@ -48,6 +46,16 @@ class Packed(torch.nn.Module):
     @staticmethod
     def call(tensors: Sequence[torch.Tensor]) -> Example:
         return Example((list(tensors),))
+
+
+class _Tiny(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.relu()
+
+
+def export_tiny_model(export: Callable[..., Any]) -> Any:
+    with quiet():
+        return export(_Tiny(), (torch.empty(2),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
 
 
 def missing_export() -> str | None:
@@ -74,8 +82,8 @@ def exported_with_guards(
     with exporting(bench, step), log.listening():
         dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
         result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
-    exported = getattr(result, "exported_program", result)
-    return exported, log.guards(exported, axes)
+    program = getattr(result, "exported_program", result)
+    return program, log.guards(program, axes)
 
 
 def dynamic_axes(bench: Bench, tensors: Sequence[torch.Tensor]) -> list[dict[int, tuple[str, int]]]:
@@ -86,13 +94,12 @@ def dynamic_axes(bench: Bench, tensors: Sequence[torch.Tensor]) -> list[dict[int
     return axes
 
 
-def breaking_inputs(bench: Bench, artifact: Artifact) -> Iterator[Example]:
+def breaking_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
     """For each guard that no probe breaks, an input that does and that eager mode takes."""
-    assert isinstance(artifact, GuardedArtifact)
-    start = bench.sizes(artifact.example)
+    start = bench.sizes(exported.example)
     covered: list[Sizes] = [bench.sizes(probe) for probe in bench.probes]
     rejected: list[Sizes] = []
-    for guard in artifact.guards:
+    for guard in exported.guards:
         if guard.excludes_one or any(map(guard.fails, covered)):
             continue
         candidates = (s for s in guard.breaking_sizes(start) if within_bounds(bench, s))
@@ -122,19 +129,6 @@ def exporting(bench: Bench, step: str) -> Iterator[None]:
             yield
     except Exception as error:
         raise refusal(bench, step, error) from error
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Keep back the exporters' logs, which run to hundreds of lines for one fault."""
-    level = logging.root.manager.disable
-    logging.disable()
-    try:
-        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        logging.disable(level)
 
 
 @contextmanager

@@ -2,22 +2,29 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from tslint.core.settings import Settings
 from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program import capture
-from tslint.dynamic.targets.program.capture import GuardedArtifact, Packed
+from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.enlarging import enlarged, without_ones
 from tslint.dynamic.targets.program.errors import refusal
-from tslint.dynamic.targets.program.guard_faults import guard_faults, range_note, size_one_note
+from tslint.dynamic.targets.program.guard_faults import (
+    guard_faults,
+    lower_limits,
+    range_note,
+    size_one_note,
+)
 from tslint.dynamic.targets.program.guarded import GuardedExporter
+from tslint.dynamic.targets.program.runtime import ProgramArtifact
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard
@@ -26,58 +33,58 @@ _MOST_ENLARGEMENTS = 5
 
 
 class ProgramExporter(GuardedExporter):
-    target = "export"
-    noun = "the exported program"
+    runtime = ProgramArtifact
 
     def unavailable(self) -> str | None:
         return capture.missing_export()
 
-    def export(self, bench: Bench) -> Artifact:
+    def preload(self, settings: Settings) -> None:
+        capture.export_tiny_model(torch.export.export).module()
+
+    def call_for(self, bench: Bench, example: Example) -> Example:
+        return _call(bench, example)
+
+    def export(self, bench: Bench) -> GuardedExport:
         example = without_ones(bench)
-        exported, guards = _capture(bench, example)
+        program, guards = _capture(bench, example)
         for _ in range(_MOST_ENLARGEMENTS):
             if (larger := enlarged(bench, example, guards)) is None:
                 break
             example = larger
-            exported, guards = _capture(bench, example)
-        path = bench.folder / "program.pt2"
-        loaded, module = _reloaded(bench, exported, path)
-
-        def run(given: Example) -> Any:
-            call = _call(bench, given)
-            return module(*call.args, **call.kwargs)
-
-        artifact = GuardedArtifact(self.target, path, run, example, loaded, guards=guards)
+            program, guards = _capture(bench, example)
+        artifact = self.artifact(bench, bench.folder / "program.pt2")
+        _save_and_load(bench, program, artifact)
+        exported = GuardedExport(artifact, example, guards=guards, program=program)
+        exported.valid_for = lower_limits(bench, guards, bench.sizes(example))
         if example is not bench.example:
-            artifact.remarks.append(
+            exported.remarks.append(
                 f"exported with {', '.join(describe(example))}, "
                 "as torch.export fixes every size that is 1 in its example"
             )
-        return artifact
+        return exported
 
     def further_faults(
-        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+        self, bench: Bench, exported: GuardedExport, matches: Sequence[Example]
     ) -> list[Fault]:
-        assert isinstance(artifact, GuardedArtifact)
-        if artifact.harmed or artifact.explained or not (note := _range(bench, artifact)):
+        if exported.harmed or exported.explained or not (note := _range(bench, exported)):
             return []
         return [note]
 
-    def blame(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in artifact.guards if guard.fails(sizes)]
+        broken = [guard for guard in exported.guards if guard.fails(sizes)]
         enforced = [guard for guard in broken if guard.enforced]
         if mismatch.error is None or not enforced:
             assumed = [guard for guard in broken if guard.steers]
             return guard_faults(bench, assumed, mismatch)
         if enforced[0].fails_only_at_one(sizes):
-            return [_range(bench, artifact) or size_one_note(bench, enforced[0])]
+            return [_range(bench, exported) or size_one_note(bench, enforced[0])]
         real = [guard for guard in enforced if not guard.fails_only_at_one(sizes)]
         return guard_faults(bench, real, mismatch)
 
 
-def _range(bench: Bench, artifact: GuardedArtifact) -> Fault | None:
-    return range_note(bench, artifact.guards, bench.sizes(artifact.example))
+def _range(bench: Bench, exported: GuardedExport) -> Fault | None:
+    return range_note(bench, exported.guards, bench.sizes(exported.example), exported.valid_for)
 
 
 def _is_plain(bench: Bench) -> bool:
@@ -100,16 +107,15 @@ def _capture(bench: Bench, example: Example) -> tuple[Any, list["Guard"]]:
     )
 
 
-def _reloaded(bench: Bench, exported: Any, path: Path) -> tuple[Any, Any]:
+def _save_and_load(bench: Bench, program: Any, artifact: Artifact) -> None:
     step = "torch.export.save"
     try:
-        with capture.quiet():
-            torch.export.save(exported, path)
-            step = "torch.export.load"
-            loaded = torch.export.load(path)
-            return loaded, loaded.module()
+        with quiet():
+            torch.export.save(program, artifact.path)
+        step = "torch.export.load"
+        artifact.load()
     except Exception as error:
         raise refusal(bench, step, error) from error
 
 
-EXPORTER = ProgramExporter()
+EXPORTER = ProgramExporter

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from tslint.catalogue import export
 from tslint.core.finding import Span
+from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.dims import Dim
@@ -46,21 +47,33 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
     )
 
 
-def range_note(bench: Bench, guards: Sequence[Guard], sizes: Sizes) -> Fault | None:
-    """One note for all guards against a size of 1, at the line of the tightest."""
-    guards = [guard for guard in guards if guard.enforced and guard.excludes_one]
-    limits = {}
+def lower_limits(bench: Bench, guards: Sequence[Guard], sizes: Sizes) -> ValidRange:
+    """The dimensions in which guards against a size of 1 reject what eager mode takes."""
+    guards, limits = _against_one(guards), []
     for dim in bench.dims:
         lowest = lowest_size(guards, sizes, dim.name)
         below = dim.nearest(lowest - dim.step)
         if below < lowest and bench.accepts(bench.resized({**sizes, dim.name: below})):
-            limits[dim] = lowest
-    if not limits:
+            limits.append(DimRange(dim.name, min=lowest))
+    return ValidRange(tuple(limits))
+
+
+def range_note(
+    bench: Bench, guards: Sequence[Guard], sizes: Sizes, valid_for: ValidRange
+) -> Fault | None:
+    """One note for all guards against a size of 1, at the line of the tightest."""
+    if not valid_for.dims:
         return None
-    dim = max(limits, key=limits.__getitem__)
-    tightest = next(g for g in guards if g.fails({**sizes, dim.name: limits[dim] - 1}))
-    valid = " and ".join(f"{_label(bench, dim)} >= {size}" for dim, size in limits.items())
+    highest = max(valid_for.dims, key=lambda limit: limit.min)
+    below = {**sizes, highest.name: highest.min - 1}
+    tightest = next(guard for guard in _against_one(guards) if guard.fails(below))
+    labels = {dim.name: _label(bench, dim) for dim in bench.dims}
+    valid = " and ".join(f"{labels[limit.name]} >= {limit.min}" for limit in valid_for.dims)
     return size_one_note(bench, tightest, valid)
+
+
+def _against_one(guards: Sequence[Guard]) -> list[Guard]:
+    return [guard for guard in guards if guard.enforced and guard.excludes_one]
 
 
 def size_one_note(bench: Bench, guard: Guard, valid: str | None = None) -> Fault:

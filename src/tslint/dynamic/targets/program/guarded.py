@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 
-from tslint.catalogue import RULES, data, export
+from tslint.catalogue import RULES, data
 from tslint.core.finding import Finding
-from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.locate import statement_key
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
@@ -15,70 +15,65 @@ from tslint.dynamic.targets.base import Exporter
 from tslint.dynamic.targets.executed import entered, reached
 from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.program import capture
-from tslint.dynamic.targets.program.capture import GuardedArtifact
+from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.targets.program.errors import data_attributes
 from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
 
-_REFUSAL_CODES = (export.CHECK_OF_VALUES.code, export.UNSAVEABLE_PROGRAM.code)
-_SIZE_CODES = ("TSL1", "TSL2", export.SPECIALISED_DIMENSION.code, export.RESTRICTING_GUARD.code)
 
-
-class GuardedExporter(Exporter):
+class GuardedExporter(Exporter[GuardedExport]):
     @abstractmethod
-    def blame(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """The faults that the guards show for one mismatch."""
 
-    def search(self, bench: Bench, artifact: GuardedArtifact, mismatch: Mismatch) -> list[Fault]:
+    def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
-        return mode_faults(bench, self.target, mismatch) or [
+        return mode_faults(bench, self.target.capture, mismatch) or [
             Fault(
                 data.UNTRACED_ALIAS.code,
                 span,
-                f"this write through `.data` is missing from {self.noun}",
+                f"this write through `.data` is missing from {self.target.noun}",
                 mismatch.description,
                 describe(mismatch.example),
             )
             for span in data_attributes(bench, written=True)
         ]
 
-    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
-        return capture.breaking_inputs(bench, artifact)
+    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
+        return capture.breaking_inputs(bench, exported)
 
     def explain(
-        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
-        assert isinstance(artifact, GuardedArtifact)
-        artifact.failing = [mismatch.example for mismatch in mismatches]
+        exported.failing = [mismatch.example for mismatch in mismatches]
         faults: list[Fault] = []
         unexplained = []
         for mismatch in mismatches:
-            blamed = self.blame(bench, artifact, mismatch)
+            blamed = self.blame(bench, exported, mismatch)
             faults += blamed
             unexplained += [] if blamed else [mismatch]
-        while unexplained and not artifact.explained:
-            found = self.search(bench, artifact, unexplained[0])
+        while unexplained and not exported.explained:
+            found = self.search(bench, exported, unexplained[0])
             faults += found
-            if not found or not all(map(_is_note, found)):
+            if not found or not all(fault.is_note for fault in found):
                 break
             del unexplained[0]
-        real = [fault for fault in faults if not _is_note(fault)]
-        artifact.harmed = bool(real or unexplained)
+        real = [fault for fault in faults if not fault.is_note]
+        exported.harmed = bool(real or unexplained)
         # Notes alone would pass an unexplained mismatch off as out of range.
-        told = real if artifact.harmed else faults[:1]
+        told = real if exported.harmed else faults[:1]
         return {statement_key(fault.span): fault for fault in reversed(told)}.values()
 
     def clear(
         self,
         bench: Bench,
-        artifact: Artifact,
+        exported: GuardedExport,
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
-        assert isinstance(artifact, GuardedArtifact)
         ran = reached(bench, suspects)
-        for finding in entered(bench, [f for f in suspects if f.code in _REFUSAL_CODES]):
+        for finding in entered(bench, self.refusals(suspects)):
             yield Clearance(finding.code, finding.span, "it exports, saves and loads")
-        if artifact.harmed or artifact.explained:
+        if exported.harmed or exported.explained:
             return
         specs = bench.subject.specs
         declared = bool(specs) and all(spec.dims is not None for spec in specs)
@@ -87,12 +82,12 @@ class GuardedExporter(Exporter):
             reads_values = finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code
             if reads_values and not self.traces(bench):
                 yield Clearance(finding.code, finding.span, "it exports without reading a value")
-            if not finding.code.startswith(_SIZE_CODES):
+            if not RULES[finding.code].leaves_guard:
                 continue
             here = statement_key(finding.span)
             guards = [
                 guard
-                for guard in artifact.guards
+                for guard in exported.guards
                 if any(statement_key(site.span) == here for site in guard.sites)
             ]
             flips = [0 if each.specialises else sum(map(each.fails, tried)) for each in guards]
@@ -105,7 +100,3 @@ class GuardedExporter(Exporter):
     def traces(self, bench: Bench) -> bool:
         """Whether the export was made by tracing, and so has no guards to go by."""
         return False
-
-
-def _is_note(fault: Fault) -> bool:
-    return (fault.severity or RULES[fault.code].severity) == "note"

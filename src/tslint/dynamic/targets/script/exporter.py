@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
-from tslint.dynamic.artifact import Artifact, Mismatch, Refusal
+from tslint.dynamic.artifact import Artifact, Exported, Mismatch, Refusal
 from tslint.dynamic.devices import device
 from tslint.dynamic.locate import is_user_file, statement_key, summary, text_stack
 from tslint.dynamic.probing.bench import Bench
@@ -21,38 +23,46 @@ from tslint.dynamic.targets.executed import entered
 from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
+from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 
 
-class ScriptExporter(Exporter):
-    target = "script"
-    noun = "the scripted model"
+class _ServedOnCpu(TorchScriptArtifact):
+    def _read(self) -> Any:
+        return served_on_cpu(super()._read(), self.method)
+
+
+class ScriptExporter(Exporter[Exported]):
+    runtime = TorchScriptArtifact
 
     def unavailable(self) -> str | None:
         if hasattr(getattr(torch, "jit", None), "script"):
             return None
         return f"torch {torch.__version__} has no `torch.jit.script`; use `--target export`"
 
-    def export(self, bench: Bench) -> Artifact:
-        model, path = bench.fresh(), bench.folder / "script.pt"
-        method, constants = bench.subject.method, bench.subject.constants
+    def call_for(self, bench: Bench, example: Example) -> Example:
+        return Example(example.args, {**example.kwargs, **bench.subject.constants})
+
+    def artifact(self, bench: Bench, path: Path) -> Artifact:
+        on_gpu = device.has_gpu() and not bench.simulated
+        runtime = self.runtime if on_gpu else _ServedOnCpu
+        artifact = runtime(self.target, path, partial(self.call_for, bench), bench.subject.method)
+        bench.cleanup.callback(artifact.close)
+        return artifact
+
+    def export(self, bench: Bench) -> Exported:
+        model, method = bench.fresh(), bench.subject.method
+        artifact = self.artifact(bench, bench.folder / "script.pt")
         try:
             with _exported(model, method):
                 scripted = torch.jit.script(model)
-            torch.jit.save(scripted, path)
-            loaded = torch.jit.load(path)  # type: ignore[no-untyped-call]
+            torch.jit.save(scripted, artifact.path)
+            artifact.load()
         except Exception as error:
             raise Refusal(*_refused(bench, model, error)) from error
-        real = device.has_gpu() and not bench.simulated
-        served = loaded if real else served_on_cpu(loaded, method)
-
-        def run(given: Example) -> Any:
-            return getattr(served, method)(*given.args, **given.kwargs, **constants)
-
-        pins = list(pin_faults(bench, scripted))
-        return Artifact(self.target, path, run, bench.example, loaded, pins)
+        return Exported(artifact, bench.example, list(pin_faults(bench, scripted)))
 
     def explain(
-        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+        self, bench: Bench, exported: Exported, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
         faults = []
         for mismatch in mismatches:
@@ -68,17 +78,16 @@ class ScriptExporter(Exporter):
                 callers=stack[1:],
             )
             faults.append(fault)
-        return _one_per_statement(faults) or mode_faults(bench, self.target, mismatches[0])
+        return _one_per_statement(faults) or mode_faults(bench, self.target.capture, mismatches[0])
 
     def clear(
         self,
         bench: Bench,
-        artifact: Artifact,
+        exported: Exported,
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
-        refusals = [finding for finding in suspects if matches and finding.code.startswith("TSL7")]
-        for finding in entered(bench, refusals):
+        for finding in entered(bench, self.refusals(suspects) if matches else ()):
             yield Clearance(finding.code, finding.span, "it compiles, and matches eager mode")
 
 
@@ -121,4 +130,4 @@ def _one_per_statement(faults: Sequence[Fault]) -> list[Fault]:
     return list({statement_key(fault.span): fault for fault in reversed(faults)}.values())
 
 
-EXPORTER = ScriptExporter()
+EXPORTER = ScriptExporter

@@ -9,15 +9,16 @@ from typing import Any
 from tslint.catalogue import RULES
 from tslint.catalogue.state import STALE_CACHE
 from tslint.core.finding import Finding
-from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.dynamic.artifact import Exported, Mismatch
 from tslint.dynamic.devices import device
 from tslint.dynamic.devices.pins import graph_pins
 from tslint.dynamic.locate import resolved, statement_key
-from tslint.dynamic.probing import inputs, state
+from tslint.dynamic.probing import inputs, judge, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Exporter
+from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.dynamic.tracing import workarounds
 from tslint.dynamic.tracing.blame import Blame, frozen_values
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statements_run
@@ -31,7 +32,7 @@ _MOST_OTHER_EXAMPLES = 2
 
 
 @dataclass
-class _Trace(Artifact):
+class _Trace(Exported):
     tracer: Tracer = field(kw_only=True)
     graph: Any = field(kw_only=True)
     understood: bool = field(default=True, kw_only=True)
@@ -39,14 +40,12 @@ class _Trace(Artifact):
     witnesses: list[Example] = field(default_factory=list, kw_only=True)
 
 
-class Trace(Exporter):
-    target = "trace"
-    noun = "the trace"
-    oldest_torch = "2.13.0"
+class TraceExporter(Exporter[_Trace]):
+    runtime = TorchScriptArtifact
 
-    def export(self, bench: Bench) -> Artifact:
-        tracer, path = Tracer(bench), bench.folder / "trace.pt"
-        traced = workarounds.traced(tracer, path)
+    def export(self, bench: Bench) -> _Trace:
+        tracer, artifact = Tracer(bench), self.artifact(bench, bench.folder / "trace.pt")
+        traced = workarounds.traced(tracer, artifact)
         pins = pin_faults(
             graph_pins(traced.graph),
             traced.attempt.recording,
@@ -54,12 +53,9 @@ class Trace(Exporter):
             on_gpu=device.wants_gpu(bench.settings),
             given=inputs.describe(bench.example),
         )
-        artifact = _Trace(
-            self.target,
-            path,
-            lambda example: traced.loaded(*bench.arguments(example)),
+        trace = _Trace(
+            artifact,
             bench.example,
-            traced.loaded,
             [*traced.faults, *pins],
             explained=bool(traced.attempt.recording.workarounds),
             tracer=tracer,
@@ -67,30 +63,29 @@ class Trace(Exporter):
         )
         returns_dict = any(value.type().kind() == "DictType" for value in traced.graph.outputs())
         if returns_dict and "strict" not in bench.subject.options:
-            artifact.remarks.append("it returns a dict, so it must be traced with `strict=False`")
-        return artifact
+            trace.remarks.append("it returns a dict, so it must be traced with `strict=False`")
+        return trace
 
-    def further_inputs(self, bench: Bench, artifact: Artifact) -> Iterable[Example]:
+    def further_inputs(self, bench: Bench, trace: _Trace) -> Iterable[Example]:
         def is_right(example: Example) -> bool:
             # A further call would move the artifact's own state out of step with eager mode's.
-            return not bench.writes_state and not bench.mismatch(artifact, example, self.noun)
+            return not bench.writes_state and not judge.mismatch(bench, trace.artifact, example)
 
-        tracer = _own(artifact).tracer
+        tracer = trace.tracer
         yield from flipping_inputs(tracer, is_right)
         if tracer.unreached:
-            artifact.remarks.append(too_large(min(tracer.unreached)))
+            trace.remarks.append(too_large(min(tracer.unreached)))
 
     def explain(
-        self, bench: Bench, artifact: Artifact, mismatches: Sequence[Mismatch]
+        self, bench: Bench, trace: _Trace, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
-        trace = _own(artifact)
         blame = Blame(trace.tracer, bench.example).study(mismatches)
         faults = list(blame.faults.values())
         trace.understood = not blame.unexplained
         trace.witnesses = [mismatch.example for mismatch in mismatches]
         if faults:  # An output that is a constant is only the symptom of these.
-            artifact.faults = [f for f in artifact.faults if "data dependence" not in f.proof]
-        if not artifact.explained:
+            trace.faults = [f for f in trace.faults if not f.is_symptom]
+        if not trace.explained:
             for mismatch in blame.unexplained[:_MOST_DIVERGENCES]:
                 if fault := divergence_fault(trace.tracer, trace.graph, mismatch):
                     faults.append(fault)
@@ -102,12 +97,12 @@ class Trace(Exporter):
         return faults
 
     def further_faults(
-        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+        self, bench: Bench, trace: _Trace, matches: Sequence[Example]
     ) -> Iterator[Fault]:
-        yield from self._after_a_call(bench, artifact, matches)
+        yield from self._after_a_call(bench, trace, matches)
         is_made_up = bench.subject.guessed or bench.subject.drawn
-        if is_made_up and not (bench.writes_state or artifact.explained):
-            yield from self._from_other_sides(_own(artifact), matches)
+        if is_made_up and not (bench.writes_state or trace.explained):
+            yield from self._from_other_sides(trace, matches)
 
     def _from_other_sides(self, trace: _Trace, matches: Sequence[Example]) -> Iterator[Fault]:
         """A made-up example may happen to take the one side of a branch that serves for both."""
@@ -117,22 +112,22 @@ class Trace(Exporter):
         for example in islice(other_sides(tracer, free), _MOST_OTHER_EXAMPLES):
             if (other := self._second(tracer, example)) is None:
                 continue
-            mismatches = (bench.mismatch(other, each, self.noun) for each in matches)
+            mismatches = (judge.mismatch(bench, other.artifact, each) for each in matches)
             for fault in frozen_values(tracer, example, list(filter(None, mismatches))):
                 yield replace(fault, traced_with=inputs.describe(example))
 
     def _after_a_call(
-        self, bench: Bench, artifact: Artifact, matches: Sequence[Example]
+        self, bench: Bench, trace: _Trace, matches: Sequence[Example]
     ) -> Iterator[Fault]:
         """Export scripts often call the model first, which fills its caches."""
-        if not bench.writes_state or bench.subject.keep_state or artifact.explained:
+        if not bench.writes_state or bench.subject.keep_state or trace.explained:
             return
         tracer = Tracer(bench, history=[bench.example])
-        tracer.flatten = _own(artifact).tracer.flatten
+        tracer.flatten = trace.tracer.flatten
         warm = self._second(tracer, bench.example)
         if warm is None:
             return
-        found = (bench.mismatch(warm, example, self.noun) for example in matches)
+        found = (judge.mismatch(bench, warm.artifact, example) for example in matches)
         mismatches = [
             replace(mismatch, description=f"traced after one eager call, {mismatch.description}")
             for mismatch in sorted(filter(None, found), key=lambda m: inputs.elements(m.example))
@@ -147,11 +142,10 @@ class Trace(Exporter):
     def clear(
         self,
         bench: Bench,
-        artifact: Artifact,
+        trace: _Trace,
         matches: Sequence[Example],
         suspects: Sequence[Finding],
     ) -> Iterable[Clearance]:
-        trace = _own(artifact)
         pins = (fault for fault in trace.faults if RULES[fault.code].kind == "device")
         pinned = {statement_key(span) for pin in pins for span in (pin.span, *pin.callers)}
 
@@ -167,7 +161,7 @@ class Trace(Exporter):
         for finding in suspects:
             in_run = resolved(finding.span.path) in files and statement_key(finding.span) in ran
             if in_run and can_be_cleared(finding):
-                saved = artifact.path.exists()
+                saved = trace.artifact.path.exists()
                 yield from cleared(trace.tracer, finding, matches, trace.witnesses, saved=saved)
 
     def _better_example(self, trace: _Trace, mismatches: Sequence[Mismatch]) -> Example | None:
@@ -182,24 +176,17 @@ class Trace(Exporter):
             other = self._second(trace.tracer, example)
             if other is None or any(pin.stack not in pins for pin in graph_pins(other.graph)):
                 continue
-            if not any(bench.mismatch(other, probe, self.noun) for probe in tried):
+            if not any(judge.mismatch(bench, other.artifact, probe) for probe in tried):
                 return example
         return None
 
     def _second(self, tracer: Tracer, example: Example) -> _Trace | None:
-        bench, path = tracer.bench, tracer.bench.folder / "second-trace.pt"
+        artifact = self.artifact(tracer.bench, tracer.bench.folder / "second-trace.pt")
         module = tracer.trace(example).module
         if module is not None:
             with suppress(Exception):  # The first trace has reported what cannot be saved.
-                loaded = workarounds.reloaded(module, path)
-                return _Trace(
-                    self.target,
-                    path,
-                    lambda given: loaded(*bench.arguments(given)),
-                    example,
-                    tracer=tracer,
-                    graph=module.inlined_graph,
-                )
+                workarounds.save_and_load(module, artifact)
+                return _Trace(artifact, example, tracer=tracer, graph=module.inlined_graph)
         return None
 
 
@@ -208,9 +195,4 @@ def _roundness(example: Example) -> tuple[int, int]:
     return sizes.count(1), sum(size % 2 == 0 for size in sizes)
 
 
-def _own(artifact: Artifact) -> _Trace:
-    assert isinstance(artifact, _Trace)
-    return artifact
-
-
-EXPORTER = Trace()
+EXPORTER = TraceExporter

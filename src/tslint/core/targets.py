@@ -1,0 +1,79 @@
+"""The table of targets: how a model is captured, the format it is saved in, and what runs it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Capture = Literal["trace", "script", "export", "onnx"]
+"""A way to get a graph out of a model. Rules, guards and fixes are written for captures."""
+Format = Literal["torchscript", "pt2", "onnx"]
+
+CAPTURES: tuple[Capture, ...] = ("trace", "script", "export", "onnx")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    capture: Capture
+    exporter: str
+    """The module that defines its `EXPORTER`. Only a process that runs models imports it."""
+    format: Format
+    noun: str
+    """What messages call its file."""
+    tolerance: float = 1.0
+    """How many times the usual rounding error its runtime is allowed."""
+    own_kernels: bool = False
+    """Its runtime is not torch, and so has random numbers and a noise floor of its own."""
+    oldest_torch: str = "2.9.1"
+
+
+TARGETS: dict[str, Target] = {
+    target.name: target
+    for target in (
+        Target(
+            "trace",
+            capture="trace",
+            exporter="tslint.dynamic.targets.trace.exporter",
+            format="torchscript",
+            noun="the trace",
+            oldest_torch="2.13.0",
+        ),
+        Target(
+            "script",
+            capture="script",
+            exporter="tslint.dynamic.targets.script.exporter",
+            format="torchscript",
+            noun="the scripted model",
+        ),
+        Target(
+            "export",
+            capture="export",
+            exporter="tslint.dynamic.targets.program.exporter",
+            format="pt2",
+            noun="the exported program",
+        ),
+        Target(
+            "onnx",
+            capture="onnx",
+            exporter="tslint.dynamic.targets.onnx.exporter",
+            format="onnx",
+            noun="the ONNX model",
+            tolerance=10.0,
+            own_kernels=True,
+        ),
+    )
+}
+"""By name, in the order of reports. Each capture has a target of its own name."""
+
+
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    chosen = set(names)
+    return tuple(name for name in TARGETS if name in chosen)
+
+
+def by_capture(names: Iterable[str]) -> dict[Capture, tuple[str, ...]]:
+    groups: dict[Capture, tuple[str, ...]] = {}
+    for name in names:
+        capture = TARGETS[name].capture
+        groups[capture] = (*groups.get(capture, ()), name)
+    return groups
