@@ -5,9 +5,9 @@ import torch
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 
 from tslint.deploy.audit import audit
-from tslint.deploy.frames import whole_file
 from tslint.deploy.runtime.other_device import run_on_gpu
 from tslint.deploy.runtime.saved import ModelCall, Saved
+from tslint.locate import whole_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

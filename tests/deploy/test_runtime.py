@@ -8,15 +8,15 @@ from archives import as_if_traced_on_cuda, export, marked, rewritten, write_mode
 from pages import load
 
 from tslint.core.settings import Settings
-from tslint.deploy import merge_confirmed
 from tslint.deploy.audit import audit
-from tslint.deploy.frames import whole_file
 from tslint.deploy.runtime import reload
 from tslint.deploy.runtime.optimize import Drift, check_optimization
 from tslint.deploy.runtime.other_device import run_on_gpu
 from tslint.deploy.runtime.saved import ModelCall, Saved
 from tslint.deploy.runtime.warmup import SWITCHES, Timings, check_warmup, describe_stall
 from tslint.dynamic.saved_models import run_archive
+from tslint.locate import whole_file
+from tslint.merge import merged
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -213,7 +213,7 @@ def test_a_run_on_the_other_device_confirms_the_audit(target, tmp_path):
     source = write_model(tmp_path, PINNED)
     path = export(source, target)
     model, confirmed = run(path, "float32[3,4]")
-    (finding,) = merge_confirmed(audit(path).findings, confirmed)
+    (finding,) = merged(audit(path).findings, confirmed)
     assert {(finding.span.line, finding.code)} == marked(source)
     assert (model.verdict, finding.status, finding.severity) == ("faulty", "confirmed", "error")
 

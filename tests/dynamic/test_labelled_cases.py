@@ -11,8 +11,8 @@ import torch
 from tslint.catalogue import RULES
 from tslint.core.settings import Settings
 from tslint.dynamic.examine import examine
-from tslint.dynamic.locate import span_at, statement_key
 from tslint.dynamic.subject import Example, Subject
+from tslint.locate import span_at, statement_key
 
 CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
 

@@ -11,10 +11,10 @@ import pytest
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic.examine import examine
-from tslint.dynamic.locate import span_at
 from tslint.dynamic.reconcile import reconcile
 from tslint.dynamic.results import Examination, Fault, Outcome
 from tslint.dynamic.subject import TensorSpec
+from tslint.locate import span_at
 from tslint.static import lint_files
 
 IMAGE = (1, 3, 8, 8)

@@ -6,8 +6,8 @@ import torch
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, ModuleClass
 from tslint.core.settings import DimBounds
-from tslint.dynamic.locate import span_at
 from tslint.dynamic.subject import TensorSpec
+from tslint.locate import span_at
 
 LENGTH = {"specs": (TensorSpec((None, None, "length")),)}
 FIRST_LINE = 10

@@ -16,7 +16,7 @@ from tslint.core.report import Report
 from tslint.output.summary import fix_sentences, summary_lines
 from tslint.output.text import counted
 from tslint.output.view import View
-from tslint.pipeline.places import presented
+from tslint.pipeline.presenting import presented
 from tslint.pipeline.projects import Workspace, find_workspace
 from tslint.pipeline.run import lint_workspace, open_findings
 

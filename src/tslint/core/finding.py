@@ -26,6 +26,8 @@ class Span:
 class Related:
     span: Span
     message: str
+    is_caller: bool = False
+    """A run came through here on its way to the fault."""
 
 
 @dataclass(frozen=True, order=True)
@@ -91,7 +93,7 @@ class Finding:
     follows_values: bool = False
     """About a size that a tensor's values decide, so fixed input shapes do not rule it out."""
     subject: str | None = None
-    """What it is about, such as a file's name, for a later pass that must not read the message."""
+    """The file or operator that it is about, which tells apart one rule's faults at one place."""
     open_in: tuple[tuple[str, str], ...] = ()
     """The models and targets whose runs neither confirmed nor refuted it."""
 
@@ -108,6 +110,7 @@ class Finding:
         help: str | None = None,
         related: tuple[Related, ...] = (),
         evidence: tuple[Evidence, ...] = (),
+        subject: str | None = None,
     ) -> "Finding":
         proven = status == "confirmed" and rule.severity != "note"
         return cls(
@@ -123,6 +126,7 @@ class Finding:
             related=related,
             models=tuple(dict.fromkeys(item.model for item in evidence)),
             evidence=evidence,
+            subject=subject,
         )
 
     @property

@@ -11,6 +11,9 @@ Severity = Literal["error", "warning", "note"]
 Kind = Literal["source", "shape", "branch", "data", "device", "state", "export", "deploy"]
 
 
+FROZEN_KINDS: frozenset[Kind] = frozenset({"shape", "branch", "data", "state"})
+"""The kinds of fault that come from recording one run."""
+
 _KIND_BY_DIGIT: dict[str, Kind] = {
     "0": "source",
     "1": "shape",

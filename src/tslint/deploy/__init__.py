@@ -10,9 +10,8 @@ from pathlib import Path
 from tslint.catalogue.deploy import TENSORRT_LOAD_WITHOUT_IMPORT, TENSORRT_UNLOADABLE_SAVE
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.deploy.merge import merge_confirmed
 
-__all__ = ["is_runnable", "lint_files", "merge_confirmed"]
+__all__ = ["is_runnable", "lint_files"]
 
 _UNSETTLED = (TENSORRT_UNLOADABLE_SAVE.code, TENSORRT_LOAD_WITHOUT_IMPORT.code)
 
@@ -43,11 +42,12 @@ def lint_files(
         )
     for path in archives:
         from tslint.deploy.audit import audit
+        from tslint.merge import merged
 
         found = audit(path, fixed_device=settings.fixed_device)
         report = replace(
             report,
-            findings=merge_confirmed(report.findings, found.findings),
+            findings=merged(report.findings, found.findings),
             files=report.files + 1,
             remarks=report.remarks + found.remarks,
         )

@@ -10,8 +10,8 @@ from tslint.core.report import Report
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
-from tslint.deploy.frames import blame, whole_file
 from tslint.deploy.pins import pin_findings
+from tslint.locate import blame, forget_sources, whole_file
 
 # By operator namespace: the module that registers it, and the library that C++ links.
 PROVIDERS = {
@@ -27,6 +27,7 @@ PROVIDERS = {
 
 
 def audit(path: Path, *, fixed_device: bool = False) -> Report:
+    forget_sources()
     try:
         contents = read_archive(path)
     except UnreadableArchiveError as error:
@@ -72,6 +73,7 @@ def dependency_findings(
                 blame(item.origin.frames, place),
                 f"{shown} needs {_described(item, dependencies)}, which core torch does not have",
                 (item.origin.capture,),
+                subject=f"{shown} {item.namespace}::{item.name}",
                 help=_provider_help(item.namespace),
             ),
         )
@@ -113,7 +115,16 @@ def load_failures(path: Path, contents: Contents) -> list[Finding]:
     for name in dict.fromkeys(contents.keyword_names):
         message = f"{path.name} cannot be loaded: `{name}`, a name in it, is a keyword"
         advice = "rename that submodule or attribute, and export again"
-        findings.append(Finding.of(rules.RELOAD_FAILURE, place, message, targets, help=advice))
+        findings.append(
+            Finding.of(
+                rules.RELOAD_FAILURE,
+                place,
+                message,
+                targets,
+                help=advice,
+                subject=f"{path.name} {name}",
+            )
+        )
     return findings
 
 

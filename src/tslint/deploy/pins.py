@@ -7,7 +7,7 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Finding, Related, Span
 from tslint.core.rule import Rule
 from tslint.deploy.archive.contents import PinnedDevice
-from tslint.deploy.frames import RecordedFrame, blame, source_lines, whole_file
+from tslint.locate import Site, blame, is_torch_file, source_lines, users_site, whole_file
 
 _NAMES_DEVICE = re.compile(r"""\.(cuda|cpu)\b|["'](cuda|cpu|mps)(:\d+)?["']|\.type\(torch\.""")
 _TAKES_DEVICE = re.compile(r"device|\.to\(|\.new(_tensor)?\(|\*\*\w")
@@ -19,7 +19,7 @@ def pin_findings(path: Path, pins: list[PinnedDevice]) -> list[Finding]:
     """One finding for each line, however often the graph repeats it."""
     by_place: dict[object, Finding] = {}
     for pin in pins:
-        frame = next((frame for frame in pin.origin.frames if frame.is_users), None)
+        frame = users_site(pin.origin.frames)
         place = (frame.file, frame.line) if frame else (pin.operator, pin.device)
         if place not in by_place:
             by_place[place] = _finding(path, pin, _rule(pin, frame))
@@ -36,17 +36,18 @@ def _finding(path: Path, pin: PinnedDevice, rule: Rule) -> Finding:
         span,
         f"{what} is pinned to {device} in {path.name}: {pin.harm}",
         (pin.origin.capture,),
+        subject=f"{path.name} {pin.operator} {device}",
         help=_MOVE_PROGRAM if pin.origin.capture == "export" else None,
         related=(Related(harmed_at, "meets the model's tensors here"),) * (harmed_at != span),
     )
 
 
-def _rule(pin: PinnedDevice, users: RecordedFrame | None) -> Rule:
+def _rule(pin: PinnedDevice, users: Site | None) -> Rule:
     """A trace records `.cuda()` and `.to(x.device)` alike, so the source decides, if it is here."""
     inner = next((frame for frame in pin.origin.frames if not frame.is_plumbing), None)
-    if inner and inner.in_torch and inner.file.endswith("/rnn.py") and pin.creates:
+    if inner and is_torch_file(inner.file) and inner.file.endswith("/rnn.py") and pin.creates:
         return rules.DEFAULT_RECURRENT_STATE
-    if inner and inner.in_torch:
+    if inner and is_torch_file(inner.file):
         return rules.IMPLICIT_DEVICE
     if pin.device is None:
         return rules.TENSOR_WITHOUT_DEVICE
@@ -58,9 +59,9 @@ def _rule(pin: PinnedDevice, users: RecordedFrame | None) -> Rule:
     return rules.CAPTURED_DEVICE
 
 
-def _statement(frame: RecordedFrame) -> str:
-    text = ""
-    for line in source_lines(frame)[:_MAX_STATEMENT_LINES] or [frame.code]:
+def _statement(frame: Site) -> str:
+    text, following = "", source_lines(frame.path)[max(frame.line, 1) - 1 :]
+    for line in following[:_MAX_STATEMENT_LINES] or [frame.text]:
         text += line.partition("#")[0]
         if text.count("(") <= text.count(")"):
             break

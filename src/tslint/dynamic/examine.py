@@ -11,11 +11,12 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Exported, Refusal, Unchecked
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import inputs, seeds, state
@@ -26,6 +27,7 @@ from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
 
 
+@locate.fenced
 def examine(
     subject: Subject,
     settings: Settings,
@@ -216,7 +218,7 @@ def _remarks(bench: Bench, exported: Exported) -> Iterator[str]:
         try:
             bench.eager(example)
         except Exception as error:
-            yield f"example {number} was skipped: eager mode raises {locate.summary(error)}"
+            yield f"example {number} was skipped: eager mode raises {raised.summary(error)}"
     if exported.artifact.target.own_kernels and bench.draws_torch:
         yield "the model draws random numbers, so only the shapes of its outputs were compared"
     if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):

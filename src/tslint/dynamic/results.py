@@ -30,6 +30,8 @@ class Fault:
     """The calls that lead to `span`, innermost first."""
     mixes_devices: bool = False
     """For a pin: it does harm even where the model is served on the device it was exported on."""
+    subject: str | None = None
+    """As for `Finding`."""
     is_symptom: bool = False
     """It gives way to any frozen value that is blamed, as that is its cause."""
 

@@ -136,4 +136,5 @@ def _as_fault(finding: Finding) -> Fault:
         related=finding.related,
         help=finding.help,
         severity=finding.severity,
+        subject=finding.subject,
     )

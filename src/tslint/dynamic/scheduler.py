@@ -31,6 +31,7 @@ from tslint.dynamic.reconcile import reconcile
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Pool, Task, TaskResult
 from tslint.dynamic.starting import make_pool
+from tslint.merge import merged
 
 _MOST_NAMES = 5
 
@@ -167,7 +168,7 @@ class _Results:
             )
             report = replace(
                 report,
-                findings=deploy.merge_confirmed(report.findings, extra.findings),
+                findings=merged(report.findings, extra.findings),
                 models=(*models, *extra.models),
                 errors=(*report.errors, *extra.errors),
                 remarks=(*report.remarks, *extra.remarks),

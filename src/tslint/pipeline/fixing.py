@@ -13,7 +13,7 @@ from tslint.core.report import FixResult, Report
 from tslint.core.source import try_source
 from tslint.fix.engine import Fixer, Prove, is_fixable
 from tslint.fix.saving import READ_ONLY, is_read_only, patch, save
-from tslint.pipeline.places import presented
+from tslint.pipeline.presenting import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import open_findings
 from tslint.static.cache import earlier_versions_kept

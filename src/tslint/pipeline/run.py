@@ -10,7 +10,7 @@ from tslint.core.options import RUN_CHECKS, checked
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.pipeline.passes import run_passes
-from tslint.pipeline.places import presented
+from tslint.pipeline.presenting import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.ruling_out import rule_out
 from tslint.pipeline.silencing import silence

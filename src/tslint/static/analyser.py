@@ -12,13 +12,14 @@ from tslint.analysis.source.parsing import ParseError, TooDeepError
 from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
 from tslint.core.finding import Finding, Span
+from tslint.core.rule import FROZEN_KINDS
 from tslint.core.settings import Settings
 from tslint.core.targets import by_capture
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
 from tslint.static.cache import digest_of
-from tslint.static.reporting import FROZEN, candidate_for, module_class
+from tslint.static.reporting import candidate_for, module_class
 from tslint.static.result import Candidate, FileResult, Use
 
 
@@ -118,7 +119,7 @@ def _with_fix(candidate: Candidate, problem: Problem, rewriter: Rewriter) -> Can
 
 def _harms(problem: Problem, run: Run) -> bool:
     """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
-    if run.into_onnx and problem.rule.kind not in FROZEN:
+    if run.into_onnx and problem.rule.kind not in FROZEN_KINDS:
         return False
     return problem.place.activation.exporter in problem.captures
 

@@ -6,13 +6,10 @@ from tslint.analysis.diagnostics import Diagnostics
 from tslint.analysis.events import Activation, Place
 from tslint.analysis.values import Class
 from tslint.core.finding import Finding, ModuleClass, Related, Span
-from tslint.core.rule import Severity
+from tslint.core.rule import FROZEN_KINDS, Severity
 from tslint.rules.check import Problem
 from tslint.rules.phrases import quote
 from tslint.static.result import Candidate
-
-FROZEN = ("shape", "branch", "data", "state")
-"""The kinds of fault that come from recording one run."""
 
 
 def module_class(cls: Class) -> ModuleClass:
@@ -52,7 +49,7 @@ def candidate_for(
 def _message(problem: Problem) -> str:
     """What the other exporters freeze, the compiler refuses."""
     place = problem.place
-    frozen = problem.rule.kind in FROZEN and "trace" in problem.captures
+    frozen = problem.rule.kind in FROZEN_KINDS and "trace" in problem.captures
     if frozen and place.activation.exporter == "script":
         return f"TorchScript cannot compile {quote(place, place.node)}"
     return problem.message

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tslint.core.targets import Capture
-from tslint.deploy.frames import RecordedFrame
+from tslint.locate import Site
 
 # What libtorch registers by itself, as operators or as classes.
 CORE_NAMESPACES = frozenset(
@@ -17,7 +17,7 @@ class NodeOrigin:
     """Where an operator came from."""
 
     capture: Capture
-    frames: tuple[RecordedFrame, ...] = ()
+    frames: tuple[Site, ...] = ()
     """Innermost first. Empty where the archive does not say."""
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import NodeOrigin
 from tslint.deploy.archive.pickles import read_pickle
-from tslint.deploy.frames import RecordedFrame, traced_frames
+from tslint.locate import Site, traced_frames
 
 _MAX_TEXT = 1 << 20
 
@@ -39,7 +39,7 @@ class DebugInfo:
                 return NodeOrigin("trace", tuple(frames))
             before = text.encode()[:start].count(b"\n")
             code = text.split("\n")[before].strip()
-            frame = RecordedFrame(file.replace("\\", "/"), int(first_line) + before, code=code)
+            frame = Site(file.replace("\\", "/"), int(first_line) + before, text=code)
             return NodeOrigin("script", (frame,))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             return None

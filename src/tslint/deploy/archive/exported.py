@@ -15,7 +15,7 @@ from tslint.deploy.archive.contents import (
     PinnedDevice,
 )
 from tslint.deploy.archive.flow import Flow, GraphDevice, GraphTensor, merged, tensors_in
-from tslint.deploy.frames import printed_frames
+from tslint.locate import printed_frames
 
 # An exported program is loaded from Python, where `import torch` registers these as well.
 _CORE = CORE_NAMESPACES | {"higher_order", "prims", "export", "inductor", "rngprims"}

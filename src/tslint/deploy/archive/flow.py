@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from tslint.deploy.archive import operators
 
-Site = TypeVar("Site", bound=Hashable)
+_Site = TypeVar("_Site", bound=Hashable)
 """Whatever a reader needs in order to find an operator's origin later."""
 
 
@@ -59,17 +59,17 @@ def merged(tensors: Sequence[GraphTensor], rank: int | None = None) -> GraphTens
     return GraphTensor(any(tensor.follows for tensor in tensors), pins, rank)
 
 
-class Flow(Generic[Site]):
+class Flow(Generic[_Site]):
     """Applies operators to tensors, lists and plain values, and keeps the pins that do harm."""
 
     def __init__(self) -> None:
-        self.harms: dict[GraphPin, tuple[str, Site | None]] = {}
+        self.harms: dict[GraphPin, tuple[str, _Site | None]] = {}
         self.conv3d_relus: dict[Hashable, None] = {}
         self.device_checked = False
         """True within a branch on a device, whose author has thought about where it runs."""
 
     def apply(
-        self, name: str, args: Sequence[object], kwargs: Mapping[str, object], site: Site
+        self, name: str, args: Sequence[object], kwargs: Mapping[str, object], site: _Site
     ) -> object:
         operands = [*args, *kwargs.values()]
         tensors = list(tensors_in(operands))
@@ -92,7 +92,7 @@ class Flow(Generic[Site]):
             self._harm(tensor, "an output stays there wherever the model is loaded", None)
 
     def _place(
-        self, name: str, operands: Sequence[object], tensors: Sequence[GraphTensor], site: Site
+        self, name: str, operands: Sequence[object], tensors: Sequence[GraphTensor], site: _Site
     ) -> GraphTensor | None:
         """The result of an operator that says where it goes."""
         if name in ("cpu", "cuda"):
@@ -114,7 +114,7 @@ class Flow(Generic[Site]):
         self.harms.setdefault(pin, ("the model cannot run without that very device", None))
         return GraphTensor()
 
-    def _mix(self, name: str, tensors: Sequence[GraphTensor], site: Site) -> GraphTensor:
+    def _mix(self, name: str, tensors: Sequence[GraphTensor], site: _Site) -> GraphTensor:
         following = [tensor for tensor in tensors if tensor.follows]
         if not following or all(tensor is tensors[0] for tensor in tensors):
             return merged(tensors)
@@ -123,14 +123,14 @@ class Flow(Generic[Site]):
                 self._harm(tensor, f"`{name}` fails once the model is on another device", site)
         return GraphTensor(follows=True)
 
-    def _harm(self, tensor: GraphTensor, harm: str, site: Site | None) -> None:
+    def _harm(self, tensor: GraphTensor, harm: str, site: _Site | None) -> None:
         # A CPU tensor with no dimensions mixes with any device.
         if tensor.rank != 0 and not self.device_checked:
             for pin in tensor.pins:
                 self.harms.setdefault(pin, (harm, site))
 
     def _conv3d(
-        self, name: str, args: Sequence[object], tensors: Sequence[GraphTensor], site: Site
+        self, name: str, args: Sequence[object], tensors: Sequence[GraphTensor], site: _Site
     ) -> Hashable | None:
         source = next((tensor.conv3d for tensor in tensors if tensor.conv3d), None)
         if name in operators.CONVOLUTIONS and len(tensors) > 1:

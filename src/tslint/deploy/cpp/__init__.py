@@ -8,7 +8,7 @@ from tslint.catalogue.source import UNREADABLE_FILE
 from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.deploy.frames import whole_file
+from tslint.locate import whole_file
 
 
 def lint_cpp(paths: Sequence[Path], settings: Settings) -> Report:

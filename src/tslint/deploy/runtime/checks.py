@@ -16,13 +16,13 @@ from tslint.core.settings import Settings
 from tslint.deploy.archive.contents import Contents
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import fusion_notes, load_failures
-from tslint.deploy.frames import blame, error_frames, whole_file
 from tslint.deploy.pins import pin_findings
 from tslint.deploy.runtime.optimize import check_optimization
 from tslint.deploy.runtime.other_device import Misplaced, is_device_error, run_on_gpu
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 from tslint.deploy.runtime.warmup import check_warmup
+from tslint.locate import blame, error_frames, whole_file
 
 _NO_EAGER = "an archive has no eager model to compare with: its results were not checked"
 _BY_DESIGN = (

@@ -12,10 +12,10 @@ import torch
 
 from tslint.catalogue import deploy as rules
 from tslint.core.finding import Finding
-from tslint.deploy.frames import blame, error_frames
 from tslint.deploy.runtime import private
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
+from tslint.locate import blame, error_frames
 
 _CALLS = 3
 """The executor rewrites the graph during the second call, so the third is the one to judge."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from tslint.deploy.frames import RecordedFrame, error_frames, printed_frames
 from tslint.deploy.runtime import private
 from tslint.deploy.runtime.saved import ModelCall, Saved, summary
+from tslint.locate import Site, error_frames, printed_frames
 
 _AWAY = torch.device("meta")
 _CLASH = "Expected all tensors to be on the same device"
@@ -23,7 +23,7 @@ class Misplaced:
     """A run that went wrong because of where a tensor was."""
 
     proof: str
-    frames: list[RecordedFrame] | None
+    frames: list[Site] | None
     """Where it raised. None if it ran, and left an output behind."""
 
 
@@ -63,7 +63,7 @@ class _Program(torch.fx.Interpreter):
 
     def __init__(self, module: Any, move: Callable[[torch.Tensor], Any]) -> None:
         super().__init__(module)
-        self.frames: list[RecordedFrame] = []
+        self.frames: list[Site] = []
         self._move = move
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

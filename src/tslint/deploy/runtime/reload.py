@@ -21,9 +21,9 @@ from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import PROVIDERS, dependency_findings
-from tslint.deploy.frames import RecordedFrame, blame, error_frames
 from tslint.deploy.runtime import private
 from tslint.deploy.runtime.saved import Checked, Saved, summary
+from tslint.locate import Site, blame, error_frames
 
 _PROGRAM = Path(__file__).with_name("fresh_program.py")
 
@@ -141,7 +141,7 @@ def _provider(item: Dependency) -> str | None:
     if item.namespace in PROVIDERS:
         return None
     file = None if item.is_class else private.python_file_defining(f"{item.namespace}::{item.name}")
-    if file and RecordedFrame(file, 1).is_users:
+    if file and Site(file, 1).is_users:
         return (
             f"import {display_path(Path(file))} before loading the model; it defines the operator "
             "in Python, so C++ needs one of its own, or a model with core operators only"

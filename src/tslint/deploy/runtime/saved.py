@@ -75,7 +75,13 @@ class Saved:
         help: str | None = None,
     ) -> Finding:
         suspect = Finding.of(
-            rule, span or self.place, message, (self.target,), severity=severity, help=help
+            rule,
+            span or self.place,
+            message,
+            (self.target,),
+            severity=severity,
+            help=help,
+            subject=self.shown,
         )
         return self.confirm(suspect, proof)
 

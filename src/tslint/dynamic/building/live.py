@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
 from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.dynamic import locate
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import loading
 from tslint.dynamic.building.cloning import clone

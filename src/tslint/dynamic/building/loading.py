@@ -13,8 +13,9 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.core.files import display_path
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.building.importing import import_file
@@ -36,7 +37,7 @@ def step(action: str, cure: str = "") -> Iterator[None]:
 
 
 def explain(error: BaseException) -> str:
-    what = f"sys.exit({error.code!r})" if isinstance(error, SystemExit) else locate.summary(error)
+    what = f"sys.exit({error.code!r})" if isinstance(error, SystemExit) else raised.summary(error)
     stack = [span for span in locate.error_stack(error) if span.path.is_file()]
     return f"{what} ({display_path(stack[0].path)}:{stack[0].line})" if stack else what
 

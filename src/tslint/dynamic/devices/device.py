@@ -18,8 +18,8 @@ from torch.overrides import TorchFunctionMode
 from tslint.core.settings import Settings
 from tslint.dynamic import internals
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.locate import is_installed, is_user_file
 from tslint.dynamic.patching import patched
+from tslint.locate import is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)
 _LEGACY_TYPES = (

@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.core.finding import Span
-from tslint.dynamic import internals, locate
+from tslint.dynamic import internals
 from tslint.dynamic.devices.device import names_gpu
 from tslint.dynamic.internals import Graph, Node, Value
 

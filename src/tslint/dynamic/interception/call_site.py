@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.core.finding import Span
-from tslint.dynamic import locate
 
 
 def _frames() -> Iterator[Any]:

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Span
-from tslint.dynamic.locate import is_installed, is_user_file
 from tslint.dynamic.subject import Example
+from tslint.locate import is_installed, is_user_file
 
 _PLAIN = (bool, int, float, str, type(None))
 

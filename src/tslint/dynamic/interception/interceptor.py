@@ -13,7 +13,7 @@ import torch
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
 from tslint.core.targets import Format
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.devices.device import serving
 from tslint.dynamic.interception.call_site import caller, is_within_constructor
@@ -220,7 +220,7 @@ class Interceptor:
         try:
             export.model, export.example = clone(model), example and copied(example)
         except Exception as error:
-            export.problem = f"it cannot be copied ({locate.summary(error)}); name it with --model"
+            export.problem = f"it cannot be copied ({raised.summary(error)}); name it with --model"
         self.exports.append(export)
         self._channel.send(ExpectedModel(name, (target,)))
         return [export]

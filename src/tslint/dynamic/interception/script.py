@@ -14,9 +14,10 @@ from typing import Any
 
 import torch
 
+from tslint import locate
 from tslint.core.report import Report
 from tslint.core.source import read_source
-from tslint.dynamic import locate, saved_models
+from tslint.dynamic import raised, saved_models
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import loading
 from tslint.dynamic.building.cloning import clone
@@ -155,7 +156,7 @@ def _examine(job: ScriptJob, export: ExportCall, may_reinitialise: bool) -> Exam
     (outcome,) = result.outcomes
     if export.error and not outcome.faults and not outcome.unchecked:
         reason = (
-            f"the script's own export raised {locate.summary(export.error)}, which tslint's "
+            f"the script's own export raised {raised.summary(export.error)}, which tslint's "
             "did not; look at the other arguments of that call"
         )
         return replace(result, outcomes=(replace(outcome, unchecked=reason),))

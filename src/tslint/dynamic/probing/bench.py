@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from tslint import locate
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
-from tslint.dynamic import internals, locate
+from tslint.dynamic import internals, raised
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import compare, inputs, reinitialising, seeds
@@ -267,4 +268,4 @@ class Bench:
 
 def _located(error: Exception) -> str:
     stack = locate.error_stack(error)
-    return locate.summary(error) + (f" ({stack[0].path.name}:{stack[0].line})" if stack else "")
+    return raised.summary(error) + (f" ({stack[0].path.name}:{stack[0].line})" if stack else "")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Artifact, Mismatch
 from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench
@@ -45,7 +45,7 @@ def compared(
     target = artifact.target
     noun = noun or target.noun
     if isinstance(got, Exception):
-        return Mismatch(example, f"eager runs and {noun} raises {locate.summary(got)}", got)
+        return Mismatch(example, f"eager runs and {noun} raises {raised.summary(got)}", got)
     has_own_noise = target.own_kernels and bench.draws_torch
     found = compare.difference(wanted, got, slack=target.tolerance, values=not has_own_noise)
     if found is None or _is_rounding(bench, example, found):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tslint.dynamic import internals
-from tslint.dynamic.locate import is_installed, is_user_file
+from tslint.locate import is_installed, is_user_file
 
 _ABSENT = object()
 _NUMBERS = (bool, int, float, str, type(None))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tslint.core.settings import Settings
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench
@@ -52,7 +52,7 @@ def _output(bench: Bench, example: Example) -> _Result:
     try:
         return bench.eager(example)
     except Exception as error:
-        return locate.summary(error)
+        return raised.summary(error)
 
 
 def _trained(bench: Bench, example: Example) -> _Result:
@@ -61,7 +61,7 @@ def _trained(bench: Bench, example: Example) -> _Result:
         try:
             return _training_step(bench, example, of_inputs=of_inputs)
         except Exception as error:
-            failure = locate.summary(error)
+            failure = raised.summary(error)
     return failure
 
 

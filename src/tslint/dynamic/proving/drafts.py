@@ -40,7 +40,7 @@ class DraftJob:
             self.job.task().work(channel)
 
     def _record(self, subject: Subject, settings: Settings) -> None:
-        from tslint.dynamic import locate
+        from tslint.dynamic import raised
         from tslint.dynamic.artifact import Unchecked
         from tslint.dynamic.proving import behaviour
 
@@ -56,7 +56,7 @@ class DraftJob:
         except Unchecked as reason:
             objection = f"the fixed model fails: {str(reason).partition('; give one')[0]}"
         except Exception as error:
-            objection = f"{subject.name} could not be compared: {locate.summary(error)}"
+            objection = f"{subject.name} could not be compared: {raised.summary(error)}"
         if objection:
             file.with_suffix(OBJECTION).write_text(objection, encoding="utf-8")
 

@@ -10,12 +10,12 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
+from tslint import locate
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import overlay, read_source
-from tslint.dynamic import locate
 from tslint.dynamic.discovery.hierarchy import Hierarchy
 from tslint.dynamic.jobs import DiscoveredJob, Job
 from tslint.dynamic.proving.drafts import OBJECTION, RECORD, DraftJob

@@ -23,8 +23,10 @@ from tslint.dynamic.sandbox.task import (
     Finished,
     Task,
 )
+from tslint.locate import fenced
 
 
+@fenced
 def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
     """Never returns, so that a forked child cannot run on into its parent's code."""
     try:

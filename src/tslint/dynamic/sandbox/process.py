@@ -13,8 +13,8 @@ import time
 import warnings
 from pathlib import Path
 
+from tslint import locate
 from tslint.core.files import display_path
-from tslint.dynamic import locate
 from tslint.dynamic.sandbox import child
 from tslint.dynamic.sandbox.task import (
     OUTPUT_FILE,
@@ -35,8 +35,6 @@ OUTPUT_LIMIT = 200_000
 _START_SECONDS = 120
 """A child starts its own clock once it has torch, whose import is not the model's fault."""
 _GRACE_SECONDS = 1.0
-_OUTSIDE_THE_WORK = " in live\n"
-"""In a forked child, the frames beyond this one are those of whatever started tslint."""
 _BOOT = "import sys; sys.path[:] = sys.argv[4:]; from {} import main; main()"
 
 
@@ -145,8 +143,9 @@ class Child:
     def _last_line(self) -> str:
         with contextlib.suppress(OSError):
             stack = (self._folder / STACK_FILE).read_text(errors="replace")
-            for name, line in locate.text_lines(stack.partition(_OUTSIDE_THE_WORK)[0]):
-                return f" (last at {display_path(Path(name))}:{line})"
+            # Unlike a traceback, this dump has the innermost frame first.
+            if site := locate.users_site(reversed(locate.printed_frames(stack))):
+                return f" (last at {display_path(Path(site.file))}:{site.line})"
         return ""
 
     def _signal(self, number: int) -> None:

@@ -8,9 +8,8 @@ from types import FrameType
 from typing import Any
 
 from tslint.core.finding import Finding, Span
-from tslint.dynamic.locate import is_user_file, resolved, span_at, statement_key
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.targets.sites import all_nodes, span_of
+from tslint.locate import all_nodes, is_user_file, resolved, span_at, span_of, statement_key
 
 
 def executed_lines(bench: Bench) -> list[tuple[Path, int]]:

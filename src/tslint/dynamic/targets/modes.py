@@ -10,13 +10,12 @@ from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
 from tslint.core.targets import Capture
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.locate import is_user_file
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import compare
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.sites import current_sites
+from tslint.locate import current_sites, is_user_file
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
 _QUERIES: dict[Capture, tuple[tuple[str, str], ...]] = {
@@ -65,7 +64,7 @@ def _differs(
 def _answering(capture: Capture, chosen: Span | None, asked: list[Span]) -> Iterator[None]:
     def answer() -> bool:
         sites = current_sites() if is_user_file(sys._getframe(1).f_code.co_filename) else ()
-        asked.extend(site.span for site in sites[:1])
+        asked.extend(site.expression for site in sites[:1])
         return bool(sites) and asked[-1] == chosen
 
     with ExitStack() as stack:

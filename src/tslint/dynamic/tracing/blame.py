@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tslint.dynamic import locate
+from tslint import locate
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.locate import Site
 from tslint.dynamic.probing import compare, inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recording import Recording
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.dynamic.tracing.wording import frozen_fault
+from tslint.locate import Site
 
 _MOST_WITNESSES = 16
 _MOST_REPLAYS = 120
@@ -114,7 +115,7 @@ class Blame:
         # The trace has dropped the model's checks, so they must not stop the replay either.
         replay = self._session.replay(example, self._frozen, [*sites, *self._checks])
         if replay.output is None:
-            return "refused" if replay.error and locate.is_deliberate(replay.error) else "wrong"
+            return "refused" if replay.error and raised.is_deliberate(replay.error) else "wrong"
         return "wrong" if compare.difference(natural.output or [], replay.output) else None
 
 

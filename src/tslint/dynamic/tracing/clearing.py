@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tslint import locate
 from tslint.catalogue import RULES
 from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Finding
-from tslint.dynamic import locate
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
@@ -75,7 +75,7 @@ def _channels_at(recording: Recording, finding: Finding) -> list[EscapeRoute]:
         channel
         for channel in recording.escapes
         if any(
-            locate.resolved(site.code.co_filename) == statement[0]
+            locate.resolved(site.file) == statement[0]
             and locate.statement_key(site.span) == statement
             for site in channel.stack
         )

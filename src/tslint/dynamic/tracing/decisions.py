@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from types import CodeType
 
-from tslint.dynamic import locate
-from tslint.dynamic.locate import Site
+from tslint import locate
+from tslint.locate import Site
 
 _LOADS_A_LITERAL = ("LOAD_CONST", "LOAD_SMALL_INT")
 _ONLY_COMPUTE = frozenset({"int", "float", "str", "abs", "len", "item", "size", "tolist", "numpy"})
@@ -21,7 +21,7 @@ def may_decide(stack: Sequence[Site]) -> bool:
 
     No number of tries clears such a value: `min(h, w) > 96` turns only when two change at once.
     """
-    for site in filter(lambda each: locate.is_user_file(each.code.co_filename), stack):
+    for site in filter(lambda each: locate.is_user_file(each.file), stack):
         start, statements = locate.statement_at(site.span), _statements_around(site)
         if start is None:
             return True

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tslint import locate
 from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import internals, locate
+from tslint.dynamic import internals
 from tslint.dynamic.devices.pins import Pin
-from tslint.dynamic.locate import Site
 from tslint.dynamic.results import Fault
 from tslint.dynamic.tracing.recording import Recording, Why
+from tslint.locate import Site
 
 _CAUSES: dict[Why, tuple[Rule, str]] = {
     "hardcoded": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
@@ -53,7 +54,7 @@ class DeviceLog:
         elif why := self._why(function, name, args, kwargs):
             why = "recurrent" if inside.endswith("rnn.py") and name == "zeros" else why
             site = Site.of(frame)
-            file = site.code.co_filename
+            file = site.file
             place = (
                 (str(locate.resolved(file)), site.line) if locate.is_user_file(file) else _NOWHERE
             )

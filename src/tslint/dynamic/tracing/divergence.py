@@ -8,10 +8,11 @@ from typing import Any
 
 from torch import Tensor
 
+from tslint import locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import internals, locate
+from tslint.dynamic import internals
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.devices.pins import node_lines
 from tslint.dynamic.internals import Graph, Value

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from tslint.dynamic import locate
+from tslint import locate
 from tslint.dynamic.probing import values
 from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.subject import Example
@@ -162,7 +162,7 @@ def _revalued(tracer: Tracer, tests: Iterator[Escape]) -> Iterator[Example]:
 def _not_finite(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
     """Tried only where the model provides for such values, as it then expects to be given them."""
     if any(
-        _FINITENESS.intersection((*frozen.calls, *channel.site.code.co_names))
+        _FINITENESS.intersection((*frozen.calls, *getattr(channel.site.code, "co_names", ())))
         for channel, (first, *_) in frozen.escapes.items()
         if channel.route in ("branch", "number", "numpy") and first.sizes is None
         if _steers(channel, first)

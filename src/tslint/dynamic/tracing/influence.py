@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import cache, partial
 from itertools import islice, pairwise
 
-from tslint.dynamic import locate
+from tslint.dynamic import raised
 from tslint.dynamic.probing import compare
 from tslint.dynamic.tracing import decisions
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
@@ -72,7 +72,8 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
 def _named(tracer: Tracer, channel: EscapeRoute) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
     start, modules = _first(tracer, channel).value, tracer.bench.state.modules
-    named = (n for site in channel.stack for n in decisions.tested_numbers(site.code, modules))
+    codes = (site.code for site in channel.stack if site.code)
+    named = (n for code in codes for n in decisions.tested_numbers(code, modules))
     near = (m for n in named if 0 < n <= _LARGEST_NAMED for m in _around(n, type(start)))
     return islice((n for n in dict.fromkeys(near) if n != start), _MOST_NAMED)
 
@@ -118,7 +119,7 @@ def _effect(tracer: Tracer, channel: EscapeRoute, value: float) -> _Effect:
     except SystemExit:
         return _Effect.NONE
     if replay.output is None:
-        is_refused = replay.error and locate.is_deliberate(replay.error)
+        is_refused = replay.error and raised.is_deliberate(replay.error)
         return _Effect.NONE if is_refused else _Effect.OUTPUT
     if replay.largest > 2 * natural.largest:  # It sizes a tensor, so it must grow no further.
         return _Effect.OUTPUT

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tslint.dynamic import internals, locate
+from tslint import locate
+from tslint.dynamic import internals, raised
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.locate import Site
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround
+from tslint.locate import Site
 
 _ROUTES: dict[str, Route] = {
     **dict.fromkeys(("__int__", "__float__", "__index__", "__complex__", "__format__"), "number"),
@@ -253,7 +254,7 @@ class Recorder(TorchFunctionMode):
         except Exception:
             raise error from None
         stack = tuple(map(Site.of, call.frames))
-        self.recording.workarounds.append(Workaround(stack, call.name, locate.summary(error)))
+        self.recording.workarounds.append(Workaround(stack, call.name, raised.summary(error)))
         return result
 
     def _source_sizes(self, tensors: list[Tensor]) -> tuple[int, ...] | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from tslint.dynamic.locate import Site
+from tslint.locate import Site
 
 Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
 """How a value left the graph."""

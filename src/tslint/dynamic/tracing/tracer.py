@@ -12,13 +12,13 @@ from torch import Tensor
 from tslint.core.finding import Span
 from tslint.dynamic import internals
 from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.locate import Site
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import compare, inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench, Entry
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recorder import Recorder
 from tslint.dynamic.tracing.recording import Recording
+from tslint.locate import Site
 
 
 class _Recorded(BaseException):

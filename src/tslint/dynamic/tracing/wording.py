@@ -6,18 +6,18 @@ from typing import Any
 
 from torch import Tensor
 
+from tslint import locate
 from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic import locate
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.locate import Site
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.arguments import LITERALS
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer
+from tslint.locate import Site
 
 Cause = tuple[Rule, str]
 
@@ -29,7 +29,7 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     changes = [(c, frozen.first_change(c, escapes[c])) for c in escapes if c.site == site]
     channel, change = next((pair for pair in changes if pair[1]), changes[0])
     escape = escapes[channel][0]
-    stack = [s.span for s in channel.stack if locate.is_user_file(s.code.co_filename)]
+    stack = [s.span for s in channel.stack if locate.is_user_file(s.file)]
     span, *callers = stack or [bench.entry_span]
     same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(traced_with)
     is_size = escape.sizes is not None and not (same_shapes and change)

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch import nn
 
+from tslint import locate
 from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import internals, locate
+from tslint.dynamic import internals, raised
 from tslint.dynamic.artifact import Artifact, Refusal
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing import inputs
@@ -72,7 +73,7 @@ def _fault(bench: Bench, rule: Rule, stack: tuple[Span, ...], message: str, proo
 
 def _failure(bench: Bench, error: Exception) -> Fault:
     stack = locate.error_stack(error) or locate.text_stack(str(error))
-    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    proof = f"eager runs and the tracer raises {raised.summary(error)}"
     if isinstance(error, TypeError) and "Tensor" in str(error):
         message = "under the tracer a size is a tensor, which this does not take"
         return _fault(bench, rules.UNTRACEABLE_SIZE_OPERATION, stack, message, proof)
@@ -83,7 +84,7 @@ def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
     rule, name = rules.UNTRACEABLE_SIZE_OPERATION, workaround.operator
     if name == "interpolate":
         rule = shape.SCALE_FACTOR_FROM_SIZE
-    stack = tuple(s.span for s in workaround.stack if locate.is_user_file(s.code.co_filename))
+    stack = tuple(s.span for s in workaround.stack if locate.is_user_file(s.file))
     proof = f"eager runs and the tracer raises {workaround.error}"
     return _fault(bench, rule, stack, f"`{name}` does not take a traced size", proof)
 
@@ -99,12 +100,12 @@ def _unknown_operators(bench: Bench, attempt: Attempt) -> Iterator[Fault]:
 def _python_calls(bench: Bench, graph: Any, error: Exception) -> Iterator[Fault]:
     for node in graph.findAllNodes("prim::PythonOp"):
         message = f"`{node.pyname()}` runs Python code, which a saved trace cannot hold"
-        proof = f"the model traces, and saving it raises {locate.summary(error)}"
+        proof = f"the model traces, and saving it raises {raised.summary(error)}"
         yield _fault(bench, rules.PYTHON_AUTOGRAD_FUNCTION, node_stack(node), message, proof)
 
 
 def _output_fault(bench: Bench, error: Exception) -> Fault:
-    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    proof = f"eager runs and the tracer raises {raised.summary(error)}"
     message = "the tracer refuses this output"
     fault = _fault(bench, rules.UNTRACEABLE_OUTPUT, returns_of_output(bench), message, proof)
     return replace(fault, is_symptom="data dependence" in str(error))
@@ -127,7 +128,7 @@ def returns_of_output(bench: Bench) -> tuple[Span, ...]:
         sys.setprofile(before)
     sites = [site for value, site in returned if value is output]
     sites = sites[-1:] if output is None or isinstance(output, torch.Tensor) else sites
-    return tuple(locate.span_at(site.code.co_filename, site.line) for site in sites)
+    return tuple(locate.span_at(site.file, site.line) for site in sites)
 
 
 def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
@@ -143,7 +144,7 @@ def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
             tensor.requires_grad_(False)
             bench.cleanup.callback(tensor.requires_grad_, True)
             holders[holder] = None
-    proof = f"eager runs and the tracer raises {locate.summary(error)}"
+    proof = f"eager runs and the tracer raises {raised.summary(error)}"
     for holder in holders:
         assigned = holder and _assignment(type(holder[0]), holder[1])
         subject = f"`{holder[1]}` holds" if holder else "this uses"
@@ -165,7 +166,7 @@ def _hooked(bench: Bench, error: Exception) -> Iterator[Fault]:
             stack = (
                 (locate.span_at(code.co_filename, code.co_firstlineno),) if code and is_own else ()
             )
-            proof = f"eager runs and the tracer raises {locate.summary(error)}"
+            proof = f"eager runs and the tracer raises {raised.summary(error)}"
             fault = _fault(
                 bench, rules.TRACE_FAILURE, stack, "the model has a backward hook", proof
             )

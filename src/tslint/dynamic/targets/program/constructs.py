@@ -5,7 +5,7 @@ from types import ModuleType
 
 from tslint.catalogue import branch, data, shape
 from tslint.core.rule import Rule
-from tslint.dynamic.targets.sites import Site, all_nodes
+from tslint.locate import Site, all_nodes
 
 CONVERSIONS = frozenset({"__bool__", "__int__", "__index__", "__float__", "__hash__"})
 """The methods through which Python itself, not an operator, asks for a concrete value."""

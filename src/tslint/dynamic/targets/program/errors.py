@@ -13,12 +13,12 @@ from tslint.core.rule import Rule
 from tslint.dynamic.artifact import Refusal, Unchecked
 from tslint.dynamic.devices.device import has_gpu
 from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.locate import is_user_file, span_at, statement_key, text_stack
 from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_nodes
 from tslint.dynamic.targets.program.constructs import only_reports, operation, value_mechanism
-from tslint.dynamic.targets.sites import error_locals, error_sites
+from tslint.locate import error_sites, is_user_file, span_at, statement_key, text_stack
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
 _NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is not allocated")
@@ -69,7 +69,7 @@ def _diagnose(
     if cut_off and (uses := data_attributes(bench)):
         return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
     if sites:
-        stack: Sequence[Span] = [site.span for site in sites]
+        stack: Sequence[Span] = [site.expression for site in sites]
         if "trace a dynamo-optimized function" in text:
             message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
             return export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter"

@@ -89,7 +89,7 @@ def size_one_note(bench: Bench, guard: Guard, valid: str | None = None) -> Fault
 
 
 def _spans(bench: Bench, guard: Guard) -> list[Span]:
-    return [site.span for site in guard.sites] or [bench.entry_span]
+    return [site.expression for site in guard.sites] or [bench.entry_span]
 
 
 def _wording(bench: Bench, guard: Guard) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from tslint.catalogue import RULES, data
 from tslint.core.finding import Finding
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.locate import statement_key
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Clearance, Fault
@@ -18,6 +17,7 @@ from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.targets.program.errors import data_attributes
 from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
+from tslint.locate import statement_key
 
 
 class GuardedExporter(Exporter[GuardedExport]):
@@ -88,7 +88,7 @@ class GuardedExporter(Exporter[GuardedExport]):
             guards = [
                 guard
                 for guard in exported.guards
-                if any(statement_key(site.span) == here for site in guard.sites)
+                if any(statement_key(site.expression) == here for site in guard.sites)
             ]
             flips = [0 if each.specialises else sum(map(each.fails, tried)) for each in guards]
             if min(flips, default=0) >= ENOUGH_FLIPS:

@@ -9,7 +9,7 @@ from typing import Any
 import sympy  # type: ignore[import-untyped]
 
 from tslint.dynamic.targets.program.constructs import CONVERSIONS, only_reports
-from tslint.dynamic.targets.sites import Site
+from tslint.locate import Site
 
 Sizes = Mapping[str, int]
 

@@ -10,10 +10,9 @@ from torch._guards import TracingContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.traceback import get_current_meta
 
-from tslint.dynamic.locate import is_user_file, resolved, text_lines
 from tslint.dynamic.patching import patched
 from tslint.dynamic.targets.program.guards import Guard
-from tslint.dynamic.targets.sites import Site, current_sites
+from tslint.locate import Site, current_sites, is_user_file, text_lines
 
 Axes = Mapping[int, tuple[str, int]]
 """For one input tensor, the name and the size of each dynamic axis."""
@@ -113,14 +112,14 @@ def _environments(program: Any) -> Iterator[Any]:
 def _node_sites() -> tuple[Site, ...]:
     """While a graph is decomposed, the model's lines are known only from the node in hand."""
     lines = list(text_lines(get_current_meta().get("stack_trace") or ""))
-    return tuple(Site(resolved(name), line) for name, line in reversed(lines))
+    return tuple(Site(name, line) for name, line in reversed(lines))
 
 
 def _dynamo_sites() -> tuple[Site, ...]:
     """Strict export interprets the model, so that its frames are not on Python's stack."""
     frames = reversed(TracingContext.extract_stack())
     return tuple(
-        Site(resolved(frame.filename), frame.lineno)
+        Site(frame.filename, frame.lineno)
         for frame in frames
         if frame.lineno and is_user_file(frame.filename)
     )

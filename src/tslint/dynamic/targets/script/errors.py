@@ -14,16 +14,20 @@ from tslint.catalogue import script as rules
 from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic.locate import is_user_file, resolved, source_line, span_at, text_stack
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_lines
-from tslint.dynamic.targets.sites import (
+from tslint.locate import (
     all_nodes,
     current_sites,
-    error_locals,
+    is_user_file,
+    resolved,
+    source_line,
+    span_at,
     span_of,
+    text_stack,
 )
 
 _FRAME = re.compile(r'^ *File "', re.MULTILINE)

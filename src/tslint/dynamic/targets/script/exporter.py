@@ -13,9 +13,9 @@ from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
 from tslint.dynamic.artifact import Artifact, Exported, Mismatch, Refusal
 from tslint.dynamic.devices import device
-from tslint.dynamic.locate import is_user_file, statement_key, summary, text_stack
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.raised import summary
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import Exporter
@@ -24,6 +24,7 @@ from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
+from tslint.locate import is_user_file, statement_key, text_stack
 
 
 class _ServedOnCpu(TorchScriptArtifact):

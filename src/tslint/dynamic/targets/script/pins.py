@@ -11,12 +11,11 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.dynamic.devices.device import wants_gpu
 from tslint.dynamic.devices.pins import Pin, graph_pins
-from tslint.dynamic.locate import span_at, statement_at, statement_key
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_lines
-from tslint.dynamic.targets.sites import all_nodes
+from tslint.locate import all_nodes, span_at, statement_at, statement_key
 
 _MOVES = frozenset({"aten::to", "aten::cuda", "aten::cpu"})
 _ASKS_DEVICE = re.compile(r"\.is_cuda|\.is_cpu|\.device\b")

@@ -12,7 +12,6 @@ from tslint.core.finding import Finding
 from tslint.dynamic.artifact import Exported, Mismatch
 from tslint.dynamic.devices import device
 from tslint.dynamic.devices.pins import graph_pins
-from tslint.dynamic.locate import resolved, statement_key
 from tslint.dynamic.probing import inputs, judge, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance, Fault
@@ -26,6 +25,7 @@ from tslint.dynamic.tracing.devices import pin_faults
 from tslint.dynamic.tracing.divergence import divergence_fault
 from tslint.dynamic.tracing.flips import flipping_inputs, other_sides, too_large
 from tslint.dynamic.tracing.tracer import Tracer
+from tslint.locate import resolved, statement_key
 
 _MOST_DIVERGENCES = 2
 _MOST_OTHER_EXAMPLES = 2

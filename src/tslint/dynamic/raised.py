@@ -1,0 +1,31 @@
+"""What an error of the model's or of torch's says, and where it came from."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from traceback import walk_tb
+from typing import Any
+
+from tslint.locate import error_stack, statement_at
+
+_LONGEST_SUMMARY = 240
+
+
+def summary(error: BaseException) -> str:
+    """One line that says what went wrong."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if lines and "TorchScript" in lines[0] and "Error: " in lines[-1]:
+        text = lines[-1]
+    else:
+        text = type(error).__name__ + (f": {lines[0]}" if lines else "")
+    return text if len(text) <= _LONGEST_SUMMARY else text[: _LONGEST_SUMMARY - 3] + "..."
+
+
+def is_deliberate(error: Exception) -> bool:
+    """Whether the model's own check raised it."""
+    statements = map(statement_at, error_stack(error)[:1])
+    return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
+
+
+def error_locals(error: BaseException) -> Iterator[Mapping[str, Any]]:
+    """The variables of each frame that an error passed through, innermost first."""
+    return (frame.f_locals for frame, _ in reversed(list(walk_tb(error.__traceback__))))

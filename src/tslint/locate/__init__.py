@@ -1,0 +1,67 @@
+"""The one way from a stack, live or written down, to the user's line. Imports no torch."""
+
+from tslint.locate.fence import fenced
+from tslint.locate.files import is_installed, is_own_file, is_torch_file, is_user_file, resolved
+from tslint.locate.site import Site
+from tslint.locate.stacks import (
+    blame,
+    current_sites,
+    error_frames,
+    error_sites,
+    error_stack,
+    printed_frames,
+    text_lines,
+    text_stack,
+    traced_frames,
+    user_frames,
+    users_site,
+)
+from tslint.locate.syntax import (
+    all_nodes,
+    definition_of,
+    forget_sources,
+    only_checks,
+    overlap,
+    source_line,
+    source_lines,
+    span_at,
+    span_of,
+    statement_at,
+    statement_key,
+    syntax_tree,
+    whole_file,
+)
+
+__all__ = [
+    "Site",
+    "all_nodes",
+    "blame",
+    "current_sites",
+    "definition_of",
+    "error_frames",
+    "error_sites",
+    "error_stack",
+    "fenced",
+    "forget_sources",
+    "is_installed",
+    "is_own_file",
+    "is_torch_file",
+    "is_user_file",
+    "only_checks",
+    "overlap",
+    "printed_frames",
+    "resolved",
+    "source_line",
+    "source_lines",
+    "span_at",
+    "span_of",
+    "statement_at",
+    "statement_key",
+    "syntax_tree",
+    "text_lines",
+    "text_stack",
+    "traced_frames",
+    "user_frames",
+    "users_site",
+    "whole_file",
+]

@@ -1,0 +1,118 @@
+"""The lines, statements and expressions of the user's files, each read and parsed once."""
+
+import ast
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from tslint.core.finding import Span
+from tslint.core.source import UnreadableSourceError, read_source
+from tslint.locate.files import is_user_file, resolved
+
+_MAX_SOURCE_BYTES = 4 << 20
+"""A saved model can name any file as its source."""
+_KEPT_FILES = 256
+
+
+def whole_file(path: Path) -> Span:
+    return Span(path, 1, 1, 1, 1)
+
+
+def span_at(path: str | Path, line: int) -> Span:
+    """A whole line, without its indentation."""
+    text = source_line(resolved(path), line).rstrip()
+    column = len(text) - len(text.lstrip()) + 1
+    return Span(resolved(path), line, column, line, max(len(text), column) + 1)
+
+
+def span_of(path: Path, node: ast.expr | ast.stmt | ast.arg) -> Span:
+    end_line = node.end_lineno or node.lineno
+    start = column_at(path, node.lineno, node.col_offset)
+    return Span(path, node.lineno, start, end_line, column_at(path, end_line, node.end_col_offset))
+
+
+def column_at(path: Path, line: int, byte: int | None) -> int:
+    return len(source_line(path, line).encode()[: byte or 0].decode(errors="ignore")) + 1
+
+
+def source_line(path: Path, line: int) -> str:
+    lines = source_lines(path)
+    return lines[line - 1] if 0 < line <= len(lines) else ""
+
+
+def statement_at(span: Span) -> ast.stmt | None:
+    """The innermost statement on the span's first line."""
+    return _statements(resolved(span.path)).get(span.line)
+
+
+def statement_key(span: Span) -> tuple[Path, int]:
+    """Equal for two spans of one statement."""
+    statement = statement_at(span)
+    return resolved(span.path), statement.lineno if statement else span.line
+
+
+def only_checks(span: Span) -> bool:
+    """Whether the statement's only choice is between going on and raising."""
+    match statement_at(span):
+        case ast.Assert() | ast.Raise():
+            return True
+        case ast.If(body=[*_, ast.Raise()]) | ast.If(orelse=[*_, ast.Raise()]):
+            return True
+        case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
+            return "assert" in name
+    return False
+
+
+def definition_of(name: str, root: Path) -> Span | None:
+    """Where `file.py:build(...)` is defined, for a model made only of torch's own layers."""
+    match = re.match(r"(.+?\.py):(\w+)", name)
+    for statement in syntax_tree(resolved(root / match[1])).body if match else ():
+        names = [getattr(node, "id", None) for node in getattr(statement, "targets", ())]
+        if match and match[2] in (getattr(statement, "name", None), *names):
+            return span_at(root / match[1], statement.lineno)
+    return None
+
+
+def overlap(one: Span, other: Span) -> bool:
+    starts = max((one.line, one.column), (other.line, other.column))
+    return starts < min((one.end_line, one.end_column), (other.end_line, other.end_column))
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def source_lines(path: Path) -> list[str]:
+    """None where this machine has no such source file."""
+    with suppress(OSError, UnreadableSourceError):
+        if path.is_file() and path.stat().st_size <= _MAX_SOURCE_BYTES:
+            return read_source(path).lines
+    return []
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def syntax_tree(path: Path) -> ast.Module:
+    try:
+        return ast.parse("\n".join(source_lines(path)))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def all_nodes(path: Path) -> list[ast.expr | ast.stmt]:
+    """Every expression and statement of a file, each before its parts."""
+    return [node for node in ast.walk(syntax_tree(path)) if isinstance(node, ast.expr | ast.stmt)]
+
+
+def forget_sources() -> None:
+    """Files may have been edited since the last run in this process."""
+    for cached in (source_lines, syntax_tree, all_nodes, _statements, resolved, is_user_file):
+        cached.cache_clear()
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def _statements(path: Path) -> dict[int, ast.stmt]:
+    by_line: dict[int, ast.stmt] = {}
+    for node in all_nodes(path):  # Inner statements come later, and win.
+        if isinstance(node, ast.stmt):
+            lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+            by_line.update(dict.fromkeys(lines, node))
+    return by_line
