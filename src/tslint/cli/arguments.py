@@ -13,7 +13,10 @@ from tslint.core.version import VERSION
 
 FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 
-_NEED_DYNAMIC = ("model", "input", "examples", "method", "run", "optimize", "warmup")
+_NEED_DYNAMIC = (
+    "model input dim examples method run artifact save tolerance optimize warmup".split()
+)
+_DIM = re.compile(r"\s*(\w+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
 _EPILOG = """\
 examples:
   tslint models/                   read the source; nothing is imported or run
@@ -72,14 +75,25 @@ def options_from(arguments: Namespace) -> Options:
 def _model_flags(arguments: Namespace) -> Options:
     if arguments.input and arguments.examples:
         raise UsageError("give --input or --examples, not both")
+    given = {"inputs": arguments.input, "dims": arguments.dim and dict(arguments.dim)}
+    given |= {"examples": arguments.examples, "method": arguments.method}
+    shared = {key: value for key, value in given.items() if value is not None}
     if not arguments.model:
         for name in ("examples", "method"):
             if getattr(arguments, name):
                 raise UsageError(f"--{name} describes a model; name that with --model")
-        return {"inputs": arguments.input} if arguments.input else {}
-    shared = {"inputs": arguments.input, "examples": arguments.examples, "method": arguments.method}
-    shared = {key: value for key, value in shared.items() if value is not None}
+        return shared
     return {"models": [{"model": model, **shared} for model in arguments.model]}
+
+
+def _dim(text: str) -> tuple[str, dict[str, int]]:
+    match = _DIM.fullmatch(text)
+    if match is None or not (match[2] or match[4] or match[5]):
+        raise argparse.ArgumentTypeError(
+            f"cannot read {text!r}; write NAME=MIN..MAX:STEP, such as height=64..1088:32"
+        )
+    bounds = {"min": match[2], "max": match[4] if match[3] else match[2], "step": match[5]}
+    return match[1], {key: int(number) for key, number in bounds.items() if number}
 
 
 def _comma_list(text: str) -> list[str]:
@@ -167,9 +181,13 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--dynamic", action="store_true", help="build, export and run the models")
     add("--model", action="append", metavar="FILE:EXPR", help="a class, factory or instance")
     add("--input", action="append", metavar="SPEC", help="one argument, as float32[batch,3,8,8]")
+    add("--dim", action="append", type=_dim, metavar="RANGE", help="as height=64..1088:32")
     add("--examples", metavar="FILE:FUNCTION", help="returns a list of argument tuples")
     add("--method", metavar="NAME", help="the method to export (default: forward)")
     add("--run", metavar="COMMAND", help="take models and inputs from your own export script")
+    add("--artifact", metavar="FILE", help="compare this .onnx, .pt or .pt2 with the model")
+    add("--save", metavar="DIR", help="write each ready file here, with its script and record")
+    add("--tolerance", type=float, metavar="SHARE", help="for a quantised or halved file")
     add("--device", help="cpu (the default) or cuda")
     add("--probes", type=int, metavar="N", help="at most N made-up inputs for each model")
     add("--timeout", type=float, metavar="SECONDS", help="for each model (default: 300)")

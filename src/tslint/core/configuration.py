@@ -80,8 +80,10 @@ def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Sett
         }
     if "python_path" in values:
         values["python_path"] = tuple(absolute(root / each) for each in values["python_path"])
-    if "baseline" in values:
-        values["baseline"] = absolute(root / values["baseline"])
+    for key in {"baseline", "artifact", "save"} & values.keys():
+        values[key] = absolute(root / values[key])
+    if "dims" in values:
+        values["dims"] = _dim_bounds(values["dims"])
     if "models" in values:
         values["models"] = tuple(_model_settings(entry, root) for entry in values["models"])
     return replace(below, **values)
@@ -92,8 +94,13 @@ def _anchored_or_negated(pattern: str, root: Path) -> str:
 
 
 def _model_settings(entry: Options, root: Path) -> ModelSettings:
-    dims = {name: DimBounds(**bounds) for name, bounds in entry.get("dims", {}).items()}
-    return ModelSettings(**{**entry, "root": root, "dims": dims})
+    artifact = absolute(root / entry["artifact"]) if "artifact" in entry else None
+    dims = _dim_bounds(entry.get("dims", {}))
+    return ModelSettings(**{**entry, "root": root, "dims": dims, "artifact": artifact})
+
+
+def _dim_bounds(table: Options) -> dict[str, DimBounds]:
+    return {name: DimBounds(**bounds) for name, bounds in table.items()}
 
 
 def _read_table(file: Path, *, named: bool) -> object | None:

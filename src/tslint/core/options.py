@@ -89,6 +89,12 @@ def _seconds(value: object) -> float:
     return float(min(value, 10**6))  # Waiting for a process cannot take a much longer limit.
 
 
+def _share(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise _expected("a share of the largest output above 0, such as 0.02", value)
+    return float(value)
+
+
 def _targets(value: object) -> tuple[str, ...]:
     names = _texts(value)
     choices = f"choose from {', '.join(TARGETS)}"
@@ -136,6 +142,7 @@ _MODEL_CHECKS: dict[str, Check] = {
     "dims": _each_value(_bounds),
     "method": _text,
     "constants": _table,
+    "artifact": _text,
 }
 
 
@@ -182,7 +189,15 @@ FILE_CHECKS: dict[str, Check] = {
     "warmup": _flag,
     "onnx-opset": _whole(7),
     "onnx-legacy": _flag,
+    "artifact": _text,
+    "tolerance": _share,
 }
 
-RUN_CHECKS: dict[str, Check] = FILE_CHECKS | {"dynamic": _flag, "run": _text, "inputs": _texts}
+RUN_CHECKS: dict[str, Check] = FILE_CHECKS | {
+    "dynamic": _flag,
+    "run": _text,
+    "inputs": _texts,
+    "dims": _each_value(_bounds),
+    "save": _text,
+}
 """For flags and the API. A file alone can never make tslint run the user's code."""

@@ -1,9 +1,10 @@
 """The outcome of a run, which each pass hands on with more in it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from tslint.core.finding import Finding, ModuleClass, Span
+from tslint.core.finding import Finding, ModuleClass, Related, Span
 
 Verdict = Literal["ready", "faulty", "unchecked"]
 
@@ -26,6 +27,11 @@ class ValidRange:
     conditions: tuple[str, ...] = ()
     """What must hold between dimensions, as Python expressions."""
 
+    def as_json(self) -> dict[str, object]:
+        keys = ("min", "max", "step", "largest_tried")
+        dims = {dim.name: {key: getattr(dim, key) for key in keys} for dim in self.dims}
+        return {"dims": dims, "conditions": list(self.conditions)}
+
 
 @dataclass(frozen=True)
 class ModelResult:
@@ -45,6 +51,13 @@ class ModelResult:
     """For an unchecked model, the TOML to fill in."""
     remarks: tuple[str, ...] = ()
     """What limits the verdict, such as an output that does not respond to the input."""
+    valid_for: ValidRange | None = None
+    artifact: Path | None = None
+    """The file that was judged, where it still exists."""
+    recipe: Path | None = None
+    """The script that makes that file again."""
+    not_run: tuple[Related, ...] = ()
+    """The model's lines that no input reached."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class ModelSettings:
     dims: Mapping[str, DimBounds] = field(default_factory=dict)
     method: str = "forward"
     constants: Mapping[str, object] = field(default_factory=dict)
+    artifact: Path | None = None
+    """An existing file to compare with the model, in place of an export made here."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,13 @@ class Settings:
     run: str | None = None
     inputs: tuple[str, ...] = ()
     """`--input` without `--model`: for saved archives and discovered models."""
+    dims: Mapping[str, DimBounds] = field(default_factory=dict)
+    """`--dim` without `--model`, likewise."""
+    artifact: Path | None = None
+    """For the one model that is named, where its own entry has none."""
+    save: Path | None = None
+    tolerance: float | None = None
+    """For a file in lower precision than the model: its error, as a share of the largest output."""
     device: str = "cpu"
     simulate: bool = True
     probes: int | None = None

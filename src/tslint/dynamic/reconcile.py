@@ -99,4 +99,8 @@ def _result(examination: Examination, outcome: Outcome) -> ModelResult:
         named=examination.named,
         settings_entry=examination.settings_entry if verdict == "unchecked" else None,
         remarks=outcome.remarks,
+        valid_for=outcome.valid_for,
+        artifact=outcome.artifact,
+        recipe=outcome.recipe,
+        not_run=outcome.not_run,
     )

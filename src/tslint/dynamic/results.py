@@ -1,6 +1,6 @@
 """What examining one model showed. Picklable, and free of torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tslint.catalogue import RULES
@@ -63,7 +63,13 @@ class Outcome:
     faults: tuple[Fault, ...] = ()
     clearances: tuple[Clearance, ...] = ()
     remarks: tuple[str, ...] = ()
-    valid_for: ValidRange = field(default_factory=ValidRange)
+    valid_for: ValidRange | None = None
+    artifact: Path | None = None
+    """The file that was judged, where it still exists."""
+    recipe: Path | None = None
+    """The script that makes that file again."""
+    not_run: tuple[Related, ...] = ()
+    """The model's lines that no input reached."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def render(report: Report, view: View) -> str:
     document = {
         "version": FORMAT_VERSION,
         "findings": [_finding(finding, base) for finding in report.findings],
-        "models": [_model(model) for model in report.models],
+        "models": [_model(model, base) for model in report.models],
         "fixes": [_fix_result(fix, base) for fix in report.fixes],
         "summary": totals(report),
         "errors": report.errors,
@@ -74,7 +74,7 @@ def _fix_result(fix: FixResult, base: Path) -> dict[str, object]:
     return {**outcome, **_span(fix.span, base)}
 
 
-def _model(model: ModelResult) -> dict[str, object]:
+def _model(model: ModelResult, base: Path) -> dict[str, object]:
     return {
         "name": model.name,
         "target": model.target,
@@ -86,4 +86,8 @@ def _model(model: ModelResult) -> dict[str, object]:
         "named": model.named,
         "settings_entry": model.settings_entry,
         "remarks": model.remarks,
+        "artifact": model.artifact and display_path(model.artifact, base),
+        "recipe": model.recipe and display_path(model.recipe, base),
+        "valid_for": model.valid_for and model.valid_for.as_json(),
+        "not_run": [{**_span(each.span, base), "message": each.message} for each in model.not_run],
     }

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from tslint.core.files import display_path
 from tslint.core.report import ModelResult, Report
 from tslint.core.targets import in_order
-from tslint.output.text import Line, cell_width, counted, inert, prose
+from tslint.output.text import Line, cell_width, counted, inert, place, prose
 from tslint.output.view import View
 
 VERDICT_STYLES = {"ready": "bold green", "faulty": "bold red", "unchecked": "bold yellow"}
 _MOST_INPUTS = 6
+_MOST_PLACES = 3
 _COLUMN = len("unchecked  ")
 
 
@@ -38,7 +40,7 @@ def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
     listed: dict[frozenset[tuple[str, ...]], str | None] = {}
     for result in results:
         inputs = listed.setdefault(frozenset(result.inputs), _inputs(result))
-        for text in filter(None, (result.reason, inputs, *result.remarks)):
+        for text in filter(None, (result.reason, inputs, *result.remarks, *_places(result, view))):
             targets_by_text.setdefault(text, []).append(result.target)
     for text, targets in targets_by_text.items():
         label = "" if len(targets) >= len(results) else f"{', '.join(targets)}: "
@@ -46,6 +48,17 @@ def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
     for entry in dict.fromkeys(filter(None, (result.settings_entry for result in results))):
         yield from prose([("    ", "")], "to check it, complete this in the settings:", view.width)
         yield from ([(f"      {line}".rstrip(), "cyan")] for line in entry.strip().split("\n"))
+
+
+def _places(model: ModelResult, view: View) -> Iterator[str]:
+    if model.not_run:
+        shown = [place(each.span, view.base) for each in model.not_run]
+        if len(shown) > _MOST_PLACES:
+            shown[_MOST_PLACES:] = [f"and {len(shown) - _MOST_PLACES} more"]
+        yield f"not run: {', '.join(shown)}"
+    if model.artifact:
+        again = f", made again by {display_path(model.recipe, view.base)}" if model.recipe else ""
+        yield f"file: {display_path(model.artifact, view.base)}{again}"
 
 
 def _inputs(model: ModelResult) -> str | None:

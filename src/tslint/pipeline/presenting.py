@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tslint.core.files import Found
-from tslint.core.finding import Edit, Finding, Span
+from tslint.core.finding import Edit, Finding, Related, Span
 from tslint.core.report import Report
 from tslint.core.source import Source, Sources
 from tslint.pipeline.doubts import with_doubts
@@ -19,7 +19,8 @@ def presented(report: Report, linted: Mapping[Path, Found]) -> Report:
     places = _Places(linted)
     findings = sorted(map(places.finding, report.findings), key=_order)
     fixes = tuple(replace(each, span=places.span(each.span)) for each in report.fixes)
-    return with_doubts(replace(report, findings=tuple(findings), fixes=fixes))
+    models = tuple(replace(each, not_run=places.related(each.not_run)) for each in report.models)
+    return with_doubts(replace(report, findings=tuple(findings), fixes=fixes, models=models))
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -39,8 +40,11 @@ class _Places:
         fix, notebook = finding.fix, self._notebook(finding.span.path)
         if fix and notebook:
             fix = replace(fix, edits=tuple(_in_cell(edit, notebook) for edit in fix.edits))
-        related = tuple(replace(each, span=self.span(each.span)) for each in finding.related)
+        related = self.related(finding.related)
         return replace(finding, span=self.span(finding.span), related=related, fix=fix)
+
+    def related(self, places: tuple[Related, ...]) -> tuple[Related, ...]:
+        return tuple(replace(each, span=self.span(each.span)) for each in places)
 
     def span(self, span: Span) -> Span:
         if notebook := self._notebook(span.path):
