@@ -232,9 +232,9 @@ def _attribute(owner: object, name: str) -> object:
 
 def _input(annotation: ast.expr | None) -> object:
     names = {node.id for node in ast.walk(annotation or ast.Pass()) if isinstance(node, ast.Name)}
-    if "GraphDevice" in names:
+    if "Device" in names:
         return GraphDevice()
-    return GraphTensor(follows=True) if names & {"GraphTensor", "__torch__"} else None
+    return GraphTensor(follows=True) if names & {"Tensor", "__torch__"} else None
 
 
 def _is_none(call: ast.Call, keyword: str) -> bool:
