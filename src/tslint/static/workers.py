@@ -14,7 +14,8 @@ from tslint.static.analyser import Analyser
 from tslint.static.result import FileResult
 
 # Room for code nested up to the stated limit. LibCST's parser crashes when the stack runs out.
-_STACK_BYTES = 256 * 2**20
+# Windows takes any size below 256 MiB.
+_STACK_BYTES = 255 * 2**20
 _RECURSION_LIMIT = 30_000
 # Each worker parses the shared helpers again, which only a large run earns back.
 _FILES_PER_WORKER = 200
