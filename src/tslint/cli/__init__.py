@@ -5,6 +5,7 @@ import sys
 
 from tslint.cli.arguments import parse_arguments
 from tslint.cli.commands import run_command
+from tslint.cli.signals import unwinding_on_termination
 from tslint.cli.streams import say_error
 from tslint.core.errors import UsageError
 from tslint.pipeline.passes import internal_error
@@ -17,7 +18,8 @@ def main(argv: list[str] | None = None) -> int:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         if argv is None and not arguments.dynamic:
             gc.disable()  # The static pass collects for itself, and leaves a large heap of trees.
-        return run_command(arguments)
+        with unwinding_on_termination():
+            return run_command(arguments)
     except UsageError as error:
         say_error(str(error))
     except KeyboardInterrupt:
