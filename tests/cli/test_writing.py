@@ -1,5 +1,6 @@
 """Fixes, reports and baselines are written whole or not at all, and a file stays what it was."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -28,3 +29,31 @@ def test_a_signal_during_a_fix_leaves_the_folder_as_it_was(folder, name):
     before = contents(folder)
     done = tslint("--fix", before=f"os.fsync = lambda _: os.kill(os.getpid(), {number:d})")
     assert (done.returncode, done.stderr, contents(folder)) == (-number, "", before)
+
+
+@pytest.mark.parametrize("paths", [["net.py"], ["net.py", "twin.py"]])
+def test_hard_links_stay_one_file(folder, paths):
+    file = folder.model(body=FAULTY)
+    os.link(file, "twin.py")
+    assert all(fix["applied"] for fix in folder.json("--fix", *paths)["fixes"])
+    assert file.samefile("twin.py")
+    assert file.read_text() == folder.source(FIXED)
+
+
+@linux_only
+@pytest.mark.parametrize("refused", [None, "chown", "setxattr", "replace"])
+def test_a_fix_keeps_the_mode_and_the_extended_attributes(folder, monkeypatch, refused):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    file = folder.model(body=FAULTY)
+    file.chmod(0o750)
+    try:
+        os.setxattr(file, "user.origin", b"lab")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    if refused:
+        monkeypatch.setattr(type(file) if refused == "replace" else os, refused, refuse)
+    assert folder.run("--fix", "--no-cache").code == 0
+    assert contents(folder) == {"net.py": folder.source(FIXED)}
+    assert (os.getxattr(file, "user.origin"), file.stat().st_mode & 0o777) == (b"lab", 0o750)

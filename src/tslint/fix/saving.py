@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
-from tslint.core.writing import write_atomically
+from tslint.core.writing import write_whole
 from tslint.fix.engine import Change
 
 READ_ONLY = "the file is read-only"
@@ -25,12 +25,15 @@ def save(change: Change) -> None:
     """A file that cannot be written safely is left alone, and its fixes say why."""
     path = change.before.path
     try:
-        if path.read_bytes() != change.before.data:
+        stored = path.read_bytes()
+        if stored == change.after.data:
+            return  # It was saved under another of its hard links.
+        if stored != change.before.data:
             change.abandon("the file changed while tslint was working")
         elif is_read_only(path):
             change.abandon(READ_ONLY)
         else:
-            write_atomically(path, change.after.data)
+            write_whole(path, change.after.data)
     except OSError as error:
         change.abandon(f"the file cannot be written: {error.strerror}")
 

@@ -15,7 +15,7 @@ from tslint.core.identity import Identity, identify, is_alike
 from tslint.core.report import Report
 from tslint.core.selection import UNREAD_FILE_CODES
 from tslint.core.source import Sources
-from tslint.core.writing import write_atomically
+from tslint.core.writing import write_whole
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "tslint-baseline.json"
@@ -97,7 +97,7 @@ def write_baseline(report: Report, file: Path, linted: Iterable[Path], off: Cont
     text = f'{{"tslint-baseline": {FORMAT_VERSION}, "findings": [{body}\n]}}\n'
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, text.encode())
+        write_whole(file, text.encode())
     except OSError as error:
         raise UsageError(f"cannot write {display_path(file)}: {error.strerror}") from None
     return len(entries)
