@@ -57,3 +57,28 @@ def test_a_fix_keeps_the_mode_and_the_extended_attributes(folder, monkeypatch, r
     assert folder.run("--fix", "--no-cache").code == 0
     assert contents(folder) == {"net.py": folder.source(FIXED)}
     assert (os.getxattr(file, "user.origin"), file.stat().st_mode & 0o777) == (b"lab", 0o750)
+
+
+@linux_only
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_report_that_does_not_fit_leaves_the_old_one(folder, linked):
+    folder.model()
+    report = folder.write("report.json", "the last good report")
+    if linked:
+        os.link(report, "latest.json")
+    before = contents(folder)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    done = tslint("--output-format", "json", "--output-file", "report.json", before=limit)
+    assert (done.returncode, contents(folder)) == (2, before)
+    assert "cannot write report.json: File too large" in done.stderr
+
+
+@linux_only
+def test_a_report_can_go_to_a_stream(folder):
+    folder.model()
+    assert "TSL401" in tslint("--output-file", "/dev/stdout", before="").stdout
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    folder.run("--output-file", "pipe")
+    assert b"TSL401" in os.read(reader, 10_000)
+    os.close(reader)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from tslint.core.errors import UsageError
+from tslint.core.writing import write_whole
 from tslint.output.text import Line, inert, made_inert, plain, prose
 
 if TYPE_CHECKING:
@@ -116,6 +117,15 @@ def say_error(message: str) -> None:
 def _write_file(file: Path, data: bytes) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(data)
+        if _is_stream(file):
+            file.write_bytes(data)
+        else:
+            write_whole(file, data)
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
+
+
+def _is_stream(file: Path) -> bool:
+    """A pipe, a device, or a name for an open descriptor: there is nothing to replace."""
+    is_descriptor = file.parent.as_posix() in ("/dev", "/dev/fd", "/proc/self/fd")
+    return is_descriptor or (file.exists() and not file.is_file())
