@@ -110,3 +110,21 @@ def test_the_report_does_not_replace_the_baseline(folder):
     before = (folder.path / "known.json").read_text()
     outcome = folder.run("--baseline", "known.json", "--output-file", "known.json")
     assert (outcome.code, (folder.path / "known.json").read_text()) == (2, before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("},\n", "}\n", "is not valid JSON: Expecting ',' delimiter at line 3, column 3"),
+        ("},\n", "},\n<<<<<<< HEAD\n", "has a merge conflict at line 3"),
+        ('"code": "TSL401", ', "", "entry 2 has no `code`"),
+    ],
+)
+def test_a_damaged_baseline_is_told_where_to_mend(folder, old, new, message):
+    folder.model(body="x = x.cuda()\nreturn x / len(x)")
+    folder.run("--write-baseline", "known.json")
+    folder.write("known.json", (folder.path / "known.json").read_text().replace(old, new).encode())
+    outcome = folder.run("--baseline", "known.json")
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert "delete" not in outcome.err

@@ -21,30 +21,55 @@ FORMAT_VERSION = 1
 DEFAULT_NAME = "tslint-baseline.json"
 
 Entry = tuple[str, Identity]
+_KEYS = ("path", *Identity._fields)
 _LIBRARY = "<site-packages>/"
 
 
 def read_baseline(file: Path) -> Counter[Entry]:
     name = display_path(file)
-    try:
-        document = json.loads(file.read_bytes())
-        if (version := document["tslint-baseline"]) != FORMAT_VERSION:
+    match _document(file):
+        case {"tslint-baseline": version} if version != FORMAT_VERSION:
             raise UsageError(
-                f"{name} is a baseline of version {version}, and this tslint reads version "
-                f"{FORMAT_VERSION}; upgrade tslint, or delete the file and use --write-baseline"
+                f"{name} is a baseline of version {version!r}, and this tslint reads version "
+                f"{FORMAT_VERSION}; upgrade tslint, or name another file with --write-baseline"
             )
-        return Counter(map(_entry, document["findings"]))
-    except UsageError:
-        raise
+        case {"tslint-baseline": _, "findings": list(rows)}:
+            for number, row in enumerate(rows, 1):
+                if missing := [key for key in _KEYS if not isinstance(row, dict) or key not in row]:
+                    raise UsageError(
+                        f"{name} is not a tslint baseline as it stands: entry {number} has no "
+                        f"`{missing[0]}`; mend or remove that entry"
+                    )
+            return Counter(map(_entry, rows))
+    raise UsageError(f"{name} is not a tslint baseline; name another file")
+
+
+def _document(file: Path) -> object:
+    name = display_path(file)
+    try:
+        return json.loads(file.read_bytes())
     except OSError as error:
         raise UsageError(
             f"cannot read the baseline {name}: {error.strerror}; --write-baseline creates one"
         ) from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise UsageError(
-            f"{name} is not a tslint baseline; name another file, "
-            "or delete this one and use --write-baseline"
-        ) from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{name} {_json_fault(error)}") from None
+    except UnicodeError as error:
+        raise UsageError(f"{name} is not a tslint baseline: {error}; save it as UTF-8") from None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "is empty; --write-baseline fills it"
+    line = error.doc.split("\n")[error.lineno - 1].strip()
+    fault = f"{error.msg} at line {error.lineno}, column {error.colno}, in {line[:80]!a}"
+    if "tslint-baseline" not in error.doc:
+        return f"is not a tslint baseline, nor valid JSON: {fault}; name another file"
+    if line.startswith("<<<<<<<"):
+        return f"has a merge conflict at line {error.lineno}; keep the entries of both sides"
+    return f"is not valid JSON: {fault}; mend it there, or restore the file from version control"
 
 
 def without_baseline(report: Report, file: Path) -> Report:
