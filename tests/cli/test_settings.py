@@ -175,3 +175,19 @@ def test_choices_that_check_nothing_are_pointed_out(folder):
     assert folder.run().out.count("nothing defines the entry point") == 1
     folder.write("tslint.toml", 'entry-points = ["Net.encode"]')
     assert "the bare name of a method" in folder.run().err
+
+
+@pytest.mark.parametrize(
+    "table", ["tool.ts-lint", "tool.ts_lint", "tool.TSLint", "tool.tslnt", "tools.tslint", "tslint"]
+)
+def test_a_misspelt_table_is_not_passed_over(folder, table):
+    folder.write("pyproject.toml", f'[{table}]\ntarget = ["onnx"]')
+    outcome = folder.run()
+    assert outcome.code == 2
+    assert f"pyproject.toml: [{table}] is not read; did you mean [tool.tslint]?" in outcome.err
+
+
+def test_the_tables_of_other_tools_are_left_alone(folder):
+    tables = ("tool.pylint", "tool.eslint", "tool.tslint-plugin", "tool.poe.tasks.tslint")
+    folder.write("pyproject.toml", "\n".join(f"[{table}]" for table in tables))
+    assert folder.run().code == 0

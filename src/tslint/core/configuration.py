@@ -14,6 +14,11 @@ from tslint.core.options import FILE_CHECKS, Options, checked
 from tslint.core.selection import Rules, expand, switched_off
 from tslint.core.settings import DimBounds, ModelSettings, Settings
 
+_LIKE_OUR_NAME = r"ts[-_ ]?(?:lint|linter|lnt|lit|ilnt|lnit)"
+_LIKE_OUR_HEADING = re.compile(
+    rf"""\btools?\s*\.\s*["']?{_LIKE_OUR_NAME}|\[{_LIKE_OUR_NAME}""", re.I
+)
+
 
 class Configuration:
     """Finds each folder's nearest settings file, and lays the flags over it."""
@@ -111,9 +116,11 @@ def _read_table(file: Path, *, named: bool) -> object | None:
         raise UsageError(f"cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise UsageError("is not text; save it as UTF-8") from None
-    if shared and not named and "tslint" not in text:
+    if shared and not named and "tslint" not in text and not _LIKE_OUR_HEADING.search(text):
         return None  # Someone else's file, which may not even parse.
     document = _parse(text)
+    if shared and (misspelt := _misspelt_table(document)):
+        raise UsageError(f"[{misspelt}] is not read; did you mean [tool.tslint]?")
     tools = document.get("tool")
     ours = tools.get("tslint") if isinstance(tools, dict) else None
     if shared or (ours is not None and len(document) == 1) or (ours is not None and named):
@@ -121,6 +128,16 @@ def _read_table(file: Path, *, named: bool) -> object | None:
     if ours is not None:
         raise UsageError("put every key at the top, with no [tool.tslint] in the headings")
     return document
+
+
+def _misspelt_table(document: dict[str, Any]) -> str | None:
+    """A table that can only be meant for tslint. Ignoring it would check the wrong things."""
+    tables = list(document)
+    for name, table in document.items():
+        if name.lower() in ("tool", "tools") and isinstance(table, dict):
+            tables += [f"{name}.{key}" for key in table]
+    alike = (name for name in tables if re.fullmatch(rf"(tools?\.)?{_LIKE_OUR_NAME}", name, re.I))
+    return next((name for name in alike if name != "tool.tslint"), None)
 
 
 def _parse(text: str) -> dict[str, Any]:
