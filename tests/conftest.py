@@ -16,7 +16,7 @@ MODEL_HEAD = (
 
 @pytest.fixture(autouse=True)
 def _plain_terminal(monkeypatch):
-    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR", "CI_PROJECT_DIR"):
+    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR", "CI_PROJECT_DIR", "GITHUB_WORKSPACE"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -261,3 +261,25 @@ def test_evidence_keeps_its_inputs_whatever_the_error_says():
     assert full.evidence_text(evidence) == (
         "Net: traced with float32[1,8], given float32[2,8]; view() was called with a wrong size"
     )
+
+
+@pytest.mark.parametrize(
+    ("workspace", "repositories", "expected"),
+    [
+        (".", [], "app/models/net.py"),
+        (".", [".", "app"], "app/models/net.py"),  # A submodule.
+        (".", ["app"], "models/net.py"),  # Checked out with `path: app`.
+        ("elsewhere", [], "net.py"),
+    ],
+)
+def test_github_paths_start_at_the_checkout(folder, monkeypatch, workspace, repositories, expected):
+    for name in repositories:
+        folder.write(f"{name}/.git/HEAD")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(folder.path / workspace))
+    monkeypatch.chdir(folder.model("app/models/net.py").parent)
+    assert f",file={expected}," in folder.run("--output-format", "github").out
+    [run] = json.loads(folder.run("--output-format", "sarif").out)["runs"]
+    artifact = run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]
+    assert artifact["uri"] == expected
+    root = run["originalUriBaseIds"]["%SRCROOT%"]["uri"]
+    assert root + expected == (folder.path / "app/models/net.py").as_uri()

@@ -1,5 +1,6 @@
 """What the formats for CI services share."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
@@ -11,6 +12,19 @@ from tslint.core.identity import identify
 from tslint.core.source import Sources
 from tslint.output.full import evidence_text
 from tslint.output.text import inert
+
+
+def github_checkout(findings: Sequence[Finding], here: Path) -> Path:
+    """GitHub wants paths from the top of the repository, wherever the job has gone since."""
+    named = os.environ.get("GITHUB_WORKSPACE")
+    spellings = (Path(named).resolve(), here / named) if named else ()
+    paths = [here / finding.span.path for finding in findings]
+    for workspace in spellings:
+        if path := next((each for each in paths if each.is_relative_to(workspace)), None):
+            # `actions/checkout` may have been given a folder. A submodule lies deeper.
+            inside = (each for each in reversed(path.parents) if each.is_relative_to(workspace))
+            return next((each for each in inside if (each / ".git").exists()), workspace)
+    return here
 
 
 def headline(finding: Finding) -> str:

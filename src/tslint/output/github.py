@@ -1,11 +1,12 @@
 """Workflow commands, which GitHub Actions shows as annotations."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import Report
-from tslint.output.annotation import story
+from tslint.output.annotation import github_checkout, story
 from tslint.output.text import inert, place
 from tslint.output.view import View
 
@@ -15,7 +16,8 @@ _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 def render(report: Report, view: View) -> str:
-    return "".join(_commands(report, view))
+    base = github_checkout(view.listed(report), view.base)
+    return "".join(_commands(report, replace(view, base=base)))
 
 
 def _commands(report: Report, view: View) -> Iterator[str]:

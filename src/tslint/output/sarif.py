@@ -10,7 +10,7 @@ from tslint.core.finding import Edit, Finding, Fix, Span
 from tslint.core.report import Report
 from tslint.core.rule import Rule
 from tslint.core.version import VERSION
-from tslint.output.annotation import fingerprints, story
+from tslint.output.annotation import fingerprints, github_checkout, story
 from tslint.output.json import dumps
 from tslint.output.text import inert
 from tslint.output.view import View
@@ -24,7 +24,8 @@ _Json = dict[str, object]
 def render(report: Report, view: View) -> str:
     findings = view.listed(report)
     codes = sorted({finding.code for finding in findings})
-    marks = fingerprints(findings, view.base)
+    base = github_checkout(findings, view.base)
+    marks = fingerprints(findings, base)
     run = {
         "tool": {
             "driver": {
@@ -34,10 +35,10 @@ def render(report: Report, view: View) -> str:
             }
         },
         "columnKind": "unicodeCodePoints",
-        "originalUriBaseIds": {"%SRCROOT%": {"uri": view.base.as_uri().rstrip("/") + "/"}},
+        "originalUriBaseIds": {"%SRCROOT%": {"uri": base.as_uri().rstrip("/") + "/"}},
         "invocations": [_invocation(report)],
         "results": [
-            _result(finding, codes.index(finding.code), mark, view.base)
+            _result(finding, codes.index(finding.code), mark, base)
             for finding, mark in zip(findings, marks, strict=True)
         ],
     }
