@@ -157,8 +157,31 @@ def test_the_installed_version_counts_unless_another_is_pinned(folder, tmp_path,
     ],
 )
 def test_negative_padding(layer, result, text, folder):
+    folder.write("requirements.txt", "torch-tensorrt==1.4.0")
     source = write(folder, text, layer, result)
     assert reported(folder) == marked(source)
+
+
+@pytest.mark.parametrize(
+    ("calls", "pin", "flags", "flagged"),
+    [
+        ("compile(Net())", "", "", False),
+        ("compile(Net(), ir='default')", "2.5.0", "", False),
+        ("compile(Net())", "1.4.0", "", True),
+        ("compile(Net())", "", "--torch-version 1.13", True),
+        ("compile(Net(), 'ts')", "", "", True),
+        ("compile(Net(), 'dynamo')", "1.4.0", "", False),
+        ("compile(Net(), ir=os.environ['IR'])", "1.4.0", "", False),
+        ("compile(torch.jit.trace(Net(), x))", "2.5.0", "", True),
+        ("compile(torch.jit.freeze(torch.jit.script(Net())))", "", "", True),
+        ("compile(torch.export.export(Net(), (x,)))", "", "", False),
+        ("compile(Net()); trt.compile(Net(), ir='torchscript')", "", "", True),
+    ],
+)
+def test_negative_padding_needs_the_torchscript_frontend(calls, pin, flags, flagged, folder):
+    folder.write("requirements.txt", pin and f"torch-tensorrt=={pin}")
+    write(folder, f"import torch_tensorrt as trt\ntrt.{calls}", result="F.pad(x, (0, -1))")
+    assert reported(folder, *flags.split()) == ({(12, "TSL912")} if flagged else set())
 
 
 @pytest.mark.parametrize(

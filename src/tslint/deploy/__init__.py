@@ -7,13 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tslint.catalogue.deploy import TENSORRT_LOAD_WITHOUT_IMPORT, TENSORRT_UNLOADABLE_SAVE
+from tslint.catalogue.deploy import (
+    TENSORRT_LOAD_WITHOUT_IMPORT,
+    TENSORRT_NEGATIVE_PADDING,
+    TENSORRT_UNLOADABLE_SAVE,
+)
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 
 __all__ = ["is_runnable", "lint_files"]
 
-_UNSETTLED = (TENSORRT_UNLOADABLE_SAVE.code, TENSORRT_LOAD_WITHOUT_IMPORT.code)
+_UNSETTLED = (
+    TENSORRT_UNLOADABLE_SAVE.code,
+    TENSORRT_LOAD_WITHOUT_IMPORT.code,
+    TENSORRT_NEGATIVE_PADDING.code,
+)
 
 
 def lint_files(
@@ -28,7 +36,7 @@ def lint_files(
     if any(finding.code in _UNSETTLED for finding in report.findings):
         from tslint.deploy.tensorrt import settle
 
-        report = replace(report, findings=settle(report.findings, python_files, settings.root))
+        report = replace(report, findings=settle(report.findings, python_files, settings))
     if cpp_files:
         from tslint.deploy.cpp import lint_cpp
 

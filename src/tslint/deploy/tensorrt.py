@@ -11,9 +11,14 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
-from tslint.catalogue.deploy import TENSORRT_LOAD_WITHOUT_IMPORT, TENSORRT_UNLOADABLE_SAVE
+from tslint.catalogue.deploy import (
+    TENSORRT_LOAD_WITHOUT_IMPORT,
+    TENSORRT_NEGATIVE_PADDING,
+    TENSORRT_UNLOADABLE_SAVE,
+)
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, Related
+from tslint.core.settings import Settings
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.reader import read_archive
 
@@ -43,8 +48,9 @@ class _Version:
 
 
 def settle(
-    findings: Sequence[Finding], python_files: Sequence[Path], root: Path
+    findings: Sequence[Finding], python_files: Sequence[Path], settings: Settings
 ) -> tuple[Finding, ...]:
+    root = settings.root
     saves = [finding for finding in findings if finding.code == TENSORRT_UNLOADABLE_SAVE.code]
 
     def settled(finding: Finding) -> Finding | None:
@@ -52,6 +58,8 @@ def settle(
             return _save(finding, root)
         if finding.code == TENSORRT_LOAD_WITHOUT_IMPORT.code:
             return _load(finding, saves, python_files, root)
+        if finding.code == TENSORRT_NEGATIVE_PADDING.code and finding.subject == "default":
+            return finding if _defaults_to_torchscript(finding, settings) else None
         return finding
 
     return tuple(filter(None, map(settled, findings)))
@@ -63,6 +71,13 @@ def _save(finding: Finding, root: Path) -> Finding | None:
         return None
     cause = f"with Torch-TensorRT 1.3.0, which {version.source}"
     return replace(finding, message=f"{cause}, {finding.message}")
+
+
+def _defaults_to_torchscript(finding: Finding, settings: Settings) -> bool:
+    """From version 2, which needs torch 2.1, a plain module goes through Dynamo."""
+    if version := _version_for(finding.span.path, settings.root):
+        return version.number.startswith(("0.", "1."))
+    return settings.torch_version is not None and settings.torch_version < (2, 1)
 
 
 def _version_for(script: Path, root: Path) -> _Version | None:

@@ -66,6 +66,7 @@ def _precedence(finding: Finding) -> tuple[object, ...]:
         finding.span,
         capture == "script",
         CAPTURES.index(capture),
+        finding.subject is not None,  # It may yet be dropped for its subject, and the rest with it.
         len(story),
         story,
         finding.message,

@@ -39,6 +39,8 @@ class TensorRtInput(Event):
     compiled_at: Place
     call: Call | None
     layer: Foreign | None
+    by_default: bool
+    """Whether TorchScript is only the default for a plain module, as it was before version 2."""
 
 
 def original_model(value: Value | None) -> Value | None:
@@ -62,7 +64,7 @@ def export(frame: Frame, call: Call) -> Value:
         if isinstance(model, Instance):
             return dataclasses.replace(model, scripted=True)
     if call.name in TENSORRT_COMPILERS:
-        _compile_with_tensorrt(frame, call, original_model(model))
+        _compile_with_tensorrt(frame, call, model)
     elif frame.activation.phase == "script":
         _run_exported(frame, call, model)
     # The mode counts as it is now, whatever the script does later.
@@ -84,8 +86,20 @@ def _run_exported(frame: Frame, call: Call, model: Value | None) -> None:
         calls.run_entry_point(frame.run, model.callee, model.args, exported=True)
 
 
-def _compile_with_tensorrt(frame: Frame, call: Call, model: Value | None) -> None:
-    frontend = string(call.keywords.get("ir")) or "default"
+def _tensorrt_frontend(call: Call, given: Value | None) -> str | None:
+    """The `ir` in force, where the source shows it. It stays `default` for a plain module."""
+    if call.name == "torch_tensorrt.ts.compile":
+        return "ts"
+    named = call.argument(1, "ir")
+    frontend = "default" if named is None else string(named)
+    if frontend == "default" and isinstance(given, Foreign) and original_model(given) is not given:
+        return "ts" if given.name.startswith("torch.jit.") else None
+    return "ts" if frontend == "default" and getattr(given, "scripted", False) else frontend
+
+
+def _compile_with_tensorrt(frame: Frame, call: Call, given: Value | None) -> None:
+    frontend, model = _tensorrt_frontend(call, given), original_model(given)
+    by_default = frontend == "default"
     if frame.activation.phase != "script" or frontend not in ("default", "ts", "torchscript"):
         return
     events, start = frame.run.events, len(frame.run.events)
@@ -94,11 +108,11 @@ def _compile_with_tensorrt(frame: Frame, call: Call, model: Value | None) -> Non
     reached = _called_from(set(entered), events)
     for event in list(events):
         if isinstance(event, Call) and event.place.activation in reached:
-            frame.record(TensorRtInput(event.place, call.place, event, event.layer))
+            frame.record(TensorRtInput(event.place, call.place, event, event.layer, by_default))
     if isinstance(model, Foreign):
         for layer in layers.objects_within(model):
             if isinstance(layer, Foreign):
-                frame.record(TensorRtInput(call.place, call.place, None, layer))
+                frame.record(TensorRtInput(call.place, call.place, None, layer, by_default))
 
 
 def _called_from(reached: set[Activation], events: list[Event]) -> set[Activation]:

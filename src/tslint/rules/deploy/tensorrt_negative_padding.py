@@ -10,11 +10,20 @@ from tslint.rules.check import JIT, Problem, check
 
 @check(TensorRtInput, phases=("script", "forward"))
 def tensorrt_negative_padding(step: TensorRtInput, settings: Settings) -> Problem | None:
+    """Where the frontend is the default one, `tslint.deploy.tensorrt` settles it by the version."""
     if not any((integer(width) or 0) < 0 for width in leaves(_padding(step))):
         return None
     message = "Torch-TensorRT rejects negative padding from 1.4.0 on, and skips it before that"
     notes = ((step.compiled_at, "compiled here"),)
-    return Problem(TENSORRT_NEGATIVE_PADDING, step.place, message, JIT, notes)
+    return Problem(
+        TENSORRT_NEGATIVE_PADDING,
+        step.place,
+        message,
+        JIT,
+        notes,
+        fallback=step.by_default,
+        subject="default" if step.by_default else None,
+    )
 
 
 def _padding(step: TensorRtInput) -> Value | None:
