@@ -89,6 +89,8 @@ class FileInterpreter:
         if not any(hint in text for hint in _EXPORT_HINTS):
             return
         aliases = re.findall(r"\b(?:trace|trace_module|script|export) as (\w+)", text)
+        if "torch_tensorrt" in text:
+            aliases += ["compile", *re.findall(r"\bcompile as (\w+)", text)]
         exports = re.compile("|".join([_EXPORTS.pattern, *(rf"\b{name}\(" for name in aliases)]))
         if not exports.search(text):
             return
