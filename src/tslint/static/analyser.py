@@ -20,7 +20,7 @@ from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
 from tslint.static.cache import digest_of
 from tslint.static.reporting import candidate_for, module_class
-from tslint.static.result import Candidate, FileResult, Use
+from tslint.static.result import Candidate, FileResult, Unfollowed, Use
 
 
 class Analyser:
@@ -57,6 +57,10 @@ class Analyser:
         result.modules = [module_class(cls) for cls in interpreter.classes]
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
+        result.unfollowed += [
+            Unfollowed(limit, str(call.span.path), call.span.line, str(callee_file))
+            for (limit, _), (call, callee_file) in run.not_followed.items()
+        ]
         diagnostics = Diagnostics(run)
         rewriter = Rewriter(run, self._settings)
         seen = set()

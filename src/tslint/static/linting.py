@@ -2,10 +2,11 @@
 
 import gc
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from tslint.analysis.limits import DEEPEST_CALL, MOST_VARIANTS, Limit
 from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
@@ -14,6 +15,12 @@ from tslint.static.cache import Cache
 from tslint.static.importers import importers_of, other_project_files
 from tslint.static.merging import merge
 from tslint.static.result import FileResult
+
+_BEYOND: dict[Limit, str] = {
+    "depth": f"calls more than {DEEPEST_CALL} deep",
+    "variants": f"calls to a function already followed in {MOST_VARIANTS} other ways",
+}
+_MOST_PLACES = 3
 
 
 def lint_files(files: Sequence[Path], settings: Settings) -> Report:
@@ -37,9 +44,24 @@ def lint_files(files: Sequence[Path], settings: Settings) -> Report:
                 for path, line in sorted(skipped)
                 if path in given
             ),
+            *_unfollowed_calls(results.values(), given),
             *_undefined_entry_points([*given, *others], settings),
         ),
     )
+
+
+def _unfollowed_calls(results: Iterable[FileResult], given: Collection[Path]) -> Iterator[str]:
+    calls = [
+        call
+        for result in results
+        for call in result.unfollowed
+        if Path(call.file) in given or Path(call.callee_file) in given
+    ]
+    for limit, what in _BEYOND.items():
+        if places := sorted({(call.file, call.line) for call in calls if call.limit == limit}):
+            shown = [f"{display_path(Path(file))}:{line}" for file, line in places[:_MOST_PLACES]]
+            rest = f" and {len(places) - len(shown)} more" if places[_MOST_PLACES:] else ""
+            yield f"not checked: {what}, at {', '.join(shown)}{rest}"
 
 
 def _undefined_entry_points(paths: list[Path], settings: Settings) -> list[str]:

@@ -1,7 +1,9 @@
 """What the analysis of one file yields. Its findings may lie in any file that it calls into."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from tslint.analysis.limits import Limit
 from tslint.core.finding import Finding, ModuleClass
 
 
@@ -25,6 +27,15 @@ class Use:
     always_scripted: bool
 
 
+class Unfollowed(NamedTuple):
+    """A call at which the analysis reached one of its limits."""
+
+    limit: Limit
+    file: str
+    line: int
+    callee_file: str
+
+
 @dataclass
 class FileResult:
     candidates: list[Candidate] = field(default_factory=list)
@@ -32,6 +43,7 @@ class FileResult:
     uses: list[Use] = field(default_factory=list)
     skipped: list[tuple[str, int]] = field(default_factory=list)
     """The files and lines of functions that could not be analysed."""
+    unfollowed: list[Unfollowed] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     read: dict[str, str] = field(default_factory=dict)
     """A digest of each file that the result depends on."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Edit, Finding, Fix, ModuleClass, Related, Span
-from tslint.static.result import Candidate, FileResult, Use
+from tslint.static.result import Candidate, FileResult, Unfollowed, Use
 
 _path = cache(Path)
 
@@ -18,6 +18,7 @@ def to_json(result: FileResult) -> dict[str, Any]:
         "modules": [_row(module) for module in result.modules],
         "uses": [[_row(use.model), use.always_scripted] for use in result.uses],
         "skipped": result.skipped,
+        "unfollowed": result.unfollowed,
         "read": result.read,
         "missing": result.missing,
     }
@@ -29,6 +30,7 @@ def from_json(stored: dict[str, Any]) -> FileResult:
         modules=list(_classes(stored["modules"])),
         uses=[Use(_classes([model])[0], scripted) for model, scripted in stored["uses"]],
         skipped=[(file, line) for file, line in stored["skipped"]],
+        unfollowed=[Unfollowed(*row) for row in stored["unfollowed"]],
         read=stored["read"],
         missing=stored["missing"],
     )

@@ -18,6 +18,7 @@ from tslint.analysis.flow.signatures import signature
 from tslint.analysis.flow.state import Arguments, Frame, Run
 from tslint.analysis.joining import join_all
 from tslint.analysis.library import dispatch, layers
+from tslint.analysis.limits import DEEPEST_CALL, MOST_VARIANTS, Limit
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.values import (
     NONE,
@@ -44,8 +45,6 @@ from tslint.core.targets import Capture
 ALWAYS_SCRIPTED = frozenset(("torch.jit.script", "torch.jit.script_method"))
 SCRIPTED_IF_TRACED = frozenset(("torch.jit.script_if_tracing", "torch.jit._script_if_tracing"))
 _NEVER_COMPILED = frozenset(("torch.jit.unused", "torch.jit.ignore"))
-_DEEPEST_CALL = 40
-_MOST_ACTIVATIONS = 24
 
 Definition = tuple[Fragment, cst.FunctionDef | cst.Lambda]
 
@@ -172,9 +171,14 @@ def _call_function(
             _record_entry(frame, place, activation, given)
         return result
     counter = (identity, phase)
-    spent = run.activations[counter] >= _MOST_ACTIVATIONS and not _is_base_init(function, caller)
-    found = None if spent or identity in run.stack else definition(run, function)
-    if found is None or len(run.stack) >= _DEEPEST_CALL:
+    spent = run.activations[counter] >= MOST_VARIANTS and not _is_base_init(function, caller)
+    too_deep, recursive = len(run.stack) >= DEEPEST_CALL, identity in run.stack
+    # A model that is built once too often is still analysed alone.
+    if not recursive and (too_deep or (spent and phase == "forward")):
+        limit: Limit = "depth" if too_deep else "variants"
+        run.not_followed.setdefault((limit, identity), (place, function.module.path))
+    found = None if spent or too_deep or recursive else definition(run, function)
+    if found is None:
         return _give_up(frame, node, given, phase)
     run.activations[counter] += 1
     owner = _model_class(given) or caller.owner

@@ -12,6 +12,7 @@ import libcst as cst
 
 from tslint.analysis.events import Activation, AttributeWrite, Call, Event, Place
 from tslint.analysis.flow.caches import Attribute, CacheGuard
+from tslint.analysis.limits import Limit
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
@@ -36,6 +37,8 @@ class Run:
     files_read: set[Path] = field(default_factory=set)
     files_missed: set[str] = field(default_factory=set)
     not_analysed: set[tuple[Path, int]] = field(default_factory=set)
+    not_followed: dict[tuple[Limit, Hashable], tuple[Place, Path]] = field(default_factory=dict)
+    """For each function that a limit kept out: its first such call, and its own file."""
     exported: list[Instance] = field(default_factory=list)
     """The models that a script handed to an exporter."""
     submodules: dict[Class, bool] = field(default_factory=dict)
