@@ -5,8 +5,10 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from tslint.analysis.source.fragment import without_validation
 from tslint.core.settings import Settings
@@ -33,11 +35,32 @@ def analyse_files(paths: Sequence[Path], settings: Settings) -> list[FileResult]
     from concurrent.futures import ProcessPoolExecutor
 
     tasks = [paths[at : at + _FILES_PER_TASK] for at in range(0, len(paths), _FILES_PER_TASK)]
-    pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(settings,))
+    with ExitStack() as cleanup:
+        with _users_code_hidden():
+            pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(settings,))
+            cleanup.callback(pool.shutdown, cancel_futures=True)
+            batches = pool.map(_work, tasks)  # This starts the workers.
+        return [result for results in batches for result in results]
+
+
+@contextmanager
+def _users_code_hidden() -> Iterator[None]:
+    """Keeps a worker that is not forked, as on Windows and macOS, from running the user's code.
+
+    It would run the script that called the API again, and take a file such as `signal.py` in the
+    working directory for the standard library's. Python 3.10 has no switch for the second.
+    """
+    main, safe_path = sys.modules["__main__"], os.environ.get("PYTHONSAFEPATH")
+    sys.modules["__main__"] = ModuleType("__main__")
+    os.environ["PYTHONSAFEPATH"] = "1"
     try:
-        return [result for results in pool.map(_work, tasks) for result in results]
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        sys.modules["__main__"] = main
+        if safe_path is None:
+            del os.environ["PYTHONSAFEPATH"]
+        else:
+            os.environ["PYTHONSAFEPATH"] = safe_path
 
 
 def _worker_count(files: int, jobs: int | None) -> int:
