@@ -1,11 +1,17 @@
 """The static pass under the limits of Windows and macOS, which stand-ins impose where needed."""
 
+import errno
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
 
 import pytest
+
+from tslint.cli.arguments import parse_arguments
+from tslint.cli.streams import Sink
+from tslint.static.workers import _worker_count
 
 
 def test_the_stack_is_one_that_windows_allows(folder, monkeypatch):
@@ -40,3 +46,47 @@ def test_workers_without_fork_agree_and_run_none_of_the_users_code(folder, metho
     script = folder.write("check.py", UNGUARDED_SCRIPT.format(method=method))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("ran\nTrue True 40 ()\n", "")
+
+
+def test_no_more_workers_than_windows_allows(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    assert _worker_count(files=10_000, jobs=128) == 61
+
+
+def test_windows_expands_wildcards_itself(folder, monkeypatch):
+    for name in ("m[1]/a.py", "m[1]/b.py", "m[1]/c.txt"):
+        folder.write(name)
+    monkeypatch.setattr(sys, "platform", "win32")
+    paths = parse_arguments(["m[1]/*.py", "none*.py"]).paths
+    assert [path.replace(os.sep, "/") for path in paths] == ["m[1]/a.py", "m[1]/b.py", "none*.py"]
+
+
+def test_a_closed_pipe_is_quiet_on_windows(folder, monkeypatch):
+    def flush():
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    with (folder.path / "pipe").open("w") as stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        patch.setattr(stream, "flush", flush)
+        Sink(stream).write("report")
+    assert (folder.path / "pipe").read_text() == ""
+
+
+def test_annotations_are_utf8_whatever_the_code_page(folder):
+    folder.model("模型.py")
+    command = [sys.executable, "-m", "tslint", "--output-format", "github"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert (
+        "file=模型.py,".encode()
+        in subprocess.run(command, capture_output=True, env=environment).stdout
+    )
+
+
+def test_a_user_with_no_home(folder, monkeypatch):
+    monkeypatch.setattr(os.path, "expanduser", lambda path: path)
+    folder.model()
+    assert folder.found() == ["net.py:7 TSL401"]
+
+
+def test_a_report_does_not_replace_source_named_in_capitals(folder):
+    assert "would overwrite" in folder.run("--output-file", "NET.PY").err

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import NoReturn
@@ -42,12 +43,23 @@ def parse_arguments(argv: list[str]) -> Namespace:
         known = re.findall(r"--[a-z-]+", parser.format_help())
         raise UsageError(f"unknown flag `{flag}`; {suggestion(flag, known, 'see `tslint --help`')}")
     arguments.paths += argv[end + 1 :]
+    if sys.platform == "win32":
+        arguments.paths = [path for each in arguments.paths for path in _expanded(each)]
     given = arguments.write_baseline
     if given and (Path(given).is_dir() or given.endswith(PYTHON_SUFFIXES)):
         # In `--write-baseline models/`, the flag has swallowed a path to lint.
         arguments.paths, arguments.write_baseline = [given, *arguments.paths], ""
     _refuse_conflicts(arguments)
     return arguments
+
+
+def _expanded(path: str) -> list[str]:
+    """The shells of Windows leave wildcards to the program. No name there can hold one."""
+    from glob import glob
+
+    has_wildcard = "*" in path or "?" in path
+    found = glob(path.replace("[", "[[]"), recursive=True) if has_wildcard else []  # noqa: PTH207
+    return sorted(found) or [path]
 
 
 def _refuse_conflicts(arguments: Namespace) -> None:
@@ -58,7 +70,8 @@ def _refuse_conflicts(arguments: Namespace) -> None:
     if arguments.config and arguments.isolated:
         raise UsageError("give --config or --isolated, not both")
     report = arguments.output_file
-    if report and report.suffix in (*PYTHON_SUFFIXES, *CPP_SUFFIXES, *ARCHIVE_SUFFIXES, ".toml"):
+    inputs = (*PYTHON_SUFFIXES, *CPP_SUFFIXES, *ARCHIVE_SUFFIXES, ".toml")
+    if report and report.suffix.lower() in inputs:
         raise UsageError(f"--output-file would overwrite {report}; give the report its own name")
 
 

@@ -68,7 +68,9 @@ def _show(report: Report, arguments: Namespace, sink: Sink, view: View) -> None:
     if name in _FOR_PEOPLE:
         sink.write_lines(module.lines(report, view))
     else:
-        sink.write((module.render_json if arguments.statistics else module.render)(report, view))
+        text = (module.render_json if arguments.statistics else module.render)(report, view)
+        # Programs read these as UTF-8, whatever code page Windows gives a pipe.
+        sink.write(text.encode("utf-8", "backslashreplace"))
     if arguments.output_file or name not in (*_FOR_PEOPLE, "json"):
         Sink(sys.stderr).write_lines(summary_lines(report, replace(view, width=None)))
     for error in report.errors:

@@ -1,5 +1,6 @@
 """Where output goes: a terminal, a pipe or a file."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable
@@ -39,7 +40,7 @@ class Sink:
         if self._stream is None or os.environ.get("NO_COLOR"):
             return False
         forced = os.environ.get("FORCE_COLOR", "") not in ("", "0")
-        return forced or (self.is_terminal and os.environ.get("TERM") != "dumb")
+        return forced or (self.is_terminal and _terminal_has_colour())
 
     def write_lines(self, lines: Iterable[Line]) -> None:
         if not self.has_colour:
@@ -92,7 +93,8 @@ class Sink:
         except OSError as error:
             # Python flushes again as it exits, and would complain then.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-            if not isinstance(error, BrokenPipeError):
+            is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
+            if not isinstance(error, BrokenPipeError) and not is_closed_on_windows:
                 raise UsageError(f"cannot write the report: {error.strerror}") from None
 
     def _write_rich(self, renderable: object) -> None:
@@ -106,6 +108,15 @@ class Sink:
 
         width = min(self.width or 100, 100)
         return Console(file=self._stream, force_terminal=True, color_system="standard", width=width)
+
+
+def _terminal_has_colour() -> bool:
+    if sys.platform == "win32":
+        from rich.console import detect_legacy_windows
+
+        if detect_legacy_windows():  # Such a console would print the escape codes.
+            return False
+    return os.environ.get("TERM") != "dumb"
 
 
 def say_error(message: str) -> None:

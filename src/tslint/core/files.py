@@ -1,6 +1,8 @@
 """Finding the files to lint."""
 
 import os
+import stat
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +75,7 @@ def walk(
         if settings.respect_gitignore and ".gitignore" in entries:
             rules = rules.reading(folder)
         for name, entry in sorted(entries.items()):
-            is_folder = entry.is_dir(follow_symlinks=False)
+            is_folder = entry.is_dir(follow_symlinks=False) and not _is_junction(entry)
             wanted = name not in DEFAULT_EXCLUDES if is_folder else name.endswith(suffixes)
             if not wanted or globs.matches(settings.exclude, entry.path):
                 continue
@@ -88,7 +90,16 @@ def walk(
                 yield Found(path, Path(os.path.realpath(path)), settings)
 
 
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """The usual link to a folder on Windows, which Python does not count as a symbolic link."""
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return False
+
+
 def display_path(path: Path, base: Path | None = None) -> str:
     """Relative to `base` (the working directory) when it lies under it, with forward slashes."""
     prefix = str(base or Path.cwd()).rstrip(os.sep) + os.sep
-    return str(path).removeprefix(prefix).replace(os.sep, "/")
+    text = str(path)
+    is_under = os.path.normcase(text[: len(prefix)]) == os.path.normcase(prefix)
+    return text[len(prefix) if is_under else 0 :].replace(os.sep, "/")

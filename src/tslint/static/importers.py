@@ -4,6 +4,7 @@ A helper is judged by how it is called. So that one file linted alone yields wha
 run over the project, the models that use it are analysed too. This errs on the side of too many.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -67,12 +68,13 @@ def other_project_files(files: Collection[Path], settings: Settings) -> list[Pat
 
 def _project_root(folder: Path, settings: Settings) -> Path:
     chain = [folder, *folder.parents]
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
     for below, above in pairwise(chain):
         if above.name in ("site-packages", "dist-packages"):
             return below
-    if folder.is_relative_to(settings.root) and settings.root not in (Path.home(), chain[-1]):
+    if folder.is_relative_to(settings.root) and settings.root not in (home, chain[-1]):
         marked = [path for path in chain if any((path / m).exists() for m in _PROJECT_MARKERS)]
-        inside = [path for path in marked if path != Path.home()][:1]
+        inside = [path for path in marked if path != home][:1]
         return min([settings.root, *inside], key=lambda path: len(path.parts))
     while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
         folder = folder.parent

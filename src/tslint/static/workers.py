@@ -23,6 +23,7 @@ _RECURSION_LIMIT = 30_000
 _FILES_PER_WORKER = 200
 _FILES_PER_ASKED_WORKER = 16
 _FILES_PER_TASK = 32
+_MOST_WORKERS = 61  # On Windows, `ProcessPoolExecutor` refuses more.
 _OBJECTS_PER_COLLECTION = 6_000_000
 
 _worker_analyser: Analyser | None = None
@@ -67,7 +68,7 @@ def _worker_count(files: int, jobs: int | None) -> int:
     if "torch" in sys.modules:
         return 1  # Its threads make a fork unsafe.
     if jobs is not None:
-        return min(jobs, files // _FILES_PER_ASKED_WORKER)
+        return min(jobs, files // _FILES_PER_ASKED_WORKER, _MOST_WORKERS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, files // _FILES_PER_WORKER, 8)
 
@@ -104,7 +105,8 @@ def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult
         thread = threading.Thread(target=context.run, args=(_with_room, work), daemon=True)
         with without_validation():
             thread.start()
-            thread.join()
+            while thread.is_alive():
+                thread.join(0.2)  # On Windows, Ctrl-C does not end a wait.
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
