@@ -90,3 +90,16 @@ def test_a_user_with_no_home(folder, monkeypatch):
 
 def test_a_report_does_not_replace_source_named_in_capitals(folder):
     assert "would overwrite" in folder.run("--output-file", "NET.PY").err
+
+
+def test_imports_mind_case_where_the_file_system_does_not(folder, monkeypatch):
+    def exists(path, real=os.path.exists):
+        return real(str(path).replace("Helpers", "helpers"))
+
+    folder.write("models/helpers.py", "def move(x):\n    return x\n")
+    folder.write("Helpers.py", "def move(x):\n    return x.cuda()\n")
+    folder.write("models/net.py", folder.source("return move(x)") + "from Helpers import move")
+    monkeypatch.setattr(
+        os.path, "exists", lambda path, real=os.path.exists: real(path) or exists(path)
+    )
+    assert folder.found() == ["Helpers.py:2 TSL401"]

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from tslint.analysis.source.imports import is_importable
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
 from tslint.core.version import VERSION
@@ -112,7 +113,7 @@ class Cache:
 
     def _appeared(self, path: str) -> bool:
         if path not in self._exists:
-            self._exists[path] = os.path.exists(path)  # noqa: PTH110 - keeps a final slash
+            self._exists[path] = is_importable(path)
         return self._exists[path]
 
 

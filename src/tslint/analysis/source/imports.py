@@ -19,6 +19,20 @@ def _folder_of(importer: Path) -> str:
     return str(importer if importer.suffix == "" else importer.parent)
 
 
+def is_importable(path: str) -> bool:
+    """Whether a module's file or folder exists, in the same case.
+
+    Python minds case even where the file system does not, as on Windows and macOS.
+    """
+    if not os.path.exists(path):  # noqa: PTH110 - keeps a final slash
+        return False
+    named = Path(path.removesuffix(f"{os.sep}__init__.py"))
+    try:
+        return not named.name or named.name in os.listdir(named.parent)  # noqa: PTH208
+    except OSError:
+        return True
+
+
 class ImportFinder:
     """Looks where Python would, and in each folder above the importer, as scripts expect."""
 
@@ -69,7 +83,7 @@ class ImportFinder:
 
     def _check(self, path: str, missed: list[str]) -> bool:
         if path not in self._exists:
-            self._exists[path] = os.path.exists(path)  # noqa: PTH110 - keeps a final slash
+            self._exists[path] = is_importable(path)
         if not self._exists[path]:
             missed.append(path)
         return self._exists[path]
