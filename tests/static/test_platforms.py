@@ -103,3 +103,13 @@ def test_imports_mind_case_where_the_file_system_does_not(folder, monkeypatch):
         os.path, "exists", lambda path, real=os.path.exists: real(path) or exists(path)
     )
     assert folder.found() == ["Helpers.py:2 TSL401"]
+
+
+@pytest.mark.parametrize("path", ["", "src/util.py"])
+def test_a_project_behind_a_link(folder, path):
+    """As under /tmp on macOS, or on a mapped drive."""
+    folder.write("real/tslint.toml")
+    folder.write("real/src/util.py", "def move(x):\n    return x.cuda()\n")
+    folder.write("real/models/net.py", folder.source("return move(x)") + "from util import move")
+    (folder.path / "link").symlink_to("real")
+    assert folder.found(f"link/{path}") == ["link/src/util.py:2 TSL401"]

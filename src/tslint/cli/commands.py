@@ -80,7 +80,7 @@ def _show(report: Report, arguments: Namespace, sink: Sink, view: View) -> None:
 def _diff(workspace: Workspace, arguments: Namespace, sink: Sink, view: View) -> int:
     from tslint.pipeline.fixing import preview_fixes
 
-    patch, report = preview_fixes(workspace, view.base, unsafe=arguments.unsafe_fixes)
+    patch, report = preview_fixes(workspace, view.base.resolve(), unsafe=arguments.unsafe_fixes)
     if patch or arguments.output_file:
         sink.write_patch(patch)
     sentences = list(fix_sentences(report, view, "Would apply")) or ["Nothing to fix."]

@@ -60,22 +60,23 @@ class _File:
 
 
 def other_project_files(files: Collection[Path], settings: Settings) -> list[Path]:
-    roots = {_project_root(folder, settings) for folder in {path.parent for path in files}}
+    top = settings.root.resolve()
+    roots = {_project_root(folder, top) for folder in {path.parent for path in files}}
     outermost = [root for root in roots if roots.isdisjoint(root.parents)]
     found = {path for root in outermost for path in project_files(root, settings)}
     return sorted(found.difference(files))
 
 
-def _project_root(folder: Path, settings: Settings) -> Path:
+def _project_root(folder: Path, root: Path) -> Path:
     chain = [folder, *folder.parents]
     home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
     for below, above in pairwise(chain):
         if above.name in ("site-packages", "dist-packages"):
             return below
-    if folder.is_relative_to(settings.root) and settings.root not in (home, chain[-1]):
+    if folder.is_relative_to(root) and root not in (home, chain[-1]):
         marked = [path for path in chain if any((path / m).exists() for m in _PROJECT_MARKERS)]
         inside = [path for path in marked if path != home][:1]
-        return min([settings.root, *inside], key=lambda path: len(path.parts))
+        return min([root, *inside], key=lambda path: len(path.parts))
     while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
         folder = folder.parent
     return folder

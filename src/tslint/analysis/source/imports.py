@@ -37,8 +37,9 @@ class ImportFinder:
     """Looks where Python would, and in each folder above the importer, as scripts expect."""
 
     def __init__(self, root: Path, python_path: Sequence[Path]) -> None:
-        self._root = str(root)
-        self._python_path = [str(folder) for folder in python_path]
+        # Files are known by their real paths.
+        self._root = os.path.realpath(root)
+        self._python_path = [os.path.realpath(folder) for folder in python_path]
         self._exists: dict[str, bool] = {}
         self._found: dict[tuple[str, str, int], tuple[Path | None, tuple[str, ...]]] = {}
 
