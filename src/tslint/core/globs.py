@@ -1,12 +1,14 @@
-"""Path patterns, which mean what they mean to ruff: `*` crosses folders too."""
+"""Path patterns, which mean what they mean to ruff: `fnmatch`'s, with `{a,b}` and `**/` too."""
 
+import fnmatch
 import os
 import re
 from functools import cache
+from itertools import product
 from pathlib import Path
 
-_TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?\]?[^\]]*\]|\{[^{}]*\}|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:.*/)?", "?": "."}
+# A set is matched too, because braces and stars within it are plain characters.
+_SET_OR_CHOICE = re.compile(r"(\[!?\]?[^\]]*\]|(?<!\*)\*\*/|\{[^{}]*\})")
 
 
 def anchored(pattern: str, root: Path) -> str:
@@ -36,25 +38,25 @@ def matches_within(patterns: tuple[str, ...], path: Path, root: Path) -> bool:
 @cache
 def _compiled(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
     def union(absolute: bool) -> re.Pattern[str]:
-        parts = [_translate(pattern) for pattern in patterns if ("/" in pattern) == absolute]
-        return re.compile("|".join(parts) or "(?!)", re.DOTALL)
+        plain = (
+            each
+            for pattern in patterns
+            if ("/" in pattern) == absolute
+            for each in _without_choices(pattern)
+        )
+        return re.compile("|".join(map(fnmatch.translate, plain)) or "(?!)")
 
     return union(absolute=False), union(absolute=True)
 
 
-def _translate(pattern: str) -> str:
-    return "".join(map(_translate_token, _TOKEN.findall(pattern)))
-
-
-def _translate_token(token: str) -> str:
-    from fnmatch import translate
-
-    if token in _WILDCARDS:
-        return _WILDCARDS[token]
-    if token[0] == "*":
-        return ".*"
-    if len(token) == 1:
-        return re.escape(token)
-    if token[0] == "{":
-        return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
-    return translate(token)[:-2]  # Without its end-of-text anchor.
+def _without_choices(pattern: str) -> list[str]:
+    """Every `fnmatch` pattern that it stands for."""
+    pieces = [[piece] for piece in _SET_OR_CHOICE.split(pattern)]
+    for index, [piece] in list(enumerate(pieces))[1::2]:
+        if piece == "**/":
+            pieces[index] = ["", "*/"]
+        elif piece.startswith("{"):
+            pieces[index] = [
+                each for one in piece[1:-1].split(",") for each in _without_choices(one)
+            ]
+    return ["".join(chosen) for chosen in product(*pieces)]
