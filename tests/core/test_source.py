@@ -45,6 +45,7 @@ def test_text_is_the_same_however_it_was_stored(folder, head, encoding, line_end
         ("a.py", TEXT.encode("utf-16"), "UTF-16"),
         ("a.py", b"x = 1\n# \xe9\n", "line 2 is not valid utf-8"),
         ("a.py", b"# coding: klingon\n", "unknown encoding"),
+        ("a.py", codecs.BOM_UTF8 + b"# coding: latin-1\n", "Python refuses"),
         ("a.py", b"# coding: hex\n", "unknown encoding"),
         ("a.py", b"# coding: unicode_escape\n'\\ud800'", "not valid"),
         ("a.ipynb", b'{"cells": [', "not a valid notebook"),

@@ -1,6 +1,6 @@
 """From settings files and flags to the settings that apply in a folder."""
 
-import codecs
+import json
 import os
 import re
 from dataclasses import replace
@@ -155,13 +155,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _decode(data: bytes) -> str:
     """TOML must be UTF-8, but Notepad and PowerShell do not know that."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeError:
         return data.decode("cp1252")

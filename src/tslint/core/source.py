@@ -1,8 +1,9 @@
 """A Python file, notebook or C++ file, read as text."""
 
 import codecs
-import re
+import io
 import stat
+import tokenize
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,9 +22,6 @@ MAX_SOURCE_BYTES = 5 * 2**20
 MAX_NOTEBOOK_BYTES = 200 * 2**20
 """With its outputs. The code in it is held to the limit for source."""
 
-_COOKIE = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
 _overlay: ContextVar[Mapping[Path, bytes] | None] = ContextVar("overlay", default=None)
 
 
@@ -149,14 +147,14 @@ def _decode_python(data: bytes) -> tuple[str, str]:
 
 
 def _declared_encoding(data: bytes) -> str:
-    # Not `tokenize.detect_encoding`: it refuses a Latin-1 first line that Python itself accepts.
-    if data.startswith(codecs.BOM_UTF8):
-        return "utf-8-sig"
-    cookie = _COOKIE.match(data)
-    name = cookie[1].decode().lower().replace("_", "-") if cookie else "utf-8"
-    # Python drops whatever Emacs appends to these, as in `utf-8-unix`.
-    known = (base for base in ("utf-8", "latin-1", "iso-8859-1") if name.startswith(f"{base}-"))
-    return next(known, name)
+    # Python accepts a Latin-1 comment above the coding line, and a lone `\r` as a line's end.
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace")
+    try:
+        return tokenize.detect_encoding(lambda: lines.readline().encode())[0]
+    except SyntaxError as error:
+        raise UnreadableSourceError(
+            f"Python refuses the file's `# coding:` line ({error}); correct or remove it"
+        ) from None
 
 
 def _notebook(path: Path, data: bytes) -> Source:
