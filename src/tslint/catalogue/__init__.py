@@ -6,6 +6,7 @@ from tslint.catalogue import (
     deploy,
     device,
     export,
+    export_call,
     script,
     shape,
     source,
@@ -16,6 +17,18 @@ from tslint.core.rule import Rule
 
 RULES: dict[str, Rule] = {
     rule.code: rule
-    for family in (source, shape, branch, data, device, state, trace, script, export, deploy)
+    for family in (
+        source,
+        shape,
+        branch,
+        data,
+        device,
+        state,
+        trace,
+        script,
+        export,
+        export_call,
+        deploy,
+    )
     for rule in family.RULES
 }
