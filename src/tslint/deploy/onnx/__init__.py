@@ -1,0 +1,1 @@
+"""Reads, audits and runs an ONNX file with no torch. Its modules need the optional `onnx`."""
