@@ -2,12 +2,17 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 ZOO := $(CURDIR)/.venv-zoo/bin
+QUICK := tests/exporters/test_conformance.py tests/static tests/core tests/cli tests/output
 
-.PHONY: demo test lint format scores oracle zoo benchmarks clean
+.PHONY: demo quick test lint format scores oracle zoo benchmarks clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
 	"$(BIN)/tslint" --exit-zero --dynamic --device cuda examples
+
+# The static pass, the command and the output, and one model through each exporter.
+quick: .venv/.ready
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --quiet --numprocesses 2 --dist loadfile $(QUICK) $(ARGS)
 
 test: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)

@@ -72,6 +72,16 @@ class Folder:
 @pytest.fixture
 def folder(tmp_path, monkeypatch, capsys):
     path = tmp_path.resolve() / "project"
-    path.mkdir()
+    path.mkdir(exist_ok=True)
     monkeypatch.chdir(path)
     return Folder(path, capsys)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    from lab import Lab  # It imports torch, which the static tests do without.
+
+    path = tmp_path.resolve() / "project"
+    path.mkdir(exist_ok=True)
+    monkeypatch.chdir(path)
+    return Lab(path, monkeypatch)

@@ -1,36 +1,28 @@
 """From its first input alone, each labelled case is blamed at its labels and nowhere else."""
 
-import importlib.util
 import re
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 
 from tslint.catalogue import RULES
-from tslint.core.settings import Settings
-from tslint.dynamic.examine import examine
-from tslint.dynamic.subject import Example, Subject
+from tslint.dynamic.subject import Example
 from tslint.locate import span_at, statement_key
 
 CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_case(path, tmp_path, monkeypatch):
+def test_case(path, lab):
     lone_size = path.stem in ("shape_roll_by_half", "shape_scalar_pool_kernel")
     if lone_size and torch.__version__ < "2.10":
         pytest.skip("torch 2.9 misreads a lone traced size where an operator takes a list")
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    case = importlib.util.module_from_spec(spec)
-    monkeypatch.setitem(sys.modules, path.stem, case)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    spec.loader.exec_module(case)
+    case = lab.load(path)
     torch.manual_seed(0)
-    subject = Subject(path.stem, case.build, (Example(case.inputs()[0]),))
+    example = Example(case.inputs()[0])
 
-    (outcome,) = examine(subject, Settings(tmp_path, device="cuda")).outcomes
+    outcome = lab.outcome(example, build=case.build, settings={"device": "cuda"})
 
     labels = {
         (statement_key(span_at(path, number)), kind == "device")

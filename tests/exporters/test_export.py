@@ -76,32 +76,32 @@ CASES = {
 
 
 @pytest.mark.parametrize("source", CASES.values(), ids=CASES)
-def test_the_rule_fits_the_mechanism_and_the_line(check, source, capfd):
-    checked = check(source, "export")
+def test_the_rule_fits_the_mechanism_and_the_line(lab, source, capfd):
+    checked = lab.check(source, "export")
     checked.as_marked()
     assert capfd.readouterr() == ("", "")
 
 
-def test_the_message_gives_the_condition_in_the_users_terms(check):
-    assert "`x.shape[0] == 2`" in check(CASES["len"], "export").finding.message
-    named = check(CASES["branch"], "export", subject=LENGTH)
+def test_the_message_gives_the_condition_in_the_users_terms(lab):
+    assert "`x.shape[0] == 2`" in lab.check(CASES["len"], "export").finding.message
+    named = lab.check(CASES["branch"], "export", subject=LENGTH)
     assert "`length <= 10`" in named.finding.message
 
 
-def test_a_guard_suggests_the_input_that_breaks_it(check):
+def test_a_guard_suggests_the_input_that_breaks_it(lab):
     source = "return x * 2 if x.shape[2] == 777 else x  # TSL201"
-    checked = check(source, "export", shapes=[(2, 4, 8)], subject=LENGTH, probes=None)
+    checked = lab.check(source, "export", shapes=[(2, 4, 8)], subject=LENGTH, probes=None)
     assert checked.as_marked().finding.evidence[0].failed_with == ("float32[2,4,777]",)
 
 
-def test_a_guard_beyond_the_declared_bounds_is_no_fault(check):
+def test_a_guard_beyond_the_declared_bounds_is_no_fault(lab):
     subject = {**LENGTH, "bounds": {"length": DimBounds(max=500)}}
     source = "return x * 2 if x.shape[2] == 777 else x"
-    check(source, "export", shapes=[(2, 4, 8)], subject=subject, probes=None).as_marked()
+    lab.check(source, "export", shapes=[(2, 4, 8)], subject=subject, probes=None).as_marked()
 
 
-def test_a_batch_of_one_is_enlarged(check):
-    checked = check("return x * 2", "export", shapes=[(1, 4, 8), (3, 4, 8)]).as_marked()
+def test_a_batch_of_one_is_enlarged(lab):
+    checked = lab.check("return x * 2", "export", shapes=[(1, 4, 8), (3, 4, 8)]).as_marked()
     assert ("float32[1,4,8]",) in checked.model.inputs
     assert "exported with float32[2,4,8]" in checked.model.remarks[0]
 
@@ -119,28 +119,28 @@ SHRINKING = """
 
 
 @pytest.mark.parametrize("side", [4, 16])
-def test_a_size_of_one_deep_inside_is_a_note_with_the_range(check, side):
+def test_a_size_of_one_deep_inside_is_a_note_with_the_range(lab, side):
     shapes = [(2, 3, side, side), (2, 3, 12, 20), (2, 3, 5, 4)]
-    checked = check(SHRINKING, "export", shapes=shapes).as_marked()
+    checked = lab.check(SHRINKING, "export", shapes=shapes).as_marked()
     assert "x.shape[2] >= 8 and x.shape[3] >= 8" in checked.finding.message
     assert checked.finding.severity == "note"
     assert ("float32[2,3,12,20]",) in checked.model.inputs
     assert ("float32[2,3,5,4]",) not in checked.model.inputs
 
 
-def test_a_guard_on_parity_is_not_taken_for_a_size_of_one(check):
+def test_a_guard_on_parity_is_not_taken_for_a_size_of_one(lab):
     source = "return x * 2 if x.shape[2] % 2 == 1 else x  # TSL201"
-    check(source, "export", shapes=[(2, 4, 8), (2, 4, 9)]).as_marked()
+    lab.check(source, "export", shapes=[(2, 4, 8), (2, 4, 9)]).as_marked()
 
 
-def test_a_branch_on_a_size_of_one_is_silently_wrong(check):
+def test_a_branch_on_a_size_of_one_is_silently_wrong(lab):
     source = "return x * 2 if x.shape[2] > 1 else x  # TSL201"
-    check(source, "export", shapes=[(2, 4, 8), (2, 4, 1)]).as_marked()
+    lab.check(source, "export", shapes=[(2, 4, 8), (2, 4, 1)]).as_marked()
 
 
-def test_a_torch_without_export_leaves_the_other_targets_running(check, monkeypatch):
+def test_a_torch_without_export_leaves_the_other_targets_running(lab, monkeypatch):
     monkeypatch.delattr(torch.export, "Dim")
-    models = check("return x * 2", "export", "onnx", "script").report.models
+    models = lab.check("return x * 2", "export", "onnx", "script").report.models
     assert [model.verdict for model in models] == ["unchecked", "unchecked", "ready"]
     assert all("torch.export" in model.reason for model in models[:2])
 
@@ -153,9 +153,9 @@ def suspect(code, target, line=FIRST_LINE):
     return findings
 
 
-def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(check):
+def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(lab):
     source = "return x / int(x.shape[1])"
-    assert check(
+    assert lab.check(
         source,
         "export",
         shapes=[(2, 4, 8), (2, 4, 9)],
@@ -164,46 +164,48 @@ def test_a_suspect_that_only_reads_a_fixed_dimension_is_ruled_out(check):
     ).finding.ruled_out
 
 
-def test_a_suspect_whose_size_never_varied_stays_suspected(check):
-    finding = check(
+def test_a_suspect_whose_size_never_varied_stays_suspected(lab):
+    finding = lab.check(
         "return x / int(x.shape[1])", "export", suspects=suspect("TSL101", "export")
     ).finding
     assert (finding.status, finding.ruled_out) == ("suspected", None)
 
 
-def test_an_export_by_tracing_does_not_refute_a_value_that_it_froze(check):
+def test_an_export_by_tracing_does_not_refute_a_value_that_it_froze(lab):
     source = "return x / 2 if x.max() > 1000 else x"
-    finding = check(source, "onnx", onnx_legacy=True, suspects=suspect("TSL303", "onnx")).finding
+    finding = lab.check(
+        source, "onnx", onnx_legacy=True, suspects=suspect("TSL303", "onnx")
+    ).finding
     assert finding.status != "refuted"
 
 
-def test_a_refused_global_does_not_confirm_another_fault_of_its_statement(check):
+def test_a_refused_global_does_not_confirm_another_fault_of_its_statement(lab):
     source = """
         LIMIT = 1
         class Model(nn.Module):
             def forward(self, x):
                 return (x > LIMIT).tolist()
     """
-    findings = check(source, "script", suspects=suspect("TSL301", "script", 11)).report.findings
+    findings = lab.check(source, "script", suspects=suspect("TSL301", "script", 11)).report.findings
     assert [(f.code, f.status) for f in findings] == [
         ("TSL301", "suspected"),
         ("TSL707", "confirmed"),
     ]
 
 
-def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(check):
+def test_a_branch_that_flips_with_no_harm_is_refuted_under_onnx(lab):
     source = "return x + 0 if x.shape[2] > 10 else x * 1"
     once, often = (
-        check(source, "onnx", suspects=suspect("TSL201", "onnx"), probes=n) for n in (0, 12)
+        lab.check(source, "onnx", suspects=suspect("TSL201", "onnx"), probes=n) for n in (0, 12)
     )
     assert (once.finding.status, often.finding.status) == ("suspected", "refuted")
 
 
 @pytest.mark.parametrize(("code", "target"), [("TSL703", "script"), ("TSL806", "export")])
-def test_a_refusal_that_a_flag_turns_off_is_refuted(check, code, target):
+def test_a_refusal_that_a_flag_turns_off_is_refuted(lab, code, target):
     source = """
         if not torch.jit.is_scripting() and self.training:
             assert np.isfinite(x.sum().item())
         return x * 2
     """
-    assert check(source, target, suspects=suspect(code, target, 11)).finding.status == "refuted"
+    assert lab.check(source, target, suspects=suspect(code, target, 11)).finding.status == "refuted"

@@ -57,14 +57,14 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("source", REFUSED.values(), ids=REFUSED)
-def test_a_refusal_is_one_short_finding_at_its_line(check, source):
-    for finding in check(source, "script").as_marked().report.findings:
+def test_a_refusal_is_one_short_finding_at_its_line(lab, source):
+    for finding in lab.check(source, "script").as_marked().report.findings:
         for text in (finding.message, finding.evidence[0].message):
             assert "\n" not in text
             assert len(text) < 200
 
 
-def test_a_numpy_stride_is_blamed_on_the_line_that_built_that_layer(check):
+def test_a_numpy_stride_is_blamed_on_the_line_that_built_that_layer(lab):
     source = """
         class Model(nn.Sequential):
             def __init__(self):
@@ -72,12 +72,12 @@ def test_a_numpy_stride_is_blamed_on_the_line_that_built_that_layer(check):
                 second = nn.Conv1d(4, 4, 1, stride=(np.prod([1, 2]),))  # TSL701
                 super().__init__(first, second)
     """
-    finding = check(source, "script").as_marked().finding
+    finding = lab.check(source, "script").as_marked().finding
     assert "numpy.int64" in finding.message
     assert "stride" in finding.message
 
 
-def test_the_help_names_the_parameter_to_annotate(check):
+def test_the_help_names_the_parameter_to_annotate(lab):
     source = """
         def scale(x, times):  # TSL704
             return x * times
@@ -86,7 +86,7 @@ def test_the_help_names_the_parameter_to_annotate(check):
             def forward(self, x):
                 return scale(x, 2)
     """
-    assert "annotate `times`" in check(source, "script").as_marked().finding.help
+    assert "annotate `times`" in lab.check(source, "script").as_marked().finding.help
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -111,11 +111,11 @@ def test_the_help_names_the_parameter_to_annotate(check):
         """,
     ],
 )
-def test_pins(check, source, device):
-    check(source, "script", device=device).as_marked()
+def test_pins(lab, source, device):
+    lab.check(source, "script", device=device).as_marked()
 
 
-def test_a_model_that_names_cuda_is_pinned_and_still_compared(check):
+def test_a_model_that_names_cuda_is_pinned_and_still_compared(lab):
     source = """
         class Model(nn.Module):
             def __init__(self):
@@ -126,10 +126,10 @@ def test_a_model_that_names_cuda_is_pinned_and_still_compared(check):
                 y = x.to(self.device)  # TSL401
                 return y + torch.ones(x.shape).cuda()  # TSL401
     """
-    assert len(check(source, "script", device="cuda").as_marked().model.inputs) == 2
+    assert len(lab.check(source, "script", device="cuda").as_marked().model.inputs) == 2
 
 
-def test_a_counter_works_in_a_script(check):
+def test_a_counter_works_in_a_script(lab):
     source = """
         class Model(nn.Module):
             def __init__(self):
@@ -140,31 +140,33 @@ def test_a_counter_works_in_a_script(check):
                 self.calls += 1
                 return x * self.calls
     """
-    check(source, "script").as_marked()
+    lab.check(source, "script").as_marked()
 
 
-def test_code_that_differs_when_scripted_is_a_fault(check):
-    assert check("return x + 1 if torch.jit.is_scripting() else x", "script").verdict == "faulty"
+def test_code_that_differs_when_scripted_is_a_fault(lab):
+    assert (
+        lab.check("return x + 1 if torch.jit.is_scripting() else x", "script").verdict == "faulty"
+    )
 
 
 @pytest.mark.parametrize("target", ["script", "export", "onnx"])
-def test_another_method_with_constants(check, target):
+def test_another_method_with_constants(lab, target):
     source = """
         class Model(nn.Module):
             def best(self, x, k: int):
                 return x.topk(k, dim=1)[0]
     """
-    check(source, target, subject={"method": "best", "constants": {"k": 2}}).as_marked()
+    lab.check(source, target, subject={"method": "best", "constants": {"k": 2}}).as_marked()
 
 
-def test_a_torch_without_script_leaves_the_other_targets_running(check, monkeypatch):
+def test_a_torch_without_script_leaves_the_other_targets_running(lab, monkeypatch):
     monkeypatch.delattr(torch.jit, "script")
-    script, trace = check("return x * 2", "script", "trace").report.models
+    script, trace = lab.check("return x * 2", "script", "trace").report.models
     assert (script.verdict, trace.verdict) == ("unchecked", "ready")
     assert "torch.jit.script" in script.reason
 
 
-def test_a_conflict_of_types_names_both(check):
+def test_a_conflict_of_types_names_both(lab):
     source = """
         class Model(nn.Module):
             def __init__(self):
@@ -175,11 +177,13 @@ def test_a_conflict_of_types_names_both(check):
                 self.level = x.mean()  # TSL705
                 return x
     """
-    assert "Expected float but got Tensor" in check(source, "script").as_marked().finding.message
+    assert (
+        "Expected float but got Tensor" in lab.check(source, "script").as_marked().finding.message
+    )
 
 
-def test_a_torch_that_is_too_old_for_a_target_is_remarked_on(check, monkeypatch):
+def test_a_torch_that_is_too_old_for_a_target_is_remarked_on(lab, monkeypatch):
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.10.0+cpu"))
-    trace, script = check("return x * 2", "trace", "script").report.models
+    trace, script = lab.check("return x * 2", "trace", "script").report.models
     assert any("older than 2.13.0" in remark for remark in trace.remarks)
     assert not any("older" in remark for remark in script.remarks)

@@ -10,11 +10,11 @@ from tslint.dynamic import check_models
 from tslint.static import lint_files
 
 
-def test_only_outermost_classes_run_and_only_their_files_are_imported(project):
-    project.write("pack/__init__.py")
-    project.write("pack/layers.py", "SOUND")
-    project.write("pack/train.py", "open('trained', 'w')")
-    project.write(
+def test_only_outermost_classes_run_and_only_their_files_are_imported(lab):
+    lab.file("pack/__init__.py")
+    lab.file("pack/layers.py", "SOUND")
+    lab.file("pack/train.py", "open('trained', 'w')")
+    lab.file(
         "pack/net.py",
         """
         from . import layers
@@ -41,19 +41,19 @@ def test_only_outermost_classes_run_and_only_their_files_are_imported(project):
             return Net(Head)
         """,
     )
-    project.write("other.py", "SOUND")
-    results = project.results(probes=4)
+    lab.file("other.py", "SOUND")
+    results = lab.results(probes=4)
     assert {name: each.verdict for name, each in results.items()} == {
         "other.py:Sound": "ready",
         "pack/net.py:Net": "ready",
     }
     assert "built as Net(Head)" in results["pack/net.py:Net"].remarks
     assert not results["other.py:Sound"].named
-    assert not (project.root / "trained").exists()
+    assert not (lab.folder / "trained").exists()
 
 
-def test_the_parts_of_an_unchecked_model_are_tried_and_its_entry_can_be_used(project):
-    project.write(
+def test_the_parts_of_an_unchecked_model_are_tried_and_its_entry_can_be_used(lab):
+    lab.file(
         "net.py",
         """
         FROZEN
@@ -66,20 +66,20 @@ def test_the_parts_of_an_unchecked_model_are_tried_and_its_entry_can_be_used(pro
                 return self.inner(x)
         """,
     )
-    report = project.check(probes=6)
+    report = lab.run(probes=6)
     outer, inner = report.models
     assert (outer.verdict, inner.name, inner.verdict) == ("unchecked", "net.py:Frozen", "faulty")
     assert report.exit_code == 1
     (entry,) = tomli.loads(outer.settings_entry)["tool"]["tslint"]["models"]
     assert entry["model"] == "net.py:Outer(kind=16)"
     filled = ModelSettings(
-        entry["model"].replace("16", "'frozen'"), project.root, tuple(entry["inputs"])
+        entry["model"].replace("16", "'frozen'"), lab.folder, tuple(entry["inputs"])
     )
-    assert project.check(filled, probes=6).models[0].verdict == "faulty"
+    assert lab.run(filled, probes=6).models[0].verdict == "faulty"
 
 
-def test_constructor_arguments_are_made_up(project):
-    project.write(
+def test_constructor_arguments_are_made_up(lab):
+    lab.file(
         "net.py",
         """
         from dataclasses import dataclass
@@ -125,13 +125,13 @@ def test_constructor_arguments_are_made_up(project):
                 return self.norm(x)
         """,
     )
-    results = project.results(probes=2)
+    results = lab.results(probes=2)
     assert [(each.verdict, each.reason) for each in results.values()] == [("ready", None)] * 5
     assert "with made-up arguments, as Grouped(channels=64)" in results["net.py:Grouped"].remarks[0]
 
 
-def test_channels_of_a_model_with_no_layers_are_not_varied(project):
-    project.write(
+def test_channels_of_a_model_with_no_layers_are_not_varied(lab):
+    lab.file(
         "net.py",
         """
         class Scale(nn.Module):
@@ -140,33 +140,33 @@ def test_channels_of_a_model_with_no_layers_are_not_varied(project):
                 return x / int(features)
         """,
     )
-    assert project.results()["net.py:Scale"].verdict == "ready"
+    assert lab.results()["net.py:Scale"].verdict == "ready"
 
 
-def test_entry_points_are_run_too(project):
-    project.write(
+def test_entry_points_are_run_too(lab):
+    lab.file(
         "net.py", "SOUND\n    def encode(self, x):\n        return self.conv(x) * int(x.shape[2])"
     )
-    results = project.results(entry_points=("encode",), probes=6)
+    results = lab.results(entry_points=("encode",), probes=6)
     assert {name: each.verdict for name, each in results.items()} == {
         "net.py:Sound": "ready",
         "net.py:Sound.encode": "faulty",
     }
 
 
-def test_a_notebook_gives_its_classes_without_running_its_training(project):
-    code = project.write("cells.txt", "FROZEN\nopen('trained', 'w')").read_text()
+def test_a_notebook_gives_its_classes_without_running_its_training(lab):
+    code = lab.file("cells.txt", "FROZEN\nopen('trained', 'w')").read_text()
     cell = {"cell_type": "code", "source": code, "metadata": {}, "outputs": []}
-    notebook = project.root / "net.ipynb"
+    notebook = lab.folder / "net.ipynb"
     notebook.write_text(json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4}))
-    settings = Settings(project.root, cache=False, probes=6)
+    settings = Settings(lab.folder, cache=False, probes=6)
     (result,) = check_models(lint_files([notebook], settings), settings).models
     assert result.verdict == "faulty"
-    assert not (project.root / "trained").exists()
+    assert not (lab.folder / "trained").exists()
 
 
-def test_a_part_that_the_defaults_leave_out_is_named(project):
-    project.write(
+def test_a_part_that_the_defaults_leave_out_is_named(lab):
+    lab.file(
         "net.py",
         """
         FROZEN
@@ -175,29 +175,29 @@ def test_a_part_that_the_defaults_leave_out_is_named(project):
                 super().__init__(Frozen() if fancy else nn.Linear(3, 2))
         """,
     )
-    report = project.check(probes=2)
+    report = lab.run(probes=2)
     assert [each.name for each in report.models] == ["net.py:Net"]
     assert "in no model that ran: Frozen;" in report.remarks[-1]
 
 
 @pytest.mark.parametrize(("body", "named"), [("x * 2", True), ("super().forward(x) * 2", False)])
-def test_a_base_whose_forward_never_ran_is_named(project, body, named):
+def test_a_base_whose_forward_never_ran_is_named(lab, body, named):
     heir = f"class Net(Frozen):\n    def forward(self, x):\n        return {body}"
-    project.write("net.py", f"FROZEN\n{heir}")
-    remarks = project.check(probes=0).remarks
+    lab.file("net.py", f"FROZEN\n{heir}")
+    remarks = lab.run(probes=0).remarks
     assert any("in no model that ran: Frozen;" in remark for remark in remarks) == named
 
 
-def test_a_given_input_goes_to_the_classes_that_take_it(project):
-    project.write("net.py", "SOUND\nclass Flat(nn.Linear):\n    pass")
-    results = project.results(inputs=("float32[1,3,9,11]",), probes=0)
+def test_a_given_input_goes_to_the_classes_that_take_it(lab):
+    lab.file("net.py", "SOUND\nclass Flat(nn.Linear):\n    pass")
+    results = lab.results(inputs=("float32[1,3,9,11]",), probes=0)
     assert results["net.py:Sound"].inputs == (("float32[1,3,9,11]",),)
     assert results["net.py:Flat"].inputs == (("float32[2,16]",),)
 
 
-def test_finding_no_model_is_said(project):
-    project.write("util.py", "def helper(): pass")
-    assert "no model was run" in project.check().remarks[-1]
+def test_finding_no_model_is_said(lab):
+    lab.file("util.py", "def helper(): pass")
+    assert "no model was run" in lab.run().remarks[-1]
 
 
 @pytest.fixture
@@ -216,9 +216,9 @@ def server():
         running.shutdown()
 
 
-def test_only_a_named_model_may_download(project, server):
+def test_only_a_named_model_may_download(lab, server):
     url, requests = server
-    project.write(
+    lab.file(
         "net.py",
         f"""
         import subprocess, sys, urllib.request
@@ -239,16 +239,16 @@ def test_only_a_named_model_may_download(project, server):
                 assert not pretrained
         """,
     )
-    results = project.results(probes=2)
+    results = lab.results(probes=2)
     assert "tried to download (127.0.0.1)" in results["net.py:Fetching"].reason
     assert "tried to download (curl" in results["net.py:Shelling"].reason
     assert results["net.py:Optional"].verdict == "ready"
     assert not requests
-    assert project.check(project.model("net.py:Fetching"), probes=2).models[0].verdict == "ready"
+    assert lab.run(lab.model("net.py:Fetching"), probes=2).models[0].verdict == "ready"
     assert set(requests) == {"/weights"}
 
 
-def test_a_config_is_known_by_its_use_and_an_unpassed_argument_is_named(project):
+def test_a_config_is_known_by_its_use_and_an_unpassed_argument_is_named(lab):
     source = """
         class Net(nn.Module):
             def __init__(self, h):
@@ -258,7 +258,7 @@ def test_a_config_is_known_by_its_use_and_an_unpassed_argument_is_named(project)
             def forward(self, x, mask=None, top: int | None = None):
                 return self.fc(x if mask is None else x * mask)[:, :top]
     """
-    project.write("net.py", source)
-    (result,) = project.results(probes=0).values()
+    lab.file("net.py", source)
+    (result,) = lab.results(probes=0).values()
     assert result.verdict == "ready"
     assert any(remark.startswith("`mask` stayed None") for remark in result.remarks)

@@ -9,8 +9,8 @@ from tslint.core.settings import DimBounds
 IMAGE = "float32[batch,3,height=8,width=8]"
 
 
-def test_class_factory_instance_and_call(project):
-    project.write(
+def test_class_factory_instance_and_call(lab):
+    lab.file(
         "nets/net.py",
         """
         SOUND
@@ -22,24 +22,24 @@ def test_class_factory_instance_and_call(project):
     )
     names = [f"nets/net.py:{each}" for each in ("Sound", "build", "Sound(width=7)", "ready_made")]
     names.append("nets.net:Frozen")
-    results = project.results(*(project.model(name, IMAGE) for name in names), probes=6)
+    results = lab.results(*(lab.model(name, IMAGE) for name in names), probes=6)
     assert [results[name].verdict for name in names] == ["ready"] * 3 + ["faulty"] * 2
     assert results[names[0]].inputs[0] == ("float32[1,3,8,8]",)
-    assert not list(project.root.rglob("__pycache__"))
+    assert not list(lab.folder.rglob("__pycache__"))
 
 
-def test_imports_work_as_the_author_meant(project):
-    project.write("src/pack/__init__.py")
-    project.write("src/pack/parts.py", "SOUND")
-    project.write("src/pack/deep/net.py", "from ..parts import Sound")
-    project.write("loose/parts.py", "SOUND")
-    project.write("loose/net.py", "from .parts import Sound")
-    project.write("scripts/sibling.py", "SOUND")
-    project.write("scripts/my-net.v2.py", "from sibling import Sound")
-    project.write("scripts/random.py", "SOUND")
-    project.write("vendor/vendored.py", "SOUND")
-    project.write("uses.py", "from vendored import Sound\nopen('uses.py').close()")
-    project.write(
+def test_imports_work_as_the_author_meant(lab):
+    lab.file("src/pack/__init__.py")
+    lab.file("src/pack/parts.py", "SOUND")
+    lab.file("src/pack/deep/net.py", "from ..parts import Sound")
+    lab.file("loose/parts.py", "SOUND")
+    lab.file("loose/net.py", "from .parts import Sound")
+    lab.file("scripts/sibling.py", "SOUND")
+    lab.file("scripts/my-net.v2.py", "from sibling import Sound")
+    lab.file("scripts/random.py", "SOUND")
+    lab.file("vendor/vendored.py", "SOUND")
+    lab.file("uses.py", "from vendored import Sound\nopen('uses.py').close()")
+    lab.file(
         "parses.py",
         """
         import argparse
@@ -51,23 +51,22 @@ def test_imports_work_as_the_author_meant(project):
     )
     files = ["src/pack/deep/net.py", "loose/net.py", "scripts/my-net.v2.py", "scripts/random.py"]
     models = [
-        project.model(f"{file}:Sound", "float32[1,3,8,8]")
-        for file in [*files, "uses.py", "parses.py"]
+        lab.model(f"{file}:Sound", "float32[1,3,8,8]") for file in [*files, "uses.py", "parses.py"]
     ]
-    results = project.results(*models, python_path=(project.root / "vendor",), probes=0)
+    results = lab.results(*models, python_path=(lab.folder / "vendor",), probes=0)
     assert {name: each.reason for name, each in results.items()} == {m.model: None for m in models}
 
 
-def test_a_project_outside_the_current_folder_finds_its_own_modules(project):
-    project.write("../other/common/parts.py", "SOUND")
-    project.write("../other/nets/net.py", "from common.parts import Sound")
-    (result,) = project.results(project.model("../other/nets/net.py:Sound"), probes=0).values()
+def test_a_project_outside_the_current_folder_finds_its_own_modules(lab):
+    lab.file("../other/common/parts.py", "SOUND")
+    lab.file("../other/nets/net.py", "from common.parts import Sound")
+    (result,) = lab.results(lab.model("../other/nets/net.py:Sound"), probes=0).values()
     assert result.verdict == "ready"
 
 
-def test_each_failure_has_a_reason_and_a_cure(project):
-    project.write("missing.py", "import not_installed_anywhere")
-    project.write(
+def test_each_failure_has_a_reason_and_a_cure(lab):
+    lab.file("missing.py", "import not_installed_anywhere")
+    lab.file(
         "net.py",
         """
         SOUND
@@ -85,18 +84,18 @@ def test_each_failure_has_a_reason_and_a_cure(project):
         """,
     )
     expected = [
-        (project.model("gone.py:Net"), "there is no file"),
-        (project.model("missing.py:Net"), "install `not_installed_anywhere`, or add its folder"),
-        (project.model("net.py:Suond"), "did you mean `Sound`?"),
-        (project.model("net.py:Needy"), "`Needy(depth=...)`"),
-        (project.model("net.py:Broken"), "ValueError: no config (net.py:"),
-        (project.model("net.py:number"), "gives a int, not an nn.Module"),
-        (project.model("net.py:Sound()", method="encode"), "no method `encode`"),
-        (project.model("net.py:Sound(1)", examples="net.py:number"), "list of argument tuples"),
-        (project.model("net.py:Sound(2)", "float32[1,5,8,8]"), "float32[1,5,8,8]"),
-        (project.model("net.py:Picky"), "no input could be inferred"),
+        (lab.model("gone.py:Net"), "there is no file"),
+        (lab.model("missing.py:Net"), "install `not_installed_anywhere`, or add its folder"),
+        (lab.model("net.py:Suond"), "did you mean `Sound`?"),
+        (lab.model("net.py:Needy"), "`Needy(depth=...)`"),
+        (lab.model("net.py:Broken"), "ValueError: no config (net.py:"),
+        (lab.model("net.py:number"), "gives a int, not an nn.Module"),
+        (lab.model("net.py:Sound()", method="encode"), "no method `encode`"),
+        (lab.model("net.py:Sound(1)", examples="net.py:number"), "list of argument tuples"),
+        (lab.model("net.py:Sound(2)", "float32[1,5,8,8]"), "float32[1,5,8,8]"),
+        (lab.model("net.py:Picky"), "no input could be inferred"),
     ]
-    report = project.check(*(model for model, _ in expected))
+    report = lab.run(*(model for model, _ in expected))
     assert report.exit_code == 2
     for result, (_, words) in zip(report.models, expected, strict=True):
         assert result.verdict == "unchecked"
@@ -104,8 +103,8 @@ def test_each_failure_has_a_reason_and_a_cure(project):
     assert 'model = "net.py:Picky"' in report.models[-1].settings_entry
 
 
-def test_keywords_constants_method_and_bounds(project):
-    project.write(
+def test_keywords_constants_method_and_bounds(lab):
+    lab.file(
         "lm.py",
         """
         class Lm(nn.Module):
@@ -124,16 +123,14 @@ def test_keywords_constants_method_and_bounds(project):
     )
     how = {"method": "score", "constants": {"top_k": 2}}
     inputs = ("int64[batch,length]", "mask=bool[batch,length]")
-    declared = project.model("lm.py:Lm", *inputs, dims={"length": DimBounds(8, 16, 8)}, **how)
-    results = project.results(
-        declared, project.model("lm.py:Lm()", examples="lm.py:examples", **how)
-    )
+    declared = lab.model("lm.py:Lm", *inputs, dims={"length": DimBounds(8, 16, 8)}, **how)
+    results = lab.results(declared, lab.model("lm.py:Lm()", examples="lm.py:examples", **how))
     assert [each.verdict for each in results.values()] == ["ready", "ready"]
     assert {ids.rpartition(",")[2] for ids, _ in results["lm.py:Lm"].inputs} == {"8]", "16]"}
 
 
-def test_cuda_at_import_and_in_the_constructor(project):
-    project.write(
+def test_cuda_at_import_and_in_the_constructor(lab):
+    lab.file(
         "net.py",
         """
         SCALE = torch.ones(3).cuda()
@@ -146,33 +143,33 @@ def test_cuda_at_import_and_in_the_constructor(project):
                 return self.linear(x) + torch.ones(3, device="cuda")
         """,
     )
-    (result,) = project.results(project.model("net.py:Net"), device="cuda", probes=2).values()
+    (result,) = lab.results(lab.model("net.py:Net"), device="cuda", probes=2).values()
     assert result.verdict == "faulty"
     assert result.simulated == (not torch.cuda.is_available())
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_no_simulate_without_a_gpu_is_an_error(project):
-    project.write("net.py", "SOUND")
-    report = project.check(project.model("net.py:Sound"), device="cuda", simulate=False)
+def test_no_simulate_without_a_gpu_is_an_error(lab):
+    lab.file("net.py", "SOUND")
+    report = lab.run(lab.model("net.py:Sound"), device="cuda", simulate=False)
     assert report.exit_code == 2
     assert "--no-simulate" in report.errors[0]
 
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_children_can_use_a_gpu_that_the_caller_has_started(project):
+def test_children_can_use_a_gpu_that_the_caller_has_started(lab):
     torch.ones(1).cuda()
-    project.write("net.py", "SOUND\nFROZEN")
-    results = project.results(device="cuda", simulate=False)
+    lab.file("net.py", "SOUND\nFROZEN")
+    results = lab.results(device="cuda", simulate=False)
     assert {name: (each.verdict, each.simulated) for name, each in results.items()} == {
         "net.py:Sound": ("ready", False),
         "net.py:Frozen": ("faulty", False),
     }
 
 
-def test_without_torch_it_says_how_to_install_it(project):
-    project.write("net.py", "SOUND")
+def test_without_torch_it_says_how_to_install_it(lab):
+    lab.file("net.py", "SOUND")
     code = "import sys; sys.modules['torch'] = None; from tslint.cli import main; sys.exit(main())"
     done = subprocess.run([sys.executable, "-c", code, "--dynamic"], capture_output=True, text=True)
     assert done.returncode == 2

@@ -13,8 +13,8 @@ def verdicts(report):
     return {(each.name, each.target): each.verdict for each in report.models}
 
 
-def test_traces_and_scripts_are_taken_with_their_inputs(project):
-    project.write(
+def test_traces_and_scripts_are_taken_with_their_inputs(lab):
+    lab.file(
         "tools/export.py",
         f"""
         import sys
@@ -41,7 +41,7 @@ def test_traces_and_scripts_are_taken_with_their_inputs(project):
             trace(double, (x,))
         """,
     )
-    report = project.check(run="python tools/export.py --size 'a b'", probes=6)
+    report = lab.run(run="python tools/export.py --size 'a b'", probes=6)
     assert verdicts(report) == {
         ("tools/export.py:Frozen", "trace"): "faulty",
         ("tools/export.py:Frozen#2", "trace"): "faulty",
@@ -56,8 +56,8 @@ def test_traces_and_scripts_are_taken_with_their_inputs(project):
 
 
 @pytest.mark.parametrize("has_fork", [True, False])
-def test_a_model_is_checked_in_the_state_it_was_in(project, has_fork):
-    project.write(
+def test_a_model_is_checked_in_the_state_it_was_in(lab, has_fork):
+    lab.file(
         "export.py",
         f"""
         EXPORTING = False
@@ -77,12 +77,12 @@ def test_a_model_is_checked_in_the_state_it_was_in(project, has_fork):
         net.fast = False
         """,
     )
-    report = project.check(run="export.py", probes=6)
+    report = lab.run(run="export.py", probes=6)
     assert list(verdicts(report).values()) == ["faulty", "ready", "faulty", "faulty"]
 
 
-def test_a_forgotten_eval_is_one_finding_at_the_export(project):
-    path = project.write(
+def test_a_forgotten_eval_is_one_finding_at_the_export(lab):
+    path = lab.file(
         "export.py",
         f"""
         SOUND
@@ -97,7 +97,7 @@ def test_a_forgotten_eval_is_one_finding_at_the_export(project):
         torch.jit.trace(Net(), x, check_trace=False)
         """,
     )
-    report = project.check(run="export.py", probes=4)
+    report = lab.run(run="export.py", probes=4)
     assert list(verdicts(report).values()) == ["ready", "faulty"]
     (finding,) = (each for each in report.findings if each.fails_run)
     assert (finding.code, finding.status) == ("TSL504", "confirmed")
@@ -105,8 +105,8 @@ def test_a_forgotten_eval_is_one_finding_at_the_export(project):
 
 
 @pytest.mark.parametrize("handling", ["print('skipped')", "raise"])
-def test_an_exporters_error_is_a_finding(project, handling):
-    project.write(
+def test_an_exporters_error_is_a_finding(lab, handling):
+    lab.file(
         "export.py",
         f"""
         class Net(nn.Module):
@@ -118,14 +118,14 @@ def test_an_exporters_error_is_a_finding(project, handling):
             {handling}
         """,
     )
-    report = project.check(run="export.py", probes=2)
+    report = lab.run(run="export.py", probes=2)
     assert verdicts(report) == {("export.py:Net", "trace"): "faulty"}
     assert any("stopped early" in remark for remark in report.remarks) == (handling == "raise")
 
 
-def test_export_and_onnx_keep_the_scripts_dynamic_axes(project):
+def test_export_and_onnx_keep_the_scripts_dynamic_axes(lab):
     pytest.importorskip("onnxruntime")
-    project.write(
+    lab.file(
         "export.py",
         f"""
         FROZEN
@@ -138,14 +138,14 @@ def test_export_and_onnx_keep_the_scripts_dynamic_axes(project):
         torch.onnx.export(net, x, "n.onnx", dynamo=False, input_names=["image"], dynamic_axes=axes)
         """,
     )
-    assert verdicts(project.check(run="export.py", probes=4, device="cuda")) == {
+    assert verdicts(lab.run(run="export.py", probes=4, device="cuda")) == {
         ("export.py:Frozen", "export"): "ready",
         ("export.py:Frozen", "onnx"): "faulty",
     }
 
 
-def test_a_save_after_optimising_is_confirmed_at_the_save(project):
-    project.write(
+def test_a_save_after_optimising_is_confirmed_at_the_save(lab):
+    lab.file(
         "pack/export.py",
         f"""
         SOUND
@@ -154,12 +154,12 @@ def test_a_save_after_optimising_is_confirmed_at_the_save(project):
         torch.jit.optimize_for_inference(frozen).save("net.pt")
         """,
     )
-    report = project.check(run="-m pack.export", probes=2)
+    report = lab.run(run="-m pack.export", probes=2)
     assert verdicts(report) == {("pack.export:Sound", "trace"): "faulty"}
     (finding,) = (each for each in report.findings if each.fails_run)
     assert (finding.kind, finding.status) == ("deploy", "confirmed")
     assert ".save(" in finding.span.path.read_text().splitlines()[finding.span.line - 1]
-    assert (project.root / "net.pt").exists()
+    assert (lab.folder / "net.pt").exists()
 
 
 @pytest.mark.parametrize(
@@ -171,9 +171,9 @@ def test_a_save_after_optimising_is_confirmed_at_the_save(project):
         ("torch.jit.trace(Sound(), x); import os; os.abort()", "SIGABRT", ["unchecked"]),
     ],
 )
-def test_a_script_that_fails_is_no_pass(project, ending, words, models):
-    project.write("export.py", f"SOUND\n{X}\n{ending}")
-    report = project.check(run="export.py", probes=2)
+def test_a_script_that_fails_is_no_pass(lab, ending, words, models):
+    lab.file("export.py", f"SOUND\n{X}\n{ending}")
+    report = lab.run(run="export.py", probes=2)
     assert report.exit_code == 2
     assert words in report.errors[0]
     assert [each.verdict for each in report.models] == models
@@ -183,12 +183,12 @@ def test_a_script_that_fails_is_no_pass(project, ending, words, models):
     ("command", "words"),
     [("gone.py", "no script"), ("a.py 'b", "quot"), ("python", "needs a script")],
 )
-def test_bad_commands(project, command, words):
+def test_bad_commands(lab, command, words):
     with pytest.raises(UsageError, match=words):
-        project.check(run=command)
+        lab.run(run=command)
 
 
-def test_warnings_and_bare_layers_point_at_the_script(project, capfd, monkeypatch):
+def test_warnings_and_bare_layers_point_at_the_script(lab, capfd, monkeypatch):
     def show(message, category, filename, line, *_):
         print(f"{filename}:{line}: {category.__name__}", file=sys.stderr)
 
@@ -199,8 +199,8 @@ def test_warnings_and_bare_layers_point_at_the_script(project, capfd, monkeypatc
         torch.jit.trace(nn.GRU(4, 4).eval(), torch.ones(3, 2, 4))
         torch.jit.trace(lambda x: x + x.sum().item() * 0, torch.ones(2))
     """
-    project.write("export.py", source)
-    report = project.check(run="export.py", probes=0)
+    lab.file("export.py", source)
+    report = lab.run(run="export.py", probes=0)
     pins = [(f.span.path.name, f.span.line) for f in report.findings if f.code == "TSL404"]
     assert pins == [("export.py", 6)]
     assert "export.py:7: TracerWarning" in capfd.readouterr().err

@@ -70,11 +70,11 @@ def is_gone(pid):
         return True
 
 
-def test_a_death_costs_only_that_model(project, temp, capfd):
-    project.write("net.py", UNRULY)
+def test_a_death_costs_only_that_model(lab, temp, capfd):
+    lab.file("net.py", UNRULY)
     names = ("segfault", "leave", "vanish", "ask", "Quitting", "flood", "Sound")
-    models = [project.model(f"net.py:{name}", INPUT) for name in names]
-    results = list(project.results(*models, probes=0, jobs=2).values())
+    models = [lab.model(f"net.py:{name}", INPUT) for name in names]
+    results = list(lab.results(*models, probes=0, jobs=2).values())
     assert [each.verdict for each in results] == ["unchecked"] * 5 + ["ready"] * 2
     words = (
         "while being built, it crashed with SIGSEGV (Segmentation fault) (last at net.py:15)",
@@ -93,36 +93,36 @@ def test_a_death_costs_only_that_model(project, temp, capfd):
     assert not list(temp.iterdir())
 
 
-def test_a_hang_is_ended_with_all_it_started(project, temp):
-    project.write("net.py", UNRULY)
-    (result,) = project.results(project.model("net.py:hang"), timeout=3).values()
+def test_a_hang_is_ended_with_all_it_started(lab, temp):
+    lab.file("net.py", UNRULY)
+    (result,) = lab.results(lab.model("net.py:hang"), timeout=3).values()
     assert "timed out after 3 s" in result.reason
     assert f"(last at net.py:{len(Path('net.py').read_text().splitlines())})" in result.reason
     eventually(lambda: all(map(is_gone, Path("pids").read_text().split())))
     assert not list(temp.iterdir())
 
 
-def test_a_file_that_dies_at_import_is_tried_once(project):
-    project.write(
+def test_a_file_that_dies_at_import_is_tried_once(lab):
+    lab.file(
         "net.py",
         "import os\nprint('x', file=open('log', 'a'), flush=True)\nos.abort()\nSOUND\nFROZEN",
     )
-    results = project.results()
+    results = lab.results()
     assert ["while being imported" in each.reason for each in results.values()] == [True, True]
     assert Path("log").read_text() == "x\n"
 
 
-def test_a_model_that_exhausts_memory_is_stopped(project, monkeypatch):
-    project.write("net.py", UNRULY)
+def test_a_model_that_exhausts_memory_is_stopped(lab, monkeypatch):
+    lab.file("net.py", UNRULY)
     monkeypatch.setattr(memory, "budget", lambda: memory.used_by(os.getpid()) + 2**29)
-    models = [project.model(f"net.py:{name}", INPUT) for name in ("hoard", "Sound")]
-    hoarder, sound = project.results(*models, probes=0).values()
+    models = [lab.model(f"net.py:{name}", INPUT) for name in ("hoard", "Sound")]
+    hoarder, sound = lab.results(*models, probes=0).values()
     assert "ran out of memory" in hoarder.reason
     assert sound.verdict == "ready"
 
 
-def test_jobs_run_side_by_side(project):
-    project.write(
+def test_jobs_run_side_by_side(lab):
+    lab.file(
         "net.py",
         """
         import os, time
@@ -134,24 +134,24 @@ def test_jobs_run_side_by_side(project):
             return Sound()
         """,
     )
-    models = [project.model(f"net.py:meet{pair}", INPUT) for pair in (("a", "b"), ("b", "a"))]
-    results = project.results(*models, probes=0, jobs=2, timeout=60)
+    models = [lab.model(f"net.py:meet{pair}", INPUT) for pair in (("a", "b"), ("b", "a"))]
+    results = lab.results(*models, probes=0, jobs=2, timeout=60)
     assert [each.verdict for each in results.values()] == ["ready", "ready"]
 
 
-def test_without_fork(project, temp, monkeypatch):
-    project.write("net.py", UNRULY + "FROZEN")
+def test_without_fork(lab, temp, monkeypatch):
+    lab.file("net.py", UNRULY + "FROZEN")
     monkeypatch.delattr(os, "fork")
-    models = [project.model(f"net.py:{name}") for name in ("segfault", "Frozen")]
-    crashed, frozen = project.results(*models, probes=6).values()
+    models = [lab.model(f"net.py:{name}") for name in ("segfault", "Frozen")]
+    crashed, frozen = lab.results(*models, probes=6).values()
     assert "SIGSEGV" in crashed.reason
     assert frozen.verdict == "faulty"
     assert not list(temp.iterdir())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_run_leaves_nothing(project, temp, number):
-    project.write("net.py", UNRULY)
+def test_an_interrupted_run_leaves_nothing(lab, temp, number):
+    lab.file("net.py", UNRULY)
     screen, terminal = pty.openpty()
     with subprocess.Popen(
         [sys.executable, "-m", "tslint", "--dynamic", "--no-cache", "--model", "net.py:hang"],

@@ -1,0 +1,18 @@
+"""All the code of a new target: export's capture, and a class that loads the file."""
+
+import torch
+
+from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.targets.program.exporter import ProgramExporter
+
+
+class MadeUpArtifact(Artifact):
+    def _read(self):
+        return torch.export.load(self.path).module()
+
+
+class MadeUpExporter(ProgramExporter):
+    runtime = MadeUpArtifact
+
+
+EXPORTER = MadeUpExporter

@@ -1,0 +1,42 @@
+"""On both sets of labelled cases, the findings are the labels, and the reports do not drift."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tslint import lint
+from tslint.core.targets import CAPTURES
+from tslint.locate import span_at, statement_key
+from tslint.output.json import render
+from tslint.output.view import View
+
+ROOT = Path(__file__).parents[2]
+SETS = {"cases": ROOT / "tests/cases", "more_cases": ROOT / "benchmarks/more_cases"}
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_findings_under_trace_are_the_labels(name):
+    labels = {
+        (statement_key(span_at(path, number)), kind == "device")
+        for path in SETS[name].glob("*.py")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        for kind in re.findall(r"# *expect: (\w+)", line)
+    }
+
+    findings = lint(SETS[name], isolated=True, cache=False, jobs=1).findings
+
+    assert len(labels) > 60
+    assert {(statement_key(f.span), f.kind == "device") for f in findings if f.fails_run} == labels
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_json_report_is_as_it_was(name, snapshot):
+    """After a change that is meant, read the diff and pass `--snapshot-update`."""
+    report = lint(SETS[name], target=CAPTURES, isolated=True, cache=False, jobs=1)
+
+    document = json.loads(render(report, View(base=SETS[name])))
+
+    findings = document.pop("findings")
+    assert "\n".join(map(json.dumps, [document, *findings])) == snapshot
