@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 
 import pytest
 import torch
@@ -161,3 +162,28 @@ def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
         elif page.name[:6] in REWRITES:
             claim = "Fix: for some forms, with `--fix --unsafe-fixes`."
         assert page.read_text(encoding="utf-8").split("\n\n")[2] == claim, page.name
+
+
+PROSE = (
+    "Never torch.jit.script(model), set_default_dtype, is_tracing, weight_norm or inplace=True. "
+    "The output is unpacked, not sparse or nested: LSTM(*sizes, batch_first=flag) on cuda:0 or "
+    "cuda:1. Then self.ramp = nn.Parameter(torch.tensor(rand)), y.add_(1) // floor, self.mean, "
+    "self.constant, initial, steps, _move_like and _size_int."
+)
+
+
+def with_prose(source):
+    """With a comment and a docstring in each function, and a string at the end of the file."""
+    source = re.sub(r"(?m)^( *)def .*:\n", rf'\g<0>\1    """{PROSE}"""  # {PROSE}\n', source)
+    return f"{source}\n\nNOTE = {PROSE!r}\n"
+
+
+def test_comments_docstrings_and_strings_change_no_fix(fixed, tmp_path):
+    for entry in ENTRIES:
+        (tmp_path / entry.file).write_text(with_prose(entry.source))
+
+    def offered(report):
+        fixes = ((f["path"], f["fix"]) for f in report["findings"] if f["fix"])
+        return [(path, fix["message"], [e["text"] for e in fix["edits"]]) for path, fix in fixes]
+
+    assert offered(tslint(tmp_path)) == offered(fixed()[1])

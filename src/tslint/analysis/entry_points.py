@@ -94,11 +94,11 @@ class FileInterpreter:
         exports = re.compile("|".join([_EXPORTS.pattern, *(rf"\b{name}\(" for name in aliases)]))
         if not exports.search(text):
             return
-        exporting = [f for f in self._functions() if exports.search(self.module.text_of(f.region))]
+        exporting = [f for f in self._functions() if exports.search(self.module.code_of(f.region))]
         called = "|".join([exports.pattern, *(rf"\b{f.name}\(" for f in exporting)])
-        callers = [f for f in self._functions() if re.search(called, self.module.text_of(f.region))]
+        callers = [f for f in self._functions() if re.search(called, self.module.code_of(f.region))]
         regions = self.module.outline.script
-        if any(re.search(called, self.module.text_of(region)) for region in regions):
+        if any(re.search(called, self.module.code_of(region)) for region in regions):
             self._run_top_level(regions)
         for outline in sorted(callers, key=lambda outline: outline.takes_arguments):
             if not self.run.activations[outline, "script"]:
@@ -109,15 +109,15 @@ class FileInterpreter:
 
     def _run_exporting_methods(self, exports: re.Pattern[str]) -> None:
         for outline in self.module.outline.classes:
-            cls, text_of = names.class_of(self.run, self.module, outline), self.module.text_of
-            if cls.is_module or not exports.search(text_of(outline.region)):
+            cls, code_of = names.class_of(self.run, self.module, outline), self.module.code_of
+            if cls.is_module or not exports.search(code_of(outline.region)):
                 continue
             instance = self._call(cls, "script", Arguments([], open_keywords=True))
             for name in outline.members:
                 method = names.class_member(self.run, [cls], name)
                 if not isinstance(method, Function) or not method.outline or name == "__init__":
                     continue
-                if exports.search(text_of(method.outline.region)):
+                if exports.search(code_of(method.outline.region)):
                     bound = [] if "staticmethod" in method.decorators else [instance]
                     self._call(method, "script", Arguments(bound, open_keywords=True))
 
@@ -137,7 +137,7 @@ class FileInterpreter:
             return
         builds = re.compile(rf"\b({'|'.join(cls.outline.name for cls in self.classes)})\(")
         for outline in self._functions():
-            text = self.module.text_of(outline.region)
+            text = self.module.code_of(outline.region)
             if not outline.takes_arguments and "return" in text and builds.search(text):
                 function = names.function_of(self.run, self.module, outline)
                 model = present(self._call(function, "init", Arguments([])))
@@ -145,7 +145,7 @@ class FileInterpreter:
                     self._run_model(model)
 
     def _outermost_first(self) -> list[Class]:
-        texts = {cls: self.module.text_of(cls.outline.region) for cls in self.classes}
+        texts = {cls: self.module.code_of(cls.outline.region) for cls in self.classes}
         users = {
             cls: [
                 other

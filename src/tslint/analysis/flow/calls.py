@@ -196,7 +196,7 @@ def _as_number(function: Function, given: Arguments) -> Value | None:
     """A helper that works on sizes as tensors while tracing gives a number at any other time."""
     if not given.args or any(type(leaf) is Tensor for arg in given.args for leaf in leaves(arg)):
         return None
-    if not function.outline or "is_tracing" not in function.module.text_of(function.outline.region):
+    if not function.outline or "is_tracing" not in function.module.code_of(function.outline.region):
         return None
     sizes = [size for value in given.args for size in sizes_in(value)]
     return operators.size_from(*sizes) if sizes else PLAIN

@@ -24,7 +24,6 @@ from tslint.analysis.values import (
     leaves,
 )
 
-_PROSE = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
 _ADDS_TO_SELF = re.compile(
     r"\w\.\w+(\[.*\])?\s*[,+]?=|register_|add_module|setattr|append|extend|self\._"
 )
@@ -41,7 +40,7 @@ _SAMPLES = 2
 
 @lru_cache(maxsize=4096)
 def _code(module: Module, outline: FunctionOutline) -> str:
-    return _PROSE.sub("", module.text_of(outline.region))
+    return module.code_of(outline.region)
 
 
 def may_build(frame: Frame, callee: Value) -> bool:
@@ -101,7 +100,7 @@ def stand_in(function: Function) -> Value:
 def is_large_table(module: Module, region: Region) -> bool:
     """A registry of names or settings, from which no one entry could be picked anyway."""
     large = region.end_line - region.line > _LARGE_TABLE
-    return large and not _COMPUTES.search(_PROSE.sub("", module.text_of(region)))
+    return large and not _COMPUTES.search(module.code_of(region))
 
 
 def _is_part(value: Value) -> TypeGuard[Class]:

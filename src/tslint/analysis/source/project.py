@@ -14,6 +14,8 @@ from tslint.analysis.source.parsing import ParseError, parse
 from tslint.core.settings import Settings
 from tslint.core.source import Source, UnreadableSourceError, read_source
 
+_PROSE = re.compile(r"""("{3}|'{3}).*?\1|(["'])(\\.|[^\\\n])*?\2|#[^\n]*""", re.DOTALL)
+
 
 @dataclass(eq=False)
 class Module:
@@ -68,6 +70,10 @@ class Module:
 
     def text_of(self, region: Region) -> str:
         return "\n".join(self.source.lines[region.line - 1 : region.end_line])
+
+    def code_of(self, region: Region) -> str:
+        """Its text without comments and strings."""
+        return _PROSE.sub("", self.text_of(region))
 
 
 class Project:

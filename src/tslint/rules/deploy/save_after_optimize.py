@@ -33,7 +33,7 @@ def _is_suspect(part: Object) -> bool:
         )
         return unseen or not kind_of(part) or "Conv" in kind_of(part)
     assert isinstance(part, Instance)
-    text = "\n".join(cls.module.text_of(cls.outline.region) for cls in part.cls.lineage)
+    text = "\n".join(cls.module.code_of(cls.outline.region) for cls in part.cls.lineage)
     called = set(re.findall(r"\bself\.(\w+)\(", text)) & part.attributes.keys()
     unseen = any(not isinstance(part.attributes[name], Object) for name in called)
     borrowed = any(not base.startswith("torch.nn.") for base in part.cls.external_bases)

@@ -3,6 +3,7 @@ from tslint.analysis.values import Instance, Size, leaves
 from tslint.catalogue.export import UNSAVEABLE_PROGRAM
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
+from tslint.rules.file_facts import facts_of
 from tslint.rules.phrases import a_size, origin
 
 
@@ -20,7 +21,7 @@ def absolute_size(call: Call, settings: Settings) -> Problem | None:
 def named_tuple(output: Output, settings: Settings) -> Problem | None:
     for value in leaves(output.value):
         if isinstance(value, Instance) and "typing.NamedTuple" in value.cls.external_bases:
-            if "_register_namedtuple" in value.cls.module.source.text:
+            if "_register_namedtuple" in facts_of(value.cls.module.source).identifiers:
                 continue
             message = (
                 f"a program that returns the named tuple `{value.cls.outline.name}` cannot be saved"

@@ -1,8 +1,9 @@
 """What a fix adds at the top of a file, once: an import, or a small helper function."""
 
 import ast
-import re
+from itertools import count
 
+from tslint.rules.file_facts import identifiers
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
 
@@ -13,10 +14,10 @@ def module_name(draft: Draft, module: str) -> str:
     found = _import_of(syntax, module)
     if found and not _is_local(draft, found[0]):
         return found[0]
-    require(not found and not _is_local(draft, module) and not _is_global(syntax, module))
+    require(not found and module not in {*syntax.facts.bound_names, *syntax.facts.imports})
     statement = _import_place(syntax, module)
     require(syntax.margin(statement) == "")
-    is_apart = module == "math" and "torch" in syntax.text(statement)
+    is_apart = module == "math" and "torch" in identifiers(statement)
     draft.insert_lines(statement.lineno, f"import {module}\n" + "\n" * is_apart)
     return module
 
@@ -28,9 +29,11 @@ def helper(draft: Draft, name: str, template: str, *, is_last: bool = True) -> s
     """
     syntax = draft.syntax
     text = template.format(name=name, torch=module_name(draft, "torch"))
-    if name in syntax.source.text and re.search(rf"\b{name}\b", syntax.source.text):
+    if name in syntax.facts.identifiers:
         defined = (n for n in syntax.tree.body if isinstance(n, Function) and n.name == name)
-        require(list(map(ast.dump, defined)) == [ast.dump(ast.parse(text).body[0])])
+        require(
+            list(map(_without_docstring, defined)) == [_without_docstring(ast.parse(text).body[0])]
+        )
         return name
     found = _import_of(syntax, "torch")
     body = syntax.tree.body
@@ -72,14 +75,17 @@ def _is_preamble(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
+def _without_docstring(function: ast.stmt) -> list[str]:
+    parts = ast.iter_child_nodes(function)
+    return [
+        ast.dump(part)
+        for part in parts
+        if not isinstance(part, ast.Expr) or not isinstance(part.value, ast.Constant)
+    ]
+
+
 def _is_local(draft: Draft, name: str) -> bool:
-    function = draft.function
-    is_bare = re.search(rf"(?<![.\w]){name}\b(?!\.)|import", draft.syntax.text(function))
-    return bool(is_bare) and any(_binds(node, name) for node in ast.walk(function))
-
-
-def _is_global(syntax: Syntax, name: str) -> bool:
-    return name in syntax.source.text and any(_binds(n, name) for n in ast.walk(syntax.tree))
+    return any(_binds(node, name) for node in ast.walk(draft.function))
 
 
 def _binds(node: ast.AST, name: str) -> bool:
@@ -93,7 +99,7 @@ def _binds(node: ast.AST, name: str) -> bool:
     return False
 
 
-def unused_name(wanted: str, text: str) -> str:
-    """`wanted`, with a number if this text has the word already."""
-    names = (wanted if count == 1 else f"{wanted}_{count}" for count in range(1, 100))
-    return next(name for name in names if not re.search(rf"\b{name}\b", text))
+def unused_name(wanted: str, taken: set[str]) -> str:
+    """`wanted`, with a number if it is taken."""
+    names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+    return next(name for name in names if name not in taken)

@@ -27,11 +27,11 @@ def detach(draft: Draft) -> str:
     ]
     own = uses.changes(draft, node)
     changes = {own, *(uses.changes(draft, read) for read in later)}
-    require("yes" not in changes and not ("maybe" in changes and uses.hides_changes(syntax)))
+    require("yes" not in changes and not ("maybe" in changes and syntax.facts.changes_in_place))
     is_shared = any(
         isinstance(n, ast.Name) and n.id != "self" and syntax.parameter(n) for n in ast.walk(tensor)
     )
-    if own == "maybe" or (is_shared and "inplace" in syntax.source.text):
+    if own == "maybe" or (is_shared and "inplace" in syntax.facts.identifiers):
         draft.assume("no other code changes it in place")
     draft.replace(node, f"{draft.code(tensor, ATOM)}.detach()")
     return "use `.detach()`"

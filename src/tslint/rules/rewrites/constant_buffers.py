@@ -3,11 +3,13 @@
 import ast
 import re
 
+from tslint.rules.ast_calls import called_name
+from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name, unused_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax_tree import called_name, end, is_store
+from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
 children modules parameters buffers weight bias device dtype"""
@@ -69,7 +71,7 @@ def attribute_buffer(draft: Draft) -> str:
     require(any(ast.unparse(base).endswith("Module") for base in owner.bases))
     require(sum(map(is_store, syntax.mentions(syntax.tree, f".{name}"))) == 1)
     require(not any(map(is_store, syntax.mentions(owner, name))))
-    require(not re.search("requires_grad|Parameter", syntax.text(statement)))
+    require(not has_identifier(statement, "requires_grad|Parameter"))
     calls = (n for n in ast.walk(draft.function) if called_name(n) == "__init__")
     require(any(isinstance(n, ast.Call) and n.lineno < call.lineno for n in calls))
     text = f'self.register_buffer("{name}", {draft.code(tensor)}, persistent=False)'
@@ -91,10 +93,7 @@ def _name_for(draft: Draft, whole: ast.expr) -> str:
             wanted = wanted if value is whole else "constant"
         case _:
             wanted = "constant"
-    members = re.findall(
-        r"""(?:self\.|["']|def )(\w+)|^\s{1,4}(\w+) *[:=]""", syntax.source.text, re.M
-    )
-    taken = " ".join([_OF_EVERY_MODULE, *map("".join, members)])
+    taken = {*_OF_EVERY_MODULE.split(), *syntax.facts.members}
     owner = syntax.class_of(whole)
     has_other_bases = not owner or any(not ast.unparse(b).endswith("Module") for b in owner.bases)
     return unused_name(f"_{wanted}" if has_other_bases else wanted, taken)

@@ -5,10 +5,11 @@ from typing import cast
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
+from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, numpy_numbers, tensors, uses
-from tslint.rules.rewrites.syntax_tree import called_name, is_open_ended, number
+from tslint.rules.rewrites.syntax_tree import number
 
 _ROUNDING = ("int", "round", "ceil", "floor", "trunc")
 

@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass
 
 from tslint.analysis.library.vocabulary import FACTORIES
+from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.rewrites import moves
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, tensors, uses
-from tslint.rules.rewrites.syntax_tree import Located, argument, called_name, number
+from tslint.rules.rewrites.syntax_tree import Located, number
 
 _FILLS = {"rand": ".uniform_()", "randn": ".normal_()"}
 _DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "Byte": "uint8"}
@@ -41,7 +42,7 @@ def factory_call(draft: Draft) -> FactoryCall:
     home, _, name = draft.callee(call).rpartition(".")
     require(home in ("torch", "torch.cuda") and (name in FACTORIES or name.endswith("Tensor")))
     # Without a dtype, these make the default one, which is taken to be float32.
-    require("set_default_" not in draft.syntax.source.text)
+    require(not draft.syntax.facts.sets_torch_defaults)
     require(getattr(draft.syntax.parent(whole), "attr", "") != "dtype")
     options: dict[str, ast.expr] = {}
     placing: list[Located] = []

@@ -4,11 +4,12 @@ import ast
 import re
 
 from tslint.analysis.values import Device, External, string
+from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
 from tslint.rules.rewrites.size_branches import unguard
-from tslint.rules.rewrites.syntax_tree import argument, called_name, is_open_ended, is_pure, same
+from tslint.rules.rewrites.syntax_tree import is_pure, same
 
 CASTS = {
     "Float": "float",
@@ -58,9 +59,7 @@ def tensor_on(draft: Draft, device: ast.expr | None, *, only_weights: bool = Fal
         return owner
     seen = draft.values(device) if device else ()
     kinds = {each.kind if isinstance(each, Device) else string(each) for each in seen}
-    require(
-        "cpu" not in kinds and len(set(re.findall(r"cuda[:(]\d", draft.syntax.source.text))) < 2
-    )
+    require("cpu" not in kinds and len(draft.syntax.facts.cuda_indices) < 2)
     return tensors.tensor_to_follow(draft, only_weights=only_weights)
 
 

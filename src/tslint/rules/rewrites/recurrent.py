@@ -1,32 +1,32 @@
 """The zero state that a recurrent layer would otherwise make on the traced device."""
 
 import ast
-import re
 
 from tslint.analysis.values import Const, Foreign, truth
+from tslint.rules.ast_calls import is_open_ended
+from tslint.rules.file_facts import identifiers
 from tslint.rules.rewrites.additions import unused_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax_tree import end, is_open_ended, is_pure, start
+from tslint.rules.rewrites.syntax_tree import end, is_pure, start
 
 
 def initial_state(draft: Draft) -> str:
     call, syntax = draft.call, draft.syntax
     require(call.args and not call.keywords and not is_open_ended(call))
     require([ast.unparse(each) for each in call.args[1:]] in ([], ["None"]))
-    require(is_pure(call.func) and not re.search(r"[pP]ack(ed|_)", syntax.source.text))
+    require(is_pure(call.func) and not syntax.facts.names("[pP]ack(ed|_)"))
     layers = [each for each in draft.values(call.func) if isinstance(each, Foreign)]
     require(len(layers) == len(draft.values(call.func)) and len({e.name for e in layers}) == 1)
     require(not any(len(each.args) > 3 for each in layers))
-    require(not re.search(r"(RNN|LSTM|GRU)\([^()]*\*", syntax.source.text))
-    flags = re.findall(r"(?:batch_first|bidirectional) *= *(\w+)", syntax.source.text)
-    if not set(flags) <= {"True", "False"}:
+    require(not syntax.facts.spreads_recurrent_arguments)
+    if syntax.facts.computes_recurrent_flags:
         draft.assume("the layer is always built with these `batch_first` and `bidirectional`")
     steps, kind = call.args[0], layers[0].name.rpartition(".")[2]
     seen = tensors.seen_tensors(draft, steps)
     require(seen)
     statement = _statement_that_starts_with(draft, call)
-    margin, taken = required(syntax.margin(statement)), syntax.text(draft.function)
+    margin, taken = required(syntax.margin(statement)), identifiers(draft.function)
     lines, source = [], draft.code(steps, ATOM)
     if not isinstance(steps, ast.Name):
         source = unused_name("steps", taken)

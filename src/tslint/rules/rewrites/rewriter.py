@@ -86,7 +86,7 @@ def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Capture]) 
     node = _node_at(syntax, _of_span(problem.place.span)) if syntax else None
     if syntax is None or node is None:
         return None
-    if "jit.script(" in syntax.source.text:
+    if syntax.facts.scripts:
         targets |= {"script"}
 
     def values(node: ast.expr) -> Sequence[Value]:

@@ -4,18 +4,12 @@ import ast
 from fractions import Fraction
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Sizes
+from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, uses
-from tslint.rules.rewrites.syntax_tree import (
-    called_name,
-    end,
-    is_open_ended,
-    is_pure,
-    number,
-    start,
-)
+from tslint.rules.rewrites.syntax_tree import end, is_pure, number, start
 
 _ROUNDERS = ("int", "math.floor", "math.ceil", "math.trunc", "numpy.floor", "numpy.ceil")
 _LOST_IN_ROUNDING = Fraction(1, 2**54)

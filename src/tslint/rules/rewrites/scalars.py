@@ -5,12 +5,13 @@ import re
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
+from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import numbers, tensors, uses
-from tslint.rules.rewrites.syntax_tree import called_name, is_open_ended, is_store, number
+from tslint.rules.rewrites.syntax_tree import is_store, number
 
-_CUTS_OFF = r"floor|ceil|trunc|\.(long|int|byte)\(|torch\.(long|u?int)|//"
+_CUTS_OFF = re.compile(r"\w*(floor|ceil|trunc)\w*|long|u?int\d*|byte")
 _GIVE_LONG = ("long", "argmax", "argmin", "count_nonzero")
 _TAKE_A_TENSOR = ("clamp", "clamp_min", "clamp_max", "masked_fill", "mul", "div", "add", "sub")
 
@@ -27,7 +28,7 @@ def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
             tensors.require_tensor(draft, tensor)
             # What a helper returns may be a tensor only while it is traced, or only sometimes.
             value = draft.syntax.definition(tensor)
-            is_plain = "is_tracing" not in draft.syntax.source.text
+            is_plain = "is_tracing" not in draft.syntax.facts.identifiers
             is_sure = is_plain and all(each.sure for each in tensors.seen_tensors(draft, tensor))
             require(is_sure or called_name(value) in TENSOR_METHODS - {"size", "numel", "dim"})
         case _:
@@ -100,11 +101,16 @@ def tensor_as_number(draft: Draft) -> str:
     # `x / (top / 127)` may come to 127 in one precision, and to just below it in another.
     steps = (draft.syntax.parent(use) for use in uses.uses(draft.syntax, whole))
     is_direct = all(isinstance(n, ast.expr) and tensors.seen_tensors(draft, n) for n in steps)
-    require(is_direct or not re.search(_CUTS_OFF, draft.syntax.text(draft.function)))
+    require(is_direct or not any(map(_cuts_off, ast.walk(draft.function))))
     draft.assume("the tensor's own dtype is precise enough for what is computed from it")
     suffix = "" if called_name(tensor) == "detach" else ".detach()"
     draft.replace(whole, draft.code(tensor, ATOM) + suffix)
     return "keep the value as a tensor"
+
+
+def _cuts_off(node: ast.AST) -> bool:
+    name = node.attr if isinstance(node, ast.Attribute) else called_name(node)
+    return isinstance(node, ast.FloorDiv) or bool(_CUTS_OFF.fullmatch(name))
 
 
 def _require_tensor_arithmetic(draft: Draft, node: ast.expr, depth: int = 6) -> None:

@@ -4,9 +4,10 @@ import ast
 import re
 
 from tslint.analysis.values import Size
+from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, tensors
-from tslint.rules.rewrites.syntax_tree import argument, called_name, is_open_ended, is_pure, number
+from tslint.rules.rewrites.syntax_tree import is_pure, number
 
 
 def kernel_tuple(draft: Draft) -> str:

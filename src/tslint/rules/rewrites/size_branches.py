@@ -5,18 +5,11 @@ import re
 from collections.abc import Callable
 
 from tslint.analysis.values import Size
+from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import tensors
 from tslint.rules.rewrites.facts.size_samples import SizeSample, holds_when_false
-from tslint.rules.rewrites.syntax_tree import (
-    argument,
-    called_name,
-    end,
-    is_pure,
-    number,
-    same,
-    start,
-)
+from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
 
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
 _FILLERS = re.compile(r"(new_)?(zeros|ones|full)|expand|repeat")

@@ -5,13 +5,15 @@ import re
 
 from tslint.analysis.values import Function as KnownFunction
 from tslint.analysis.values import Partial
+from tslint.rules.ast_calls import called_name
+from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import tensors
 from tslint.rules.rewrites.size_branches import guard_of, unguard
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, called_name, is_store
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
 
 _OF_THE_SHAPE = re.compile(r"shape|size|dtype|device|dim|ndim|new_(zeros|ones|full)")
-_NOT_REPEATABLE = re.compile(r"rand|normal|uniform|bernoulli|dropout|empty|Parameter|register_")
+_NOT_REPEATABLE = "rand|normal|uniform|bernoulli|dropout|empty|Parameter|register_"
 
 
 def recompute(draft: Draft) -> str:
@@ -28,7 +30,7 @@ def recompute(draft: Draft) -> str:
     stored = {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_written(syntax, node)
     }
-    require(stored and not any(_is_saved(syntax, name) for name in stored))
+    require(stored and stored.isdisjoint(syntax.facts.parameters))
     for node in nodes:
         if (
             isinstance(node, ast.Attribute)
@@ -52,10 +54,6 @@ def _is_written(syntax: Syntax, node: ast.Attribute) -> bool:
     return is_store(node) or (isinstance(parent, ast.Subscript) and is_store(parent))
 
 
-def _is_saved(syntax: Syntax, name: str) -> bool:
-    return bool(re.search(rf"self\.{name} = [\w.]*Parameter", syntax.source.text))
-
-
 def _definitions(syntax: Syntax, call: ast.AST) -> list[Function]:
     name = called_name(call)
     return [n for n in ast.walk(syntax.tree) if isinstance(n, Function) and n.name == name]
@@ -63,17 +61,18 @@ def _definitions(syntax: Syntax, call: ast.AST) -> list[Function]:
 
 def _require_repeatable(draft: Draft, call: ast.Call) -> None:
     """No layer, whose weights change, and no random numbers."""
-    require(not _NOT_REPEATABLE.search(ast.unparse(call.func)))
+    require(not has_identifier(call.func, _NOT_REPEATABLE))
     seen = draft.values(call.func)
     if any(isinstance(value, KnownFunction | Partial) for value in seen):
         found = _definitions(draft.syntax, call)
-        require(len(found) == 1 and not _NOT_REPEATABLE.search(ast.unparse(found[0])))
-        require(not re.search(r"self\.\w+\(", ast.unparse(found[0])))
+        require(len(found) == 1 and not has_identifier(found[0], _NOT_REPEATABLE))
+        callees = (node.func for node in ast.walk(found[0]) if isinstance(node, ast.Call))
+        require(not any(re.fullmatch(r"self\.\w+", ast.unparse(each)) for each in callees))
     else:
         require(not re.fullmatch(r"self\.\w+(\[.*\])?", ast.unparse(call.func)))
     parts = (n for found in [call, *_definitions(draft.syntax, call)] for n in ast.walk(found))
     for name in {node.attr for node in parts if isinstance(node, ast.Attribute)}:
-        require(not _is_saved(draft.syntax, name) and name != "weight")
+        require(name not in draft.syntax.facts.parameters and name != "weight")
 
 
 def _gives_only_its_shape(syntax: Syntax, node: ast.expr, depth: int = 2) -> bool:

@@ -7,6 +7,8 @@ from functools import cache, lru_cache
 
 from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.source import Source
+from tslint.rules.ast_calls import called_name
+from tslint.rules.file_facts import FileFacts, facts_of
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg
@@ -24,6 +26,10 @@ class Syntax:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._indexed: set[ast.AST] = set()
         self._mentions: dict[ast.AST, dict[str, list[ast.expr]]] = {}
+
+    @property
+    def facts(self) -> FileFacts:
+        return facts_of(self.source)
 
     def parent(self, node: ast.AST) -> ast.AST:
         # Most of a file is never asked about, so each function is indexed on its own.
@@ -224,25 +230,6 @@ def is_store(node: ast.AST) -> bool:
 
 def same(one: ast.AST, other: ast.AST) -> bool:
     return ast.unparse(one) == ast.unparse(other)
-
-
-def called_name(node: ast.AST) -> str:
-    """`view` for `x.view(...)`; empty for what is no call."""
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name
-    return ""
-
-
-def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr | None:
-    if position is not None and position < len(call.args):
-        return call.args[position]
-    return next((each.value for each in call.keywords if each.arg in keywords), None)
-
-
-def is_open_ended(call: ast.Call) -> bool:
-    starred = any(isinstance(each, ast.Starred) for each in call.args)
-    return starred or any(each.arg is None for each in call.keywords)
 
 
 def number(node: ast.AST | None) -> int | float | None:

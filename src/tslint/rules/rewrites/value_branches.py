@@ -3,10 +3,11 @@
 import ast
 
 from tslint.analysis.values import Const, Plain
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import tensors
-from tslint.rules.rewrites.syntax_tree import called_name, number, same
+from tslint.rules.rewrites.syntax_tree import number, same
 
 _BOUNDS = (
     "clamp",

@@ -24,6 +24,7 @@ from tslint.analysis.values import (
 from tslint.catalogue.script import UNSCRIPTABLE_VALUE
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
+from tslint.rules.file_facts import facts_of
 from tslint.rules.script.compiler import is_tensor, locals_of, refusal
 
 _CONSTANTS = frozenset(
@@ -99,14 +100,14 @@ def _is_class_constant(owner: Instance, name: str) -> bool:
         return False
     value = defined.members.get(name)
     set_somewhere = any(
-        re.search(rf"\.{name}\s*=[^=]", cls.module.source.text) for cls in owner.cls.lineage
+        name in facts_of(cls.module.source).assigned_attributes for cls in owner.cls.lineage
     )
     return isinstance(value, Const | Seq | Table) and not set_somewhere
 
 
 def _is_set_in_other_configurations(owner: Instance, name: str) -> bool:
-    texts = (cls.module.text_of(cls.outline.region) for cls in owner.cls.lineage)
-    return _is_all_visible(owner) and any(re.search(rf"\bself\.{name} = ", text) for text in texts)
+    classes = ((facts_of(cls.module.source), cls.outline.name) for cls in owner.cls.lineage)
+    return _is_all_visible(owner) and any(name in facts.set_by_class[cls] for facts, cls in classes)
 
 
 @check(Compile, dormant=True)
@@ -156,7 +157,7 @@ def undeclared_attribute(write: AttributeWrite, settings: Settings) -> Problem |
 
 @check(Call, "torch.nn.utils.weight_norm", "torch.nn.utils.spectral_norm", phases=("init",))
 def normalising_hook(call: Call, settings: Settings) -> Problem | None:
-    if f"remove_{call.short_name}" in call.place.activation.fragment.source.text:
+    if f"remove_{call.short_name}" in facts_of(call.place.activation.fragment.source).identifiers:
         return None
     message = f"`{call.short_name}` adds a hook that TorchScript cannot compile"
     cure = f"call `torch.nn.utils.remove_{call.short_name}` before scripting"

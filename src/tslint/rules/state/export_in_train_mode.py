@@ -28,7 +28,7 @@ def _depends_on_mode(part: Object) -> bool:
     if part.training is not True:
         return False
     if isinstance(part, Instance):
-        texts = (cls.module.text_of(cls.outline.region) for cls in part.cls.lineage)
+        texts = (cls.module.code_of(cls.outline.region) for cls in part.cls.lineage)
         return any("self.training" in text for text in texts)
     assert isinstance(part, Foreign)
     sensitive = re.search("Dropout|BatchNorm|Transformer", kind_of(part))

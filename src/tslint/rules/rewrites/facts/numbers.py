@@ -7,17 +7,10 @@ from enum import IntEnum
 from functools import partial
 
 from tslint.analysis.values import Seq, Size, Sizes
+from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import uses
-from tslint.rules.rewrites.syntax_tree import (
-    Function,
-    Syntax,
-    argument,
-    called_name,
-    is_open_ended,
-    is_store,
-    number,
-)
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, number
 
 _DEEPEST = 7
 _PICK = ("min", "max", "abs", "_size_min", "_size_max")

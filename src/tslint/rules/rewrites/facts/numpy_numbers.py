@@ -1,16 +1,15 @@
 """Where a Python number would not do for the one that NumPy gave."""
 
 import ast
-import re
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import tensors, uses
-from tslint.rules.rewrites.syntax_tree import called_name, is_store, number
+from tslint.rules.rewrites.syntax_tree import is_store, number
 
 _KEEP_THE_DTYPE = ("tensor", "as_tensor", "asarray")
 _PASS_IT_ON = ("min", "max", "abs", "sum", "tuple", "list")
-_TENSOR_OF_A_VARIABLE = re.compile(r"\b(as_)?tensor\((?![\s\[(]*-?[\d.]+[,\])])")
 _DIVISIONS = (ast.Div, ast.FloorDiv, ast.Mod)
 
 
@@ -69,7 +68,7 @@ def require_replaceable(
 
 
 def _leaves_sight(draft: Draft) -> None:
-    if _TENSOR_OF_A_VARIABLE.search(draft.syntax.source.text):
+    if draft.syntax.facts.names("^(as_)?tensor$"):
         draft.assume("no tensor takes its dtype from this number")
 
 

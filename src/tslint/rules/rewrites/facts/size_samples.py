@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Unsuitable, require
-from tslint.rules.rewrites.syntax_tree import Syntax, called_name, end, is_pure, start
+from tslint.rules.rewrites.syntax_tree import Syntax, end, is_pure, start
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,

@@ -7,16 +7,10 @@ from functools import reduce
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Tensor, present
+from tslint.rules.ast_calls import called_name
+from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.syntax_tree import (
-    Function,
-    Syntax,
-    called_name,
-    is_pure,
-    is_store,
-    number,
-    same,
-)
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_pure, is_store, number, same
 
 _ONLY_OF_TENSORS = TENSOR_METHODS - {"to", "cuda", "cpu", "float", "half", "double", "type"} | {
     "shape",
@@ -56,9 +50,7 @@ def _may_be_number(syntax: Syntax, node: ast.expr, depth: int = 3) -> bool:
 def require_tensor(draft: Draft, node: ast.expr) -> None:
     """A helper may also be given a list, a module or a packed sequence."""
     seen = seen_tensors(draft, node)
-    require(
-        seen and not re.search(r"[pP]ack(ed|_)|sparse|nested", draft.syntax.text(draft.function))
-    )
+    require(seen and not has_identifier(draft.function, r"[pP]ack(ed|_)|sparse|nested"))
     root = node
     while isinstance(root, ast.Subscript) and not isinstance(root.slice, ast.Tuple):
         root = root.value
@@ -226,11 +218,8 @@ def _owner_in_property(syntax: Syntax, read: ast.Attribute) -> str | None:
         ]:
             is_short = len(only.body) == 1 + bool(ast.get_docstring(only))
             is_member = re.fullmatch(r"self(\.\w+)+", ast.unparse(tensor))
-            is_registered = is_member and re.search(
-                rf"(weight|bias)$|register_buffer\(\s*.{getattr(tensor, 'attr', '')}\b"
-                rf"|{ast.unparse(tensor)} = [\w.]*Parameter\(",
-                f"{syntax.source.text}\n{ast.unparse(tensor)}",
-            )
+            known = {"weight", "bias", *syntax.facts.buffers, *syntax.facts.parameters}
+            is_registered = is_member and getattr(tensor, "attr", "") in known
             if is_short and (is_registered or _is_first_parameter(tensor)):
                 return ast.unparse(tensor)
     return None
@@ -246,7 +235,7 @@ def tensor_to_follow(draft: Draft, *, only_weights: bool = False) -> str:
 
 def _arguments_in_scope(draft: Draft) -> Iterator[str]:
     syntax, function = draft.syntax, draft.function
-    require("sparse" not in syntax.text(function))
+    require(not has_identifier(function, "sparse"))
     signature = function.args
     required = signature.args[: len(signature.args) - len(signature.defaults)]
     names = [each.arg for each in required]
@@ -286,7 +275,7 @@ def initialiser(draft: Draft) -> ast.FunctionDef:
 def _weights(draft: Draft) -> Iterator[str]:
     syntax = draft.syntax
     # Quantising or reparametrising a layer changes what its `weight` is.
-    require(not re.search("quantize_dynamic|weight_norm|spectral_norm", syntax.source.text))
+    require(not syntax.facts.names("quantize_dynamic|weight_norm|spectral_norm"))
     built: list[tuple[str, ast.Call]] = []
     for statement in initialiser(draft).body:
         match statement:

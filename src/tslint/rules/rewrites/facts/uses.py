@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tslint.analysis.library.vocabulary import CASTS, SPLITS, TENSOR_METHODS
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft
-from tslint.rules.rewrites.syntax_tree import Syntax, called_name, end, is_store, start
+from tslint.rules.rewrites.syntax_tree import Syntax, end, is_store, start
 
 _COLLECTIONS = (ast.Tuple, ast.List, ast.ListComp, ast.GeneratorExp)
 WHOLE_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
@@ -182,9 +183,3 @@ def _change_in_call(draft: Draft, call: ast.Call, depth: int, *, is_known: bool)
     if name in _VIEWS:
         return changes(draft, call, depth - 1)
     return "no" if is_known else "maybe"
-
-
-def hides_changes(syntax: Syntax) -> bool:
-    """Whether code elsewhere in the file may change in place a tensor that it is given."""
-    pattern = r"inplace|(?:LU6?|relu)\(True|[a-z]_\(|\] *[-+*/]?= |(?<![.\w])\w+ [-+*/]= "
-    return bool(re.search(pattern, syntax.source.text))
