@@ -187,3 +187,13 @@ def test_comments_docstrings_and_strings_change_no_fix(fixed, tmp_path):
         return [(path, fix["message"], [e["text"] for e in fix["edits"]]) for path, fix in fixes]
 
     assert offered(tslint(tmp_path)) == offered(fixed()[1])
+
+
+def test_a_rewrite_that_crashes_is_reported_beside_its_finding(folder, monkeypatch):
+    folder.model(body="return x.cuda() + x.cuda(0)")
+    monkeypatch.setitem(REWRITES, "TSL401", (lambda draft: 1 / 0,))
+    outcome = folder.run("--no-cache", "--jobs", "1")
+    assert outcome.code == 2
+    assert "TSL401" in outcome.out
+    assert outcome.err.count("internal error in the fix for hardcoded-device") == 1
+    assert "ZeroDivisionError" in outcome.err

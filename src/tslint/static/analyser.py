@@ -73,7 +73,7 @@ class Analyser:
             if key not in seen:
                 seen.add(key)
                 candidate = candidate_for(problem, targets, diagnostics)
-                candidate = candidate and _with_fix(candidate, problem, rewriter)
+                candidate = candidate and _with_fix(candidate, problem, rewriter, result)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
                     explained.add(place.node if problem.rule.kind == "device" else place.statement)
@@ -111,12 +111,16 @@ class Analyser:
         return self._digests[path]
 
 
-def _with_fix(candidate: Candidate, problem: Problem, rewriter: Rewriter) -> Candidate:
+def _with_fix(
+    candidate: Candidate, problem: Problem, rewriter: Rewriter, result: FileResult
+) -> Candidate:
     try:
         fix = rewriter.fix_for(problem)
-    except Exception:
-        if os.environ.get("TSLINT_TRACEBACK"):
-            raise
+    except Exception as error:
+        culprit = f"the fix for {problem.rule.name}"
+        message = _internal_error(candidate.finding.span.path, culprit, error)
+        if message not in result.errors:
+            result.errors.append(message)
         return candidate  # The finding is right without its fix.
     return dataclasses.replace(candidate, finding=dataclasses.replace(candidate.finding, fix=fix))
 
