@@ -113,3 +113,19 @@ def test_a_project_behind_a_link(folder, path):
     folder.write("real/models/net.py", folder.source("return move(x)") + "from util import move")
     (folder.path / "link").symlink_to("real")
     assert folder.found(f"link/{path}") == ["link/src/util.py:2 TSL401"]
+
+
+def test_patterns_with_accents_hold_in_an_ascii_locale(folder):
+    for name in ("café.py", "thé.py", "net.py"):
+        folder.model(name)
+    folder.write("tslint.toml", 'exclude = ["café.py"]\npython-path = ["modèles"]')
+    folder.write(".gitignore", "thé.py")
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run([sys.executable, "-m", "tslint"], capture_output=True, env=environment)
+    assert b"Found 1 warning. Analysed 1 file" in done.stdout
+
+
+def test_a_pattern_matches_a_name_as_macos_stores_it(folder):
+    folder.model("cafe\N{COMBINING ACUTE ACCENT}.py")
+    assert folder.flagged() != []
+    assert folder.flagged("--exclude", "café.py") == []

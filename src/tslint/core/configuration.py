@@ -9,6 +9,7 @@ from typing import Any
 
 from tslint.core import globs
 from tslint.core.errors import UsageError
+from tslint.core.file_names import as_listed
 from tslint.core.files import SETTINGS_FILES, display_path
 from tslint.core.options import FILE_CHECKS, Options, checked
 from tslint.core.selection import Rules, expand, switched_off
@@ -66,7 +67,7 @@ class Configuration:
 
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Absolute and normal, with links left as they are."""
-    return Path(os.path.normpath(Path.cwd() / path))
+    return Path(os.path.normpath(Path.cwd() / as_listed(os.fspath(path))))
 
 
 def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Settings:

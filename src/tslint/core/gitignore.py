@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tslint.core.file_names import as_listed
+
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
@@ -70,7 +72,7 @@ class GitIgnore:
         text = ""
         with suppress(OSError):
             text = file.read_text("utf-8-sig", "surrogateescape") if file.is_file() else ""
-        patterns = list(filter(None, map(_for_one_entry, text.split("\n"))))
+        patterns = list(filter(None, map(_for_one_entry, as_listed(text).split("\n"))))
         if not patterns:
             return self
         prefix = len(str(folder).rstrip(os.sep)) + 1

@@ -7,13 +7,15 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from tslint.core.file_names import as_listed, comparable
+
 # A set is matched too, because braces and stars within it are plain characters.
 _SET_OR_CHOICE = re.compile(r"(\[!?\]?[^\]]*\]|(?<!\*)\*\*/|\{[^{}]*\})")
 
 
 def anchored(pattern: str, root: Path) -> str:
     """A bare name stays, to match at any depth. Any other pattern is made absolute."""
-    pattern = pattern.replace(os.sep, "/").rstrip("/")
+    pattern = as_listed(pattern).replace(os.sep, "/").rstrip("/")
     if "/" not in pattern:
         return pattern
     escaped = re.sub(r"[*?\[{]", r"[\g<0>]", str(root))
@@ -25,7 +27,7 @@ def matches(patterns: tuple[str, ...], path: str) -> bool:
     if not patterns:
         return False
     by_name, by_path = _compiled(patterns)
-    path = path.replace(os.sep, "/")
+    path = comparable(path)
     return bool(by_name.fullmatch(path.rpartition("/")[2]) or by_path.fullmatch(path))
 
 
@@ -42,7 +44,7 @@ def _compiled(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[st
             each
             for pattern in patterns
             if ("/" in pattern) == absolute
-            for each in _without_choices(pattern)
+            for each in _without_choices(comparable(pattern))
         )
         return re.compile("|".join(map(fnmatch.translate, plain)) or "(?!)")
 
