@@ -23,6 +23,7 @@ import importlib.util
 import io
 import json
 import logging
+import os
 import random
 import re
 import sys
@@ -35,6 +36,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # `n % 2 != 1` is about parity, not about a size of 1.
 SIZE_ONE_GUARD = re.compile(

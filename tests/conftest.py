@@ -1,6 +1,7 @@
 """Fixtures for the tests that run the command."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent, indent
@@ -8,6 +9,9 @@ from textwrap import dedent, indent
 import pytest
 
 from tslint.cli import main
+
+# Some tests import ONNX Runtime themselves, before tslint has turned its telemetry off.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 MODEL_HEAD = (
     "import torch\nfrom torch import nn\n\n\nclass Net(nn.Module):\n    def forward(self, x):\n"
