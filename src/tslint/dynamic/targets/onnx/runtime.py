@@ -89,7 +89,8 @@ def first_difference(program: Any, path: Path, arguments: Sequence[Tensor]) -> t
         for node, value in _Recorder(program.module()).values(arguments):
             if not (isinstance(value, Tensor) and node.name in translated):
                 continue
-            if compare.difference([value], compare.leaves(translated[node.name]), slack=10.0):
+            wanted, got = compare.leaves(value), compare.leaves(translated[node.name])
+            if compare.difference(wanted, got, slack=10.0):
                 return node
     return None
 
