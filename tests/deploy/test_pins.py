@@ -5,7 +5,7 @@ import torch
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 
 from tslint.deploy.audit import audit
-from tslint.deploy.runtime.other_device import run_on_gpu
+from tslint.deploy.runtime.other_device import run_elsewhere
 from tslint.deploy.runtime.saved import ModelCall, Saved
 from tslint.locate import whole_file
 
@@ -105,7 +105,7 @@ def test_the_marked_pins_are_found_and_do_harm(target, name, body, tmp_path):
     assert {(finding.span.line, finding.code) for finding in findings} == marked(source)
     assert all(f.span.path == source and f.targets == (target,) for f in findings)
     saved = Saved(path, path.name, name, target, whole_file(path))
-    misplaced = run_on_gpu(saved, ModelCall((torch.randn(3, 4),)), simulated=True)
+    misplaced = run_elsewhere(saved, ModelCall((torch.randn(3, 4),)), None)
     assert bool(misplaced) == bool(findings), misplaced
 
 

@@ -11,7 +11,7 @@ from tslint.core.settings import Settings
 from tslint.deploy.audit import audit
 from tslint.deploy.runtime import reload
 from tslint.deploy.runtime.optimize import Drift, check_optimization
-from tslint.deploy.runtime.other_device import run_on_gpu
+from tslint.deploy.runtime.other_device import run_elsewhere
 from tslint.deploy.runtime.saved import ModelCall, Saved
 from tslint.deploy.runtime.warmup import SWITCHES, Timings, check_warmup, describe_stall
 from tslint.dynamic.saved_models import run_archive
@@ -233,4 +233,4 @@ def test_a_pin_to_cuda_is_confirmed_on_the_cpu(tmp_path):
 @pytest.mark.parametrize(("body", "is_pinned"), [(PINNED, True), ("return self.fc(x)", False)])
 def test_a_real_gpu_agrees(target, body, is_pinned, tmp_path):
     saved = replace(saved_at(export(write_model(tmp_path, body), target)), target=target)
-    assert bool(run_on_gpu(saved, saved.call, simulated=False)) == is_pinned
+    assert bool(run_elsewhere(saved, saved.call, "cuda")) == is_pinned

@@ -1,6 +1,7 @@
 """The checks that the settings call for, on a model that was exported here or handed over."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,14 @@ from tslint.deploy.archive.contents import Contents
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import fusion_notes, load_failures
 from tslint.deploy.pins import pin_findings
+from tslint.deploy.runtime import machine, screening
 from tslint.deploy.runtime.optimize import check_optimization
-from tslint.deploy.runtime.other_device import Misplaced, is_device_error, run_on_gpu
+from tslint.deploy.runtime.other_device import (
+    Misplaced,
+    gpu_of_program,
+    is_device_error,
+    run_elsewhere,
+)
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 from tslint.deploy.runtime.warmup import check_warmup
@@ -65,7 +72,8 @@ def check_archive(
     guess that it does take is followed.
     """
     contents = read_archive(path)
-    has_gpu = torch.cuda.is_available()
+    # The stand-in serves a run on the CPU as well as a GPU would, and leaves that to others.
+    has_gpu = (settings.device != "cpu" or not settings.simulate) and torch.cuda.is_available()
     saved = Saved(
         path,
         path.name,
@@ -75,7 +83,11 @@ def check_archive(
         seed=settings.seed,
     )
     run = _ArchiveRun(saved, contents, settings, has_gpu)
-    checked = run.check(series)
+    try:
+        with machine.watched(run.gpu or "cpu"):
+            checked = run.check(series)
+    except machine.MachineFault as reason:
+        checked = Checked(unchecked=str(reason))
     if varies and len(run.accepted) == 1:
         checked += Checked(unchecked="its named dimensions never ran at a second size")
     faulty = any(finding.fails_run for finding in checked.findings)
@@ -99,31 +111,41 @@ class _ArchiveRun:
         self._saved = saved
         self._contents = contents
         self._settings = settings
-        self._has_gpu = has_gpu
+        named = "cuda" if settings.device == "cpu" else settings.device
+        self.gpu = named if has_gpu else None
+        """The real GPU that serves as the other device."""
 
     def check(self, series: Iterable[Iterator[ModelCall]]) -> Checked:
         saved = self._saved
         try:
             model = saved.load()
         except Exception as error:
+            machine.note(error)
             return self._load_failure(error)
+        if (
+            saved.format == "pt2"
+            and (gpu := gpu_of_program(model))
+            and torch.cuda.is_available()
+        ):
+            saved = self._saved = replace(saved, device=gpu)
         checked = Checked()
         # This process may be a fork of one that has registered them.
         if self._contents.dependencies or self._contents.has_custom_containers:
             checked += check_reload(saved, self._settings.timeout, always=True)
-        checked += self._sizes(model, series)
+        with nullcontext() if saved.device == "cpu" else screening.screened():
+            checked += self._sizes(model, series)
         if not self.accepted:
             return checked
         first = self.accepted[0]
         checked += self._other_device(first)
-        if self._has_gpu:
+        if self.gpu:
             saved = replace(saved, device=self._settings.device)
         serving = check_serving(replace(saved, call=first), first, self._settings)
         return checked + serving + Checked(remarks=(_NO_EAGER,))
 
     def _load_failure(self, error: Exception) -> Checked:
         saved = self._saved
-        if is_device_error(error) and not self._has_gpu:
+        if is_device_error(error) and not torch.cuda.is_available():
             return Checked(unchecked=f"it cannot be loaded without a GPU: {summary(error)}")
         if causes := load_failures(saved.path, self._contents):
             return Checked((saved.confirm(causes[0], f"loading it raises: {summary(error)}"),))
@@ -137,7 +159,8 @@ class _ArchiveRun:
             if (error := self._try(model, first)) is None:
                 failures = [(call, error) for call in calls if (error := self._try(model, call))]
                 return Checked(self._rejections(failures))
-            if is_device_error(error) and any(pin.device != "cpu" for pin in self._contents.pins):
+            names_gpu = any(pin.device != "cpu" for pin in self._contents.pins)
+            if is_device_error(error) and names_gpu and self._saved.device == "cpu":
                 proof = f"on the CPU it raises: {summary(error)}"
                 misplaced = Misplaced(proof, error_frames(str(error)))
                 return Checked(self._confirm_pins(replace(self._saved, call=first), misplaced))
@@ -149,8 +172,9 @@ class _ArchiveRun:
     def _try(self, model: Any, call: ModelCall) -> Exception | None:
         try:
             with self._saved.seeded():
-                call.on(model)
+                call.map(lambda tensor: tensor.to(self._saved.device)).on(model)
         except Exception as error:
+            machine.note(error)
             return error
         self.accepted.append(call)
         return None
@@ -174,18 +198,20 @@ class _ArchiveRun:
 
     def _other_device(self, call: ModelCall) -> Checked:
         saved = replace(self._saved, call=call)
-        if not (self._has_gpu or self._settings.simulate):
+        other = self.gpu if saved.device == "cpu" else "cpu"
+        if not (other or self._settings.simulate):
             return Checked(remarks=("not run on a GPU: there is none",))
         try:
-            misplaced = run_on_gpu(saved, call, simulated=not self._has_gpu)
+            misplaced = run_elsewhere(saved, call, other)
         except Exception as error:
+            machine.note(error)
             reason = f"not run on the other device: {summary(error)}"
             if self._settings.device == "cpu":
                 return Checked(remarks=(reason,))
             return Checked(unchecked=reason)
         if misplaced:
             return Checked(self._confirm_pins(saved, misplaced))
-        return Checked(remarks=("also run on a simulated GPU",) * (not self._has_gpu))
+        return Checked(remarks=("also run on a simulated GPU",) * (other is None))
 
     def _confirm_pins(self, saved: Saved, misplaced: Misplaced) -> tuple[Finding, ...]:
         """The run stops at the first clash, so it proves only the pins that lead there."""

@@ -12,7 +12,8 @@ import torch
 
 from tslint.catalogue import deploy as rules
 from tslint.core.finding import Finding
-from tslint.deploy.runtime import private
+from tslint.deploy.runtime import machine, private
+from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
 from tslint.locate import blame, error_frames
@@ -74,6 +75,8 @@ def check_optimization(
         stage = "the model fails after `optimize_for_inference`"
         outputs = _outputs(saved, optimised, call)
     except Exception as error:
+        if reason := machine.fault_in(error):
+            return Checked(unchecked=f"not optimised, as {reason}")
         span = blame(error_frames(str(error)), saved.optimised_at or saved.place)
         proof = f"on {saved.device} it raises: {summary(error)}"
         return Checked((saved.finding(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
@@ -85,7 +88,7 @@ def check_optimization(
 
 def _outputs(saved: Saved, model: Any, call: ModelCall) -> list[torch.Tensor]:
     for _ in range(_CALLS):
-        with saved.seeded():
+        with saved.seeded(), exact_arithmetic(on_gpu=saved.device != "cpu"):
             outputs = call.on(model)
     return [tensor.to_dense().cpu() for tensor in private.tensors(outputs)]
 
@@ -162,7 +165,7 @@ def _scale(tensor: torch.Tensor) -> float:
 
 def _save_and_reload(saved: Saved, optimised: Any, timeout: float) -> Checked:
     """Only a note: nothing says that the user saves it, and to optimise after loading is right."""
-    with tempfile.TemporaryDirectory(prefix="tslint-") as folder:
+    with tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as folder:
         again = replace(saved, path=Path(folder, "optimised.pt"), shown="the optimised model")
         try:
             optimised.save(str(again.path))

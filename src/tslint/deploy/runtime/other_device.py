@@ -1,4 +1,4 @@
-"""Runs a saved model on a GPU, or on a stand-in that refuses what a GPU would."""
+"""Runs a saved model on the other device: a GPU, a stand-in as strict as one, or the CPU."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tslint.deploy.runtime import private
+from tslint.deploy.runtime import machine, private
 from tslint.deploy.runtime.saved import ModelCall, Saved, summary
 from tslint.locate import Site, error_frames, printed_frames
 
@@ -28,13 +28,22 @@ class Misplaced:
 
 
 def is_device_error(error: Exception) -> bool:
-    return any(words in summary(error) for words in _DEVICE_ERRORS)
+    is_about_devices = any(words in summary(error) for words in _DEVICE_ERRORS)
+    return is_about_devices and not machine.fault_in(error)
 
 
-def run_on_gpu(saved: Saved, call: ModelCall, *, simulated: bool) -> Misplaced | None:
-    """Errors that have nothing to do with devices are raised."""
-    device = _AWAY if simulated else torch.device("cuda")
-    move: Callable[[torch.Tensor], Any] = _Away if simulated else lambda tensor: tensor.cuda()
+def gpu_of_program(module: torch.fx.GraphModule) -> str | None:
+    """The GPU that an exported program takes its inputs on. Loading cannot move it."""
+    given = [node.meta.get("val") for node in module.graph.nodes if node.op == "placeholder"]
+    devices = (tensor.device for tensor in private.tensors(given))
+    return next((str(device) for device in devices if device.type == "cuda"), None)
+
+
+def run_elsewhere(saved: Saved, call: ModelCall, where: str | None) -> Misplaced | None:
+    """On a real device, or with None on the stand-in. Errors about anything else are raised."""
+    simulated = where is None
+    device = _AWAY if where is None else torch.device(where)
+    move: Callable[[torch.Tensor], Any] = _Away if simulated else lambda tensor: tensor.to(device)
     if saved.format == "pt2":
         model: Any = _Program(saved.load(), move)
     elif simulated:
@@ -42,7 +51,8 @@ def run_on_gpu(saved: Saved, call: ModelCall, *, simulated: bool) -> Misplaced |
     else:
         model = torch.jit.load(saved.path, map_location=device)  # type: ignore[no-untyped-call]
     given = call.map(lambda tensor: move(tensor.clone()))
-    where = "on a simulated GPU" if simulated else "on the GPU"
+    here, there = ("CPU", "GPU") if where == "cpu" else ("GPU", "CPU")
+    where = "on a simulated GPU" if simulated else f"on the {here}"
     stand_in = _StandIn()
     mode = stand_in if simulated else nullcontext()
     try:
@@ -54,7 +64,7 @@ def run_on_gpu(saved: Saved, call: ModelCall, *, simulated: bool) -> Misplaced |
         frames = model.frames if saved.format == "pt2" else error_frames(str(error))
         return Misplaced(f"{where} it raises: {stand_in.clash or summary(error)}", frames)
     if any(output.dim() and output.device.type != device.type for output in outputs):
-        return Misplaced(f"{where} it returns a tensor on the CPU", None)
+        return Misplaced(f"{where} it returns a tensor on the {there}", None)
     return None
 
 

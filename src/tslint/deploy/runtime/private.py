@@ -1,7 +1,8 @@
 """Every use of torch's private API by the checks on saved models."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -56,6 +57,48 @@ def with_tensors_changed(module: Any, change: Callable[[torch.Tensor], Any]) -> 
         return function(*args, *rest, *constants)
 
     return forward
+
+
+@contextmanager
+def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], None]) -> Iterator[None]:
+    """Shows `hook` each call of these core operators, just before the device's kernel runs."""
+    if not hasattr(torch._ops.OpOverload, "redispatch"):  # Before torch 2.4.
+        yield
+        return
+    key, core = "BackendSelect", torch._C
+    kernels = core._dispatch_keyset_full_after(getattr(core.DispatchKey, key))
+
+    def kernel(operator: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with core.DisableTorchFunction():
+            hook(operator, args, kwargs)
+            return operator.redispatch(keys & kernels, *args, **kwargs)
+
+    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+    try:
+        for packet in (getattr(torch.ops.aten, name) for name in names):
+            for operator in (getattr(packet, overload) for overload in packet.overloads()):
+                # TorchScript lists overloads of its own, which the dispatcher does not know.
+                if core._dispatch_has_kernel(operator.name()):
+                    library.impl(operator, partial(kernel, operator), key, with_keyset=True)
+        yield
+    finally:
+        library._destroy()
+
+
+@contextmanager
+def deterministic_kernels() -> Iterator[None]:
+    """Only kernels learn of it: `F.interpolate` and `F.pad` would trace as other operators."""
+    enabled = torch.are_deterministic_algorithms_enabled
+    before, warn_only = enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    with ExitStack() as undo:
+        undo.callback(torch._C._set_deterministic_algorithms, before, warn_only=warn_only)
+        torch._C._set_deterministic_algorithms(True, warn_only=True)
+        undo.callback(setattr, torch, "are_deterministic_algorithms_enabled", enabled)
+        torch.are_deterministic_algorithms_enabled = lambda: before
+        if fill := getattr(torch._C, "_set_deterministic_fill_uninitialized_memory", None):
+            undo.callback(fill, torch._C._get_deterministic_fill_uninitialized_memory())
+            fill(False)
+        yield
 
 
 def python_file_defining(operator: str) -> str | None:

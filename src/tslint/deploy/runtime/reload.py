@@ -21,7 +21,7 @@ from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import PROVIDERS, dependency_findings
-from tslint.deploy.runtime import private
+from tslint.deploy.runtime import machine, private
 from tslint.deploy.runtime.saved import Checked, Saved, summary
 from tslint.locate import Site, blame, error_frames
 
@@ -47,6 +47,8 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
         return Checked()
     attempt = _load_here(saved) if contents.lost_constants else None
     attempt = attempt or _load_afresh(saved, contents.dependencies, timeout)
+    if reason := machine.fault_in(attempt.error):
+        return Checked(unchecked=f"{saved.shown} was not reloaded, as {reason}")
     if attempt.step == "load":
         return Checked(tuple(_load_findings(saved, contents, attempt)))
     if attempt.step == "start":
@@ -96,18 +98,20 @@ def _load_here(saved: Saved) -> LoadAttempt | None:
 def _runs_here(saved: Saved) -> bool:
     with suppress(Exception), saved.seeded():
         if saved.call:
-            saved.call.map(lambda tensor: tensor.to(saved.device)).on(saved.load())
+            moved = saved.call.map(lambda tensor: tensor.to(saved.device))
+            (saved.call if saved.format == "pt2" else moved).on(saved.load())
             return True
     return False
 
 
 def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadAttempt:
-    with tempfile.TemporaryDirectory(prefix="tslint-") as name:
+    with tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         task = {
             "path": str(saved.path.absolute()),
             "format": saved.format,
-            "device": saved.device,
+            # An exported program loads where it was saved, and so must its inputs.
+            "device": None if saved.format == "pt2" else saved.device,
             "method": saved.call.method if saved.call else None,
             "needs": sorted({(item.namespace, item.name, item.is_class) for item in needs}),
         }

@@ -1,0 +1,108 @@
+"""Tells a fault of the machine, such as a full GPU, from a fault of the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from tslint.deploy.runtime.saved import summary
+
+_FULL_GPU = "the GPU ran out of memory ({}); free it, or use smaller inputs or fewer --jobs"
+_FULL_HOST = "it ran out of memory ({}); use smaller inputs or fewer --jobs"
+_UNUSABLE = "the GPU cannot be used ({}); with CUDA_VISIBLE_DEVICES empty, one is simulated"
+_DEAD = "CUDA stopped working in this process ({}); check the model alone, or with --device cpu"
+_SIGNS = {
+    _FULL_GPU: (
+        "CUDA out of memory",
+        "HIP out of memory",
+        "error: out of memory",
+        "_ALLOC_FAILED",
+        "_ALLOCATION_FAILED",
+        # What cuBLAS and cuDNN say when they have no room to start in.
+        "_STATUS_NOT_INITIALIZED",
+    ),
+    _FULL_HOST: ("DefaultCPUAllocator", "std::bad_alloc", "Failed to allocate memory"),
+    _UNUSABLE: (
+        "no kernel image is available",
+        "busy or unavailable",
+        "uncorrectable ECC error",
+        "Cannot re-initialize CUDA",
+    ),
+    _DEAD: (
+        "device-side assert triggered",
+        "illegal memory access",
+        "illegal instruction was encountered",
+        "error: misaligned address",
+        "unspecified launch failure",
+        "launch timed out",
+    ),
+}
+_watches: list[list[str]] = []
+
+
+class MachineFault(Exception):
+    """What was just seen says nothing of the model. The message gives the reason and the cure."""
+
+
+def fault_in(error: BaseException | str) -> str | None:
+    """The reason and the cure, if the machine is behind this error or one that led to it."""
+    chain = [error]
+    while (cause := getattr(chain[-1], "__cause__", None)) and cause not in chain:
+        chain.append(cause)
+    for link in reversed(chain):
+        said = summary(link)
+        if isinstance(link, MemoryError):
+            return _FULL_HOST.format(said)
+        for wording, signs in _SIGNS.items():
+            if any(sign in said for sign in signs):
+                return wording.format(said.partition(". ")[0])
+    return None
+
+
+def note(error: BaseException) -> None:
+    """For an error that is caught, and about to be taken for the model's."""
+    if _watches and (reason := fault_in(error)):
+        for reasons in _watches:
+            reasons.append(reason)
+
+
+@contextmanager
+def watched(device: str) -> Iterator[None]:
+    """Ends in `MachineFault` if the machine failed meanwhile, whoever caught the error."""
+    reasons: list[str] = []
+    refused = _refused_allocations(device)
+
+    def settle() -> None:
+        if reason := dead_context(device) or next(iter(reasons), None):
+            raise MachineFault(reason)
+        if _refused_allocations(device) > refused:
+            raise MachineFault(_FULL_GPU.format("an allocation was refused"))
+
+    _watches.append(reasons)
+    try:
+        yield
+    except Exception as error:
+        note(error)
+        settle()
+        raise
+    finally:
+        _watches.pop()
+    settle()
+
+
+def dead_context(device: str) -> str | None:
+    """Why CUDA is of no more use to this process, if so. A failed kernel is never forgotten."""
+    try:
+        if _is_started(device):
+            torch.cuda.synchronize(device)
+    except RuntimeError as error:
+        return None if "out of memory" in summary(error) else _DEAD.format(summary(error))
+    return None
+
+
+def _refused_allocations(device: str) -> int:
+    return torch.cuda.memory_stats(device).get("num_ooms", 0) if _is_started(device) else 0
+
+
+def _is_started(device: str) -> bool:
+    return device.startswith("cuda") and torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
