@@ -42,10 +42,11 @@ def test_the_projects_switches_are_overruled_and_put_back(monkeypatch, request):
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs torch 2.9")
-def test_so_are_the_newer_switches(monkeypatch):
+def test_so_are_the_newer_switches(request):
     matmul, conv = torch.backends.cuda.matmul, torch.backends.cudnn.conv
-    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
-    monkeypatch.setattr(conv, "fp32_precision", "ieee")
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    request.addfinalizer(lambda: setattr(torch.backends.cudnn, "allow_tf32", True))
+    matmul.fp32_precision, conv.fp32_precision = "tf32", "ieee"
     with exact_arithmetic(on_gpu=False):
         assert (matmul.allow_tf32, torch.backends.cudnn.allow_tf32) == (False, False)
     assert (matmul.fp32_precision, conv.fp32_precision) == ("tf32", "ieee")

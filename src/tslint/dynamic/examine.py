@@ -4,7 +4,7 @@ import inspect
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
+from tslint.deploy.runtime import machine
 from tslint.dynamic import raised
 from tslint.dynamic.artifact import Exported, Refusal, Unchecked
-from tslint.dynamic.devices import device
+from tslint.dynamic.devices import device, recovery
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
@@ -39,14 +40,17 @@ def examine(
     simulated = device.is_simulated(settings)
     locate.forget_sources()
     with (
-        tempfile.TemporaryDirectory(prefix="tslint-") as folder,
+        tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as folder,
         warnings.catch_warnings(),
         seeds.generators_kept(),
+        ExitStack() as gpu,
     ):
         warnings.simplefilter("ignore")
         try:
-            bench = _bench(subject, settings, Path(folder))
-        except Unchecked as reason:
+            gpu.enter_context(device.selected(settings))
+            with machine.watched(device.real_device(settings)):
+                bench = _bench(subject, settings, Path(folder))
+        except (Unchecked, machine.MachineFault) as reason:
             return Examination.failed(
                 subject.name,
                 targets,
@@ -57,9 +61,13 @@ def examine(
             )
         outcomes = []
         for target in targets:
-            with bench.cleanup:
-                bench.cleanup.callback(bench.reset)
-                outcomes.append(_dated(_outcome(bench, target, suspects, hooks)))
+            try:
+                with machine.watched(device.real_device(settings)), bench.cleanup:
+                    bench.cleanup.callback(bench.reset)
+                    outcome = _outcome(bench, target, suspects, hooks)
+            except machine.MachineFault as reason:
+                outcome = Outcome(target, unchecked=str(reason))
+            outcomes.append(_dated(outcome))
         return Examination(
             subject.name,
             tuple(outcomes),
@@ -111,6 +119,7 @@ def _outcome(
         faults = [*exported.faults, *explanations]
         faults += exporter.further_faults(bench, exported, comparison.matches)
     except Refusal as refusal:
+        machine.note(refusal)
         return Outcome(
             target, traced_with=inputs.describe(bench.example), faults=_distinct(refusal.faults)
         )
@@ -211,7 +220,7 @@ def _kinds(example: Example) -> list[tuple[object, int]]:
 
 
 def _remarks(bench: Bench, exported: Exported) -> Iterator[str]:
-    yield from bench.remarks
+    yield from (*recovery.REMARKS, *bench.remarks)
     if not bench.responds:
         yield "the output hardly responds to the input, which can hide a fault"
     for number, example in enumerate(bench.planner.examples, 1):

@@ -104,6 +104,11 @@ def accelerator_probe() -> tuple[object, str]:
     return sys.modules[nn.DataParallel.__module__], "_get_available_device_type"
 
 
+def is_in_spoilt_fork() -> bool:
+    """Whether CUDA refuses to start here, because the parent of this process had touched it."""
+    return bool(torch.cuda._is_in_bad_fork())
+
+
 def argument_names(node: Node) -> list[str]:
     schema = node.schema()
     if _NO_SCHEMA in schema:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, ModuleClass
@@ -39,6 +40,7 @@ class Unimportable:
 class Job(ABC):
     settings: Settings
     suspects: tuple[Finding, ...]
+    may_repeat: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -56,9 +58,11 @@ class Job(ABC):
 
     def _start(self, channel: Channel) -> None:
         from tslint.dynamic.devices.device import is_simulated
+        from tslint.dynamic.devices.recovery import surviving_dead_gpu
 
-        channel.send(Simulation(is_simulated(self.settings)))
-        self.work(channel)
+        with surviving_dead_gpu(self.settings, channel, may_repeat=self.may_repeat):
+            channel.send(Simulation(is_simulated(self.settings)))
+            self.work(channel)
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class DiscoveredJob(Job):
 class ScriptJob(Job):
     command: tuple[str, ...]
     """A file or `-m` and a module, then the arguments."""
+    may_repeat = False
+    """A second run, on a simulated GPU, would overwrite what the script saved."""
 
     @property
     def name(self) -> str:

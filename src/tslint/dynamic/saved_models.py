@@ -19,7 +19,7 @@ from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved
 from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.building import declared, specs
-from tslint.dynamic.devices.device import is_simulated
+from tslint.dynamic.devices.device import real_device
 from tslint.dynamic.interception.records import Save
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
@@ -115,7 +115,7 @@ def _saved(save: Save, settings: Settings) -> Saved:
         target,
         save.span,
         call,
-        "cpu" if is_simulated(settings) else settings.device,
+        real_device(settings),
         settings.seed,
         save.optimised_at,
     )

@@ -29,8 +29,8 @@ from tslint.dynamic.jobs import (
 )
 from tslint.dynamic.reconcile import reconcile
 from tslint.dynamic.results import Examination
-from tslint.dynamic.sandbox import Channel, Pool, Task, TaskResult
-from tslint.dynamic.starting import make_pool
+from tslint.dynamic.sandbox import Pool, TaskResult
+from tslint.dynamic.starting import gpu_error_in_child, make_pool
 from tslint.merge import merged
 
 _MOST_NAMES = 5
@@ -38,10 +38,6 @@ _MOST_NAMES = 5
 NO_TORCH = (
     "the dynamic pass needs PyTorch, which this Python lacks; install tslint in the environment "
     "that runs your models, or add torch with `pip install torch`"
-)
-NO_GPU = (
-    "--no-simulate: PyTorch finds no CUDA device here; run on a machine with a GPU, "
-    "or drop the flag to use a simulated one"
 )
 NO_MODEL = "no model was run: no nn.Module class with a forward was found; name one with --model"
 
@@ -60,8 +56,8 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
         if "torch" in sys.modules:
             raise
         return _with_error(report, f"PyTorch cannot be imported ({error}); install it again")
-    if not settings.simulate and settings.device != "cpu" and not _has_gpu(pool):
-        return _with_error(report, NO_GPU)
+    if missing := gpu_error_in_child(settings, pool):
+        return _with_error(report, missing)
     results = _Results(settings)
     results.run(pool, jobs)
     while discovered:
@@ -114,16 +110,6 @@ def _source_of(job: Job) -> str:
     with contextlib.suppress(OSError):
         return path.read_text(errors="replace") if path else f"import {job.name}"
     return ""
-
-
-def _look_for_gpu(channel: Channel) -> None:
-    import torch
-
-    channel.send(torch.cuda.is_available())
-
-
-def _has_gpu(pool: Pool) -> bool:
-    return True in pool.run([Task("CUDA", _look_for_gpu)])[0].messages
 
 
 def _with_error(report: Report, error: str) -> Report:

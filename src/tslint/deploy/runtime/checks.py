@@ -122,11 +122,7 @@ class _ArchiveRun:
         except Exception as error:
             machine.note(error)
             return self._load_failure(error)
-        if (
-            saved.format == "pt2"
-            and (gpu := gpu_of_program(model))
-            and torch.cuda.is_available()
-        ):
+        if saved.format == "pt2" and (gpu := gpu_of_program(model)) and torch.cuda.is_available():
             saved = self._saved = replace(saved, device=gpu)
         checked = Checked()
         # This process may be a fork of one that has registered them.

@@ -20,11 +20,11 @@ from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building import loading
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.building.subjects import Given, examined, failed, prepare
-from tslint.dynamic.devices.device import is_simulated, serving
+from tslint.dynamic.devices.device import gpu_count, serving
 from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.probing.seeds import generators_kept
 from tslint.dynamic.reconcile import reconcile
-from tslint.dynamic.scheduler import NO_GPU
+from tslint.dynamic.starting import gpu_error
 
 
 def source_files(model: torch.nn.Module) -> list[Path]:
@@ -45,8 +45,8 @@ def require_module(model: Any) -> None:
 
 
 def check_live(report: Report, settings: Settings, model: torch.nn.Module, given: Given) -> Report:
-    if is_simulated(settings) and not settings.simulate:
-        return replace(report, errors=(*report.errors, NO_GPU))
+    if missing := gpu_error(settings, gpu_count):
+        return replace(report, errors=(*report.errors, missing))
     path = _file_of(type(model))
     place = display_path(path) if path in source_files(model) and path else type(model).__module__
     name = f"{place}:{type(model).__name__}"

@@ -6,7 +6,7 @@ and a request for CUDA is served with `cpu:1`, which stays recognisable in a tra
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, wraps
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +16,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from tslint.core.settings import Settings
+from tslint.deploy.runtime import screening
+from tslint.deploy.runtime.saved import summary
 from tslint.dynamic import internals
+from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
 from tslint.dynamic.patching import patched
 from tslint.locate import is_installed, is_user_file
@@ -47,6 +50,16 @@ def has_gpu() -> bool:
     return _real_is_available()
 
 
+@cache
+def _is_gpu_listed() -> bool:
+    """Unlike `has_gpu`, this starts no driver, so a script can still choose which GPUs it sees."""
+    return torch.cuda.device_count() > 0
+
+
+def gpu_count() -> int:
+    return torch.cuda.device_count() if has_gpu() else 0
+
+
 def wants_gpu(settings: Settings) -> bool:
     return settings.device.startswith("cuda")
 
@@ -55,11 +68,46 @@ def is_simulated(settings: Settings) -> bool:
     return wants_gpu(settings) and not has_gpu()
 
 
+def is_real_gpu(settings: Settings, *, simulated: bool = False) -> bool:
+    """A run on the CPU leaves a GPU alone, and so goes as on a machine that has none."""
+    return wants_gpu(settings) and not simulated and has_gpu()
+
+
+def real_device(settings: Settings) -> str:
+    return settings.device if is_real_gpu(settings) else "cpu"
+
+
+@contextmanager
+def selected(settings: Settings) -> Iterator[None]:
+    """Make the real GPU of the settings the one that `.cuda()` means, and screen its indices."""
+    with ExitStack() as stack:
+        if is_real_gpu(settings):
+            try:
+                torch.cuda.init()  # type: ignore[no-untyped-call]
+                stack.enter_context(torch.cuda.device(settings.device))
+            except RuntimeError as error:
+                raise Unchecked(f"{settings.device} cannot be used: {summary(error)}") from error
+            stack.enter_context(screening.screened())
+        yield
+
+
+def serving_script(settings: Settings) -> AbstractContextManager[object]:
+    """What a script saves is the user's to deploy, so it keeps a real GPU under any `--device`."""
+    if is_real_gpu(settings):
+        return torch.cuda.device(settings.device)
+    keeps_gpu = not wants_gpu(settings) and _is_gpu_listed()
+    return nullcontext() if keeps_gpu else serving(settings)
+
+
 @contextmanager
 def serving(settings: Settings, *, simulate: bool = False) -> Iterator[None]:
-    """Serve requests for CUDA where there is no GPU, or where `simulate` insists."""
-    if _serving or (has_gpu() and not simulate):
+    """Serve requests for CUDA: with the real GPU if the settings ask for it, else on the CPU."""
+    if _serving:
         yield
+        return
+    if is_real_gpu(settings, simulated=simulate):
+        with selected(settings):
+            yield
         return
     mode = VirtualCuda(claims_gpu=wants_gpu(settings))
     with ExitStack() as stack:
@@ -77,8 +125,10 @@ def place_model(model: Any, settings: Settings, *, simulated: bool) -> None:
     if simulated:
         for tensor in (*model.parameters(), *model.buffers()):
             _on_host.discard(tensor)
-    elif has_gpu():
+    if is_real_gpu(settings, simulated=simulated):
         nn.Module.to(model, torch.device(settings.device))
+    elif any(tensor.is_cuda for tensor in (*model.parameters(), *model.buffers())):
+        nn.Module.cpu(model)
 
 
 def place_tensor(tensor: Tensor, settings: Settings, *, simulated: bool) -> Tensor:
@@ -91,6 +141,18 @@ def names_gpu(device: object) -> bool:
     if isinstance(device, torch.device):
         return device.type == "cuda" or device == VIRTUAL_GPU
     return type(device) is int or (isinstance(device, str) and device.startswith("cuda"))
+
+
+class GpuRefused(TorchFunctionMode):
+    """Raises at a request for CUDA, as torch does on a machine without a GPU."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = operator_name(func), kwargs or {}
+        named = args[1] if name in ("to", "type") and len(args) > 1 else kwargs.get("device")
+        is_legacy = not isinstance(named, Tensor) and ".cuda." in str(named)
+        if name == "cuda" or is_legacy or (names_gpu(named) and named != VIRTUAL_GPU):
+            raise RuntimeError("this run has no GPU")
+        return func(*args, **kwargs)
 
 
 class VirtualCuda(TorchFunctionMode):
@@ -218,10 +280,17 @@ def _project_sees_gpu() -> bool:
     return is_user_file(caller) and not is_installed(caller)
 
 
+def _hidden_from_project() -> bool:
+    """So that a run on the CPU takes the CPU's side of a test. `torch.load` needs the truth."""
+    return not is_user_file(sys._getframe(1).f_code.co_filename) and has_gpu()
+
+
 def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
     for kind in _LEGACY_TYPES:
         yield torch.cuda, f"{kind}Tensor", _legacy_cuda_type(f"{kind}Tensor")
     if not claims_gpu:
+        if _is_gpu_listed():
+            yield torch.cuda, "is_available", _hidden_from_project
         return
     if hasattr(torch, "cond"):
         yield torch, "cond", _plain_cond(torch.cond)

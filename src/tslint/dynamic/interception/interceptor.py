@@ -15,7 +15,7 @@ from tslint.core.settings import Settings
 from tslint.core.targets import Format
 from tslint.dynamic import raised
 from tslint.dynamic.building.cloning import clone
-from tslint.dynamic.devices.device import serving
+from tslint.dynamic.devices.device import serving_script
 from tslint.dynamic.interception.call_site import caller, is_within_constructor
 from tslint.dynamic.interception.export_call import ExportCall, Flags
 from tslint.dynamic.interception.records import Save
@@ -66,7 +66,7 @@ class Interceptor:
             (torch.export, "save", self._save),
         ]
         with ExitStack() as stack, self._hooks, self._device:
-            self._device.enter_context(serving(self._settings))
+            self._device.enter_context(serving_script(self._settings))
             for holder, name, handler in entries:
                 stack.enter_context(
                     patched(holder, name, self._wrap(getattr(holder, name), handler))
@@ -82,7 +82,7 @@ class Interceptor:
         try:
             yield
         finally:
-            self._device.enter_context(serving(self._settings))
+            self._device.enter_context(serving_script(self._settings))
 
     def _wrap(self, original: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
         signature = inspect.signature(original)

@@ -35,6 +35,7 @@ from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Pool, Task
+from tslint.dynamic.starting import can_fork
 
 _EXPORTERS = "torch.jit.trace, trace_module or script, torch.export.export or torch.onnx.export"
 _SPARE_SECONDS = 10
@@ -113,7 +114,7 @@ def _run(command: tuple[str, ...]) -> BaseException | None:
 
 def _isolated(job: ScriptJob, export: ExportCall, *, may_reinitialise: bool) -> Examination:
     """A live model cannot be sent to another process, but a fork has it."""
-    if sys.platform != "linux" or not hasattr(os, "fork") or torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+    if not can_fork():
         return _examine(job, export, may_reinitialise)
 
     def work(channel: Channel) -> None:

@@ -14,6 +14,8 @@ from torch.overrides import TorchFunctionMode
 from tslint import locate
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
+from tslint.deploy.runtime import machine
+from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.dynamic import internals, raised
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.devices import device
@@ -58,6 +60,7 @@ class Bench:
         """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
         self.subject, self.settings, self.folder = subject, settings, folder
         self.simulated = simulated
+        self.on_real_gpu = device.is_real_gpu(settings, simulated=simulated)
         self.remarks: list[str] = []
         self.reached: set[tuple[Path, int]] = set()
         """The statements that exporters saw run."""
@@ -87,11 +90,11 @@ class Bench:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        real = device.has_gpu() and not self.simulated
         with (
             torch.no_grad(),
             device.serving(self.settings, simulate=self.simulated),
-            _Passive() if real else nullcontext(),
+            exact_arithmetic(on_gpu=self.on_real_gpu),
+            _Passive() if self.on_real_gpu else nullcontext(),
         ):
             yield
 
@@ -138,6 +141,8 @@ class Bench:
             try:
                 result = compare.leaves(self.call(self.model, example))
             except Exception as error:
+                if self.on_real_gpu:
+                    machine.note(error)
                 result = error.with_traceback(None)  # Its frames hold every activation.
             except SystemExit as stop:  # Research code refuses an input this way too.
                 result = RuntimeError(f"sys.exit({stop.code!r})")

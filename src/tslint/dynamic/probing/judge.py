@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tslint.deploy.runtime import machine, screening
+from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.dynamic import raised
 from tslint.dynamic.artifact import Artifact, Mismatch
 from tslint.dynamic.probing import compare, inputs, seeds
@@ -23,9 +25,15 @@ def result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] |
     seeds.seed_all(bench.settings.seed)
     jit: Any = torch.jit
     try:
-        with torch.no_grad(), jit.optimized_execution(False):
+        with (
+            torch.no_grad(),
+            jit.optimized_execution(False),
+            exact_arithmetic(on_gpu=bench.on_real_gpu),
+            screening.refusals_worded(),
+        ):
             return compare.leaves(artifact.run(example))
     except Exception as error:
+        machine.note(error)
         return error
 
 

@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 
-from tslint.dynamic.devices.device import has_gpu
-
 _SEARCHED_SEEDS = 1000
 
 
@@ -59,15 +57,17 @@ def generator_state(generator: object) -> object:
 def generators_kept() -> Iterator[None]:
     numpy = sys.modules.get("numpy")
     python, arrays = random.getstate(), numpy and numpy.random.get_state()
-    devices = range(torch.cuda.device_count()) if has_gpu() else ()
+    host, gpus = torch.get_rng_state(), torch.cuda.get_rng_state_all() if _uses_gpu() else []
     try:
-        with torch.random.fork_rng(devices=list(devices)):
-            yield
+        yield
     finally:
+        torch.set_rng_state(host)
+        torch.cuda.set_rng_state_all(gpus)
         random.setstate(python)
         if numpy:
             numpy.random.set_state(arrays)
 
 
 def _uses_gpu() -> bool:
-    return has_gpu() and bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+    """To ask for the state of a GPU's generator would start CUDA."""
+    return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tslint.core.settings import Settings
+from tslint.deploy.runtime import machine
 from tslint.dynamic import raised
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import compare, inputs, seeds
@@ -31,7 +32,12 @@ class Behaviour:
 def record(subject: Subject, settings: Settings, file: Path, earlier: Path | None) -> str | None:
     """Saves the behaviour, on the inputs of the earlier one. Returns how the two differ."""
     before = torch.load(earlier, weights_only=False) if earlier else None
-    with warnings.catch_warnings(), seeds.generators_kept():
+    with (
+        warnings.catch_warnings(),
+        seeds.generators_kept(),
+        device.selected(settings),
+        machine.watched(device.real_device(settings)),
+    ):
         warnings.simplefilter("ignore")
         bench = Bench(subject, settings, file.parent, device.is_simulated(settings))
         examples = bench.probes

@@ -4,6 +4,6 @@ This guards against accidents, not against code that means harm.
 """
 
 from tslint.dynamic.sandbox.pool import Pool
-from tslint.dynamic.sandbox.task import Channel, Task, TaskResult
+from tslint.dynamic.sandbox.task import Channel, Repeat, Task, TaskResult
 
-__all__ = ["Channel", "Pool", "Task", "TaskResult"]
+__all__ = ["Channel", "Pool", "Repeat", "Task", "TaskResult"]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tslint.dynamic.sandbox import memory
 from tslint.dynamic.sandbox.process import Child
 from tslint.dynamic.sandbox.progress import Display
-from tslint.dynamic.sandbox.task import Task, TaskResult
+from tslint.dynamic.sandbox.task import Repeat, Task, TaskResult
 
 _POLL_SECONDS = 0.01
 _BYTES_PER_JOB = 2 * 2**30
@@ -39,6 +39,7 @@ class Pool:
         waiting = deque(enumerate(tasks))
         running: dict[int, Child] = {}
         outcomes: dict[int, TaskResult] = {}
+        repeats: dict[int, Repeat] = {}
         with _signals_deferred() as signals:
             display = Display(len(tasks), bar=self.bar)
             try:
@@ -48,12 +49,18 @@ class Pool:
                         if doomed := _group_failure(task, tasks, outcomes):
                             outcomes[index] = doomed
                             continue
-                        running[index] = Child(task, self.timeout)
+                        running[index] = Child(task, self.timeout, repeats.get(index))
                         running[index].start(fork=self.fork, threads=threads)
                     display.update(len(outcomes), [each.task.label for each in running.values()])
                     time.sleep(_POLL_SECONDS)
                     _relieve_memory(list(running.values()), budget)
-                    outcomes |= _collect(running, display)
+                    for index, child, outcome in _ended(running, display):
+                        repeat = next((m for m in outcome.messages if isinstance(m, Repeat)), None)
+                        if repeat and not child.is_repeat:
+                            repeats[index] = repeat
+                            waiting.appendleft((index, child.task))
+                        else:
+                            outcomes[index] = outcome
             finally:
                 for child in running.values():
                     child.close()
@@ -69,15 +76,13 @@ def _group_failure(
     return next((outcome for outcome in deaths if outcome.is_shared and task.group), None)
 
 
-def _collect(running: dict[int, Child], display: Display) -> dict[int, TaskResult]:
-    outcomes = {}
+def _ended(running: dict[int, Child], display: Display) -> Iterator[tuple[int, Child, TaskResult]]:
     for index, child in list(running.items()):
         outcome = child.poll()
         display.write(child.new_output())
         if outcome:
-            outcomes[index] = outcome
             running.pop(index).close()
-    return outcomes
+            yield index, child, outcome
 
 
 def _relieve_memory(children: list[Child], budget: float) -> None:

@@ -18,12 +18,14 @@ from tslint.core.files import display_path
 from tslint.dynamic.sandbox import child
 from tslint.dynamic.sandbox.task import (
     OUTPUT_FILE,
+    REPEAT_FILE,
     STACK_FILE,
     TASK_FILE,
     TEMP_FOLDER,
     Channel,
     Extension,
     Finished,
+    Repeat,
     Stage,
     Task,
     TaskResult,
@@ -39,8 +41,9 @@ _BOOT = "import sys; sys.path[:] = sys.argv[4:]; from {} import main; main()"
 
 
 class Child:
-    def __init__(self, task: Task, timeout: float) -> None:
+    def __init__(self, task: Task, timeout: float, repeat: Repeat | None = None) -> None:
         self.task = task
+        self.is_repeat = repeat is not None
         self.pid = 0
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout + _START_SECONDS
@@ -54,6 +57,8 @@ class Child:
         self._spawned: subprocess.Popen[bytes] | None = None
         self._printed = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        if repeat:
+            (self._folder / REPEAT_FILE).write_text(repeat.reason, encoding="utf-8")
 
     def start(self, *, fork: bool, threads: int) -> None:
         (self._folder / TEMP_FOLDER).mkdir()

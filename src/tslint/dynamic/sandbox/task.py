@@ -8,6 +8,7 @@ from pathlib import Path
 TASK_FILE = "task"
 OUTPUT_FILE = "output"
 STACK_FILE = "stack"
+REPEAT_FILE = "repeat"
 TEMP_FOLDER = "tmp"
 
 
@@ -31,6 +32,13 @@ class Stage:
     is_shared: bool
 
 
+@dataclass(frozen=True)
+class Repeat:
+    """Asks, at most once, for the task to be done again in a new child. Its results are dropped."""
+
+    reason: str
+
+
 class Channel:
     """One child's messages. Those sent before a crash still arrive."""
 
@@ -50,6 +58,11 @@ class Channel:
 
     def restart_clock(self, extra_seconds: float = 0) -> None:
         self.send(Extension(extra_seconds))
+
+    def why_repeated(self) -> str | None:
+        """The reason that an earlier child gave, if this one is in its place."""
+        file = self.folder / REPEAT_FILE
+        return file.read_text(encoding="utf-8") if file.exists() else None
 
     def receive(self) -> list[object]:
         messages = []

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tslint.core.finding import Span
+from tslint.deploy.runtime import machine
 from tslint.dynamic import internals
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.patching import patched
@@ -116,6 +117,7 @@ class Tracer:
         except _Recorded:
             pass
         except Exception as error:
+            machine.note(error)
             attempt.error = error
         return attempt
 

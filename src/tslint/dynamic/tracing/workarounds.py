@@ -17,6 +17,7 @@ from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
+from tslint.deploy.runtime import machine
 from tslint.dynamic import internals, raised
 from tslint.dynamic.artifact import Artifact, Refusal
 from tslint.dynamic.devices.pins import node_stack
@@ -54,6 +55,7 @@ def traced(tracer: Tracer, artifact: Artifact) -> Traced:
     try:
         save_and_load(attempt.module, artifact)
     except Exception as error:
+        machine.note(error)
         artifact.path.unlink(missing_ok=True)
         artifact.loaded = attempt.module  # So that the faults behind this one still show.
         faults += list(_python_calls(bench, graph, error)) or [_failure(bench, error)]

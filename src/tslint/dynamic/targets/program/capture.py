@@ -134,7 +134,7 @@ def exporting(bench: Bench, step: str) -> Iterator[None]:
 @contextmanager
 def _on_this_machine(bench: Bench) -> Iterator[None]:
     """These exporters cannot run on the simulated GPU, so CUDA is served from the plain CPU."""
-    if (device.has_gpu() and not bench.simulated) or _runs_unaided(bench):
+    if bench.on_real_gpu or _runs_unaided(bench):
         yield
         return
     with _PlainCpu(), device.serving(replace(bench.settings, device="cpu"), simulate=True):
@@ -143,7 +143,7 @@ def _on_this_machine(bench: Bench) -> Iterator[None]:
 
 def _runs_unaided(bench: Bench) -> bool:
     try:
-        with torch.no_grad():
+        with torch.no_grad(), device.GpuRefused():
             bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
     except Exception:
         return False

@@ -10,6 +10,7 @@ import torch
 from tslint.catalogue import data, export, shape
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
+from tslint.deploy.runtime import machine
 from tslint.dynamic.artifact import Refusal, Unchecked
 from tslint.dynamic.devices.device import has_gpu
 from tslint.dynamic.devices.pins import node_stack
@@ -43,8 +44,8 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     while chain[0].__cause__ and chain[0].__cause__ not in chain:
         chain.insert(0, chain[0].__cause__)
     said = f"{type(chain[0]).__name__}: {gist(str(chain[0]))}".rstrip(": ")
-    if isinstance(chain[0], MemoryError):
-        return Unchecked(f"`{step}` ran out of memory; give a smaller input")
+    if reason := machine.fault_in(error):
+        return Unchecked(f"in `{step}`, {reason}")
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
         return Unchecked(f"`{step}` needs a real GPU for this model ({said})")
     rule, message, stack, advice = _diagnose(bench, step, chain)

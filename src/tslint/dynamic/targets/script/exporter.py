@@ -12,7 +12,6 @@ import torch
 from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
 from tslint.dynamic.artifact import Artifact, Exported, Mismatch, Refusal
-from tslint.dynamic.devices import device
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.raised import summary
@@ -44,8 +43,7 @@ class ScriptExporter(Exporter[Exported]):
         return Example(example.args, {**example.kwargs, **bench.subject.constants})
 
     def artifact(self, bench: Bench, path: Path) -> Artifact:
-        on_gpu = device.has_gpu() and not bench.simulated
-        runtime = self.runtime if on_gpu else _ServedOnCpu
+        runtime = self.runtime if bench.on_real_gpu else _ServedOnCpu
         artifact = runtime(self.target, path, partial(self.call_for, bench), bench.subject.method)
         bench.cleanup.callback(artifact.close)
         return artifact

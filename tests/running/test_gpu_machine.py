@@ -1,0 +1,204 @@
+"""The command on a machine with a GPU. `fake_gpu/` stands in for one, with its harmful ways."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not hasattr(torch.library, "get_kernel"),
+    reason="the stand-in needs fork, and torch 2.9",
+)
+
+FAKE_GPU = Path(__file__).with_name("fake_gpu")
+MODELS = """
+import os, sitecustomize
+def linear():
+    return nn.Linear(4, 4)
+class Moves(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 4)
+    def forward(self, x):
+        return super().forward(x).cuda()
+class Asks(Moves):
+    def forward(self, x):
+        assert not torch.cuda.is_available()
+        return x * 2
+class Positions(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(8, 4)
+        self.register_buffer("positions", torch.arange(4096))
+    def forward(self, x):
+        return x + self.table(self.positions[: x.shape[0]])
+class FrozenRange(Positions):
+    def forward(self, x):
+        return x.index_select(0, self.positions[: len(x)])
+class OwnKernel(nn.Module):
+    def forward(self, x):
+        if not torch.jit.is_tracing() and len(x) > 6 and sitecustomize.driver.started:
+            sitecustomize.driver.dead = True
+        return x.relu()
+class Second(nn.Module):
+    def forward(self, x):
+        assert torch.cuda.current_device() == 1
+        return x.relu()
+class Hungry(nn.Module):
+    def forward(self, x):
+        return x.repeat(100 if torch.jit.is_tracing() else 1, 1).relu()[: x.shape[0]]
+def convolutions():
+    return nn.Sequential(*(nn.Conv2d(3, 3, 3) for _ in range(3)))
+"""
+ROWS = "float32[rows=6,4]"
+
+
+class Machine:
+    def __init__(self, project):
+        self.project, self.log = project, project.root / "gpu.log"
+        project.write("net.py", MODELS)
+        self.log.touch()
+
+    def python(self, *arguments, **variables):
+        path = os.pathsep.join(filter(None, [str(FAKE_GPU), os.environ.get("PYTHONPATH")]))
+        env = os.environ | {"PYTHONPATH": path, "FAKE_GPU_LOG": str(self.log), **variables}
+        return subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True)
+
+    def report(self, *flags, **variables):
+        command = ["-m", "tslint", "--dynamic", "--probes=8", "--output-format=json"]
+        done = self.python(*command, *flags, **variables)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def check(self, names, *flags, given=ROWS, **variables):
+        """The results of the models, in order, and the codes of the confirmed errors."""
+        self.project.write("empty.py")
+        models = [f"--model=net.py:{name}" for name in names.split()]
+        report = self.report("empty.py", *models, f"--input={given}", *flags, **variables)
+        assert report["errors"] == []
+        confirmed = [f for f in report["findings"] if f["severity"] == "error"]
+        return report["models"], [finding["code"] for finding in confirmed]
+
+    @property
+    def events(self):
+        return self.log.read_text().split()
+
+
+@pytest.fixture
+def machine(project):
+    return Machine(project)
+
+
+def verdicts(results):
+    return [result["verdict"] for result in results]
+
+
+def test_a_run_on_the_cpu_goes_as_without_a_gpu(machine):
+    results, codes = machine.check("linear Asks Moves", "--target=trace,export")
+    assert verdicts(results)[:5] == ["ready"] * 4 + ["faulty"], results
+    assert (codes, machine.events) == (["TSL401"], [])
+
+
+def test_a_script_that_has_asked_for_the_gpu_is_not_forked(machine):
+    script = """
+    assert torch.cuda.is_available()
+    torch.export.export(nn.Linear(4, 4).eval(), (torch.ones(2, 4),), strict=True)
+    """
+    machine.project.write("export.py", script)
+    report = machine.report("export.py", "--run=export.py")
+    assert (verdicts(report["models"]), report["errors"]) == (["ready"], []), report
+
+
+def test_children_start_afresh_if_an_import_has_spoilt_the_fork(machine):
+    code = """
+import sys, importlib.abc, tslint.cli
+class Asks(importlib.abc.MetaPathFinder):
+    def find_spec(self, name, *_):
+        if name == "tslint.dynamic.examine":
+            sys.modules["torch"].cuda.is_available()
+sys.meta_path.insert(0, Asks())
+sys.exit(tslint.cli.main())
+"""
+    flags = ["--dynamic", "--device=cuda", "--model=net.py:linear", "--probes=2"]
+    machine.project.write("empty.py")
+    done = machine.python("-c", code, "empty.py", *flags)
+    assert (done.returncode, machine.events) == (0, ["start"]), done.stdout
+
+
+def test_an_index_out_of_range_never_reaches_the_gpu(machine):
+    results, codes = machine.check("Positions FrozenRange", "--device=cuda")
+    assert (verdicts(results), codes) == (["ready", "faulty"], ["TSL101"]), results
+    assert not any(result["simulated"] for result in results)
+    assert machine.events == ["start", "start"]
+
+
+def test_a_dead_context_is_survived_in_a_new_child(machine):
+    (dead, sound), codes = machine.check("OwnKernel linear", "--device=cuda")
+    assert (verdicts([dead, sound]), codes) == (["ready", "ready"], []), dead
+    assert (dead["simulated"], sound["simulated"]) == (True, False)
+    assert "device-side assert" in dead["remarks"][0]
+
+
+def test_without_the_simulation_a_dead_context_is_unchecked(machine):
+    (dead,), codes = machine.check("OwnKernel", "--device=cuda", "--no-simulate")
+    assert (dead["verdict"], codes) == ("unchecked", [])
+    assert "CUDA stopped working" in dead["reason"]
+
+
+def test_tf32_is_not_taken_for_a_fault_of_the_model(machine):
+    pytest.importorskip("onnxruntime")
+    flags = "--device=cuda", "--target=onnx", "--onnx-legacy"
+    (result,), codes = machine.check("convolutions", *flags, given="float32[n,3,12,12]")
+    assert (result["verdict"], result["simulated"], codes) == ("ready", False, []), result
+
+
+def test_a_full_gpu_is_unchecked(machine):
+    # The first fills it only while it is traced, the second only on a larger probe.
+    results, codes = machine.check("Hungry Second", "--device=cuda:1", FAKE_GPU_ELEMENTS="24")
+    assert (verdicts(results), codes) == (["unchecked"] * 2, [])
+    assert all("the GPU ran out of memory" in result["reason"] for result in results), results
+
+
+def test_a_gpu_that_is_not_there_is_an_error(machine):
+    report = machine.report("--model=net.py:linear", "--device=cuda:2")
+    assert "only cuda:0 to cuda:1" in report["errors"][0]
+
+
+def save_as_on_cuda(model, path):
+    """With no weights, such a program loads on any build of torch."""
+    torch.export.save(torch.export.export(model, (torch.ones(6, 4),)), path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            on_cuda = data.replace(b'"type": "cpu", "index": null', b'"type": "cuda", "index": 1')
+            archive.writestr(name, on_cuda)
+
+
+def test_a_program_that_was_saved_on_cuda_runs_there(machine):
+    save_as_on_cuda(torch.nn.ReLU(), machine.project.root / "relu.pt2")
+    report = machine.report("relu.pt2", "--input=float32[6,4]")
+    assert (verdicts(report["models"]), machine.events) == (["ready"], ["start"]), report
+
+
+def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.project.root / "relu.pt")
+    flags = "relu.pt", "--input=float32[6,4]", "--device=cuda"
+    report = machine.report(*flags, FAKE_GPU_ELEMENTS="1")
+    assert (verdicts(report["models"]), report["findings"]) == (["unchecked"], []), report
+    assert "the GPU ran out of memory" in report["models"][0]["reason"]
+
+
+def test_models_take_turns_on_a_gpu_unless_jobs_are_asked_for(machine):
+    code = """
+from pathlib import Path
+from tslint.core.settings import Settings
+from tslint.dynamic.starting import make_pool
+for options in ({"device": "cuda"}, {"device": "cuda", "jobs": 3}, {}):
+    print(make_pool(Settings(Path(), **options), ()).jobs)
+"""
+    assert machine.python("-c", code).stdout.split() == ["1", "3", "None"]
