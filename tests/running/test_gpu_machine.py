@@ -58,9 +58,9 @@ ROWS = "float32[rows=6,4]"
 
 
 class Machine:
-    def __init__(self, project):
-        self.project, self.log = project, project.root / "gpu.log"
-        project.write("net.py", MODELS)
+    def __init__(self, lab):
+        self.lab, self.log = lab, lab.folder / "gpu.log"
+        lab.file("net.py", MODELS)
         self.log.touch()
 
     def python(self, *arguments, **variables):
@@ -76,7 +76,7 @@ class Machine:
 
     def check(self, names, *flags, given=ROWS, **variables):
         """The results of the models, in order, and the codes of the confirmed errors."""
-        self.project.write("empty.py")
+        self.lab.file("empty.py")
         models = [f"--model=net.py:{name}" for name in names.split()]
         report = self.report("empty.py", *models, f"--input={given}", *flags, **variables)
         assert report["errors"] == []
@@ -89,8 +89,8 @@ class Machine:
 
 
 @pytest.fixture
-def machine(project):
-    return Machine(project)
+def machine(lab):
+    return Machine(lab)
 
 
 def verdicts(results):
@@ -108,7 +108,7 @@ def test_a_script_that_has_asked_for_the_gpu_is_not_forked(machine):
     assert torch.cuda.is_available()
     torch.export.export(nn.Linear(4, 4).eval(), (torch.ones(2, 4),), strict=True)
     """
-    machine.project.write("export.py", script)
+    machine.lab.file("export.py", script)
     report = machine.report("export.py", "--run=export.py")
     assert (verdicts(report["models"]), report["errors"]) == (["ready"], []), report
 
@@ -124,7 +124,7 @@ sys.meta_path.insert(0, Asks())
 sys.exit(tslint.cli.main())
 """
     flags = ["--dynamic", "--device=cuda", "--model=net.py:linear", "--probes=2"]
-    machine.project.write("empty.py")
+    machine.lab.file("empty.py")
     done = machine.python("-c", code, "empty.py", *flags)
     assert (done.returncode, machine.events) == (0, ["start"]), done.stdout
 
@@ -180,13 +180,13 @@ def save_as_on_cuda(model, path):
 
 
 def test_a_program_that_was_saved_on_cuda_runs_there(machine):
-    save_as_on_cuda(torch.nn.ReLU(), machine.project.root / "relu.pt2")
+    save_as_on_cuda(torch.nn.ReLU(), machine.lab.folder / "relu.pt2")
     report = machine.report("relu.pt2", "--input=float32[6,4]")
     assert (verdicts(report["models"]), machine.events) == (["ready"], ["start"]), report
 
 
 def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
-    torch.jit.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.project.root / "relu.pt")
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.lab.folder / "relu.pt")
     flags = "relu.pt", "--input=float32[6,4]", "--device=cuda"
     report = machine.report(*flags, FAKE_GPU_ELEMENTS="1")
     assert (verdicts(report["models"]), report["findings"]) == (["unchecked"], []), report

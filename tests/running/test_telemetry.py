@@ -22,10 +22,10 @@ def python(*arguments, **variables):
 
 
 @pytest.mark.parametrize("way_in", ["--model=net.py:Sound", "--run=net.py"])
-def test_the_projects_code_runs_with_telemetry_off(project, way_in):
-    project.write("net.py", NET)
+def test_the_projects_code_runs_with_telemetry_off(lab, way_in):
+    lab.file("net.py", NET)
     python("-m", "tslint", "--dynamic", "--probes=0", way_in)
-    assert (project.root / "seen").read_text() == "1"
+    assert (lab.folder / "seen").read_text() == "1"
 
 
 @pytest.mark.parametrize(("own", "seen"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
