@@ -29,7 +29,8 @@ def test_exactly_the_marked_lines_are_reported(example, tmp_path, monkeypatch, c
     flags = shlex.split(example.options.get("flags", ""))
     if "--dynamic" in flags and "program" not in example.options:
         pytest.importorskip("torch")
-        path.write_text(example.source + INPUTS.format(shapes=example.shapes), encoding="utf-8")
+        if "def inputs" not in example.source:
+            path.write_text(example.source + INPUTS.format(shapes=example.shapes), encoding="utf-8")
         flags += ["--model", f"{path.name}:Model", "--examples", f"{path.name}:inputs"]
         flags += ["--probes", "0"]
 

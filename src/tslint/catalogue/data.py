@@ -59,6 +59,14 @@ OUTPUT_MISMATCH = Rule(
     blamed_elsewhere=True,
 )
 
+BAKED_ARGUMENT = Rule(
+    "TSL307",
+    "baked-argument",
+    summary="An argument that is not a tensor, and that differs from call to call.",
+    help="pass it as a tensor, such as `torch.tensor(0.5)`, or export one file for each value",
+    captures=("trace", "export", "onnx"),
+)
+
 RULES = (
     TENSOR_TO_PYTHON,
     TENSOR_TO_NUMPY,
@@ -66,4 +74,5 @@ RULES = (
     UNTRACED_ALIAS,
     TENSORS_IN_LITERAL,
     OUTPUT_MISMATCH,
+    BAKED_ARGUMENT,
 )

@@ -90,6 +90,8 @@ class Finding:
     """Why the user's deployment rules this hazard out. Such a note is counted, not listed."""
     mixes_devices: bool = False
     """A device fault that does harm even where the model was traced, so `fixed-device` keeps it."""
+    in_forward: bool = False
+    """Its line runs when the model is called, and not when it is built or exported."""
     follows_values: bool = False
     """About a size that a tensor's values decide, so fixed input shapes do not rule it out."""
     subject: str | None = None

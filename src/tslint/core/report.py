@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tslint.core.finding import Finding, ModuleClass, Related, Span
+from tslint.core.finding import Finding, ModuleClass, Span
 
 Verdict = Literal["ready", "faulty", "unchecked"]
 
@@ -34,6 +34,16 @@ class ValidRange:
 
 
 @dataclass(frozen=True)
+class NotRun:
+    """The first line of a branch that no input took."""
+
+    span: Span
+    message: str
+    is_switched_off: bool
+    """By the model's configuration, so that no input could take it."""
+
+
+@dataclass(frozen=True)
 class ModelResult:
     """What running one model through one exporter showed."""
 
@@ -56,7 +66,7 @@ class ModelResult:
     """The file that was judged, where it still exists."""
     recipe: Path | None = None
     """The script that makes that file again."""
-    not_run: tuple[Related, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
 
 

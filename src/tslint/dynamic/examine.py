@@ -17,13 +17,15 @@ from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.deploy.runtime import machine
-from tslint.dynamic import raised
+from tslint.dynamic import baked, raised
 from tslint.dynamic.artifact import Exported, Refusal, Unchecked
+from tslint.dynamic.coverage import telling
+from tslint.dynamic.coverage.untaken import Untaken
 from tslint.dynamic.devices import device, recovery
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
-from tslint.dynamic.results import Examination, Fault, Outcome
+from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
 
@@ -84,7 +86,9 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
     if simulated and not settings.simulate:
         raise Unchecked("there is no GPU; drop `--no-simulate` to use a simulated one")
     try:
-        return Bench(subject, settings, folder, simulated)
+        bench = Bench(subject, settings, folder, simulated)
+        louder = telling.louder(bench)
+        return Bench(louder, settings, folder, simulated) if louder else bench
     except Unchecked as reason:
         mixes_devices = any(text in str(reason) for text in ("same device", "should be the same"))
         if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
@@ -112,24 +116,29 @@ def _outcome(
     exporter = exporter_for(target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)
+    relevant = [finding for finding in suspects if target in finding.targets]
     try:
         exported = exporter.export(bench)
         comparison = compared(bench, exporter, exported)
         explanations = _explained(bench, exporter, exported, comparison)
         faults = [*exported.faults, *explanations]
         faults += exporter.further_faults(bench, exported, comparison.matches)
+        faults += baked.baked_faults(bench, exported.artifact)
     except Refusal as refusal:
         machine.note(refusal)
         return Outcome(
-            target, traced_with=inputs.describe(bench.example), faults=_distinct(refusal.faults)
+            target,
+            traced_with=inputs.describe(bench.example),
+            faults=_distinct(refusal.faults),
+            clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
         )
     except Unchecked as why:
         return Outcome(target, unchecked=str(why))
-    relevant = [finding for finding in suspects if target in finding.targets]
-    clearances = tuple(exporter.clear(bench, exported, comparison.matches, relevant))
+    matches = telling.telling(bench, comparison.matches) if relevant else []
+    clearances = tuple(exporter.clear(bench, exported, matches, relevant))
     harmed = exported.explained or not all(fault.is_note for fault in explanations)
     tried = comparison.tried if harmed else comparison.matches
-    unchecked = _unproven(bench, tried)
+    unchecked, untaken = _unproven(bench, tried), Untaken(bench, tried)
     for hook in hooks if exported.artifact.path.exists() else ():
         try:
             for fault in hook(bench, exported):
@@ -142,10 +151,18 @@ def _outcome(
         traced_with=inputs.describe(exported.example),
         inputs=tuple(dict.fromkeys(map(inputs.describe, tried))),
         faults=_distinct(faults),
-        clearances=clearances,
-        remarks=(*_remarks(bench, exported), *exported.remarks),
+        clearances=(*_unreachable(untaken, exporter, relevant), *clearances),
+        not_run=untaken.not_run(),
+        remarks=(*_remarks(bench, exported, tried), *exported.remarks),
         valid_for=exported.valid_for,
     )
+
+
+def _unreachable(
+    untaken: Untaken, exporter: Exporter[Any], suspects: Sequence[Finding]
+) -> tuple[Clearance, ...]:
+    is_compiled = exporter.target.capture == "script"  # All of its branches are in the file.
+    return () if is_compiled else tuple(untaken.clearances(suspects))
 
 
 def _explained(
@@ -186,9 +203,9 @@ def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
 
 def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
     """Why a model with no fault is still not ready."""
-    if bench.planner.unlike:
+    if unlike := bench.planner.unlike - len(baked.with_other_values(bench)):
         return (
-            f"{bench.planner.unlike} of the examples differ from the first in more than tensors, "
+            f"{unlike} of the examples differ from the first in more than tensors, "
             "so one export cannot serve them; give each form its own entry in `models`"
         )
     first = _kinds(bench.example)
@@ -198,12 +215,8 @@ def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
                 f"example {number} has another dtype or rank than the first, and eager mode "
                 "rejects it; each example is one call, so put a call's arguments in one tuple"
             )
-    outputs = [leaf for example in filter(bench.accepts, tried) for leaf in bench.eager(example)]
-    if outputs and not any(leaf.isfinite().any() for leaf in outputs):
-        return (
-            "every output was empty or not finite, so there was nothing to compare; "
-            "load its trained weights, or give `examples` that it has an answer for"
-        )
+    if reason := telling.nothing_compared(bench, tried):
+        return reason
     seen = [bench.sizes(example) for example in tried]
     stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
     if not stuck:
@@ -219,8 +232,10 @@ def _kinds(example: Example) -> list[tuple[object, int]]:
     return [(tensor.dtype, tensor.dim()) for tensor in inputs.tensors_of(example)]
 
 
-def _remarks(bench: Bench, exported: Exported) -> Iterator[str]:
+def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iterator[str]:
     yield from (*recovery.REMARKS, *bench.remarks)
+    yield from baked.baked_remarks(bench, exported.artifact)
+    yield from telling.empty_selections(bench, tried)
     if not bench.responds:
         yield "the output hardly responds to the input, which can hide a fault"
     for number, example in enumerate(bench.planner.examples, 1):

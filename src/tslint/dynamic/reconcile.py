@@ -74,8 +74,8 @@ def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
     if not clearances or len(clearances) < len(verdicts):
         unsettled = ((name, run.target) for name, run, clearance in verdicts if clearance is None)
         return replace(finding, open_in=tuple(unsettled))
-    if fixed := [clearance for clearance in clearances if clearance.only_fixed_dims]:
-        return replace(finding, severity="note", ruled_out=fixed[0].reason)
+    if unproven := [each for each in clearances if each.only_fixed_dims or each.is_unreachable]:
+        return replace(finding, severity="note", ruled_out=unproven[0].reason)
     return replace(finding, status="refuted", models=tuple(e.name for e in concerned))
 
 

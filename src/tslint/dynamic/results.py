@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Related, Span
-from tslint.core.report import ValidRange
+from tslint.core.report import NotRun, ValidRange
 from tslint.core.rule import Severity
 
 
@@ -49,6 +49,8 @@ class Clearance:
     reason: str
     only_fixed_dims: bool = False
     """True where it is not refuted, but depends only on dimensions declared fixed."""
+    is_unreachable: bool = False
+    """True where it is not refuted, but no input to this model can come to it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Outcome:
     """The file that was judged, where it still exists."""
     recipe: Path | None = None
     """The script that makes that file again."""
-    not_run: tuple[Related, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
 
 

@@ -18,9 +18,11 @@ from tslint.locate.stacks import (
 )
 from tslint.locate.syntax import (
     all_nodes,
+    definition_at,
     definition_of,
     forget_sources,
     only_checks,
+    only_reports,
     overlap,
     source_line,
     source_lines,
@@ -37,6 +39,7 @@ __all__ = [
     "all_nodes",
     "blame",
     "current_sites",
+    "definition_at",
     "definition_of",
     "error_frames",
     "error_sites",
@@ -48,6 +51,7 @@ __all__ = [
     "is_torch_file",
     "is_user_file",
     "only_checks",
+    "only_reports",
     "overlap",
     "printed_frames",
     "resolved",

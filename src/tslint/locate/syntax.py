@@ -52,6 +52,16 @@ def statement_key(span: Span) -> tuple[Path, int]:
     return resolved(span.path), statement.lineno if statement else span.line
 
 
+def definition_at(path: Path, first_line: int) -> ast.FunctionDef | None:
+    """The function that starts on this line, with its decorators, as its code object says."""
+    for node in all_nodes(path):
+        if isinstance(node, ast.FunctionDef):
+            start = node.decorator_list[0] if node.decorator_list else node
+            if start.lineno == first_line:
+                return node
+    return None
+
+
 def only_checks(span: Span) -> bool:
     """Whether the statement's only choice is between going on and raising."""
     match statement_at(span):
@@ -62,6 +72,14 @@ def only_checks(span: Span) -> bool:
         case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
             return "assert" in name
     return False
+
+
+def only_reports(statement: ast.stmt) -> bool:
+    """Whether it only raises, asserts or logs."""
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
+            return name.startswith(("print", "warn", "info", "debug", "error", "_assert", "_check"))
+    return isinstance(statement, ast.Raise | ast.Assert | ast.Pass)
 
 
 def definition_of(name: str, root: Path) -> Span | None:

@@ -51,11 +51,10 @@ def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
 
 
 def _places(model: ModelResult, view: View) -> Iterator[str]:
-    if model.not_run:
-        shown = [place(each.span, view.base) for each in model.not_run]
+    if shown := [place(each.span, view.base) for each in model.not_run if not each.is_switched_off]:
         if len(shown) > _MOST_PLACES:
             shown[_MOST_PLACES:] = [f"and {len(shown) - _MOST_PLACES} more"]
-        yield f"not run: {', '.join(shown)}"
+        yield f"no input took the branch at {', '.join(shown)}"
     if model.artifact:
         again = f", made again by {display_path(model.recipe, view.base)}" if model.recipe else ""
         yield f"file: {display_path(model.artifact, view.base)}{again}"

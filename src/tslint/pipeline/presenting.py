@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from tslint.core.files import Found
 from tslint.core.finding import Edit, Finding, Related, Span
-from tslint.core.report import Report
+from tslint.core.report import NotRun, Report
 from tslint.core.source import Source, Sources
 from tslint.pipeline.doubts import with_doubts
 
 _Place = TypeVar("_Place", Span, Edit)
+_Located = TypeVar("_Located", Related, NotRun)
 
 
 def presented(report: Report, linted: Mapping[Path, Found]) -> Report:
@@ -19,7 +20,7 @@ def presented(report: Report, linted: Mapping[Path, Found]) -> Report:
     places = _Places(linted)
     findings = sorted(map(places.finding, report.findings), key=_order)
     fixes = tuple(replace(each, span=places.span(each.span)) for each in report.fixes)
-    models = tuple(replace(each, not_run=places.related(each.not_run)) for each in report.models)
+    models = tuple(replace(each, not_run=places.of(each.not_run)) for each in report.models)
     return with_doubts(replace(report, findings=tuple(findings), fixes=fixes, models=models))
 
 
@@ -40,10 +41,10 @@ class _Places:
         fix, notebook = finding.fix, self._notebook(finding.span.path)
         if fix and notebook:
             fix = replace(fix, edits=tuple(_in_cell(edit, notebook) for edit in fix.edits))
-        related = self.related(finding.related)
+        related = self.of(finding.related)
         return replace(finding, span=self.span(finding.span), related=related, fix=fix)
 
-    def related(self, places: tuple[Related, ...]) -> tuple[Related, ...]:
+    def of(self, places: tuple[_Located, ...]) -> tuple[_Located, ...]:
         return tuple(replace(each, span=self.span(each.span)) for each in places)
 
     def span(self, span: Span) -> Span:

@@ -52,6 +52,7 @@ def _one_finding(group: list[Finding]) -> Finding:
         help=named if len(advice) > 1 else first.help,
         severity="error" if any(f.severity == "error" for f in group) else first.severity,
         fix=first.fix if all(finding.fix == first.fix for finding in same_place) else None,
+        in_forward=all(finding.in_forward for finding in group),
         follows_values=any(finding.follows_values for finding in group),
         owners=tuple(sorted({owner for finding in group for owner in finding.owners})),
     )

@@ -40,7 +40,11 @@ def candidate_for(
     )
     owners, roots = _reached_from(place.activation)
     finding = dataclasses.replace(
-        finding, owners=owners, follows_values=problem.follows_values, subject=problem.subject
+        finding,
+        owners=owners,
+        follows_values=problem.follows_values,
+        in_forward=place.activation.phase == "forward",
+        subject=problem.subject,
     )
     statement = place.at(place.statement).span.line if place.statement else span.line
     return Candidate(finding, statement, roots, problem.outermost_only)

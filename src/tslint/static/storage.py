@@ -61,6 +61,7 @@ def _candidate_to_json(candidate: Candidate) -> dict[str, Any]:
         "related": [[_row(item.span), item.message] for item in finding.related],
         "fix": finding.fix and dataclasses.astuple(finding.fix),
         "owners": [_row(owner) for owner in finding.owners],
+        "in_forward": finding.in_forward,
         "follows_values": finding.follows_values,
         "subject": finding.subject,
         "statement": candidate.statement,
@@ -83,6 +84,7 @@ def _candidate_from_json(row: dict[str, Any]) -> Candidate:
         related=tuple(Related(_span(span), message) for span, message in row["related"]),
         fix=fix and Fix(fix[0], fix[1], tuple(Edit(*edit) for edit in fix[2])),
         owners=_classes(row["owners"]),
+        in_forward=row["in_forward"],
         follows_values=row["follows_values"],
         subject=row["subject"],
     )

@@ -18,6 +18,8 @@ from tslint.deploy.runtime import machine
 from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.dynamic import internals, raised
 from tslint.dynamic.artifact import Unchecked
+from tslint.dynamic.coverage.lines import Coverage
+from tslint.dynamic.coverage.selections import Selections, open_thresholds
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import compare, inputs, reinitialising, seeds
 from tslint.dynamic.probing.dims import Dim
@@ -70,6 +72,10 @@ class Bench:
         self.responds = True
         self.writes_state = False
         """Whether a call leaves something behind in the model."""
+        self.written: set[str] = set()
+        """The names of what it leaves."""
+        self.coverage = Coverage()
+        self.selections: dict[Example, Selections] = {}
         self.draws_torch = self.draws_python = False
         self._results: dict[Example, list[Tensor] | Exception] = {}
         self.planner = ProbePlanner(subject, settings, self.place, self.refusal)
@@ -139,7 +145,9 @@ class Bench:
             self.reset()
             result: list[Tensor] | Exception
             try:
-                result = compare.leaves(self.call(self.model, example))
+                with self.coverage.recording(example):
+                    output = self.call(self.model, example)
+                result = compare.leaves(output)
             except Exception as error:
                 if self.on_real_gpu:
                     machine.note(error)
@@ -211,7 +219,9 @@ class Bench:
 
     def _first_call(self) -> list[Tensor]:
         try:
-            return compare.leaves(self.call(self.model, self.example))
+            with self.coverage.recording(self.example):
+                output = self.call(self.model, self.example)
+            return compare.leaves(output)
         except Exception as error:
             given = ", ".join(inputs.describe(self.example)) or "that holds no tensor"
             raise Unchecked(
@@ -225,6 +235,7 @@ class Bench:
             with torch.no_grad():
                 self.reinitialised = reinitialising.fill_dormant(self.model, self.settings.seed)
             self._adjust(reinitialising.calibrate_norms, other)
+            self._adjust(open_thresholds, self.example)
         self._observe()
         if self._responds(other):
             return
@@ -256,7 +267,8 @@ class Bench:
         self._results[self.example] = self._first_call()
         self.draws_torch = seeds.torch_state() != drawn
         self.draws_python = seeds.python_states() != python
-        self.writes_state = bool(self.state.changes())
+        self.written = {slot.name for slot in self.state.changes()}
+        self.writes_state = bool(self.written)
         if self.state.weights_written():
             self.reset()
             self.state = ModelState(self.model, weights=True)

@@ -1,35 +1,17 @@
 """The lines that eager mode runs, and what an export that went well says of findings in them."""
 
 import ast
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import FrameType
-from typing import Any
 
 from tslint.core.finding import Finding, Span
 from tslint.dynamic.probing.bench import Bench
-from tslint.locate import all_nodes, is_user_file, resolved, span_at, span_of, statement_key
+from tslint.locate import all_nodes, resolved, span_at, span_of, statement_key
 
 
 def executed_lines(bench: Bench) -> list[tuple[Path, int]]:
     """The user's lines that the first example runs, in order."""
-    lines: dict[tuple[str, int], None] = {}
-
-    def step(frame: FrameType, event: str, _: object) -> Any:
-        if event == "line":
-            lines[frame.f_code.co_filename, frame.f_lineno] = None
-        return step if is_user_file(frame.f_code.co_filename) else None
-
-    bench.reset()
-    before = sys.gettrace()
-    sys.settrace(step)
-    try:
-        bench.call(bench.model, bench.example)
-    finally:
-        sys.settrace(before)
-        bench.reset()
-    return [(resolved(name), line) for name, line in lines]
+    return bench.coverage.lines([bench.example])
 
 
 def executed_nodes(bench: Bench) -> Iterator[tuple[ast.AST, Span]]:

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from tslint.catalogue import branch, data, shape
 from tslint.core.rule import Rule
-from tslint.locate import Site, all_nodes
+from tslint.locate import Site, all_nodes, only_reports
 
 CONVERSIONS = frozenset({"__bool__", "__int__", "__index__", "__float__", "__hash__"})
 """The methods through which Python itself, not an operator, asks for a concrete value."""
@@ -98,22 +98,18 @@ def operation(site: Site) -> str:
     return "this operation"
 
 
-def only_reports(site: Site) -> bool:
+def is_report(site: Site) -> bool:
     """Whether the line only asserts, or belongs to an `if` that only raises or logs."""
     for node in all_nodes(site.path):
-        if isinstance(node, ast.Assert | ast.Expr) and _spans(node, site.line) and _reports(node):
+        if (
+            isinstance(node, ast.Assert | ast.Expr)
+            and _spans(node, site.line)
+            and only_reports(node)
+        ):
             return True
         if isinstance(node, ast.If) and _spans(node.test, site.line):
-            return all(map(_reports, node.body + node.orelse))
+            return all(map(only_reports, node.body + node.orelse))
     return False
-
-
-def _reports(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        return _name(statement.value).startswith(
-            ("print", "warn", "info", "debug", "error", "_assert", "_check")
-        )
-    return isinstance(statement, ast.Raise | ast.Assert | ast.Pass)
 
 
 def _spans(node: ast.expr | ast.stmt, line: int) -> bool:

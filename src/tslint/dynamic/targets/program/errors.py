@@ -18,7 +18,7 @@ from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_nodes
-from tslint.dynamic.targets.program.constructs import only_reports, operation, value_mechanism
+from tslint.dynamic.targets.program.constructs import is_report, operation, value_mechanism
 from tslint.locate import error_sites, is_user_file, span_at, statement_key, text_stack
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
@@ -76,7 +76,7 @@ def _diagnose(
             return export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter"
         if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
             message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
-            rule = export.CHECK_OF_VALUES if only_reports(sites[0]) else known[0]
+            rule = export.CHECK_OF_VALUES if is_report(sites[0]) else known[0]
             return rule, message, stack, None
         if "GuardOnDataDependent" in text:
             message = f"{operation(sites[0])} needs a size that only a tensor's values decide"

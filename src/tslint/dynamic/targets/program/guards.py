@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy  # type: ignore[import-untyped]
 
-from tslint.dynamic.targets.program.constructs import CONVERSIONS, only_reports
+from tslint.dynamic.targets.program.constructs import CONVERSIONS, is_report
 from tslint.locate import Site
 
 Sizes = Mapping[str, int]
@@ -46,7 +46,7 @@ class Guard:
     def steers(self) -> bool:
         """Whether the graph itself, and not just a check of sizes, is likely to rest on it."""
         decisive = self.from_python or (self.specialises and not self.requires_one)
-        return decisive and bool(self.sites) and not only_reports(self.sites[0])
+        return decisive and bool(self.sites) and not is_report(self.sites[0])
 
     @cached_property
     def specialises(self) -> bool:

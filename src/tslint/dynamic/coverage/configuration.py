@@ -1,0 +1,206 @@
+"""Which tests the built model settles by itself, whatever the sizes and values of its input."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tslint.dynamic.coverage.lines import A_TENSOR, Arguments
+
+_PURE_BUILTINS = frozenset(
+    "len range enumerate zip reversed min max abs any all bool int float str list tuple set sum "
+    "sorted getattr hasattr callable".split()
+)
+_PURE_METHODS = frozenset("get keys values items lower upper startswith endswith".split())
+_NEVER_VARY = frozenset({"ndim", "dtype", "dim", "ndimension", "is_floating_point", "is_complex"})
+_SIZE_TYPES = frozenset({"int", "Tensor", "SymInt", "Integral", "Number", "Proxy"})
+"""An exporter hands the model its sizes as another of these than eager mode does."""
+
+
+@dataclass
+class Configuration:
+    """Of one function that ran."""
+
+    function: ast.FunctionDef
+    calls: Sequence[Arguments]
+    written: Collection[str]
+    """The attributes and globals that calls write, and that are therefore state."""
+    form_is_given: bool
+    """Whether the user chose which arguments are passed, with their types and ranks."""
+    _asking: set[str] = field(default_factory=set)
+
+    def settles(self, test: ast.expr) -> bool:
+        return self.is_fixed(test) or self.truth(test) is not None
+
+    def truth(self, test: ast.expr) -> bool | None:
+        """What a test gives in every call, where the configuration alone says so."""
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return None if (inner := self.truth(operand)) is None else not inner
+            case ast.BoolOp(op=operator, values=parts):
+                decisive, truths = isinstance(operator, ast.Or), set(map(self.truth, parts))
+                if decisive in truths:
+                    return decisive
+                return None if None in truths else not decisive
+        if not self.is_fixed(test) or any(self._stores(n.id) for n in _names(test)):
+            return None
+        code = compile(ast.Expression(test), "<configuration>", "eval")
+        try:
+            truths = {bool(eval(code, _globals(call), dict(call))) for call in self.calls}
+        except Exception:  # It reads an argument that was not kept.
+            return None
+        return truths.pop() if len(truths) == 1 else None
+
+    def is_fixed(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Constant():
+                return True
+            case ast.Name(id=name):
+                return self._is_fixed_name(name)
+            case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant()]):
+                return self.is_fixed(node.left) or self._has_fixed_form(node.left)
+            case ast.Attribute(attr=name) | ast.Call(func=ast.Attribute(attr=name), args=[]) if (
+                name in _NEVER_VARY
+            ):
+                return self.form_is_given
+            case ast.Attribute(value=owner, attr=name):
+                return name not in self.written and self.is_fixed(owner)
+            case ast.Call(func=ast.Name(id="isinstance"), args=[value, kinds]):
+                return self._has_fixed_type(value, kinds)
+            case ast.Call(func=ast.Attribute(attr="is_tensor") as kinds, args=[value]):
+                return self._has_fixed_type(value, ast.Name("Tensor"))
+            case ast.Call(func=ast.Name(id=name), args=parts, keywords=[]):
+                return name in _PURE_BUILTINS and all(map(self.is_fixed, parts))
+            case ast.Call(func=ast.Attribute(value=owner, attr=name), args=parts, keywords=[]):
+                return name in _PURE_METHODS and all(map(self.is_fixed, (owner, *parts)))
+            case ast.BoolOp() | ast.UnaryOp() | ast.BinOp() | ast.Compare() | ast.IfExp():
+                return all(map(self.is_fixed, _operands(node)))
+            case ast.Tuple() | ast.List() | ast.Set() | ast.Subscript() | ast.Slice():
+                return all(map(self.is_fixed, _operands(node)))
+        return False
+
+    def _has_fixed_form(self, value: ast.expr) -> bool:
+        """Whether it is None, or of one type, in the same calls for every input."""
+        if not isinstance(value, ast.Name) or not self.form_is_given or value.id in self.written:
+            return False
+        return all(self._runs_alike(controls) for _, controls in self._stores(value.id))
+
+    def _has_fixed_type(self, value: ast.expr, kinds: ast.expr) -> bool:
+        if self.is_fixed(value):
+            return True
+        named = {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(kinds)}
+        if named.isdisjoint(_SIZE_TYPES):
+            return self._has_fixed_form(value)
+        name = getattr(value, "id", "")
+        is_argument = name in self._parameters and bool(self.calls)
+        may_be_size = any(type(call.get(name)) in (int, float) for call in self.calls)
+        return is_argument and not may_be_size and self._has_fixed_form(value)
+
+    def _is_fixed_name(self, name: str) -> bool:
+        if name in self._asking:
+            return True  # As in `n = n + 1`: its other assignments decide.
+        if name in self._parameters and not self._is_fixed_argument(name):
+            return False
+        stores = self._stores(name)
+        if not stores and name not in self._parameters:
+            is_global = all(name in _globals(call) for call in self.calls)
+            return bool(self.calls) and is_global and name not in self.written
+        self._asking.add(name)
+        try:
+            return all(
+                value is not None and self.is_fixed(value) and self._runs_alike(controls)
+                for value, controls in stores
+            ) and not self._is_mutated(name)
+        finally:
+            self._asking.discard(name)
+
+    def _is_fixed_argument(self, name: str) -> bool:
+        values = [call.get(name, A_TENSOR) for call in self.calls]
+        if not values or any(value is A_TENSOR for value in values):
+            return False
+        if any(value is None for value in values) and not self.form_is_given:
+            return False
+        # A number may be a size, or come from one, unless it is the parameter's own default.
+        numbers = {value for value in values if isinstance(value, int | float)}
+        default = self._parameters[name]
+        return not numbers or (isinstance(default, ast.Constant) and numbers == {default.value})
+
+    def _runs_alike(self, controls: Sequence[ast.expr]) -> bool:
+        key = f"controls of {id(controls[-1])}" if controls else ""
+        if not controls or key in self._asking:
+            return True
+        self._asking.add(key)
+        try:
+            return all(map(self.is_fixed, controls))
+        finally:
+            self._asking.discard(key)
+
+    def _is_mutated(self, name: str) -> bool:
+        """Like a list that is filled as the call goes on."""
+        return name not in self._parameters and name in written_names(self.function)
+
+    @property
+    def _parameters(self) -> dict[str, ast.expr | None]:
+        """With their defaults."""
+        given = self.function.args
+        plain = [*given.posonlyargs, *given.args]
+        defaults = [*[None] * (len(plain) - len(given.defaults)), *given.defaults]
+        pairs = zip((*plain, *given.kwonlyargs), (*defaults, *given.kw_defaults), strict=True)
+        starred = {each.arg: None for each in (given.vararg, given.kwarg) if each}
+        return {parameter.arg: default for parameter, default in pairs} | starred
+
+    def _stores(self, name: str) -> list[tuple[ast.expr | None, tuple[ast.expr, ...]]]:
+        """Each value that a local is given, None if unknown, with the tests that lead there."""
+        return list(_stores(self.function, name, None, ()))
+
+
+def _stores(
+    node: ast.AST, name: str, value: ast.expr | None, controls: tuple[ast.expr, ...]
+) -> Iterator[tuple[ast.expr | None, tuple[ast.expr, ...]]]:
+    if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
+        yield value, controls
+    if isinstance(node, ast.For | ast.comprehension):
+        value, controls = node.iter, (*controls, node.iter)
+    elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr):
+        value = node.value
+    elif isinstance(node, ast.stmt):
+        value = None
+        controls = (*controls, node.test) if isinstance(node, ast.If | ast.While) else controls
+    for child in ast.iter_child_nodes(node):
+        yield from _stores(child, name, value, controls)
+
+
+def written_names(function: ast.FunctionDef) -> set[str]:
+    """The attributes and globals that it assigns, and all that it changes in place."""
+    written: set[str] = set()
+    for node in ast.walk(function):
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+                written.add(name)
+            case ast.Global(names=names) | ast.Nonlocal(names=names):
+                written.update(names)
+            case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()):
+                written.add(_last_name(owner))
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if _mutates(method):
+                written.add(_last_name(owner))
+    return written
+
+
+def _mutates(method: str) -> bool:
+    return method.endswith("_") or method in ("append", "extend", "insert", "add", "pop", "update")
+
+
+def _last_name(node: ast.expr) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
+def _globals(call: Arguments) -> Any:
+    return call["__globals__"]
+
+
+def _names(node: ast.AST) -> Iterator[ast.Name]:
+    return (part for part in ast.walk(node) if isinstance(part, ast.Name))
+
+
+def _operands(node: ast.AST) -> Iterator[ast.expr]:
+    return (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))

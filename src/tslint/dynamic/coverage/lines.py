@@ -1,0 +1,81 @@
+"""Records the user's lines that eager calls run, and what each function was called with."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from enum import Enum
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tslint.dynamic.subject import Example
+from tslint.locate import is_user_file, resolved
+
+Arguments = dict[str, object]
+"""A call's modules and plain values. Tensors have a stand-in, and containers are left out."""
+
+A_TENSOR = torch.empty(0)
+_PLAIN = (bool, int, float, str, type(None), Enum)
+_MOST_CALLS = 512
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._lines: dict[Example, dict[tuple[str, int], None]] = {}
+        self._calls: dict[CodeType, dict[tuple[object, ...], Arguments]] = {}
+
+    @contextmanager
+    def recording(self, example: Example) -> Iterator[None]:
+        lines = self._lines[example] = {}
+
+        def step(frame: FrameType, event: str, _: object) -> Any:
+            if event == "line":
+                lines[frame.f_code.co_filename, frame.f_lineno] = None
+            return step
+
+        def enter(frame: FrameType, *_: object) -> Any:
+            if not is_user_file(frame.f_code.co_filename):
+                return None
+            self._note_call(frame)
+            return step
+
+        before = sys.gettrace()
+        sys.settrace(enter)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+
+    def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
+        """In the order in which they first ran."""
+        ran = dict.fromkeys(line for each in examples for line in self._lines.get(each, ()))
+        return [(resolved(name), number) for name, number in ran]
+
+    @property
+    def functions(self) -> list[CodeType]:
+        return list(self._calls)
+
+    def calls(self, code: CodeType) -> list[Arguments]:
+        """The different ones. None are known where there were too many to keep."""
+        calls = self._calls.get(code, {})
+        return list(calls.values()) if len(calls) < _MOST_CALLS else []
+
+    def _note_call(self, frame: FrameType) -> None:
+        code = frame.f_code
+        calls = self._calls.setdefault(code, {})
+        if len(calls) >= _MOST_CALLS:
+            return
+        given, kept = frame.f_locals, Arguments()
+        for position, name in enumerate(
+            code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        ):
+            value = given.get(name, ())
+            if isinstance(value, Tensor):
+                kept[name] = A_TENSOR
+            elif isinstance(value, (*_PLAIN, torch.nn.Module)) or (not position and name == "self"):
+                kept[name] = value
+        key = ((name, v if isinstance(v, _PLAIN) else id(v)) for name, v in kept.items())
+        calls.setdefault(tuple(key), {**kept, "__globals__": frame.f_globals})

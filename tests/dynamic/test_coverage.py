@@ -1,0 +1,151 @@
+"""A comparison that could not fail proves nothing, and a line that cannot run is no fault."""
+
+import pytest
+import torch
+
+from tslint.dynamic.subject import Example
+
+DETECTOR = """
+self.stem = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.GroupNorm(1, 8))
+self.classify, self.locate = nn.Conv2d(8, 40, 1), nn.Conv2d(8, 4, 1)
+nn.init.constant_(self.classify.bias, -6)
+"""
+DETECT = """
+features = self.stem(x)
+logits = self.classify(features)
+boxes = self.locate(features).permute(0, 2, 3, 1).reshape(-1, 4)
+scale = torch.tensor([x.shape[3], x.shape[2]] * 2).type_as(x)
+return logits, {}
+"""
+SELECTIONS = [
+    "boxes[logits.softmax(1).amax(1).flatten() > 0.7] * scale",
+    "boxes[torch.where(logits.sigmoid().amax(1).flatten().ge(0.5))[0]] * scale",
+    "boxes[((logits[:, 0] < -20) & (logits[:, 1] < 9)).flatten().nonzero()[:, 0]] * scale",
+]
+
+
+@pytest.mark.parametrize("selection", SELECTIONS)
+def test_an_untrained_detector_is_made_to_keep_boxes(lab, selection):
+    lab.write(DETECT.format(selection), DETECTOR)
+    (finding,) = lab.report(lab.subject((2, 3, 16, 16)), probes=8).findings
+    assert (finding.code, finding.status) == ("TSL103", "confirmed")
+
+
+def test_boxes_that_stay_empty_refute_nothing(lab):
+    lab.write(DETECT.format(SELECTIONS[0]), DETECTOR)
+    report = lab.report(lab.subject((2, 3, 16, 16), may_reinitialise=False), probes=8)
+
+    assert [(each.code, each.status) for each in report.findings] == [("TSL103", "suspected")]
+    (model,) = report.models
+    assert model.verdict == "unchecked"
+    assert "output 1 was empty on every input" in model.reason and "net.py:" in model.reason
+
+
+def test_made_up_values_are_raised_past_a_threshold(lab):
+    lab.write("return x.sum(1), x[x > 9] / len(x)")
+    subject = lab.subject((2, 8), may_reinitialise=False, drawn=True)
+    (finding,) = lab.report(subject, probes=8).findings
+    assert finding.status == "confirmed"
+
+
+def test_an_output_that_is_always_empty_by_design_is_no_obstacle(lab):
+    lab.write("return x * 2, x[:0]")
+    assert lab.outcome((2, 8), settings={"probes": 4}).unchecked is None
+
+
+OPTIONS = """
+from types import SimpleNamespace
+self.conf, self.flags = SimpleNamespace(stop=-1, mode="dense"), dict(zip(["exact"], bytes(1)))
+"""
+FROZEN = "x = x / int(x.shape[1])"
+SWITCHED_OFF = {
+    "a namespace": f"if self.conf.stop > 0:\n    {FROZEN}",
+    "a dict": f"if self.flags.get('exact'):\n    {FROZEN}",
+    "a local": f"sparse = self.conf.mode != 'dense'\nif sparse:\n    {FROZEN}",
+    "an early return": f"if self.conf.mode == 'dense':\n    return x\n{FROZEN}",
+    "the rest of a test": "if self.conf.stop > 0 and x.sum() > 0:\n    x = x * 2",
+    "one arm": "x = x / int(x.shape[1]) if self.conf.stop > 0 else x",
+    "a helper": "if self.conf.stop > 0:\n    x = frozen(x)",
+}
+HELPER = "def frozen(x):\n    return x / int(x.shape[1])"
+
+
+@pytest.mark.parametrize("target", ["trace", "export"])
+@pytest.mark.parametrize("name", SWITCHED_OFF)
+def test_what_the_configuration_switches_off_is_a_note(lab, name, target):
+    lab.write(f"{SWITCHED_OFF[name]}\nreturn x", OPTIONS, more=HELPER)
+    report = lab.report(lab.subject((2, 8), (3, 5)), probes=0, targets=(target,))
+
+    assert report.findings and all(each.ruled_out for each in report.findings)
+    assert report.exit_code == 0
+
+
+STILL_OPEN = {
+    "a size": f"if x.shape[1] > 90_000_000:\n    {FROZEN}",
+    "a number from a size": f"n = len(x)\nif n > 90_000_000:\n    {FROZEN}",
+    "a flag from a size": f"big = False\nif len(x) > 9e7:\n    big = True\nif big:\n    {FROZEN}",
+    "state": f"self.conf.stop += 1\nif self.conf.stop > 9000:\n    {FROZEN}",
+    "a helper in one arm": "x = frozen(x) if x.sum() > 1e30 else x",
+}
+
+
+@pytest.mark.parametrize("name", STILL_OPEN)
+def test_what_another_input_may_reach_stays_open(lab, name):
+    lab.write(f"{STILL_OPEN[name]}\nreturn x", OPTIONS, more=HELPER)
+    report = lab.report(lab.subject((2, 8), (3, 5)), probes=0)
+
+    (finding,) = (each for each in report.findings if "int(" in lab.line(each.span))
+    assert (finding.status, finding.fails_run) == ("suspected", True)
+
+
+def test_a_made_up_configuration_switches_nothing_off(lab):
+    lab.write(f"{SWITCHED_OFF['a namespace']}\nreturn x", OPTIONS)
+    assert lab.report(lab.subject((2, 8), (3, 5), named=False), probes=0).exit_code == 1
+
+
+def test_branches_that_no_input_took_are_listed(lab):
+    lab.write(
+        """
+        if x.dim() != 2:
+            raise ValueError("rank")
+        if self.conf.stop > 0:
+            x = x * 3
+        if x.sum() > 1e30:
+            x = x * 2
+        if x.shape[1] == 5:
+            x = x + 0
+        return x
+        """,
+        OPTIONS,
+    )
+    outcome = lab.outcome((2, 8), (3, 5), settings={"probes": 0})
+
+    listed = [(lab.line(each.span), each.is_switched_off) for each in outcome.not_run]
+    assert listed == [("x = x * 3", True), ("x = x * 2", False)]
+
+
+@pytest.mark.parametrize("target", ["trace", "export", "onnx"])
+def test_a_number_that_differs_between_calls_is_baked_in(lab, target):
+    lab.write("return x * moment", signature="x, moment: float = 0.5")
+    examples = [torch.randn(2, 4), 0.5], [torch.randn(2, 4), 0.25]
+
+    (fault,) = lab.outcome(*examples, settings={"probes": 0, "targets": (target,)}).faults
+
+    assert (fault.code, lab.line(fault.span)[:11]) == ("TSL307", "def forward")
+    assert "`moment`" in fault.message and "moment=0.25" in fault.proof
+
+
+def test_a_script_keeps_such_a_number_as_an_input(lab):
+    lab.write("return x * moment", signature="x, moment: float = 0.5")
+    examples = [torch.randn(2, 4), 0.5], [torch.randn(2, 4), 0.25]
+    outcome = lab.outcome(*examples, settings={"probes": 0, "targets": ("script",)})
+    assert (outcome.faults, outcome.unchecked) == ((), None)
+    assert not any("baked" in remark for remark in outcome.remarks)
+
+
+def test_the_report_names_what_is_baked_in(lab):
+    lab.write("return x * gain + k", signature="x, mode, gain=2.0, k=0, fast=True")
+    example = Example((torch.randn(2, 4), "near"))
+    remarks = lab.outcome(example, constants={"k": 3}, settings={"probes": 0}).remarks
+    (remark,) = (each for each in remarks if "baked" in each)
+    assert remark.endswith("`mode='near'`, `gain=2.0`, `k=3`")
