@@ -15,9 +15,6 @@ CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_case(path, lab):
-    lone_size = path.stem in ("shape_roll_by_half", "shape_scalar_pool_kernel")
-    if lone_size and torch.__version__ < "2.10":
-        pytest.skip("torch 2.9 misreads a lone traced size where an operator takes a list")
     case = lab.load(path)
     torch.manual_seed(0)
     example = Example(case.inputs()[0])

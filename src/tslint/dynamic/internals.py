@@ -10,10 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tslint.core.torch_releases import release
+
 Graph = Any
 Node = Any
 Value = Any
 _NO_SCHEMA = "(no schema)"
+
+DROPS_LONE_SIZES = release(torch.__version__) < (2, 10)
+"""A traced size that stands alone for a list, as in `stride=n`, is read as an empty list."""
 
 
 @contextmanager
@@ -30,12 +35,23 @@ def unobserved() -> Iterator[None]:
 
 @contextmanager
 def trace_kept() -> Iterator[None]:
-    """Under torch 2.9 an operator that raises ends the trace, and going on would crash."""
+    """Up to torch 2.9 an operator that raises ends the trace, and going on would crash."""
     state = torch._C._get_tracing_state()
     try:
         yield
     finally:
         torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
+def unfinished_operator() -> Node | None:
+    """What an operator that has just raised left in the graph. The trace cannot end with it."""
+    state = torch._C._get_tracing_state()
+    blocks = [state.graph()] if state else []
+    while blocks and (nodes := list(blocks[-1].nodes())):
+        if nodes[-1].kind().startswith("aten::") and not nodes[-1].outputsSize():
+            return nodes[-1]
+        blocks = list(nodes[-1].blocks())  # Each module that is being called has one.
+    return None
 
 
 def without_modes() -> AbstractContextManager[None]:

@@ -47,6 +47,17 @@ def swapped(
     return swap(args), {key: swap(value) for key, value in kwargs.items()}
 
 
+def as_plain_numbers(
+    args: tuple[Any, ...], kwargs: Mapping[str, Any], sizes: Iterable[Tensor]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    with internals.unobserved():
+        return swapped(args, kwargs, {id(size): size.item() for size in sizes})
+
+
+def shapes(result: Any) -> str:
+    return ", ".join(str(tuple(tensor.shape)) for tensor in operands((result,)))
+
+
 class Watch:
     """Follows what is made of a tensor in the graph from now on."""
 

@@ -3,7 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from tslint import locate
 from tslint.dynamic import internals, raised
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
+from tslint.dynamic.probing import seeds
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround
@@ -75,8 +76,12 @@ class _Call:
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
 
+    @property
+    def stack(self) -> tuple[Site, ...]:
+        return tuple(map(Site.of, self.frames))
+
     def channel(self, route: Route) -> EscapeRoute:
-        return EscapeRoute(tuple(map(Site.of, self.frames)), route, self.name)
+        return EscapeRoute(self.stack, route, self.name)
 
 
 class Recorder(TorchFunctionMode):
@@ -117,7 +122,8 @@ class Recorder(TorchFunctionMode):
 
     def work_around(self, operator: str, error: str, caller: FrameType) -> None:
         frames = list(locate.user_frames(caller, self._home)) or [self._home]
-        self.recording.workarounds.append(Workaround(tuple(map(Site.of, frames)), operator, error))
+        stack = tuple(map(Site.of, frames))
+        self.recording.workarounds.append(Workaround(stack, operator, f"raises {error}"))
 
     def _dispatch(self, call: _Call) -> Any:
         name = call.name
@@ -195,7 +201,7 @@ class Recorder(TorchFunctionMode):
             divides = call.name == "div_" and not call.args[0].is_floating_point()
         if divides and not call.kwargs.get("rounding_mode"):
             error = "RuntimeError: a traced size is an integer tensor, which cannot hold a quotient"
-            self.recording.workarounds.append(Workaround(channel.stack, "/=", error))
+            self.recording.workarounds.append(Workaround(channel.stack, "/=", f"raises {error}"))
         elif self._replayed(channel) is None:
             self._escape(call, channel, None, ())
             return call.run()  # type: ignore[no-any-return]
@@ -238,23 +244,40 @@ class Recorder(TorchFunctionMode):
             with internals.unobserved():
                 values = {n: numbers[n].detach().clone() for n in lost}
                 sizes = self._source_sizes([numbers[n] for n in lost])
+            if sizes and (meant := self._if_misread(call, [numbers[n] for n in lost], result)):
+                return meant.run()
             if values:
                 self._escape(call, channel, values, sizes)
         return result
+
+    def _if_misread(self, call: _Call, sizes: list[Tensor], result: Any) -> _Call | None:
+        """The call that was meant, where the operator took an empty list for its default."""
+        if not internals.DROPS_LONE_SIZES or call.name.endswith("_"):
+            return None
+        args, kwargs = arguments.as_plain_numbers(call.args, call.kwargs, sizes)
+        meant = replace(call, args=args, kwargs=kwargs)
+        with internals.unobserved(), seeds.generators_kept():
+            wanted, got = arguments.shapes(meant.run()), arguments.shapes(result)
+        if wanted == got:
+            return None
+        effect = f"reads the size as an empty list, which gives {got} in place of {wanted}"
+        self.recording.workarounds.append(Workaround(call.stack, call.name, effect))
+        return meant
 
     def _with_plain_numbers(self, call: _Call, numbers: list[Tensor], error: Exception) -> Any:
         sizes = [number for number in numbers if self._sizes.get(number)]
         if not sizes:
             raise error
-        with internals.unobserved():
-            plain = {id(size): size.item() for size in sizes}
-        args, kwargs = arguments.swapped(call.args, call.kwargs, plain)
+        args, kwargs = arguments.as_plain_numbers(call.args, call.kwargs, sizes)
+        unfinished = internals.unfinished_operator()
         try:
             result = call.function(*args, **kwargs)
         except Exception:
             raise error from None
-        stack = tuple(map(Site.of, call.frames))
-        self.recording.workarounds.append(Workaround(stack, call.name, raised.summary(error)))
+        if unfinished:
+            unfinished.destroy()
+        effect = f"raises {raised.summary(error)}"
+        self.recording.workarounds.append(Workaround(call.stack, call.name, effect))
         return result
 
     def _source_sizes(self, tensors: list[Tensor]) -> tuple[int, ...] | None:

@@ -45,7 +45,8 @@ class Workaround:
 
     stack: tuple[Site, ...]
     operator: str
-    error: str
+    effect: str
+    """What the tracer does instead, such as `raises TypeError: ...`."""
 
 
 @dataclass

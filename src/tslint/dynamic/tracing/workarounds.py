@@ -87,7 +87,7 @@ def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
     if name == "interpolate":
         rule = shape.SCALE_FACTOR_FROM_SIZE
     stack = tuple(s.span for s in workaround.stack if locate.is_user_file(s.file))
-    proof = f"eager runs and the tracer raises {workaround.error}"
+    proof = f"eager runs and the tracer {workaround.effect}"
     return _fault(bench, rule, stack, f"`{name}` does not take a traced size", proof)
 
 

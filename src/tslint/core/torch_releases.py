@@ -1,0 +1,14 @@
+"""Compares versions of torch without importing it."""
+
+import re
+
+
+def release(version: str) -> tuple[int, ...]:
+    """The major and minor number, so that a vendor's `2.1.0a0+b5021ba` counts as 2.1."""
+    return tuple(int(number) for number in re.findall(r"\d{1,9}", version)[:2])
+
+
+def too_old(installed: str, oldest: str, needed_by: str) -> str | None:
+    if release(installed) >= release(oldest):
+        return None
+    return f"{needed_by} needs torch {oldest} or later, and this is {installed}; upgrade torch"

@@ -1,0 +1,44 @@
+"""Where releases of torch differ, tslint says what the installed one does.
+
+`make matrix` runs these on the older releases.
+"""
+
+import pytest
+import torch
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+SHAPES = ((2, 4, 8, 8), (2, 4, 16, 16))
+
+
+def plain_trace_is_wrong(model):
+    examples = [torch.randn(shape) for shape in SHAPES]
+    try:
+        traced = torch.jit.trace(model, examples[0], check_trace=False)
+        return not all(torch.equal(traced(x), model(x)) for x in examples)
+    except (RuntimeError, TypeError):
+        return True
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "torch.roll(x, h // 2, 2)",
+        "F.avg_pool2d(x, h)",
+        "F.avg_pool2d(x, 2, stride=h // 8)",
+        "F.avg_pool2d(x, 2, stride=h // 4)",
+        "F.max_pool2d(x, 2, h // 8)",
+        "F.max_pool1d(x.flatten(2), h)",
+        "F.conv2d(x, x.new_ones(1, 4, 1, 1), padding=h // 4)",
+        "x.sum(h // 8)",
+    ],
+)
+def test_a_lone_size_for_a_list_is_blamed_at_its_line_alone(lab, call):
+    model = lab.write(f"h = x.shape[2]\ny = {call}\nreturn y + 1")
+    assert [lab.line(fault.span) for fault in lab.outcome(*SHAPES).faults] == [f"y = {call}"]
+    assert plain_trace_is_wrong(model())
+
+
+def test_a_size_in_a_tuple_is_sound(lab):
+    model = lab.write("return torch.roll(x, (x.shape[2] // 2,), (2,))")
+    assert not lab.outcome(*SHAPES).faults
+    assert not plain_trace_is_wrong(model())
