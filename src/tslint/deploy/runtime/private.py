@@ -1,6 +1,7 @@
 """Every use of torch's private API by the checks on saved models."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -22,7 +23,7 @@ def map_tensors(change: Callable[[torch.Tensor], Any], tree: Any) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    return _pytree.tree_leaves(tree)
+    return _pytree.tree_flatten(tree)[0]
 
 
 def tensors(tree: Any) -> list[torch.Tensor]:
@@ -103,7 +104,7 @@ def deterministic_kernels() -> Iterator[None]:
 
 def python_file_defining(operator: str) -> str | None:
     """The file that registered `namespace::name` in this process, if it did so from Python."""
-    definitions = getattr(getattr(torch._library, "custom_ops", None), "OPDEFS", {})
+    definitions = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {})
     if code := getattr(getattr(definitions.get(operator), "_init_fn", None), "__code__", None):
         return str(code.co_filename)
     found = re.search(r"registered at (.+\.py):\d+", torch._C._dispatch_dump(operator))
