@@ -42,3 +42,11 @@ def test_a_size_in_a_tuple_is_sound(lab):
     model = lab.write("return torch.roll(x, (x.shape[2] // 2,), (2,))")
     assert not lab.outcome(*SHAPES).faults
     assert not plain_trace_is_wrong(model())
+
+
+@pytest.mark.parametrize("cast", ["type", "to"])
+def test_a_cast_is_a_pin_only_where_the_trace_names_a_device(lab, cast):
+    model = lab.write(f"return x.double().{cast}(x.dtype)")
+    code = torch.jit.trace(model(), torch.ones(2)).code
+    found = [(fault.code, fault.help) for fault in lab.outcome((2, 4)).faults]
+    assert found == [("TSL405", "use `.to(dtype)`")] * ("device" in code)

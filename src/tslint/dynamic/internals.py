@@ -19,6 +19,8 @@ _NO_SCHEMA = "(no schema)"
 
 DROPS_LONE_SIZES = release(torch.__version__) < (2, 10)
 """A traced size that stands alone for a list, as in `stride=n`, is read as an empty list."""
+CAST_RECORDS_DEVICE = release(torch.__version__) < (2, 3)
+"""`x.type(dtype)` is traced as a move to the device that `x` is on."""
 
 
 @contextmanager

@@ -24,11 +24,13 @@ _CAUSES: dict[Why, tuple[Rule, str]] = {
     "recurrent": (rules.DEFAULT_RECURRENT_STATE, "the default initial state has a fixed device"),
     "missing": (rules.TENSOR_WITHOUT_DEVICE, "this tensor is always made on the CPU"),
     "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
+    "cast": (rules.IMPLICIT_DEVICE, "this release of torch records a device with `.type(dtype)`"),
 }
 """The likeliest first, for a line that has several."""
 _SORTING_HELP = (
     "`enforce_sorted=False` moves its indices to a fixed device: sort the batch by length yourself"
 )
+_HELP: dict[Why, str] = {"cast": "use `.to(dtype)`"}
 _NOWHERE = "", 0
 """The place of an operator that none of the user's code leads to."""
 
@@ -66,6 +68,8 @@ class DeviceLog:
         named = kwargs.get("device")
         if name in ("to", "type") and named is None and len(args) > 1:
             named = None if isinstance(args[1], torch.dtype) else args[1]
+        if name == "type" and named is None and internals.CAST_RECORDS_DEVICE:
+            return "cast"
         if name in ("cuda", "cpu"):
             return "host" if name == "cpu" else "hardcoded"
         if isinstance(named, Tensor) or (named is not None and id(named) in self._read):
@@ -104,7 +108,7 @@ def pin_faults(
             _proof(pin),
             given,
             related=tuple(Related(other, "meets the model's tensors here") for other in meeting),
-            help=_SORTING_HELP if sorts and why == "captured" else None,
+            help=_SORTING_HELP if sorts and why == "captured" else _HELP.get(why),
             callers=tuple(callers),
             mixes_devices=named_otherwise and (pin.device == "cuda" or pin.meets is not None),
         )

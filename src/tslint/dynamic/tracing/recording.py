@@ -11,7 +11,7 @@ from tslint.locate import Site
 
 Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
 """How a value left the graph."""
-Why = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit"]
+Why = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit", "cast"]
 """How an operator came by its device."""
 
 
