@@ -50,3 +50,8 @@ def test_a_cast_is_a_pin_only_where_the_trace_names_a_device(lab, cast):
     code = torch.jit.trace(model(), torch.ones(2)).code
     found = [(fault.code, fault.help) for fault in lab.outcome((2, 4)).faults]
     assert found == [("TSL405", "use `.to(dtype)`")] * ("device" in code)
+
+
+def test_the_legacy_onnx_exporter_passes_a_sound_model_and_blames_a_faulty_one(lab):
+    lab.check("return x.relu() * 2", "onnx", onnx_legacy=True).as_marked()
+    lab.check("return x / float(x.shape[2])  # TSL101", "onnx", onnx_legacy=True).as_marked()

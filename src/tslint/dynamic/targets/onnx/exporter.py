@@ -1,5 +1,6 @@
 """The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib.util import find_spec
@@ -173,6 +174,9 @@ def _export_by_tracing(
         name: {axis: dim for axis, (dim, _) in varying.items()}
         for name, varying in zip(names, capture.dynamic_axes(bench, arguments), strict=True)
     }
+    # In early releases this is the only exporter, and there is no argument to choose it by.
+    chooses = "dynamo" in inspect.signature(torch.onnx.export).parameters
+    legacy: dict[str, Any] = {"dynamo": False} if chooses else {}
     # When it fails, it prints the whole graph from C++.
     with capture.exporting(bench, _STEP), patched(torch._C, "_jit_onnx_log", lambda *_: None):
         torch.onnx.export(
@@ -182,7 +186,7 @@ def _export_by_tracing(
             input_names=names,
             dynamic_axes=axes,
             opset_version=opset,
-            dynamo=False,
+            **legacy,
         )
     return None, []
 
