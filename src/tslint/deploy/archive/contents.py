@@ -43,6 +43,17 @@ class Dependency:
     origin: NodeOrigin
 
 
+@dataclass(frozen=True)
+class Writer:
+    """The torch that saved an exported program."""
+
+    release: tuple[int, ...]
+    """Empty where it is too old to say."""
+
+    def __str__(self) -> str:
+        return f"torch {'.'.join(map(str, self.release))}" if self.release else "a torch before 2.5"
+
+
 @dataclass
 class Contents:
     capture: Capture
@@ -56,3 +67,5 @@ class Contents:
     asserts_device: bool = False
     has_custom_containers: bool = False
     """Whether an exported program takes or returns a class that must be registered."""
+    written_by: Writer | None = None
+    """TorchScript archives do not say."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from tslint.core.torch_releases import release
 from tslint.deploy.archive.container import Container, UnreadableArchiveError
 from tslint.deploy.archive.contents import (
     CORE_NAMESPACES,
@@ -13,6 +14,7 @@ from tslint.deploy.archive.contents import (
     Dependency,
     NodeOrigin,
     PinnedDevice,
+    Writer,
 )
 from tslint.deploy.archive.flow import Flow, GraphDevice, GraphTensor, merged, tensors_in
 from tslint.locate import printed_frames
@@ -20,6 +22,8 @@ from tslint.locate import printed_frames
 # An exported program is loaded from Python, where `import torch` registers these as well.
 _CORE = CORE_NAMESPACES | {"higher_order", "prims", "export", "inductor", "rngprims"}
 _CUSTOM_CONTAINER = re.compile(r'"type": "(?!builtins\.|collections\.|torch\.)')
+_OLDEST_SCHEMA, _NEWEST_SCHEMA = 5, 8
+"""Major versions of the format: that of torch 2.3, and that of the newest torch that was tried."""
 _Json = dict[str, Any]
 
 
@@ -32,7 +36,9 @@ def read_contents(container: Container) -> Contents:
     reader = _Reader()
     try:
         for member in programs_in(container):
-            module = json.loads(container.read(member))["graph_module"]
+            program = json.loads(container.read(member))
+            reader.contents.written_by = _writer(program)
+            module = program["graph_module"]
             reader.flow.leave(reader.run(module["graph"], ()))
             layouts = str([entry["signature"] for entry in module["module_call_graph"][:1]])
             reader.contents.has_custom_containers |= bool(_CUSTOM_CONTAINER.search(layouts))
@@ -44,6 +50,24 @@ def read_contents(container: Container) -> Contents:
             PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
         )
     return reader.contents
+
+
+def _writer(program: _Json) -> Writer:
+    """Refuses a schema that is not known here, in which a fault could pass unseen."""
+    schema = program["schema_version"]
+    major = schema if isinstance(schema, int) else schema["major"]
+    writer = Writer(release(program.get("torch_version", "")))
+    if major < _OLDEST_SCHEMA:
+        raise UnreadableArchiveError(
+            "was written by a torch before 2.3, in a format that later versions do not read",
+            "export it again with a newer torch, or lint its source",
+        )
+    if major > _NEWEST_SCHEMA:
+        raise UnreadableArchiveError(
+            f"was written by {writer}, in a newer format than this version of tslint reads",
+            "upgrade tslint, or lint its source",
+        )
+    return writer
 
 
 def _origin(stack_trace: str) -> NodeOrigin:

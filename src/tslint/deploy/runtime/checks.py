@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 
-from tslint.catalogue.deploy import REJECTED_INPUT
+from tslint.catalogue.deploy import REJECTED_INPUT, RELOAD_FAILURE
 from tslint.catalogue.device import IMPLICIT_DEVICE
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import ModelResult, Report, Verdict
 from tslint.core.settings import Settings
+from tslint.core.torch_releases import release
 from tslint.deploy.archive.contents import Contents
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import fusion_notes, load_failures
@@ -146,7 +147,20 @@ class _ArchiveRun:
         if causes := load_failures(saved.path, self._contents):
             return Checked((saved.confirm(causes[0], f"loading it raises: {summary(error)}"),))
         checked = check_reload(saved, self._settings.timeout, always=True)
-        return checked + Checked(unchecked=f"it does not load: {summary(error)}")
+        writer = self._contents.written_by
+        if writer is None or writer.release == release(torch.__version__):
+            return checked + Checked(unchecked=f"it does not load: {summary(error)}")
+        # It may well load where it is served, unless it needs something besides torch.
+        lasting = tuple(
+            finding
+            for finding in checked.findings
+            if finding.code != RELOAD_FAILURE.code or self._contents.has_custom_containers
+        )
+        reason = (
+            f"it was written by {writer}, and torch {torch.__version__} does not load it "
+            f"({summary(error)}); run tslint with the version that wrote it, or export it again"
+        )
+        return Checked(lasting, unchecked=reason)
 
     def _sizes(self, model: Any, series: Iterable[Iterator[ModelCall]]) -> Checked:
         refusal = None
