@@ -55,3 +55,27 @@ def test_a_cast_is_a_pin_only_where_the_trace_names_a_device(lab, cast):
 def test_the_legacy_onnx_exporter_passes_a_sound_model_and_blames_a_faulty_one(lab):
     lab.check("return x.relu() * 2", "onnx", onnx_legacy=True).as_marked()
     lab.check("return x / float(x.shape[2])  # TSL101", "onnx", onnx_legacy=True).as_marked()
+
+
+@pytest.mark.parametrize(
+    ("version", "needs"),
+    [
+        ("2.0.1", {"trace": "2.1", "script": "2.1", "export": "2.6", "onnx": "2.1"}),
+        ("2.1.0a0+b5021ba", {"export": "2.6", "onnx": "2.8"}),
+    ],
+)
+def test_a_target_that_needs_a_later_torch_is_unchecked(lab, monkeypatch, version, needs):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    for model in lab.check("return x * 2", "trace", "script", "export", "onnx").report.models:
+        assert model.verdict == ("unchecked" if model.target in needs else "ready")
+        if model.target in needs:
+            assert f"torch {needs[model.target]} or later, and this is {version}" in model.reason
+
+
+def test_the_dynamic_pass_does_not_start_on_a_torch_before_the_range(lab, monkeypatch):
+    lab.file("net.py", "SOUND")
+    lab.file("site/torch-1.13.1.dist-info/METADATA").write_text("Name: torch\nVersion: 1.13.1\n")
+    monkeypatch.syspath_prepend(lab.folder / "site")
+    report = lab.run()
+    assert not report.models
+    assert "needs torch 2.1 or later, and this is 1.13.1" in report.errors[0]

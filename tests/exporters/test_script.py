@@ -180,10 +180,3 @@ def test_a_conflict_of_types_names_both(lab):
     assert (
         "Expected float but got Tensor" in lab.check(source, "script").as_marked().finding.message
     )
-
-
-def test_a_torch_that_is_too_old_for_a_target_is_remarked_on(lab, monkeypatch):
-    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.10.0+cpu"))
-    trace, script = lab.check("return x * 2", "trace", "script").report.models
-    assert any("older than 2.13.0" in remark for remark in trace.remarks)
-    assert not any("older" in remark for remark in script.remarks)

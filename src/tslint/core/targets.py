@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from tslint.core.torch_releases import OLDEST_TORCH
+
 Capture = Literal["trace", "script", "export", "onnx"]
 """A way to get a graph out of a model. Rules, guards and fixes are written for captures."""
 Format = Literal["torchscript", "pt2", "onnx"]
@@ -24,7 +26,8 @@ class Target:
     """How many times the usual rounding error its runtime is allowed."""
     own_kernels: bool = False
     """Its runtime is not torch, and so has random numbers and a noise floor of its own."""
-    oldest_torch: str = "2.9.1"
+    oldest_torch: str = "2.9"
+    """On an earlier release it is `unchecked`."""
 
 
 TARGETS: dict[str, Target] = {
@@ -36,7 +39,7 @@ TARGETS: dict[str, Target] = {
             exporter="tslint.dynamic.targets.trace.exporter",
             format="torchscript",
             noun="the trace",
-            oldest_torch="2.13.0",
+            oldest_torch=OLDEST_TORCH,
         ),
         Target(
             "script",
@@ -44,6 +47,7 @@ TARGETS: dict[str, Target] = {
             exporter="tslint.dynamic.targets.script.exporter",
             format="torchscript",
             noun="the scripted model",
+            oldest_torch=OLDEST_TORCH,
         ),
         Target(
             "export",
@@ -51,6 +55,7 @@ TARGETS: dict[str, Target] = {
             exporter="tslint.dynamic.targets.program.exporter",
             format="pt2",
             noun="the exported program",
+            oldest_torch="2.6",
         ),
         Target(
             "onnx",
@@ -60,6 +65,7 @@ TARGETS: dict[str, Target] = {
             noun="the ONNX model",
             tolerance=10.0,
             own_kernels=True,
+            oldest_torch=OLDEST_TORCH,  # With the legacy exporter.
         ),
     )
 }

@@ -2,6 +2,8 @@
 
 import re
 
+OLDEST_TORCH = "2.1"
+
 
 def release(version: str) -> tuple[int, ...]:
     """The major and minor number, so that a vendor's `2.1.0a0+b5021ba` counts as 2.1."""

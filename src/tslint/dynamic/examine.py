@@ -5,7 +5,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
+from tslint.core.torch_releases import too_old
 from tslint.deploy.runtime import machine
 from tslint.dynamic import baked, raised
 from tslint.dynamic.artifact import Exported, Refusal, Unchecked
@@ -69,7 +69,7 @@ def examine(
                     outcome = _outcome(bench, target, suspects, hooks)
             except machine.MachineFault as reason:
                 outcome = Outcome(target, unchecked=str(reason))
-            outcomes.append(_dated(outcome))
+            outcomes.append(outcome)
         return Examination(
             subject.name,
             tuple(outcomes),
@@ -99,20 +99,11 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         return bench
 
 
-def _dated(outcome: Outcome) -> Outcome:
-    oldest = TARGETS[outcome.target].oldest_torch
-    if torch.__version__ >= oldest:
-        return outcome
-    remark = (
-        f"torch {torch.__version__} is older than {oldest}, "
-        f"the oldest that tslint supports for `{outcome.target}`"
-    )
-    return replace(outcome, remarks=(*outcome.remarks, remark))
-
-
 def _outcome(
     bench: Bench, target: str, suspects: Sequence[Finding], hooks: Sequence[ExportHook]
 ) -> Outcome:
+    if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
+        return Outcome(target, unchecked=reason)
     exporter = exporter_for(target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)

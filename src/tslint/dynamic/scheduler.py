@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from pathlib import Path
 
 from tslint import deploy
@@ -14,6 +15,7 @@ from tslint.core.errors import UsageError
 from tslint.core.finding import ModuleClass
 from tslint.core.report import Report
 from tslint.core.settings import Settings
+from tslint.core.torch_releases import OLDEST_TORCH, too_old
 from tslint.dynamic.building import specs
 from tslint.dynamic.discovery.hierarchy import Hierarchy
 from tslint.dynamic.jobs import (
@@ -46,6 +48,10 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     jobs = list(named_jobs(report, settings, archives))
     if not importlib.util.find_spec("torch"):
         return _with_error(report, NO_TORCH)
+    # Asked before the import, because tslint's own modules fail to load on an earlier torch.
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        if reason := too_old(metadata.version("torch"), OLDEST_TORCH, "the dynamic pass"):
+            return _with_error(report, f"{reason}, or use the static pass alone")
     hierarchy = Hierarchy(() if jobs else report.modules)
     discovered = [DiscoveredJob(settings, report.findings, each) for each in hierarchy.outermost()]
     if not jobs and not discovered:

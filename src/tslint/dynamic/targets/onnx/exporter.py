@@ -11,6 +11,7 @@ import torch
 
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.core.settings import Settings
+from tslint.core.torch_releases import too_old
 from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import judge
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard
 
 _STEP = "torch.onnx.export"
+_OLDEST_DYNAMO = "2.8"
 _INSTALL = "run `pip install onnx onnxruntime onnxscript`"
 
 
@@ -137,7 +139,8 @@ def _undefined_corner(bench: Bench, node: torch.fx.Node, example: Example) -> st
 
 
 def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
-    if not legacy and (reason := capture.missing_export()):
+    outdated = too_old(torch.__version__, _OLDEST_DYNAMO, "the ONNX exporter with `dynamo=True`")
+    if not legacy and (reason := outdated or capture.missing_export()):
         raise Unchecked(f"{reason}, or set `onnx-legacy`")
     if not legacy and find_spec("onnxscript") is None:
         raise Unchecked(f"`onnxscript` is missing; {_INSTALL}")
