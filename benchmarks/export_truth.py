@@ -33,6 +33,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch._subclasses import FakeTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -248,6 +249,8 @@ def judge(case, target):
                 return "faulty", f"raises on input {number}: {gist(error, -1)}"
             reason += f"; input {number} has a size of 1: {error}"
         else:
+            if any(isinstance(leaf, FakeTensor) for leaf in tree_leaves(got)):
+                return "faulty", f"returns a tensor with no values on input {number}"
             if not same(want, got, shapes_only):
                 return "faulty", f"differs on input {number}"
     return "ready", reason
