@@ -95,7 +95,7 @@ def test_integers_stay_within_what_the_example_shows(lab):
 def test_a_full_mask_is_also_tried_with_padding(lab):
     lab.write("return x if mask.all() else x * mask", signature="x, mask")
     (fault,) = lab.outcome([torch.randn(2, 6), torch.ones(2, 6, dtype=torch.bool)]).faults
-    assert "masks and integers at their lowest in the second half" in fault.proof
+    assert "with padding on the right" in fault.proof
 
 
 def test_packed_sequences_run_at_other_batches(lab):
@@ -154,7 +154,7 @@ def test_keywords_constants_and_another_method(lab):
     lab.write("raise NotImplementedError", more=more)
     example = Example((torch.randn(2, 4),), {"mask": torch.ones(2, 4)})
     (fault,) = lab.outcome(example, method="encode", constants={"power": 2}).faults
-    assert fault.failed_with == ("float32[1,4]", "mask=float32[1,4]")
+    assert fault.failed_with == ("float32[1,1]", "mask=float32[1,1]")
     assert "len(mask)" in lab.line(fault.span)
 
 
@@ -168,7 +168,7 @@ def test_a_model_that_rejects_its_example_is_unchecked_with_the_line(lab):
     lab.write("return self.fc(x)", "self.fc = nn.Linear(5, 2)")
     reason = lab.outcome(IMAGE).unchecked
     assert "eager mode rejects the input float32[1,3,8,8]" in reason
-    assert "(net.py:11)" in reason
+    assert "(net.py:13)" in reason
 
 
 def test_a_later_example_that_eager_mode_rejects_is_remarked_on(lab):

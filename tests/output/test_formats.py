@@ -68,7 +68,7 @@ error[TSL101] size-to-python: len() freezes a size of `x`  confirmed
  7 +         n = x.shape[0]
 
 faulty     up.py:Net (simulated cuda)
-    2 inputs: float32[1,8]; float32[2,8]
+    tried with 2 shapes
 unchecked  up.py:Big (simulated cuda)
     it needs `width`
     to check it, complete this in the settings:
@@ -111,7 +111,7 @@ def test_the_table_counts_the_confirmed_lines_of_each_target(report):
     both = replace(report, findings=(first, first, second), models=(report.models[0], onnx))
     text = full.render_plain(both)
     assert "up.py:Net  2 lines    faulty\n" in text
-    assert text.count("2 inputs") == 1
+    assert text.count("2 shapes") == 1
     refused = replace(both, models=(replace(report.models[0], inputs=()), onnx))
     assert "up.py:Net  2+ lines   faulty\n" in full.render_plain(refused)
 

@@ -17,7 +17,7 @@ FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 _NEED_DYNAMIC = (
     "model input dim examples method run artifact save tolerance optimize warmup".split()
 )
-_DIM = re.compile(r"\s*(\w+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
+_DIM = re.compile(r"\s*([^\s=]+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
 _EPILOG = """\
 examples:
   tslint models/                   read the source; nothing is imported or run

@@ -25,6 +25,7 @@ from tslint.dynamic.devices import device, recovery
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
+from tslint.dynamic.probing.valid_range import valid_range
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
@@ -145,7 +146,7 @@ def _outcome(
         clearances=(*_unreachable(untaken, exporter, relevant), *clearances),
         not_run=untaken.not_run(),
         remarks=(*_remarks(bench, exported, tried), *exported.remarks),
-        valid_for=exported.valid_for,
+        valid_for=valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
     )
 
 

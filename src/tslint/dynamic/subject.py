@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tslint.core.finding import Span
 from tslint.core.settings import DimBounds
@@ -16,12 +16,23 @@ class Example:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
 
 
+Side = Literal["left", "right"]
+
+
+@dataclass(frozen=True)
+class MaskSpec:
+    marks: Literal["tokens", "padding", "either", "additive"]
+    """What its ones stand for. An additive one is 0 at a token, and very negative at padding."""
+    side: Side | None = None
+    """Where the padding is, if only on one side."""
+
+
 @dataclass(frozen=True)
 class TensorSpec:
     """What was declared about one input tensor."""
 
     dims: tuple[str | None, ...] | None = None
-    """Per axis, a name if it varies and None if it is fixed. Equal names vary together.
+    """Per axis, a name or a formula such as `past+cur` if it varies, and None if it is fixed.
 
     With no tuple at all the axes are undeclared, and probing finds out which can vary.
     """
@@ -29,6 +40,7 @@ class TensorSpec:
     """The range of its values, the upper end excluded. Otherwise the examples show it."""
     fixed: tuple[int, ...] = ()
     """With undeclared axes, those that probing should leave alone, such as channels."""
+    mask: MaskSpec | None = None
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from tslint.core.files import display_path
-from tslint.core.report import ModelResult, Report
+from tslint.core.report import DimRange, ModelResult, Report
 from tslint.core.targets import in_order
 from tslint.output.text import Line, cell_width, counted, inert, place, prose
 from tslint.output.view import View
 
 VERDICT_STYLES = {"ready": "bold green", "faulty": "bold red", "unchecked": "bold yellow"}
-_MOST_INPUTS = 6
 _MOST_PLACES = 3
 _COLUMN = len("unchecked  ")
 
@@ -37,10 +36,9 @@ def conditions(model: ModelResult) -> str:
 def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
     """What holds for every target is said once."""
     targets_by_text: dict[str, list[str]] = {}
-    listed: dict[frozenset[tuple[str, ...]], str | None] = {}
     for result in results:
-        inputs = listed.setdefault(frozenset(result.inputs), _inputs(result))
-        for text in filter(None, (result.reason, inputs, *result.remarks, *_places(result, view))):
+        texts = (result.reason, _range(result), *result.remarks, *_places(result, view))
+        for text in filter(None, texts):
             targets_by_text.setdefault(text, []).append(result.target)
     for text, targets in targets_by_text.items():
         label = "" if len(targets) >= len(results) else f"{', '.join(targets)}: "
@@ -60,11 +58,23 @@ def _places(model: ModelResult, view: View) -> Iterator[str]:
         yield f"file: {display_path(model.artifact, view.base)}{again}"
 
 
-def _inputs(model: ModelResult) -> str | None:
-    shown = list(dict.fromkeys(", ".join(each) or "no arguments" for each in model.inputs))
-    if len(shown) > _MOST_INPUTS:
-        shown[_MOST_INPUTS - 1 :] = ["and more, which `--output-format json` lists"]
-    return f"{counted(len(model.inputs), 'input')}: {'; '.join(shown)}" if shown else None
+def _range(model: ModelResult) -> str | None:
+    if not model.inputs:
+        return None
+    if not model.valid_for or not model.valid_for.dims:
+        shapes = {", ".join(each) or "no arguments" for each in model.inputs}
+        return f"tried with {shapes.pop() if len(shapes) == 1 else counted(len(shapes), 'shape')}"
+    limits = (*map(_limits, model.valid_for.dims), *model.valid_for.conditions)
+    return f"{'valid for' if model.verdict == 'ready' else 'sizes within'} {', '.join(limits)}"
+
+
+def _limits(dim: DimRange) -> str:
+    """In the notation of `--dim`."""
+    if dim.min == dim.max:
+        return f"{dim.name}={dim.min}"
+    step = f":{dim.step}" if dim.step > 1 else ""
+    tried = f" (tried to {dim.largest_tried})" if dim.largest_tried not in (None, dim.max) else ""
+    return f"{dim.name}={dim.min}..{dim.max or ''}{step}{tried}"
 
 
 def _cell(model: ModelResult, report: Report) -> tuple[str, str]:

@@ -2,13 +2,23 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from tslint.core.settings import DimBounds
 from tslint.dynamic.artifact import Unchecked
-from tslint.dynamic.building.specs import INTEGERS, InputSpec, given_sizes
+from tslint.dynamic.building.specs import (
+    INTEGERS,
+    InputSpec,
+    arranged,
+    dimension_names,
+    given_sizes,
+)
+from tslint.dynamic.formulas import formula_of
+from tslint.dynamic.probing import masks
+from tslint.dynamic.probing.inputs import tensor_names
 from tslint.dynamic.subject import Example, TensorSpec
 
 _BATCH_NAMES = {"b", "bs", "bsz", "batch", "batch_size", "batchsize"}
@@ -21,10 +31,19 @@ def example_at(
 ) -> Example:
     """Integers with no range of their own stay below `highest`."""
     generator = torch.Generator().manual_seed(seed)
-    tensors = [(spec.keyword, _tensor(spec, sizes, generator, highest)) for spec in specs]
-    return Example(
-        tuple(tensor for keyword, tensor in tensors if not keyword),
-        {keyword: tensor for keyword, tensor in tensors if keyword},
+    args, kwargs = arranged(specs, [_tensor(spec, sizes, generator, highest) for spec in specs])
+    return Example(tuple(args), kwargs)
+
+
+def with_masks(specs: Sequence[InputSpec], method: Callable[..., Any]) -> tuple[InputSpec, ...]:
+    """Those that the method's argument names show to be masks are declared so."""
+    args, kwargs = arranged(specs, [torch.empty(0) for _ in specs])
+    names = tensor_names(method, Example(tuple(args), kwargs))
+    return tuple(
+        spec
+        if spec.mask or spec.values not in (None, (0, 2))
+        else replace(spec, mask=masks.by_name(name, getattr(torch, spec.dtype), len(spec.dims)))
+        for spec, name in zip(specs, names, strict=True)
     )
 
 
@@ -35,7 +54,8 @@ def first_accepted(
     accepts: Callable[[Example], bool],
 ) -> Example:
     """Fill in what the specs leave open, so that eager mode takes it if it takes anything."""
-    is_open = any(spec.dtype in INTEGERS.keys() - {"bool"} and not spec.values for spec in specs)
+    whole = (spec for spec in specs if spec.dtype in INTEGERS.keys() - {"bool"})
+    is_open = any(not (spec.values or spec.mask) for spec in whole)
     choices = list(itertools.product(size_choices(specs, bounds), (10, 2) if is_open else (2,)))
     examples = (example_at(specs, sizes, seed, highest) for sizes, highest in choices)
     first = next(examples)
@@ -49,7 +69,7 @@ def size_choices(
 ) -> Iterator[dict[str, int]]:
     """Sizes for the named dimensions, the likeliest first."""
     given = given_sizes(specs)
-    names = {dim.name for spec in specs for dim in spec.dims if dim.name} - given.keys()
+    names = set(dimension_names(specs)) - given.keys()
     leading = {spec.dims[0].name for spec in specs if len(spec.dims) > 1}
     batches = {name for name in names if name.lower() in _BATCH_NAMES} or names & leading
     seen: list[dict[str, int]] = []
@@ -63,7 +83,10 @@ def size_choices(
 
 
 def tensor_specs(specs: Sequence[InputSpec]) -> tuple[TensorSpec, ...]:
-    return tuple(TensorSpec(tuple(dim.name for dim in spec.dims), spec.values) for spec in specs)
+    return tuple(
+        TensorSpec(tuple(dim.name for dim in spec.dims), spec.values, mask=spec.mask)
+        for spec in specs
+    )
 
 
 def as_example(value: Any) -> Example:
@@ -100,13 +123,17 @@ def _within(size: int, bounds: DimBounds | None) -> int:
 
 
 def _shape(spec: InputSpec, sizes: Mapping[str, int]) -> list[int]:
-    return [sizes[dim.name] if dim.name else dim.size or 0 for dim in spec.dims]
+    return [
+        max(formula_of(dim.name).at(sizes), 0) if dim.name else dim.size or 0 for dim in spec.dims
+    ]
 
 
 def _tensor(
     spec: InputSpec, sizes: Mapping[str, int], generator: torch.Generator, highest: int
 ) -> torch.Tensor:
     shape, dtype = _shape(spec, sizes), getattr(torch, spec.dtype)
+    if spec.mask:
+        return masks.Mask.declared(spec.mask, dtype).unpadded(shape).to(dtype)
     if spec.dtype in INTEGERS:
         default = {"bool": 2, "uint8": 256 if highest > 2 else 2}.get(spec.dtype, highest)
         low, high = spec.values or (0, default)

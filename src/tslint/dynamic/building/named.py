@@ -47,7 +47,13 @@ def _prepare(job: NamedJob, channel: Channel) -> Prepared:
     is_fresh = not checkpoints and not loading.has_own_weights(model)
     channel.begin("getting its inputs")
     examples = _examples(entry, entry.examples, seed) if entry.examples else ()
-    given = Given(examples, parse_inputs(entry.inputs), entry.dims, entry.method, entry.constants)
+    given = Given(
+        examples,
+        parse_inputs(entry.inputs),
+        {**entry.dims, **job.settings.dims},
+        entry.method,
+        entry.constants,
+    )
     prepared = prepare(job.name, model, build, given, seed)
     return replace(prepared, subject=replace(prepared.subject, may_reinitialise=is_fresh))
 

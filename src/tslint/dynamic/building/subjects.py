@@ -57,6 +57,10 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
     def accepts(example: Example) -> bool:
         return rehearsal().accepts(example)
 
+    if not given.examples:
+        given = replace(
+            given, specs=declared.with_masks(given.specs, getattr(model, given.method, model))
+        )
     specs, remarks = declared.tensor_specs(given.specs), []
     guessed = False
     with step("making its input"):
@@ -95,6 +99,7 @@ def examined(
     prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ExportHook
 ) -> Examination:
     subject = prepared.subject
+    subject = replace(subject, bounds={**subject.bounds, **settings.dims})
     try:
         result = examine(subject, settings, suspects, hooks=(*hooks, saved_models.hook))
     except SystemExit as stop:

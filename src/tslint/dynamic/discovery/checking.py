@@ -95,11 +95,13 @@ def _prepare(job: DiscoveredJob, recipe: Recipe, name: str, method: str) -> Prep
     with checkpoints_noticed() as checkpoints, loading.step("building it", cure):
         model = recipe.build()
     is_fresh = not checkpoints and not loading.has_own_weights(model)
-    given = Given(method=method)
+    given = Given(bounds=job.settings.dims, method=method)
     if specs := parse_inputs(job.settings.inputs):
         # `--input` was not meant for every class under the paths.
         rehearsal = Rehearsal(recipe.build(), method, {})
-        if rehearsal.accepts(declared.first_accepted(specs, {}, seed, rehearsal.accepts)):
+        if rehearsal.accepts(
+            declared.first_accepted(specs, job.settings.dims, seed, rehearsal.accepts)
+        ):
             given = replace(given, specs=specs)
     prepared = prepare(name, model, recipe.build, given, seed)
     how = "with made-up arguments, " if recipe.is_made_up else ""

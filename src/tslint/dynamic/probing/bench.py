@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,18 @@ from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.coverage.lines import Coverage
 from tslint.dynamic.coverage.selections import Selections, open_thresholds
 from tslint.dynamic.devices import device
-from tslint.dynamic.probing import compare, inputs, reinitialising, seeds
+from tslint.dynamic.probing import (
+    compare,
+    inputs,
+    reinitialising,
+    seeds,
+    starting_example,
+    validity,
+)
 from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.landmarks import Landmarks, WorkMeter
 from tslint.dynamic.probing.model_state import ModelState, modules_of
-from tslint.dynamic.probing.probes import ProbePlanner
+from tslint.dynamic.probing.probes import ModelFacts, ProbePlanner
 from tslint.dynamic.subject import Example, Subject
 
 _LEAST_RESPONSE = 1e-4
@@ -78,8 +87,9 @@ class Bench:
         self.selections: dict[Example, Selections] = {}
         self.draws_torch = self.draws_python = False
         self._results: dict[Example, list[Tensor] | Exception] = {}
-        self.planner = ProbePlanner(subject, settings, self.place, self.refusal)
-        self.example = self.planner.examples[0]
+        self._finiteness: validity.Finiteness | None = None
+        """None until the examples have shown what the model gives."""
+        self.example = inputs.changed(subject.examples[0], self.place)
         with reinitialising.checkpoints_noticed() as loaded:
             self.model = self._build()
         """The working copy. `reset` returns it to the state it was built in."""
@@ -88,11 +98,16 @@ class Bench:
         ):
             self._first_call()
         self.state = ModelState(self.model)
+        self._plan(subject)
+        if moved := starting_example.better(self):
+            self.remarks.append(moved.remark)
+            self._plan(replace(subject, examples=moved.examples))
         self._prepare(
             may_reinitialise=subject.may_reinitialise
             and not loaded
             and isinstance(self.model, nn.Module)
         )
+        self._settle_validity()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -164,11 +179,12 @@ class Bench:
         return self.refusal(example) is None
 
     def refusal(self, example: Example) -> Exception | None:
+        """Why it is no valid input: what eager mode raises, or that it has no finite answer."""
         try:
-            self.eager(example)
+            outputs = self.eager(example)
         except Exception as error:
             return error
-        return None
+        return self._finiteness and self._finiteness.objection(outputs)
 
     @property
     def dims(self) -> tuple[Dim, ...]:
@@ -184,8 +200,7 @@ class Bench:
         )
 
     def sizes(self, example: Example) -> dict[str, int]:
-        shapes = inputs.shapes(example)
-        return {dim.name: min(shapes[t][axis] for t, axis in dim.axes) for dim in self.dims}
+        return self.planner.sizes(example)
 
     @cached_property
     def entry_span(self) -> Span:
@@ -217,6 +232,31 @@ class Bench:
             raise Unchecked("its weights are on the meta device; build it with real ones")
         return model
 
+    def _plan(self, subject: Subject) -> None:
+        method = getattr(self.model, subject.method, self.model)
+        names = inputs.tensor_names(method, subject.examples[0])
+        facts = ModelFacts(names, Landmarks.of(self.state.modules))
+        self.subject = subject
+        self.planner = ProbePlanner(subject, self.settings, self.place, self.refusal, facts)
+        self.example = self.planner.examples[0]
+        self.reset()
+        with WorkMeter() as meter:
+            outputs = self._first_call()
+        self._results = {self.example: outputs}
+        self.planner.facts = replace(facts, work=meter.work)
+
+    def _settle_validity(self) -> None:
+        runs = [example for example in self.planner.examples if self.accepts(example)]
+        masks = self.planner.masks
+        self._finiteness = validity.Finiteness.of(list(map(self.eager, runs)), masks=bool(masks))
+        for number, example in enumerate(self.planner.examples, 1):
+            if example in runs and (why := self.refusal(example)):
+                self.remarks.append(f"example {number} was skipped: in eager mode {why}")
+        for name, mask in masks.items():
+            if len(mask.sides) == 1:
+                self.remarks.append(f"`{name}` was padded only on the {mask.sides[0]}, as given")
+        self.planner.forget_dims()
+
     def _first_call(self) -> list[Tensor]:
         try:
             with self.coverage.recording(self.example):
@@ -230,6 +270,7 @@ class Bench:
             ) from error
 
     def _prepare(self, may_reinitialise: bool) -> None:
+        self._results.clear()
         other = self.planner.resized({})
         if may_reinitialise:
             with torch.no_grad():

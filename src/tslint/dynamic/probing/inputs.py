@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from torch import Tensor
@@ -88,8 +90,31 @@ def describe(example: Example) -> tuple[str, ...]:
     """In the notation of `--input`."""
     texts = [describe_tensor(tensor) for tensor in tensors_in(example.args)]
     for name, value in example.kwargs.items():
-        texts += [f"{name}={describe_tensor(tensor)}" for tensor in tensors_in(value)]
+        texts += [f"{path}={describe_tensor(tensor)}" for path, tensor in _paths(name, value)]
     return tuple(texts)
+
+
+def tensor_names(method: Callable[..., Any], example: Example) -> list[str]:
+    """How the method would read each tensor, such as `mask` or `past[0]`."""
+    arguments = {f"input{index}": value for index, value in enumerate(example.args)}
+    with suppress(TypeError, ValueError):
+        arguments = dict(inspect.signature(method).bind_partial(*example.args).arguments)
+    named = (*arguments.items(), *example.kwargs.items())
+    return [path for name, value in named for path, _ in _paths(name, value)]
+
+
+def _paths(path: str, value: Any) -> Iterator[tuple[str, Tensor]]:
+    parts: Iterable[tuple[str, Any]] = ()
+    if isinstance(value, Tensor):
+        yield path, value
+    elif isinstance(value, Mapping):
+        parts = ((f"[{key!r}]", item) for key, item in value.items())
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = ((f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value))
+    elif isinstance(value, (tuple, list)):
+        parts = ((f"[{index}]", item) for index, item in enumerate(value))
+    for step, item in parts:
+        yield from _paths(path + step, item)
 
 
 def describe_tensor(tensor: Tensor) -> str:

@@ -3,7 +3,8 @@
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -11,10 +12,13 @@ import torch
 from torch import Tensor
 
 from tslint.core.settings import Settings
-from tslint.dynamic.probing import inputs, sizes, values
-from tslint.dynamic.probing.dims import Dim, Shapes, declared_dims, explored_dims, reshaped
+from tslint.dynamic.probing import inputs, masks, sizes, values
+from tslint.dynamic.probing.dims import Dim, Shapes, reshaped, sizes_in
+from tslint.dynamic.probing.exploring import Explorer
+from tslint.dynamic.probing.landmarks import Landmarks
+from tslint.dynamic.probing.limits import Limits, find_limits
 from tslint.dynamic.probing.values import ValueSource, Variation
-from tslint.dynamic.subject import Example, Subject
+from tslint.dynamic.subject import Example, Subject, TensorSpec
 
 DEFAULT_PROBES = 40
 _ALWAYS_AFFORDABLE = 2**16
@@ -25,9 +29,23 @@ _AIMED_GROWTH = 20.0
 """A threshold that the model itself names is worth a larger input than a blind guess is."""
 _LONGEST_AXIS = 4200
 """Attention costs the square of an axis."""
+_SERVING_WORK = 5e9
+_LIMIT_WORK = 6e10
+"""Multiplications that one call may take to reach a usual size, and the model's own limit."""
+_LEAST_FOR_LIMITS = 12
+"""With fewer probes, the ends of each range are not looked for."""
 _MANY_LAYERS = 65
 _PAST_THE_LAYERS = re.compile(r"index \d+ is out of range")
 """What `nn.ModuleList` and its kin raise."""
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    tensors: Sequence[str]
+    """The names of its inputs."""
+    landmarks: Landmarks
+    work: int = 0
+    """The multiplications of a call on the first example."""
 
 
 class ProbePlanner:
@@ -37,7 +55,9 @@ class ProbePlanner:
         settings: Settings,
         place: Callable[[Tensor], Tensor],
         refusal: Callable[[Example], Exception | None],
+        facts: ModelFacts,
     ) -> None:
+        self.facts = facts
         self._subject, self._seed = subject, settings.seed
         self._place, self._refusal = place, refusal
         self.budget = DEFAULT_PROBES if settings.probes is None else settings.probes
@@ -48,22 +68,78 @@ class ProbePlanner:
         self._base = inputs.shapes(given[0])
         self._by_shapes: dict[Shapes, Example] = {}
         self._wording: dict[Example, str] = {}
+        self._varied: dict[str, Example] = {}
         seen = zip(*map(inputs.tensors_of, self.examples), strict=True)
-        ranges = dict(enumerate(spec.values for spec in subject.specs))
-        self._sources = [ValueSource.of(t, ranges.get(n), first=n == 0) for n, t in enumerate(seen)]
+        self._sources = [self._source(index, tensors) for index, tensors in enumerate(seen)]
+
+    def _source(self, index: int, seen: Sequence[Tensor]) -> ValueSource:
+        subject, name = self._subject, self.facts.tensors[index]
+        spec = subject.specs[index] if index < len(subject.specs) else TensorSpec()
+        dense = [tensor.to_dense() for tensor in seen]
+        kind, mask = spec.mask, None
+        if subject.guessed and dense[0].dtype == torch.bool:
+            kind = masks.by_name(name, torch.bool, dense[0].dim())
+        if spec.values is None or kind or (dense[0].dtype == torch.bool and spec.values == (0, 2)):
+            mask = masks.recognised(dense, name, kind, first=index == 0)
+        source = replace(ValueSource.of(dense, spec.values, mask), layout=seen[0].layout)
+        return source.unbounded() if subject.guessed or subject.drawn else source
 
     @property
     def has_free_values(self) -> bool:
-        return any(source.low != source.high and not source.is_mask for source in self._sources)
+        return any(source.low != source.high and not source.mask for source in self._sources)
+
+    @property
+    def masks(self) -> dict[str, masks.Mask]:
+        named = zip(self.facts.tensors, self._sources, strict=True)
+        return {name: source.mask for name, source in named if source.mask}
+
+    @cached_property
+    def _all_dims(self) -> list[Dim]:
+        explorer = Explorer(
+            self._subject,
+            [inputs.shapes(example) for example in self.examples],
+            self.facts.tensors,
+            lambda shapes: self._accepts(self._shaped(shapes)),
+        )
+        return explorer.explored() if self.budget else explorer.given()
 
     @cached_property
     def dims(self) -> tuple[Dim, ...]:
-        dims = declared_dims(self._subject, [inputs.shapes(e) for e in self.examples])
-        if self.budget:
-            dims = explored_dims(
-                self._subject, self._base, dims, lambda shapes: self._accepts(self._shaped(shapes))
-            )
-        return tuple(dim for dim in dims if dim.declared or not self._has_layer_for_each(dim))
+        free = (dim for dim in self._all_dims if not dim.is_pinned)
+        return tuple(dim for dim in free if dim.declared or not self._has_layer_for_each(dim))
+
+    @property
+    def pinned(self) -> list[Dim]:
+        """Those that their bounds hold at one size."""
+        return [dim for dim in self._all_dims if dim.is_pinned]
+
+    def forget_dims(self) -> None:
+        """For when what eager mode takes has changed."""
+        for name in ("_all_dims", "dims"):
+            vars(self).pop(name, None)
+
+    def sizes(self, example: Example) -> dict[str, int]:
+        return sizes_in(inputs.shapes(example), self.dims)
+
+    @cached_property
+    def limits(self) -> Limits:
+        if self.budget < _LEAST_FOR_LIMITS:
+            return Limits()
+        return find_limits(
+            self.dims,
+            self.facts.landmarks.lengths,
+            lambda sizes: self._accepts(self.resized(sizes)),
+            lambda sizes: self.affordable(sizes) or self._is_worth(sizes, _LIMIT_WORK),
+        )
+
+    def _is_worth(self, sizes: Mapping[Dim, int], work: float) -> bool:
+        """For one input at a size that matters, which may be far larger than the example."""
+        before, after = (
+            [math.prod(shape) for shape in shapes]
+            for shapes in (self._base, reshaped(self._base, sizes))
+        )
+        growth = max((new / max(old, 1) for old, new in zip(before, after, strict=True)), default=1)
+        return self.affordable(sizes, aimed=True) and self.facts.work * growth <= work
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
         """Like the fields of a table: fewer may run, but the model fixes their number."""
@@ -118,19 +194,30 @@ class ProbePlanner:
         return max(_LONGEST_AXIS, 2 * dim.size, (dim.max or 0) if is_signal else 0)
 
     def varied(
-        self, wording: str, variation: Variation, *, of_example: bool = False
+        self, wording: str, variation: Variation, *, of_example: bool = False, aimed: bool = False
     ) -> Example | None:
-        """The first example's shapes with other values, or None if nothing would change."""
+        """The first example's shapes with other values, or None if nothing would change.
+
+        `aimed`: the model tests for such values, which counts for more than one example's range.
+        """
+        if wording in self._varied:
+            return self._varied[wording]
+        is_free = aimed and self.has_one_example
+        sources = [source.unbounded() if is_free else source for source in self._sources]
         start = self.examples[0] if of_example else self.resized({})
         before = [tensor.to_dense() for tensor in inputs.tensors_of(start)]
-        after = [variation(s, t) for s, t in zip(self._sources, before, strict=True)]
+        after = [variation(s, t) for s, t in zip(sources, before, strict=True)]
         if all(map(torch.equal, before, after)):
             return None
         example = inputs.with_tensors(
             self.examples[0], map(ValueSource.laid_out, self._sources, after)
         )
-        self._wording[example] = wording
+        self._wording[example], self._varied[wording] = wording, example
         return example
+
+    @property
+    def has_one_example(self) -> bool:
+        return len(self.examples) == 1
 
     def nudged(self, example: Example) -> Example:
         """The same example but for rounding."""
@@ -157,11 +244,20 @@ class ProbePlanner:
     def _candidates(self) -> Iterator[Example]:
         yield self.resized({})
         yield from self._at(sizes.first_sizes(self.dims))
-        varied = (self.varied(*variation) for variation in values.variations())
-        yield from (example for example in varied if example is not None)
+        varied = (self.varied(*each) for each in (*values.paddings(), *values.variations()))
+        yield from filter(None, varied)
+        yield from map(self.resized, self._telling_sizes())
         yield from self._at(sizes.later_sizes(self.dims))
         if example := self.varied("integers in reverse order", values.reverse, of_example=True):
             yield example
+
+    def _telling_sizes(self) -> Iterator[Mapping[Dim, int]]:
+        """Those that the model was made for, the ends of its range, and one that is served."""
+        native = sizes.native_sizes(self.dims, self.facts.landmarks.sides)
+        yield from (plan for plan in native if self._is_worth(plan, _LIMIT_WORK))
+        yield from self.limits.corners()
+        serving = sizes.serving_sizes(self.dims, self.limits.highest)
+        yield from (plan for plan in serving if self._is_worth(plan, _SERVING_WORK))
 
     def _at(self, plans: Iterable[Mapping[Dim, int]]) -> Iterator[Example]:
         return (self.resized(plan) for plan in plans if self.affordable(plan))

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 
 from tslint import locate
 from tslint.dynamic.probing import values
 from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing import influence
+from tslint.dynamic.tracing.joint_flips import JointSearch
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer
 
@@ -38,9 +41,12 @@ def flipping_inputs(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iter
     }
     by_size = {channel: found for channel, found in tests.items() if found[0].sizes is not None}
     queues = [_crossings(tracer, dim, by_size) for dim in made.dims] if by_size else []
+    queues.append(JointSearch(tracer, _steers, partial(is_within_reach, tracer)).inputs())
+    queues.append(_past_named_numbers(tracer, frozen))
     by_value = (found[0] for channel, found in tests.items() if channel not in by_size)
     queues.append(_revalued(tracer, by_value))
     queues.append(_not_finite(tracer, frozen))
+    queues.append(_extremes(tracer, frozen))
     queues.append(_past_hidden_tests(tracer, is_right))
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
@@ -153,10 +159,37 @@ def _meeting_sizes(
             yield 0
 
 
+def _past_named_numbers(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
+    """Plain sizes may have to pass a number together, as in `min(h, w) > 96` or `h * w > 4096`."""
+    sides = [dim for dim in tracer.bench.dims if not dim.is_batch]
+    named = (
+        int(number)
+        for channel, (first, *_) in frozen.escapes.items()
+        if len(sides) > 1 and influence.is_number(channel, first) and first.sizes is not None
+        if _steers(channel, first)
+        for number in influence.named_numbers(tracer, channel)
+    )
+    lengths = (size for number in named for size in (number, math.isqrt(number) + 1))
+    larger = (size for size in dict.fromkeys(lengths) if any(size > dim.size for dim in sides))
+    plans = ({dim: dim.nearest(size + dim.step // 2) for dim in sides} for size in larger)
+    affordable = (plan for plan in plans if is_within_reach(tracer, plan))
+    yield from map(tracer.bench.planner.resized, islice(affordable, _MOST_NUMBERS))
+
+
 def _revalued(tracer: Tracer, tests: Iterator[Escape]) -> Iterator[Example]:
     for escape in tests:
         if escape.compared:
             yield from _with_values(tracer, *escape.compared)
+
+
+def _extremes(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
+    """A model that looks at its values expects others than one example shows."""
+    planner = tracer.bench.planner
+    by_value = (
+        c for c, found in frozen.escapes.items() if found[0].sizes is None and _steers(c, found[0])
+    )
+    if planner.has_one_example and any(by_value):
+        yield from filter(None, (planner.varied(*each, aimed=True) for each in values.extremes()))
 
 
 def _not_finite(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
@@ -169,7 +202,7 @@ def _not_finite(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
     ):
         for value in (math.nan, math.inf, -math.inf):
             wording = f"{value} as the last value"
-            if example := tracer.bench.planner.varied(wording, values.planted(value)):
+            if example := tracer.bench.planner.varied(wording, values.planted(value), aimed=True):
                 yield example
 
 
@@ -178,7 +211,7 @@ def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]
     made, found = tracer.bench.planner, []
     if left and right and math.isfinite(ratio := right / left):
         factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
-        found.append(made.varied(f"values times {factor:g}", values.scaled(factor)))
+        found.append(made.varied(f"values times {factor:g}", values.scaled(factor), aimed=True))
     if float(left).is_integer() and float(right).is_integer():
         for new in (right, right + 1) if left <= right else (right, max(right - 1, 0)):
             change = values.exchanged(int(left), int(new))

@@ -43,7 +43,9 @@ def matters(tracer: Tracer, channel: EscapeRoute) -> bool:
     if not is_number(channel, escape):
         return False
     changes_graph = _reaches(_effects(tracer, channel), _Effect.GRAPH)
-    return any(_brackets(escape, changes_graph)) or any(map(changes_graph, _named(tracer, channel)))
+    return any(_brackets(escape, changes_graph)) or any(
+        map(changes_graph, named_numbers(tracer, channel))
+    )
 
 
 def turning_points(tracer: Tracer, channel: EscapeRoute) -> list[float]:
@@ -52,7 +54,7 @@ def turning_points(tracer: Tracer, channel: EscapeRoute) -> list[float]:
     for level in (_Effect.OUTPUT, _Effect.GRAPH):
         harms = _reaches(effects, level)
         points = [_narrowed(*bracket, harms) for bracket in _brackets(escape, harms)]
-        if points := points or list(filter(harms, _named(tracer, channel))):
+        if points := points or list(filter(harms, named_numbers(tracer, channel))):
             return points
     return []
 
@@ -69,7 +71,7 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
     return harmful
 
 
-def _named(tracer: Tracer, channel: EscapeRoute) -> Iterator[float]:
+def named_numbers(tracer: Tracer, channel: EscapeRoute) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
     start, modules = _first(tracer, channel).value, tracer.bench.state.modules
     codes = (site.code for site in channel.stack if site.code)

@@ -83,14 +83,16 @@ def exported_with_guards(
         dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
         result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
     program = getattr(result, "exported_program", result)
-    return program, log.guards(program, axes)
+    pinned = {dim.name: dim.size for dim in bench.planner.pinned}
+    return program, log.guards(program, axes, pinned)
 
 
 def dynamic_axes(bench: Bench, tensors: Sequence[torch.Tensor]) -> list[dict[int, tuple[str, int]]]:
+    """For each tensor, the formula and the size of each axis that varies."""
     axes: list[dict[int, tuple[str, int]]] = [{} for _ in tensors]
     for dim in bench.dims:
-        for index, axis in dim.axes:
-            axes[index][axis] = dim.name, tensors[index].shape[axis]
+        for (index, axis), formula in dim.terms:
+            axes[index][axis] = formula.text, tensors[index].shape[axis]
     return axes
 
 

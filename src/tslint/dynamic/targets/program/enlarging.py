@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.capture import within_bounds
 
@@ -14,14 +16,22 @@ if TYPE_CHECKING:
 def without_ones(bench: Bench) -> Example:
     """The first example, with each varying size of 0 or 1 raised."""
     sizes = bench.sizes(bench.example)
-    small = [dim for dim in bench.dims if sizes[dim.name] < 2]
+    small = _small(bench, bench.example)
     if not small:
         return bench.example
-    raised = (sizes | {dim.name: dim.nearest(n) for dim in small} for n in (2, 3, 4))
-    if example := _first_accepted(bench, (each for each in raised if min(each.values()) > 1)):
+    raised = (
+        sizes | {dim.name: dim.nearest(max(sizes[dim.name], 1) * n) for dim in small}
+        for n in (2, 3, 4)
+    )
+    large = (each for each in raised if not _small(bench, bench.resized(each)))
+    if example := _first_accepted(bench, large):
         return example
-    others = (probe for probe in bench.probes if min(bench.sizes(probe).values()) > 1)
-    return next(others, bench.example)
+    return next((probe for probe in bench.probes if not _small(bench, probe)), bench.example)
+
+
+def _small(bench: Bench, example: Example) -> list[Dim]:
+    shapes = inputs.shapes(example)
+    return [dim for dim in bench.dims if any(shapes[t][axis] < 2 for t, axis in dim.axes)]
 
 
 def enlarged(bench: Bench, example: Example, guards: Sequence["Guard"]) -> Example | None:

@@ -19,8 +19,9 @@ from tslint.dynamic.targets.program.enlarging import enlarged, without_ones
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.dynamic.targets.program.guard_faults import (
     guard_faults,
-    lower_limits,
+    own_limits,
     range_note,
+    refuses_what_is_served,
     size_one_note,
 )
 from tslint.dynamic.targets.program.guarded import GuardedExporter
@@ -55,7 +56,7 @@ class ProgramExporter(GuardedExporter):
         artifact = self.artifact(bench, bench.folder / "program.pt2")
         _save_and_load(bench, program, artifact)
         exported = GuardedExport(artifact, example, guards=guards, program=program)
-        exported.valid_for = lower_limits(bench, guards, bench.sizes(example))
+        exported.valid_for = own_limits(bench, guards, bench.sizes(example))
         if example is not bench.example:
             exported.remarks.append(
                 f"exported with {', '.join(describe(example))}, "
@@ -77,6 +78,8 @@ class ProgramExporter(GuardedExporter):
         if mismatch.error is None or not enforced:
             assumed = [guard for guard in broken if guard.steers]
             return guard_faults(bench, assumed, mismatch)
+        if wanted := [guard for guard in enforced if refuses_what_is_served(bench, guard, sizes)]:
+            return guard_faults(bench, wanted, mismatch)
         if enforced[0].fails_only_at_one(sizes):
             return [_range(bench, exported) or size_one_note(bench, enforced[0])]
         real = [guard for guard in enforced if not guard.fails_only_at_one(sizes)]

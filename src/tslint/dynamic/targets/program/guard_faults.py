@@ -1,9 +1,9 @@
 """Faults that name the line at which a guard arose."""
 
 import ast
-import inspect
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from tslint.catalogue import export
@@ -11,11 +11,10 @@ from tslint.core.finding import Span
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import Dim
-from tslint.dynamic.probing.inputs import describe, tensors_in
+from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
-from tslint.dynamic.targets.program.guards import Guard, Sizes, lowest_size
+from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
 
 _LONGEST_CONDITION = 70
 
@@ -47,28 +46,61 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
     )
 
 
-def lower_limits(bench: Bench, guards: Sequence[Guard], sizes: Sizes) -> ValidRange:
-    """The dimensions in which guards against a size of 1 reject what eager mode takes."""
-    guards, limits = _against_one(guards), []
+def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:
+    """Whether a guard against a size of 1 rejects an input that is sure to come.
+
+    That is a size which the bounds promise, or one whole unit of a multiple, such as one user.
+    """
+    return guard.fails_only_at_one(sizes) and any(
+        dim.min is not None or (sizes[dim.name] == 1 and dim.is_unit)
+        for dim in bench.dims
+        if dim.name in guard.dims and not guard.fails({**sizes, dim.name: max(dim.size, 2)})
+    )
+
+
+def own_limits(bench: Bench, guards: Sequence[Guard], sizes: Sizes) -> ValidRange:
+    """What the program's guards ask of sizes, beyond what eager mode does."""
+    enforced, limits = [guard for guard in guards if guard.enforced], []
     for dim in bench.dims:
-        lowest = lowest_size(guards, sizes, dim.name)
+        own = [guard for guard in enforced if guard.dims == [dim.name]]
+        lowest = lowest_size(_against_one(guards), sizes, dim.name)
         below = dim.nearest(lowest - dim.step)
-        if below < lowest and bench.accepts(bench.resized({**sizes, dim.name: below})):
-            limits.append(DimRange(dim.name, min=lowest))
-    return ValidRange(tuple(limits))
+        is_tighter = below < lowest and bench.accepts(bench.resized({**sizes, dim.name: below}))
+        low, high = lowest if is_tighter else 1, highest_size(own, sizes, dim.name, dim.step)
+        if is_tighter or high is not None:
+            limits.append(DimRange(dim.label, low, high))
+    return ValidRange(tuple(limits), tuple(_shared_conditions(bench, enforced, limits)))
+
+
+def _shared_conditions(
+    bench: Bench, guards: Sequence[Guard], limits: Sequence[DimRange]
+) -> Iterator[str]:
+    """Guards on several dimensions that reject a probe which is within each one's own range."""
+    names = {dim.label: dim.name for dim in bench.dims}
+    left = [
+        sizes
+        for sizes in map(bench.sizes, bench.probes)
+        if all(each.min <= sizes[names[each.name]] <= (each.max or math.inf) for each in limits)
+        if not any(guard.fails(sizes) for guard in guards if len(guard.dims) == 1)
+    ]
+    for guard in guards:
+        if len(guard.dims) > 1 and any(map(guard.fails, left)):
+            left = [sizes for sizes in left if not guard.fails(sizes)]
+            yield _condition(bench, guard)
 
 
 def range_note(
     bench: Bench, guards: Sequence[Guard], sizes: Sizes, valid_for: ValidRange
 ) -> Fault | None:
     """One note for all guards against a size of 1, at the line of the tightest."""
-    if not valid_for.dims:
+    limits = [limit for limit in valid_for.dims if limit.min > 1]
+    if not limits:
         return None
-    highest = max(valid_for.dims, key=lambda limit: limit.min)
-    below = {**sizes, highest.name: highest.min - 1}
+    highest = max(limits, key=lambda limit: limit.min)
+    name = next(dim.name for dim in bench.dims if dim.label == highest.name)
+    below = {**sizes, name: highest.min - 1}
     tightest = next(guard for guard in _against_one(guards) if guard.fails(below))
-    labels = {dim.name: _label(bench, dim) for dim in bench.dims}
-    valid = " and ".join(f"{labels[limit.name]} >= {limit.min}" for limit in valid_for.dims)
+    valid = " and ".join(f"{limit.name} >= {limit.min}" for limit in limits)
     return size_one_note(bench, tightest, valid)
 
 
@@ -96,32 +128,13 @@ def _wording(bench: Bench, guard: Guard) -> str:
     condition = _condition(bench, guard)
     if len(condition) <= _LONGEST_CONDITION:
         return f"inputs with `{condition}`"
-    labels = (f"`{_label(bench, dim)}`" for dim in bench.dims if dim.name in guard.dims)
+    labels = (f"`{dim.label}`" for dim in bench.dims if dim.name in guard.dims)
     return f"some values of {' and '.join(labels)}"
 
 
 def _condition(bench: Bench, guard: Guard) -> str:
-    labels = {dim.name: _label(bench, dim) for dim in bench.dims}
+    labels = {dim.name: dim.label for dim in bench.dims}
     text = re.sub(r"\w+", lambda word: labels.get(word[0], word[0]), str(guard))
     with suppress(SyntaxError, RecursionError):
         return ast.unparse(ast.parse(text))  # Drops the parentheses that say nothing.
     return text
-
-
-def _label(bench: Bench, dim: Dim) -> str:
-    """The name that the user gave a dimension, or else how the method would read it."""
-    if any(dim.name in (spec.dims or ()) for spec in bench.subject.specs):
-        return dim.name
-    index, axis = dim.axes[0]
-    example = bench.example
-    with suppress(TypeError, ValueError):
-        signature = inspect.signature(getattr(bench.model, bench.subject.method, bench.model))
-        bound = signature.bind_partial(*example.args).arguments | dict(example.kwargs)
-        names = [
-            name if value is tensor else None
-            for name, value in bound.items()
-            for tensor in tensors_in(value)
-        ]
-        if names[index]:
-            return f"{names[index]}.shape[{axis}]"
-    return dim.name

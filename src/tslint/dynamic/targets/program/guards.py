@@ -1,5 +1,6 @@
 """The conditions on input sizes under which an exported graph is right."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ Sizes = Mapping[str, int]
 
 _LARGE = (4096, 4097, 6150, 8191, 12288)
 """Sizes of every parity, at which nothing inside a model has shrunk to 1."""
+_HUGE = (2**20, 2**20 + 1, 720720 * 2)
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,25 @@ class Guard:
             near = {size + step for step in range(-8, 9)}
             scaled = {size * n for n in (2, 3, 4, 8, 16)} | {size // n for n in (2, 3, 4, 8)}
             limits = {n + step for n in numbers for step in (-1, 0, 1)}
-            candidates = sorted(near | scaled | limits, key=lambda n: (abs(n - size), n))
+            # A count of patches, and the size of one, give the side of an image.
+            roots = {math.isqrt(n) * m for n in numbers for m in (1, *numbers) if len(names) > 1}
+            edge = self._edge(sizes, names)
+            candidates = sorted(
+                near | scaled | limits | roots | edge, key=lambda n: (abs(n - size), n)
+            )
             changed = ({**sizes, **dict.fromkeys(names, n)} for n in candidates if n > 1)
             yield from filter(self.fails, changed)
+
+    def _edge(self, sizes: Sizes, names: Sequence[str]) -> set[int]:
+        """The first size at which it fails for good, as these dimensions grow."""
+
+        def fails(size: int) -> bool:
+            return self.fails({**sizes, **dict.fromkeys(names, size)})
+
+        top = _HUGE[0]
+        return (
+            {bisect_left(range(top), True, lo=sizes[names[0]], key=fails)} if fails(top) else set()
+        )
 
     def _large(self) -> Iterator[Sizes]:
         return (dict.fromkeys(self.dims, size) for size in _LARGE)
@@ -99,6 +117,17 @@ def lowest_size(guards: Sequence[Guard], sizes: Sizes, name: str) -> int:
     # `n - 2 != 1` holds at 2 and fails at 3, so look at each small size before bisecting.
     small = max((n for n in range(1, min(sizes[name], 16)) if not allowed(n)), default=0)
     return bisect_left(range(sizes[name]), True, lo=small + 1, key=allowed)
+
+
+def highest_size(guards: Sequence[Guard], sizes: Sizes, name: str, step: int) -> int | None:
+    """The last size of one dimension before those that the guards reject for good."""
+    limiting = [g for g in guards if all(g.fails({**sizes, name: n}) for n in _HUGE)]
+    steps = range(sizes[name], _HUGE[0], step)
+
+    def rejected(size: int) -> bool:
+        return any(guard.fails({**sizes, name: size}) for guard in limiting)
+
+    return steps[max(bisect_left(steps, True, key=rejected) - 1, 0)] if limiting else None
 
 
 def _beyond_one(condition: Any) -> bool:

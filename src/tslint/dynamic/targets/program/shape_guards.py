@@ -9,13 +9,15 @@ import torch
 from torch._guards import TracingContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.traceback import get_current_meta
+from torch.utils._sympy.functions import FloorDiv
 
+from tslint.dynamic.formulas import formula_of
 from tslint.dynamic.patching import patched
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.locate import Site, current_sites, is_user_file, text_lines
 
 Axes = Mapping[int, tuple[str, int]]
-"""For one input tensor, the name and the size of each dynamic axis."""
+"""For one input tensor, the formula and the size of each dynamic axis."""
 
 
 class GuardLog:
@@ -61,13 +63,15 @@ class GuardLog:
             self._entries.setdefault(env, {}).setdefault((condition, sites), enforced)
             self._count += 1
 
-    def guards(self, program: Any, inputs: Sequence[Axes]) -> list[Guard]:
+    def guards(
+        self, program: Any, inputs: Sequence[Axes], pinned: Mapping[str, int]
+    ) -> list[Guard]:
         """Those that depend on input sizes alone, in the order in which they arose."""
         if not self._entries:
             return []
         own = (env for env in _environments(program) if env in self._entries)
         env = next(own, None) or next(reversed(self._entries))
-        names = self._names(env, inputs)
+        names = self._names(env, inputs, pinned)
         guards = (
             Guard(condition.xreplace(names), sites, enforced)
             for (condition, sites), enforced in self._entries[env].items()
@@ -75,7 +79,7 @@ class GuardLog:
         )
         return [guard for guard in guards if guard.dims]
 
-    def _names(self, env: Any, inputs: Sequence[Axes]) -> dict[Any, Any]:
+    def _names(self, env: Any, inputs: Sequence[Axes], pinned: Mapping[str, int]) -> dict[Any, Any]:
         # How sources are spelt changes between releases, so tensors are told by order and size.
         hints = env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
         tensors: dict[Any, dict[int, Any]] = {}
@@ -89,9 +93,16 @@ class GuardLog:
             for axes in left:
                 if all(i in axes and axes[i][1] == hints.get(s) for i, s in symbols.items()):
                     left.remove(axes)
-                    names |= {s: sympy.Symbol(axes[i][0], integer=True) for i, s in symbols.items()}
+                    names |= {s: _expression(axes[i][0], pinned) for i, s in symbols.items()}
                     break
         return names
+
+
+def _expression(text: str, pinned: Mapping[str, int]) -> Any:
+    """A derived axis in terms of its dimensions, so that a guard which only relates them holds."""
+    formula = formula_of(text)
+    symbols = {name: sympy.Symbol(name, integer=True) for name in formula.names}
+    return sympy.sympify(formula.at({**symbols, **pinned}, FloorDiv))
 
 
 def forget_recurrent_kernels() -> None:

@@ -1,0 +1,88 @@
+"""The sizes that a model's tables and settings name, and what a call of it costs."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+_NAMES_A_LIMIT = re.compile(r"max|limit|block_size|ctx|context|n_positions|seq_len")
+_NAMES_A_SIDE = re.compile(r"(img|image|input)_(size|res)|resolution")
+_SPECIAL_TOKENS = (0, 1, 2, 5)
+_SHORTEST_TABLE = 4
+_COST_OF_AN_ELEMENT = 30
+"""In multiplications: an operator without weights is bound by memory."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    lengths: tuple[int, ...] = ()
+    """Where a sequence may outgrow a table or a setting, in rising order."""
+    sides: tuple[int, ...] = ()
+    """The images that a table of positions was made for."""
+
+    @classmethod
+    def of(cls, modules: Sequence[nn.Module]) -> "Landmarks":
+        tables = [tuple(table.shape) for table in _tables(modules)]
+        lengths = {n for shape in tables for n in shape if n >= _SHORTEST_TABLE}
+        lengths.update(_settings(modules, _NAMES_A_LIMIT))
+        sides = [cells * patch for patch in _patches(modules) for cells in _grids(tables)]
+        sides = [*_settings(modules, _NAMES_A_SIDE), *sorted(sides, reverse=True)]
+        return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)))
+
+
+def _tables(modules: Iterable[nn.Module]) -> Iterator[Tensor]:
+    """Embeddings, and the tensors of the model's own classes."""
+    for module in modules:
+        if isinstance(module, nn.Embedding):
+            yield module.weight[:, :1]
+        elif not type(module).__module__.startswith("torch."):
+            held = (*module.parameters(False), *module.buffers(False), *vars(module).values())
+            yield from (each for each in held if isinstance(each, Tensor) and not each.is_nested)
+
+
+def _settings(modules: Iterable[nn.Module], names: re.Pattern[str]) -> Iterator[int]:
+    for module in modules:
+        for holder in (module, vars(module).get("config")):
+            for name, value in getattr(holder, "__dict__", {}).items():
+                if names.search(name):
+                    items = value if isinstance(value, tuple | list) else (value,)
+                    yield from (n for n in items if type(n) is int and n >= _SHORTEST_TABLE)
+
+
+def _patches(modules: Iterable[nn.Module]) -> list[int]:
+    """The stride of the first convolution, which cuts an image into patches."""
+    first = next((module for module in modules if isinstance(module, nn.Conv2d)), None)
+    return [first.stride[0]] if first else []
+
+
+def _grids(tables: Iterable[tuple[int, ...]]) -> Iterator[int]:
+    """The side of each table that is square, or that lists the cells of a square."""
+    for shape in tables:
+        if len(shape) == 4 and shape[0] == 1 and shape[2] >= _SHORTEST_TABLE:
+            yield from (shape[2],) if shape[2] in (shape[1], shape[3]) else ()
+        elif len(shape) == 2 or (len(shape) == 3 and shape[0] == 1):
+            cells = [shape[-2] - special for special in _SPECIAL_TOKENS if shape[-2] > special]
+            roots = (math.isqrt(n) for n in cells if math.isqrt(n) ** 2 == n)
+            yield from (root for root in roots if root >= _SHORTEST_TABLE)
+
+
+class WorkMeter(TorchFunctionMode):
+    """Counts multiplications, roughly. Unlike a clock, it gives the same plan on every run."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.work = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        output = result[0] if isinstance(result, tuple) and result else result
+        if isinstance(output, Tensor) and not output.is_nested:
+            is_lookup = "embedding" in getattr(func, "__name__", "")
+            weights = (a for a in args[1:] if isinstance(a, nn.Parameter) and not is_lookup)
+            fan_in = sum(math.prod(each.shape[1:]) for each in weights if each.dim() > 1)
+            self.work += output.numel() * max(fan_in, _COST_OF_AN_ELEMENT)
+        return result

@@ -1,0 +1,64 @@
+"""Whether eager mode has an answer for an input, as far as its results show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Flaw = tuple[int, Literal["NaN", "inf", "-inf"], bool]
+"""An output, what it holds besides finite values, and whether it has none of those."""
+
+
+class InvalidInput(Exception):
+    """Eager mode runs on it, but a difference there would say nothing about the export."""
+
+
+@dataclass(frozen=True)
+class Finiteness:
+    allowed: frozenset[Flaw] = frozenset()
+    """What the model's own examples give, such as -inf for a token that is ruled out."""
+    masks: bool = False
+    """Whether an input is a mask, whose hidden places may come out as -inf."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Sequence[Tensor]], *, masks: bool) -> "Finiteness":
+        """What the exported example gives is allowed, and so are some infinities in any other."""
+        allowed = flaws(examples[0])
+        for outputs in examples[1:]:
+            found = flaws(outputs)
+            allowed |= (
+                found if may_overflow(outputs) else {f for f in found if f[1] != "NaN" and not f[2]}
+            )
+        return cls(frozenset(allowed), masks)
+
+    def objection(self, outputs: Sequence[Tensor]) -> InvalidInput | None:
+        for _, kind, is_whole in sorted(flaws(outputs) - self.allowed):
+            if is_whole or not (self.masks and kind == "-inf"):
+                return InvalidInput(f"its output holds {kind}")
+        return None
+
+
+def flaws(outputs: Sequence[Tensor]) -> set[Flaw]:
+    found: set[Flaw] = set()
+    for index, output in enumerate(outputs):
+        if not output.is_floating_point() or (values := output.double()).sum().isfinite():
+            continue
+        is_whole = not values.isfinite().any()
+        if values.isnan().any():
+            found.add((index, "NaN", is_whole))
+        if values.isposinf().any():
+            found.add((index, "inf", is_whole))
+        if values.isneginf().any():
+            found.add((index, "-inf", is_whole))
+    return found
+
+
+def may_overflow(outputs: Sequence[Tensor]) -> bool:
+    """In half precision that is a fault of the model, which the comparison must get to see."""
+    return any(output.dtype == torch.float16 for output in outputs)
+
+
+def has_nan(outputs: Sequence[Tensor]) -> bool:
+    return any(kind == "NaN" for _, kind, _ in flaws(outputs))
