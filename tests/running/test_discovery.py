@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -262,3 +265,47 @@ def test_a_config_is_known_by_its_use_and_an_unpassed_argument_is_named(lab):
     (result,) = lab.results(probes=0).values()
     assert result.verdict == "ready"
     assert any(remark.startswith("`mask` stayed None") for remark in result.remarks)
+
+
+def test_a_base_is_tried_where_its_subclass_cannot_be_built(lab):
+    subclass = """
+class Trained(Frozen):
+    def __init__(self):
+        super().__init__()
+        self.load_state_dict(torch.load("missing.pt"))
+"""
+    lab.file("net.py", "FROZEN" + subclass)
+    verdicts = {name: each.verdict for name, each in lab.results(probes=4).items()}
+    assert verdicts == {"net.py:Trained": "unchecked", "net.py:Frozen": "faulty"}
+
+
+def test_verdicts_are_shown_as_they_come_and_kept_after_ctrl_c(lab):
+    loss = """
+import time
+
+class AHangingLoss(nn.Module):
+    def forward(self, x):
+        time.sleep(600)
+"""
+    lab.file("a.py", loss)
+    lab.file("b.py", "FROZEN")
+    command = [sys.executable, "-m", "tslint", "--dynamic", "-nj1", "--output-format=json"]
+    with subprocess.Popen(
+        [*command, "--probes=4"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        first = run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        report = json.loads(run.communicate()[0])
+
+    assert first == "tslint: b.py:Frozen: faulty (trace)\n"
+    assert run.returncode == 130
+    verdicts = [(each["name"], each["verdict"], each["reason"]) for each in report["models"]]
+    assert verdicts == [
+        ("a.py:AHangingLoss", "unchecked", "the run was interrupted"),
+        ("b.py:Frozen", "faulty", None),
+    ]
+    assert [each["status"] for each in report["findings"]] == ["confirmed"]

@@ -12,7 +12,7 @@ from tslint.cli.streams import Sink, say_error
 from tslint.core.configuration import Configuration, absolute
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
-from tslint.core.report import Report
+from tslint.core.report import Interrupted, Report
 from tslint.output.summary import fix_sentences, summary_lines
 from tslint.output.text import counted
 from tslint.output.view import View
@@ -40,7 +40,12 @@ def run_command(arguments: Namespace) -> int:
     if arguments.diff:
         code = _diff(workspace, arguments, sink, view)
     else:
-        report = _report(workspace, arguments)
+        try:
+            report = _report(workspace, arguments)
+        except Interrupted as stop:
+            if not arguments.fix and arguments.write_baseline is None:
+                _show(stop.report, arguments, sink, view)
+            raise
         _show(report, arguments, sink, view)
         code = report.exit_code
     return 0 if arguments.exit_zero and code == 1 else code

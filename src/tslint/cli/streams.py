@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from tslint.core.errors import UsageError
+from tslint.core.escaping import inert
 from tslint.core.writing import write_whole
-from tslint.output.text import Line, inert, made_inert, plain, prose
+from tslint.output.text import Line, made_inert, plain, prose
 
 if TYPE_CHECKING:
     from rich.console import Console

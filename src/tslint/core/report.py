@@ -108,6 +108,14 @@ class Report:
         return int(any(finding.fails_run for finding in self.findings))
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during the dynamic pass, with what had been found by then."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
 def left_open(report: Report, model: ModelResult) -> list[Finding]:
     """The warnings that still stand against a model which is `ready`."""
     if model.verdict != "ready":

@@ -91,7 +91,8 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         louder = telling.louder(bench)
         return Bench(louder, settings, folder, simulated) if louder else bench
     except Unchecked as reason:
-        mixes_devices = any(text in str(reason) for text in ("same device", "should be the same"))
+        said = str(reason.__cause__)
+        mixes_devices = any(text in said for text in ("same device", "should be the same"))
         if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
             raise
         # A real GPU stops at the first clash. The simulated one goes on, and finds them all.

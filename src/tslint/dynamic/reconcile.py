@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Evidence, Finding, Related, Span
-from tslint.core.report import ModelResult, Report, Verdict
+from tslint.core.report import ModelResult, Report
 from tslint.core.settings import Settings
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 from tslint.locate import is_installed, resolved, statement_key
@@ -85,19 +85,16 @@ def _clearance(finding: Finding, outcome: Outcome) -> Clearance | None:
 
 
 def _result(examination: Examination, outcome: Outcome) -> ModelResult:
-    verdict: Verdict = "unchecked" if outcome.unchecked else "ready"
-    if not all(fault.is_note for fault in outcome.faults):
-        verdict = "faulty"
     return ModelResult(
         examination.name,
         outcome.target,
         examination.device,
         examination.simulated,
-        verdict,
+        outcome.verdict,
         reason=outcome.unchecked,
         inputs=outcome.inputs,
         named=examination.named,
-        settings_entry=examination.settings_entry if verdict == "unchecked" else None,
+        settings_entry=examination.settings_entry if outcome.verdict == "unchecked" else None,
         remarks=outcome.remarks,
         valid_for=outcome.valid_for,
         artifact=outcome.artifact,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Related, Span
-from tslint.core.report import NotRun, ValidRange
+from tslint.core.report import NotRun, ValidRange, Verdict
 from tslint.core.rule import Severity
 
 
@@ -72,6 +72,12 @@ class Outcome:
     """The script that makes that file again."""
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if not all(fault.is_note for fault in self.faults):
+            return "faulty"
+        return "unchecked" if self.unchecked else "ready"
 
 
 @dataclass(frozen=True)

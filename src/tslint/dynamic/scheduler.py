@@ -5,15 +5,17 @@ import importlib.util
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
+from typing import TypeVar
 
 from tslint import deploy
 from tslint.core.errors import UsageError
+from tslint.core.escaping import inert
 from tslint.core.finding import ModuleClass
-from tslint.core.report import Report
+from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import OLDEST_TORCH, too_old
 from tslint.dynamic.building import specs
@@ -36,6 +38,7 @@ from tslint.dynamic.starting import gpu_error_in_child, make_pool
 from tslint.merge import merged
 
 _MOST_NAMES = 5
+_Job = TypeVar("_Job", bound=Job)
 
 NO_TORCH = (
     "the dynamic pass needs PyTorch, which this Python lacks; install tslint in the environment "
@@ -65,11 +68,14 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     if missing := gpu_error_in_child(settings, pool):
         return _with_error(report, missing)
     results = _Results(settings)
-    results.run(pool, jobs)
-    while discovered:
-        results.run(pool, discovered)
-        inner = hierarchy.next_inner(results.checked_classes(), results.unimportable)
-        discovered = [DiscoveredJob(settings, report.findings, each) for each in inner]
+    try:
+        results.run(pool, jobs)
+        while discovered:
+            results.run(pool, discovered, lambda job: hierarchy.effort(job.found))
+            inner = hierarchy.next_inner(results.checked_classes(), results.unimportable)
+            discovered = [DiscoveredJob(settings, report.findings, each) for each in inner]
+    except KeyboardInterrupt:
+        raise Interrupted(results.joined_to(report)) from None
     if left_out := hierarchy.left_out(results.checked_classes()):
         results.extras.append(Report(remarks=(_not_run(left_out),)))
     return results.joined_to(report)
@@ -118,6 +124,18 @@ def _source_of(job: Job) -> str:
     return ""
 
 
+def _news(job: Job, outcome: TaskResult) -> str:
+    """A line for each model as it ends. Only the report knows what the settings rule out."""
+    results = [each for each in outcome.messages if isinstance(each, Examination)]
+    lines = [
+        f"{each.name}: {', '.join(f'{run.verdict} ({run.target})' for run in each.outcomes)}"
+        for each in results
+    ]
+    if outcome.failure and not lines:
+        lines = [f"{job.name}: unchecked"]
+    return "".join(f"tslint: {inert(line)}\n" for line in lines)
+
+
 def _with_error(report: Report, error: str) -> Report:
     return replace(report, errors=(*report.errors, error))
 
@@ -129,17 +147,32 @@ class _Results:
     extras: list[Report] = field(default_factory=list)
     unimportable: set[Path] = field(default_factory=set)
 
-    def run(self, pool: Pool, jobs: Sequence[Job]) -> None:
-        for job, outcome in zip(jobs, pool.run([job.task() for job in jobs]), strict=True):
-            self.examinations += [
-                each for each in outcome.messages if isinstance(each, Examination)
-            ]
-            self.extras += [each for each in outcome.messages if isinstance(each, Report)]
-            if outcome.failure:
-                self._add_failure(job, outcome, outcome.failure)
-            is_unimportable = outcome.is_shared or Unimportable() in outcome.messages
-            if isinstance(job, DiscoveredJob) and is_unimportable:
-                self.unimportable.add(job.found.path)
+    def run(
+        self, pool: Pool, jobs: Sequence[_Job], effort: Callable[[_Job], int] = lambda _: 0
+    ) -> None:
+        """The least effort starts first. Results keep the order of `jobs`, even after Ctrl-C."""
+        order = sorted(range(len(jobs)), key=lambda index: effort(jobs[index]))
+        ended: dict[int, TaskResult] = {}
+
+        def on_end(position: int, outcome: TaskResult) -> str:
+            job, ended[order[position]] = jobs[order[position]], outcome
+            is_one_of_several = len(jobs) > 1 or isinstance(job, DiscoveredJob)
+            return _news(job, outcome) if is_one_of_several else ""
+
+        try:
+            pool.run([jobs[index].task() for index in order], on_end)
+        finally:
+            for index, job in enumerate(jobs):
+                self._add(job, ended.get(index, TaskResult((), "the run was interrupted")))
+
+    def _add(self, job: Job, outcome: TaskResult) -> None:
+        self.examinations += [each for each in outcome.messages if isinstance(each, Examination)]
+        self.extras += [each for each in outcome.messages if isinstance(each, Report)]
+        if outcome.failure:
+            self._add_failure(job, outcome, outcome.failure)
+        is_unimportable = outcome.is_shared or Unimportable() in outcome.messages
+        if isinstance(job, DiscoveredJob) and is_unimportable:
+            self.unimportable.add(job.found.path)
 
     def checked_classes(self) -> set[tuple[Path, str]]:
         """Every class in a model that ran."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
+from tslint.core.escaping import inert
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.identity import identify
 from tslint.core.source import Sources
 from tslint.output.full import evidence_text
-from tslint.output.text import inert
 
 
 def github_checkout(findings: Sequence[Finding], here: Path) -> Path:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tslint.core.escaping import inert
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.output.annotation import github_checkout, story
-from tslint.output.text import inert, place
+from tslint.output.text import place
 from tslint.output.view import View
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}

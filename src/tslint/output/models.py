@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from tslint.core.escaping import inert
 from tslint.core.files import display_path
 from tslint.core.report import DimRange, ModelResult, Report
 from tslint.core.targets import in_order
-from tslint.output.text import Line, cell_width, counted, inert, place, prose
+from tslint.output.text import Line, cell_width, counted, place, prose
 from tslint.output.view import View
 
 VERDICT_STYLES = {"ready": "bold green", "faulty": "bold red", "unchecked": "bold yellow"}

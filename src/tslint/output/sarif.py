@@ -6,13 +6,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tslint.catalogue import RULES
+from tslint.core.escaping import inert
 from tslint.core.finding import Edit, Finding, Fix, Span
 from tslint.core.report import Report
 from tslint.core.rule import Rule
 from tslint.core.version import VERSION
 from tslint.output.annotation import fingerprints, github_checkout, story
 from tslint.output.json import dumps
-from tslint.output.text import inert
 from tslint.output.view import View
 
 _SCHEMA = (

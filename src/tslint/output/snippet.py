@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from tslint.core.escaping import inert
 from tslint.core.finding import Edit, Fix, Span
-from tslint.output.text import Line, cell_width, inert
+from tslint.output.text import Line, cell_width
 from tslint.output.view import View
 
 GUTTER_STYLE = "bold blue"

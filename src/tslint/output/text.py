@@ -1,10 +1,10 @@
 """Lines of styled text, in which whatever came from the user's files stays inert."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tslint.core.escaping import inert
 from tslint.core.files import display_path
 from tslint.core.finding import Span
 
@@ -12,17 +12,6 @@ Line = list[tuple[str, str]]
 """Pieces of text, each with a rich style or none."""
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
-
-# Control characters, line separators, bidirectional overrides and undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_CI_MARK = re.compile(r"##(?=(?:vso)?\[)")
-
-
-def inert(text: str) -> str:
-    """One line that a terminal or a CI runner shows and does not obey."""
-    if not text.isprintable():
-        text = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
-    return _CI_MARK.sub(r"##\\", text) if "##" in text else text
 
 
 def made_inert(line: Line) -> Line:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tslint.catalogue.source import UNREADABLE_FILE
 from tslint.core.errors import UsageError
 from tslint.core.finding import Finding, Span
-from tslint.core.report import Report
+from tslint.core.report import Interrupted, Report
 from tslint.core.targets import in_order
 from tslint.pipeline.projects import ConfiguredFiles, Workspace
 from tslint.pipeline.ruling_out import rule_out
@@ -29,7 +29,15 @@ def run_passes(workspace: Workspace) -> Report:
             if project.settings.models or project.archives or report.modules
         ]
         for index in runnable or [0]:
-            reports[index] = _running(projects[index], reports[index])
+            try:
+                reports[index] = _running(projects[index], reports[index])
+            except Interrupted as stop:
+                reports[index] = stop.report
+                raise Interrupted(_joined(projects, reports)) from None
+    return _joined(projects, reports)
+
+
+def _joined(projects: Sequence[ConfiguredFiles], reports: Sequence[Report]) -> Report:
     settings = [project.settings for project in projects]
     used = {target for each in settings for target in each.targets}
     report = _merged(list(map(rule_out, reports, settings)))

@@ -7,7 +7,7 @@ from typing import Any
 from tslint.catalogue import RULES
 from tslint.core.configuration import Configuration
 from tslint.core.options import RUN_CHECKS, checked
-from tslint.core.report import Report
+from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
 from tslint.pipeline.passes import run_passes
 from tslint.pipeline.presenting import presented
@@ -17,7 +17,10 @@ from tslint.pipeline.silencing import silence
 
 
 def lint_workspace(workspace: Workspace) -> Report:
-    return presented(open_findings(workspace), workspace.files)
+    try:
+        return presented(open_findings(workspace), workspace.files)
+    except Interrupted as stop:
+        raise Interrupted(presented(stop.report, workspace.files)) from None
 
 
 def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
@@ -25,11 +28,18 @@ def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
     files = {project.settings.baseline for project in workspace.projects if baseline}
     baselines = sorted(file for file in files if file)
     if baselines:
-        from tslint.pipeline.baseline import read_baseline, without_baseline
+        from tslint.pipeline.baseline import read_baseline
 
         for file in baselines:
             read_baseline(file)  # Refuse a bad one before the slow work.
-    report = run_passes(workspace)
+    try:
+        report = run_passes(workspace)
+    except Interrupted as stop:
+        raise Interrupted(_without_silenced(stop.report, workspace, baselines)) from None
+    return _without_silenced(report, workspace, baselines)
+
+
+def _without_silenced(report: Report, workspace: Workspace, baselines: list[Path]) -> Report:
     ran = (
         bool(report.models)
         and not (workspace.models_from_flags or workspace.settings.run)
@@ -37,6 +47,8 @@ def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
     )
     report = silence(report, workspace.settings, workspace.files, ran=ran)
     for file in baselines:
+        from tslint.pipeline.baseline import without_baseline
+
         report = without_baseline(report, file)
     return replace(report, remarks=(*report.remarks, *_idle_selection(workspace.settings)))
 

@@ -1,6 +1,7 @@
 """Which module classes are parts of which, from their source alone."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,10 @@ from tslint.core.source import UnreadableSourceError, read_source
 
 Key = tuple[Path, str]
 """A definition at the top of a file."""
+
+_FOR_TRAINING = re.compile("loss|criterion|matcher|discriminator|trainer|augment", re.IGNORECASE)
+_PARTS_FOR_AN_ARGUMENT = 3
+_LAST = 1000
 
 
 class _File:
@@ -78,12 +83,26 @@ class Hierarchy:
     ) -> list[ModuleClass]:
         failed = [key for key in self._last if key not in checked]
         parts = {part for key in failed for part in self._with_inherited_parts(key)}
+        # A subclass often only fixes arguments, or loads weights that are not here.
+        parts |= {base for key in failed for base in self._bases[key] if self._has_forward(base)}
         open_parts = {part for part in parts - self._tried if part not in checked}
         open_parts = {part for part in open_parts if part[0] not in unimportable}
         deeper = {
             part for key in open_parts for part in self._parts[key] if key not in self._parts[part]
         }
         return self._hand_out(open_parts - deeper)
+
+    def effort(self, module: ModuleClass) -> int:
+        """Low for a class that is quick to check, and likely to be a model that ships."""
+        family = [(module.path, module.name)]
+        for member in family:
+            family += self._with_inherited_parts(member).difference(family)
+        node = self._files[module.path].definitions[module.name]
+        methods = (each for each in getattr(node, "body", ()) if isinstance(each, ast.FunctionDef))
+        given = next((method.args for method in methods if method.name == "__init__"), None)
+        to_make_up = max(len(given.args) - 1 - len(given.defaults), 0) if given else 0
+        trains = _FOR_TRAINING.search(module.name) is not None
+        return len(family) + _PARTS_FOR_AN_ARGUMENT * to_make_up + _LAST * trains
 
     def left_out(self, checked: Collection[Key]) -> list[ModuleClass]:
         """The classes that were neither tried nor part of a model that ran."""
@@ -95,12 +114,14 @@ class Hierarchy:
         heirs = [self._forward(heir) for heir, bases in self._bases.items() if key in bases]
         if not heirs or any(key in parts for parts in self._parts.values()):
             return False
-        own = self._forward(key)
-        returns = own and any(isinstance(n, ast.Return) and n.value for n in ast.walk(own))
-        return bool(returns) and all(
+        return self._has_forward(key) and all(
             forward and not any(getattr(n, "attr", "") == "forward" for n in ast.walk(forward))
             for forward in heirs
         )
+
+    def _has_forward(self, key: Key) -> bool:
+        forward = self._forward(key)
+        return forward is not None and _returns_something(forward)
 
     def _forward(self, key: Key) -> ast.FunctionDef | None:
         body = getattr(self._files[key[0]].definitions[key[1]], "body", ())
@@ -178,6 +199,10 @@ class Hierarchy:
             targets = [(*origin, node.id, *attributes) for origin in file.star_imports]
         named = ((key, each[:-1]) for each in targets for key in self._by_name.get(each[-1], ()))
         return [key for key, module in named if _lies_in(key[0], module)]
+
+
+def _returns_something(function: ast.FunctionDef) -> bool:
+    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
 
 
 def _lies_in(path: Path, module: tuple[str, ...]) -> bool:

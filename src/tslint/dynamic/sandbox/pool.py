@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -29,8 +29,13 @@ class Pool:
     """A forked child hangs in its first parallel operator if the parent has run one."""
     bar: bool = True
 
-    def run(self, tasks: Sequence[Task]) -> list[TaskResult]:
-        """The outcomes, in the order of the tasks."""
+    def run(
+        self, tasks: Sequence[Task], on_end: Callable[[int, TaskResult], str] = lambda *_: ""
+    ) -> list[TaskResult]:
+        """The outcomes, in the order of the tasks.
+
+        `on_end` gets each as it comes, with its task's index, and gives the text to show for it.
+        """
         if not tasks:
             return []
         budget = memory.budget()
@@ -48,6 +53,7 @@ class Pool:
                         index, task = waiting.popleft()
                         if doomed := _group_failure(task, tasks, outcomes):
                             outcomes[index] = doomed
+                            display.write(on_end(index, doomed))
                             continue
                         running[index] = Child(task, self.timeout, repeats.get(index))
                         running[index].start(fork=self.fork, threads=threads)
@@ -61,6 +67,7 @@ class Pool:
                             waiting.appendleft((index, child.task))
                         else:
                             outcomes[index] = outcome
+                            display.write(on_end(index, outcome))
             finally:
                 for child in running.values():
                     child.close()
