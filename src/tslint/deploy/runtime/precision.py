@@ -36,6 +36,8 @@ def exact_arithmetic(*, on_gpu: bool) -> Iterator[None]:
 
 
 def _with_own_precision() -> Iterator[Any]:
+    if not hasattr(torch.backends, "fp32_precision"):
+        return  # An earlier `cuda.matmul` raises AssertionError for a name that it lacks.
     for backend, names in _KERNELS.items():
         kernels = (getattr(getattr(torch.backends, backend), name, None) for name in names)
         yield from (kernel for kernel in kernels if hasattr(kernel, "fp32_precision"))
