@@ -12,7 +12,7 @@ from tslint.dynamic.saved_models import run_archive
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),
-    pytest.mark.skipif(torch.__version__ < "2.6", reason="tslint supports no export here"),
+    pytest.mark.skipif(torch.__version__ < "2.8", reason="`export` needs torch 2.8"),
 ]
 
 

@@ -60,8 +60,8 @@ def test_the_legacy_onnx_exporter_passes_a_sound_model_and_blames_a_faulty_one(l
 @pytest.mark.parametrize(
     ("version", "needs"),
     [
-        ("2.0.1", {"trace": "2.1", "script": "2.1", "export": "2.6", "onnx": "2.1"}),
-        ("2.1.0a0+b5021ba", {"export": "2.6", "onnx": "2.8"}),
+        ("2.0.1", {"trace": "2.1", "script": "2.1", "export": "2.8", "onnx": "2.1"}),
+        ("2.1.0a0+b5021ba", {"export": "2.8", "onnx": "2.8"}),
     ],
 )
 def test_a_target_that_needs_a_later_torch_is_unchecked(lab, monkeypatch, version, needs):

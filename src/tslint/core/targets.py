@@ -55,7 +55,7 @@ TARGETS: dict[str, Target] = {
             exporter="tslint.dynamic.targets.program.exporter",
             format="pt2",
             noun="the exported program",
-            oldest_torch="2.6",
+            oldest_torch="2.8",  # Before it the default is strict, which refuses other models.
         ),
         Target(
             "onnx",
