@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from tslint.core.finding import Finding, ModuleClass
+from tslint.core.finding import Finding, Fix, ModuleClass
 from tslint.core.targets import CAPTURES, TARGETS, by_capture, in_order
 from tslint.static.result import Candidate, FileResult
 
@@ -51,11 +51,19 @@ def _one_finding(group: list[Finding]) -> Finding:
         targets=targets,
         help=named if len(advice) > 1 else first.help,
         severity="error" if any(f.severity == "error" for f in group) else first.severity,
-        fix=first.fix if all(finding.fix == first.fix for finding in same_place) else None,
         in_forward=all(finding.in_forward for finding in group),
+        fix=_common_fix([finding.fix for finding in same_place]),
         follows_values=any(finding.follows_values for finding in group),
         owners=tuple(sorted({owner for finding in group for owner in finding.owners})),
     )
+
+
+def _common_fix(fixes: list[Fix | None]) -> Fix | None:
+    """The edits must be the same, and are safe only if no caller needs an assumption."""
+    offered = [fix for fix in fixes if fix]
+    if len(offered) < len(fixes) or len({fix.edits for fix in offered}) > 1:
+        return None
+    return max(offered, key=lambda fix: (not fix.safe, len(fix.message), fix.message))
 
 
 def _precedence(finding: Finding) -> tuple[object, ...]:

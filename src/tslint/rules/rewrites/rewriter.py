@@ -27,6 +27,7 @@ from tslint.core.settings import Settings
 from tslint.core.targets import Capture, by_capture
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
+from tslint.rules.rewrites.handlers import Handlers
 from tslint.rules.rewrites.syntax_tree import Syntax, children, end, start, syntax_of
 from tslint.rules.rewrites.table import REWRITES, WHILE_BUILDING
 
@@ -68,10 +69,15 @@ class Rewriter:
         if fragment in self._scripted:
             targets |= {"script"}
         known = _memo.setdefault(fragment, {})
-        key = code, problem.place.node, activation.phase, targets, seen.summary
+        handled = self._handlers.cover(problem.place)
+        key = code, problem.place.node, activation.phase, targets, handled, seen.summary
         if key not in known:
-            known[key] = _best(problem, seen, targets)
+            known[key] = _best(problem, seen, targets, handled=handled)
         return known[key]
+
+    @cached_property
+    def _handlers(self) -> Handlers:
+        return Handlers(self._run)
 
     @cached_property
     def _scripted(self) -> set[Fragment]:
@@ -80,7 +86,9 @@ class Rewriter:
         return {callee.fragment for callee in entered if callee.exporter == "script"}
 
 
-def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Capture]) -> Fix | None:
+def _best(
+    problem: Problem, seen: _FunctionValues, targets: frozenset[Capture], *, handled: bool
+) -> Fix | None:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
     node = _node_at(syntax, _of_span(problem.place.span)) if syntax else None
@@ -96,10 +104,14 @@ def _best(problem: Problem, seen: _FunctionValues, targets: frozenset[Capture]) 
     for rewrite in REWRITES[problem.rule.code] if activation.phase == "forward" else WHILE_BUILDING:
         draft = Draft(syntax, node, values, targets)
         try:
-            fixes.append(draft.finished(rewrite(draft)))
+            message = rewrite(draft)
         except (Unsuitable, RecursionError):
             continue
-        if fixes[-1].safe:
+        is_safe = draft.finished(message).safe
+        if is_safe and handled:
+            draft.assume("no handler relies on the kind of error that it raises")
+        fixes.append(draft.finished(message))
+        if is_safe:
             return fixes[-1]
     return fixes[0] if fixes else None
 
