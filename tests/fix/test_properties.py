@@ -101,7 +101,6 @@ def test_what_is_missing_is_imported_once(folder):
     text = path.read_text()
     assert text.startswith('"""A model."""\nfrom __future__ import annotations\n')
     assert text.count("import math\n") == text.count("import torch\n") == 1
-    assert (
-        'größe = "é"; y = x / math.prod(x.shape[1:]) + x.new_zeros(3, dtype=torch.float32)' in text
-    )
+    zeros = "x.new_zeros(3, dtype=torch.float32, layout=torch.strided)"
+    assert f'größe = "é"; y = x / math.prod(x.shape[1:]) + {zeros}' in text
     assert "return y.detach().abs()" in text

@@ -128,6 +128,7 @@ def test_what_could_be_scripted_still_can(fixed, harm):
         *(("export", name) for name in ("length", "ceiling", "root", "product", "data", "divmod")),
         *(("export", name) for name in ("move", "sizes in a new tensor", "where", "constants")),
         *(("onnx", name) for name in ("ratio", "float as divisor")),
+        *((target, "zeros beside a tensor that may be sparse") for target in ("export", "onnx")),
     ],
 )
 def test_a_fix_suits_the_newer_exporters(fixed, harm, target, name):

@@ -24,6 +24,7 @@ class FileFacts:
         """The full name behind each imported one."""
         self.bound_names: set[str] = set()
         """In any scope, by anything but an import."""
+        self.declared_globals: set[str] = set()
         self.members: set[str] = set()
         """The attributes of `self`, and what classes define or register."""
         self.defined_members: set[str] = set()
@@ -84,6 +85,8 @@ class FileFacts:
                 self.set_by_class[name].update(_set_on_self(node))
                 self.defined_members.update(_bound_in(body))
                 self.members.update(_bound_in(body))
+            case ast.Global(declared):
+                self.declared_globals.update(declared)
             case ast.Import(names):
                 for each in names:
                     top = each.name.partition(".")[0]

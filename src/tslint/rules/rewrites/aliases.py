@@ -4,7 +4,14 @@ import ast
 
 from tslint.rules.rewrites.conversions import only_argument
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import tensors, uses
+from tslint.rules.rewrites.facts import uses
+from tslint.rules.rewrites.facts.origins import expressions_behind
+from tslint.rules.rewrites.facts.reaching import runs_with
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    kind_of,
+    require_tensor,
+)
 from tslint.rules.rewrites.syntax_tree import is_store, start
 
 
@@ -13,8 +20,12 @@ def detach(draft: Draft) -> str:
     if not isinstance(node, ast.Attribute) or node.attr != "data" or is_store(node):
         raise Unsuitable
     tensor = node.value
-    tensors.require_tensor(draft, tensor)
-    if getattr(syntax.parent(node), "attr", None) in ("size", "shape", "numel"):
+    reads_a_size = getattr(syntax.parent(node), "attr", None) in ("size", "shape", "numel")
+    # The `data` of a NumPy array is a buffer, which nothing takes for a tensor.
+    certain = (use for use in uses.uses(syntax, node) if runs_with(syntax, use, node))
+    is_used_so = any(kind_of(draft, use) >= Kind.TENSOR for use in certain)
+    require_tensor(draft, tensor, Kind.ARRAY if reads_a_size or is_used_so else Kind.TENSOR)
+    if reads_a_size:
         draft.replace(node, draft.code(tensor))
         return "read the size from the tensor itself"
     # Autograd misses a change that is made through `.data`, and raises at one through `detach()`.
@@ -28,10 +39,11 @@ def detach(draft: Draft) -> str:
     own = uses.changes(draft, node)
     changes = {own, *(uses.changes(draft, read) for read in later)}
     require("yes" not in changes and not ("maybe" in changes and syntax.facts.changes_in_place))
-    is_shared = any(
-        isinstance(n, ast.Name) and n.id != "self" and syntax.parameter(n) for n in ast.walk(tensor)
-    )
-    if own == "maybe" or (is_shared and "inplace" in syntax.facts.identifiers):
+    names = (each for each in ast.walk(tensor) if isinstance(each, ast.Name))
+    is_shared = any(syntax.parameter(name) or not syntax.stores(name) for name in names)
+    is_shared |= any(map(uses.is_view, list(expressions_behind(syntax, tensor))[1:]))
+    is_exposed = is_shared or "maybe" in changes
+    if own == "maybe" or (is_exposed and uses.may_be_saved(draft, node)):
         draft.assume("no other code changes it in place")
     draft.replace(node, f"{draft.code(tensor, ATOM)}.detach()")
     return "use `.detach()`"
@@ -43,7 +55,7 @@ def _is_updated(draft: Draft, name: ast.expr) -> bool:
 
 def clone(draft: Draft) -> str:
     tensor = only_argument(draft, "torch.tensor", "copy.deepcopy")
-    tensors.require_tensor(draft, tensor)
+    require_tensor(draft, tensor)
     if draft.callee(draft.call) == "copy.deepcopy":
         draft.assume("the copy needs no gradient of its own")
     draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.detach().clone()")
@@ -52,6 +64,6 @@ def clone(draft: Draft) -> str:
 
 def needless_as_tensor(draft: Draft) -> str:
     tensor = only_argument(draft, "torch.as_tensor")
-    tensors.require_tensor(draft, tensor)
+    require_tensor(draft, tensor)
     draft.replace(draft.call, draft.code(tensor))
     return "drop `as_tensor`, as it is a tensor already"

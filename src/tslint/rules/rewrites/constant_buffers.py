@@ -8,7 +8,10 @@ from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name, unused_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import tensors, uses
+from tslint.rules.rewrites.facts import device_owners, uses
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
@@ -66,7 +69,7 @@ def attribute_buffer(draft: Draft) -> str:
             tensor, _, dtype = moves.destination(draft, call)
         case _:
             raise Unsuitable
-    seen, owner = tensors.seen_tensors(draft, tensor), required(syntax.class_of(call))
+    seen, owner = seen_tensors(draft, tensor), required(syntax.class_of(call))
     require(seen and not any(each.registered for each in seen) and dtype is None)
     require(any(ast.unparse(base).endswith("Module") for base in owner.bases))
     require(sum(map(is_store, syntax.mentions(syntax.tree, f".{name}"))) == 1)
@@ -100,7 +103,7 @@ def _name_for(draft: Draft, whole: ast.expr) -> str:
 
 
 def _register(draft: Draft, line: str) -> None:
-    syntax, initialiser = draft.syntax, tensors.initialiser(draft)
+    syntax, initialiser = draft.syntax, device_owners.initialiser(draft)
     nodes = list(ast.walk(initialiser))
     starts = [n for n in initialiser.body if called_name(getattr(n, "value", n)) == "__init__"]
     owner = syntax.class_of(initialiser)

@@ -8,10 +8,23 @@ from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import numbers, numpy_numbers, tensors, uses
+from tslint.rules.rewrites.facts import numbers, numpy_numbers, ranks, uses
+from tslint.rules.rewrites.facts.numbers import Evidence
+from tslint.rules.rewrites.facts.origins import has_own_member
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    kind_of,
+    operand_of,
+    require_tensor,
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import number
 
 _ROUNDING = ("int", "round", "ceil", "floor", "trunc")
+
+
+_TAKE_EITHER = ("math.sqrt", "math.ceil", "math.floor", "numpy.sqrt")
+"""They give the same for an `int` as for a `float`. `np.ceil` does not."""
 
 
 def only_argument(draft: Draft, *callees: str) -> ast.expr:
@@ -33,7 +46,7 @@ def with_int(draft: Draft) -> ast.Call:
 def length(draft: Draft) -> str:
     tensor = only_argument(draft, "len")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
-    tensors.require_tensor(draft, tensor)
+    require_tensor(draft, tensor, Kind.ARRAY)
     draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.shape[0]")
     return "read the length as `.shape[0]`"
 
@@ -55,6 +68,7 @@ def whole_shape(draft: Draft) -> str:
         case _:
             raise Unsuitable
     require(numbers.is_shape(syntax, shape) and not syntax.mentions(draft.function, "range"))
+    _show_shape(draft, shape)
     draft.replace(node, text)
     return "drop `int`, as sizes are whole already"
 
@@ -62,7 +76,7 @@ def whole_shape(draft: Draft) -> str:
 def needless_int(draft: Draft) -> str:
     size = only_argument(draft, "int", "math.ceil", "math.floor", "round")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
-    numbers.require_whole(draft, size)
+    numbers.require_whole(draft, size, as_size=uses.serves_as_size(draft.syntax, with_int(draft)))
     draft.replace(with_int(draft), draft.code(size))
     return f"drop `{called_name(draft.call)}()`, as the size is whole already"
 
@@ -71,6 +85,7 @@ def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
     require(uses.may_stay_symbolic(draft.syntax, draft.call))
     require(all(isinstance(value, Size) for value in draft.values(size)))
+    numbers.show_number(draft, size)
     try:
         _require_float_result(draft, draft.call)
     except Unsuitable:
@@ -86,7 +101,7 @@ def _sets_a_dtype(draft: Draft, use: ast.expr) -> bool:
     """In `torch.tensor(n)`, or beside a tensor of integers, an `int` would give another one."""
     step = draft.syntax.parent(use)
     if isinstance(step, ast.BinOp):
-        return any(tensors.seen_tensors(draft, side) for side in (step.left, step.right))
+        return any(seen_tensors(draft, side) for side in (step.left, step.right))
     return draft.callee(step) == "torch.tensor"
 
 
@@ -107,8 +122,11 @@ def _require_float_result(draft: Draft, node: ast.expr) -> None:
                 if not isinstance(number(other), float):
                     require(all(isinstance(v, Size | Plain | Const) for v in draft.values(other)))
                     _require_float_result(draft, step)
-            case call if called_name(call) in ("sqrt", "div", "div_", "ceil", "floor"):
-                require(not getattr(call, "keywords", ()))
+                    numbers.show_number(draft, other)
+            case ast.Call(keywords=[]) as call if draft.callee(call) in _TAKE_EITHER or (
+                called_name(call) in ("div", "div_") and operand_of(draft.syntax, call)[0]
+            ):
+                pass
             case _:
                 raise Unsuitable
 
@@ -122,8 +140,9 @@ def square_root(draft: Draft) -> str:
     if draft.callee(draft.call) == "numpy.sqrt":
         numbers.require_whole(draft, size)
         numpy_numbers.require_replaceable(draft, draft.call, is_float=True)
-    if not numbers.is_nonnegative(draft, size):
-        draft.assume(f"{draft.quote(size)} is never negative")
+    else:
+        numbers.show_number(draft, size)
+    numbers.require_nonnegative(draft, size, Evidence.AGAINST)
     draft.replace(draft.call, f"{draft.code(size, ATOM)} ** 0.5")
     return "take the root with `** 0.5`"
 
@@ -133,7 +152,10 @@ def power(draft: Draft) -> str:
     require(draft.callee(call) == "math.pow" and len(call.args) == 2 and not is_open_ended(call))
     base, exponent = call.args
     value = number(exponent)
-    require(value is not None and numbers.is_nonnegative(draft, base))
+    require(value is not None)
+    numbers.show_number(draft, base)
+    if (value or 0) % 1:  # Of a negative number, `**` gives a complex root.
+        numbers.require_nonnegative(draft, base)
     _require_plain_use(draft)
     draft.replace(call, f"{draft.code(base, ATOM)} ** {float(value or 0)}")
     return "raise to the power with `**`"
@@ -148,18 +170,27 @@ def product(draft: Draft) -> str:
         sizes = only_argument(draft, "numpy.prod")
     if isinstance(sizes, ast.Tuple | ast.List):
         for each in sizes.elts:
-            numbers.require_whole(draft, each)
-    elif not numbers.is_shape(draft.syntax, sizes):
-        draft.assume(f"{draft.quote(sizes)} is always a shape")
+            numbers.require_whole(
+                draft, each, as_size=uses.serves_as_size(draft.syntax, with_int(draft))
+            )
+    else:
+        _show_shape(draft, sizes)
     whole = with_int(draft)
     _require_plain_use(draft, whole)
     if whole is call and draft.callee(call) == "numpy.prod":
-        is_filled = getattr(sizes, "elts", None) or tensors.has_axes(draft, sizes)
+        is_filled = getattr(sizes, "elts", None) or ranks.has_axes(draft, sizes)
         numpy_numbers.require_replaceable(
             draft, call, is_float=False, empty=None if is_filled else sizes
         )
     draft.replace(whole, f"{module_name(draft, 'math')}.prod({draft.code(sizes)})")
     return "multiply the sizes with `math.prod`"
+
+
+def _show_shape(draft: Draft, sizes: ast.expr) -> None:
+    owner = numbers.shape_owner(draft.syntax, sizes)
+    is_doubtful = any(has_own_member(draft.syntax, name) for name in ("shape", "size"))
+    if owner is None or (is_doubtful and kind_of(draft, owner) < Kind.TENSOR):
+        draft.assume(f"{draft.quote(sizes)} is always a shape")
 
 
 def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
@@ -169,7 +200,7 @@ def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
     for use in uses.final_uses(syntax, node, (ast.operator,)):
         parent = syntax.parent(use)
         if isinstance(parent, ast.Attribute):
-            is_tensor = bool(tensors.seen_tensors(draft, use))
+            is_tensor = bool(seen_tensors(draft, use))
             require(
                 is_tensor or (parent.attr in TENSOR_METHODS - {"item"} and not draft.values(use))
             )

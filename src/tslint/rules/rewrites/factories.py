@@ -9,7 +9,15 @@ from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.rewrites import moves
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.facts import device_owners, numbers, uses
+from tslint.rules.rewrites.facts.numbers import Evidence
+from tslint.rules.rewrites.facts.origins import expressions_behind
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    kind_of,
+    seen_tensors,
+)
+from tslint.rules.rewrites.size_arguments import require_sizes
 from tslint.rules.rewrites.syntax_tree import Located, number
 
 _FILLS = {"rand": ".uniform_()", "randn": ".normal_()"}
@@ -81,18 +89,23 @@ def new_from_tensor(draft: Draft) -> str:
     made = factory_call(draft)
     require(made.name in ("zeros", "ones", "empty", "full", *_FILLS))
     require(made.others <= {"size", "fill_value", "requires_grad"})
-    other = moves.tensor_on(draft, made.device)
+    other = moves.tensor_on(draft, made.device, Kind.TENSOR)
     if made.name in _FILLS:
         require("requires_grad" not in made.others)
         if made.whole is not made.call or not made.device:
             draft.assume("the numbers may come from that device's generator")
     head = f"{other}.new_{'empty' if made.name in _FILLS else made.name}"
     dtype = _dtype(draft, made, other)
-    text = draft.call_text(
-        made.call, head, drop=made.placing, add=[f"dtype={dtype}"] if dtype else []
-    )
+    options = [*([f"dtype={dtype}"] if dtype else []), *_layout(draft, made)]
+    text = draft.call_text(made.call, head, drop=made.placing, add=options)
     draft.replace(made.whole, text + _FILLS.get(made.name, ""))
     return f"make it with `{head}`"
+
+
+def _layout(draft: Draft, made: FactoryCall) -> list[str]:
+    """What a sparse tensor makes is sparse too."""
+    is_dense = device_owners.has_dense_owner(draft, made.device)
+    return [] if is_dense else [f"layout={module_name(draft, 'torch')}.strided"]
 
 
 def _dtype(draft: Draft, made: FactoryCall, other: str) -> str | None:
@@ -104,12 +117,16 @@ def _dtype(draft: Draft, made: FactoryCall, other: str) -> str | None:
         return None
     # `dtype=None` means float32 to a factory, and "the same" to `new_zeros`.
     value = draft.syntax.definition(made.dtype)
-    is_named = isinstance(value, ast.Attribute) and (
-        value.attr == "dtype" or not ast.unparse(value).startswith("self.")
-    )
-    if not is_named or ast.unparse(value) == "self.dtype":
-        origins = numbers.origins_of(draft.syntax, value)[0]
-        require(all(each is None or ast.unparse(each) != "None" for each in [value, *origins]))
+    is_named = draft.syntax.facts.full_name(value).startswith("torch.")
+    match value:
+        case ast.Attribute(owner, "dtype") if seen_tensors(draft, owner):
+            is_named = kind_of(draft, owner) >= Kind.TENSOR or not draft.syntax.facts.members & {
+                "dtype"
+            }
+    if not is_named:
+        require(
+            all(ast.unparse(each) != "None" for each in expressions_behind(draft.syntax, value))
+        )
         draft.assume(f"{draft.quote(made.dtype)} is never `None`")
     return draft.code(made.dtype)
 
@@ -118,8 +135,10 @@ def _default_dtype(draft: Draft, made: FactoryCall) -> str:
     if made.name != "full":
         return "float32"
     fill = draft.syntax.definition(required(argument(made.call, 1, "fill_value")))
-    text = ast.unparse(fill)
-    if isinstance(number(fill), float) or re.fullmatch(r"-?(float\(.*\)|\w+\.(inf|nan|pi))", text):
+    text, unsigned = ast.unparse(fill), getattr(fill, "operand", fill)
+    name = draft.syntax.facts.full_name(getattr(unsigned, "func", unsigned))
+    is_float = re.fullmatch(r"float|(math|numpy|torch)\.(inf|nan|pi)", name)
+    if isinstance(number(fill), float) or (is_float and not text.startswith("not ")):
         return "float32"
     require(number(fill) is not None or text in ("True", "False"))
     return "long" if number(fill) is not None else "bool"
@@ -130,12 +149,13 @@ def legacy_new_from_tensor(draft: Draft) -> str:
     made = factory_call(draft)
     kind = required(re.fullmatch(r"(Float|Double|Half|Long|Int|Byte|Bool|)Tensor", made.name))[1]
     require(made.call.args and not made.call.keywords)
-    for size in made.call.args:
-        if not (numbers.is_shape(draft.syntax, size) and called_name(size) in ("", "size")):
-            numbers.require_whole(draft, size)
-    other = moves.tensor_on(draft, made.device)
+    require_sizes(draft, made.call.args)
+    other = moves.tensor_on(draft, made.device, Kind.TENSOR)
     dtype = f"dtype={module_name(draft, 'torch')}.{_DTYPES.get(kind or 'Float', kind.lower())}"
-    draft.replace(made.whole, draft.call_text(made.call, f"{other}.new_empty", add=[dtype]))
+    draft.replace(
+        made.whole,
+        draft.call_text(made.call, f"{other}.new_empty", add=[dtype, *_layout(draft, made)]),
+    )
     return f"make it with `{other}.new_empty`"
 
 
@@ -145,7 +165,7 @@ def made_then_moved(draft: Draft) -> str:
     require(not made.others & {"requires_grad", "out", "generator", "pin_memory"})
     is_copied_anyway = made.whole is not made.call or "ensor" in made.name
     require("rand" not in made.name or made.whole is not made.call or not made.device)
-    require(not tensors.seen_tensors(draft, made.call.args[0]) or "ensor" not in made.name)
+    require(not seen_tensors(draft, made.call.args[0]) or "ensor" not in made.name)
     require(not draft.callee(made.call).startswith("torch.cuda."))
     # A trace would repeat the change on its one copy of the constant.
     require("ensor" not in made.name or uses.changes(draft, made.whole) != "yes")
@@ -154,12 +174,13 @@ def made_then_moved(draft: Draft) -> str:
     is_range = made.name == "arange"
     is_index = is_range and all(_is_index(draft, use) for use in uses.uses(syntax, made.call))
     if made.device and is_index:
-        tensors.device_owner(draft, made.device)
+        device_owners.device_owner(draft, made.device)
         draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
         return "drop `device=`, as an index may stay on the CPU"
     other, whole = moves.tensor_on(draft, made.device), made.whole
-    counts = all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in made.call.args)
-    if is_range and counts and moves.dtype_owner(draft, made.dtype) == other:
+    counts = all(numbers.whole(draft, each) is Evidence.SHOWN for each in made.call.args)
+    is_dense = device_owners.has_dense_owner(draft, made.device)
+    if is_range and counts and is_dense and moves.dtype_owner(draft, made.dtype) == other:
         draft.drop_read(required(made.dtype))
         draft.replace(whole, f"{_on_cpu(draft, made, keep_dtype=False)}.type_as({other})")
         return f"make it on the CPU, and follow `{other}` with `type_as`"

@@ -7,7 +7,14 @@ from tslint.analysis.values import Device, External, string
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.facts import device_owners
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    kind_of,
+    require_tensor,
+    seen_tensors,
+    show_kind,
+)
 from tslint.rules.rewrites.size_branches import unguard
 from tslint.rules.rewrites.syntax_tree import is_pure, same
 
@@ -53,40 +60,44 @@ def destination(draft: Draft, call: ast.Call) -> tuple[ast.expr, ast.expr | None
     return call.func.value, required(argument(call, 0, "device")), argument(call, 1, "dtype")
 
 
-def tensor_on(draft: Draft, device: ast.expr | None, *, only_weights: bool = False) -> str:
+def tensor_on(
+    draft: Draft, device: ast.expr | None, wanted: Kind = Kind.ARRAY, *, only_weights: bool = False
+) -> str:
     """The tensor that this device is read from; failing that, one to follow in its place."""
-    if device and (owner := tensors.device_owner(draft, device)):
+    if device and (owner := device_owners.device_owner(draft, device, wanted)):
         return owner
     seen = draft.values(device) if device else ()
     kinds = {each.kind if isinstance(each, Device) else string(each) for each in seen}
     require("cpu" not in kinds and len(draft.syntax.facts.cuda_indices) < 2)
-    return tensors.tensor_to_follow(draft, only_weights=only_weights)
+    return device_owners.tensor_to_follow(draft, only_weights=only_weights)
 
 
 def type_as(draft: Draft) -> str:
     match draft.call:
-        case ast.Call(ast.Attribute(tensor, "to"), [other], []) if tensors.seen_tensors(
-            draft, other
-        ):
-            tensors.require_tensor(draft, other)
+        case ast.Call(ast.Attribute(tensor, "to"), [other], []) if seen_tensors(draft, other):
+            require_tensor(draft, other, Kind.DENSE)
         case ast.Call(ast.Attribute(tensor, "type"), [ast.Call(ast.Attribute(other, "type"), [])]):
             while isinstance(other, ast.Attribute) and other.attr == "data":
                 other = other.value
+            show_kind(draft, other, Kind.DENSE)
         case _:
             raise Unsuitable
-    tensors.require_tensor(draft, tensor)
+    require_tensor(draft, tensor, Kind.DENSE)  # `type_as` refuses to change a layout.
     draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({draft.code(other)})")
     return "use `type_as`"
 
 
 def move_like(draft: Draft) -> str:
     tensor, device, dtype = destination(draft, draft.call)
-    seen = tensors.seen_tensors(draft, tensor)
-    tensors.require_tensor(draft, tensor)
+    seen = seen_tensors(draft, tensor)
+    require_tensor(draft, tensor)
     # Where one input must be moved, the others may be in the wrong place too.
     is_input = any(each.live and not each.on_cpu_since for each in seen)
     other = tensor_on(draft, device, only_weights=is_input)
-    if dtype_owner(draft, dtype) == other:
+    are_dense = kind_of(draft, tensor) is Kind.DENSE and device_owners.has_dense_owner(
+        draft, device
+    )
+    if dtype_owner(draft, dtype) == other and are_dense:
         draft.drop_read(required(dtype))
         draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({other})")
         return "use `type_as`"
@@ -105,17 +116,17 @@ def conditional_move(draft: Draft) -> str:
         case _:
             raise Unsuitable
     tensor = destination(draft, call)[0]
-    seen = tensors.seen_tensors(draft, tensor)
+    seen = seen_tensors(draft, tensor)
     require(same(tensor, target) and seen and all(each.on_cpu_since for each in seen))
     if isinstance(test, ast.Attribute) and test.attr == "is_cuda":
-        tensors.require_tensor(draft, test.value)
+        require_tensor(draft, test.value)
         other = draft.code(test.value)
         draft.assume(f"it belongs on the device of `{other}`")
     else:
         require(
             re.search(r"(?i)cuda|gpu", ast.unparse(test)) and is_pure(getattr(test, "func", test))
         )
-        other = tensors.tensor_to_follow(draft)
+        other = device_owners.tensor_to_follow(draft)
     unguard(draft, guard, (call, moved_like(draft, draft.code(tensor), other)))
     return f"follow `{other}` through a scripted helper, on any device"
 
@@ -126,11 +137,11 @@ def legacy_cast(draft: Draft) -> str:
             names = {v.name if isinstance(v, External) else string(v) for v in draft.values(kind)}
             require(len(names) == 1)
             found = required(re.fullmatch(r"torch\.(cuda\.)?(\w+)Tensor", names.pop() or ""))
-            method, seen = required(CASTS.get(found[2])), tensors.seen_tensors(draft, tensor)
+            method, seen = required(CASTS.get(found[2])), seen_tensors(draft, tensor)
             require(seen)
             text = draft.code(tensor, ATOM)
             if found[1] and any(each.on_cpu_since for each in seen):
-                text = moved_like(draft, text, tensors.tensor_to_follow(draft))
+                text = moved_like(draft, text, device_owners.tensor_to_follow(draft))
             else:
                 draft.assume("the tensor is on the right device already")
             draft.replace(draft.call, f"{text}.{method}()")
@@ -152,8 +163,8 @@ def needless_device(draft: Draft) -> str:
     is_own = (
         isinstance(value, ast.Attribute) and value.attr == "device" and same(value.value, source)
     )
-    if not is_own or not draft.syntax.is_current(value, call):
-        require(not any(each.on_cpu_since for each in tensors.seen_tensors(draft, source)))
+    if not is_own or not is_pure(source) or not draft.syntax.is_current(value, call):
+        require(not any(each.on_cpu_since for each in seen_tensors(draft, source)))
         require("cpu" not in ast.unparse(value))
         draft.assume(f"{draft.quote(source)} is on that device")
     if isinstance(value, ast.Attribute):
@@ -172,7 +183,7 @@ def needless_move(draft: Draft) -> str:
             draft.assume("the caller moves the result")
         case ast.Call(func=ast.Attribute(value=tensor)) if draft.callee(tensor).endswith("_like"):
             require(destination(draft, call)[2] is None and "cpu" not in ast.unparse(call))
-            require(not any(each.on_cpu_since for each in tensors.seen_tensors(draft, tensor)))
+            require(not any(each.on_cpu_since for each in seen_tensors(draft, tensor)))
             draft.assume("the tensor is on that device already")
         case _:
             raise Unsuitable

@@ -7,7 +7,9 @@ from tslint.rules.ast_calls import is_open_ended
 from tslint.rules.file_facts import identifiers
 from tslint.rules.rewrites.additions import unused_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import end, is_pure, start
 
 
@@ -23,7 +25,7 @@ def initial_state(draft: Draft) -> str:
     if syntax.facts.computes_recurrent_flags:
         draft.assume("the layer is always built with these `batch_first` and `bidirectional`")
     steps, kind = call.args[0], layers[0].name.rpartition(".")[2]
-    seen = tensors.seen_tensors(draft, steps)
+    seen = seen_tensors(draft, steps)
     require(seen)
     statement = _statement_that_starts_with(draft, call)
     margin, taken = required(syntax.margin(statement)), identifiers(draft.function)

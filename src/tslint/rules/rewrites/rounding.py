@@ -7,8 +7,19 @@ from tslint.analysis.values import Const, Plain, Seq, Size, Sizes
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
-from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, Unsuitable, require
+from tslint.rules.rewrites.draft import (
+    ATOM,
+    PRODUCT,
+    SIGN,
+    SUM,
+    Draft,
+    Unsuitable,
+    enclosed,
+    require,
+)
 from tslint.rules.rewrites.facts import numbers, uses
+from tslint.rules.rewrites.facts.numbers import Evidence
+from tslint.rules.rewrites.facts.origins import expressions_behind
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, start
 
 _ROUNDERS = ("int", "math.floor", "math.ceil", "math.trunc", "numpy.floor", "numpy.ceil")
@@ -43,23 +54,34 @@ def _look_past_float(draft: Draft) -> None:
         draft.node = outer if isinstance(outer, ast.Call) else draft.node
 
 
-def integer_division(draft: Draft) -> str:
+def integer_division(draft: Draft, sign: Evidence = Evidence.LIKELY) -> str:
     _look_past_float(draft)
     quotient = only_argument(draft, *_ROUNDERS)
     name, whole = draft.callee(draft.call).rpartition(".")[2], with_int(draft)
     require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
     require(uses.may_stay_symbolic(draft.syntax, whole))
     if name in ("int", "trunc"):  # These round towards zero, and `//` rounds down.
-        require(numbers.is_nonnegative(draft, quotient))
+        numbers.require_nonnegative(draft, quotient, sign)
     top, bottom = _fraction(draft, quotient, up=name == "ceil")
     if name != "ceil":
         draft.replace(whole, f"{top} // {bottom}")
         return "divide with `//`"
-    require(isinstance(quotient, ast.BinOp) and is_pure(quotient.right))
-    require(numbers.is_nonnegative(draft, getattr(quotient, "right", quotient), divides=True))
+    divisor = quotient.right if isinstance(quotient, ast.BinOp) else quotient
+    is_positive = bottom.isdigit() or numbers.nonnegative(draft, divisor) is Evidence.SHOWN
+    if not is_positive and draft.targets <= {"trace", "script"}:
+        draft.replace(whole, f"-(-{enclosed(top, ATOM)} // {bottom})")
+        return "round up in integer arithmetic"
+    if not is_positive:
+        numbers.require_nonnegative(draft, divisor)
+    require(is_pure(divisor))
     nearly = int(bottom) - 1 if bottom.isdigit() else f"{bottom} - 1"
     draft.replace(whole, f"({top} + {nearly}) // {bottom}")
     return "round up in integer arithmetic"
+
+
+def division_of_unknown_sign(draft: Draft) -> str:
+    """Where no helper will do, which would be right for either sign."""
+    return integer_division(draft, Evidence.NONE)
 
 
 def _fraction(draft: Draft, node: ast.expr, *, up: bool) -> tuple[str, str]:
@@ -97,8 +119,10 @@ def _scaled(
         stored, meant = 1 / stored, 1 / meant
     # `int(90 * 0.7)` is 62, so only some constants mean what they say.
     error = (stored - meant) / meant
-    errs_safely = (error < 0) == up and numbers.is_nonnegative(draft, size)
-    require((abs(error) < _LOST_IN_ROUNDING or errs_safely) and 1 < meant.denominator <= 1000)
+    require(1 < meant.denominator <= 1000)
+    if abs(error) >= _LOST_IN_ROUNDING:
+        require((error < 0) == up)
+        numbers.require_nonnegative(draft, size, Evidence.LIKELY)
     top = _whole(draft, size, PRODUCT)
     return top if meant.numerator == 1 else f"{top} * {meant.numerator}", str(meant.denominator)
 
@@ -106,7 +130,7 @@ def _scaled(
 def _whole(draft: Draft, node: ast.expr, binding: int) -> str:
     if isinstance(node, ast.Call) and draft.callee(node) == "float" and len(node.args) == 1:
         node = node.args[0]
-    numbers.require_whole(draft, node)
+    numbers.require_whole(draft, node, as_size=uses.serves_as_size(draft.syntax, with_int(draft)))
     return draft.code(node, binding)
 
 
@@ -167,14 +191,10 @@ def _inexactly_scaled(draft: Draft, node: ast.expr) -> ast.expr | None:
     return None
 
 
-def _is_inexact(draft: Draft, node: ast.expr | None, depth: int = 3) -> bool:
+def _is_inexact(draft: Draft, node: ast.expr) -> bool:
     """Whether the file gives it a value that float32 cannot hold."""
-    if isinstance(value := number(node), float):
-        return value.as_integer_ratio()[1] > 2**24
-    if not isinstance(node, ast.Name | ast.Attribute) or not depth:
-        return False
-    origins = numbers.origins_of(draft.syntax, node)[0]
-    return any(_is_inexact(draft, each, depth - 1) for each in origins)
+    values = map(number, expressions_behind(draft.syntax, node))
+    return any(isinstance(each, float) and each.as_integer_ratio()[1] > 2**24 for each in values)
 
 
 def traceable_choice(draft: Draft) -> str:

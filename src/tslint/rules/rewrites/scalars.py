@@ -8,7 +8,15 @@ from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import numbers, tensors, uses
+from tslint.rules.rewrites.facts import numbers, ranks, uses
+from tslint.rules.rewrites.facts.numbers import Evidence
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    is_scalar,
+    require_tensor,
+    seen_tensors,
+    show_kind,
+)
 from tslint.rules.rewrites.syntax_tree import is_store, number
 
 _CUTS_OFF = re.compile(r"\w*(floor|ceil|trunc)\w*|long|u?int\d*|byte")
@@ -24,21 +32,28 @@ def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
             parent = draft.syntax.parent(call)
             if isinstance(parent, ast.Call) and draft.callee(parent) in ("int", "float"):
                 whole = parent
+            show_kind(draft, tensor, Kind.TENSOR)
         case ast.Call(args=[tensor], keywords=[]) if draft.callee(call) in ("int", "float"):
-            tensors.require_tensor(draft, tensor)
+            require_tensor(draft, tensor)
             # What a helper returns may be a tensor only while it is traced, or only sometimes.
             value = draft.syntax.definition(tensor)
             is_plain = "is_tracing" not in draft.syntax.facts.identifiers
-            is_sure = is_plain and all(each.sure for each in tensors.seen_tensors(draft, tensor))
+            is_sure = is_plain and all(each.sure for each in seen_tensors(draft, tensor))
             require(is_sure or called_name(value) in TENSOR_METHODS - {"size", "numel", "dim"})
         case _:
             raise Unsuitable
-    if isinstance(tensor, ast.Name | ast.Subscript | ast.Attribute):
-        # A number is a copy, and these are views.
+    if uses.is_view(tensor):  # A number is a copy.
+        require(not isinstance(tensor, ast.Attribute))
         names = [node for node in ast.walk(tensor) if isinstance(node, ast.Name)]
         later = (n for name in names for n in uses.later_mentions(draft.syntax, name))
-        require(not isinstance(tensor, ast.Attribute))
-        require(all(uses.changes(draft, each) != "yes" for each in later))
+        changes = {uses.changes(draft, each) for each in later}
+        require("yes" not in changes)
+        is_kept = set(uses.uses(draft.syntax, whole)) != {whole} or isinstance(
+            draft.syntax.parent(whole), ast.Tuple
+        )
+        is_exposed = "maybe" in changes or any(name.id == "self" for name in names)
+        if is_kept and is_exposed:
+            draft.assume(f"no other code changes {draft.quote(tensor)} in place")
     return tensor, whole, draft.callee(whole) or "item"
 
 
@@ -52,28 +67,34 @@ def tensor_as_size(draft: Draft) -> str:
     )
     counts = [use for use in reached if uses.receiver_of(syntax, use) == ("arange", None)]
     indices = [use for use in reached if _indexes_a_tensor(draft, use)]
-    is_scalar = tensors.is_scalar(draft, tensor)
+    seems_scalar = is_scalar(draft, tensor)
     # Of an input whose rank is not known, the conversion shows only that it has one element.
-    seen = tensors.seen_tensors(draft, tensor)
+    seen = seen_tensors(draft, tensor)
     is_given = isinstance(tensor, ast.Name) and bool(syntax.parameter(tensor))
     may_be_scalar = is_given and all(each.shape.rank is None for each in seen)
-    require(not indices or ((is_scalar or may_be_scalar) and not _is_truth(draft, tensor)))
+    require(not indices or ((seems_scalar or may_be_scalar) and not _is_truth(draft, tensor)))
     require(
         all(use in (*counts, *indices) or uses.is_taken_as_size(syntax, use) for use in reached)
     )
     is_only_a_bound = all(isinstance(syntax.parent(use), ast.Slice) for use in reached)
-    if not is_only_a_bound and not is_scalar:
-        require(isinstance(tensor, ast.Subscript) or may_be_scalar)
+    if not is_only_a_bound and ranks.shown_rank(draft, tensor) != 0:
+        require(seems_scalar or isinstance(tensor, ast.Subscript) or may_be_scalar)
         draft.assume(f"{draft.quote(tensor)} has no axes")
     # Where `.item()` alone served as a size, the tensor holds integers.
     is_whole = conversion == "int" or len(counts) < len(reached)
-    require(is_whole or is_scalar)
+    require(is_whole or seems_scalar)
     # A narrow integer overflows in arithmetic, and as an index a `uint8` is a mask.
     is_computed = set(reached) != set(uses.final_uses(syntax, whole, ()))
     needs_long = conversion == "int" or is_computed or bool(indices)
-    needs_long &= called_name(syntax.definition(tensor)) not in _GIVE_LONG
-    if needs_long and not is_whole:
-        draft.assume(f"{draft.quote(tensor)} holds integers")
+    is_long = called_name(syntax.definition(tensor)) in _GIVE_LONG
+    needs_long &= not is_long
+    if counts and conversion != "int" and not is_long:
+        claim = "holds integers" if needs_long else "needs no gradient"
+        draft.assume(f"{draft.quote(tensor)} {claim}")
+    for use in counts:
+        # Beside a tensor, a fraction would be computed in float32.
+        if conversion == "int" and numbers.whole(draft, use) is not Evidence.SHOWN:
+            draft.assume(f"{draft.quote(use)} is always an `int`")
     draft.replace(whole, draft.code(tensor, ATOM) + ".long()" * needs_long)
     return "use the tensor itself as the size"
 
@@ -84,7 +105,7 @@ def _indexes_a_tensor(draft: Draft, use: ast.expr) -> bool:
         return False
     # Beside another tensor or a list, an index that is a tensor could move an axis.
     parts = [n for n in getattr(use, "elts", [use]) if not isinstance(n, ast.Slice | ast.Constant)]
-    return len(parts) == 1 and bool(tensors.seen_tensors(draft, parent.value))
+    return len(parts) == 1 and bool(seen_tensors(draft, parent.value))
 
 
 def _is_truth(draft: Draft, tensor: ast.expr) -> bool:
@@ -95,12 +116,12 @@ def _is_truth(draft: Draft, tensor: ast.expr) -> bool:
 def tensor_as_number(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
     draft.not_for("script")
-    require(conversion != "int" and tensors.is_scalar(draft, tensor))
+    require(conversion != "int" and is_scalar(draft, tensor))
     require(not _is_truth(draft, tensor))
     _require_tensor_arithmetic(draft, whole)
     # `x / (top / 127)` may come to 127 in one precision, and to just below it in another.
     steps = (draft.syntax.parent(use) for use in uses.uses(draft.syntax, whole))
-    is_direct = all(isinstance(n, ast.expr) and tensors.seen_tensors(draft, n) for n in steps)
+    is_direct = all(isinstance(n, ast.expr) and seen_tensors(draft, n) for n in steps)
     require(is_direct or not any(map(_cuts_off, ast.walk(draft.function))))
     draft.assume("the tensor's own dtype is precise enough for what is computed from it")
     suffix = "" if called_name(tensor) == "detach" else ".detach()"
@@ -124,7 +145,7 @@ def _require_tensor_arithmetic(draft: Draft, node: ast.expr, depth: int = 6) -> 
                 ast.BinOp(left=left, right=right)
                 | ast.Compare(left=left, comparators=[right]) as step
             ):
-                if not tensors.seen_tensors(draft, right if use is left else left):
+                if not seen_tensors(draft, right if use is left else left):
                     require(isinstance(step, ast.BinOp) and not isinstance(step.op, ast.Pow))
                     _require_tensor_arithmetic(draft, step, depth - 1)
             case ast.UnaryOp(op=ast.USub()) as step:
@@ -139,9 +160,9 @@ def _require_tensor_arithmetic(draft: Draft, node: ast.expr, depth: int = 6) -> 
 def tensor_extreme(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     require(name in ("min", "max") and len(call.args) == 2 and not call.keywords)
-    first, second = sorted(call.args, key=lambda each: not tensors.seen_tensors(draft, each))
-    require(tensors.is_scalar(draft, first))
-    if tensors.is_scalar(draft, second):
+    first, second = sorted(call.args, key=lambda each: not seen_tensors(draft, each))
+    require(is_scalar(draft, first))
+    if is_scalar(draft, second):
         # It is a tensor before and after, but no longer one of those two.
         require(uses.changes(draft, call) != "yes")
         torch = module_name(draft, "torch")
@@ -165,8 +186,10 @@ def stacked(draft: Draft) -> str:
     torch, ending = module_name(draft, "torch"), ""
     if isinstance(call.func, ast.Attribute) and call.func.attr == "new_tensor":
         require(not options)
+        show_kind(draft, call.func.value, Kind.DENSE)
         ending = f".type_as({draft.code(call.func.value)})"
     elif callee in ("torch.Tensor", "torch.FloatTensor", "torch.LongTensor"):
+        require(callee != "torch.Tensor" or not draft.syntax.facts.sets_torch_defaults)
         ending = ".long()" if "Long" in callee else ".float()"
     else:
         require(callee in ("torch.tensor", "torch.as_tensor"))
@@ -174,7 +197,7 @@ def stacked(draft: Draft) -> str:
         ending = f".to({', '.join(options[key] for key in ('device', 'dtype') if key in options)})"
     data = call.args[0]
     items = data.elts if isinstance(data, ast.List | ast.Tuple) else []
-    if items and all(tensors.is_scalar(draft, each) for each in items):
+    if items and all(is_scalar(draft, each) for each in items):
         draft.assume("the values share a dtype, and the result belongs on their device")
         draft.replace(call, f"{torch}.stack({draft.code(data)}).detach(){ending}")
         return "join the values with `torch.stack`"
@@ -182,12 +205,14 @@ def stacked(draft: Draft) -> str:
     if not numbers.is_shape(draft.syntax, data):
         seen = [value for each in items for value in draft.values(each)]
         require(seen and all(isinstance(value, Size | Const | Plain) for value in seen))
-        are_whole = all(numbers.whole(draft, each) is numbers.Whole.SURELY for each in items)
+        are_whole = all(numbers.whole(draft, each) is Evidence.SHOWN for each in items)
         if not are_whole and ending != ".float()":
             draft.assume("the values are whole, or float32 is precise enough for them")
+        elif not all(numbers.is_number(draft, each) for each in items):
+            draft.assume("the values are Python numbers")
     else:
         require(callee in ("torch.tensor", "torch.as_tensor") or ending.startswith(".type_as"))
-        if not tensors.has_axes(draft, data):
+        if not ranks.has_axes(draft, data):
             draft.assume(f"{draft.quote(data)} is never empty")
     values = draft.code(data)
     draft.replace(call, f"{torch}.stack([{torch}.tensor(n) for n in {values}]){ending}")

@@ -6,7 +6,10 @@ import re
 from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import numbers, tensors
+from tslint.rules.rewrites.facts import numbers
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _REFUSED = (
@@ -75,9 +78,9 @@ def _require_compiles(draft: Draft, node: ast.AST) -> None:
             require(not _NOT_COMPILED.fullmatch(name))
         case ast.Return(value=result):
             results = result.elts if isinstance(result, ast.Tuple) else [result]
-            require(all(each and tensors.seen_tensors(draft, each) for each in results))
+            require(all(each and seen_tensors(draft, each) for each in results))
         case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
-            require(tensors.seen_tensors(draft, item))
+            require(seen_tensors(draft, item))
         case ast.Name() if not is_store(node):
             if not syntax.stores(node) and not syntax.parameter(node):
                 names = {getattr(value, "name", "") for value in draft.values(node)}

@@ -6,7 +6,13 @@ import re
 from tslint.analysis.values import Size
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import numbers, tensors
+from tslint.rules.rewrites.facts import numbers, ranks
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    Kind,
+    require_tensor,
+    seen_tensors,
+    show_kind,
+)
 from tslint.rules.rewrites.syntax_tree import is_pure, number
 
 
@@ -68,7 +74,7 @@ def _repeated(draft: Draft, size: ast.expr, count: int) -> str:
         value.op, ast.FloorDiv | ast.Sub | ast.Mod
     )
     if not divides:  # Otherwise another caller could be passing a tuple already.
-        numbers.require_whole(draft, size)
+        numbers.require_whole(draft, size, as_size=True)
     return f"({', '.join([draft.code(size)] * count)}{',' * (count == 1)})"
 
 
@@ -77,13 +83,11 @@ def new_empty(draft: Draft) -> str:
     match call:
         case ast.Call(func=ast.Attribute(value=tensor, attr="new"), args=[first, *_], keywords=[]):
             shape = first.value if isinstance(first, ast.Starred) else first
-            is_size_object = numbers.is_shape(draft.syntax, shape) and called_name(
-                draft.syntax.definition(shape)
-            ) not in ("list", "tuple")
-            for each in () if is_size_object else call.args:
-                numbers.require_whole(draft, each)
-            if len(call.args) == 1 and shape is not first and not tensors.has_axes(draft, shape):
+            is_spread = shape is not first and numbers.is_shape(draft.syntax, shape)
+            if is_spread and len(call.args) == 1 and not ranks.has_axes(draft, shape):
                 draft.assume(f"{draft.quote(shape)} is never empty")
+            if not is_spread:
+                require_sizes(draft, call.args)
             if isinstance(tensor, ast.Attribute) and tensor.attr == "data":
                 tensor = tensor.value
             draft.replace(call, draft.call_text(call, f"{draft.code(tensor, ATOM)}.new_empty"))
@@ -91,16 +95,21 @@ def new_empty(draft: Draft) -> str:
     raise Unsuitable
 
 
+def require_sizes(draft: Draft, arguments: list[ast.expr]) -> None:
+    """A legacy constructor takes anything else for data, even the shape of a NumPy array."""
+    for each in arguments:
+        if owner := numbers.shape_owner(draft.syntax, each, as_read=True):
+            show_kind(draft, owner, Kind.TENSOR)
+        else:
+            numbers.require_whole(draft, each, as_size=len(arguments) > 1)
+
+
 def fresh_size(draft: Draft) -> str:
     """`m += k`, which changes every other name for a traced size."""
     node = draft.node
     if not isinstance(node, ast.AugAssign) or not isinstance(node.target, ast.Name):
         raise Unsuitable
-    origins = numbers.origins_of(draft.syntax, node.target)
-    are_numbers = all(
-        each and numbers.whole(draft, each) != numbers.Whole.UNKNOWN for each in origins[0]
-    )
-    if origins[1] or not are_numbers:
+    if not numbers.is_number(draft, node.target):
         draft.assume(f"`{node.target.id}` is never a tensor or a list")
     operation = ast.BinOp(ast.Name("a"), node.op, ast.Name("b"))
     sign = ast.unparse(operation).split()[1]
@@ -115,11 +124,14 @@ def explicit_broadcast(draft: Draft) -> str:
     match statement:
         case ast.Assign(targets=[ast.Subscript(value=whole) as target], value=value):
             require(is_pure(target) and called_name(value) != "expand_as")
-            tensors.require_tensor(draft, value)
-            require(tensors.seen_tensors(draft, whole))
-            if any(each.shape.rank is None for each in tensors.seen_tensors(draft, value)):
-                # An assignment sheds leading axes of size 1, and `expand_as` refuses them.
+            require_tensor(draft, value)
+            require(seen_tensors(draft, whole))
+            show_kind(draft, whole, Kind.TENSOR)
+            if any(each.shape.rank is None for each in seen_tensors(draft, value)):
                 require(not (_drops_an_axis(target) and _keeps_its_axes(draft, value)))
+            rank = ranks.shown_rank(draft, value)
+            if rank is None or rank > ranks.least_rank(draft, target):
+                # An assignment sheds leading axes of size 1, and `expand_as` refuses them.
                 draft.assume(f"{draft.quote(value)} has no more axes than {draft.quote(target)}")
             draft.replace(value, f"{draft.code(value, ATOM)}.expand_as({draft.code(target)})")
             return "broadcast the value with `expand_as`"

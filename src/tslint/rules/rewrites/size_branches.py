@@ -7,8 +7,10 @@ from collections.abc import Callable
 from tslint.analysis.values import Size
 from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import tensors
 from tslint.rules.rewrites.facts.size_samples import SizeSample, holds_when_false
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
 
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
@@ -136,7 +138,7 @@ def _require(
 def _ranks(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
     reads = draft.syntax.reads(tensor) if isinstance(tensor, ast.Name) else []
     nearest = [read for read in reads if read.lineno == tensor.lineno][:1]
-    found = {each.shape.rank for read in nearest for each in tensors.seen_tensors(draft, read)}
+    found = {each.shape.rank for read in nearest for each in seen_tensors(draft, read)}
     return tuple(rank for rank in found if rank) if found and None not in found else _ANY_RANK
 
 

@@ -8,7 +8,9 @@ from tslint.analysis.values import Partial
 from tslint.rules.ast_calls import called_name
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.draft import Draft, require
-from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.size_branches import guard_of, unguard
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
 
@@ -39,7 +41,7 @@ def recompute(draft: Draft) -> str:
         ):
             written = (n for n in nodes if getattr(n, "attr", "") == node.attr and is_store(n))
             require(any(syntax.dominates(each, node) for each in written))
-        elif isinstance(node, ast.Name) and any(t.live for t in tensors.seen_tensors(draft, node)):
+        elif isinstance(node, ast.Name) and any(t.live for t in seen_tensors(draft, node)):
             is_own = any(each in nodes for each in syntax.stores(node))
             require(is_own or _gives_only_its_shape(syntax, node))
         elif isinstance(node, ast.Call):

@@ -45,6 +45,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         conversions.square_root,
         conversions.power,
         rounding.traceable_rounding,
+        rounding.division_of_unknown_sign,
         _SCRIPTED,
     ),
     "TSL102": (

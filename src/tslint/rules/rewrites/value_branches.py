@@ -6,7 +6,9 @@ from tslint.analysis.values import Const, Plain
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import tensors
+from tslint.rules.rewrites.facts.tensor_kinds import (
+    seen_tensors,
+)
 from tslint.rules.rewrites.syntax_tree import number, same
 
 _BOUNDS = (
@@ -35,7 +37,7 @@ def where(draft: Draft) -> str:
             raise Unsuitable
     require(test is draft.node and draft.syntax.text(statement).startswith("if"))
     require(isinstance(test, ast.Compare) or called_name(test) in ("any", "all"))
-    require(tensors.seen_tensors(draft, test) and len(getattr(test, "ops", [0])) == 1)
+    require(seen_tensors(draft, test) and len(getattr(test, "ops", [0])) == 1)
     require(called_name(test) or "any(" not in ast.unparse(test))
     sources = {
         _only_tensor(draft, chosen),
@@ -51,7 +53,7 @@ def where(draft: Draft) -> str:
 def _only_tensor(draft: Draft, node: ast.expr) -> str:
     """The one tensor in arithmetic that keeps its shape, and has a finite gradient everywhere."""
     match node:
-        case ast.Name(id=name) if tensors.seen_tensors(draft, node):
+        case ast.Name(id=name) if seen_tensors(draft, node):
             return name
         case ast.UnaryOp(op=ast.USub(), operand=inner):
             return _only_tensor(draft, inner)

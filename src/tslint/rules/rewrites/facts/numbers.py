@@ -1,249 +1,325 @@
-"""Whether a number is an `int`, and its sign, for every caller and not just those in sight."""
+"""Whether a value is a Python number, an `int`, or never negative, for every caller."""
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from functools import partial
 
-from tslint.analysis.values import Seq, Size, Sizes
-from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.analysis.values import Size
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import uses
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, number
+from tslint.rules.rewrites.facts.origins import (
+    Declared,
+    Element,
+    Mark,
+    Origin,
+    has_own_member,
+    may_change,
+    origins_of,
+    reads_a_shape,
+)
+from tslint.rules.rewrites.facts.reaching import runs_with, same_value
+from tslint.rules.rewrites.syntax_tree import Syntax, is_store, number
 
-_DEEPEST = 7
-_PICK = ("min", "max", "abs", "_size_min", "_size_max")
-_ROUND = re.compile(r"int|math\.(ceil|floor)|_size_(int|ceil|floor|round)")
+_DEEPEST = 10
+_PICK = re.compile(r"(_size_)?(min|max)|abs")
+_ROUND = re.compile(r"int|len|math\.(ceil|floor|trunc)|_size_(int|ceil|floor|round)")
+_GIVES_A_FLOAT = re.compile(r"float|_size_float|math\.(sqrt|pow|exp|log\w*)")
+_KEEP_THE_SIGN = re.compile(r"(_size_|math\.)?(int|float|round|min|max|ceil|floor|trunc)")
+_NEVER_NEGATIVE = ("abs", "len", "math.sqrt", "math.exp", "numpy.sqrt")
 _TAKES_INTEGERS = re.compile(r"range|split|chunk|unfold|Linear|Embedding|Conv\dd|\w+Pool\dd")
+_TAKES_SIZES = re.compile(r"view|reshape|expand|repeat|(new_)?(zeros|ones|empty)|randn?")
 
 
-class Whole(IntEnum):
-    NO = 0
-    """It can be a fraction."""
-    UNKNOWN = 1
+class Evidence(IntEnum):
+    AGAINST = 0
+    """The source shows a way for it to be otherwise."""
+    NONE = 1
     LIKELY = 2
-    """Every value in sight is an `int`, but another caller could pass a `float`."""
-    SURELY = 3
+    """It holds of every value in sight, but other code could supply another."""
+    SHOWN = 3
 
 
-def require_whole(draft: Draft, node: ast.expr) -> None:
-    found = whole(draft, node)
-    require(found >= Whole.LIKELY)
-    if found is Whole.LIKELY:
+class _Claim:
+    """Holds of a variable if it holds of all its origins. Subclasses judge the expressions."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.syntax = draft, draft.syntax
+        self._trail: list[ast.expr] = []
+        self._known: dict[ast.expr, Evidence] = {}
+
+    def of(self, node: ast.expr) -> Evidence:
+        if node in self._trail:
+            return Evidence.SHOWN  # In a loop, what holds of the first value is kept by each step.
+        if len(self._trail) > _DEEPEST:
+            return Evidence.NONE
+        if node not in self._known:
+            self._trail.append(node)
+            self._known[node] = self._judge(node)
+            self._trail.pop()
+        return self._known[node]
+
+    def of_all(self, nodes: Iterable[ast.expr]) -> Evidence:
+        return min(map(self.of, nodes), default=Evidence.NONE)
+
+    def _judge(self, node: ast.expr) -> Evidence:
+        if _is_count(self.syntax, node):
+            return Evidence.SHOWN
+        origins = None if self.name_of(node).startswith("_size_") else origins_of(self.syntax, node)
+        found = self.computed(node) if origins is None else self.of_origins(origins)
+        return found if found is Evidence.SHOWN else self.by_use(node, found)
+
+    def of_origins(self, origins: Iterable[Origin]) -> Evidence:
+        found, limit = [], Evidence.SHOWN
+        for origin in origins:
+            match origin:
+                case Mark.OPEN:
+                    limit = Evidence.LIKELY
+                case Mark.OVERRIDABLE:
+                    limit = min(limit, self.if_overridden)
+                case Mark():
+                    found.append(Evidence.SHOWN if origin is Mark.SIZE else Evidence.NONE)
+                case Element(ast.Call(args=bounds) as call) if self.name_of(call) == "range":
+                    found.append(self.of_range(bounds))
+                case Element():
+                    found.append(Evidence.NONE)
+                case Declared(kind, sources):
+                    found.append(self.declared(kind, self.of_origins(sources)))
+                case _:
+                    found.append(self.of(origin))
+        return min(limit, min(found, default=Evidence.NONE))
+
+    def name_of(self, node: ast.expr) -> str:
+        """Of the builtin or imported function that it calls, or of a helper that a fix added."""
+        if not isinstance(node, ast.Call):
+            return ""
+        is_helper = isinstance(node.func, ast.Name) and node.func.id.startswith("_size_")
+        return called_name(node) if is_helper else self.syntax.facts.full_name(node.func)
+
+    if_overridden = Evidence.SHOWN
+
+    def computed(self, node: ast.expr) -> Evidence:
+        raise NotImplementedError
+
+    def declared(self, kind: str, in_sight: Evidence) -> Evidence:
+        return in_sight
+
+    def of_range(self, bounds: list[ast.expr]) -> Evidence:
+        return Evidence.SHOWN
+
+    def by_use(self, node: ast.expr, found: Evidence) -> Evidence:
+        return found
+
+
+class _IsNumber(_Claim):
+    """A Python `int` or `float`, and not a tensor, a NumPy number or a list."""
+
+    def computed(self, node: ast.expr) -> Evidence:
+        name = self.name_of(node)
+        if number(node) is not None or _ROUND.fullmatch(name) or _GIVES_A_FLOAT.fullmatch(name):
+            return Evidence.SHOWN
+        match node:
+            case ast.BinOp(left, _, right):
+                return self.of_all((left, right))
+            case ast.UnaryOp(_, inner):
+                return self.of(inner)
+            case ast.Call(_, operands, []) if _PICK.fullmatch(name) or name == "round":
+                return self.of_all(operands)
+            case ast.Attribute() if self.syntax.facts.full_name(node).startswith("math."):
+                return Evidence.SHOWN
+        return Evidence.NONE
+
+    def declared(self, kind: str, in_sight: Evidence) -> Evidence:
+        return Evidence.AGAINST if kind == "tensor" else Evidence.SHOWN
+
+
+class _IsWhole(_Claim):
+    def __init__(self, draft: Draft, *, as_size: bool) -> None:
+        super().__init__(draft)
+        self._as_size = as_size
+
+    def computed(self, node: ast.expr) -> Evidence:
+        if (value := number(node)) is not None:
+            return Evidence.SHOWN if isinstance(value, int) else Evidence.AGAINST
+        name = self.name_of(node)
+        match node:
+            case ast.BinOp(base, ast.Pow(), exponent):
+                return min(self.of_all((base, exponent)), nonnegative(self.draft, exponent))
+            case ast.BinOp(left, operator, right):
+                is_kept = isinstance(operator, uses.WHOLE_OPERATORS)
+                return self.of_all((left, right)) if is_kept else Evidence.AGAINST
+            case ast.UnaryOp(ast.USub(), inner):
+                return self.of(inner)
+            case ast.Call(_, operands, []) if _PICK.fullmatch(name):
+                return self.of_all(operands)
+        return Evidence.SHOWN if _ROUND.fullmatch(name) else Evidence.NONE
+
+    def declared(self, kind: str, in_sight: Evidence) -> Evidence:
+        if kind == "int" and in_sight is not Evidence.AGAINST:
+            return Evidence.SHOWN
+        return in_sight
+
+    def by_use(self, node: ast.expr, found: Evidence) -> Evidence:
+        if found is Evidence.AGAINST or not hasattr(node, "lineno"):
+            return found
+        # Torch also takes a NumPy integer or a tensor as a size, so this shows no more than that.
+        sizes = (size for size, _ in _sizes_taken(self.syntax, node))
+        parts = (part for size in sizes for part in _operands(self.syntax, size))
+        if any(same_value(self.syntax, part, node) for part in parts):
+            return Evidence.SHOWN if self._as_size else Evidence.LIKELY
+        seen = self.draft.values(node)
+        as_read = seen and all(isinstance(v, Size) and v.form in ("axis", "count") for v in seen)
+        return Evidence.LIKELY if as_read or _is_counted_on(self.syntax, node) else found
+
+
+class _IsNonnegative(_Claim):
+    if_overridden = Evidence.LIKELY
+
+    def computed(self, node: ast.expr) -> Evidence:
+        if (value := number(node)) is not None:
+            return Evidence.SHOWN if value >= 0 else Evidence.AGAINST
+        name = self.name_of(node)
+        match node:
+            case ast.BinOp(op=ast.Sub()) | ast.UnaryOp():
+                return Evidence.AGAINST
+            case ast.BinOp(_, ast.Mod(), divisor):
+                return self.of_divisor(divisor)
+            case ast.BinOp(left, ast.Div() | ast.FloorDiv(), divisor):
+                return min(self.of(left), self.of_divisor(divisor))
+            case ast.BinOp(left, _, right):
+                return self.of_all((left, right))
+            case ast.Call() if name in _NEVER_NEGATIVE:
+                return Evidence.SHOWN
+            case ast.Call(_, [shape], []) if name == "numpy.prod" and is_shape(self.syntax, shape):
+                return Evidence.SHOWN
+            case ast.Call(_, [_, _, *_] as operands, []) if name in ("max", "_size_max"):
+                return max(map(self.of, operands))
+            case ast.Call(_, operands, []) if _KEEP_THE_SIGN.fullmatch(name):
+                return self.of_all(operands)
+        return Evidence.NONE
+
+    def of_divisor(self, node: ast.expr) -> Evidence:
+        """One that is out of sight is hardly ever negative."""
+        found = self.of(node)
+        return Evidence.LIKELY if found is Evidence.NONE else found
+
+    def of_range(self, bounds: list[ast.expr]) -> Evidence:
+        return Evidence.SHOWN if len(bounds) == 1 else self.of_all(bounds)
+
+    def by_use(self, node: ast.expr, found: Evidence) -> Evidence:
+        if not hasattr(node, "lineno"):
+            return found
+        sizes = (size for size, is_count in _sizes_taken(self.syntax, node) if is_count)
+        spellings = (each for size in sizes for each in (size, self.syntax.definition(size)))
+        is_taken = any(same_value(self.syntax, each, node) for each in spellings)
+        return Evidence.SHOWN if is_taken else found
+
+
+def whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> Evidence:
+    """`as_size` where any kind of integer will do, because the result serves only as a size."""
+    return _IsWhole(draft, as_size=as_size).of(node)
+
+
+def require_whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> None:
+    found = whole(draft, node, as_size=as_size)
+    require(found >= Evidence.LIKELY)
+    if found is Evidence.LIKELY:
         draft.assume(f"{draft.quote(node)} is always an `int`")
 
 
-def whole(draft: Draft, node: ast.expr, depth: int = _DEEPEST) -> Whole:
-    if (value := number(node)) is not None:
-        return Whole.SURELY if isinstance(value, int) else Whole.NO
-    if is_size(draft.syntax, node):
-        return Whole.SURELY
-    match node:
-        case ast.BinOp(op=ast.Div()):
-            return Whole.NO
-        case ast.BinOp(left=left, op=operator, right=right):
-            exponent = number(left if number(left) == 2 else right)
-            if isinstance(operator, ast.Pow) and isinstance(exponent, int) and exponent > 0:
-                negative = not is_nonnegative(draft, right)
-                return Whole.NO if negative else min(whole(draft, n, depth) for n in (left, right))
-            if isinstance(operator, uses.WHOLE_OPERATORS):
-                return min(whole(draft, left, depth), whole(draft, right, depth))
-            return Whole.NO
-        case ast.UnaryOp(op=ast.USub(), operand=inner):
-            return whole(draft, inner, depth)
-        case ast.IfExp(body=one, orelse=other):
-            return min(whole(draft, one, depth), whole(draft, other, depth))
-        case ast.Call(func=ast.Name(id=name), args=[_, *_] as args, keywords=[]) if name in _PICK:
-            return min(whole(draft, each, depth) for each in args)
-        case ast.Call():
-            is_int = _ROUND.fullmatch(ast.unparse(node.func))
-            return Whole.SURELY if is_int else Whole.UNKNOWN
-    return _of_variable(draft, node, depth - 1) if depth else Whole.UNKNOWN
+def is_number(draft: Draft, node: ast.expr) -> bool:
+    return _IsNumber(draft).of(node) is Evidence.SHOWN
 
 
-def _of_variable(draft: Draft, node: ast.expr, depth: int) -> Whole:
-    syntax = draft.syntax
-    origins, is_open = origins_of(syntax, node)
-    found = [Whole.UNKNOWN if each is None else whole(draft, each, depth) for each in origins]
-    lowest = min(found, default=Whole.UNKNOWN)
-    if lowest is Whole.NO or (lowest is Whole.SURELY and not is_open):
-        return lowest
-    if _must_be_int(syntax, node):
-        return Whole.SURELY
-    seen = draft.values(node)
-    as_read = seen and all(isinstance(v, Size) and v.form in ("axis", "count") for v in seen)
-    return Whole.LIKELY if as_read or lowest >= Whole.LIKELY else Whole.UNKNOWN
+def show_number(draft: Draft, node: ast.expr) -> None:
+    if not is_number(draft, node):
+        draft.assume(f"{draft.quote(node)} is always a Python number")
 
 
-def _must_be_int(syntax: Syntax, node: ast.expr) -> bool:
-    """Whether it is declared so, or is used where anything else would raise."""
-    if isinstance(node, ast.Name):
-        parameter, stores = syntax.parameter(node), syntax.stores(node)
-        if len(stores) + bool(parameter) != 1:
-            return False
-        if parameter and parameter.annotation and ast.unparse(parameter.annotation) == "int":
-            return True
+def nonnegative(draft: Draft, node: ast.expr) -> Evidence:
+    return _IsNonnegative(draft).of(node)
+
+
+def require_nonnegative(draft: Draft, node: ast.expr, least: Evidence = Evidence.NONE) -> None:
+    found = nonnegative(draft, node)
+    require(found >= least)
+    if found is not Evidence.SHOWN:
+        draft.assume(f"{draft.quote(node)} is never negative")
+
+
+def _sizes_taken(syntax: Syntax, node: ast.expr) -> Iterator[tuple[ast.expr, bool]]:
+    """The sizes that torch is given whenever `node` runs, and whether it refuses a negative one."""
+    for call in ast.walk(syntax.scope_of(node) if syntax.function_of(node) else node):
+        if not isinstance(call, ast.Call) or not _TAKES_SIZES.fullmatch(called_name(call)):
+            continue
+        written = [size for each in call.args for size in getattr(each, "elts", [each])]
+        sizes = [each for each in written if uses.is_taken_as_size(syntax, each, within=call)]
+        # A lone argument may be a whole shape. These take one -1, and `expand` any number.
+        if len(sizes) > 1 and runs_with(syntax, call, node):
+            has_wildcard = any(number(each) == -1 for each in sizes)
+            takes_one = called_name(call) in ("view", "reshape")
+            is_count = has_wildcard if takes_one else called_name(call) != "expand"
+            yield from ((size, is_count and number(size) != -1) for size in sizes)
+
+
+def _operands(syntax: Syntax, size: ast.expr, depth: int = 6) -> Iterator[ast.expr]:
+    """What must be an integer if this is."""
+    yield size
+    value = syntax.definition(size)
+    if depth and value is not size:
+        yield from _operands(syntax, value, depth - 1)
+    elif depth and isinstance(size, ast.BinOp) and isinstance(size.op, uses.WHOLE_OPERATORS):
+        for side in (size.left, size.right):
+            yield from _operands(syntax, side, depth - 1)
+
+
+def _is_counted_on(syntax: Syntax, node: ast.expr) -> bool:
+    """Whether some code, which may not run with it, takes this variable for an integer."""
+    if isinstance(node, ast.Name) and len(syntax.stores(node)) + bool(syntax.parameter(node)) == 1:
         mentions = syntax.reads(node)
     elif isinstance(node, ast.Attribute) and (owner := syntax.class_of(node)):
         alike = syntax.mentions(owner, f".{node.attr}")
         mentions = [n for n in alike if not is_store(n) and ast.unparse(n) == ast.unparse(node)]
     else:
         return False
-    reached = (
-        use for each in mentions for use in uses.final_uses(syntax, each, uses.WHOLE_OPERATORS)
-    )
     return any(
         uses.is_taken_as_size(syntax, use)
         or _TAKES_INTEGERS.fullmatch(uses.receiver_of(syntax, use)[0])
-        for use in reached
+        for each in mentions
+        for use in uses.final_uses(syntax, each, uses.WHOLE_OPERATORS)
     )
 
 
-def is_nonnegative(
-    draft: Draft, node: ast.expr, depth: int = _DEEPEST, *, divides: bool = False
-) -> bool:
-    """A setting or a divisor counts as positive unless the file gives it a value that may not be.
+def shape_owner(syntax: Syntax, node: ast.expr, *, as_read: bool = False) -> ast.expr | None:
+    """The `x` of `x.shape`, of a slice of that, or, unless `as_read`, of a list or tuple of it."""
+    for _ in range(_DEEPEST):
+        match node:
+            case ast.Attribute(owner) | ast.Call(ast.Attribute(owner)) if reads_a_shape(node):
+                return owner
+            case ast.Subscript(node, ast.Slice()):
+                pass
+            case ast.Call(ast.Name("list" | "tuple"), [node]) if not as_read:
+                pass
+            case ast.Name() if (value := syntax.definition(node)) is not node:
+                is_changed = any(may_change(syntax, each) for each in syntax.reads(node))
+                if is_changed and not shape_owner(syntax, value, as_read=True):
+                    break
+                node = value
+            case _:
+                break
+    return None
 
-    Any other argument, such as a shift, may be negative where its callers are out of sight.
-    """
-    if (value := number(node)) is not None:
-        return value >= 0
-    syntax, holds = draft.syntax, partial(is_nonnegative, draft, depth=depth, divides=divides)
+
+def is_shape(syntax: Syntax, node: ast.expr) -> bool:
+    return shape_owner(syntax, node) is not None
+
+
+def _is_count(syntax: Syntax, node: ast.expr) -> bool:
     match node:
-        case ast.BinOp(op=ast.Sub()) | ast.UnaryOp():
-            return False
-        case ast.BinOp(op=ast.Mod(), right=right):
-            return holds(right, divides=True)
-        case ast.BinOp(left, ast.Div() | ast.FloorDiv(), right):
-            return holds(left) and holds(right, divides=True)
-        case ast.BinOp(left=one, right=other) | ast.IfExp(body=one, orelse=other):
-            return holds(one) and holds(other)
-        case ast.Call(args=args):
-            return is_size(syntax, node) or (
-                called_name(node) in ("int", "float", "min", "max", "ceil", "floor", "prod")
-                and all(map(holds, args))
-            )
-    if is_size(syntax, node) or not depth:
-        return True
-    holder = node.value if isinstance(node, ast.Subscript) else node
-    if not divides and _is_free_argument(draft, holder):
-        return False
-    return all(each is None or holds(each, depth=depth - 1) for each in origins_of(syntax, node)[0])
-
-
-def _is_free_argument(draft: Draft, node: ast.expr) -> bool:
-    """Whether callers out of sight choose it on each call, and it was not seen to be a size."""
-    syntax = draft.syntax
-    parameter = syntax.parameter(node) if isinstance(node, ast.Name) else None
-    if not parameter or getattr(syntax.function_of(node), "name", "") == "__init__":
-        return False
-    function = syntax.parent(syntax.parent(parameter))
-    name = getattr(function, "name", "")
-    is_mentioned = any(syntax.mentions(syntax.tree, word) for word in (name, f".{name}"))
-    is_called_here = is_mentioned and None not in _passed(syntax, parameter)
-    seen = draft.values(node)
-    return not is_called_here and not (
-        seen and all(isinstance(v, Size | Sizes | Seq) for v in seen)
-    )
-
-
-def is_shape(syntax: Syntax, node: ast.expr, depth: int = 3) -> bool:
-    match node:
-        case ast.Attribute(attr="shape"):
-            return True
-        case ast.Call(func=ast.Attribute(attr="size"), args=[], keywords=[]):
-            return True
-        case ast.Subscript(value=inner, slice=ast.Slice()):
-            return is_shape(syntax, inner, depth)
-        case ast.Call(func=ast.Name(id="list" | "tuple"), args=[inner]):
-            return is_shape(syntax, inner, depth)
-        case ast.Name() if depth and (value := syntax.definition(node)) is not node:
-            return is_shape(syntax, value, depth - 1)
+        case ast.Call(ast.Attribute(attr="size" | "numel" | "nelement" | "dim" as name)):
+            is_whole_shape = name == "size" and not node.args and not node.keywords
+            return not is_whole_shape and not has_own_member(syntax, name)
+        case ast.Call(function, [shape], []):
+            return syntax.facts.full_name(function) == "math.prod" and is_shape(syntax, shape)
     return False
-
-
-def is_size(syntax: Syntax, node: ast.expr) -> bool:
-    match node:
-        case ast.Subscript(value=shape, slice=index):
-            return not isinstance(index, ast.Slice) and is_shape(syntax, shape)
-        case ast.Call(func=ast.Attribute(attr="size")):
-            return bool(node.args or node.keywords)
-        case ast.Call(func=ast.Attribute(attr="prod"), args=[shape], keywords=[]):
-            return is_shape(syntax, shape)
-    return called_name(node) in ("len", "numel", "nelement", "dim")
-
-
-def origins_of(syntax: Syntax, node: ast.expr) -> tuple[list[ast.expr | None], bool]:
-    """What a variable is given (None where that is out of sight), and whether callers choose it."""
-    match node:
-        case ast.Name():
-            parameter = syntax.parameter(node)
-            stores = syntax.stores(node)
-            if not parameter and not stores:
-                everywhere = syntax.mentions(syntax.tree, node.id)
-                stores = [n for n in everywhere if is_store(n) and not syntax.function_of(n)]
-            origins = [each for store in stores for each in _stored(syntax, store)]
-            return [*origins, *(_passed(syntax, parameter) if parameter else ())], bool(parameter)
-        case ast.Attribute(value=ast.Name(id="self"), attr=name):
-            stores = [n for n in syntax.mentions(syntax.tree, f".{name}") if is_store(n)]
-            stores += [
-                each
-                for each in syntax.mentions(syntax.tree, name)
-                if is_store(each) and not syntax.function_of(each) and syntax.class_of(each)
-            ]
-            return [each for store in stores for each in _stored(syntax, store)], False
-    return [None], True
-
-
-def _stored(syntax: Syntax, target: ast.expr) -> Iterator[ast.expr | None]:
-    parent = syntax.parent(target)
-    holder = syntax.assigned(parent) if isinstance(parent, ast.Tuple | ast.List) else None
-    if isinstance(parent, ast.For | ast.comprehension):
-        holder = parent.iter
-    if value := syntax.assigned(target):
-        yield value
-    elif isinstance(parent, ast.AugAssign):
-        yield ast.BinOp(ast.Constant(1), parent.op, parent.value)
-    elif holder and is_shape(syntax, holder):
-        yield ast.Constant(1)  # Stands for any size.
-    elif isinstance(holder, ast.Tuple | ast.List):
-        yield from holder.elts
-    else:
-        yield None
-
-
-def _passed(syntax: Syntax, parameter: ast.arg) -> Iterator[ast.expr | None]:
-    """Its default, and the argument of each call in the file."""
-    signature = syntax.parent(parameter)
-    function = syntax.parent(signature)
-    if not isinstance(signature, ast.arguments) or not isinstance(function, Function):
-        yield None
-        return
-    positional = [*signature.posonlyargs, *signature.args]
-    defaults: dict[ast.arg, ast.expr | None] = {
-        **dict(zip(positional[::-1], signature.defaults[::-1], strict=False)),
-        **dict(zip(signature.kwonlyargs, signature.kw_defaults, strict=True)),
-    }
-    if default := defaults.get(parameter):
-        yield default
-    is_bound = bool(positional) and positional[0].arg in ("self", "cls")
-    position = positional.index(parameter) - is_bound if parameter in positional else None
-    owner, names = syntax.parent(function), [function.name]
-    if function.name == "__init__" and isinstance(owner, ast.ClassDef):
-        names = [owner.name]
-        heirs = (n for n in syntax.mentions(syntax.tree, owner.name))
-        if any(isinstance(syntax.parent(each), ast.ClassDef) for each in heirs):
-            names.append("__init__")
-    elif function.name in ("forward", "__call__"):
-        yield None
-    for word in (spelling for name in names for spelling in (name, f".{name}")):
-        for mention in syntax.mentions(syntax.tree, word):
-            call = syntax.parent(mention)
-            if isinstance(call, ast.Call) and call.func is mention and not is_open_ended(call):
-                if passed := argument(call, position, parameter.arg):
-                    yield passed
-            elif (
-                not isinstance(call, ast.ClassDef | ast.Attribute) and called_name(call) != "super"
-            ):
-                yield None

@@ -111,16 +111,63 @@ def receiver_of(syntax: Syntax, use: ast.expr) -> tuple[str, str | None]:
     return "" if is_operand else called_name(parent), None
 
 
-def is_taken_as_size(syntax: Syntax, use: ast.expr) -> bool:
-    """Whether torch wants an integer here, and takes a tensor that holds one as well."""
+def is_taken_as_size(syntax: Syntax, use: ast.expr, within: ast.Call | None = None) -> bool:
+    """Whether torch wants an integer here, and takes a tensor that holds one as well.
+
+    `within` is the call, where `use` may be an item of one of its arguments.
+    """
     parent = syntax.parent(use)
+    if within and parent is not within and isinstance(parent, ast.expr):
+        use, parent = parent, within
     if isinstance(parent, ast.Slice):
         return True
+    call = syntax.parent(parent) if isinstance(parent, ast.keyword) else parent
+    if not isinstance(call, ast.Call) or not _may_be_torch(syntax, call):
+        return False
     name, keyword = receiver_of(syntax, use)
-    is_second = isinstance(parent, ast.Call) and parent.args[1:2] == [use]
     if name in ("pad", "interpolate"):
-        return is_second or keyword in ("pad", "size")
+        return call.args[1:2] == [use] or keyword in ("pad", "size")
     return bool(_SHAPING.fullmatch(name)) and keyword in (None, "size", "k", "length")
+
+
+def _may_be_torch(syntax: Syntax, call: ast.Call) -> bool:
+    """False for a function or method that only has the name of an operator."""
+    if name := syntax.facts.full_name(call.func):
+        return name.startswith("torch.")
+    is_method = isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) != "self"
+    return is_method and called_name(call) not in syntax.facts.defined_members
+
+
+def serves_as_size(syntax: Syntax, node: ast.expr) -> bool:
+    return all(is_taken_as_size(syntax, use) for use in final_uses(syntax, node, WHOLE_OPERATORS))
+
+
+def may_be_saved(draft: Draft, node: ast.expr, depth: int = 6) -> bool:
+    """Whether autograd may keep this tensor, which needs no gradient, for that of another."""
+    syntax = draft.syntax
+    for use in uses(syntax, node):
+        step = syntax.parent(use)
+        if isinstance(step, ast.Attribute) and isinstance(call := syntax.parent(step), ast.Call):
+            given = [*call.args, *(each.value for each in call.keywords)]
+            if call.func is not step or any(
+                isinstance(n, ast.Name) for each in given for n in ast.walk(each)
+            ):
+                return True
+            if step.attr in _VIEWS and (not depth or may_be_saved(draft, call, depth - 1)):
+                return True
+        elif (
+            not depth
+            or not isinstance(step, ast.Subscript)
+            or step.value is not use
+            or may_be_saved(draft, step, depth - 1)
+        ):
+            return True
+    return False
+
+
+def is_view(node: ast.expr) -> bool:
+    """Whether it may share its memory with another tensor."""
+    return isinstance(node, ast.Name | ast.Subscript | ast.Attribute) or called_name(node) in _VIEWS
 
 
 def may_stay_symbolic(syntax: Syntax, node: ast.expr) -> bool:
