@@ -79,3 +79,11 @@ def test_the_dynamic_pass_does_not_start_on_a_torch_before_the_range(lab, monkey
     report = lab.run()
     assert not report.models
     assert "needs torch 2.1 or later, and this is 1.13.1" in report.errors[0]
+
+
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="`export` needs torch 2.8")
+def test_what_export_makes_of_dot_data_is_blamed_on_it(lab):
+    """torch 2.8 makes a program that returns a fake tensor, where later releases refuse."""
+    lab.check(
+        "y = x[..., :4].data  # TSL304\nreturn y.sigmoid() + x[..., 4:8]", "export"
+    ).as_marked()

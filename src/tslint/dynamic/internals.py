@@ -83,6 +83,10 @@ def unknown_operators() -> Iterator[Node]:
                 yield node
 
 
+def is_fake(tensor: Tensor) -> bool:
+    return isinstance(tensor, importlib.import_module("torch._subclasses").FakeTensor)
+
+
 def version(tensor: Tensor) -> int:
     """Counts the in-place writes to a tensor."""
     return 0 if tensor.is_inference() else tensor._version
