@@ -3,8 +3,12 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 ZOO := $(CURDIR)/.venv-zoo/bin
 QUICK := tests/exporters/test_conformance.py tests/static tests/core tests/cli tests/output
+TORCHES ?= .venv-torches
+TORCH_VERSIONS ?= 2.1 2.5 2.8
+MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
+  tests/exporters/test_script.py tests/deploy/test_other_versions.py
 
-.PHONY: demo quick test lint format scores oracle zoo benchmarks clean
+.PHONY: demo quick test lint format scores oracle matrix zoo benchmarks clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
@@ -37,6 +41,19 @@ scores: .venv/.ready
 oracle: .venv/.ready
 	"$(BIN)/python" benchmarks/oracle.py tests/cases
 
+matrix: $(TORCH_VERSIONS:%=torch-%)
+
+# One clean case is truly pinned on torch 2.1, as test_torch_versions.py shows.
+torch-%: OLD = $(abspath $(TORCHES))/$*/bin
+torch-%:
+	test -x "$(OLD)/python" || micromamba create --quiet --yes --prefix "$(abspath $(TORCHES))/$*" \
+	  --override-channels --channel conda-forge python=3.11 pip "numpy<2" "pytorch=$*=cpu_generic*"
+	"$(OLD)/python" -m pip install --quiet --editable ".[dynamic,onnx]" pytest
+	"$(OLD)/python" -c "import torch; assert torch.__version__.startswith('$*.'), 'pip upgraded it'"
+	OMP_NUM_THREADS=1 "$(OLD)/python" -m pytest --quiet $(MATRIX)
+	"$(OLD)/python" benchmarks/score.py dynamic tests/cases --tslint "$(OLD)/tslint" \
+	  --need caught=100 recall=100 precision=$(if $(filter 2.1,$*),98,100)
+
 zoo: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/score.py zoo benchmarks/zoo
 	PATH="$(ZOO):$$PATH" python benchmarks/score.py library benchmarks/zoo
@@ -46,7 +63,7 @@ benchmarks: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/speed.py
 
 clean:
-	rm -rf .venv .venv-zoo build dist
+	rm -rf .venv .venv-zoo .venv-torches build dist
 
 .venv/.ready: pyproject.toml requirements-dev.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv

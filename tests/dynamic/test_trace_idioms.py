@@ -46,22 +46,25 @@ class Model(nn.Module):
 """
 _, *SECTIONS = (Path(__file__).parent / "idioms.txt").read_text().split("\n== ")
 IDIOMS = dict(section.split("\n", 1) for section in SECTIONS)
-_LONE_SIZE = "torch 2.9 misreads a lone traced size where an operator takes a list"
-OTHERWISE_ON_OLD_TORCH = {
+_LONE_SIZE = "2.10", "TSL104", "TSL603"
+CODES_BEFORE = {
     "convolution padding from size": _LONE_SIZE,
     "adaptive pool to a size": _LONE_SIZE,
     "max pool over the length": _LONE_SIZE,
     "two silent faults and a loud one": _LONE_SIZE,
-    "unpooling": "torch 2.9 traces max-unpooling",
+    "unpooling": ("2.10", "TSL603", ""),
+    "deep copy": ("2.2", "TSL304", "TSL606"),
+    "transposed convolution to a size": ("2.2", "TSL104", "TSL101"),
 }
+"""Before this release of torch the tracer behaves otherwise, and so the code is another or none."""
 
 
 @pytest.mark.parametrize("name", IDIOMS)
 def test_idiom(name, tmp_path, monkeypatch):
-    if torch.__version__ < "2.10" and name in OTHERWISE_ON_OLD_TORCH:
-        pytest.skip(OTHERWISE_ON_OLD_TORCH[name])
     path = tmp_path / "idiom.py"
     source = PRELUDE + textwrap.indent(IDIOMS[name], " " * 8) + "\n"
+    if name in CODES_BEFORE and torch.__version__ < CODES_BEFORE[name][0]:
+        source = source.replace(*CODES_BEFORE[name][1:])
     path.write_text(re.sub("  # .*", "", source))
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "idiom", raising=False)

@@ -151,6 +151,8 @@ def test_code_that_differs_when_scripted_is_a_fault(lab):
 
 @pytest.mark.parametrize("target", ["script", "export", "onnx"])
 def test_another_method_with_constants(lab, target):
+    if target != "script" and torch.__version__ < "2.8":
+        pytest.skip(f"`{target}` needs torch 2.8")
     source = """
         class Model(nn.Module):
             def best(self, x, k: int):
