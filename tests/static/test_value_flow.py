@@ -311,3 +311,51 @@ GRID = """
 )
 def test_a_plain_tensor_attribute_stays_on_the_cpu(marked, parts):
     marked({"net.py": GRID.format(*parts)})
+
+
+@pytest.mark.parametrize(
+    "filling",
+    [
+        "if state is None: state = torch.zeros_like(x)",
+        "state = torch.zeros_like(x) if state is None else state",
+        "state = state if state is not None else torch.zeros_like(x)",
+        "if state is None: return x, x",
+    ],
+)
+def test_an_optional_argument_that_is_filled_in_is_not_none(marked, filling):
+    source = f"""
+    class Filled(nn.Module):
+        def forward(self, x, state=None):
+            {filling}
+            return x, state
+
+    class Passed(nn.Module):
+        def forward(self, x, state=None):
+            if state is not None:
+                x = x + state
+            return x, state  # TSL601
+    """
+    marked({"net.py": source})
+
+
+def test_the_way_for_other_inputs_than_a_tensor_is_not_exported(marked):
+    source = """
+    class Friendly(nn.Module):
+        def forward(self, pictures):
+            if isinstance(pictures, torch.Tensor):
+                return pictures / int(pictures.shape[0])  # TSL101
+            return torch.from_numpy(np.stack([p.cpu().numpy() for p in pictures])).cuda()
+
+    class Guarded(nn.Module):
+        def forward(self, pictures):
+            if not torch.is_tensor(pictures):
+                return torch.stack(pictures).cuda()
+            return pictures
+
+    class Wrapped(nn.Module):
+        def forward(self, pictures):
+            if not torch.is_tensor(pictures):
+                pictures = torch.stack(pictures)
+            return pictures.cuda()  # TSL401
+    """
+    marked({"net.py": source})

@@ -15,6 +15,7 @@ from tslint.analysis.flow import (
     indexing,
     iteration,
     names,
+    narrowing,
     operators,
     targets,
 )
@@ -194,8 +195,15 @@ def _choice(frame: Frame, node: cst.IfExp) -> Value:
     outcome = truth(conditions.test(frame, node.test)[0])
     if outcome is not None:
         return evaluate(frame, node.body if outcome else node.orelse)
+    arms = zip((node.body, node.orelse), narrowing.not_none(frame, node.test), strict=True)
     with frame.run.uncertain():
-        return join(evaluate(frame, node.body), evaluate(frame, node.orelse))
+        body, other = (_arm(frame, arm, known) for arm, known in arms)
+    return join(body, other)
+
+
+def _arm(frame: Frame, node: cst.BaseExpression, known: narrowing.Known) -> Value:
+    value = evaluate(frame, node)
+    return known.get(node.value, value) if type(node) is cst.Name else value
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {}

@@ -17,6 +17,7 @@ from tslint.analysis.flow import (
     indexing,
     iteration,
     names,
+    narrowing,
     operators,
     targets,
 )
@@ -128,11 +129,13 @@ def _merge(frame: Frame, outcomes: list[Variables]) -> bool:
     return bool(outcomes)
 
 
-def _either(frame: Frame, blocks: Sequence[Sequence[cst.CSTNode]]) -> bool:
-    """Run blocks of which exactly one will."""
+def _either(
+    frame: Frame, blocks: Sequence[Sequence[cst.CSTNode]], known: Sequence[Variables] = ()
+) -> bool:
+    """Run blocks of which exactly one will. `known` is what each one's test tells it."""
     before, outcomes = frame.variables, []
-    for block in blocks:
-        frame.variables = dict(before)
+    for number, block in enumerate(blocks):
+        frame.variables = before | known[number] if known else dict(before)
         with frame.run.uncertain():
             if execute(frame, block):
                 outcomes.append(frame.variables)
@@ -151,18 +154,25 @@ def _if(frame: Frame, node: cst.If) -> bool:
     value, asked = conditions.test(frame, node.test)
     tested, outcome = run.attribute_log[logged:], truth(value)
     blocks = [node.body.body, else_block(node)]
+    if outcome is None and any(_ends_in(block, cst.Return) for block in blocks):
+        # A model that has a way of its own for a tensor is exported with one.
+        outcome = narrowing.for_a_tensor_input(frame, node.test)
+        if outcome is not None and ends_in_raise(blocks[not outcome]):
+            outcome = None
     if outcome is not None:
         if frame.in_forward and run.mode_queries == queries:
             _compile_only(frame, node.test, blocks[outcome])
         return execute(frame, blocks[not outcome])
+    known = narrowing.not_none(frame, node.test)
     if ends_in_raise(blocks[0]):
         conditions.assume(frame, node.test, holds=False)
         _aside(frame, blocks[0])
+        frame.variables.update(known[1])
         return execute(frame, blocks[1])
     if any(isinstance(branch.value, Size) for branch in asked):
         tested = run.attribute_log[frame.first_read :]  # It may have come through a variable.
     written, returned = len(run.writes), len(frame.returns)
-    continues = _either(frame, blocks)
+    continues = _either(frame, blocks, known)
     if tested:
         guard = CacheGuard(set(tested), asked)
         guard.cover(run.writes[written:])
@@ -172,10 +182,14 @@ def _if(frame: Frame, node: cst.If) -> bool:
 
 
 def ends_in_raise(block: Sequence[cst.CSTNode]) -> bool:
+    return _ends_in(block, cst.Raise)
+
+
+def _ends_in(block: Sequence[cst.CSTNode], kind: type[cst.CSTNode]) -> bool:
     last = block[-1] if block else None
     if isinstance(last, cst.SimpleStatementLine):
         last = last.body[-1]
-    return isinstance(last, cst.Raise)
+    return isinstance(last, kind)
 
 
 def _compile_only(frame: Frame, test: cst.CSTNode, block: Sequence[cst.CSTNode]) -> None:
