@@ -359,3 +359,11 @@ def test_the_way_for_other_inputs_than_a_tensor_is_not_exported(marked):
             return pictures.cuda()  # TSL401
     """
     marked({"net.py": source})
+
+
+def test_the_length_of_a_row_is_the_next_axis(forward):
+    forward("""
+        places = torch.arange(len(x[0]))  # TSL101
+        return self.embed(x), places.type_as(x)
+    """)
+    forward("return self.conv(x) / len(x[0])")

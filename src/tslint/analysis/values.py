@@ -95,6 +95,8 @@ class Tensor(Value):
     """A constant that was only moved or given another dtype."""
     built_on_cpu: bool = False
     """Made on the CPU before `forward`, or only from such tensors."""
+    row_of: Tensor | None = None
+    """For `x[0]`: `x`, which later code may show to be a tensor and no list."""
 
     @property
     def stays_behind(self) -> bool:

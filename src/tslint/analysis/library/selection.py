@@ -40,6 +40,13 @@ def is_view(indices: list[Value]) -> bool:
 
 
 def select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
+    result = _select(place, tensor, indices)
+    if len(indices) == 1 and (integer(indices[0]) is not None or type(indices[0]) is Plain):
+        result.row_of = tensor
+    return result
+
+
+def _select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
     if len(indices) > 1 or (isinstance(indices[0], Tensor) and indices[0].boolean):
         tensor.sure = True
     if not tensor.sure or string(indices[0]) is not None:

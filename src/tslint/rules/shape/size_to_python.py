@@ -76,15 +76,17 @@ def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
 
 @check(Call, "len")
 def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
-    tensor = call.argument(0)
-    if not isinstance(tensor, Tensor) or not live_tensor(tensor):
+    tensor, axis = call.argument(0), 0
+    if not isinstance(tensor, Tensor):
         return None
-    length = Size((tensor.shape.at(0),), call.place, "axis")
-    if not length.varies:
+    while tensor.row_of and tensor.row_of.certain and tensor.shape.rank is None:
+        tensor, axis = tensor.row_of, axis + 1
+    length = Size((tensor.shape.at(axis),), call.place, "axis")
+    if not live_tensor(tensor) or not length.varies:
         return None
     targets: tuple[Capture, ...] = ("trace", "export") if length.follows_data else GRAPHS
     message = f"{quote(call.place)} freezes the length of a tensor"
-    cure = "read the size as `x.shape[0]`, which stays in the graph"
+    cure = f"read the size as `x.shape[{axis}]`, which stays in the graph"
     return Problem(SIZE_TO_PYTHON, call.place, message, targets, (origin(length), use(call)), cure)
 
 
