@@ -367,3 +367,28 @@ def test_the_length_of_a_row_is_the_next_axis(forward):
         return self.embed(x), places.type_as(x)
     """)
     forward("return self.conv(x) / len(x[0])")
+
+
+def test_sizes_read_through_data_matter_only_if_they_vary(forward):
+    forward(
+        """
+        n, c, _, _ = x.data.size()
+        x = x / c + x.data.size(1) + x.data.shape[1] + self.weight.data.size(0)
+        return self.conv(x).view(x.data.size(0), -1)  # TSL304
+    """,
+        "--target",
+        "trace,export",
+    )
+    forward("""
+        n, c, _, _ = x.data.size()  # TSL304
+        return self.conv(x).view(n, -1)
+    """)
+
+
+def test_an_attribute_that_is_assigned_to_itself_is_no_state(forward):
+    forward("""
+        self.option = self.option
+        self.scale = self.scale.float()
+        self.count = self.count + 1  # TSL501
+        return self.fc(x) * self.option * self.scale * self.count
+    """)

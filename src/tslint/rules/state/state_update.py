@@ -1,9 +1,15 @@
+import libcst as cst
+
 from tslint.analysis.events import AttributeWrite
 from tslint.analysis.values import Const, Seq, Tensor, leaves
 from tslint.catalogue.state import STATE_UPDATE
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check
+
+_SAME_NUMBERS = frozenset(
+    "to type type_as float double half cuda cpu contiguous detach clone".split()
+)
 
 
 @check(AttributeWrite)
@@ -12,6 +18,8 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
         return None
     if write.in_place and not isinstance(write.value, Seq):
         return None  # The graph repeats an update that is made in place.
+    if _keeps_its_value(write):
+        return None
     held = list(leaves(write.value))
     if held and all(isinstance(leaf, Tensor) and leaf.recast for leaf in held):
         return None
@@ -22,3 +30,18 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
     message = f"`{write.name}` carries state to the next call; the exported model never updates it"
     notes = ((reads[0], "it is read here"),)
     return Problem(STATE_UPDATE, write.place, message, targets, notes, matters_at=tuple(reads))
+
+
+def _keeps_its_value(write: AttributeWrite) -> bool:
+    """As in `self.eps = self.eps`, or `self.grid = self.grid.to(x)`."""
+    if write.value is write.previous and isinstance(write.value, Tensor):
+        return not write.in_place
+    statement = write.place.statement
+    if not isinstance(statement, cst.Assign):
+        return False
+    value = statement.value
+    while isinstance(value, cst.Call) and isinstance(value.func, cst.Attribute):
+        if value.func.attr.value not in _SAME_NUMBERS:
+            return False
+        value = value.func.value
+    return write.place.code(value) == write.place.code(write.place.node)
