@@ -142,6 +142,8 @@ def test_bad_settings_name_the_file_and_the_cause(folder, settings, message):
         ("--device tpu", "expected cpu, cuda"),
         ("--output-format xml", "invalid choice"),
         ("--model a.py:A", "add --dynamic"),
+        ("--input float32[3]", "add --dynamic"),
+        ("--run export.py", "add --dynamic"),
         ("--dynamic --examples a.py:f", "name that with --model"),
         ("--config missing.toml", "missing.toml: cannot be read"),
         ("--statistics --output-format sarif", "--statistics needs"),

@@ -14,9 +14,7 @@ from tslint.core.version import VERSION
 
 FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 
-_NEED_DYNAMIC = (
-    "model input dim examples method run artifact save tolerance optimize warmup".split()
-)
+_NEED_DYNAMIC = "examples run artifact save tolerance optimize warmup".split()
 _DIM = re.compile(r"\s*([^\s=]+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
 _EPILOG = """\
 examples:
@@ -80,6 +78,10 @@ def options_from(arguments: Namespace) -> Options:
     for name in _NEED_DYNAMIC:
         if getattr(arguments, name) and not arguments.dynamic:
             raise UsageError(f"--{name} is for the dynamic pass, which runs code; add --dynamic")
+    if (arguments.input or arguments.dim) and not (arguments.model or arguments.dynamic):
+        raise UsageError(
+            "--input and --dim describe a model; name it with --model, or add --dynamic"
+        )
     given = {name.replace("_", "-"): value for name, value in vars(arguments).items()}
     flags = {key: value for key, value in given.items() if key in RUN_CHECKS and value is not None}
     return checked(flags | _model_flags(arguments), RUN_CHECKS, prefix="--")

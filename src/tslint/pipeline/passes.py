@@ -17,6 +17,10 @@ from tslint.pipeline.ruling_out import rule_out
 def run_passes(workspace: Workspace) -> Report:
     """Every pass's findings, before selection and suppression."""
     projects = workspace.projects
+    if workspace.only_named_models:
+        from tslint.pipeline.named_models import lint_models
+
+        return _joined(projects[:1], [lint_models(workspace.files, workspace.settings)])
     reports = [_without_running(project) for project in projects]
     if workspace.settings.run or workspace.models_from_flags:
         # These models belong to no one project, so they are run once, against every finding.

@@ -34,6 +34,8 @@ class Workspace:
     files: dict[Path, Found]
     """By real path."""
     models_from_flags: bool
+    only_named_models: bool = False
+    """Only what those models reach is read, as nothing is run."""
 
     @property
     def settings(self) -> Settings:
@@ -52,7 +54,8 @@ def find_workspace(
         for file in _files_at(path, settings, configuration):
             if file.real not in found or file.path == file.real:
                 found[file.real] = file
-    if "models" in configuration.flags and main.dynamic:
+    is_named = "models" in configuration.flags
+    if is_named:
         for path in _model_files(main):
             found.setdefault(path, Found(path, path, main))
     projects = {id(main): ConfiguredFiles(main)}
@@ -60,7 +63,9 @@ def find_workspace(
         if id(file.settings) not in projects:
             projects[id(file.settings)] = ConfiguredFiles(file.settings)
         _add(projects[id(file.settings)], file)
-    return Workspace(named, tuple(projects.values()), found, "models" in configuration.flags)
+    return Workspace(
+        named, tuple(projects.values()), found, is_named, is_named and not main.dynamic
+    )
 
 
 def _model_files(settings: Settings) -> Iterator[Path]:

@@ -45,7 +45,8 @@ def _without_silenced(report: Report, workspace: Workspace, baselines: list[Path
         and not (workspace.models_from_flags or workspace.settings.run)
         and all(model.verdict != "unchecked" for model in report.models)
     )
-    report = silence(report, workspace.settings, workspace.files, ran=ran)
+    is_whole = not workspace.only_named_models
+    report = silence(report, workspace.settings, workspace.files, ran=ran, is_whole=is_whole)
     for file in baselines:
         from tslint.pipeline.baseline import without_baseline
 

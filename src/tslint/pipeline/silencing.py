@@ -20,9 +20,17 @@ _UNUSED = UNUSED_SUPPRESSION.code
 
 
 def silence(
-    report: Report, settings: Settings, linted: Mapping[Path, Found], *, ran: bool = False
+    report: Report,
+    settings: Settings,
+    linted: Mapping[Path, Found],
+    *,
+    ran: bool = False,
+    is_whole: bool = True,
 ) -> Report:
-    """`linted` holds the files whose idle comments are reported; `ran`: every model was run."""
+    """`linted` holds the files whose idle comments are reported; `ran`: every model was run.
+
+    Unless `is_whole`, only parts of the files were read, so that no comment is known to be idle.
+    """
     by_file: dict[Path, list[Finding]] = defaultdict(list, {path: [] for path in linted})
     for finding in report.findings:
         by_file[finding.span.path].append(finding)
@@ -34,7 +42,7 @@ def silence(
         source = try_source(path)
         comments = suppressions_in(source) if source else []
         unread = any(finding.code in UNREAD_FILE_CODES for finding in findings)
-        if source and comments and path in linted and not unread and not report.errors:
+        if is_whole and source and comments and path in linted and not unread and not report.errors:
             findings = findings + _unused(comments, findings, source, file.settings, off, ran=ran)
         for finding in findings:
             if finding.code in off:

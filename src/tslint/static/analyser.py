@@ -8,6 +8,7 @@ from pathlib import Path
 from tslint.analysis.diagnostics import Diagnostics
 from tslint.analysis.entry_points import FileInterpreter
 from tslint.analysis.flow.state import Run
+from tslint.analysis.named_model import ModelInterpreter, NamedModel, UnknownModelError
 from tslint.analysis.source.parsing import ParseError, TooDeepError
 from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
@@ -29,7 +30,8 @@ class Analyser:
         self._project = Project(settings)
         self._digests: dict[Path, str] = {}
 
-    def analyse(self, path: Path) -> FileResult:
+    def analyse(self, path: Path, model: NamedModel | None = None) -> FileResult:
+        """Every model in the file, or only the one that is named."""
         module, result = self._project.module(path), FileResult()
         read, missing = {path}, set[str]()
         if module.error is not None:
@@ -38,7 +40,9 @@ class Analyser:
             legacy = capture == "onnx" and self._settings.onnx_legacy
             run = Run(self._project, "trace" if legacy else capture, into_onnx=legacy)
             try:
-                self._analyse_for(run, targets, module, result)
+                self._analyse_for(run, targets, module, model, result)
+            except UnknownModelError:
+                raise
             except Exception as error:
                 result.errors.append(_internal_error(path, "the analysis", error))
             read |= run.files_read
@@ -51,9 +55,19 @@ class Analyser:
         return result
 
     def _analyse_for(
-        self, run: Run, targets: tuple[str, ...], module: Module, result: FileResult
+        self,
+        run: Run,
+        targets: tuple[str, ...],
+        module: Module,
+        model: NamedModel | None,
+        result: FileResult,
     ) -> None:
-        interpreter = FileInterpreter(run, module, self._settings.entry_points)
+        entry_points = self._settings.entry_points
+        interpreter = (
+            ModelInterpreter(run, module, model)
+            if model
+            else FileInterpreter(run, module, entry_points)
+        )
         result.modules = [module_class(cls) for cls in interpreter.classes]
         interpreter.interpret()
         result.uses += [Use(module_class(cls), always) for cls, always in run.submodules.items()]
@@ -61,6 +75,10 @@ class Analyser:
             Unfollowed(limit, str(call.span.path), call.span.line, str(callee_file))
             for (limit, _), (call, callee_file) in run.not_followed.items()
         ]
+        if model:
+            result.unseen += (
+                place.span for place in run.unseen_layers if place.activation.function
+            )
         diagnostics = Diagnostics(run)
         rewriter = Rewriter(run, self._settings)
         seen = set()

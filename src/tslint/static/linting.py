@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,7 +30,6 @@ def lint_files(files: Sequence[Path], settings: Settings) -> Report:
     callers = importers_of(given, others, settings) if others else []
     results = _results([*sorted(given), *callers], settings, cache)
     own = [results[path] for path in sorted(given)]
-    skipped = {(Path(file), line) for result in results.values() for file, line in result.skipped}
     return Report(
         findings=tuple(merge([results[path] for path in sorted(results)], given)),
         files=len(given),
@@ -39,18 +38,17 @@ def lint_files(files: Sequence[Path], settings: Settings) -> Report:
             dict.fromkeys(error for result in results.values() for error in result.errors)
         ),
         remarks=(
-            *(
-                f"not checked: LibCST cannot parse the code at {display_path(path)}:{line}"
-                for path, line in sorted(skipped)
-                if path in given
-            ),
-            *_unfollowed_calls(results.values(), given),
+            *limits_met(results.values(), given),
             *_undefined_entry_points([*given, *others], settings),
         ),
     )
 
 
-def _unfollowed_calls(results: Iterable[FileResult], given: Collection[Path]) -> Iterator[str]:
+def limits_met(results: Collection[FileResult], given: Collection[Path]) -> Iterator[str]:
+    skipped = {(Path(file), line) for result in results for file, line in result.skipped}
+    for path, line in sorted(skipped):
+        if path in given:
+            yield f"not checked: LibCST cannot parse the code at {display_path(path)}:{line}"
     calls = [
         call
         for result in results

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tslint.analysis.limits import Limit
-from tslint.core.finding import Finding, ModuleClass
+from tslint.core.finding import Finding, ModuleClass, Span
 
 
 @dataclass(frozen=True)
@@ -49,3 +49,5 @@ class FileResult:
     """A digest of each file that the result depends on."""
     missing: list[str] = field(default_factory=list)
     """Paths where an import looked in vain."""
+    unseen: list[Span] = field(default_factory=list)
+    """For a named model: the calls of parts whose class the source does not show."""

@@ -7,9 +7,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+from tslint.analysis.named_model import NamedModel
 from tslint.analysis.source.fragment import without_validation
 from tslint.core.settings import Settings
 from tslint.static.analyser import Analyser
@@ -32,7 +34,7 @@ _worker_analyser: Analyser | None = None
 def analyse_files(paths: Sequence[Path], settings: Settings) -> list[FileResult]:
     count = _worker_count(len(paths), settings.jobs)
     if count < 2:
-        return _on_deep_stack(Analyser(settings), paths)
+        return _on_deep_stack(Analyser(settings).analyse, paths)
     from concurrent.futures import ProcessPoolExecutor
 
     tasks = [paths[at : at + _FILES_PER_TASK] for at in range(0, len(paths), _FILES_PER_TASK)]
@@ -42,6 +44,10 @@ def analyse_files(paths: Sequence[Path], settings: Settings) -> list[FileResult]
             cleanup.callback(pool.shutdown, cancel_futures=True)
             batches = pool.map(_work, tasks)  # This starts the workers.
         return [result for results in batches for result in results]
+
+
+def analyse_model(path: Path, model: NamedModel, settings: Settings) -> FileResult:
+    return _on_deep_stack(partial(Analyser(settings).analyse, model=model), [path])[0]
 
 
 @contextmanager
@@ -81,17 +87,19 @@ def _start_worker(settings: Settings) -> None:
 
 def _work(paths: Sequence[Path]) -> list[FileResult]:
     assert _worker_analyser is not None
-    return _on_deep_stack(_worker_analyser, paths)
+    return _on_deep_stack(_worker_analyser.analyse, paths)
 
 
-def _on_deep_stack(analyser: Analyser, paths: Sequence[Path]) -> list[FileResult]:
+def _on_deep_stack(
+    analyse: Callable[[Path], FileResult], paths: Sequence[Path]
+) -> list[FileResult]:
     results: list[FileResult] = []
     failures: list[BaseException] = []
 
     def work() -> None:
         try:
             for path in paths:
-                results.append(analyser.analyse(path))
+                results.append(analyse(path))
                 if gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
                     gc.collect()
         except BaseException as error:

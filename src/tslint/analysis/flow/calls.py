@@ -181,6 +181,8 @@ def _call_function(
     if found is None:
         return _give_up(frame, node, given, phase)
     run.activations[counter] += 1
+    if phase == "init":
+        run.builders[function] = None
     owner = _model_class(given) or caller.owner
     activation = Activation(function.name, found[0], phase, exporter, function, found[1], owner)
     activation.callers.append(place)
@@ -262,7 +264,12 @@ def _run_body(
 
 
 def run_entry_point(
-    run: Run, function: Function, bound: list[Value], *, exported: bool = False
+    run: Run,
+    function: Function,
+    bound: list[Value],
+    *,
+    exported: bool = False,
+    given: Arguments | None = None,
 ) -> None:
     """Interpret a method or function as an exporter would call it."""
     found = definition(run, function)
@@ -274,7 +281,7 @@ def run_entry_point(
     activation = Activation(function.name, fragment, "forward", exporter, function, node, owner)
     activation.exported = exported
     outside = Frame(run, function.module, activation, {})
-    given = parameters.model_inputs(outside, node.params, bound)
+    given = given.after(bound) if given else parameters.model_inputs(outside, node.params, bound)
     before = run.conditional, run.stack
     run.conditional, run.stack = False, []
     name = node.name if isinstance(node, cst.FunctionDef) else node

@@ -16,7 +16,7 @@ from tslint.analysis.limits import Limit
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
-from tslint.analysis.values import UNKNOWN, Class, Instance, Value
+from tslint.analysis.values import UNKNOWN, Class, Function, Instance, Value
 from tslint.core.targets import Capture
 
 
@@ -39,6 +39,10 @@ class Run:
     not_analysed: set[tuple[Path, int]] = field(default_factory=set)
     not_followed: dict[tuple[Limit, Hashable], tuple[Place, Path]] = field(default_factory=dict)
     """For each function that a limit kept out: its first such call, and its own file."""
+    builders: dict[Function, None] = field(default_factory=dict)
+    """The functions that ran while models were built."""
+    unseen_layers: list[Place] = field(default_factory=list)
+    """The calls of parts of a model whose class the source does not show."""
     exported: list[Instance] = field(default_factory=list)
     """The models that a script handed to an exporter."""
     submodules: dict[Class, bool] = field(default_factory=dict)

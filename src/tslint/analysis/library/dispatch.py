@@ -213,7 +213,10 @@ def call_unseen(frame: Frame, node: cst.CSTNode, callee: Value, given: Arguments
     place = frame.place(node)
     result = tensors.consume(place, [leaf for leaf in held if not isinstance(leaf, Tensor)])
     may_be_layer = isinstance(callee, Plain) and not callee.frozen_by
-    if may_be_layer and len(operands) == 1 and not _is_of_a_global(frame, node):
+    may_be_layer = may_be_layer and not _is_of_a_global(frame, node)
+    if may_be_layer:
+        frame.run.unseen_layers.append(place)
+    if may_be_layer and len(operands) == 1:
         tensors.meet_the_model(place, operands)
         operands[0].shape.met_unseen_layer = True
     if result.live or any(operand.live for operand in operands):
