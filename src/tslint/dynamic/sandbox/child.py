@@ -6,6 +6,7 @@ import os
 import pickle
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -61,7 +62,7 @@ def _detach(folder: Path, parent: int) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        threading.Thread(target=_follow, args=(parent, folder), daemon=True).start()
+    threading.Thread(target=_follow, args=(parent, folder), daemon=True).start()
     with contextlib.suppress(OSError):
         # If memory runs out after all, the kernel takes this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -90,16 +91,35 @@ def _redirect(output: Path) -> None:
     os.dup2(descriptor, 2)
     sys.stdin = os.fdopen(0, closefd=False)
     sys.stdout, sys.stderr = (
-        os.fdopen(number, "w", 1, "utf-8", "backslashreplace", closefd=False) for number in (1, 2)
+        # Line ends are translated once, when the parent passes the text on.
+        os.fdopen(number, "w", 1, "utf-8", "backslashreplace", "\n", closefd=False)
+        for number in (1, 2)
     )
 
 
 def _follow(parent: int, folder: Path) -> None:
     """Clean up after a parent that was killed outright."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    shutil.rmtree(folder, ignore_errors=True)
-    os.killpg(0, signal.SIGKILL)
+    if sys.platform == "win32":
+        import _winapi
+
+        # There, `getppid` goes on naming a parent that is gone.
+        _winapi.WaitForSingleObject(
+            _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE
+        )
+        shutil.rmtree(folder, ignore_errors=True)
+        kill_on_windows(os.getpid())
+        os._exit(1)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        shutil.rmtree(folder, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+
+
+def kill_on_windows(pid: int) -> None:
+    """With all that it started. In a virtual environment, the real Python is one of those."""
+    with contextlib.suppress(OSError):
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
 
 
 def _limit_threads(threads: int) -> None:

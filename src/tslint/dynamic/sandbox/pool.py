@@ -109,7 +109,7 @@ def _signals_deferred() -> Iterator[list[int]]:
     previous = {}
     if threading.current_thread() is threading.main_thread():
         for number in signal.Signals:
-            is_ours = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+            is_ours = number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
             if is_ours and signal.getsignal(number) not in (signal.SIG_IGN, None):
                 previous[number] = signal.signal(number, lambda got, _: caught.append(got))
     try:

@@ -37,6 +37,8 @@ OUTPUT_LIMIT = 200_000
 _START_SECONDS = 120
 """A child starts its own clock once it has torch, whose import is not the model's fault."""
 _GRACE_SECONDS = 1.0
+_WINDOWS_CRASH = 0xC0000000
+"""Windows has no signals for crashes, but exit codes from this one up."""
 _BOOT = "import sys; sys.path[:] = sys.argv[4:]; from {} import main; main()"
 
 
@@ -77,7 +79,12 @@ class Child:
         (self._folder / TASK_FILE).write_bytes(pickle.dumps(self.task))
         boot = [sys.executable, "-c", _BOOT.format(child.__name__)]
         arguments = [str(self._folder), str(parent), str(threads), *sys.path]
-        self._spawned = subprocess.Popen([*boot, *arguments], stdout=subprocess.DEVNULL)
+        flags = 0
+        if sys.platform == "win32":  # As `setsid` does elsewhere, this keeps Ctrl-C from the child.
+            flags = subprocess.CREATE_NEW_PROCESS_GROUP
+        self._spawned = subprocess.Popen(
+            [*boot, *arguments], stdout=subprocess.DEVNULL, creationflags=flags
+        )
         self.pid = self._spawned.pid
 
     def poll(self) -> TaskResult | None:
@@ -128,8 +135,9 @@ class Child:
         if not self.pid:
             return
         if sys.platform == "win32":
-            if self._status is None:
-                subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.pid)], capture_output=True)
+            if self._spawned and not self._has_ended(wait=False):
+                child.kill_on_windows(self.pid)
+                self._spawned.kill()  # Should that have failed, the wait below would never end.
         else:
             # Asked first, a child that has children of its own takes them along.
             self._signal(signal.SIGTERM)
@@ -172,6 +180,8 @@ class Child:
 
 
 def _describe(status: int) -> str:
+    if status >= _WINDOWS_CRASH:
+        return f"crashed with status 0x{status:08X}"
     if status >= 0:
         return f"ended its process with exit code {status}"
     name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")

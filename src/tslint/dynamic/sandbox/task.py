@@ -67,7 +67,11 @@ class Channel:
     def receive(self) -> list[object]:
         messages = []
         while self._next.exists():
-            messages.append(pickle.loads(self._next.read_bytes()))
+            try:
+                data = self._next.read_bytes()
+            except PermissionError:  # Windows, while the rename is still under way.
+                break
+            messages.append(pickle.loads(data))
             self._count += 1
         return messages
 
