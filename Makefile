@@ -8,7 +8,7 @@ TORCH_VERSIONS ?= 2.1 2.5 2.8
 MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
   tests/exporters/test_script.py tests/deploy/test_other_versions.py
 
-.PHONY: demo quick test lint format scores oracle matrix zoo benchmarks clean
+.PHONY: demo quick test lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
@@ -61,6 +61,16 @@ zoo: .venv-zoo/.ready
 
 benchmarks: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/speed.py
+
+# For a machine with a GPU. It needs no network and no .venv, but runs the torch of $(PYTHON).
+gpu:
+	$(PYTHON) benchmarks/gpu.py $(ARGS)
+
+# Where that Python lacks them, run this beforehand on any machine, and take build/wheels along.
+GPU_PYTHON ?= 3.12
+gpu-wheels:
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --dest build/wheels \
+	  --python-version $(GPU_PYTHON) --platform manylinux_2_28_x86_64 libcst tomli
 
 clean:
 	rm -rf .venv .venv-zoo .venv-torches build dist

@@ -202,3 +202,19 @@ for options in ({"device": "cuda"}, {"device": "cuda", "jobs": 3}, {}):
     print(make_pool(Settings(Path(), **options), ()).jobs)
 """
     assert machine.python("-c", code).stdout.split() == ["1", "3", "None"]
+
+
+def test_make_gpu_lists_where_the_simulation_differs(machine):
+    case = """
+    class Net(nn.Module):
+        def forward(self, x):
+            import sitecustomize
+            return x / len(x) if sitecustomize.driver.started else x.relu()
+    build = Net
+    def inputs():
+        return [(torch.ones(2, 4),), (torch.ones(3, 4),)]
+    """
+    script = Path(__file__).parents[2] / "benchmarks/gpu.py"
+    done = machine.python(script, "--no-tests", machine.lab.file("case.py", case))
+    assert done.returncode == 1, done.stderr
+    assert "real:      faulty, TSL101 at line 7\n  simulated: ready" in done.stdout
