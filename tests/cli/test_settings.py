@@ -64,9 +64,9 @@ def test_each_file_follows_its_nearest_settings(folder):
 def test_a_path_elsewhere_follows_its_own_project_or_else_this_one(folder):
     folder.write("tslint.toml", 'ignore = ["TSL1"]')
     file = folder.model("../elsewhere/net.py", BOTH).resolve()
-    assert folder.found(str(file)) == [f"{file}:8 TSL401"]
+    assert folder.found(str(file)) == [f"{file.as_posix()}:8 TSL401"]
     folder.write("../elsewhere/tslint.toml", 'ignore = ["TSL4"]')
-    assert folder.found(str(file)) == [f"{file}:7 TSL101"]
+    assert folder.found(str(file)) == [f"{file.as_posix()}:7 TSL101"]
 
 
 def test_paths_are_relative_to_the_settings_file(folder, monkeypatch):

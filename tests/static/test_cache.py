@@ -1,6 +1,7 @@
 """The cache and the workers change how long a run takes, and nothing else."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -82,7 +83,7 @@ def test_settings_are_part_of_the_key(project):
 
 def test_an_edit_to_any_of_tslints_code_is_a_miss(folder, tmp_path, monkeypatch):
     package = shutil.copytree(files("tslint"), tmp_path / "editable/tslint")
-    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
     folder.model()
     assert report(tslint())["findings"][0]["help"] != "edited"
     with (package / "core/rule.py").open("a") as file:
