@@ -165,7 +165,8 @@ def made_then_moved(draft: Draft) -> str:
     require(not made.others & {"requires_grad", "out", "generator", "pin_memory"})
     is_copied_anyway = made.whole is not made.call or "ensor" in made.name
     require("rand" not in made.name or made.whole is not made.call or not made.device)
-    require(not seen_tensors(draft, made.call.args[0]) or "ensor" not in made.name)
+    given = [*made.call.args, *(n.value for n in made.call.keywords if n not in made.placing)]
+    require("ensor" not in made.name or not any(seen_tensors(draft, each) for each in given))
     require(not draft.callee(made.call).startswith("torch.cuda."))
     # A trace would repeat the change on its one copy of the constant.
     require("ensor" not in made.name or uses.changes(draft, made.whole) != "yes")
@@ -178,7 +179,7 @@ def made_then_moved(draft: Draft) -> str:
         draft.replace(made.call, _on_cpu(draft, made, keep_dtype=True))
         return "drop `device=`, as an index may stay on the CPU"
     other, whole = moves.tensor_on(draft, made.device), made.whole
-    counts = all(numbers.whole(draft, each) is Evidence.SHOWN for each in made.call.args)
+    counts = all(numbers.whole(draft, each) is Evidence.SHOWN for each in given)
     is_dense = device_owners.has_dense_owner(draft, made.device)
     if is_range and counts and is_dense and moves.dtype_owner(draft, made.dtype) == other:
         draft.drop_read(required(made.dtype))
