@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tslint.core.errors import UsageError
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic.building.declared import example_at, size_choices
+from tslint.dynamic.building.declared import example_at, other_sizes, size_choices
 from tslint.dynamic.building.specs import (
     DeclaredDim,
     InputSpec,
@@ -15,6 +15,7 @@ from tslint.dynamic.building.specs import (
     parse_reference,
     validate,
 )
+from tslint.dynamic.probing.inputs import describe
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,15 @@ def test_input_is_read(text, spec):
         (["float32[n=2]", "float32[n=3]"], "`n` is both 2 and 3"),
         (["a=float32[1]", "float32[1]"], "name it too"),
         (["a=float32[1]", "a=float32[1]"], "given twice"),
+        (["a=float32[1]", "a.b=float32[1]"], "given twice"),
+        (["a[0]=float32[1]", "a.b=float32[1]"], "a list and a dict"),
+        (["a[1]=float32[1]"], "lacks item 0"),
+        (["float32[n/2]"], "not a dimension"),
+        (["float32[n//0]"], "not a dimension"),
+        (["float32[f(n)]"], "not a dimension"),
+        (["float32[past+cur]"], "do not tell the size of `cur`"),
+        (["int64[n] as masc"], "not a kind of mask"),
+        (["int64[n] as additive mask"], "holds floats"),
     ],
 )
 def test_bad_input_names_its_cause(texts, words):
@@ -59,7 +69,7 @@ def test_bad_input_names_its_cause(texts, words):
         parse_inputs(texts)
 
 
-@given(st.text("float32int[],=. 0-9bn²", max_size=30))
+@given(st.text("float32int[],=. 0-9bn²+*/()", max_size=30))
 def test_any_text_is_read_or_refused(text):
     try:
         assert parse_input(f"float32[{text}").dtype == "float32"
@@ -94,6 +104,25 @@ def test_open_sizes_respect_their_bounds():
     choices = list(size_choices(specs, {"length": DimBounds(min=40, max=100, step=20)}))
     assert {sizes["length"] for sizes in choices} == {40, 80, 100}
     assert choices[0]["batch"] == 1
+
+
+def test_related_sizes_and_nested_inputs_are_built():
+    texts = [
+        "a.x=int64[cur]",
+        "b[1]=half[(n + 1)//2]",
+        "a['y z']=bool[past+cur]",
+        "b[0]=half[5*n,past]",
+    ]
+    specs = parse_inputs(texts)
+    example = example_at(specs, {"cur": 2, "past": 3, "n": 7}, seed=0)
+    described = ("a['x']=int64[2]", "a['y z']=bool[5]", "b[0]=float16[35,3]", "b[1]=float16[4]")
+    assert describe(example) == described
+    assert [spec.path for spec in specs] == [spec.path for spec in parse_inputs(described)]
+
+
+def test_other_sizes_keep_to_their_bounds_and_reach_both_ends():
+    found = other_sizes({"side": 64}, {"side": DimBounds(min=32, max=320, step=32)})
+    assert {sizes["side"] for sizes in found} == {32, 96, 128, 320}
 
 
 def test_values_lie_in_their_range():

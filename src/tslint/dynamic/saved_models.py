@@ -84,20 +84,14 @@ def run_archive(path: Path, settings: Settings) -> Report:
     inputs = specs.parse_inputs(settings.inputs)
 
     def series(start: Mapping[str, int]) -> Iterator[ModelCall]:
-        for sizes in (start, *_other_sizes(start)[: settings.probes]):
+        for sizes in (start, *declared.other_sizes(start, settings.dims)[: settings.probes]):
             call = _call(declared.example_at(inputs, sizes, settings.seed))
-            is_multiple = all(sizes[name] % max(size, 1) == 0 for name, size in start.items())
-            yield replace(call, may_be_refused=not is_multiple)
+            odd = {name for name, size in start.items() if sizes[name] % max(size, 1)}
+            promised = {name for name, bounds in settings.dims.items() if bounds.step}
+            yield replace(call, may_be_refused=bool(odd - promised))
 
-    starts = list(declared.size_choices(inputs, {})) if inputs else []
+    starts = list(declared.size_choices(inputs, settings.dims)) if inputs else []
     return check_archive(path, map(series, starts), settings, varies=any(starts))
-
-
-def _other_sizes(start: Mapping[str, int]) -> list[dict[str, int]]:
-    """Each name alone, doubled first, as an odd size is the likeliest to be refused by design."""
-    others = {name: (size * 2, max(size // 2, 1), size + 1) for name, size in start.items()}
-    found = [{**start, name: others[name][turn]} for turn in range(3) for name in start]
-    return [sizes for at, sizes in enumerate(found) if sizes != start and sizes not in found[:at]]
 
 
 def _saved(save: Save, settings: Settings) -> Saved:

@@ -88,7 +88,9 @@ def _not_run(classes: Sequence[ModuleClass]) -> str:
 
 
 def named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:
-    specs.parse_inputs(settings.inputs)
+    inputs = specs.parse_inputs(settings.inputs)
+    if settings.run is None and not settings.models and (inputs or not archives):
+        specs.validate_bounds(inputs, settings.dims)
     if settings.run is not None:
         yield ScriptJob(settings, report.findings, _command(settings.run))
     for model in settings.models:
@@ -198,6 +200,7 @@ class _Results:
                 errors=(*report.errors, *extra.errors),
                 remarks=(*report.remarks, *extra.remarks),
             )
+        report = replace(report, errors=(*report.errors, *specs.idle_bounds(self.settings, report)))
         is_empty = not report.models and not report.errors
         return replace(report, remarks=(*report.remarks, NO_MODEL)) if is_empty else report
 

@@ -16,14 +16,15 @@ from tslint.dynamic.building.specs import (
     dimension_names,
     given_sizes,
 )
-from tslint.dynamic.formulas import formula_of
+from tslint.dynamic.formulas import formula_of, solved
 from tslint.dynamic.probing import masks
-from tslint.dynamic.probing.inputs import tensor_names
+from tslint.dynamic.probing.inputs import shapes, tensor_names
 from tslint.dynamic.subject import Example, TensorSpec
 
 _BATCH_NAMES = {"b", "bs", "bsz", "batch", "batch_size", "batchsize"}
 _LADDER = (32, 64, 16, 8, 28, 224, 128, 256, 4, 3, 2, 1, 96, 299, 384, 512)
 _MOST_ELEMENTS = 2**24
+_LONGEST_BOUND = 4200
 
 
 def example_at(
@@ -80,6 +81,42 @@ def size_choices(
         if sizes not in seen and (not seen or elements <= _MOST_ELEMENTS):
             seen.append(sizes)
             yield sizes
+
+
+def other_sizes(start: Mapping[str, int], bounds: Mapping[str, DimBounds]) -> list[dict[str, int]]:
+    """Each name alone, doubled first, as an odd size is the likeliest to be refused by design."""
+
+    def others(name: str) -> list[int]:
+        size, limits = start[name], bounds.get(name, DimBounds())
+        wanted = (size * 2, max(size // 2, 1), size + 1, limits.min or size, limits.max or size)
+        return [_within(each, bounds.get(name)) for each in wanted]
+
+    turns = zip(*([{**start, name: size} for size in others(name)] for name in start), strict=True)
+    found = [sizes for turn in turns for sizes in turn if _is_affordable(start, sizes)]
+    return [sizes for at, sizes in enumerate(found) if sizes != start and sizes not in found[:at]]
+
+
+def _is_affordable(start: Mapping[str, int], sizes: Mapping[str, int]) -> bool:
+    return all(size <= max(2 * start[name], _LONGEST_BOUND) for name, size in sizes.items())
+
+
+def misfit(specs: Sequence[InputSpec], example: Example) -> str | None:
+    """How an example differs from what the specs describe, if it does."""
+    found = shapes(example)
+    ranks, own = [len(spec.dims) for spec in specs], list(map(len, found))
+    if own != ranks:
+        return f"describe tensors of rank {ranks}, but an example has {own}"
+    axes = [
+        (formula_of(dim.name), size)
+        for spec, shape in zip(specs, found, strict=True)
+        for dim, size in zip(spec.dims, shape, strict=True)
+        if dim.name
+    ]
+    sizes = solved(axes)
+    for formula, size in axes:
+        if not formula.is_name and formula.at(sizes) != size:
+            return f"make `{formula.text}` {formula.at(sizes)}, but an example has {size} there"
+    return None
 
 
 def tensor_specs(specs: Sequence[InputSpec]) -> tuple[TensorSpec, ...]:

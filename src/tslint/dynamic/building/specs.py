@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core.errors import UsageError
-from tslint.core.settings import DimBounds, ModelSettings
+from tslint.core.report import Report
+from tslint.core.settings import DimBounds, ModelSettings, Settings
 from tslint.dynamic.formulas import formula_of, parse_formula, solved
 from tslint.dynamic.subject import MaskSpec
 
@@ -225,8 +226,8 @@ def validate_bounds(
     """An axis with no name goes by a label, such as `x.shape[2]`, which only a run can check."""
     names, sizes = dimension_names(specs), given_sizes(specs)
     for name, bounds in dims.items():
-        if name not in names and (specs or not is_label(name)):
-            raise UsageError(owner + unknown_dimension(name, names))
+        if name not in names and (specs or ".shape[" not in name):
+            raise UsageError(owner + _unknown_dimension(name, names))
         low, high = bounds.min or 0, math.inf if bounds.max is None else bounds.max
         if not low <= sizes.get(name, low) <= high:
             raise UsageError(
@@ -235,11 +236,17 @@ def validate_bounds(
             )
 
 
-def is_label(name: str) -> bool:
-    return ".shape[" in name
+def idle_bounds(settings: Settings, report: Report) -> list[str]:
+    """An error for each name in `dims` that no model turned out to have."""
+    ranges = [model.valid_for for model in report.models]
+    if not ranges or None in ranges:
+        return []
+    known = list(dict.fromkeys(dim.name for each in ranges if each for dim in each.dims))
+    names = (*settings.dims, *(name for model in settings.models for name in model.dims))
+    return [_unknown_dimension(name, known) for name in dict.fromkeys(names) if name not in known]
 
 
-def unknown_dimension(name: str, known: Sequence[str]) -> str:
+def _unknown_dimension(name: str, known: Sequence[str]) -> str:
     listed = ", ".join(f"`{each}`" for each in known)
     advice = f"; those that vary are {listed}" if known else ""
     otherwise = "; name an axis so in `inputs` (`--input`), or bound one such as `x.shape[2]`"

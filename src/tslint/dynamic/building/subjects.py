@@ -18,7 +18,6 @@ from tslint.dynamic.devices.device import is_simulated
 from tslint.dynamic.examine import examine
 from tslint.dynamic.inference import Rehearsal, infer
 from tslint.dynamic.inference.signature import omitted
-from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.results import Examination
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import ExportHook
@@ -139,11 +138,9 @@ def _require_method(model: Any, method: str) -> None:
 
 
 def _require_agreement(examples: Sequence[Example], specs: Sequence[InputSpec]) -> None:
-    ranks = [len(spec.dims) for spec in specs]
     for example in examples if specs else ():
-        found = [tensor.dim() for tensor in tensors_of(example)]
-        if found != ranks:
+        if misfit := declared.misfit(specs, example):
             raise Unchecked(
-                f"its `inputs` describe tensors of rank {ranks}, but an example has {found}; "
+                f"its `inputs` {misfit}; "
                 "make them agree, or give only one of `inputs` and `examples`"
             )

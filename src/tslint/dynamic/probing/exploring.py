@@ -1,11 +1,12 @@
 """Finds which axes of the inputs vary, and how their sizes are related."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, islice, product
 
-from tslint.dynamic.formulas import Formula, formula_of
+from tslint.dynamic.formulas import Formula, formula_of, solved
 from tslint.dynamic.probing.dims import Axis, Dim, Shapes, dims_of, name_for, reshaped
 from tslint.dynamic.probing.relations import History, fitting
 from tslint.dynamic.subject import Subject, TensorSpec
@@ -32,13 +33,7 @@ class Explorer:
 
     def given(self) -> list[Dim]:
         """The dimensions that the settings name, then those that differ between the examples."""
-        formulas = {
-            (tensor, axis): formula_of(text)
-            for tensor, spec in enumerate(self.subject.specs[: len(self.base)])
-            for axis, text in enumerate((spec.dims or ())[: len(self.base[tensor])])
-            if text is not None
-        }
-        dims = self._dims(formulas) + self._dims(self._shown_by_examples())
+        dims = self._dims(self._declared()) + self._dims(self._shown_by_examples())
         return [replace(dim, declared=True) for dim in dims]
 
     def explored(self) -> list[Dim]:
@@ -55,6 +50,24 @@ class Explorer:
                 dims.append(dim)
                 taken.update(group)
         return sorted(dims, key=lambda dim: dim.axes)
+
+    def _declared(self) -> dict[Axis, Formula]:
+        """An export script's names are free text, and one may stand for axes of several sizes."""
+        formulas = {
+            (tensor, axis): formula_of(text)
+            for tensor, spec in enumerate(self.subject.specs[: len(self.base)])
+            for axis, text in enumerate((spec.dims or ())[: len(self.base[tensor])])
+            if text is not None
+        }
+        rising = sorted(formulas, key=self._size)
+        sizes = solved((formulas[axis], self._size(axis)) for axis in rising)
+        for axis, formula in formulas.items():
+            if formula.is_name:
+                ratio = self._size(axis) // (sizes[formula.text] or 1)
+                formulas[axis] = formula_of(f"{ratio}*{formula.text}") if ratio > 1 else formula
+            elif not sizes.keys() >= {*formula.names} or formula.at(sizes) != self._size(axis):
+                formulas[axis] = Formula.named(re.sub(r"\W", "_", formula.text))
+        return formulas
 
     def _dims(self, formulas: Mapping[Axis, Formula]) -> list[Dim]:
         bounds = self.subject.bounds

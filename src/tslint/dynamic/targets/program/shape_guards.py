@@ -73,7 +73,7 @@ class GuardLog:
         env = next(own, None) or next(reversed(self._entries))
         names = self._names(env, inputs, pinned)
         guards = (
-            Guard(condition.xreplace(names), sites, enforced)
+            Guard(_reduced(condition.xreplace(names)), sites, enforced)
             for (condition, sites), enforced in self._entries[env].items()
             if condition.free_symbols <= names.keys()
         )
@@ -103,6 +103,15 @@ def _expression(text: str, pinned: Mapping[str, int]) -> Any:
     formula = formula_of(text)
     symbols = {name: sympy.Symbol(name, integer=True) for name in formula.names}
     return sympy.sympify(formula.at({**symbols, **pinned}, FloorDiv))
+
+
+def _reduced(condition: Any) -> Any:
+    """`5 * users != 5` is `users != 1`."""
+    if isinstance(condition, sympy.Rel) and condition.rhs.is_Integer:
+        factor, rest = condition.lhs.as_coeff_Mul()
+        if factor.is_Integer and factor > 1 and condition.rhs % factor == 0:
+            return condition.func(rest, condition.rhs // factor)
+    return condition
 
 
 def forget_recurrent_kernels() -> None:
