@@ -56,21 +56,33 @@ def test_the_models_own_limit_is_found_and_tried(lab, body, limit):
     lab.write(body, "self.table = nn.Embedding(700, 2)")
     (found,) = lab.outcome((1, 8), specs=(TensorSpec((None, "length")),)).valid_for.dims
     assert (found.min, found.max) == (1, limit)
-    assert found.largest_tried == (limit or 512)
+    assert found.largest_tried == (limit or 701)
 
 
 @pytest.mark.parametrize("target", ["trace", "export"])
 def test_limits_that_two_dimensions_share_are_conditions(lab, target):
     forward = """
         keys = torch.cat([cache, x]) * mask
-        return (keys + self.table(torch.arange(keys.shape[0]))[:, 0]).topk(4).values
+        return (keys + self.table(torch.ones_like(keys).long().cumsum(0) - 1)[:, 0]).topk(5).values
     """
     lab.write(forward, "self.table = nn.Embedding(48, 1)", "x, mask, cache")
     example = [torch.randn(3), torch.ones(8), torch.randn(5)]
     outcome = lab.outcome(example, specs=STEP, settings={"targets": (target,)})
     assert (outcome.faults, outcome.unchecked) == ((), None)
     assert ranges(outcome.valid_for) == {"cur": (1, 47), "past": (1, 47)}
-    assert outcome.valid_for.conditions == ("cur + past >= 4", "cur + past <= 48")
+    assert outcome.valid_for.conditions == ("past + cur >= 5", "past + cur <= 48")
+
+
+def test_a_sum_that_torch_holds_to_four_is_a_note_and_a_condition(lab):
+    lab.write(
+        "y = torch.cat([cache, x]) * mask\nreturn y * 2 if x.shape[0] > 1 else y + y",
+        signature="x, mask, cache",
+    )
+    example = [torch.randn(3), torch.ones(8), torch.randn(5)]
+    outcome = lab.outcome(example, specs=STEP, settings={"targets": ("export",)})
+    assert [fault.is_note for fault in outcome.faults] == [True]
+    assert ranges(outcome.valid_for) == {"cur": (1, None), "past": (1, None)}
+    assert outcome.valid_for.conditions == ("past + cur >= 4",)
 
 
 def test_the_range_of_a_faulty_export_ends_where_its_guard_does(lab):

@@ -1,5 +1,6 @@
 """A dimension of the inputs, and the shapes that its sizes give."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -40,6 +41,8 @@ class Dim:
 
     @property
     def is_batch(self) -> bool:
+        if any(len(formula.names) > 1 and "+" in formula.text for _, formula in self.terms):
+            return False
         return self.name == "batch" or (self.axes[0][1] == 0 and (self.size <= 4 or self.rank >= 4))
 
     @property
@@ -57,6 +60,14 @@ class Dim:
         """Like the rows of a list of boxes, and unlike a batch of images."""
         counts_rows = self.rank <= 3 and self.axes[0][1] == max(self.rank - 2, 0)
         return counts_rows and not self.min and self.name != "batch"
+
+    @property
+    def allowed_size(self) -> int:
+        """The example's, unless the bounds rule that out."""
+        if self.min is None:
+            return self.nearest(self.size) if self.max and self.size > self.max else self.size
+        size = max(self.size if self.max is None else min(self.size, self.max), self.min)
+        return size - (size - self.min) % self.step
 
     def is_served(self, size: int) -> bool:
         """Nobody serves an image one pixel high, unless the bounds say so."""
@@ -116,5 +127,12 @@ def sizes_in(shapes: Shapes, dims: Iterable[Dim]) -> dict[str, int]:
     return {dim.name: sizes[dim.name] for dim in dims}
 
 
-def derived_formulas(dims: Iterable[Dim]) -> list[Formula]:
-    return list(dict.fromkeys(each for dim in dims for _, each in dim.terms if not each.is_name))
+def as_declared(condition: str, dims: Sequence[Dim]) -> str:
+    """With each sum of two dimensions in the order of its formula."""
+    labels = {dim.name: dim.label for dim in dims}
+    for formula in dict.fromkeys(each for dim in dims for _, each in dim.terms):
+        parts = formula.spelt(labels).split(" + ")
+        turned = re.escape(" + ".join(reversed(parts)))
+        if len(parts) == 2:
+            condition = re.sub(rf"^{turned}(?= [<>=!])", " + ".join(parts), condition)
+    return condition

@@ -15,6 +15,7 @@ Group = tuple[Axis, ...]
 
 _MOST_GROUPS = 24
 _MOST_HYPOTHESES = 16
+_FEW_AXES = 4
 _ENOUGH_EXAMPLES = 3
 """With fewer, sizes are often in proportion by chance."""
 
@@ -165,7 +166,8 @@ class Explorer:
                 place = axis[1], self._from_end(axis)
                 groups.append(tuple(a for a in equal if (a[1], self._from_end(a)) == place))
                 groups.append(tuple(a for a in equal if a[1] == axis[1]))
-            groups.append(tuple(equal))
+            # A cache may happen to be as long as the new tokens.
+            groups += [tuple(equal), *(zip(equal) if len(equal) <= _FEW_AXES else ())]
         return [g for g in dict.fromkeys(groups) if len({tensor for tensor, _ in g}) == len(g)]
 
     def _confirmed(self, formulas: Mapping[Axis, Formula]) -> list[Dim]:
@@ -219,6 +221,8 @@ class Explorer:
             return fits and self.accepts(reshaped(self.base, {dim: size}))
 
         size = dim.size
+        if dim.allowed_size != size:
+            return dim if self._with_step(replace(dim, min=None, max=None, step=1)) else None
         if dim.is_pinned or takes(size + dim.step):
             return dim
         tries = (2 * size, size // 2, size - dim.step, 4 * size if size <= 1024 else 0)

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
 _NAMES_A_LIMIT = re.compile(r"max|limit|block_size|ctx|context|n_positions|seq_len")
 _NAMES_A_SIDE = re.compile(r"(img|image|input)_(size|res)|resolution")
 _SPECIAL_TOKENS = (0, 1, 2, 5)
 _SHORTEST_TABLE = 4
+_LONGEST_GUESS = 1100
+"""A longer table is taken for a vocabulary, unless its name says otherwise."""
+_NAMES_PLACES = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
 _COST_OF_AN_ELEMENT = 30
 """In multiplications: an operator without weights is bound by memory."""
 
@@ -26,22 +30,32 @@ class Landmarks:
 
     @classmethod
     def of(cls, modules: Sequence[nn.Module]) -> "Landmarks":
-        tables = [tuple(table.shape) for table in _tables(modules)]
-        lengths = {n for shape in tables for n in shape if n >= _SHORTEST_TABLE}
+        named = list(_tables(modules))
+        tables = [shape for _, shape in named]
+        lengths = {
+            length
+            for name, shape in named
+            for length in shape
+            if length >= _SHORTEST_TABLE
+            and (length <= _LONGEST_GUESS or _NAMES_PLACES.search(name))
+        }
         lengths.update(_settings(modules, _NAMES_A_LIMIT))
         sides = [cells * patch for patch in _patches(modules) for cells in _grids(tables)]
         sides = [*_settings(modules, _NAMES_A_SIDE), *sorted(sides, reverse=True)]
         return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)))
 
 
-def _tables(modules: Iterable[nn.Module]) -> Iterator[Tensor]:
-    """Embeddings, and the tensors of the model's own classes."""
+def _tables(modules: Iterable[nn.Module]) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The names and shapes of embeddings, and of the tensors of the model's own classes."""
     for module in modules:
-        if isinstance(module, nn.Embedding):
-            yield module.weight[:, :1]
-        elif not type(module).__module__.startswith("torch."):
-            held = (*module.parameters(False), *module.buffers(False), *vars(module).values())
-            yield from (each for each in held if isinstance(each, Tensor) and not each.is_nested)
+        for name, child in module.named_children():
+            if isinstance(child, nn.Embedding):
+                yield name, (child.num_embeddings, 1)
+        if not type(module).__module__.startswith("torch."):
+            own = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
+            for name, held in (*own, *vars(module).items()):
+                if isinstance(held, Tensor) and not held.is_nested and not is_lazy(held):
+                    yield name, tuple(held.shape)
 
 
 def _settings(modules: Iterable[nn.Module], names: re.Pattern[str]) -> Iterator[int]:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 
 from tslint.dynamic.probing.dims import Dim
 
@@ -30,14 +30,16 @@ class SumLimit:
 @dataclass
 class Limits:
     lowest: dict[Dim, int] = field(default_factory=dict)
-    """With the other dimensions as in the example."""
+    """With the other dimensions as in the example, or larger where they share a limit."""
     highest: dict[Dim, int] = field(default_factory=dict)
     """Likewise, for those that have a limit."""
+    beyond: dict[Dim, int] = field(default_factory=dict)
+    """For the others, the declared end, or a size past every table and setting."""
     sums: list[SumLimit] = field(default_factory=list)
 
     def corners(self) -> Iterator[Sizes]:
         """The inputs at the edges of the range."""
-        yield from ({dim: size} for dim, size in self.highest.items())
+        yield from ({dim: size} for dim, size in (self.highest | self.beyond).items())
         yield from ({dim: size} for dim, size in self.lowest.items())
         smallest = dict(self.lowest)
         for limit in self.sums:
@@ -54,9 +56,20 @@ def find_limits(
     """`lengths` are those at which the model's tables and settings suggest a limit."""
     limits = Limits({dim: _lowest(dim, accepts) for dim in dims})
     for dim in dims:
-        if (size := _highest(dim, lengths, dims, accepts, affordable)) is not None:
-            limits.highest[dim] = size
+        marks = [] if dim.is_batch or dim.is_spatial else [n for n in lengths if n >= dim.size]
+        past = {dim.nearest(n + dim.step) for n in marks}
+        tries = (*past, dim.nearest(4 * dim.size + dim.step), dim.nearest(dim.max or dim.size))
+        top = max((n for n in tries if affordable({dim: n})), default=dim.size)
+        if top > dim.size and not accepts({dim: top}):
+            if size := _highest(dim, top, _guesses(dim, marks, dims), accepts, affordable):
+                limits.highest[dim] = size
+        elif marks or dim.max:
+            limits.beyond[dim] = top
     for pair in combinations((dim for dim in dims if not (dim.is_batch or dim.is_spatial)), 2):
+        for one, other in (pair, pair[::-1]):
+            spare = limits.lowest[one] - (least := one.nearest(1))
+            if spare > 0 and accepts({one: least, other: other.nearest(other.size + spare)}):
+                limits.lowest[one] = least
         limits.sums += filter(
             None, (_least_sum(pair, limits, accepts), _most_sum(pair, limits, accepts))
         )
@@ -74,26 +87,22 @@ def _lowest(dim: Dim, accepts: Test) -> int:
     return sizes[found] if found < len(sizes) else dim.size
 
 
+def _guesses(dim: Dim, marks: Sequence[int], dims: Sequence[Dim]) -> list[int]:
+    shared = (0, *(other.size for other in dims if other is not dim and not other.is_batch))
+    sizes = (mark - rows - rest for mark, rows, rest in product(marks, _RESERVED_ROWS, shared))
+    return sorted(set(map(dim.nearest, sizes)), reverse=True)
+
+
 def _highest(
-    dim: Dim, lengths: Sequence[int], dims: Sequence[Dim], accepts: Test, affordable: Test
+    dim: Dim, refused: int, guesses: Sequence[int], accepts: Test, affordable: Test
 ) -> int | None:
     def takes(size: int) -> bool:
         return accepts({dim: size})
 
-    marks = [] if dim.is_batch or dim.is_spatial else [n for n in lengths if n >= dim.size]
-    beyond = {dim.nearest(n) for n in (4 * dim.size + dim.step, *(n + dim.step for n in marks))}
-    top = max((n for n in beyond if affordable({dim: n})), default=dim.size)
-    if top <= dim.size or takes(top):
-        return None
-    # A call past the limit fails early and so costs little, which one within it does not.
-    shared = (0, *(other.size for other in dims if other is not dim and not other.is_batch))
-    guesses = {
-        dim.nearest(n - rows - rest) for n in marks for rows in _RESERVED_ROWS for rest in shared
-    }
-    likely = [n for n in sorted(guesses, reverse=True) if dim.size <= n < top]
-    size = next(filter(takes, likely), dim.size)
+    # From the top: a call past the limit fails early, and so costs less than one within it.
+    size = next((n for n in guesses if dim.size <= n < refused and takes(n)), dim.size)
     if takes(size + dim.step):
-        sizes = range(size + dim.step, top, dim.step)
+        sizes = range(size + dim.step, refused, dim.step)
         size = sizes[bisect_left(sizes, True, lo=1, key=lambda n: not takes(n)) - 1]
     # Where only some sizes fit, such as squares, one that does not is no limit.
     larger = (dim.nearest(n) for n in (2 * size, 4 * size, 4 * size - 3, 4 * dim.size))

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 import torch
 from torch import Tensor
@@ -244,9 +244,11 @@ class ProbePlanner:
     def _candidates(self) -> Iterator[Example]:
         yield self.resized({})
         yield from self._at(sizes.first_sizes(self.dims))
-        varied = (self.varied(*each) for each in (*values.paddings(), *values.variations()))
-        yield from filter(None, varied)
-        yield from map(self.resized, self._telling_sizes())
+        yield from filter(None, (self.varied(*each) for each in values.paddings()))
+        # In turns, so that a small budget gets some of both.
+        varied = filter(None, (self.varied(*each) for each in values.variations()))
+        turns = zip_longest(varied, map(self.resized, self._telling_sizes()))
+        yield from filter(None, chain.from_iterable(turns))
         yield from self._at(sizes.later_sizes(self.dims))
         if example := self.varied("integers in reverse order", values.reverse, of_example=True):
             yield example

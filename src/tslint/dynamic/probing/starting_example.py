@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tslint.dynamic.artifact import Unchecked
-from tslint.dynamic.probing.dims import Dim
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.probing.validity import has_nan, may_overflow
 from tslint.dynamic.subject import Example
@@ -31,7 +30,7 @@ def _into_bounds(bench: "Bench") -> Move | None:
     if not bench.subject.bounds:
         return None
     dims = (*bench.planner.dims, *bench.planner.pinned)
-    outside = {dim: size for dim in dims if (size := _allowed(dim)) != dim.size}
+    outside = {dim: dim.allowed_size for dim in dims if dim.allowed_size != dim.size}
     if not outside:
         return None
     dim = next(iter(outside))
@@ -42,13 +41,6 @@ def _into_bounds(bench: "Bench") -> Move | None:
         )
     example = bench.planner.resized(outside)
     return Move((example,), f"exported with {', '.join(describe(example))}, to keep to `dims`")
-
-
-def _allowed(dim: Dim) -> int:
-    if dim.min is None:
-        return dim.size if dim.max is None else min(dim.size, dim.nearest(dim.max))
-    size = min(max(dim.size, dim.min), dim.size + dim.min if dim.max is None else dim.max)
-    return size - (size - dim.min) % dim.step
 
 
 def _out_of_nan(bench: "Bench") -> Move | None:

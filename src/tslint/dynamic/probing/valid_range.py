@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.dims import Dim, as_declared
 from tslint.dynamic.subject import Example
 
 Sizes = dict[str, int]
@@ -28,7 +28,8 @@ def valid_range(
     ]
     pinned = bench.planner.pinned
     ranges += [DimRange(dim.label, dim.size, dim.size, 1, dim.size) for dim in pinned]
-    conditions = (*map(str, bench.planner.limits.sums), *own.conditions)
+    sums = (as_declared(str(limit), bench.dims) for limit in bench.planner.limits.sums)
+    conditions = (*sums, *own.conditions)
     return ValidRange(tuple(ranges), tuple(dict.fromkeys(conditions)))
 
 

@@ -11,6 +11,7 @@ from tslint.core.finding import Span
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.dims import as_declared
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
@@ -54,7 +55,7 @@ def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:
     return guard.fails_only_at_one(sizes) and any(
         dim.min is not None or (sizes[dim.name] == 1 and dim.is_unit)
         for dim in bench.dims
-        if dim.name in guard.dims and not guard.fails({**sizes, dim.name: max(dim.size, 2)})
+        if guard.dims == [dim.name]
     )
 
 
@@ -79,7 +80,7 @@ def _shared_conditions(
     names = {dim.label: dim.name for dim in bench.dims}
     left = [
         sizes
-        for sizes in map(bench.sizes, bench.probes)
+        for sizes in (*map(bench.sizes, bench.probes), _smallest(bench, limits))
         if all(each.min <= sizes[names[each.name]] <= (each.max or math.inf) for each in limits)
         if not any(guard.fails(sizes) for guard in guards if len(guard.dims) == 1)
     ]
@@ -87,6 +88,11 @@ def _shared_conditions(
         if len(guard.dims) > 1 and any(map(guard.fails, left)):
             left = [sizes for sizes in left if not guard.fails(sizes)]
             yield _condition(bench, guard)
+
+
+def _smallest(bench: Bench, limits: Sequence[DimRange]) -> Sizes:
+    own, eager = {limit.name: limit.min for limit in limits}, bench.planner.limits.lowest
+    return {d.name: max(eager.get(d, d.nearest(1)), own.get(d.label, 0)) for d in bench.dims}
 
 
 def range_note(
@@ -136,5 +142,5 @@ def _condition(bench: Bench, guard: Guard) -> str:
     labels = {dim.name: dim.label for dim in bench.dims}
     text = re.sub(r"\w+", lambda word: labels.get(word[0], word[0]), str(guard))
     with suppress(SyntaxError, RecursionError):
-        return ast.unparse(ast.parse(text))  # Drops the parentheses that say nothing.
-    return text
+        text = ast.unparse(ast.parse(text))  # Drops the parentheses that say nothing.
+    return as_declared(text, bench.dims)

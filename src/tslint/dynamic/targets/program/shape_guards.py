@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
@@ -18,6 +19,8 @@ from tslint.locate import Site, current_sites, is_user_file, text_lines
 
 Axes = Mapping[int, tuple[str, int]]
 """For one input tensor, the formula and the size of each dynamic axis."""
+Entries = dict[tuple[Any, tuple[Site, ...]], bool]
+"""For a condition and where it arose, whether the program checks it."""
 
 
 class GuardLog:
@@ -27,7 +30,7 @@ class GuardLog:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[Any, dict[tuple[Any, tuple[Site, ...]], bool]] = {}
+        self._entries: dict[Any, Entries] = {}
         self._count = 0
 
     @contextmanager
@@ -72,9 +75,10 @@ class GuardLog:
         own = (env for env in _environments(program) if env in self._entries)
         env = next(own, None) or next(reversed(self._entries))
         names = self._names(env, inputs, pinned)
+        entries = self._entries[env]
         guards = (
             Guard(_reduced(condition.xreplace(names)), sites, enforced)
-            for (condition, sites), enforced in self._entries[env].items()
+            for (condition, sites), enforced in (entries | _least_sizes(program, entries)).items()
             if condition.free_symbols <= names.keys()
         )
         return [guard for guard in guards if guard.dims]
@@ -96,6 +100,24 @@ class GuardLog:
                     names |= {s: _expression(axes[i][0], pinned) for i, s in symbols.items()}
                     break
         return names
+
+
+def _least_sizes(program: Any, entries: Entries) -> Entries:
+    """torch takes each size to be 2 or more, and so holds a sum of two to 4 or more.
+
+    Such a limit is checked but never logged. It stands at the line that related the sizes.
+    """
+    found: Entries = {}
+    for size, bounds in getattr(program, "range_constraints", {}).items():
+        if not size.is_Symbol and bounds.lower > 2:
+            relating = (
+                sites
+                for condition, sites in entries
+                if isinstance(condition, sympy.Eq) and size.free_symbols < condition.free_symbols
+            )
+            sites = tuple(replace(site, callee=None) for site in next(relating, ()))
+            found[sympy.Ge(size, bounds.lower, evaluate=False), sites] = True
+    return found
 
 
 def _expression(text: str, pinned: Mapping[str, int]) -> Any:
