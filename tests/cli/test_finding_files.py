@@ -125,8 +125,7 @@ def test_an_empty_run_says_that_it_saw_nothing(folder):
     assert "No file was checked" in outcome.out
 
 
-def test_an_onnx_file_is_refused_with_the_way_to_check_it(folder):
+def test_an_onnx_file_is_audited_only_when_it_is_named(folder):
     folder.write("model.onnx", b"\x08\x00")
-    outcome = folder.run("model.onnx")
-    assert outcome.code == 2
-    assert "--target onnx" in outcome.err
+    assert folder.found() == []
+    assert folder.found("model.onnx") == ["model.onnx:1 TSL900"]

@@ -43,9 +43,9 @@ def test_exactly_the_marks_are_reported(example, folder):
     source = example.write(folder.path)
     load(source)
     arguments = shlex.split(example.options["audit"])
-    archives = [folder.path / name for name in arguments if name.endswith((".pt", ".pt2"))]
-    if "--dynamic" in arguments and "--input" not in arguments:
-        # The fault shows only in a process that has not run the example.
+    archives = [folder.path / name for name in arguments if name.endswith((".pt", ".pt2", ".onnx"))]
+    if ("--dynamic" in arguments and "--input" not in arguments) or "model.onnx" in arguments:
+        # The fault shows only in a process that has not run the example, or has no torch.
         rows = folder.json(*arguments)["findings"]
         found = [(Path(f["path"]), f["line"], f["code"], f["severity"], f["targets"]) for f in rows]
     else:
@@ -69,6 +69,7 @@ def test_exactly_the_marks_are_reported(example, folder):
         e
         for e in AUDITED
         if e.rule in ("TSL900", "TSL902", "TSL904") and ".pt2 -" not in e.options["audit"]
+        if ".onnx" not in e.options["audit"]
     ],
     ids=lambda example: example.id,
 )
@@ -82,6 +83,31 @@ def test_torch_loads_only_the_good_archives(example, folder):
                 torch.jit.load(archive)
         else:
             torch.jit.load(archive)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [e for e in AUDITED if ".onnx" in e.options["audit"] and e.rule != "TSL926"],
+    ids=lambda example: example.id,
+)
+def test_onnx_runtime_serves_only_the_good_files(example, folder):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    page = load(example.write(folder.path))
+    models = [v for v in vars(page).values() if getattr(v, "__module__", "") == page.__name__]
+
+    def serve():
+        session = onnxruntime.InferenceSession("model.onnx")
+        (port,) = session.get_inputs()
+        x = torch.rand([size if isinstance(size, int) else 9 for size in port.shape])
+        (result,) = session.run(None, {port.name: x.numpy()})
+        for model in models:
+            torch.testing.assert_close(torch.tensor(result), model()(x))
+
+    if example.is_bad:
+        with pytest.raises(Exception, match=r"ONNXRuntimeError|not close|do not match"):
+            serve()
+    else:
+        serve()
 
 
 PROGRAM = """

@@ -10,8 +10,8 @@ UNREADABLE_ARCHIVE = Rule(
     "TSL900",
     "unreadable-archive",
     summary="A file that holds no exported model, is damaged, or is beyond the limits.",
-    help="name a file written by `torch.jit.save` or `torch.export.save`",
-    captures=_ARCHIVED,
+    help="name a file written by `torch.jit.save`, `torch.export.save` or `torch.onnx.export`",
+    captures=CAPTURES,
     severity="error",
 )
 
@@ -54,7 +54,7 @@ REJECTED_INPUT = Rule(
     "rejected-input",
     summary="A saved model that raises on an input that it is declared to take.",
     help="run `--dynamic` on the source to find what froze, or give that size as a number",
-    captures=_ARCHIVED,
+    captures=CAPTURES,
     severity="error",
     needs_other_size=True,
 )
@@ -136,6 +136,51 @@ DANGLING_FROM_BLOB = Rule(
     severity="error",
 )
 
+NARROWED_AXIS = Rule(
+    "TSL922",
+    "narrowed-axis",
+    summary="A symbolic axis of an ONNX file that was exported for only some sizes.",
+    help="run `--dynamic --target onnx` on the source to find what froze, and export again",
+    captures=("onnx",),
+    needs_other_size=True,
+)
+
+SIZE_CONSTANT = Rule(
+    "TSL923",
+    "size-constant",
+    summary="A constant in an ONNX file that ties a symbolic axis to one size.",
+    help="compute the size from `x.shape` in the source, or export that axis as fixed",
+    captures=("onnx",),
+    needs_other_size=True,
+)
+
+MISSING_EXTERNAL_DATA = Rule(
+    "TSL924",
+    "missing-external-data",
+    summary="Weights of an ONNX file that are missing, cut short or outside its folder.",
+    help="copy the data file with the model, under that name, or export again",
+    captures=("onnx",),
+    severity="error",
+)
+
+UNLOADABLE_ONNX = Rule(
+    "TSL925",
+    "unloadable-onnx",
+    summary="An operator, a dtype or a graph that ONNX Runtime cannot load.",
+    help="change what the error names, and export again",
+    captures=("onnx",),
+    severity="error",
+)
+
+SOURCE_IN_FILE = Rule(
+    "TSL926",
+    "source-in-file",
+    summary="Absolute paths and source text left in an ONNX file.",
+    help="before you publish it, clear each node's `metadata_props` and `doc_string`",
+    captures=("onnx",),
+    severity="note",
+)
+
 RULES = (
     UNREADABLE_ARCHIVE,
     NON_CORE_OPERATOR,
@@ -152,4 +197,9 @@ RULES = (
     TENSORRT_NEGATIVE_PADDING,
     TENSORRT_LOAD_WITHOUT_IMPORT,
     DANGLING_FROM_BLOB,
+    NARROWED_AXIS,
+    SIZE_CONSTANT,
+    MISSING_EXTERNAL_DATA,
+    UNLOADABLE_ONNX,
+    SOURCE_IN_FILE,
 )

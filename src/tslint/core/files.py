@@ -13,7 +13,18 @@ from tslint.core.settings import Settings
 
 PYTHON_SUFFIXES = (".py", ".ipynb")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".mm")
-ARCHIVE_SUFFIXES = (".pt", ".pt2", ".pth", ".ptl", ".ts", ".jit", ".torchscript", ".ckpt")
+ONNX_SUFFIX = ".onnx"
+ARCHIVE_SUFFIXES = (
+    ".pt",
+    ".pt2",
+    ".pth",
+    ".ptl",
+    ".ts",
+    ".jit",
+    ".torchscript",
+    ".ckpt",
+    ONNX_SUFFIX,
+)
 SETTINGS_FILES = ("tslint.toml", "pyproject.toml")
 
 DEFAULT_EXCLUDES = (

@@ -15,7 +15,7 @@ from tslint.catalogue.deploy import (
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 
-__all__ = ["is_runnable", "lint_files"]
+__all__ = ["is_runnable", "lint_files", "lint_onnx_files"]
 
 _UNSETTLED = (
     TENSORRT_UNLOADABLE_SAVE.code,
@@ -50,16 +50,29 @@ def lint_files(
         )
     for path in archives:
         from tslint.deploy.audit import audit
-        from tslint.merge import merged
 
-        found = audit(path, fixed_device=settings.fixed_device)
-        report = replace(
-            report,
-            findings=merged(report.findings, found.findings),
-            files=report.files + 1,
-            remarks=report.remarks + found.remarks,
-        )
+        report = _with_audit(report, audit(path, fixed_device=settings.fixed_device))
     return report
+
+
+def lint_onnx_files(paths: Sequence[Path], settings: Settings, report: Report) -> Report:
+    from tslint.deploy.onnx.audit import audit
+
+    for path in paths:
+        report = _with_audit(report, audit(path, settings.timeout))
+    return report
+
+
+def _with_audit(report: Report, found: Report) -> Report:
+    from tslint.merge import merged
+
+    return replace(
+        report,
+        findings=merged(report.findings, found.findings),
+        files=report.files + 1,
+        errors=report.errors + found.errors,
+        remarks=report.remarks + found.remarks,
+    )
 
 
 def is_runnable(path: Path) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tslint.catalogue import deploy as rules
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Report
+from tslint.core.targets import TARGETS
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
@@ -32,7 +33,8 @@ def audit(path: Path, *, fixed_device: bool = False) -> Report:
         contents = read_archive(path)
     except UnreadableArchiveError as error:
         rule, message = rules.UNREADABLE_ARCHIVE, f"{path.name} {error}"
-        return Report((Finding.of(rule, whole_file(path), message, rule.targets, help=error.cure),))
+        targets = tuple(name for name in rule.targets if TARGETS[name].format != "onnx")
+        return Report((Finding.of(rule, whole_file(path), message, targets, help=error.cure),))
     place = whole_file(path)
     pins = pin_findings(path, contents.pins)
     if fixed_device:

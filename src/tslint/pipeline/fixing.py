@@ -106,7 +106,7 @@ def _source_only(workspace: Workspace, only: set[Path] | None = None, **changes:
         project = replace(project, settings=replace(project.settings, dynamic=False, **changes))
         if only is not None:
             python = [path for path in project.python if path in only]
-            project = replace(project, python=python, cpp=[], archives=[])
+            project = replace(project, python=python, cpp=[], archives=[], onnx=[])
         projects.append(project)
     files = {path: file for path, file in workspace.files.items() if only is None or path in only}
     return replace(workspace, projects=tuple(projects), files=files)

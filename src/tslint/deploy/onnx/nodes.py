@@ -31,9 +31,9 @@ def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
         yield from nodes_within(function.node)
 
 
-def all_graphs(model: onnx.ModelProto) -> Iterator[onnx.GraphProto]:
+def all_graphs(model: onnx.ModelProto, *, in_functions: bool = True) -> Iterator[onnx.GraphProto]:
     yield model.graph
-    for node in all_nodes(model):
+    for node in all_nodes(model) if in_functions else nodes_within(model.graph.node):
         yield from subgraphs(node)
 
 

@@ -35,7 +35,8 @@ def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
         channel = Channel(folder)
         me, crash = os.getpid(), None
         try:
-            _limit_threads(threads)
+            if threads:  # 0 for a task that does without torch.
+                _limit_threads(threads)
             channel.restart_clock()
             task.work(channel)
         except KeyboardInterrupt:  # Only the model can have raised it.

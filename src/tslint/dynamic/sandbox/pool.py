@@ -28,6 +28,7 @@ class Pool:
     single_threaded: bool = False
     """A forked child hangs in its first parallel operator if the parent has run one."""
     bar: bool = True
+    uses_torch: bool = True
 
     def run(
         self, tasks: Sequence[Task], on_end: Callable[[int, TaskResult], str] = lambda *_: ""
@@ -41,6 +42,7 @@ class Pool:
         budget = memory.budget()
         jobs = min(len(tasks), self.jobs or _default_jobs(budget))
         threads = 1 if self.single_threaded else max(1, _cores() // jobs)
+        threads *= self.uses_torch
         waiting = deque(enumerate(tasks))
         running: dict[int, Child] = {}
         outcomes: dict[int, TaskResult] = {}

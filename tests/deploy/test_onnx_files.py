@@ -1,0 +1,238 @@
+"""`tslint model.onnx`, on graphs written in ONNX's own text form and checked in ONNX Runtime."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+import numpy as np  # noqa: E402
+
+from tslint.core.settings import DimBounds, Settings  # noqa: E402
+from tslint.deploy.onnx.findings import audit_here  # noqa: E402
+from tslint.deploy.onnx.running import Declared, run_file  # noqa: E402
+
+RANGES = "pkg.torch.export.ExportedProgram.range_constraints"
+HEAD = '<ir_version: 10, opset_import: ["": 20, "local": 1, "acme": 1]>\n'
+
+
+def graph(body, inputs="float[n, 4] x", output="float[?, ?] y", after=""):
+    model = onnx.parser.parse_model(f"{HEAD}g ({inputs}) => ({output}) {{ {body} }}\n{after}")
+    for number, node in enumerate(model.graph.node):
+        node.name = f"node_{number}"
+    return model
+
+
+def ints(*values):
+    return f"Constant<value = int64[{len(values)}] {{{', '.join(map(str, values))}}}>()"
+
+
+def save(folder, model, name="model.onnx"):
+    return folder.write(name, model.SerializeToString())
+
+
+def codes(path):
+    return [each.code for each in audit_here(path).findings if each.fails_run]
+
+
+def takes(path, *shape):
+    try:
+        onnxruntime.InferenceSession(path).run(None, {"x": np.ones(shape, "float32")})
+    except Exception:
+        return False
+    return True
+
+
+FIXED = "s = " + ints(3, 4) + " y = Reshape(x, s)"
+ROWS = "c = Constant<value = float[3, 1] {1, 2, 3}>() "
+FUNCTION = f'<domain: "local", opset_import: ["": 20]> f (x) => (y) {{ {FIXED} }}'
+BRANCHES = (
+    f"y = If<then_branch = t () => (float[?, ?] a) {{ {FIXED.replace('y =', 'a =')} }}, "
+    "else_branch = e () => (float[?, ?] b) { b = Relu(x) }>(go)"
+)
+TIED = {
+    "reshape": graph(FIXED),
+    "leading": graph(f"s = {ints(3, -1)} y = Reshape(x, s)"),
+    "broadcast": graph(ROWS + "r = Relu(x) y = Mul(c, r)"),
+    "concat": graph(ROWS + "y = Concat<axis = 1>(x, c)"),
+    "split": graph(f"s = {ints(1, 2)} y, z = Split(x, s)"),
+    "function": graph("y = local.f(x)", after=FUNCTION),
+    "branch": graph("m = ReduceMax<keepdims = 0>(x) go = Cast<to = 9>(m) " + BRANCHES),
+}
+FREE = {
+    "rest": graph(f"s = {ints(-1, 2)} y = Reshape(x, s)"),
+    "copied": graph(f"s = {ints(0, 4)} y = Reshape(x, s)"),
+    "moved": graph(f"s = {ints(4, -1)} y = Reshape(x, s)"),
+    "appended": graph("c = Constant<value = float[1, 4] {1, 2, 3, 4}>() y = Concat<axis=0>(x, c)"),
+    "sliced": graph(f"{ROWS} a = {ints(0)} b = {ints(3)} h = Slice(x, a, b) y = Add(h, c)"),
+    "tested": graph(
+        f"n = Size(x) k = Constant<value = int64 {{12}}>() go = Equal(n, k) {BRANCHES}"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", [*TIED, *FREE])
+def test_a_constant_is_reported_where_the_runtime_refuses_another_size(folder, name):
+    path = save(folder, (TIED | FREE)[name])
+    assert takes(path, 3, 4)
+    assert takes(path, 5, 4) == (name in FREE)
+    assert codes(path) == ["TSL923"] * (name in TIED)
+
+
+def test_a_size_is_followed_through_pooling_and_reported_once(folder):
+    body = f"p = MaxPool<kernel_shape = [2]>(x) s = {ints(1, 7)} y = Reshape(p, s)"
+    assert codes(save(folder, graph(body, "float[1, 1, t] x"))) == ["TSL923"]
+    twice = f"{ROWS} a = Add(x, c) b = Concat<axis = 1>(a, x) y = Relu(b)"
+    assert codes(save(folder, graph(twice))) == ["TSL923"]
+    assert codes(save(folder, graph(f"{ROWS} unused = Add(x, c) y = Relu(x)"))) == []
+
+
+@pytest.mark.parametrize(
+    ("axes", "recorded", "severity", "words"),
+    [
+        ("s1, s2", "{s1: VR[0, int_oo], s2: VR[2, int_oo], u0: VR[3, 3]}", None, ""),
+        ("s1, s2", "{s1: VR[0, int_oo], s2: VR[6, 6]}", "warning", "axis 1 of `x`"),
+        ("b, t", "{s9: VR[0, int_oo], s2: VR[6, 6]}", "warning", "(`t`)"),
+        ("s1, 4", "{s1: VR[0, 7]}", "warning", "from 1 to 7"),
+        ("s1, 4", "{s1: VR[8, int_oo]}", "warning", "from 8 up"),
+        ("b, 4", "{s1: VR[0, 64]}", "note", "from 1 to 64"),
+        ("3, 4", "{s1: VR[3, 3]}", None, ""),
+    ],
+)
+def test_recorded_ranges(folder, axes, recorded, severity, words):
+    model = graph("y = Relu(x)", f"float[{axes}] x")
+    model.graph.metadata_props.add(key=RANGES, value=recorded)
+    found = audit_here(save(folder, model)).findings
+    assert [(f.code, f.severity) for f in found] == [("TSL922", severity)] * bool(severity)
+    assert all(words in each.message for each in found)
+
+
+def with_external(location, **more):
+    model = graph("y = MatMul(x, w)")
+    weight = model.graph.initializer.add(name="w", data_type=1, dims=[4, 4], data_location=1)
+    for key, value in {"location": location, **more}.items():
+        weight.external_data.add(key=key, value=str(value))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("location", "more", "words"),
+    [
+        ("w.bin", {}, None),
+        ("inner.bin", {"offset": 0, "length": 64}, None),
+        ("gone.bin", {}, "is missing"),
+        ("w.bin", {"offset": 8}, "64 of 72 bytes"),
+        ("w.bin", {"length": "many"}, "does not fit"),
+        (".", {}, "not a regular file"),
+        ("../out.bin", {}, "outside"),
+        ("C:\\out.bin", {}, "outside"),
+        ("/out.bin", {}, "outside"),
+        ("outer.bin", {}, "link out of"),
+        ("up/out.bin", {}, "link out of"),
+    ],
+)
+def test_external_data(folder, location, more, words):
+    folder.write("out.bin", bytes(64))
+    home = folder.write("ship/w.bin", bytes(64)).parent
+    for name, target in {"inner.bin": "w.bin", "outer.bin": "../out.bin", "up": ".."}.items():
+        (home / name).symlink_to(target)
+    path = save(folder, with_external(location, **more), "ship/model.onnx")
+    found = audit_here(path).findings
+    assert [(f.code, words in f.message) for f in found] == [("TSL924", True)] * bool(words)
+    if words:
+        (result,) = run_file(path, Declared((), {}), Settings(folder.path)).models
+        assert (result.verdict, result.inputs) == ("faulty", ())
+
+
+def test_a_model_and_its_data_may_both_be_links_into_a_cache(folder):
+    folder.write("snapshot/notes")
+    save(folder, with_external("w.bin"), "blobs/1")
+    folder.write("blobs/2", bytes(64))
+    (folder.path / "snapshot/model.onnx").symlink_to("../blobs/1")
+    (folder.path / "snapshot/w.bin").symlink_to("../blobs/2")
+    assert folder.found("snapshot/model.onnx") == []
+
+
+def test_external_data_in_a_subgraph_is_found(folder):
+    branches = "then_branch = t () => (a) {a = Relu(w)}, else_branch = e () => (b) {b = Relu(x)}"
+    model = graph(f"y = If<{branches}>(go)", "float[4, 4] x, bool go")
+    model.graph.node[0].attribute[0].g.initializer.extend(with_external("w.bin").graph.initializer)
+    assert codes(save(folder, model)) == ["TSL924"]
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (graph("y = Erf(x)", "double[2, 2] x", "double[2, 2] y"), "`Erf` on float64"),
+        (graph("y = acme.Gain(x)"), "`acme::Gain`"),
+        (graph("y = Add(x, z)"), "'z'"),
+        (graph("y = Mish(x)"), None),
+        (graph("y = Erf(x)", "float16[2, 2] x", "float16[2, 2] y"), None),
+    ],
+)
+def test_what_the_runtime_cannot_load(folder, model, words):
+    found = audit_here(save(folder, model)).findings
+    assert [(f.code, words in f.message) for f in found] == [("TSL925", True)] * bool(words)
+
+
+def test_a_node_is_reported_at_its_original_line(folder):
+    source = folder.model("net.py", "return x.reshape(3, 4)")
+    model = graph(FIXED)
+    stack = f'File "{source}", line 7, in forward\n    return x.reshape(3, 4)'
+    model.graph.node[1].metadata_props.add(key="pkg.torch.onnx.stack_trace", value=stack)
+    save(folder, model)
+    report = folder.json("model.onnx")
+    found = [(f["path"], f["line"], f["code"]) for f in report["findings"]]
+    assert found == [("model.onnx", 1, "TSL926"), ("net.py", 7, "TSL923")]
+
+
+def test_every_cut_and_foreign_files_are_refused(folder):
+    whole = graph(FIXED).SerializeToString()
+    opsets = len(onnx.ModelProto(opset_import=graph(FIXED).opset_import).SerializeToString())
+    cuts = [whole[:end] for end in range(len(whole) - opsets + 1)]
+    for data in (*cuts, b"PK\3\4", b"<html>", b"version https://git-lfs", b"\x08" * 999, b"text"):
+        assert codes(folder.write("model.onnx", data)) == ["TSL900"], data
+
+
+def ran(folder, model, **settings):
+    path = save(folder, model)
+    report = run_file(path, Declared((), {}), Settings(folder.path, **settings))
+    return report.models[0].verdict, [(f.code, f.severity) for f in report.findings]
+
+
+def test_running_at_several_sizes(folder):
+    assert ran(folder, FREE["rest"]) == ("ready", [])
+    assert ran(folder, TIED["concat"]) == ("faulty", [("TSL923", "error")])
+    halves = graph(f"s = {ints(-1, 8)} y = Reshape(x, s)")
+    assert ran(folder, halves) == ("ready", [("TSL905", "note")])
+    assert ran(folder, halves, dims={"n": DimBounds(step=2)}) == ("ready", [])
+    assert ran(folder, halves, dims={"n": DimBounds(max=9)}) == ("faulty", [("TSL905", "error")])
+    linked = graph("y = Concat<axis = 1>(x, z)", "float[n, 4] x, float[m, 4] z")
+    assert ran(folder, linked) == ("ready", [("TSL905", "note")] * 2)
+    assert ran(folder, graph("y = Relu(x)", "float[] x", "float[] y")) == ("unchecked", [])
+
+
+def test_an_output_that_stops_following_its_axis_is_a_fault(folder):
+    body = f"s = {ints(2, -1)} f = Flatten<axis = 0>(x) y = Reshape(f, s)"
+    model = graph(body, output="float[n, ?] y")
+    assert ran(folder, model) == ("faulty", [("TSL905", "error")])
+
+
+def test_the_command_audits_and_runs_a_file_without_torch(folder):
+    folder.write("blocked/torch.py", "raise SystemExit('torch was imported')")
+    save(folder, TIED["reshape"])
+    save(folder, FREE["rest"], "sound.onnx")
+    flags = ["model.onnx", "sound.onnx", "--dynamic", "--input", "float32[rows=3,4]"]
+    paths = os.pathsep.join([str(folder.path / "blocked"), *sys.path])
+    done = subprocess.run(
+        [sys.executable, "-m", "tslint", *flags],
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1, done
+    assert "error[TSL923]" in done.stdout
+    assert "1 ready, 1 faulty" in done.stdout
