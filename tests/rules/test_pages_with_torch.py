@@ -3,7 +3,7 @@
 import pytest
 from pages import all_pages, examples_of, load
 
-pytest.importorskip("onnxruntime")
+OnnxRuntimeError = pytest.importorskip("onnxruntime.capi.onnxruntime_pybind11_state").Fail
 judge = pytest.importorskip("judge")
 pytestmark = pytest.mark.skipif(
     judge.torch.__version__ < "2.13",
@@ -41,7 +41,7 @@ def test_only_a_faulty_program_raises(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if example.is_bad:
         # Not any exception: a slip in the example, such as a NameError, is no proof.
-        with pytest.raises((AssertionError, RuntimeError)):
+        with pytest.raises((AssertionError, RuntimeError, OnnxRuntimeError)):
             load(path)
     else:
         load(path)

@@ -162,6 +162,15 @@ class Lookup(Event):
 
 
 @dataclass(slots=True, eq=False)
+class Cut(Event):
+    """A constant tensor is cut to a size, as in `self.table[:, :n]`."""
+
+    tensor: Tensor
+    axis: int
+    upper: Value
+
+
+@dataclass(slots=True, eq=False)
 class SliceWrite(Event):
     selected: Shape
     value: Tensor

@@ -97,6 +97,8 @@ class Tensor(Value):
     """Made on the CPU before `forward`, or only from such tensors."""
     row_of: Tensor | None = None
     """For `x[0]`: `x`, which later code may show to be a tensor and no list."""
+    stands_for_many: bool = False
+    """Any element of a container, so two reads of it may be different tensors."""
 
     @property
     def stays_behind(self) -> bool:

@@ -1,7 +1,6 @@
 """Mistakes in the arguments of an export call, which harm a sound model."""
 
 from tslint.core.rule import Rule
-from tslint.core.targets import CAPTURES
 
 UNKNOWN_AXES_KEY = Rule(
     "TSL811",
@@ -24,7 +23,7 @@ REPEATED_EXAMPLE_TENSOR = Rule(
     "repeated-example-tensor",
     summary="One tensor given as the example of two inputs.",
     help="give each input a tensor of its own, as with `.clone()`",
-    captures=CAPTURES,
+    captures=("export", "onnx"),
 )
 
 SIZE_ONE_EXAMPLE = Rule(
@@ -32,7 +31,7 @@ SIZE_ONE_EXAMPLE = Rule(
     "size-one-example",
     summary="An example of size 1 on an axis that is declared dynamic.",
     help="export with an example of size 2 or more on each dynamic axis",
-    captures=("export", "onnx"),
+    captures=("export",),
 )
 
 DIM_PAST_LIMIT = Rule(

@@ -11,6 +11,8 @@ Capture = Literal["trace", "script", "export", "onnx"]
 Format = Literal["torchscript", "pt2", "onnx"]
 
 CAPTURES: tuple[Capture, ...] = ("trace", "script", "export", "onnx")
+NEW_ONNX_BY_DEFAULT = (2, 9)
+"""Before this version of torch, `torch.onnx.export` traces unless it is told otherwise."""
 
 
 @dataclass(frozen=True)

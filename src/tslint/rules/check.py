@@ -48,6 +48,8 @@ class Problem:
     """If any are given, one of these places too must do more than check or log."""
     subject: str | None = None
     """As for `Finding`."""
+    for_any_target: bool = False
+    """About a call that names its own exporter, so it stands whichever targets were chosen."""
 
     @property
     def follows_values(self) -> bool:

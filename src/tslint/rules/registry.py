@@ -3,10 +3,21 @@
 from functools import cache
 
 from tslint.analysis.events import Call, Event
-from tslint.rules import branch, data, deploy, device, export, script, shape, state, trace
+from tslint.rules import (
+    branch,
+    data,
+    deploy,
+    device,
+    export,
+    export_call,
+    script,
+    shape,
+    state,
+    trace,
+)
 from tslint.rules.check import Check
 
-_FAMILIES = (shape, branch, data, device, state, trace, script, export, deploy)
+_FAMILIES = (shape, branch, data, device, state, trace, script, export, export_call, deploy)
 
 CHECKS: tuple[Check, ...] = tuple(
     member

@@ -90,7 +90,8 @@ class Analyser:
             key = (problem.rule, problem.place.node, problem.place.activation)
             if key not in seen:
                 seen.add(key)
-                candidate = candidate_for(problem, targets, diagnostics)
+                harmed = problem.captures if problem.for_any_target else targets
+                candidate = candidate_for(problem, harmed, diagnostics)
                 candidate = candidate and _with_fix(candidate, problem, rewriter, result)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
@@ -145,6 +146,8 @@ def _with_fix(
 
 def _harms(problem: Problem, run: Run) -> bool:
     """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
+    if problem.for_any_target:
+        return True
     if run.into_onnx and problem.rule.kind not in FROZEN_KINDS:
         return False
     return problem.place.activation.exporter in problem.captures

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from tslint.analysis.events import Lookup, SliceWrite
+from tslint.analysis.events import Cut, Lookup, SliceWrite
 from tslint.analysis.flow import attributes, expressions, iteration
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join, join_all
@@ -59,6 +59,8 @@ def evaluate_subscript(frame: Frame, node: cst.Subscript) -> Value:
 def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Value]) -> Value:
     index = indices[0]
     if isinstance(container, Tensor):
+        if frame.in_forward and not container.live:
+            _record_cuts(frame, node, container, indices)
         return selection.select(frame.place(node), container, indices)
     if isinstance(container, Sizes):
         return _of_sizes(container, index)
@@ -66,7 +68,8 @@ def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Val
         known = isinstance(index, Const) and isinstance(index.value, Hashable)
         if known and index.value in container.entries:  # type: ignore[attr-defined]
             return container.entries[index.value]  # type: ignore[attr-defined]
-        return (container.other or PLAIN) if known else join_all(contents(container), PLAIN)
+        held = (container.other or PLAIN) if known else join_all(contents(container), PLAIN)
+        return iteration.one_of_many(held)
     if isinstance(container, OneOf):
         return join_all(_read(frame, node, option, indices) for option in container.options)
     if isinstance(container, Object):
@@ -86,6 +89,18 @@ def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Val
     if isinstance(container, Plain | External):
         return container
     return PLAIN if isinstance(container, Const) else UNKNOWN
+
+
+def _record_cuts(frame: Frame, node: cst.Subscript, table: Tensor, indices: list[Value]) -> None:
+    axis, axes = 0, [index for index in indices if not is_none(index)]
+    for position, index in enumerate(axes):
+        if isinstance(index, Const) and index.value is ...:
+            axis = position - len(axes)
+        elif isinstance(index, Slice) and isinstance(index.upper, Size):
+            is_from_start = is_none(index.lower) or integer(index.lower) == 0
+            if is_from_start and is_none(index.step):
+                frame.record(Cut(frame.place(node), table, axis, index.upper))
+        axis += 1
 
 
 def _bounds(part: Slice) -> _Bounds | None:
@@ -160,6 +175,16 @@ def write(frame: Frame, node: cst.Subscript, value: Value, *, augmented: bool = 
         attributes.adopt(container, string(indices[0]), value)
     elif isinstance(container, Seq):
         _replace(frame, container, indices[0], value)
+
+
+def delete(frame: Frame, node: cst.Subscript, table: Table) -> None:
+    """An entry that may be gone is still one that the table may hold, under a key not known."""
+    key = _indices(frame, node)[0]
+    known = isinstance(key, Const) and isinstance(key.value, Hashable)
+    if isinstance(key, Const) and known and key.value in table.entries:
+        value = table.entries.pop(key.value)
+        if table.branch is not frame.run.branch:
+            put(table, UNKNOWN, value)
 
 
 def _replace(frame: Frame, sequence: Seq, index: Value, value: Value) -> None:

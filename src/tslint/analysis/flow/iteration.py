@@ -20,6 +20,7 @@ from tslint.analysis.values import (
     Tensor,
     Value,
     any_size,
+    leaves,
     present,
 )
 
@@ -59,7 +60,14 @@ def _unseen(value: Value) -> Value:
 
 
 def any_element(sequence: Seq) -> Value:
-    return join_all(sequence.items, PLAIN)
+    return one_of_many(join_all(sequence.items, PLAIN))
+
+
+def one_of_many(element: Value) -> Value:
+    for leaf in leaves(element):
+        if type(leaf) is Tensor:
+            leaf.stands_for_many = True
+    return element
 
 
 def rounds(frame: Frame, sequence: Seq) -> tuple[list[Value], bool]:

@@ -34,6 +34,7 @@ from tslint.analysis.values import (
     Function,
     Seq,
     Size,
+    Table,
     Tensor,
     Value,
     truth,
@@ -313,6 +314,8 @@ def _delete(frame: Frame, node: cst.Del) -> None:
         container = expressions.operand(frame, node.target.value)
         if isinstance(container, Seq):
             container.exact = False
+        elif isinstance(container, Table):
+            indexing.delete(frame, node.target, container)
     elif isinstance(node.target, cst.Name):
         frame.variables[node.target.value] = UNKNOWN
 

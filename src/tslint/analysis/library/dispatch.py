@@ -113,6 +113,8 @@ def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
         return Tensor(shape, live=False, registered=True)
     if name in _WRAPPERS and first is not None:
         return first
+    if name == "torch.export.dims":
+        return Seq([Foreign("torch.export.Dim", [each], call.keywords) for each in call.args])
     if name in exporters.EXPORTERS:
         return exporters.export(frame, call)
     if name == "torch.utils.checkpoint.checkpoint" and first is not None:
@@ -131,7 +133,13 @@ def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
     return call_unseen(frame, node, PLAIN if not frame.in_forward else UNKNOWN, given)
 
 
-_MAKE_OBJECTS = ("torch.distributions.", "torch.jit.", "torchvision.models.", "timm.create_model")
+_MAKE_OBJECTS = (
+    "torch.distributions.",
+    "torch.jit.",
+    "torch.export.",
+    "torchvision.models.",
+    "timm.create_model",
+)
 
 
 def _escape(call: Call) -> None:

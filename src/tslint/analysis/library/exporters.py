@@ -6,6 +6,7 @@ from tslint.analysis.events import Activation, Call, Enter, Event, Place
 from tslint.analysis.flow import calls, names
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.library import layers
+from tslint.analysis.library.export_arguments import read_export_call
 from tslint.analysis.values import (
     Foreign,
     Function,
@@ -66,7 +67,10 @@ def export(frame: Frame, call: Call) -> Value:
     if call.name in TENSORRT_COMPILERS:
         _compile_with_tensorrt(frame, call, model)
     elif frame.activation.phase == "script":
+        start = len(frame.run.events)
         _run_exported(frame, call, model)
+        if call.name in ("torch.export.export", "torch.onnx.export"):
+            frame.record(read_export_call(call, EXPORTERS[call.name], frame.run.events, start))
     # The mode counts as it is now, whatever the script does later.
     training = model.training if isinstance(model, Object) else None
     return Foreign(call.name, call.args, call.keywords, training=training)

@@ -1,0 +1,24 @@
+from tslint.analysis.library.export_arguments import ExportCall
+from tslint.catalogue.export_call import SIZE_ONE_EXAMPLE
+from tslint.core.settings import Settings
+from tslint.rules.check import Problem, check
+from tslint.rules.export_call.common import at_callee, call_problem, name_of
+
+
+@check(ExportCall, phases=("script",))
+def size_one_example(call: ExportCall, settings: Settings) -> Problem | None:
+    # The ONNX exporter turns on `backed_size_oblivious` for itself.
+    if (
+        call.capture != "export"
+        or "backed_size_oblivious" in call.place.activation.fragment.source.text
+    ):
+        return None
+    for example in call.examples or ():
+        for axis in example.axes:
+            if axis.has_size_one and not (axis.is_blanket and axis.index) and axis.max != 1:
+                message = (
+                    f"axis {axis.index} of {name_of(call, example)} is declared dynamic, but its "
+                    "example has size 1 there, which `torch.export` takes for a constant"
+                )
+                return call_problem(SIZE_ONE_EXAMPLE, at_callee(call), message, (call.capture,))
+    return None
