@@ -27,6 +27,7 @@ def check(
     and `constants` mean what they do in a model's settings, and `options` are those of `lint`.
     """
     from tslint.dynamic.scheduler import NO_TORCH
+    from tslint.pipeline.own_exporters import with_own_targets
     from tslint.pipeline.run import finish, settings_from_keywords
     from tslint.static import lint_files
 
@@ -38,13 +39,16 @@ def check(
 
     live.require_module(model)
     settings = replace(settings_from_keywords(**options), dynamic=True)
+    files = live.source_files(model)
+    settings, remarks = with_own_targets(settings, files)
     texts = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     entry = ModelSettings(f"model:{type(model).__name__}", settings.root, texts, dims=_bounds(dims))
     specs.validate(entry)
     settings = replace(settings, models=(entry,))
     calls = tuple(map(as_example, examples))
     given = Given(calls, specs.parse_inputs(texts), entry.dims, method, constants or {})
-    report = lint_files(live.source_files(model), settings)
+    report = lint_files(files, settings)
+    report = replace(report, remarks=(*report.remarks, *remarks))
     return finish(live.check_live(report, settings, model, given), settings)
 
 

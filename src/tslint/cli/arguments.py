@@ -141,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
 def _what_to_check(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to check").add_argument
     for flag, metavar, text in (
-        ("--target", "NAMES", "exporters: trace (the default), script, export, onnx"),
+        ("--target", "NAMES", "exporters: trace (the default), script, export, onnx; or auto"),
         ("--select", "RULES", "only these prefixes, codes or names"),
         ("--extend-select", "RULES", "these too"),
         ("--ignore", "RULES", "not these"),

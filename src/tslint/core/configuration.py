@@ -11,7 +11,7 @@ from tslint.core import globs
 from tslint.core.errors import UsageError
 from tslint.core.file_names import as_listed
 from tslint.core.files import SETTINGS_FILES, display_path
-from tslint.core.options import FILE_CHECKS, Options, checked
+from tslint.core.options import AUTO, FILE_CHECKS, Options, checked
 from tslint.core.selection import Rules, expand, switched_off
 from tslint.core.settings import DimBounds, ModelSettings, Settings
 
@@ -73,7 +73,10 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Settings:
     """`below`, overridden by options whose paths are relative to `root`."""
     values: dict[str, Any] = {key.replace("-", "_"): value for key, value in options.items()}
-    values["targets"] = values.pop("target", below.targets)
+    if (targets := values.pop("target", None)) == (AUTO,):
+        values["target_choice"] = "auto"
+    elif targets:
+        values |= {"targets": targets, "target_choice": "named"}
     select, more = values.pop("select", None), values.pop("extend_select", ())
     values["ignore"] = switched_off(below.ignore, select, more, values.get("ignore", ()), rules)
     patterns = (*values.get("exclude", ()), *values.pop("extend_exclude", ()))

@@ -9,6 +9,9 @@ from typing import Any
 from tslint.core.errors import UsageError, suggestion
 from tslint.core.targets import TARGETS, in_order
 
+AUTO = "auto"
+"""The target that stands for those which the project's own code calls."""
+
 Check = Callable[[object], Any]
 Options = dict[str, Any]
 """Checked values, by the names that a settings file uses."""
@@ -97,12 +100,17 @@ def _share(value: object) -> float:
 
 def _targets(value: object) -> tuple[str, ...]:
     names = _texts(value)
-    choices = f"choose from {', '.join(TARGETS)}"
+    choices = f"choose from {', '.join(TARGETS)}, or {AUTO}"
     if not names:
         raise UsageError(f"no target; {choices}")
+    if AUTO in names:
+        if set(names) != {AUTO}:
+            raise UsageError(f"give `{AUTO}` alone, or name every target")
+        return (AUTO,)
     for name in names:
         if name not in TARGETS:
-            raise UsageError(f"unknown target `{name}`; {suggestion(name, TARGETS, choices)}")
+            advice = suggestion(name, (*TARGETS, AUTO), choices)
+            raise UsageError(f"unknown target `{name}`; {advice}")
     return in_order(names)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Settings:
     root: Path
     """The folder of the settings file, else the current one."""
     targets: tuple[str, ...] = ("trace",)
+    target_choice: Literal["default", "auto", "named"] = "default"
+    """For `auto`, the pipeline fills in `targets` once it knows the project's files."""
     torch_version: tuple[int, ...] | None = None
     ignore: tuple[str, ...] = ()
     """The codes that `select`, `extend-select` and `ignore` together turn off."""

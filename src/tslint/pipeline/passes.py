@@ -25,14 +25,19 @@ def run_passes(workspace: Workspace) -> Report:
     if workspace.settings.run or workspace.models_from_flags:
         # These models belong to no one project, so they are run once, against every finding.
         archives = [path for project in projects for path in project.archives]
-        projects, reports = (replace(projects[0], archives=archives),), [_merged(reports)]
+        onnx = [path for project in projects for path in project.onnx]
+        projects = (replace(projects[0], archives=archives, onnx=onnx),)
+        reports = [_merged(reports)]
     if workspace.settings.dynamic:
         runnable = [
             index
             for index, (project, report) in enumerate(zip(projects, reports, strict=True))
             if project.settings.models or project.archives or report.modules
         ]
-        for index in runnable or [0]:
+        with_onnx = [index for index, project in enumerate(projects) if project.onnx]
+        for index in with_onnx:
+            reports[index] = _running_onnx(projects[index], reports[index])
+        for index in runnable or ([] if with_onnx and not workspace.settings.run else [0]):
             try:
                 reports[index] = _running(projects[index], reports[index])
             except Interrupted as stop:
@@ -43,9 +48,16 @@ def run_passes(workspace: Workspace) -> Report:
 
 def _joined(projects: Sequence[ConfiguredFiles], reports: Sequence[Report]) -> Report:
     settings = [project.settings for project in projects]
-    used = {target for each in settings for target in each.targets}
+    used = {target for project in projects for target in _targets_of(project)}
     report = _merged(list(map(rule_out, reports, settings)))
     return replace(report, targets=in_order(used))
+
+
+def _targets_of(project: ConfiguredFiles) -> tuple[str, ...]:
+    """An ONNX file is its own target."""
+    settings = project.settings
+    has_more = project.python or project.cpp or project.archives or settings.run or settings.models
+    return (*(settings.targets if has_more else ()), "onnx") if project.onnx else settings.targets
 
 
 def _merged(reports: Sequence[Report]) -> Report:
@@ -86,12 +98,20 @@ def _without_running(project: ConfiguredFiles) -> Report:
 
         return lint_files(project.python, project.cpp, project.archives, project.settings, report)
 
+    def onnx(report: Report) -> Report:
+        from tslint.deploy import lint_onnx_files
+
+        return lint_onnx_files(project.onnx, project.settings, report)
+
     report = Report()
     if project.python:
         report = _guarded("the static pass", static, report)
     if project.python or project.cpp or project.archives:
         report = _guarded("the deployment checks", deploy, report)
-    return replace(report, findings=(*report.findings, *_unlisted(project)))
+    if project.onnx:
+        report = _guarded("the audit of ONNX files", onnx, report)
+    findings = (*report.findings, *_unlisted(project))
+    return replace(report, findings=findings, remarks=(*report.remarks, *project.remarks))
 
 
 def _running(project: ConfiguredFiles, report: Report) -> Report:
@@ -101,6 +121,15 @@ def _running(project: ConfiguredFiles, report: Report) -> Report:
         return check_models(report, project.settings, project.archives)
 
     return _guarded("the dynamic pass", dynamic, report)
+
+
+def _running_onnx(project: ConfiguredFiles, report: Report) -> Report:
+    def run(report: Report) -> Report:
+        from tslint.dynamic.onnx_files import run_onnx_files
+
+        return run_onnx_files(report, project.settings, project.onnx)
+
+    return _guarded("the dynamic pass", run, report)
 
 
 def _guarded(name: str, step: Callable[[Report], Report], report: Report) -> Report:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,8 +21,10 @@ class ConfiguredFiles:
     python: list[Path] = field(default_factory=list)
     cpp: list[Path] = field(default_factory=list)
     archives: list[Path] = field(default_factory=list)
+    onnx: list[Path] = field(default_factory=list)
     unlisted: dict[Path, str] = field(default_factory=dict)
     """Folders that could not be read, with the reason."""
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,23 @@ def find_workspace(
         if id(file.settings) not in projects:
             projects[id(file.settings)] = ConfiguredFiles(file.settings)
         _add(projects[id(file.settings)], file)
+    for project in projects.values():
+        _choose_targets(project, found)
     return Workspace(
         named, tuple(projects.values()), found, is_named, is_named and not main.dynamic
     )
+
+
+def _choose_targets(project: ConfiguredFiles, found: dict[Path, Found]) -> None:
+    given = project.settings
+    if given.target_choice == "named" or not project.python:
+        return
+    from tslint.pipeline.own_exporters import with_own_targets
+
+    project.settings, project.remarks = with_own_targets(given, project.python)
+    if project.settings is not given:
+        own = [file for file in found.values() if file.settings is given]
+        found.update((file.real, replace(file, settings=project.settings)) for file in own)
 
 
 def _model_files(settings: Settings) -> Iterator[Path]:
@@ -91,6 +107,9 @@ def _files_at(path: Path, settings: Settings, configuration: Configuration) -> I
     if path.is_dir():
         suffixes = files.PYTHON_SUFFIXES + (files.CPP_SUFFIXES if _reads_cpp() else ())
         yield from files.walk(path, suffixes, settings, configuration.settings_in)
+    elif path.suffix.lower() == files.ONNX_SUFFIX:
+        # A runtime looks for external data beside the name that it is given, even if a link.
+        yield Found(path, path.parent.resolve() / path.name, settings)
     else:
         yield Found(path, path.resolve(), settings)
 
@@ -107,11 +126,8 @@ def _add(project: ConfiguredFiles, file: Found) -> None:
         project.python.append(file.real)
     elif suffix in files.CPP_SUFFIXES:
         project.cpp.append(file.real)
-    elif suffix == ".onnx":
-        raise UsageError(
-            f"{files.display_path(file.path)} is an ONNX file, and those are not audited; "
-            "check the model's source with `--dynamic --target onnx`"
-        )
+    elif suffix == files.ONNX_SUFFIX:
+        project.onnx.append(file.real)
     elif suffix in files.ARCHIVE_SUFFIXES or _is_zip(file.real):
         project.archives.append(file.real)
     else:
