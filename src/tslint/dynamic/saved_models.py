@@ -1,8 +1,7 @@
 """Hands the dynamic pass's artifacts, a script's saves and named archives to `tslint.deploy`."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.building import declared, specs
 from tslint.dynamic.devices.device import real_device
 from tslint.dynamic.interception.records import Save
+from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
@@ -60,15 +60,7 @@ def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
         raise Unchecked(checked.unchecked)
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Newer versions of torch warn at every use of TorchScript, and these uses are tslint's."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
-
-
-@_quiet()
+@quiet()
 def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Settings) -> Report:
     """Reload what an export script saved: for a save in a loop, the last of each name."""
     checked = Checked()
@@ -79,7 +71,7 @@ def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Set
     return Report(checked.findings, errors=errors, remarks=checked.remarks)
 
 
-@_quiet()
+@quiet()
 def run_archive(path: Path, settings: Settings) -> Report:
     inputs = specs.parse_inputs(settings.inputs)
 
