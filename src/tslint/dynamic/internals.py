@@ -48,7 +48,7 @@ def trace_kept() -> Iterator[None]:
 def unfinished_operator() -> Node | None:
     """What an operator that has just raised left in the graph. The trace cannot end with it."""
     state = torch._C._get_tracing_state()
-    blocks = [state.graph()] if state else []
+    blocks: list[Any] = [state.graph()] if state else []
     while blocks and (nodes := list(blocks[-1].nodes())):
         if nodes[-1].kind().startswith("aten::") and not nodes[-1].outputsSize():
             return nodes[-1]
