@@ -41,6 +41,10 @@ def check(
     settings = replace(settings_from_keywords(**options), dynamic=True)
     files = live.source_files(model)
     settings, remarks = with_own_targets(settings, files)
+    if settings.against:
+        raise UsageError(
+            "`against` must build the model anew; name it in `tslint.lint(models=...)`"
+        )
     texts = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     entry = ModelSettings(f"model:{type(model).__name__}", settings.root, texts, dims=_bounds(dims))
     specs.validate(entry)

@@ -1,7 +1,9 @@
 """tslint reports what each example's marks say, and nothing else."""
 
 import json
+import re
 import shlex
+import subprocess
 
 import pytest
 from pages import all_pages, examples_of
@@ -22,6 +24,15 @@ def inputs():
 """
 
 
+def commit_as_it_was(path):
+    """A comment `# was: CODE` holds the earlier form of the line below it."""
+    now = path.read_text(encoding="utf-8")
+    path.write_text(re.sub(r"(# was: (.*)\n +).*", r"\1\2", now), encoding="utf-8")
+    for command in ("init -q", "add .", "-c user.name=t -c user.email=t@t commit -qm then"):
+        subprocess.run(["git", *command.split()], check=True)
+    path.write_text(now, encoding="utf-8")
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.id)
 def test_exactly_the_marked_lines_are_reported(example, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
@@ -33,6 +44,8 @@ def test_exactly_the_marked_lines_are_reported(example, tmp_path, monkeypatch, c
             path.write_text(example.source + INPUTS.format(shapes=example.shapes), encoding="utf-8")
         flags += ["--model", f"{path.name}:Model", "--examples", f"{path.name}:inputs"]
         flags += ["--probes", "0"]
+    if "--against" in flags:
+        commit_as_it_was(path)
 
     targets = ",".join(example.targets)
     status = main([path.name, "--target", targets, "--output-format", "json", "--no-cache", *flags])

@@ -67,6 +67,14 @@ BAKED_ARGUMENT = Rule(
     captures=("trace", "export", "onnx"),
 )
 
+CHANGED_RESULTS = Rule(
+    "TSL308",
+    "changed-results",
+    summary="A change after which eager mode no longer gives the results of a git revision.",
+    help="make the new code compute what the old did, or name a later revision",
+    captures=CAPTURES,
+)
+
 RULES = (
     TENSOR_TO_PYTHON,
     TENSOR_TO_NUMPY,
@@ -75,4 +83,5 @@ RULES = (
     TENSORS_IN_LITERAL,
     OUTPUT_MISMATCH,
     BAKED_ARGUMENT,
+    CHANGED_RESULTS,
 )

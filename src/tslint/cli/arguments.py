@@ -14,7 +14,7 @@ from tslint.core.version import VERSION
 
 FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 
-_NEED_DYNAMIC = "examples run artifact save tolerance optimize warmup".split()
+_NEED_DYNAMIC = "examples run artifact save against tolerance optimize warmup".split()
 _DIM = re.compile(r"\s*([^\s=]+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
 _EPILOG = """\
 examples:
@@ -202,6 +202,7 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--run", metavar="COMMAND", help="take models and inputs from your own export script")
     add("--artifact", metavar="FILE", help="compare this .onnx, .pt or .pt2 with the model")
     add("--save", metavar="DIR", help="write each ready file here, with its script and record")
+    add("--against", metavar="REVISION", help="eager results must be those of this git revision")
     add("--tolerance", type=float, metavar="SHARE", help="for a quantised or halved file")
     add("--device", help="cpu (the default) or cuda")
     add("--probes", type=int, metavar="N", help="at most N made-up inputs for each model")

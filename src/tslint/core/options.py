@@ -207,5 +207,6 @@ RUN_CHECKS: dict[str, Check] = FILE_CHECKS | {
     "inputs": _texts,
     "dims": _each_value(_bounds),
     "save": _text,
+    "against": _text,
 }
 """For flags and the API. A file alone can never make tslint run the user's code."""

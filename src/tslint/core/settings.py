@@ -62,6 +62,8 @@ class Settings:
     artifact: Path | None = None
     """For the one model that is named, where its own entry has none."""
     save: Path | None = None
+    against: str | None = None
+    """A git revision whose eager results the models must keep."""
     tolerance: float | None = None
     """For a file in lower precision than the model: its error, as a share of the largest output."""
     device: str = "cpu"

@@ -33,6 +33,8 @@ from tslint.dynamic.jobs import (
 )
 from tslint.dynamic.reconcile import reconcile
 from tslint.dynamic.results import Examination
+from tslint.dynamic.revision.checking import Revision
+from tslint.dynamic.revision.git import changed_since
 from tslint.dynamic.sandbox import Pool, TaskResult
 from tslint.dynamic.starting import gpu_error_in_child, make_pool
 from tslint.merge import merged
@@ -55,6 +57,7 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     with contextlib.suppress(metadata.PackageNotFoundError):
         if reason := too_old(metadata.version("torch"), OLDEST_TORCH, "the dynamic pass"):
             return _with_error(report, f"{reason}, or use the static pass alone")
+    earlier = _revision_contents(settings)
     hierarchy = Hierarchy(() if jobs else report.modules)
     discovered = [DiscoveredJob(settings, report.findings, each) for each in hierarchy.outermost()]
     if not jobs and not discovered:
@@ -67,7 +70,7 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
         return _with_error(report, f"PyTorch cannot be imported ({error}); install it again")
     if missing := gpu_error_in_child(settings, pool):
         return _with_error(report, missing)
-    results = _Results(settings)
+    results = _Results(settings, None if earlier is None else Revision(earlier, settings, pool))
     try:
         results.run(pool, jobs)
         while discovered:
@@ -79,6 +82,17 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     if left_out := hierarchy.left_out(results.checked_classes()):
         results.extras.append(Report(remarks=(_not_run(left_out),)))
     return results.joined_to(report)
+
+
+def _revision_contents(settings: Settings) -> dict[Path, bytes] | None:
+    if settings.against is None:
+        return None
+    if settings.run:
+        raise UsageError(
+            "--against cannot run an old script, which would write its files; "
+            "name the model with --model in place of --run"
+        )
+    return changed_since(settings.against, settings.root)
 
 
 def _not_run(classes: Sequence[ModuleClass]) -> str:
@@ -145,6 +159,7 @@ def _with_error(report: Report, error: str) -> Report:
 @dataclass
 class _Results:
     settings: Settings
+    revision: Revision | None
     examinations: list[Examination] = field(default_factory=list)
     extras: list[Report] = field(default_factory=list)
     unimportable: set[Path] = field(default_factory=set)
@@ -153,6 +168,7 @@ class _Results:
         self, pool: Pool, jobs: Sequence[_Job], effort: Callable[[_Job], int] = lambda _: 0
     ) -> None:
         """The least effort starts first. Results keep the order of `jobs`, even after Ctrl-C."""
+        jobs = self._held_to_revision(jobs)
         order = sorted(range(len(jobs)), key=lambda index: effort(jobs[index]))
         ended: dict[int, TaskResult] = {}
 
@@ -166,6 +182,15 @@ class _Results:
         finally:
             for index, job in enumerate(jobs):
                 self._add(job, ended.get(index, TaskResult((), "the run was interrupted")))
+
+    def _held_to_revision(self, jobs: Sequence[_Job]) -> Sequence[_Job]:
+        """This comes first, so that a model whose results have changed is not saved."""
+        models = [job for job in jobs if isinstance(job, NamedJob | DiscoveredJob)]
+        reports = self.revision.reports(models) if self.revision else []
+        self.extras += reports
+        failed = [job for job, report in zip(models, reports, strict=False) if report.exit_code]
+        unsaved = replace(self.settings, save=None)
+        return [replace(job, settings=unsaved) if job in failed else job for job in jobs]
 
     def _add(self, job: Job, outcome: TaskResult) -> None:
         self.examinations += [each for each in outcome.messages if isinstance(each, Examination)]

@@ -24,6 +24,8 @@ from tslint.dynamic.targets.base import ExportHook
 
 WATCHERS: list[Callable[[Subject, Settings], None]] = []
 """Are shown each model of this child once it is examined, whichever way it came in."""
+INSTEAD: list[Callable[[Subject, Settings], None]] = []
+"""Likewise, in a child that is to export nothing."""
 _MOST_NAMES = 4
 
 
@@ -99,6 +101,9 @@ def examined(
 ) -> Examination:
     subject = prepared.subject
     subject = replace(subject, bounds={**subject.bounds, **settings.dims})
+    if INSTEAD:
+        INSTEAD[0](subject, settings)
+        return Examination(subject.name, ())
     try:
         result = examine(subject, settings, suspects, hooks=(*hooks, saved_models.hook))
     except SystemExit as stop:

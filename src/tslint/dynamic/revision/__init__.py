@@ -1,0 +1,1 @@
+"""`--against`: holds a model to the eager results of an earlier git revision."""
