@@ -92,11 +92,6 @@ def test_a_made_up_mask_that_hides_everything_is_only_a_note(lab):
     assert (checked.verdict, checked.finding.severity) == ("ready", "note")
 
 
-def test_random_numbers_are_compared_by_shape_and_the_report_says_so(lab):
-    checked = lab.check("return x + torch.randn_like(x)", "onnx").as_marked()
-    assert any("only the shapes" in remark for remark in checked.model.remarks)
-
-
 @pytest.mark.parametrize(
     ("target", "legacy"), [("export", False), ("onnx", False), ("onnx", True), ("script", False)]
 )

@@ -1,15 +1,29 @@
 """A saved model in its runtime, and the ways in which exporting or running one goes wrong."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tslint.core.report import ValidRange
 from tslint.core.targets import Target
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+NoiseKind = Literal["normal", "uniform"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a file gave to an operator whose result jumps, such as a top-k or a comparison."""
+
+    operands: Sequence["Tensor"]
+    order: "Tensor | None" = None
+    """The indices that a top-k returned."""
 
 
 @dataclass(eq=False)
@@ -23,6 +37,8 @@ class Artifact(ABC):
     method: str = "forward"
     loaded: Any = field(default=None, init=False)
     """The runtime's own object, between `load` and `close`."""
+    noise: Sequence["Tensor"] = field(default=(), init=False)
+    """For each of `noise_kinds`, the numbers that `run` takes in place of drawing its own."""
 
     def load(self) -> None:
         """Raises what the runtime raises."""
@@ -35,6 +51,14 @@ class Artifact(ABC):
 
     def close(self) -> None:
         self.loaded = None
+
+    def noise_kinds(self) -> Sequence[NoiseKind] | None:
+        """What the file draws, in order. None if `noise` cannot stand in for that."""
+        return None
+
+    def decisions(self, example: Example) -> Sequence[Decision] | None:
+        """None if the runtime does not show them."""
+        return None
 
     @abstractmethod
     def _read(self) -> Any: ...
@@ -70,6 +94,8 @@ class Mismatch:
     error: Exception | None = None
     reinitialised: bool = False
     """Whether it may show only with woken weights, which makes it the worse witness."""
+    causes: tuple[Fault, ...] = ()
+    """Lines at which eager mode itself goes another way, and which account for all of it."""
 
 
 class Refusal(Exception):

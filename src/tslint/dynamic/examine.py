@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,8 @@ def _outcome(
     clearances = tuple(exporter.clear(bench, exported, matches, relevant))
     harmed = exported.explained or not all(fault.is_note for fault in explanations)
     tried = comparison.tried if harmed else comparison.matches
-    unchecked, untaken = _unproven(bench, tried), Untaken(bench, tried)
+    unchecked = comparison.unproven or _unproven(bench, tried)
+    untaken = Untaken(bench, tried)
     for hook in hooks if exported.artifact.path.exists() else ():
         try:
             for fault in hook(bench, exported):
@@ -172,8 +174,9 @@ def _explained(
             faults += found
             break
     exported.explained |= bool(faults)
-    if mismatches:
-        faults += exporter.explain(bench, exported, mismatches)
+    faults += [replace(f, proof=found.description) for found in mismatches for f in found.causes]
+    if unexplained := [found for found in mismatches if not found.causes]:
+        faults += exporter.explain(bench, exported, unexplained)
     leftover = mismatches or [witness for _, witness in comparison.forgetful]
     if leftover and not faults and not exported.explained:
         message = (
@@ -189,7 +192,7 @@ def _explained(
 def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
     """A layer that is used many times repeats its faults. The first has the best witness."""
     first: dict[tuple[str, Span], Fault] = {}
-    for fault in faults:
+    for fault in sorted(faults, key=lambda fault: fault.is_note):
         first.setdefault((fault.code, fault.span), fault)
     return tuple(first.values())
 
@@ -236,8 +239,6 @@ def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iter
             bench.eager(example)
         except Exception as error:
             yield f"example {number} was skipped: eager mode raises {raised.summary(error)}"
-    if exported.artifact.target.own_kernels and bench.draws_torch:
-        yield "the model draws random numbers, so only the shapes of its outputs were compared"
     if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):
         yield "only one shape was tried"
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils import _python_dispatch
 
 from tslint.core.torch_releases import release
 
@@ -59,6 +60,56 @@ def unfinished_operator() -> Node | None:
 def without_modes() -> AbstractContextManager[None]:
     switch: AbstractContextManager[None] = torch._C.DisableTorchFunction()
     return switch
+
+
+class DispatchMode(_python_dispatch.TorchDispatchMode):
+    """Sees each ATen operator that eager mode runs, those of scripted layers too."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Or else the first operator imports Dynamo, which takes seconds.
+
+    def operate(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with without_modes():
+            if not isinstance(func, torch._ops.OpOverload):
+                return func(*args, **(kwargs or {}))
+            return self.operate(func, args, kwargs or {})
+
+
+def without_dispatch_modes() -> AbstractContextManager[object]:
+    switch: AbstractContextManager[object] = _python_dispatch._disable_current_modes()
+    return switch
+
+
+def name_of(operator: Any) -> str:
+    """An ATen operator's name, the same for its overloads and its in-place form."""
+    return str(operator.overloadpacket.__name__).removesuffix("_")
+
+
+def writes_operand(operator: Any) -> bool:
+    """Whether it writes to its first argument."""
+    alias = operator._schema.arguments[0].alias_info
+    return alias is not None and bool(alias.is_write)
+
+
+def named_arguments(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults filled in."""
+    schema = operator._schema.arguments
+    defaults = {each.name: each.default_value for each in schema if each.has_default_value()}
+    return defaults | dict(zip((each.name for each in schema), args, strict=False)) | kwargs
+
+
+def padding_test() -> tuple[object, str]:
+    """The function through which `nn.TransformerEncoder` asks if all padding is on the right."""
+    return torch, "_nested_tensor_from_mask_left_aligned"
 
 
 def is_tracing() -> bool:

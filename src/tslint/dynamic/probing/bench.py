@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from tslint import locate
 from tslint.core.finding import Span
@@ -24,6 +23,7 @@ from tslint.dynamic.coverage.selections import Selections, open_thresholds
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import (
     compare,
+    fast_paths,
     inputs,
     reinitialising,
     seeds,
@@ -59,13 +59,6 @@ def _method(model: Any, name: str) -> Any:
     return model if name == "forward" else getattr(model, name)
 
 
-class _Passive(TorchFunctionMode):
-    """Turns off attention's fast paths in eager mode, as the recorder does while tracing."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return func(*args, **(kwargs or {}))
-
-
 class Bench:
     def __init__(self, subject: Subject, settings: Settings, folder: Path, simulated: bool) -> None:
         """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
@@ -85,7 +78,9 @@ class Bench:
         """The names of what it leaves."""
         self.coverage = Coverage()
         self.selections: dict[Example, Selections] = {}
-        self.draws_torch = self.draws_python = False
+        self.draws_python = False
+        self.traces_fast_paths = False
+        """Whether a trace keeps attention's fast paths, as it must where they change results."""
         self._results: dict[Example, list[Tensor] | Exception] = {}
         self._finiteness: validity.Finiteness | None = None
         """None until the examples have shown what the model gives."""
@@ -115,7 +110,6 @@ class Bench:
             torch.no_grad(),
             device.serving(self.settings, simulate=self.simulated),
             exact_arithmetic(on_gpu=self.on_real_gpu),
-            _Passive() if self.on_real_gpu else nullcontext(),
         ):
             yield
 
@@ -145,12 +139,21 @@ class Bench:
     def arguments(self, example: Example) -> tuple[Tensor, ...]:
         return tuple(inputs.tensors_of(example))
 
-    def call(self, model: Any, example: Example, python_seed: int | None = None) -> Any:
+    def call(
+        self,
+        model: Any,
+        example: Example,
+        python_seed: int | None = None,
+        torch_seed: int | None = None,
+    ) -> Any:
         """One eager call, on a copy of the example."""
         with internals.without_modes():
             example = inputs.copied(example)
-        seeds.seed_all(self.settings.seed, python_seed)
-        with self.running():
+        seed = self.settings.seed
+        seeds.seed_all(
+            seed if torch_seed is None else torch_seed, seed if python_seed is None else python_seed
+        )
+        with self.running(), fast_paths.allowed():
             method = _method(model, self.subject.method)
             return method(*example.args, **example.kwargs, **self.subject.constants)
 
@@ -304,9 +307,8 @@ class Bench:
         """Run the first example, and note what a call does besides returning."""
         self.reset()
         seeds.seed_all(self.settings.seed)
-        drawn, python = seeds.torch_state(), seeds.python_states()
+        python = seeds.python_states()
         self._results[self.example] = self._first_call()
-        self.draws_torch = seeds.torch_state() != drawn
         self.draws_python = seeds.python_states() != python
         self.written = {slot.name for slot in self.state.changes()}
         self.writes_state = bool(self.written)

@@ -1,7 +1,7 @@
 """Whether two outputs agree, within what their dtype and scale allow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,10 @@ _DEFAULT_ROUNDING = 1e-5
 """The error allowed anywhere, as a share of the output's largest value."""
 _ELEMENT_FACTOR = 10
 """An element may also be off by this many roundings of its own value."""
+_ERROR_FACTOR = 4
+"""How many times eager mode's own error a runtime may be off by, beyond that."""
+_ERROR_SPREAD = 4
+"""For how many elements the error of one may answer."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,17 @@ def _plain(tensor: Tensor) -> Tensor:
 
 
 def difference(
-    wanted: list[Tensor], got: list[Tensor], *, slack: float = 1.0, values: bool = True
+    wanted: list[Tensor],
+    got: list[Tensor],
+    *,
+    slack: float = 1.0,
+    values: bool = True,
+    errors: Sequence[Tensor] | None = None,
 ) -> Difference | None:
-    """Compares two results of `leaves`. Without `values`, only their shapes."""
+    """Compares two results of `leaves`. Without `values`, only their shapes.
+
+    `errors` are those of eager mode's own rounding, for each element of each output.
+    """
     if len(wanted) != len(got):
         return Difference(f"eager returns {len(wanted)} tensors and {{}} {len(got)}")
     pairs = list(zip(wanted, got, strict=True))
@@ -90,13 +102,16 @@ def difference(
                 f"eager returns {tuple(one.shape)} and {{}} {tuple(other.shape)}{place}"
             )
     if values:
-        for (one, other), place in zip(pairs, places, strict=True):
-            if found := _value_difference(one, other, slack, place):
+        for number, ((one, other), place) in enumerate(zip(pairs, places, strict=True)):
+            own = errors[number] if errors and number < len(errors) else None
+            if found := _value_difference(one, other, slack, own, place):
                 return found
     return None
 
 
-def _value_difference(wanted: Tensor, got: Tensor, slack: float, place: str) -> Difference | None:
+def _value_difference(
+    wanted: Tensor, got: Tensor, slack: float, errors: Tensor | None, place: str
+) -> Difference | None:
     if wanted.dtype == got.dtype and torch.equal(wanted, got):
         return None
     rounding = slack * max(_rounding(wanted), _rounding(got))
@@ -110,11 +125,45 @@ def _value_difference(wanted: Tensor, got: Tensor, slack: float, place: str) -> 
     wanted, got = wanted[finite], got[finite]
     gaps, sizes = (wanted - got).abs(), wanted.abs()
     scale = _scale(sizes)
-    if (gaps <= rounding * (scale + _ELEMENT_FACTOR * sizes)).all():
+    excess = gaps - rounding * (scale + _ELEMENT_FACTOR * sizes)
+    if (excess <= 0).all() or (errors is not None and _is_within(excess[excess > 0], errors)):
         return None
     gap = float(gaps.max())
     text = f"{{}} is off by up to {gap:.3g}{place}, where eager's values reach {scale:.3g}"
     return Difference(text, gap, scale)
+
+
+def _is_within(gaps: Tensor, errors: Tensor) -> bool:
+    """Rounding strikes other elements in each runtime, so they are compared by rank.
+
+    That way a few ill-conditioned elements do not excuse a fault in all the others.
+    """
+    ranks = torch.arange(len(gaps), device=errors.device) // _ERROR_SPREAD
+    if errors.numel() <= ranks[-1]:
+        return False
+    largest = errors.flatten().topk(int(ranks[-1]) + 1).values
+    return bool((gaps.sort(descending=True).values <= _ERROR_FACTOR * largest[ranks]).all())
+
+
+def differing(wanted: Tensor, got: Tensor, slack: float) -> Tensor:
+    """True for each element that `difference` objects to, or just True for another shape."""
+    if wanted.shape != got.shape:
+        return torch.tensor(True)
+    rounding, scale = slack * max(_rounding(wanted), _rounding(got)), scale_of(wanted)
+    relative = rounding * _ELEMENT_FACTOR
+    return ~torch.isclose(_wide(got), _wide(wanted), relative, rounding * scale, equal_nan=True)
+
+
+def distance(one: list[Tensor], other: list[Tensor]) -> float:
+    """Grows with the number of elements that differ, and with each gap up to the output's scale."""
+    if difference(one, other, values=False):
+        return math.inf
+    total = 0.0
+    for own, theirs in zip(map(_wide, one), map(_wide, other), strict=True):
+        gaps = ((own - theirs).abs() / (scale_of(theirs) + 1e-300)).nan_to_num(1.0).clamp(max=1)
+        alike = (own == theirs) | (own.isnan() & theirs.isnan())
+        total += float(gaps[~alike].sum()) / max(own.numel(), 1)
+    return total
 
 
 def scale_of(output: Tensor) -> float:

@@ -219,18 +219,6 @@ class ProbePlanner:
     def has_one_example(self) -> bool:
         return len(self.examples) == 1
 
-    def nudged(self, example: Example) -> Example:
-        """The same example but for rounding."""
-        generator = torch.Generator().manual_seed(self._seed)
-
-        def nudge(tensor: Tensor) -> Tensor:
-            if not tensor.is_floating_point() or tensor.layout != torch.strided:
-                return tensor
-            noise = torch.randn(tensor.shape, generator=generator).to(tensor)
-            return tensor * (1 + torch.finfo(tensor.dtype).eps * noise)
-
-        return inputs.changed(example, nudge)
-
     def wording(self, example: Example) -> str | None:
         """What a script needs to know, besides its shapes, to make a similar input."""
         if example in self._wording:

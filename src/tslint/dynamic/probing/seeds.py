@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+TorchState = list[bytes]
+
 _SEARCHED_SEEDS = 1000
 
 
@@ -31,9 +33,16 @@ def extreme_seeds(start: int) -> Iterator[int]:
         yield from (ranked[0], ranked[-1])
 
 
-def torch_state() -> list[bytes]:
+def torch_state() -> TorchState:
     states = [torch.get_rng_state(), *(torch.cuda.get_rng_state_all() if _uses_gpu() else ())]
     return [bytes(state.tolist()) for state in states]
+
+
+def set_torch_state(state: TorchState) -> None:
+    host, *gpus = (torch.tensor(list(each), dtype=torch.uint8, device="cpu") for each in state)
+    torch.set_rng_state(host)
+    if gpus:
+        torch.cuda.set_rng_state_all(gpus)
 
 
 def python_states() -> tuple[object, object]:

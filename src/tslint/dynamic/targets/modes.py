@@ -19,6 +19,7 @@ from tslint.locate import current_sites, is_user_file
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
 _QUERIES: dict[Capture, tuple[tuple[str, str], ...]] = {
+    "trace": (("jit", "is_tracing"), ("onnx", "is_in_onnx_export")),  # The legacy ONNX exporter.
     "script": (("jit", "is_scripting"),),
     "export": _EXPORTING,
     "onnx": (*_EXPORTING, ("onnx", "is_in_onnx_export")),

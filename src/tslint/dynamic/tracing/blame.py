@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 
 from tslint import locate
 from tslint.dynamic import raised
@@ -22,12 +24,27 @@ class Blame:
     def __init__(self, tracer: Tracer, traced_with: Example) -> None:
         self._session = tracer
         self._traced_with = traced_with
-        self._frozen = tracer.record(traced_with)
-        sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
-        self._checks = [site for site in sites if locate.only_checks(site.span)]
         self._replays = 0
+        self._harmless: set[tuple[Path, int]] = set()
         self.faults: dict[Site, Fault] = {}
         self.unexplained: list[Mismatch] = []
+
+    @cached_property
+    def _frozen(self) -> Recording:
+        return self._session.record(self._traced_with)
+
+    @cached_property
+    def _checks(self) -> list[Site]:
+        sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
+        return [site for site in sites if locate.only_checks(site.span)]
+
+    def harmless(self, mismatch: Mismatch) -> set[tuple[Path, int]]:
+        """The statements whose value this input changes, while the old value does it no harm."""
+        natural = self._session.record(mismatch.example)
+        self.study([mismatch])
+        if natural.output is not None and self._replays <= _MOST_REPLAYS:
+            self._harmless |= {locate.statement_key(site.span) for site in self._suspects(natural)}
+        return self._harmless - {locate.statement_key(site.span) for site in self.faults}
 
     def study(self, mismatches: Sequence[Mismatch]) -> "Blame":
         for mismatch in mismatches[:_MOST_WITNESSES]:

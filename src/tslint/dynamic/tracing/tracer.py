@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from tslint.deploy.runtime import machine
 from tslint.dynamic import internals
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.patching import patched
-from tslint.dynamic.probing import compare, inputs, seeds, state
+from tslint.dynamic.probing import compare, fast_paths, inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench, Entry
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recorder import Recorder
@@ -85,7 +85,8 @@ class Tracer:
             recording = attempt.recording = recorder.recording
             seeds.seed_all(bench.settings.seed)
             try:
-                with bench.running(), _python_arithmetic(recorder), recorder:
+                paths = fast_paths.allowed() if bench.traces_fast_paths else nullcontext()
+                with bench.running(), paths, _python_arithmetic(recorder), recorder:
                     output = forward()
             except Exception as error:
                 recording.error = error

@@ -1,13 +1,19 @@
 """ONNX keeps no guard, so an input past one runs, and may be wrong only well beyond it."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
+import torch
+
+from tslint.dynamic.artifact import Mismatch
+from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.capture import GuardedExport
+from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import is_within_reach
 from tslint.dynamic.tracing.tracer import Tracer
+from tslint.locate import statement_key
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
@@ -39,3 +45,52 @@ def _plans(bench: Bench, guard: "Guard", start: "Sizes", size: int) -> Iterator[
 def _is_affordable(tracer: Tracer, start: "Sizes", plan: "Sizes") -> bool:
     grown = (dim for dim in tracer.bench.dims if plan[dim.name] != start[dim.name])
     return is_within_reach(tracer, {dim: plan[dim.name] for dim in grown})
+
+
+def harmful_guards(
+    bench: Bench, exported: GuardedExport, replays: Blame, mismatches: Sequence[Mismatch]
+) -> list[tuple[Mismatch, list["Guard"]]]:
+    """For each mismatch, the guards that it breaks and that its difference follows."""
+    failing = [mismatch.example for mismatch in mismatches]
+    passed = [bench.sizes(probe) for probe in bench.probes if probe not in failing]
+    program = _Unguarded(exported)
+    found = []
+    for mismatch in mismatches:
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in exported.guards if guard.steers and guard.fails(sizes)]
+        if broken and program.is_right(bench, mismatch.example):
+            broken = []  # What was recorded is right, so the harm came with its translation.
+        if any(guard.from_python for guard in broken):
+            harmless = replays.harmless(mismatch)
+            broken = [g for g in broken if statement_key(g.sites[0].span) not in harmless]
+        always = [guard for guard in broken if not any(map(guard.fails, passed))]
+        found.append((mismatch, always or broken))
+    return found
+
+
+class _Unguarded:
+    """The program that a file was translated from, run by torch without its guards."""
+
+    def __init__(self, exported: GuardedExport) -> None:
+        self._program = exported.program
+        self._module: Any = None
+
+    def is_right(self, bench: Bench, example: Example) -> bool:
+        if bench.writes_state:
+            return False
+        try:
+            self._module = self._module or self._program.module()
+            seeds.seed_all(bench.settings.seed)
+            with torch.no_grad():
+                got = _Interpreter(self._module).run(
+                    *bench.arguments(inputs.copied(example)), enable_io_processing=False
+                )
+        except Exception:
+            return False
+        return not compare.difference(bench.eager(example), compare.leaves(got))
+
+
+class _Interpreter(torch.fx.Interpreter):
+    def run_node(self, n: torch.fx.Node) -> Any:
+        checks = "assert" in str(n.target) or "guards" in str(n.target)
+        return None if checks else super().run_node(n)

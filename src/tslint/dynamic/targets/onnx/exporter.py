@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import judge
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import copied, describe
+from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.onnx import dropped_guards, runtime
+from tslint.dynamic.targets.onnx.translation import translation_faults
 from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
-from tslint.dynamic.targets.program.errors import node_source, operator_of
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guarded import GuardedExporter
-from tslint.dynamic.tracing.blame import frozen_values
+from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import flipping_inputs, too_large
 from tslint.dynamic.tracing.tracer import Tracer
 
@@ -83,59 +82,27 @@ class OnnxExporter(GuardedExporter):
         if tracer.unreached:
             exported.remarks.append(too_large(min(tracer.unreached)))
 
-    def explain(
+    def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
-    ) -> Iterable[Fault]:
-        if not self.traces(bench):
-            return super().explain(bench, exported, mismatches)
-        exported.harmed = True
-        return list(frozen_values(Tracer(bench), exported.example, mismatches))
-
-    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
-        # ONNX drops the guards, so a broken one does harm only if it steered what was recorded.
-        sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in exported.guards if guard.steers and guard.fails(sizes)]
-        passed = [bench.sizes(probe) for probe in bench.probes if probe not in exported.failing]
-        always = [guard for guard in broken if not any(map(guard.fails, passed))]
-        return guard_faults(bench, always or broken, mismatch)
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        replays = Blame(Tracer(bench), exported.example)
+        if self.traces(bench):
+            replays.study(mismatches)
+            return list(replays.faults.values()), replays.unexplained
+        found = dropped_guards.harmful_guards(bench, exported, replays, mismatches)
+        faults = [fault for each, guards in found for fault in guard_faults(bench, guards, each)]
+        return faults, [each for each, guards in found if not guards]
 
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         if faults := super().search(bench, exported, mismatch):
             return faults
-        given = bench.arguments(copied(mismatch.example))
-        if node := runtime.first_difference(exported.program, exported.artifact.path, given):
-            return [_translation_fault(bench, node, mismatch)]
+        artifact = exported.artifact
+        assert isinstance(artifact, runtime.OnnxArtifact)
+        if faults := translation_faults(bench, artifact, mismatch):
+            return faults
         sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in exported.guards if guard.sites and guard.fails(sizes)]
+        broken = [g for g in exported.guards if g.sites and not g.from_python and g.fails(sizes)]
         return guard_faults(bench, broken[:1], mismatch)
-
-
-def _translation_fault(bench: Bench, node: torch.fx.Node, mismatch: Mismatch) -> Fault:
-    span, *callers = node_source(bench, node) or [bench.entry_span]
-    name = operator_of(node)
-    corner = _undefined_corner(bench, node, mismatch.example)
-    when = f" for {corner}" if corner else ""
-    return Fault(
-        TRANSLATION_MISMATCH.code,
-        span,
-        f"ONNX Runtime computes `{name}` differently from torch{when}",
-        mismatch.description,
-        describe(mismatch.example),
-        severity="note" if corner else None,
-        help=f"do not rely on the result for {corner}" if corner else None,
-        callers=tuple(callers),
-    )
-
-
-def _undefined_corner(bench: Bench, node: torch.fx.Node, example: Example) -> str | None:
-    """Inputs for which no answer is the right one, so that a difference is no fault."""
-    name = operator_of(node)
-    if name in ("topk", "sort") and getattr(node.meta.get("val"), "dtype", None) == torch.int64:
-        return "equal values"
-    blank = any(not (t.is_floating_point() or t.any()) for t in bench.arguments(example))
-    if name == "scaled_dot_product_attention" and blank and example not in bench.planner.examples:
-        return "a mask that hides everything"
-    return None
 
 
 def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Span
-from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.artifact import Artifact, Decision, NoiseKind
 from tslint.dynamic.probing import compare
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
@@ -20,14 +20,111 @@ from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.errors import gist, stack_spans
 
 _NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\()([^')]+)")
+_DECIDING = frozenset(
+    {
+        *("TopK", "ArgMax", "ArgMin", "Hardmax", "NonMaxSuppression", "NonZero", "MaxPool"),
+        *("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"),
+        *("Round", "Floor", "Ceil", "Sign", "Mod", "Cast", "QuantizeLinear"),
+    }
+)
+_FLOAT_TYPES = (1, 10, 11, 16)
+"""ONNX's numbers for float32, float16, float64 and bfloat16."""
 
 
+@dataclass(eq=False)
 class OnnxArtifact(Artifact):
+    """Looks inside the file through copies in memory. The file itself is never changed."""
+
+    _copies: dict[tuple[object, ...], Any] = field(default_factory=dict, init=False)
+    _noise_kinds: Sequence[NoiseKind] | None = field(default=None, init=False)
+    _deciding: list[tuple[list[str], str]] = field(default_factory=list, init=False)
+    """Of each node whose result jumps, the names of its operands and of its indices."""
+
+    def close(self) -> None:
+        super().close()
+        self._copies.clear()
+
+    def noise_kinds(self) -> Sequence[NoiseKind] | None:
+        return self._noise_kinds
+
+    def decisions(self, example: Example) -> Sequence[Decision] | None:
+        names = {name for operands, order in self._deciding for name in (*operands, order) if name}
+        try:
+            values = self._values(example, sorted(names)) if names else {}
+        except Exception:
+            return None
+        return [
+            Decision([values[name] for name in operands if name in values], values.get(order))
+            for operands, order in self._deciding
+        ]
+
+    def all_values(self, example: Example) -> list[Tensor]:
+        """What each node of the main graph returns, and the inputs."""
+        graph = _read(self.path).graph
+        names = [name for node in graph.node for name in node.output if name]
+        return list(self._values(example, [*names, *(each.name for each in graph.input)]).values())
+
     def _read(self) -> Any:
-        return _session(self.path)
+        from tslint.dynamic.targets.onnx import noise
+
+        session, model = _session(self.path), _read(self.path)
+        self._copies.clear()
+        self._noise_kinds = noise.sources(model)
+        self._deciding = [
+            (list(node.input[:2]), node.output[1] if node.op_type == "TopK" else "")
+            for node in model.graph.node
+            if _decides(node)
+        ]
+        return session
 
     def _call(self, given: Example) -> Any:
-        return run(self.loaded, given.args)
+        return self._run(self._copy(()) if self.noise else self.loaded, given, None)
+
+    def _values(self, example: Example, names: Sequence[str]) -> dict[str, Tensor]:
+        results = self._run(self._copy(names), self.arrange(example), names)
+        pairs = zip(names, results, strict=True)
+        found = ((name, compare.leaves(each)) for name, each in pairs if not isinstance(each, list))
+        return {name: leaves[0] for name, leaves in found if leaves}
+
+    def _run(self, session: Any, given: Example, names: Sequence[str] | None) -> list[Any]:
+        from tslint.dynamic.targets.onnx import noise
+
+        feed = self._feed(given)
+        for number, numbers in enumerate(self.noise):
+            feed[noise.input_name(number)] = numbers.numpy() if len(numbers) else [0.0]
+        try:
+            return list(session.run(names, feed))
+        except Exception as error:
+            raise RuntimeError(_readable(str(error))) from error
+
+    def _feed(self, given: Example) -> dict[str, Any]:
+        taken = [item.name for item in self.loaded.get_inputs()]
+        # An exporter may drop inputs that nothing reads. Only the names then tell which are left.
+        names = taken if len(taken) == len(given.args) else input_names(given.args)
+        tensors = dict(zip(names, given.args, strict=True))
+        return {name: tensors[name].numpy(force=True) for name in taken}
+
+    def _copy(self, outputs: Sequence[str]) -> Any:
+        """A session that returns these values too, and takes `noise` if there is any."""
+        from tslint.dynamic.targets.onnx import noise
+
+        key = (bool(self.noise), *outputs)
+        if key not in self._copies:
+            model, onnx = _read(self.path), import_module("onnx")
+            if self.noise:
+                noise.take_as_inputs(model)
+            known = {output.name for output in model.graph.output}
+            model.graph.output.extend(
+                onnx.ValueInfoProto(name=name) for name in outputs if name not in known
+            )
+            self._copies[key] = _session(self.path, model.SerializeToString())
+        return self._copies[key]
+
+
+def _decides(node: Any) -> bool:
+    if node.op_type == "Cast":
+        return not any(each.name == "to" and each.i in _FLOAT_TYPES for each in node.attribute)
+    return node.op_type in _DECIDING and (node.op_type != "MaxPool" or len(node.output) > 1)
 
 
 def input_names(arguments: Sequence[Tensor]) -> list[str]:
@@ -63,63 +160,11 @@ def load_fault(bench: Bench, path: Path, error: Exception) -> Fault:
     )
 
 
-def run(session: Any, arguments: Sequence[Tensor]) -> list[Any]:
-    taken = [item.name for item in session.get_inputs()]
-    # An exporter may drop inputs that nothing reads. Only the names then tell which are left.
-    names = taken if len(taken) == len(arguments) else input_names(arguments)
-    given = dict(zip(names, arguments, strict=True))
-    feed = {name: given[name].numpy(force=True) for name in taken}
-    try:
-        return list(session.run(None, feed))
-    except Exception as error:
-        raise RuntimeError(_readable(str(error))) from error
-
-
 def _readable(text: str) -> str:
     """ONNX Runtime's message without its C++ paths and signatures."""
     node = re.search(r"while running (\w+) node", text)
     said = re.split(r"was false\.|\) const|Status Message:| : [A-Z_]+ : ", text.strip())[-1]
     return (f"in {node[1]}, " if node else "") + " ".join(said.split())
-
-
-def first_difference(program: Any, path: Path, arguments: Sequence[Tensor]) -> torch.fx.Node | None:
-    """The first node whose result differs between the program and its translation."""
-    with suppress(Exception):  # Either may reject the input, and then there is no answer here.
-        translated = _all_values(path, arguments)
-        for node, value in _Recorder(program.module()).values(arguments):
-            if not (isinstance(value, Tensor) and node.name in translated):
-                continue
-            wanted, got = compare.leaves(value), compare.leaves(translated[node.name])
-            if compare.difference(wanted, got, slack=10.0):
-                return node
-    return None
-
-
-class _Recorder(torch.fx.Interpreter):
-    """Runs a graph without its guards, keeping the value of every node."""
-
-    def values(self, arguments: Sequence[Tensor]) -> list[tuple[torch.fx.Node, Any]]:
-        self.garbage_collect_values = False
-        with torch.no_grad():
-            self.run(*arguments)
-        return list(self.env.items())
-
-    def run_node(self, n: torch.fx.Node) -> Any:
-        checks = "assert" in str(n.target) or "guards" in str(n.target)
-        return None if checks else super().run_node(n)
-
-
-def _all_values(path: Path, arguments: Sequence[Tensor]) -> dict[str, Any]:
-    """The exporter names most values after the nodes that they were translated from."""
-    model, onnx = _read(path), import_module("onnx")
-    known = {output.name for output in model.graph.output}
-    names = (name for node in model.graph.node for name in node.output if name not in known)
-    model.graph.output.extend([onnx.ValueInfoProto(name=name) for name in names if name])
-    opened = path.with_name("opened.onnx")
-    opened.write_bytes(model.SerializeToString())
-    session = _session(opened)
-    results = run(session, arguments)
-    return {item.name: result for item, result in zip(session.get_outputs(), results, strict=True)}
 
 
 def _source_of_node(path: Path, message: str) -> tuple[Span, ...]:
@@ -135,9 +180,15 @@ def _read(path: Path) -> Any:
     return import_module("onnx").load(path, load_external_data=False)
 
 
-def _session(path: Path) -> Any:
+def _session(path: Path, changed: bytes | None = None) -> Any:
+    """For the file, or for a changed copy of it, whose weights may still lie beside the file."""
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4  # Errors reach us as exceptions.
-    return runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    if changed:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(path.parent))
+    return runtime.InferenceSession(
+        changed or str(path), options, providers=["CPUExecutionProvider"]
+    )

@@ -28,7 +28,6 @@ class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
     """What an ONNX model was translated from."""
-    failing: Sequence[Example] = ()
     harmed: bool = False
     """Whether some input showed a fault."""
 

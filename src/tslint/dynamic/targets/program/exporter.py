@@ -71,7 +71,14 @@ class ProgramExporter(GuardedExporter):
             return []
         return [note]
 
-    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
+    def blamed(
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        found = [(each, self._blame(bench, exported, each)) for each in mismatches]
+        left = [each for each, faults in found if not faults]
+        return [fault for _, faults in found for fault in faults], left
+
+    def _blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         sizes = bench.sizes(mismatch.example)
         broken = [guard for guard in exported.guards if guard.fails(sizes)]
         enforced = [guard for guard in broken if guard.enforced]

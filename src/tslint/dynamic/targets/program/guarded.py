@@ -22,12 +22,15 @@ from tslint.locate import statement_key
 
 class GuardedExporter(Exporter[GuardedExport]):
     @abstractmethod
-    def blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
-        """The faults that the guards show for one mismatch."""
+    def blamed(
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        """The faults that guards or frozen values show, and the mismatches that are left."""
 
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
-        return mode_faults(bench, self.target.capture, mismatch) or [
+        asks_as = "trace" if self.traces(bench) else self.target.capture
+        return mode_faults(bench, asks_as, mismatch) or [
             Fault(
                 data.UNTRACED_ALIAS.code,
                 span,
@@ -44,13 +47,7 @@ class GuardedExporter(Exporter[GuardedExport]):
     def explain(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
     ) -> Iterable[Fault]:
-        exported.failing = [mismatch.example for mismatch in mismatches]
-        faults: list[Fault] = []
-        unexplained = []
-        for mismatch in mismatches:
-            blamed = self.blame(bench, exported, mismatch)
-            faults += blamed
-            unexplained += [] if blamed else [mismatch]
+        faults, unexplained = self.blamed(bench, exported, mismatches)
         while unexplained and not exported.explained:
             found = self.search(bench, exported, unexplained[0])
             faults += found

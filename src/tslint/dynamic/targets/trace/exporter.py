@@ -12,7 +12,7 @@ from tslint.core.finding import Finding
 from tslint.dynamic.artifact import Exported, Mismatch
 from tslint.dynamic.devices import device
 from tslint.dynamic.devices.pins import graph_pins
-from tslint.dynamic.probing import inputs, judge, state
+from tslint.dynamic.probing import eager_causes, inputs, judge, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Clearance, Fault
 from tslint.dynamic.subject import Example
@@ -44,6 +44,8 @@ class TraceExporter(Exporter[_Trace]):
     runtime = TorchScriptArtifact
 
     def export(self, bench: Bench) -> _Trace:
+        bench.traces_fast_paths = eager_causes.fast_paths_matter(bench)
+        bench.cleanup.callback(setattr, bench, "traces_fast_paths", False)
         tracer, artifact = Tracer(bench), self.artifact(bench, bench.folder / "trace.pt")
         traced = workarounds.traced(tracer, artifact)
         pins = pin_faults(

@@ -1,0 +1,185 @@
+"""Finds the call that ONNX Runtime computes differently, by the values inside the file.
+
+It goes by values and not by names, so it serves both exporters and a file from anywhere.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from tslint import locate
+from tslint.catalogue.export import TRANSLATION_MISMATCH
+from tslint.dynamic import internals
+from tslint.dynamic.artifact import Decision, Mismatch
+from tslint.dynamic.devices.labels import Labels, operands, operator_name
+from tslint.dynamic.probing import compare, fast_paths, inputs, judge, ties
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.onnx import masked_rows
+from tslint.dynamic.targets.onnx.runtime import OnnxArtifact
+from tslint.locate import Site
+
+_MOST_TRIALS = 48
+_TRIALS_PER_VALUE = 3
+_PROGRESS = 0.9
+"""A trial must leave at most this share of the difference. Other faults may make the rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Value:
+    """A tensor as one call of eager mode returned it."""
+
+    number: int
+    tensor: Tensor
+    operator: str = ""
+    """Empty for an input."""
+    sites: tuple[Site, ...] = ()
+    sources: tuple["_Value", ...] = ()
+    has_masked_row: bool = False
+
+
+def translation_faults(bench: Bench, artifact: OnnxArtifact, mismatch: Mismatch) -> list[Fault]:
+    value = None
+    with suppress(Exception):  # Either side may reject the input, and then there is no answer here.
+        value = _first_cause(bench, artifact, mismatch.example)
+    return [_fault(bench, value, mismatch)] if value else []
+
+
+def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Value | None:
+    """The first value that makes eager mode return what the file does, once it is the file's."""
+    got = judge.result(bench, artifact, example)
+    if isinstance(got, Exception):
+        return None
+    theirs: dict[int, list[Tensor]] = {}
+    for tensor in artifact.all_values(example):
+        theirs.setdefault(tensor.numel(), []).append(tensor)
+    slack = judge.slack_for(artifact.target, got)
+
+    def is_in_file(value: _Value) -> bool:
+        own = value.tensor.flatten()
+        alike = theirs.get(own.numel(), ())
+        return any(not compare.difference([own], [each.flatten()], slack=slack) for each in alike)
+
+    run = partial(_run, bench, example, artifact.decisions(example) or ())
+    calls = _Calls()
+    output = run(calls)
+    wanted, ends = compare.leaves(output), map(calls.values.get, compare.tensors_within(output))
+    wrong = [
+        end
+        for end, one, other in zip(ends, wanted, got, strict=True)
+        if end and compare.difference([one], [other], slack=slack)
+    ]
+    suspects = _missing_ancestors(wrong, is_in_file)
+    if compare.difference(wanted, got, values=False):
+        resized = (each for each in suspects if each.tensor.numel() not in theirs or each in wrong)
+        return next((each for each in resized if any(map(is_in_file, each.sources))), None)
+    before = compare.distance(wanted, got)
+    for value, other in islice(_trials(suspects, theirs), _MOST_TRIALS):
+        with suppress(Exception):  # A value that belongs elsewhere may be out of range here.
+            after = compare.leaves(run(_Calls((value.number, other))))
+            if compare.distance(after, got) < _PROGRESS * before:
+                return value
+    return None
+
+
+def _run(bench: Bench, example: Example, decisions: Sequence[Decision], calls: "_Calls") -> Any:
+    bench.reset()
+    try:
+        with fast_paths.off(), ties.Following(decisions), calls:
+            return bench.call(bench.model, example)
+    finally:
+        bench.reset()
+
+
+def _missing_ancestors(ends: list[_Value], is_in_file: Callable[[_Value], bool]) -> list[_Value]:
+    """A difference that a later value has got over, as by masking it out, is no cause."""
+    found, seen, waiting = [], set(ends), list(ends)
+    while waiting:
+        found.append(value := waiting.pop())
+        fresh = [each for each in dict.fromkeys(value.sources) if each not in seen]
+        seen.update(fresh)
+        waiting += [each for each in fresh if each.operator and not is_in_file(each)]
+    return sorted(found, key=lambda value: value.number)
+
+
+def _trials(
+    suspects: list[_Value], theirs: dict[int, list[Tensor]]
+) -> Iterator[tuple[_Value, Tensor]]:
+    for value in suspects:
+        own = value.tensor
+        alike = [
+            each.reshape(own.shape)
+            for each in theirs.get(own.numel(), ())
+            if each.squeeze().shape == own.squeeze().shape
+            and each.is_floating_point() == own.is_floating_point()
+        ]
+        # Copies of one value, as casts and reshapes make them, are equally far away.
+        by_distance = {_unlikeness(own, each): each for each in alike}
+        yield from ((value, by_distance[gap]) for gap in sorted(by_distance)[:_TRIALS_PER_VALUE])
+
+
+def _unlikeness(own: Tensor, other: Tensor) -> float:
+    """A wrong translation is often right in most places, and far off in the others."""
+    share = float(compare.differing(own, other, slack=10.0).double().mean())
+    return share + compare.distance([other], [own])
+
+
+class _Calls(TorchFunctionMode):
+    """Records what each call returns, or else puts another tensor in the place of one."""
+
+    def __init__(self, swap: tuple[int, Tensor] | None = None) -> None:
+        super().__init__()
+        self.values: Labels[_Value] = Labels()
+        self._swap, self._count = swap, 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, operator_name(func)
+        given = operands((*args, *kwargs.values()))
+        versions = list(map(internals.version, given))
+        result = func(*args, **kwargs)
+        written = [t for t, old in zip(given, versions, strict=True) if internals.version(t) != old]
+        made = [t for t in operands((result,)) if not any(t is each for each in given)]
+        sources = () if self._swap or not (made or written) else tuple(self._sources(given))
+        for tensor in (*made, *written[:1]):
+            self._count += 1
+            if self._swap is None:
+                masked = masked_rows.has_masked_row(name, args, kwargs)
+                (copy,), sites = compare.leaves(tensor), locate.current_sites()
+                self.values.set(tensor, _Value(self._count, copy, name, sites, sources, masked))
+            elif self._swap[0] == self._count and written:
+                tensor.copy_(self._swap[1])
+            elif self._swap[0] == self._count:
+                result = _replaced(result, tensor, self._swap[1].to(tensor, copy=True))
+        return result
+
+    def _sources(self, given: list[Tensor]) -> Iterator[_Value]:
+        for tensor in given:
+            if not isinstance(tensor, torch.nn.Parameter):
+                yield self.values.get(tensor) or _Value(0, *compare.leaves(tensor))  # type: ignore[arg-type]
+
+
+def _replaced(result: Any, old: Tensor, new: Tensor) -> Any:
+    return inputs.mapped(result, lambda tensor: new if tensor is old else tensor)
+
+
+def _fault(bench: Bench, value: _Value, mismatch: Mismatch) -> Fault:
+    span, *callers = [site.expression for site in value.sites] or [bench.entry_span]
+    fault = Fault(
+        TRANSLATION_MISMATCH.code,
+        span,
+        f"ONNX Runtime computes `{value.operator}` differently from torch",
+        mismatch.description,
+        inputs.describe(mismatch.example),
+        callers=tuple(callers),
+    )
+    if value.has_masked_row:
+        return masked_rows.reworded(bench, fault, value.operator, mismatch.example)
+    return fault

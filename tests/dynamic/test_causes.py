@@ -1,0 +1,111 @@
+"""A line is confirmed only if the difference follows it."""
+
+import pytest
+import torch
+
+from tslint.dynamic.subject import Example
+
+
+def padded(pads, steps, left=False):
+    padding = torch.arange(steps) < torch.tensor(pads)[:, None]
+    states = torch.randn(len(pads), steps, 8, generator=torch.Generator().manual_seed(0))
+    return Example((states, padding if left else padding.flip(1)))
+
+
+ENCODER = """
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+            self.encoder = nn.TransformerEncoder(layer, 1{})
+
+        def forward(self, x, padding):
+            states = self.encoder(x, src_key_padding_mask=padding){}
+            return states.mean(1)
+"""
+RIGHT = {"examples": (padded([0, 0], 6), padded([0, 2, 4], 7))}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_fast_path_is_part_of_the_reference(lab, device):
+    source = ENCODER.format("", "  # TSL306")
+    finding = lab.check(source, "export", subject=RIGHT, device=device).as_marked().finding
+    assert "fast path" in finding.message
+    assert "`enable_nested_tensor=False`" in finding.help
+
+
+def test_the_cure_for_a_fast_path_works(lab):
+    lab.check(
+        ENCODER.format(", enable_nested_tensor=False", ""), "export", subject=RIGHT
+    ).as_marked()
+
+
+def test_a_tie_that_the_fast_path_rounds_otherwise_is_no_fault(lab):
+    source = ENCODER.format(", enable_nested_tensor=False", "")
+    lab.check(
+        source.replace("states.mean(1)", "states.sum(2).argsort()"), "export", subject=RIGHT
+    ).as_marked()
+
+
+def test_torchscript_keeps_the_fast_path_and_a_trace_loses_its_test(lab):
+    lab.check(ENCODER.format("", ""), "trace", "script", subject=RIGHT).as_marked()
+    both = {"examples": (*RIGHT["examples"], padded([0, 3], 6, left=True))}
+    finding = lab.check(ENCODER.format("", "  # TSL306"), "trace", subject=both).as_marked().finding
+    assert "padding on the right" in finding.message
+
+
+LEFT = {"examples": (padded([0, 0], 8), padded([0, 0], 1), padded([0, 2, 4], 7, left=True))}
+FUNCTION = """
+    class Model(nn.Module):
+        def forward(self, x, padding):
+            h, places = x[:, None], torch.arange(x.shape[1])
+            allowed = (places[:, None] >= places) & ~padding[:, None, None]
+            causal = h.shape[2] > 1 and allowed is None
+            out = F.scaled_dot_product_attention(h, h, h, allowed, is_causal=causal){}
+            return out{}
+"""
+LAYER = """
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attend = nn.MultiheadAttention(8, 2, batch_first=True)
+
+        def forward(self, x, padding):
+            places = torch.arange(x.shape[1])
+            out, _ = self.attend(x, x + 1, x, padding, False, places[:, None] < places){}
+            return out{}
+"""
+
+
+@pytest.mark.parametrize("source", [FUNCTION, LAYER], ids=["function", "layer"])
+def test_a_masked_row_is_blamed_on_the_attention_and_the_cure_works(lab, source):
+    finding = lab.check(source.format("  # TSL805", ""), "onnx", subject=LEFT).as_marked().finding
+    assert "left padding" in finding.message
+    cure = finding.help.split("`")[1].removeprefix("out")
+    lab.check(source.format("", cure), "onnx", subject=LEFT).as_marked()
+
+
+HARMLESS = "y = x.contiguous() if x.shape[2] > 10 else x\n"
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "y = F.logsigmoid(y * 200).clamp(min=-999) + 500  # TSL805",
+        "y = y / len(x)  # TSL101",
+        "y = y * (2 if torch.onnx.is_in_onnx_export() else 3)  # TSL306",
+    ],
+)
+def test_a_harmless_guard_is_not_blamed_for_the_fault_beside_it(lab, fault, legacy):
+    lab.check(f"{HARMLESS}{fault}\nreturn y.relu() + 1", "onnx", onnx_legacy=legacy).as_marked()
+
+
+def test_an_operator_whose_difference_is_masked_out_is_not_blamed(lab):
+    source = """
+        tail = F.logsigmoid(x * 200).clamp(min=-1)
+        y = F.logsigmoid((tail + x) * 200)  # TSL805
+        return y.transpose(0, 1).flatten(1)
+    """
+    finding = lab.check(source, "onnx", onnx_legacy=True).as_marked().finding
+    assert "`log_sigmoid`" in finding.message
