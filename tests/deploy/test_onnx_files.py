@@ -197,6 +197,11 @@ def test_every_cut_and_foreign_files_are_refused(folder):
         assert codes(folder.write("model.onnx", data)) == ["TSL900"], data
 
 
+def test_a_name_that_is_not_text_is_no_internal_error(folder):
+    data = graph(FIXED.replace("s", "shape", 1).replace(", s)", ", shape)")).SerializeToString()
+    assert "TSL923" in codes(folder.write("model.onnx", data.replace(b"\5shape", b"\5sh\xffpe")))
+
+
 def ran(folder, model, **settings):
     path = save(folder, model)
     report = run_file(path, Declared((), {}), Settings(folder.path, **settings))

@@ -69,7 +69,7 @@ class _Walk:
             deciding = (*conditions, *node.input[:1]) if node.op_type == "If" else conditions
             for body in subgraphs(node):
                 yield from self.ties_in(body, shapes, deciding)
-            given, made = list(map(shapes.get, node.input)), shapes.get("".join(node.output[:1]))
+            given, made = list(map(shapes.get, node.input)), shapes.get(next(iter(node.output), ""))
             if node.domain or not given or given[0] is None or made is None:
                 continue
             operands = [shape for shape in given if shape is not None]
