@@ -22,8 +22,8 @@ _TARGET_OF = {
     "torch.onnx.export": "onnx",
     "torch.onnx.dynamo_export": "onnx",
 }
-_ANY_EXPORTER = re.compile(r"jit|export")
-_NOT_ONNX = re.compile(r"jit|torch\.export|from torch import")
+_ANY_EXPORTER = re.compile(r"(?:trace|trace_module|script|export|export_for_training)(?:\(| as )")
+_NOT_ONNX = re.compile(rf"(?<!onnx\.){_ANY_EXPORTER.pattern}")
 _HINT = "this project only exports ONNX, but was checked for {}: pass `--target auto`"
 
 
@@ -39,7 +39,7 @@ def with_own_targets(settings: Settings, files: Sequence[Path]) -> tuple[Setting
         return settings, (_HINT.format(", ".join(settings.targets)),)
     if settings.target_choice != "auto":
         return settings, ()
-    uses = set(_uses([*files, *other_project_files(files, settings)], _ANY_EXPORTER))
+    uses = set(_uses([*files, *other_project_files(files, settings)], "torch", _ANY_EXPORTER))
     if not uses:
         chosen = ", ".join(settings.targets)
         return settings, (f"target `auto` found no call to an exporter, and fell back on {chosen}",)
@@ -56,18 +56,19 @@ def with_own_targets(settings: Settings, files: Sequence[Path]) -> tuple[Setting
 def _only_onnx(settings: Settings, files: Sequence[Path]) -> bool:
     """Most runs end at the first test, having parsed nothing."""
 
-    def formats(paths: Iterable[Path], pattern: re.Pattern[str]) -> Iterator[str]:
-        return (TARGETS[use.target].format for use in _uses(paths, pattern))
+    def formats(paths: Iterable[Path], word: str, pattern: re.Pattern[str]) -> Iterator[str]:
+        return (TARGETS[use.target].format for use in _uses(paths, word, pattern))
 
-    if "onnx" not in formats(files, re.compile(r"onnx(\.\w*export| import| as )|import.*\bonnx")):
+    if "onnx" not in formats(files, "onnx", _ANY_EXPORTER):
         return False
     project = [*files, *other_project_files(files, settings)]
-    return all(each == "onnx" for each in formats(project, _NOT_ONNX))
+    return all(each == "onnx" for each in formats(project, "torch", _NOT_ONNX))
 
 
-def _uses(paths: Iterable[Path], worth_parsing: re.Pattern[str]) -> Iterator[_Use]:
+def _uses(paths: Iterable[Path], word: str, pattern: re.Pattern[str]) -> Iterator[_Use]:
+    """Only a file with both the word and the pattern is parsed."""
     for source in filter(None, map(try_source, paths)):
-        if "torch" in source.text and worth_parsing.search(source.text):
+        if word in source.text and pattern.search(source.text):
             yield from _uses_in(source.text)
 
 
