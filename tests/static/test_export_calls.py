@@ -152,6 +152,11 @@ def test_an_older_torch_exports_with_the_legacy_exporter(folder):
     assert not call_findings(folder, "to_onnx(pair, (a, a))", "--torch-version", "2.4")
 
 
+def test_selecting_only_these_rules_is_no_idle_run(folder):
+    call_findings(folder, "export(pair, (a, a))")
+    assert "no selected rule" not in folder.run("--select", "TSL81").out
+
+
 def project(folder, calls):
     folder.write("pyproject.toml")
     folder.model("net.py", "return x * int(x.shape[0])")

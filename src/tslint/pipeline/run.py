@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tslint.catalogue import RULES
+from tslint.catalogue import RULES, export_call
 from tslint.core.configuration import Configuration
 from tslint.core.options import RUN_CHECKS, checked
 from tslint.core.report import Interrupted, Report
@@ -56,7 +56,11 @@ def _without_silenced(report: Report, workspace: Workspace, baselines: list[Path
 
 def _idle_selection(settings: Settings) -> list[str]:
     active = (rule for rule in RULES.values() if rule.code not in settings.ignore)
-    if any(rule.kind != "source" and set(rule.targets) & set(settings.targets) for rule in active):
+    targets = set(settings.targets)
+    if any(
+        rule in export_call.RULES or (rule.kind != "source" and targets & set(rule.targets))
+        for rule in active
+    ):
         return []
     return [f"No model was checked: no selected rule holds for {', '.join(settings.targets)}."]
 
