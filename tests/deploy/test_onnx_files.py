@@ -178,6 +178,16 @@ def test_what_the_runtime_cannot_load(folder, model, words):
     assert [(f.code, words in f.message) for f in found] == [("TSL925", True)] * bool(words)
 
 
+@pytest.mark.parametrize("body", ["y = Reshape(x, s)", "c = Cast<to = 1>(s) y = Add(x, c)"])
+def test_a_shape_cannot_be_external_data(folder, body):
+    model, path = graph(body), folder.path / "model.onnx"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.int64([-1]), "s"))
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0)
+    assert takes(path, 3, 4) == ("Add" in body)
+    assert codes(path) == ["TSL925"] * ("Reshape" in body)
+
+
 def test_a_node_is_reported_at_its_original_line(folder):
     source = folder.model("net.py", "return x.reshape(3, 4)")
     model = graph(FIXED)

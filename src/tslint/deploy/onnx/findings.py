@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import onnx
-
 from tslint.catalogue.deploy import MISSING_EXTERNAL_DATA, UNREADABLE_ARCHIVE
 from tslint.core.finding import Finding
 from tslint.core.report import Report
@@ -12,7 +10,7 @@ from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.onnx.axes import AxisAudit
 from tslint.deploy.onnx.external_data import data_files, is_external
 from tslint.deploy.onnx.leaks import leaks
-from tslint.deploy.onnx.loading import gist, load_failures
+from tslint.deploy.onnx.loading import INFERENCE_ERRORS, external_shape, gist, load_failures
 from tslint.deploy.onnx.nodes import all_tensors
 from tslint.deploy.onnx.reader import OnnxModel, read_model
 from tslint.deploy.onnx.skeleton import without_weights
@@ -20,7 +18,6 @@ from tslint.deploy.onnx.wording import file_finding, quoted
 
 _MOST_INPUTS = 8
 _MOST_DATA_FILES = 3
-INFERENCE_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
 
 
 def audit_here(path: Path) -> Report:
@@ -30,13 +27,16 @@ def audit_here(path: Path) -> Report:
         message = f"{path.name} {error}"
         return Report((file_finding(UNREADABLE_ARCHIVE, path, message, help=error.cure),))
     findings, remarks = [*_data_findings(model), *leaks(model)], [_interface(model)]
+    unloadable = external_shape(path, model.proto)
     skeleton = without_weights(model.proto)
     try:
         findings += [fault.finding for fault in AxisAudit(model, skeleton).faults()]
     except INFERENCE_ERRORS as error:
         remarks.append(f"not checked: the axes of {path.name}: {gist(str(error))}")
     unloaded = f"not checked: whether ONNX Runtime loads {path.name}"
-    if any(map(is_external, all_tensors(skeleton))):
+    if unloadable:
+        findings.append(unloadable)
+    elif any(map(is_external, all_tensors(skeleton))):
         remarks.append(f"{unloaded}, as an attribute of a node is external data; use --dynamic")
     else:
         try:

@@ -1,5 +1,6 @@
 """Asks ONNX Runtime to load a model. Its table of kernels cannot tell: it has other ways too."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -11,15 +12,21 @@ import onnx
 
 from tslint.catalogue.deploy import UNLOADABLE_ONNX
 from tslint.core.finding import Finding
-from tslint.deploy.onnx.nodes import all_graphs, all_nodes
+from tslint.deploy.onnx.external_data import is_external
+from tslint.deploy.onnx.nodes import all_graphs, all_nodes, all_tensors
 from tslint.deploy.onnx.reader import port_of
 from tslint.deploy.onnx.wording import file_finding, quoted
+
+INFERENCE_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
 
 _NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\(|[Nn]ode, \(\")([^')\"]+)")
 _OPERATOR = re.compile(r"(?:implementation for|No Op registered for|[Oo]perator \()\s?(\w+)")
 _UNREGISTERED = re.compile(r"(\S*):(\w+)\(-?\d+\) is not a registered function/op")
 _CPP_PLACE = re.compile(r"\S+\.(?:cc|h):\d+ (?:\w+ (?=[A-Z])|.*?\)(?: const)? (?=[A-Z]))")
+_NEEDED_INLINE = re.compile(r"load external data into raw data for tensor: (.*)")
+_LONGEST_SHAPE = 64
 _LONGEST_ERROR = 300
+_KEEP_INLINE = "keep small tensors in the model: save it with the default `size_threshold`"
 _REGISTER = (
     "register its library with `SessionOptions.register_custom_ops_library`, or export with "
     "standard operators"
@@ -47,6 +54,24 @@ def load_failures(path: Path, skeleton: onnx.ModelProto) -> Iterator[Finding]:
         raise
     except Exception as error:  # Its errors share no other base.
         yield from load_findings(path, skeleton, str(error))
+
+
+def external_shape(path: Path, model: onnx.ModelProto) -> Finding | None:
+    """The runtime infers shapes before it reads external data, which the skeleton cannot show."""
+    if not any(
+        is_external(each) and math.prod(each.dims) <= _LONGEST_SHAPE for each in all_tensors(model)
+    ):
+        return None
+    try:
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    except INFERENCE_ERRORS as error:
+        if needed := _NEEDED_INLINE.search(str(error)):
+            message = (
+                f"ONNX Runtime cannot load {path.name}: {quoted(needed[1])} decides a shape, "
+                "and is external data"
+            )
+            return file_finding(UNLOADABLE_ONNX, path, message, help=_KEEP_INLINE)
+    return None
 
 
 def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Finding]:

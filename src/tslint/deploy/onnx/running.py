@@ -17,8 +17,13 @@ from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.onnx.axes import AxisAudit, AxisFault
 from tslint.deploy.onnx.external_data import data_files
 from tslint.deploy.onnx.feeds import Feed, NoInputError, Sizes, first_sizes, symbols_of
-from tslint.deploy.onnx.findings import INFERENCE_ERRORS
-from tslint.deploy.onnx.loading import gist, load_findings, node_named_in, open_session
+from tslint.deploy.onnx.loading import (
+    INFERENCE_ERRORS,
+    gist,
+    load_findings,
+    node_named_in,
+    open_session,
+)
 from tslint.deploy.onnx.reader import OnnxModel, read_model
 from tslint.deploy.onnx.skeleton import without_weights
 from tslint.deploy.onnx.wording import file_finding, quoted
