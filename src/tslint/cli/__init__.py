@@ -16,7 +16,7 @@ _INTERRUPTED = 130
 def main(argv: list[str] | None = None) -> int:
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        if argv is None and not arguments.dynamic:
+        if argv is None and not (arguments.dynamic or arguments.lsp):
             gc.disable()  # The static pass collects for itself, and leaves a large heap of trees.
         with unwinding_on_termination():
             return run_command(arguments)

@@ -65,6 +65,10 @@ def _refuse_conflicts(arguments: Namespace) -> None:
         raise UsageError("--statistics needs the output format full, concise or json")
     if arguments.write_baseline is not None and (arguments.fix or arguments.diff):
         raise UsageError("fix first, then use --write-baseline in a run of its own")
+    if arguments.lsp and (arguments.dynamic or arguments.model or arguments.fix or arguments.paths):
+        raise UsageError(
+            "--lsp lints what the editor opens; drop --dynamic, --model, --fix and paths"
+        )
     if arguments.config and arguments.isolated:
         raise UsageError("give --config or --isolated, not both")
     report = arguments.output_file
@@ -132,6 +136,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="files, folders or saved archives (default: .)")
     add("-V", "--version", action="version", version=f"tslint {VERSION}")
     add("--explain", metavar="RULE", help="print a rule's page, by code or name")
+    add("--lsp", action="store_true", help="be a language server on standard input and output")
     add("--list-rules", action="store_true", help="list every rule")
     for add_group in (_what_to_check, _files, _fixes, _report, _dynamic):
         add_group(parser)

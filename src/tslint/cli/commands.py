@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from tslint.catalogue import RULES
@@ -28,6 +29,8 @@ def run_command(arguments: Namespace) -> int:
         base = Path.cwd()
     except FileNotFoundError:
         raise UsageError("the working directory no longer exists; change to another") from None
+    if arguments.lsp:
+        return _serve(arguments)
     sink = Sink(sys.stdout, arguments.output_file)
     view = View(arguments.show_refuted, sink.width, sink.encoding, base)
     if arguments.explain is not None or arguments.list_rules:
@@ -49,6 +52,16 @@ def run_command(arguments: Namespace) -> int:
         _show(report, arguments, sink, view)
         code = report.exit_code
     return 0 if arguments.exit_zero and code == 1 else code
+
+
+def _serve(arguments: Namespace) -> int:
+    if not find_spec("pygls"):
+        raise UsageError("--lsp needs pygls; install tslint with its `lsp` extra")
+    from tslint.lsp.linter import Linter
+    from tslint.lsp.server import serve
+
+    config = arguments.config and absolute(arguments.config)
+    return serve(Linter(options_from(arguments), config, arguments.isolated))
 
 
 def _protect_baselines(report: Path | None, workspace: Workspace) -> None:

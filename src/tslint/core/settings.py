@@ -51,6 +51,8 @@ class Settings:
     jobs: int | None = None
     """None lets each pass choose."""
     cache: bool = True
+    follow_importers: bool = True
+    """Off for an editor's first answer, which reads no file that uses the edited one."""
 
     dynamic: bool = False
     models: tuple[ModelSettings, ...] = ()

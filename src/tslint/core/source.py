@@ -72,7 +72,7 @@ class Sources:
 @contextmanager
 def overlay(contents: Mapping[Path, bytes]) -> Iterator[None]:
     """Within this, `read_source` sees these contents, so a fix can be linted before it is saved."""
-    token = _overlay.set(contents)
+    token = _overlay.set({**(_overlay.get() or {}), **contents})
     try:
         yield
     finally:

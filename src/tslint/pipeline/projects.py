@@ -72,6 +72,15 @@ def find_workspace(
     )
 
 
+def workspace_of_buffer(path: Path, settings: Settings) -> Workspace:
+    """For an editor's file, which need not be on disk."""
+    project = ConfiguredFiles(settings, [path])
+    found = {path: Found(path, path, settings)}
+    if settings.target_choice == "auto":
+        _choose_targets(project, found)
+    return Workspace((path,), (project,), found, models_from_flags=False)
+
+
 def _choose_targets(project: ConfiguredFiles, found: dict[Path, Found]) -> None:
     given = project.settings
     if given.target_choice == "named" or not project.python:

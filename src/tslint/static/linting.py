@@ -26,7 +26,7 @@ _MOST_PLACES = 3
 def lint_files(files: Sequence[Path], settings: Settings) -> Report:
     cache = Cache(settings) if settings.cache else None
     given = frozenset(files)
-    others = other_project_files(given, settings)
+    others = other_project_files(given, settings) if settings.follow_importers else []
     callers = importers_of(given, others, settings) if others else []
     results = _results([*sorted(given), *callers], settings, cache)
     own = [results[path] for path in sorted(given)]

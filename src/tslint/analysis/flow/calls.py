@@ -40,6 +40,7 @@ from tslint.analysis.values import (
     present,
     sizes_in,
 )
+from tslint.core.cancelling import stop_if_cancelled
 from tslint.core.targets import Capture
 
 ALWAYS_SCRIPTED = frozenset(("torch.jit.script", "torch.jit.script_method"))
@@ -235,6 +236,7 @@ def _record_entry(frame: Frame, place: Place, activation: Activation, given: Arg
 def _run_body(
     run: Run, activation: Activation, given: Arguments, place: Place
 ) -> tuple[Value, Frame]:
+    stop_if_cancelled()
     function, node = activation.function, activation.node
     assert function is not None and node is not None
     frame = Frame(run, function.module, activation, {}, function.local and function.local[2])

@@ -1,6 +1,9 @@
 """The files of a project, each read and outlined at most once."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -89,6 +92,19 @@ class Project:
         return self._modules[path]
 
 
+_kept: ContextVar[dict[Path, Module] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def syntax_kept(modules: dict[Path, Module]) -> Iterator[None]:
+    """For one who lints again and again: a file is parsed anew only if it has changed."""
+    token = _kept.set(modules)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
 @lru_cache(maxsize=3500)
 def _recent_fragment(module: Module, region: Region, statement: bool) -> Fragment | None:
     build = Fragment.of_statement if statement else Fragment.of_expression
@@ -102,6 +118,11 @@ def _load(path: Path) -> Module:
     if not path.suffix and path.is_dir():
         return Module(Source(path, ""))
     try:
-        return Module(read_source(path))
+        source = read_source(path)
     except UnreadableSourceError as error:
         return Module(Source(path, ""), error)
+    if (kept := _kept.get()) is None:
+        return Module(source)
+    if path not in kept or kept[path].source.data != source.data:
+        kept[path] = Module(source)
+    return kept[path]
