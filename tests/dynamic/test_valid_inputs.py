@@ -103,6 +103,13 @@ def test_a_causal_mask_stays_causal(lab):
     assert not any((mask == 0).triu(1).any() for _, mask in tried)
 
 
+def test_lengths_follow_the_axis_that_they_measure(lab):
+    lab.write("return x * (torch.arange(x.shape[1]) < lengths[:, None])", signature="x, lengths")
+    tried = probes(lab, [torch.randn(2, 9), torch.tensor([4, 9])])
+    assert len({x.shape[1] for x, _ in tried}) > 4
+    assert all(lengths.min() > 0 and lengths.max() == x.shape[1] for x, lengths in tried)
+
+
 def test_values_keep_to_the_range_of_the_examples(lab):
     lab.write("return x * 2")
     values = torch.cat([x.flatten() for (x,) in probes(lab, [torch.rand(2, 50)])])

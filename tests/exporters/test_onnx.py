@@ -80,7 +80,7 @@ def test_another_order_of_ties_is_only_a_note(lab):
     assert (checked.verdict, checked.finding.severity) == ("ready", "note")
 
 
-def test_a_made_up_mask_that_hides_everything_is_only_a_note(lab):
+def test_a_mask_that_hides_everything_is_not_tried(lab):
     source = """
         class Model(nn.Module):
             def forward(self, x, mask):
@@ -89,7 +89,7 @@ def test_a_made_up_mask_that_hides_everything_is_only_a_note(lab):
     example = Example((torch.randn(2, 1, 4, 8), torch.tensor([[1, 1, 0, 0], [1, 1, 1, 0]])))
     subject = {"examples": (example,), "specs": (TensorSpec((None,) * 4), TensorSpec((None,) * 2))}
     checked = lab.check(source, "onnx", subject=subject, probes=None)
-    assert (checked.verdict, checked.finding.severity) == ("ready", "note")
+    assert (checked.verdict, checked.report.findings) == ("ready", ())
 
 
 @pytest.mark.parametrize(

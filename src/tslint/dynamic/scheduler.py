@@ -62,6 +62,8 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     discovered = [DiscoveredJob(settings, report.findings, each) for each in hierarchy.outermost()]
     if not jobs and not discovered:
         return report if archives else replace(report, remarks=(*report.remarks, NO_MODEL))
+    if settings.run is None and not settings.models:
+        specs.validate_bounds(specs.parse_inputs(settings.inputs), settings.dims)
     try:
         pool = make_pool(settings, map(_source_of, (*jobs, *discovered)))
     except (ImportError, OSError) as error:
@@ -102,9 +104,7 @@ def _not_run(classes: Sequence[ModuleClass]) -> str:
 
 
 def named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Iterator[Job]:
-    inputs = specs.parse_inputs(settings.inputs)
-    if settings.run is None and not settings.models and (inputs or not archives):
-        specs.validate_bounds(inputs, settings.dims)
+    specs.parse_inputs(settings.inputs)
     if settings.run is not None:
         yield ScriptJob(settings, report.findings, _command(settings.run))
     for model in settings.models:

@@ -217,7 +217,8 @@ def validate(model: ModelSettings) -> None:
     parse_reference(model.model)
     if model.examples:
         parse_reference(model.examples, "examples")
-    validate_bounds(parse_inputs(model.inputs), model.dims, f"{model.model}: ")
+    if (specs := parse_inputs(model.inputs)) or not model.artifact:  # A file names axes too.
+        validate_bounds(specs, model.dims, f"{model.model}: ")
 
 
 def validate_bounds(

@@ -187,7 +187,7 @@ class Bench:
             outputs = self.eager(example)
         except Exception as error:
             return error
-        return self._finiteness and self._finiteness.objection(outputs)
+        return self._finiteness.objection(outputs) if self._finiteness else None
 
     @property
     def dims(self) -> tuple[Dim, ...]:

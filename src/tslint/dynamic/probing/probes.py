@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tslint.core.settings import Settings
-from tslint.dynamic.probing import inputs, masks, sizes, values
+from tslint.dynamic.probing import inputs, lengths, masks, sizes, values
 from tslint.dynamic.probing.dims import Dim, Shapes, reshaped, sizes_in
 from tslint.dynamic.probing.exploring import Explorer
 from tslint.dynamic.probing.landmarks import Landmarks
@@ -82,6 +82,9 @@ class ProbePlanner:
         if spec.values is None or kind or (dense[0].dtype == torch.bool and spec.values == (0, 2)):
             mask = masks.recognised(dense, name, kind, first=index == 0)
         source = replace(ValueSource.of(dense, spec.values, mask), layout=seen[0].layout)
+        if not (mask or spec.values):
+            shapes = [inputs.shapes(example) for example in self.examples]
+            source = replace(source, lengths=lengths.recognised(dense, name, shapes))
         return source.unbounded() if subject.guessed or subject.drawn else source
 
     @property
@@ -203,10 +206,14 @@ class ProbePlanner:
         if wording in self._varied:
             return self._varied[wording]
         is_free = aimed and self.has_one_example
-        sources = [source.unbounded() if is_free else source for source in self._sources]
+        sources = [replace(s.unbounded(), lengths=None) if is_free else s for s in self._sources]
         start = self.examples[0] if of_example else self.resized({})
         before = [tensor.to_dense() for tensor in inputs.tensors_of(start)]
         after = [variation(s, t) for s, t in zip(sources, before, strict=True)]
+        after = [
+            source.lengths.fitted(tensor, self._base) if source.lengths else tensor
+            for source, tensor in zip(sources, after, strict=True)
+        ]
         if all(map(torch.equal, before, after)):
             return None
         example = inputs.with_tensors(
@@ -261,13 +268,11 @@ class ProbePlanner:
         generator = torch.Generator().manual_seed(zlib.crc32(repr((self._seed, shapes)).encode()))
         pairs = zip(self._sources, shapes, strict=True)
         drawn = [self._place(source.draw(shape, generator)) for source, shape in pairs]
-        example = inputs.with_tensors(self.examples[0], drawn)
-        if shapes == self._base:
-            return example
-        # Lengths and indices are often valid only as the example has them.
         given = zip(self._sources, inputs.tensors_of(self.examples[0]), drawn, strict=True)
-        kept = [
-            old if not source.is_continuous and old.shape == new.shape else new
-            for source, old, new in given
-        ]
-        return inputs.with_tensors(example, kept)
+        tensors = []
+        for source, old, new in given:
+            # Counts and indices are often valid only as the example has them.
+            keeps = shapes != self._base and not source.is_continuous and old.shape == new.shape
+            tensor = old if keeps else new
+            tensors.append(source.lengths.scaled(tensor, shapes) if source.lengths else tensor)
+        return inputs.with_tensors(self.examples[0], tensors)

@@ -54,7 +54,8 @@ def _range(
     run = [n for n in right if below < n and (above is None or n < above)]
     low, high = min(run), max(run)
     limit = bench.planner.limits.highest.get(dim)
-    ends = [n for n in (dim.max, limit and max(limit, high), own and own.max) if n is not None]
+    limits = (dim.max, limit and max(limit, high), own.max if own else None)
+    ends = [end for end in limits if end is not None]
     if above is not None and not any(end < above for end in ends):
         ends.append(high)
     found = DimRange(dim.label, low, min(ends, default=None), dim.step, high)

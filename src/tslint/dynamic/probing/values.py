@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from tslint.dynamic.probing.lengths import Lengths
 from tslint.dynamic.probing.masks import Mask
 from tslint.dynamic.subject import Side
 
@@ -30,6 +31,7 @@ class ValueSource:
     layout: torch.layout = torch.strided
     bounds: tuple[float, float] | None = None
     """What a valid input keeps to, where the user has shown or declared that."""
+    lengths: Lengths | None = None
 
     @classmethod
     def of(
@@ -39,7 +41,7 @@ class ValueSource:
         dtype = seen[0].dtype
         whole = not (dtype.is_floating_point or dtype.is_complex)
         if mask:
-            return cls(dtype, *sorted((mask.real, mask.hidden)), mask=mask)
+            return cls(dtype, min(mask.real, mask.hidden), max(mask.real, mask.hidden), mask=mask)
         if declared is not None:
             ends = declared[0], declared[1] - whole
             return cls(dtype, *ends, declared=True, bounds=ends)
