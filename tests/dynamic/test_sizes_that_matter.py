@@ -73,11 +73,10 @@ def test_limits_that_two_dimensions_share_are_conditions(lab, target):
     assert outcome.valid_for.conditions == ("past + cur >= 5", "past + cur <= 48")
 
 
-def test_a_sum_that_torch_holds_to_four_is_a_note_and_a_condition(lab):
-    lab.write(
-        "y = torch.cat([cache, x]) * mask\nreturn y * 2 if x.shape[0] > 1 else y + y",
-        signature="x, mask, cache",
-    )
+@pytest.mark.parametrize("keep", ["mask", "mask[: cache.shape[0] + x.shape[0]]"])
+def test_a_sum_that_torch_holds_to_four_is_a_note_and_a_condition(lab, keep):
+    forward = f"y = torch.cat([cache, x]) * {keep}\nreturn y * 2 if x.shape[0] > 1 else y + y"
+    lab.write(forward, signature="x, mask, cache")
     example = [torch.randn(3), torch.ones(8), torch.randn(5)]
     outcome = lab.outcome(example, specs=STEP, settings={"targets": ("export",)})
     assert [fault.is_note for fault in outcome.faults] == [True]

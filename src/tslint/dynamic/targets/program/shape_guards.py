@@ -78,7 +78,9 @@ class GuardLog:
         entries = self._entries[env]
         guards = (
             Guard(_reduced(condition.xreplace(names)), sites, enforced)
-            for (condition, sites), enforced in (entries | _least_sizes(program, entries)).items()
+            for (condition, sites), enforced in (
+                entries | _least_sizes(program, entries, names)
+            ).items()
             if condition.free_symbols <= names.keys()
         )
         return [guard for guard in guards if guard.dims]
@@ -102,14 +104,14 @@ class GuardLog:
         return names
 
 
-def _least_sizes(program: Any, entries: Entries) -> Entries:
+def _least_sizes(program: Any, entries: Entries, names: Mapping[Any, Any]) -> Entries:
     """torch takes each size to be 2 or more, and so holds a sum of two to 4 or more.
 
     Such a limit is checked but never logged. It stands at the line that related the sizes.
     """
     found: Entries = {}
     for size, bounds in getattr(program, "range_constraints", {}).items():
-        if not size.is_Symbol and bounds.lower > 2:
+        if not size.xreplace(names).is_Symbol and bounds.lower > 2:
             relating = (
                 sites
                 for condition, sites in entries
