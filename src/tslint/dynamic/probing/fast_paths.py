@@ -1,7 +1,10 @@
 """The fused kernels that torch's attention layers take under `no_grad`, and exports do not."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -14,20 +17,32 @@ from tslint.dynamic.probing import compare
 from tslint.locate import Site
 
 LAYERS = (nn.TransformerEncoder, nn.TransformerEncoderLayer, nn.MultiheadAttention)
+_HOMES = [sys.modules[kind.__module__] for kind in (nn.TransformerEncoder, nn.MultiheadAttention)]
 
 
-@contextmanager
-def allowed() -> Iterator[None]:
+def allowed() -> AbstractContextManager[object]:
     """Any function mode turns them off, and the simulated GPU is one that the user has not."""
-    is_off = torch.overrides.has_torch_function is _always
-    with patched(torch.overrides, "has_torch_function", _always if is_off else _has_subclass):
-        yield
+    return nullcontext() if _HOMES[0].torch is _SLOW else _seeing(_FAST)
+
+
+def off() -> AbstractContextManager[object]:
+    return _seeing(_SLOW)
 
 
 @contextmanager
-def off() -> Iterator[None]:
-    with patched(torch.overrides, "has_torch_function", _always):
+def _seeing(stand_in: ModuleType) -> Iterator[None]:
+    """Only these layers are misled: `torch.cond` and Dynamo need the true answer."""
+    with patched(_HOMES[0], "torch", stand_in), patched(_HOMES[1], "torch", stand_in):
         yield
+
+
+def _torch_with(has_torch_function: Callable[[Sequence[Any]], bool]) -> ModuleType:
+    stand_in = ModuleType(torch.__name__)
+    vars(stand_in).update(
+        __getattr__=partial(getattr, torch),
+        overrides=SimpleNamespace(has_torch_function=has_torch_function),
+    )
+    return stand_in
 
 
 def _has_subclass(values: Sequence[Any]) -> bool:
@@ -35,8 +50,7 @@ def _has_subclass(values: Sequence[Any]) -> bool:
     return any(hasattr(kind, "__torch_function__") for kind in kinds)
 
 
-def _always(values: Sequence[Any]) -> bool:
-    return True
+_FAST, _SLOW = _torch_with(_has_subclass), _torch_with(lambda _: True)
 
 
 @contextmanager
