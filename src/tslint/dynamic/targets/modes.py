@@ -1,20 +1,22 @@
 """Finds the line at which a model asks whether it is being exported, and computes otherwise."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
+from torch import Tensor
 
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
 from tslint.core.targets import Capture
-from tslint.dynamic.artifact import Mismatch
+from tslint.dynamic.artifact import Artifact, Decision, Mismatch
 from tslint.dynamic.patching import patched
-from tslint.dynamic.probing import compare
+from tslint.dynamic.probing import compare, judge, ties
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
 from tslint.locate import current_sites, is_user_file
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
@@ -27,12 +29,31 @@ _QUERIES: dict[Capture, tuple[tuple[str, str], ...]] = {
 _MOST_QUERIES = 12
 
 
-def mode_faults(bench: Bench, capture: Capture, mismatch: Mismatch) -> list[Fault]:
-    """Runs eager mode with one query at a time answered as the exporter would answer it."""
+def mode_faults(
+    bench: Bench, capture: Capture, mismatch: Mismatch, artifact: Artifact | None = None
+) -> list[Fault]:
+    """Runs eager mode with one query at a time answered as the exporter would answer it.
+
+    Given the artifact, a query is blamed only if that brings eager mode nearer to it.
+    """
     asked: list[Span] = []
-    _differs(bench, capture, mismatch, None, asked)
+    example = mismatch.example
+    usual = _answered(bench, capture, example, (), None, asked)
     queries = list(dict.fromkeys(asked))[:_MOST_QUERIES]
-    guilty = (span for span in queries if _differs(bench, capture, mismatch, span, []))
+    got = judge.result(bench, artifact, example) if artifact and queries else None
+    decisions = (artifact.decisions(example) if artifact and queries else None) or ()
+    if decisions:
+        usual = _answered(bench, capture, example, decisions, None, [])
+
+    def is_guilty(span: Span) -> bool:
+        other = _answered(bench, capture, example, decisions, span, [])
+        if usual is None or other is None or not compare.difference(usual, other):
+            return False
+        if not isinstance(got, list) or bench.writes_state:
+            return True
+        return compare.distance(other, got) <= compare.distance(usual, got)
+
+    guilty = filter(is_guilty, queries)
     return [
         Fault(
             OUTPUT_MISMATCH.code,
@@ -46,19 +67,23 @@ def mode_faults(bench: Bench, capture: Capture, mismatch: Mismatch) -> list[Faul
     ]
 
 
-def _differs(
-    bench: Bench, capture: Capture, mismatch: Mismatch, chosen: Span | None, asked: list[Span]
-) -> bool:
-    wanted = bench.eager(mismatch.example)
+def _answered(
+    bench: Bench,
+    capture: Capture,
+    example: Example,
+    decisions: Sequence[Decision],
+    chosen: Span | None,
+    asked: list[Span],
+) -> list[Tensor] | None:
     bench.reset()
+    following = ties.Following(decisions) if decisions else nullcontext()
     try:
-        with _answering(capture, chosen, asked):
-            got = compare.leaves(bench.call(bench.model, mismatch.example))
+        with _answering(capture, chosen, asked), following:
+            return compare.leaves(bench.call(bench.model, example))
     except Exception:
-        return False  # That way may need the exporter in order to run at all.
+        return None  # That way may need the exporter in order to run at all.
     finally:
         bench.reset()
-    return compare.difference(wanted, got) is not None
 
 
 @contextmanager

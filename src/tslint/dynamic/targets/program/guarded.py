@@ -30,7 +30,7 @@ class GuardedExporter(Exporter[GuardedExport]):
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
         asks_as = "trace" if self.traces(bench) else self.target.capture
-        return mode_faults(bench, asks_as, mismatch) or [
+        return mode_faults(bench, asks_as, mismatch, exported.artifact) or [
             Fault(
                 data.UNTRACED_ALIAS.code,
                 span,
