@@ -10,9 +10,10 @@ import onnx
 from tslint.catalogue.deploy import NARROWED_AXIS, SIZE_CONSTANT
 from tslint.core.finding import Finding
 from tslint.deploy.onnx.ranges import RecordedRange, recorded_ranges, symbols_in
-from tslint.deploy.onnx.reader import OnnxModel, Port
+from tslint.deploy.onnx.reader import OnnxModel
 from tslint.deploy.onnx.ties import WINDOWED, Tie, find_ties
 from tslint.deploy.onnx.wording import file_finding, quoted
+from tslint.deploy.ports import Port
 
 if TYPE_CHECKING:
     from tslint.deploy.onnx.flow import Flow

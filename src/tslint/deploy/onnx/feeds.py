@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tslint.deploy.onnx.ranges import symbols_in
-from tslint.deploy.onnx.reader import Port
+from tslint.deploy.ports import Port
 
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,

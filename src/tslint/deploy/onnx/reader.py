@@ -9,6 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from tslint.deploy.archive.container import UnreadableArchiveError
+from tslint.deploy.ports import Axis, Port
 
 _EXPORT_IT = "name a file written by `torch.onnx.export` or `onnx.save`"
 _LARGEST_MESSAGE = 2**31
@@ -22,24 +23,6 @@ _SIGNATURES = (
     (b"\x80", "a pickle, not an ONNX model", _EXPORT_IT),
     (b"<", "a web page or other markup, not an ONNX model", "download the file again"),
 )
-
-Axis = int | str | None
-"""A fixed size, a symbol or an expression of symbols, or None where the file does not say."""
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input or an output of the model."""
-
-    name: str
-    dtype: str
-    """As torch and NumPy spell it. For what is no tensor, its kind, such as `sequence`."""
-    axes: tuple[Axis, ...] | None
-    """None where even the rank is open."""
-
-    def __str__(self) -> str:
-        axes = ("...",) if self.axes is None else ("?" if a is None else a for a in self.axes)
-        return f"{self.name}={self.dtype}[{','.join(map(str, axes))}]"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ import onnx
 
 from tslint.deploy.onnx.constants import fold_expand_shapes, whole_numbers
 from tslint.deploy.onnx.nodes import all_graphs, subgraphs
-from tslint.deploy.onnx.reader import Axis, Port, port_of
+from tslint.deploy.onnx.reader import port_of
+from tslint.deploy.ports import Axis, Port
 
 _BROADCASTING = frozenset(
     """Add And Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
