@@ -25,6 +25,7 @@ def check(
     Each example is one call: a tensor, a tuple of arguments or a dict of keywords. The first is
     exported. With neither examples nor `inputs`, an input is inferred. `inputs`, `dims`, `method`
     and `constants` mean what they do in a model's settings, and `options` are those of `lint`.
+    With `artifact`, that file is compared with the model, in place of a new export.
     """
     from tslint.dynamic.scheduler import NO_TORCH
     from tslint.pipeline.own_exporters import with_own_targets
@@ -36,6 +37,7 @@ def check(
     from tslint.dynamic.building import live
     from tslint.dynamic.building.declared import as_example
     from tslint.dynamic.building.subjects import Given
+    from tslint.dynamic.shipping.formats import with_artifacts
 
     live.require_module(model)
     settings = replace(settings_from_keywords(**options), dynamic=True)
@@ -48,7 +50,9 @@ def check(
     texts = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     entry = ModelSettings(f"model:{type(model).__name__}", settings.root, texts, dims=_bounds(dims))
     specs.validate(entry)
-    settings = replace(settings, models=(entry,))
+    # A settings file's `artifact` belongs to the model that the file names.
+    artifact = settings.artifact if options.get("artifact") is not None else None
+    settings = with_artifacts(replace(settings, models=(entry,), artifact=artifact))
     calls = tuple(map(as_example, examples))
     given = Given(calls, specs.parse_inputs(texts), entry.dims, method, constants or {})
     report = lint_files(files, settings)

@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 from pages import HEADINGS, OPTIONS, TARGETS, all_pages, examples_of
 
-from tslint.catalogue import RULES
+from tslint.catalogue import RULES, shipped
 
 each_page = pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.name[:6])
 
@@ -42,7 +42,8 @@ def test_every_declared_target_is_shown_harmed_and_cured(page):
     rule, examples = RULES[page.name[:6]], list(examples_of(page))
     harmed = {target for e in examples for _, code, target in e.marks if code == rule.code}
     cured = {target for e in examples if e.heading == "Use instead" for target in e.targets}
-    assert harmed == set(rule.targets)
+    # A file's faults are alike in every format: tests/shipping shows each of these in all of them.
+    assert harmed == ({"onnx"} if rule in shipped.RULES else set(rule.targets))
     assert harmed <= cured
     assert set(rule.capture_help) <= harmed
 

@@ -9,6 +9,7 @@ from tslint.catalogue import (
     export_call,
     script,
     shape,
+    shipped,
     source,
     state,
     trace,
@@ -29,6 +30,7 @@ RULES: dict[str, Rule] = {
         export,
         export_call,
         deploy,
+        shipped,
     )
     for rule in family.RULES
 }

@@ -1,13 +1,15 @@
 """A saved model in its runtime, and the ways in which exporting or running one goes wrong."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tslint.core.report import ValidRange
+from tslint.core.settings import DimBounds
 from tslint.core.targets import Target
+from tslint.deploy.ports import Port
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 
@@ -26,6 +28,20 @@ class Decision:
     """The indices that a top-k returned."""
 
 
+@dataclass(frozen=True)
+class Interface:
+    """What a file says of itself, before it is loaded."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...] = ()
+    limits: Mapping[str, DimBounds] = field(default_factory=dict)
+    """What the file enforces on a symbolic axis, by that axis's text."""
+    pack: Callable[[Sequence[Any]], Example] = lambda tensors: Example(tuple(tensors))
+    """From one tensor for each input to the arguments of a call."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments that its exporter must have had."""
+
+
 @dataclass(eq=False)
 class Artifact(ABC):
     """A file and the runtime that runs it: load, run, close. Anyone may have written the file."""
@@ -35,6 +51,12 @@ class Artifact(ABC):
     arrange: Callable[[Example], Example]
     """From the arguments of the eager model to those that the file takes."""
     method: str = "forward"
+    device: str | None = None
+    """Where to load a file that may have been saved on another device."""
+    outputs: Sequence[int] | None = None
+    """Which results are the model's, where the file has more or has them in another order."""
+    tolerance: float | None = None
+    """For a file in lower precision: the error allowed, as a share of the largest output."""
     loaded: Any = field(default=None, init=False)
     """The runtime's own object, between `load` and `close`."""
     noise: Sequence["Tensor"] = field(default=(), init=False)
@@ -47,7 +69,8 @@ class Artifact(ABC):
     def run(self, example: Example) -> Any:
         if self.loaded is None:
             raise ValueError(f"{self.path.name} is not loaded")
-        return self._call(self.arrange(example))
+        result = self._call(self.arrange(example))
+        return result if self.outputs is None else [result[index] for index in self.outputs]
 
     def close(self) -> None:
         self.loaded = None
@@ -59,6 +82,26 @@ class Artifact(ABC):
     def decisions(self, example: Example) -> Sequence[Decision] | None:
         """None if the runtime does not show them."""
         return None
+
+    @classmethod
+    def interface(cls, path: Path) -> Interface | None:
+        """None for a format that takes the model's own arguments, at any size. May raise."""
+        return None
+
+    @classmethod
+    def companions(cls, path: Path) -> list[Path]:
+        """The other files that it needs, such as external weights. May raise."""
+        return []
+
+    def weights(self) -> Iterator[Any]:
+        """The loaded file's constant tensors."""
+        yield from self.loaded.state_dict().values()
+
+    def number_types(self) -> set[str]:
+        """The dtypes that it computes or keeps weights in. Quantisation counts as `int8`."""
+        tensors = (each for each in self.weights() if getattr(each, "ndim", 0))
+        types = {str(each.dtype).removeprefix("torch.") for each in tensors}
+        return {"int8" if name.startswith("q") else name for name in types}
 
     @abstractmethod
     def _read(self) -> Any: ...

@@ -28,8 +28,9 @@ from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
 from tslint.dynamic.probing.valid_range import valid_range
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
+from tslint.dynamic.shipping.hooks import finished, source_of_file
 from tslint.dynamic.subject import Example, Subject
-from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
+from tslint.dynamic.targets.base import Exporter, ExportHook
 
 
 @locate.fenced
@@ -107,7 +108,7 @@ def _outcome(
 ) -> Outcome:
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         return Outcome(target, unchecked=reason)
-    exporter = exporter_for(target)
+    exporter = source_of_file(bench, target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)
     relevant = [finding for finding in suspects if target in finding.targets]
@@ -140,7 +141,7 @@ def _outcome(
                 faults.append(fault)
         except Unchecked as why:
             unchecked = unchecked or str(why)
-    return Outcome(
+    outcome = Outcome(
         target,
         unchecked=unchecked,
         traced_with=inputs.describe(exported.example),
@@ -151,6 +152,7 @@ def _outcome(
         remarks=(*_remarks(bench, exported, tried), *exported.remarks),
         valid_for=valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
     )
+    return finished(bench, exported, comparison, outcome)
 
 
 def _unreachable(

@@ -23,7 +23,8 @@ def reconcile(report: Report, examinations: Sequence[Examination], settings: Set
     )
     settled = (_settled(finding, examinations) for finding in merged(report.findings, confirmed))
     models = (*report.models, *(_result(*run) for run in runs))
-    return replace(report, findings=tuple(settled), models=models)
+    errors = (*report.errors, *(error for _, outcome in runs for error in outcome.errors))
+    return replace(report, findings=tuple(settled), models=models, errors=errors)
 
 
 def _finding(fault: Fault, model: str, outcome: Outcome, seed: int) -> Finding:

@@ -70,6 +70,8 @@ class Outcome:
     """The file that was judged, where it still exists."""
     recipe: Path | None = None
     """The script that makes that file again."""
+    errors: tuple[str, ...] = ()
+    """What tslint was asked to do with the file, and could not."""
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
 

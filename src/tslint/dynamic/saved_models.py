@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from tslint.core.finding import Finding, Span
+from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
@@ -34,23 +34,26 @@ def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
         return
     settings, subject, given = bench.settings, bench.subject, artifact.arrange(example)
     call = ModelCall(given.args, given.kwargs, describe(example), artifact.method)
-    is_wrapped = artifact.target.capture == "trace"
+    is_flat = not given.kwargs and all(map(torch.is_tensor, given.args))
+    is_wrapped = artifact.target.capture == "trace" and is_flat
 
     def eager() -> object:
         return bench.entry(bench.fresh()) if is_wrapped else bench.fresh()
 
     saved = Saved(
         artifact.path,
-        "the saved model",
+        subject.file.shown if subject.file else "the saved model",
         subject.name,
         artifact.target.name,
-        bench.entry_span,
+        subject.file.span if subject.file else bench.entry_span,
         call,
         "cpu" if bench.simulated else settings.device,
         settings.seed,
     )
-    # What a script saves is reloaded at its own save.
-    checked = Checked() if settings.run else check_reload(saved, settings.timeout)
+    # What a script saves is reloaded at its own save, which is too late for `--save`.
+    checked = (
+        Checked() if settings.run and not settings.save else check_reload(saved, settings.timeout)
+    )
     saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
     checked += check_serving(saved, call, settings, eager)
     exported.remarks.extend(checked.remarks)
@@ -61,12 +64,11 @@ def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
 
 
 @quiet()
-def check_script(saves: Sequence[Save], optimised: Sequence[Span], settings: Settings) -> Report:
-    """Reload what an export script saved: for a save in a loop, the last of each name."""
+def check_script(saves: Sequence[Save], settings: Settings) -> Report:
+    """Reload what an export script saved."""
     checked = Checked()
-    for save in {(save.span, save.shown): save for save in saves}.values():
-        if save.format != "onnx":
-            checked += check_reload(_saved(save, settings), settings.timeout, always=True)
+    for save in saves:
+        checked += check_reload(_saved(save, settings), settings.timeout, always=True)
     errors = (checked.unchecked,) if checked.unchecked else ()
     return Report(checked.findings, errors=errors, remarks=checked.remarks)
 

@@ -17,6 +17,7 @@ from tslint.core.escaping import inert
 from tslint.core.finding import ModuleClass
 from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
+from tslint.core.targets import in_order
 from tslint.core.torch_releases import OLDEST_TORCH, too_old
 from tslint.dynamic.building import specs
 from tslint.dynamic.discovery.hierarchy import Hierarchy
@@ -36,6 +37,7 @@ from tslint.dynamic.results import Examination
 from tslint.dynamic.revision.checking import Revision
 from tslint.dynamic.revision.git import changed_since
 from tslint.dynamic.sandbox import Pool, TaskResult
+from tslint.dynamic.shipping.formats import named_target
 from tslint.dynamic.starting import gpu_error_in_child, make_pool
 from tslint.merge import merged
 
@@ -49,7 +51,12 @@ NO_TORCH = (
 NO_MODEL = "no model was run: no nn.Module class with a forward was found; name one with --model"
 
 
-def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Report:
+def run_jobs(
+    report: Report,
+    settings: Settings,
+    archives: Sequence[Path],
+    lint_for: Callable[[tuple[str, ...]], Report] | None = None,
+) -> Report:
     jobs = list(named_jobs(report, settings, archives))
     if not importlib.util.find_spec("torch"):
         return _with_error(report, NO_TORCH)
@@ -65,7 +72,9 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
     if settings.run is None and not settings.models:
         specs.validate_bounds(specs.parse_inputs(settings.inputs), settings.dims)
     try:
-        pool = make_pool(settings, map(_source_of, (*jobs, *discovered)))
+        exports = discovered or any(isinstance(j, NamedJob) and not j.model.artifact for j in jobs)
+        preloaded = settings if exports else replace(settings, targets=())
+        pool = make_pool(preloaded, map(_source_of, (*jobs, *discovered)))
     except (ImportError, OSError) as error:
         if "torch" in sys.modules:
             raise
@@ -83,6 +92,9 @@ def run_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> Re
         raise Interrupted(results.joined_to(report)) from None
     if left_out := hierarchy.left_out(results.checked_classes()):
         results.extras.append(Report(remarks=(_not_run(left_out),)))
+    if lint_for:
+        used = in_order(part.target for each in results.examinations for part in each.outcomes)
+        report = lint_for(used or settings.targets)
     return results.joined_to(report)
 
 
@@ -109,7 +121,8 @@ def named_jobs(report: Report, settings: Settings, archives: Sequence[Path]) -> 
         yield ScriptJob(settings, report.findings, _command(settings.run))
     for model in settings.models:
         specs.validate(model)
-        yield NamedJob(settings, report.findings, model)
+        targets = (named_target(model.artifact).name,) if model.artifact else settings.targets
+        yield NamedJob(replace(settings, targets=targets), report.findings, model)
     for path in filter(deploy.is_runnable, archives):
         yield ArchiveJob(settings, (), path)
 
@@ -239,7 +252,7 @@ class _Results:
         elif isinstance(job, ScriptJob):
             self.extras.append(Report(errors=(f"--run {job.name}: {reason}",)))
         if not isinstance(job, ScriptJob):
-            expected = expected or [ExpectedModel(job.name, self.settings.targets)]
+            expected = expected or [ExpectedModel(job.name, job.settings.targets)]
         is_named = not isinstance(job, DiscoveredJob)
         self.examinations += [
             Examination.failed(

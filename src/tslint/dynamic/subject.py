@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tslint.core.finding import Span
 from tslint.core.settings import DimBounds
+
+if TYPE_CHECKING:
+    from tslint.dynamic.shipping.file import ShippedFile
+    from tslint.dynamic.shipping.provenance import Provenance
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +76,7 @@ class Subject:
     """The exporters to use, where they are not those of the settings."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """What the user's own script passed to the exporter, such as `strict` or `dynamic_shapes`."""
+    file: "ShippedFile | None" = None
+    """The user's own file, which is judged in place of an export made here."""
+    provenance: "Provenance | None" = None
+    """How a script could build the model."""

@@ -9,19 +9,26 @@ from tslint.catalogue.source import UNREADABLE_FILE
 from tslint.core.errors import UsageError
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Interrupted, Report
-from tslint.core.targets import in_order
+from tslint.core.targets import CAPTURES, in_order
 from tslint.pipeline.projects import ConfiguredFiles, Workspace
 from tslint.pipeline.ruling_out import rule_out
 
 
 def run_passes(workspace: Workspace) -> Report:
     """Every pass's findings, before selection and suppression."""
-    projects = workspace.projects
+    projects = linted = tuple(map(_with_artifacts, workspace.projects))
     if workspace.only_named_models:
         from tslint.pipeline.named_models import lint_models
 
         return _joined(projects[:1], [lint_models(workspace.files, workspace.settings)])
-    reports = [_without_running(project) for project in projects]
+    is_script = workspace.settings.dynamic and workspace.settings.run is not None
+
+    def lint_for(targets: tuple[str, ...]) -> Report:
+        retargeted = (replace(p, settings=replace(p.settings, targets=targets)) for p in linted)
+        return _merged(list(map(_without_running, retargeted)))
+
+    # Only its run shows which exporters a script calls.
+    reports = [lint_for(CAPTURES)] if is_script else list(map(_without_running, projects))
     if workspace.settings.run or workspace.models_from_flags:
         # These models belong to no one project, so they are run once, against every finding.
         archives = [path for project in projects for path in project.archives]
@@ -39,7 +46,7 @@ def run_passes(workspace: Workspace) -> Report:
             reports[index] = _running_onnx(projects[index], reports[index])
         for index in runnable or ([] if with_onnx and not workspace.settings.run else [0]):
             try:
-                reports[index] = _running(projects[index], reports[index])
+                reports[index] = _running(projects[index], reports[index], lint_for)
             except Interrupted as stop:
                 reports[index] = stop.report
                 raise Interrupted(_joined(projects, reports)) from None
@@ -50,6 +57,8 @@ def _joined(projects: Sequence[ConfiguredFiles], reports: Sequence[Report]) -> R
     settings = [project.settings for project in projects]
     used = {target for project in projects for target in _targets_of(project)}
     report = _merged(list(map(rule_out, reports, settings)))
+    if settings[0].run and report.models:
+        used = {model.target for model in report.models}
     return replace(report, targets=in_order(used))
 
 
@@ -58,6 +67,15 @@ def _targets_of(project: ConfiguredFiles) -> tuple[str, ...]:
     settings = project.settings
     has_more = project.python or project.cpp or project.archives or settings.run or settings.models
     return (*(settings.targets if has_more else ()), "onnx") if project.onnx else settings.targets
+
+
+def _with_artifacts(project: ConfiguredFiles) -> ConfiguredFiles:
+    settings = project.settings
+    if not (settings.dynamic and (settings.artifact or any(m.artifact for m in settings.models))):
+        return project
+    from tslint.dynamic.shipping.formats import with_artifacts
+
+    return replace(project, settings=with_artifacts(settings))
 
 
 def _merged(reports: Sequence[Report]) -> Report:
@@ -114,11 +132,14 @@ def _without_running(project: ConfiguredFiles) -> Report:
     return replace(report, findings=findings, remarks=(*report.remarks, *project.remarks))
 
 
-def _running(project: ConfiguredFiles, report: Report) -> Report:
+def _running(
+    project: ConfiguredFiles, report: Report, lint_for: Callable[[tuple[str, ...]], Report]
+) -> Report:
     def dynamic(report: Report) -> Report:
         from tslint.dynamic import check_models
 
-        return check_models(report, project.settings, project.archives)
+        anew = None if project.settings.run is None else lint_for
+        return check_models(report, project.settings, project.archives, anew)
 
     return _guarded("the dynamic pass", dynamic, report)
 

@@ -19,11 +19,14 @@ from tslint.core.source import read_source
 _MOST_PARENT_PACKAGES = 4
 
 
-def enter_project(root: Path, python_path: Sequence[Path]) -> None:
+def enter_project(root: Path, python_path: Sequence[Path]) -> Path:
+    """Gives the folder that it left."""
+    start = Path.cwd()
     os.chdir(root)
     sys.path[:0] = [str(folder) for folder in (root, *python_path)]
     importlib.invalidate_caches()
     _keep_bytecode_out_of_project()
+    return start
 
 
 def import_file(path: Path, root: Path) -> ModuleType:

@@ -24,6 +24,7 @@ from tslint.dynamic.devices.device import gpu_count, serving
 from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.probing.seeds import generators_kept
 from tslint.dynamic.reconcile import reconcile
+from tslint.dynamic.shipping.opening import named_file, with_file, with_file_inputs
 from tslint.dynamic.starting import gpu_error
 
 
@@ -52,12 +53,16 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
     name = f"{place}:{type(model).__name__}"
     build = partial(clone, model)
     with generators_kept(), redirect_stdout(sys.stderr):
+        artifact = next((entry.artifact for entry in settings.models), None)
+        file = named_file(artifact, Path.cwd()) if artifact else None
         try:
             with serving(settings), loading.step("copying it", "check it with `tslint --model`"):
                 given = replace(given, examples=tuple(map(copied, given.examples)))
+                given = with_file_inputs(given, file, model, settings.seed)
                 prepared = prepare(name, build(), build, given, settings.seed)
             wake = not loading.has_own_weights(model)
             subject = replace(prepared.subject, may_reinitialise=wake, origin=_caller())
+            subject = with_file(subject, model, settings, file)
             result = examined(replace(prepared, subject=subject), settings, report.findings)
         except Unchecked as error:
             result = failed(name, error, settings)

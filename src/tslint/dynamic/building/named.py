@@ -1,6 +1,7 @@
 """Checks a model that the settings or `--model` name. Runs in a child."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from tslint.core.settings import ModelSettings
 from tslint.dynamic.artifact import Unchecked
@@ -15,14 +16,16 @@ from tslint.dynamic.jobs import NamedJob, settings_entry
 from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
 from tslint.dynamic.sandbox import Channel
+from tslint.dynamic.shipping.opening import named_file, with_file, with_file_inputs
+from tslint.dynamic.shipping.provenance import Provenance
 from tslint.dynamic.subject import Example
 
 
 def check_named(job: NamedJob, channel: Channel) -> None:
-    enter_project(job.model.root, job.settings.python_path)
+    start = enter_project(job.model.root, job.settings.python_path)
     try:
         with serving(job.settings):
-            prepared = _prepare(job, channel)
+            prepared = _prepare(job, channel, start)
     except NoInput as error:
         entry = settings_entry(job.settings, job.name, error.inputs, job.model.method)
         channel.send(failed(job.name, error, job.settings, settings_entry=entry))
@@ -33,13 +36,14 @@ def check_named(job: NamedJob, channel: Channel) -> None:
         channel.send(examined(prepared, job.settings, job.suspects))
 
 
-def _prepare(job: NamedJob, channel: Channel) -> Prepared:
+def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:
     entry, seed = job.model, job.settings.seed
     reference = parse_reference(entry.model)
     with checkpoints_noticed() as checkpoints:
         channel.begin("being imported", is_shared=True)
         seed_all(seed)
-        build = loading.builder(reference.expression, loading.load_module(reference, entry.root))
+        module = loading.load_module(reference, entry.root)
+        build = loading.builder(reference.expression, module)
         channel.begin("being built")
         seed_all(seed)
         with loading.step("building it", "correct the `model` expression, or name a factory"):
@@ -47,6 +51,7 @@ def _prepare(job: NamedJob, channel: Channel) -> Prepared:
     is_fresh = not checkpoints and not loading.has_own_weights(model)
     channel.begin("getting its inputs")
     examples = _examples(entry, entry.examples, seed) if entry.examples else ()
+    file = named_file(entry.artifact, start) if entry.artifact else None
     given = Given(
         examples,
         parse_inputs(entry.inputs),
@@ -54,8 +59,12 @@ def _prepare(job: NamedJob, channel: Channel) -> Prepared:
         entry.method,
         entry.constants,
     )
-    prepared = prepare(job.name, model, build, given, seed)
-    return replace(prepared, subject=replace(prepared.subject, may_reinitialise=is_fresh))
+    prepared = prepare(job.name, model, build, with_file_inputs(given, file, model, seed), seed)
+    alike = [each for each in job.settings.models if each.model == entry.model]
+    number = alike.index(entry) + 1 if entry in alike else 1
+    origin = Provenance(start, module, reference.expression, number)
+    subject = replace(prepared.subject, may_reinitialise=is_fresh, provenance=origin)
+    return replace(prepared, subject=with_file(subject, model, job.settings, file))
 
 
 def _examples(entry: ModelSettings, source: str, seed: int) -> tuple[Example, ...]:

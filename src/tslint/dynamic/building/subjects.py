@@ -111,8 +111,13 @@ def examined(
         return failed(subject.name, reason, settings, named=subject.named)
     for watch in WATCHERS:
         watch(subject, settings)
+    judged = subject.file.path if subject.file and subject.file.is_on_disk else None
     outcomes = (
-        replace(outcome, remarks=(*prepared.remarks, *outcome.remarks))
+        replace(
+            outcome,
+            remarks=(*prepared.remarks, *outcome.remarks),
+            artifact=outcome.artifact or judged,
+        )
         for outcome in result.outcomes
     )
     return replace(result, outcomes=tuple(outcomes))

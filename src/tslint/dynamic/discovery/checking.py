@@ -20,6 +20,7 @@ from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel
+from tslint.dynamic.shipping.provenance import Provenance
 
 _MOST_SEARCHES = 3
 
@@ -33,7 +34,7 @@ class _Stuck(Unchecked):
 
 
 def check_discovered(job: DiscoveredJob, channel: Channel) -> None:
-    enter_project(job.settings.root, job.settings.python_path)
+    start = enter_project(job.settings.root, job.settings.python_path)
     refused = forbid_downloads()
     channel.begin("being imported", is_shared=True)
     seed_all(job.settings.seed)
@@ -52,17 +53,20 @@ def check_discovered(job: DiscoveredJob, channel: Channel) -> None:
             name = job.name if method == "forward" else f"{job.name}.{method}"
             channel.send(ExpectedModel(name, job.settings.targets))
             try:
-                channel.send(_check(job, module, name, method, channel))
+                channel.send(_check(job, Provenance(start, module), name, method, channel))
             except Unchecked as error:
                 channel.send(_unchecked(job, name, method, error, refused))
 
 
 def _check(
-    job: DiscoveredJob, module: ModuleType, name: str, method: str, channel: Channel
+    job: DiscoveredJob, origin: Provenance, name: str, method: str, channel: Channel
 ) -> Examination:
+    assert origin.module
     channel.begin("being built and given inputs")
     with serving(job.settings):
-        recipe, prepared = _first_that_works(job, module, name, method)
+        recipe, prepared = _first_that_works(job, origin.module, name, method)
+    origin = replace(origin, expression=recipe.expression)
+    prepared = replace(prepared, subject=replace(prepared.subject, provenance=origin))
     channel.begin("being exported and run")
     result = examined(prepared, job.settings, job.suspects)
     if not any(outcome.unchecked for outcome in result.outcomes):

@@ -1,73 +1,96 @@
-"""Reads the dimensions that a script declared dynamic."""
+"""Reads the axes that a script declared dynamic, from the very arguments of its call."""
 
+import dataclasses
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.interception.export_call import ExportCall
+from tslint.dynamic.probing.dims import Axis
 from tslint.dynamic.probing.inputs import tensors_of
-from tslint.dynamic.subject import Example, TensorSpec
+from tslint.dynamic.shipping.binding import Argument, arguments_of, signature_of
+from tslint.dynamic.shipping.varying import FreeAxis
+from tslint.dynamic.subject import Example
 
 _UNBOUNDED = 2**31
 
 
-def declared_dims(
-    export: ExportCall, example: Example
-) -> tuple[tuple[TensorSpec, ...], dict[str, DimBounds]]:
-    """Nothing where the script declared none, or did so in a form that is not read here."""
-    per_tensor = _per_tensor(export, example)
-    tensors = tensors_of(example)
-    if not any(per_tensor) or len(per_tensor) != len(tensors):
-        return (), {}
-    specs, bounds = [], {}
-    for tensor, axes in zip(tensors, per_tensor, strict=True):
-        names: list[str | None] = [None] * tensor.dim()
-        for axis, dim in axes.items():
-            if hasattr(dim, "root") or not -tensor.dim() <= axis < tensor.dim():
-                return (), {}  # A derived size such as `2 * half`: probing finds the relation.
-            if name := _name(dim, axis, tensor):
-                names[axis] = name
-                bounds[name] = _bounds(dim)
-        specs.append(TensorSpec(tuple(names)))
-    return tuple(specs), bounds
+def free_axes(model: Any, example: Example, given: Mapping[str, Any]) -> dict[Axis, FreeAxis]:
+    """`example` has the script's own tensors, by which a `ShapesCollection` knows them."""
+    signature = signature_of(model, "forward")
+    shapes: Any = given.get("dynamic_shapes")
+    if hasattr(shapes, "dynamic_shapes"):
+        shapes = shapes.dynamic_shapes(model, example.args, dict(example.kwargs))
+    if shapes:
+        declared = {id(tensor): axes for tensor, axes in _by_shapes(signature, example, shapes)}
+    else:
+        keyed = given.get("dynamic_axes") or {}
+        named = named_arguments(signature, example, given)
+        declared = {id(each.value): _as_mapping(keyed.get(name)) for name, each in named.items()}
+    return {
+        (index, axis % tensor.dim()): free
+        for index, tensor in enumerate(tensors_of(example))
+        for axis, dim in declared.get(id(tensor), {}).items()
+        if -tensor.dim() <= axis < tensor.dim() and (free := _free_axis(dim))
+    }
 
 
-def _per_tensor(export: ExportCall, example: Example) -> list[Mapping[int, Any]]:
-    options = export.options
-    values = [*example.args, *example.kwargs.values()]
-    if not all(
-        isinstance(value, torch.Tensor) or not tensors_of(Example((value,))) for value in values
-    ):
-        return []
-    if shapes := options.get("dynamic_shapes"):
-        if isinstance(shapes, Mapping):
-            names = [*inspect.signature(export.model.forward).parameters][: len(example.args)]
-            shapes = [shapes.get(name) for name in (*names, *example.kwargs)]
-        pairs = zip(values, shapes if isinstance(shapes, Sequence) else (), strict=False)
-        return [_by_axis(shape) for value, shape in pairs if isinstance(value, torch.Tensor)]
-    axes = [
-        (options.get("dynamic_axes") or {}).get(name) or {}
-        for name in options.get("input_names") or ()
-    ]
-    return [each if isinstance(each, Mapping) else dict.fromkeys(each, True) for each in axes]
+def named_arguments(
+    signature: inspect.Signature, example: Example, given: Mapping[str, Any]
+) -> dict[str, Argument]:
+    """What `input_names` name. Only the legacy exporter makes inputs of Python's numbers."""
+    arguments = arguments_of(signature, example)
+    if given.get("dynamo"):
+        arguments = [each for each in arguments if each.index is not None]
+    return dict(zip(given.get("input_names") or (), arguments, strict=False))
 
 
-def _by_axis(shape: Any) -> Mapping[int, Any]:
-    return shape if isinstance(shape, Mapping) else dict(enumerate(shape or ()))
+def further_examples(given: Mapping[str, Any]) -> list[Example]:
+    """Those of a `torch.export.AdditionalInputs`."""
+    calls = getattr(given.get("dynamic_shapes"), "_examples", ())
+    return [Example(args, kwargs or {}) for args, kwargs in calls]
 
 
-def _name(dim: Any, axis: int, tensor: torch.Tensor) -> str | None:
-    if dim is None or type(dim) is int or "STATIC" in repr(dim):
+def _by_shapes(
+    signature: inspect.Signature, example: Example, shapes: Any
+) -> Iterator[tuple[torch.Tensor, Mapping[int, Any]]]:
+    named = dict(signature.bind(*example.args, **example.kwargs).arguments)
+    for name, parameter in signature.parameters.items():
+        is_rest = parameter.kind is parameter.VAR_KEYWORD
+        if is_rest and not (isinstance(shapes, Mapping) and name in shapes):
+            named |= named.pop(name, {})
+    return _paired(named if isinstance(shapes, Mapping) else list(named.values()), shapes)
+
+
+def _paired(value: Any, shapes: Any) -> Iterator[tuple[torch.Tensor, Mapping[int, Any]]]:
+    if isinstance(value, torch.Tensor):
+        yield value, shapes if isinstance(shapes, Mapping) else dict(enumerate(shapes or ()))
+    elif isinstance(value, Mapping) and isinstance(shapes, Mapping):
+        for key, item in value.items():
+            yield from _paired(item, shapes.get(key))
+    elif isinstance(shapes, list | tuple):
+        if dataclasses.is_dataclass(value):
+            value = [item for item in vars(value).values() if item is not None]
+        items = list(value.values()) if isinstance(value, Mapping) else value
+        for item, own in zip(items if isinstance(items, Sequence) else (), shapes, strict=False):
+            yield from _paired(item, own)
+
+
+def _as_mapping(axes: Any) -> Mapping[int, Any]:
+    return axes if isinstance(axes, Mapping) else dict.fromkeys(axes or (), "")
+
+
+def _free_axis(dim: Any) -> FreeAxis | None:
+    hint = getattr(getattr(dim, "type", dim), "name", None)
+    if dim is None or type(dim) is int or hint == "STATIC":
         return None
-    name = dim if isinstance(dim, str) else getattr(dim, "__name__", None)
-    # Axes with no name are taken to vary together where they look alike.
-    return name or f"axis{axis}_of_{tensor.shape[axis]}"
-
-
-def _bounds(dim: Any) -> DimBounds:
-    low, high = (getattr(dim, end, None) for end in ("min", "max"))
+    if isinstance(dim, str):
+        return FreeAxis(dim or None)
+    root = getattr(dim, "root", dim)
+    low, high = (getattr(root, end, None) for end in ("min", "max"))
     is_bounded = type(high) is int and high < _UNBOUNDED
-    return DimBounds(low if type(low) is int and low > 0 else None, high if is_bounded else None)
+    bounds = DimBounds(low if type(low) is int and low > 0 else None, high if is_bounded else None)
+    formula = dim.__name__.replace(" ", "") if root is not dim else None
+    return FreeAxis(getattr(root, "__name__", None), bounds, hint == "AUTO", formula)

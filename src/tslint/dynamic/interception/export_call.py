@@ -1,13 +1,15 @@
 """A model as it stood when the script handed it to an exporter."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from tslint.core.finding import Span
+from tslint.dynamic.probing.dims import Axis
+from tslint.dynamic.shipping.varying import FreeAxis
 from tslint.dynamic.subject import Example
 from tslint.locate import is_installed, is_user_file
 
@@ -59,6 +61,14 @@ class ExportCall:
     flags: Flags
     call: Span
     options: Mapping[str, Any] = field(default_factory=dict)
+    free: Mapping[Axis, FreeAxis] | None = None
+    """The axes that were declared dynamic. None for an exporter that takes no such declaration."""
+    further: Sequence[Example] = ()
+    """Other inputs that the call was given."""
+    repeated: Mapping[int, int] = field(default_factory=dict)
+    """As for `ShippedFile`."""
+    result: Any = None
+    """What the exporter returned."""
     problem: str | None = None
     """Why no copy could be taken."""
     error: BaseException | None = None

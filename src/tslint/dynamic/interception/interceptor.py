@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,17 @@ import torch
 
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
-from tslint.core.targets import Format
+from tslint.core.targets import TARGETS
 from tslint.dynamic import raised
 from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.devices.device import serving_script
+from tslint.dynamic.interception.axes import free_axes, further_examples
 from tslint.dynamic.interception.call_site import caller, is_within_constructor
 from tslint.dynamic.interception.export_call import ExportCall, Flags
-from tslint.dynamic.interception.records import Save
-from tslint.dynamic.interception.saving import copy_saved, save_inputs
+from tslint.dynamic.interception.written import FileWatch
 from tslint.dynamic.jobs import ExpectedModel
 from tslint.dynamic.patching import patched
-from tslint.dynamic.probing.inputs import copied
+from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.sandbox import Channel
 from tslint.dynamic.subject import Example
 
@@ -30,13 +30,11 @@ Arguments = Mapping[str, Any]
 Call = Callable[[], Any]
 Handler = Callable[[Arguments, Call], Any]
 
-_OPTIONS = ("strict", "dynamic_shapes", "opset_version", "dynamo", "dynamic_axes", "input_names")
-
 
 class Interceptor:
     def __init__(self, script: str, settings: Settings, channel: Channel) -> None:
         self.exports: list[ExportCall] = []
-        self.saves: list[Save] = []
+        self.files = FileWatch(channel.folder)
         self.optimised: list[Span] = []
         self._script = script
         self._channel = channel
@@ -58,16 +56,20 @@ class Interceptor:
             (torch.jit, "script", self._scripted),
             (torch.export, "export", self._export),
             (torch.onnx, "export", self._onnx),
-            (torch.jit, "freeze", self._freeze),
+            (torch.jit, "freeze", self._derive),
             (torch.jit, "optimize_for_inference", self._optimise),
             (torch.jit, "load", self._load),
             (torch.jit, "save", self._save),
             (torch.jit.RecursiveScriptModule, "save", self._save),  # type: ignore[attr-defined]
+            (torch.jit.ScriptModule, "save", self._save),
+            (torch.jit.ScriptFunction, "save", self._save),
             (torch.export, "save", self._save),
+            (torch.export.ExportedProgram, "run_decompositions", self._derive),
+            (getattr(torch.onnx, "ONNXProgram", None), "save", self._save_onnx),
         ]
-        with ExitStack() as stack, self._hooks, self._device:
+        with ExitStack() as stack, self._hooks, self._device, self.files.watching():
             self._device.enter_context(serving_script(self._settings))
-            for holder, name, handler in entries:
+            for holder, name, handler in (each for each in entries if hasattr(*each[:2])):
                 stack.enter_context(
                     patched(holder, name, self._wrap(getattr(holder, name), handler))
                 )
@@ -85,7 +87,10 @@ class Interceptor:
             self._device.enter_context(serving_script(self._settings))
 
     def _wrap(self, original: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
-        signature = inspect.signature(original)
+        try:
+            signature = inspect.signature(original)
+        except ValueError:  # A scripted function's `save`, which is written in C++.
+            signature = inspect.signature(lambda function, f, *more, **options: None)
 
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -155,21 +160,19 @@ class Interceptor:
     def _onnx(self, given: Arguments, call: Call) -> Any:
         args, kwargs = given.get("args", ()), given.get("kwargs") or {}
         args = tuple(args) if isinstance(args, tuple | list) else (args,)
-        is_legacy = not given.get("dynamo")
+        model = given["first"]
+        is_legacy = not (given.get("dynamo") or isinstance(model, torch.export.ExportedProgram))
         if args and isinstance(args[-1], dict) and is_legacy:
             args, kwargs = args[:-1], {**args[-1], **kwargs}
-        model, example = given["first"], Example(args, kwargs)
-        if earlier := self._origin(model)[0]:
-            model, example = (
-                earlier.model,
-                example if args or kwargs else earlier.example or example,
-            )
-            given = {
-                **given,
-                "dynamic_shapes": given.get("dynamic_shapes")
-                or earlier.options.get("dynamic_shapes"),
-            }
+        example, earlier = Example(args, kwargs), self._origin(model)[0]
+        is_program = earlier is not None and TARGETS[earlier.target].format == "pt2"
+        if earlier:
+            model = earlier.model
+            if earlier.example and (is_program or not (args or kwargs)):
+                example = earlier.example
         taken = self._take("onnx", model, "forward", example, {**given, "dynamo": not is_legacy})
+        if earlier and taken and is_program:  # Its shapes were settled when it was captured.
+            taken[0].free, taken[0].repeated = earlier.free, earlier.repeated
         if (
             taken
             and hasattr(taken[0].model, "eval")
@@ -178,9 +181,12 @@ class Interceptor:
         ):
             taken[0].model.eval()  # As that exporter does by itself.
         with self._without_simulation():
-            return self._exporting(taken, call)
+            result = self._exporting(taken, call)
+        if taken and given.get("f") is not None:
+            self.files.add(given["f"], "onnx", taken[0])
+        return result
 
-    def _freeze(self, given: Arguments, call: Call) -> Any:
+    def _derive(self, given: Arguments, call: Call) -> Any:
         return self._note(call(), *self._origin(given["first"]))
 
     def _load(self, given: Arguments, call: Call) -> Any:
@@ -196,14 +202,19 @@ class Interceptor:
     def _save(self, given: Arguments, call: Call) -> Any:
         with self._without_simulation():
             result, place = call(), given.get("f")
-        export, optimised_at = self._origin(given["first"])
-        kind: Format = "pt2" if "ep" in given else "torchscript"
-        copy = self._channel.folder / f"saved-{len(self.saves)}.{'pt2' if kind == 'pt2' else 'pt'}"
-        if shown := copy_saved(place, copy):
-            name = export.name if export else None
-            inputs = save_inputs(export, copy.with_suffix(".inputs"))
-            self.saves.append(Save(copy, shown, kind, caller(), name, optimised_at, inputs))
-            self._note(place, export, optimised_at)
+        model, target = given["first"], "export" if "ep" in given else "trace"
+        export, optimised_at = self._origin(model)
+        if _identity(model) not in self._origins:  # Some pass that is not watched has made it.
+            alike = [e for e in self.exports if TARGETS[e.target].format == TARGETS[target].format]
+            export = alike[0] if len(alike) == 1 and alike[0].result is not None else None
+        self.files.add(place, export.target if export else target, export, optimised_at)
+        self._note(place, export, optimised_at)
+        return result
+
+    def _save_onnx(self, given: Arguments, call: Call) -> Any:
+        result = call()
+        if export := self._origin(given["first"])[0]:
+            self.files.add(given["destination"], export.target, export)
         return result
 
     def _take(
@@ -214,13 +225,19 @@ class Interceptor:
             model
         ):
             return []
-        options = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
+        options = {key: value for key, value in given.items() if value is not None}
         name = self._name(model, method, target)
         export = ExportCall(name, target, None, method, None, Flags(model), caller(), options)
         try:
             export.model, export.example = clone(model), example and copied(example)
+            export.further = list(map(copied, further_examples(given)))
         except Exception as error:
             export.problem = f"it cannot be copied ({raised.summary(error)}); name it with --model"
+        export.repeated = _repeated(example) if example else {}
+        if example and TARGETS[target].format != "torchscript":
+            export.free = {}
+            with suppress(Exception):  # The exporter is about to say what is wrong with them.
+                export.free = free_axes(model, example, given)
         self.exports.append(export)
         self._channel.send(ExpectedModel(name, (target,)))
         return [export]
@@ -238,13 +255,16 @@ class Interceptor:
 
     def _exporting(self, taken: list[ExportCall], call: Call) -> Any:
         try:
-            return self._note(call(), taken[0] if taken else None, None)
+            result = call()
         except Exception as error:
             for export in taken:
                 export.error = error
             raise
         finally:
             self._channel.restart_clock()
+        for export in taken:
+            export.result = result
+        return self._note(result, taken[0] if taken else None, None)
 
     def _await_input(self, scripted: Any, export: ExportCall) -> None:
         def remember(_: Any, args: Any, kwargs: Any) -> None:
@@ -268,6 +288,12 @@ def _identity(artifact: Any) -> object:
     # A traced module passes `save` on to an inner one, which is what a save is seen to get.
     is_script = isinstance(artifact, torch.jit.ScriptModule)
     return id(artifact.save.__self__ if is_script else artifact)
+
+
+def _repeated(example: Example) -> dict[int, int]:
+    objects = list(map(id, tensors_of(example)))
+    firsts = enumerate(map(objects.index, objects))
+    return {index: first for index, first in firsts if first != index}
 
 
 def _unique(name: str, used: set[str]) -> str:

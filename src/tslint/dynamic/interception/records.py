@@ -10,7 +10,7 @@ from tslint.core.targets import Format
 @dataclass(frozen=True)
 class Save:
     path: Path
-    """A private copy of what was written, to a file or to a buffer."""
+    """The file that is left, or else a copy of what was written."""
     shown: str
     """The script's own name for it."""
     format: Format

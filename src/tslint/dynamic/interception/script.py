@@ -1,6 +1,7 @@
 """Runs the user's export script, then checks what it exported. Runs in a child."""
 
 import importlib.util
+import linecache
 import os
 import sys
 import traceback
@@ -9,7 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import torch
@@ -17,18 +18,14 @@ import torch
 from tslint import locate
 from tslint.core.report import Report
 from tslint.core.source import read_source
-from tslint.dynamic import raised, saved_models
-from tslint.dynamic.artifact import Unchecked
+from tslint.dynamic import saved_models
 from tslint.dynamic.building import loading
-from tslint.dynamic.building.cloning import clone
 from tslint.dynamic.building.importing import enter_project
-from tslint.dynamic.building.specs import parse_inputs
-from tslint.dynamic.building.subjects import Given, examined, failed, prepare
-from tslint.dynamic.devices.device import is_simulated, serving
-from tslint.dynamic.interception.axes import declared_dims
-from tslint.dynamic.interception.export_call import ExportCall
+from tslint.dynamic.building.subjects import failed
+from tslint.dynamic.devices.device import is_simulated
 from tslint.dynamic.interception.interceptor import Interceptor
-from tslint.dynamic.interception.train_mode import train_mode_faults
+from tslint.dynamic.interception.judging import examine_case
+from tslint.dynamic.interception.leftovers import Case, cases_of, saves_of
 from tslint.dynamic.jobs import ScriptJob
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.reinitialising import checkpoints_noticed
@@ -50,22 +47,26 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
     with checkpoints_noticed() as checkpoints, interceptor.listening(), _warnings_in_place():
         error = _run(job.command)
     torch.set_grad_enabled(True)
-    is_explained = False
-    for export in interceptor.exports:
-        known = (each.example for each in interceptor.exports if each.name == export.name)
-        export.example = export.example or next(filter(None, known), None)
-        channel.begin(f"checking {export.name}")
-        channel.restart_clock(_SPARE_SECONDS)
-        result = _isolated(job, export, may_reinitialise=not checkpoints)
-        is_explained |= export.error is error and any(each.faults for each in result.outcomes)
-        channel.send(result)
     os.chdir(folder)
+    channel.begin("looking for the files that the script left")
+    interceptor.files.settle()
+    written, exports = interceptor.files.written, interceptor.exports
+    for export in exports:
+        known = (each.example for each in exports if each.name == export.name)
+        export.example = export.example or next(filter(None, known), None)
+    cases = [case for each in exports for case in cases_of(each, written, channel.folder)]
+    is_explained = False
+    for case in cases:
+        channel.begin(f"checking {case.name}")
+        channel.restart_clock(_SPARE_SECONDS)
+        result = _isolated(job, case, may_reinitialise=not checkpoints)
+        is_explained |= case.export.error is error and any(o.faults for o in result.outcomes)
+        channel.send(result)
     channel.begin("reloading what the script saved")
     channel.restart_clock()
-    channel.send(
-        saved_models.check_script(interceptor.saves, tuple(interceptor.optimised), job.settings)
-    )
-    if interceptor.saves and is_simulated(job.settings):
+    saves = list(saves_of(written, cases, channel.folder))
+    channel.send(saved_models.check_script(saves, job.settings))
+    if saves and is_simulated(job.settings):
         warning = f"{job.name} saved its files on a simulated GPU: export again before you deploy"
         channel.send(Report(remarks=(warning,)))
     channel.send(_summary(job, interceptor, error, is_explained))
@@ -102,7 +103,7 @@ def _run(command: tuple[str, ...]) -> BaseException | None:
             path, sys.argv = Path(command[0]).resolve(), list(command)
             sys.path.insert(0, str(path.parent))
         main.__file__ = str(path)
-        exec(compile(read_source(path.resolve()).data, str(path), "exec"), vars(main))
+        exec(_code_of(path), vars(main))
     except SystemExit as stop:
         return stop if stop.code else None
     except BaseException as error:
@@ -112,56 +113,32 @@ def _run(command: tuple[str, ...]) -> BaseException | None:
     return None
 
 
-def _isolated(job: ScriptJob, export: ExportCall, *, may_reinitialise: bool) -> Examination:
+def _code_of(path: Path) -> CodeType:
+    source = read_source(path.resolve())
+    if source.cells is None:
+        return compile(source.data, str(path), "exec")
+    # A notebook's cells run in order, in its folder, without IPython's magics.
+    os.chdir(path.parent)
+    vars(sys.modules["__main__"])["display"] = print
+    lines = source.text.splitlines(keepends=True)
+    linecache.cache[str(path)] = (len(source.text), None, lines, str(path))
+    return compile(source.text, str(path), "exec")
+
+
+def _isolated(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Examination:
     """A live model cannot be sent to another process, but a fork has it."""
+    examine = partial(examine_case, job, case, may_reinitialise=may_reinitialise)
     if not can_fork():
-        return _examine(job, export, may_reinitialise)
+        return examine()
 
     def work(channel: Channel) -> None:
         channel.begin("being exported and run")
-        channel.send(_examine(job, export, may_reinitialise))
+        channel.send(examine())
 
     pool = Pool(job.settings.timeout, fork=True, single_threaded=True, bar=False)
-    (outcome,) = pool.run([Task(export.name, work)])
-    lost = failed(export.name, outcome.failure, replace(job.settings, targets=(export.target,)))
+    (outcome,) = pool.run([Task(case.name, work)])
+    lost = failed(case.name, outcome.failure, replace(job.settings, targets=(case.export.target,)))
     return next((each for each in outcome.messages if isinstance(each, Examination)), lost)
-
-
-def _examine(job: ScriptJob, export: ExportCall, may_reinitialise: bool) -> Examination:
-    optimize = job.settings.optimize or export.optimised_at is not None
-    settings = replace(job.settings, targets=(export.target,), optimize=optimize)
-    if export.problem:
-        return failed(export.name, export.problem, settings)
-    export.flags.restore()
-    build = partial(clone, export.model)
-    given = Given(specs=parse_inputs(settings.inputs), method=export.method)
-    if export.example:
-        given = Given((export.example,), method=export.method)
-    try:
-        with serving(settings):
-            prepared = prepare(export.name, build(), build, given, settings.seed)
-    except Unchecked as error:
-        return failed(export.name, error, settings)
-    specs, bounds = declared_dims(export, prepared.subject.examples[0])
-    subject = replace(
-        prepared.subject,
-        specs=specs or prepared.subject.specs,
-        bounds=bounds,
-        may_reinitialise=may_reinitialise and not loading.has_own_weights(export.model),
-        keep_state=True,
-        origin=export.call,
-        options={**export.options, "optimized_at": export.optimised_at},
-    )
-    hook = partial(train_mode_faults, export.call)
-    result = examined(replace(prepared, subject=subject), settings, job.suspects, hook)
-    (outcome,) = result.outcomes
-    if export.error and not outcome.faults and not outcome.unchecked:
-        reason = (
-            f"the script's own export raised {raised.summary(export.error)}, which tslint's "
-            "did not; look at the other arguments of that call"
-        )
-        return replace(result, outcomes=(replace(outcome, unchecked=reason),))
-    return result
 
 
 def _summary(
@@ -173,7 +150,7 @@ def _summary(
             return Report(remarks=(f"{stop}; whatever it exports after that was not checked",))
         advice = loading.cure_for(error) if not isinstance(error, SystemExit) else ""
         return Report(errors=(f"{stop}; {advice or 'make it run with these arguments'}",))
-    if not interceptor.exports and not interceptor.saves:
+    if not interceptor.exports and not interceptor.files.written:
         advice = "check its arguments, or name the model with --model"
         return Report(errors=(f"--run {job.name}: it gave no model to {_EXPORTERS}; {advice}",))
     return Report()

@@ -14,7 +14,16 @@ from tslint.deploy.runtime import machine, screening
 from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.dynamic import raised
 from tslint.dynamic.artifact import Artifact, Decision, Mismatch
-from tslint.dynamic.probing import compare, eager_causes, inputs, noise, rounding, seeds, ties
+from tslint.dynamic.probing import (
+    compare,
+    eager_causes,
+    inputs,
+    lossy,
+    noise,
+    rounding,
+    seeds,
+    ties,
+)
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
 
@@ -132,6 +141,8 @@ def judged(
     if isinstance(got, Exception):
         raises = f"eager runs and {noun} raises {raised.summary(got)}"
         return Judgement(Mismatch(example, raises, got))
+    if artifact.tolerance and not _has_own_noise(bench, artifact, example):
+        return Judgement(lossy.mismatch(example, wanted, got, artifact.tolerance, noun))
     slack = slack_for(target, got)
     if (found := compare.difference(wanted, got, slack=slack)) is None:
         return Judgement()

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
@@ -73,6 +73,9 @@ class Prover:
     """`report` is the static one, from before any fix. `scratch` is an empty folder."""
 
     def __init__(self, report: Report, settings: Settings, scratch: Path) -> None:
+        # A fix is proven on a new export, and a proof hands nothing over.
+        models = tuple(replace(model, artifact=None) for model in settings.models)
+        settings = replace(settings, models=models, artifact=None, save=None)
         self._report, self._settings, self._scratch = report, settings, scratch
         self._named = list(named_jobs(Report(), settings, ()))
         self._runs: dict[tuple[int, frozenset[tuple[Path, bytes]]], _Run] = {}

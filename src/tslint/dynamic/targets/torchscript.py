@@ -1,5 +1,6 @@
 """Runs a TorchScript archive, whether it was traced or scripted."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,4 +10,17 @@ from tslint.dynamic.artifact import Artifact
 
 class TorchScriptArtifact(Artifact):
     def _read(self) -> Any:
-        return torch.jit.load(self.path)  # type: ignore[no-untyped-call]
+        return torch.jit.load(self.path, self.device)  # type: ignore[no-untyped-call]
+
+    @property
+    def graph(self) -> Any:
+        return getattr(self.loaded, self.method).inlined_graph
+
+    def weights(self) -> Iterator[Any]:
+        yield from super().weights()
+        graph = self.graph  # Its nodes live only as long as it does.
+        constants = (node.output() for node in graph.findAllNodes("prim::Constant"))
+        yield from (each.toIValue() for each in constants if each.type().kind() == "TensorType")
+
+    def number_types(self) -> set[str]:
+        return super().number_types() | ({"int8"} if "quantized::" in str(self.graph) else set())

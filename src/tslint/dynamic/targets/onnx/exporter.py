@@ -33,6 +33,11 @@ if TYPE_CHECKING:
 
 _STEP = "torch.onnx.export"
 _OLDEST_DYNAMO = "2.8"
+_TRANSLATING = frozenset(
+    {"custom_translation_table", "custom_opsets", "operator_export_type", "autograd_inlining"}
+    | {"optimize", "do_constant_folding"}
+)
+"""The arguments of a script's own call that decide what the graph becomes."""
 _INSTALL = "run `pip install onnx onnxruntime onnxscript`"
 
 
@@ -118,6 +123,10 @@ def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
             raise Unchecked(f"ONNX Runtime cannot be handed {tensor.dtype}; use real float32")
 
 
+def _users_options(bench: Bench) -> dict[str, Any]:
+    return {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
+
+
 def _export(
     bench: Bench, module: Any, example: Example, path: Path, opset: int | None
 ) -> tuple[Any, list["Guard"]]:
@@ -129,6 +138,7 @@ def _export(
         opset_version=opset,
         dynamo=True,
         verbose=False,
+        **_users_options(bench),
     )
     return capture.exported_with_guards(
         bench, _STEP, Packed(module), Packed.call(arguments), export
@@ -157,6 +167,7 @@ def _export_by_tracing(
             dynamic_axes=axes,
             opset_version=opset,
             **legacy,
+            **_users_options(bench),
         )
     return None, []
 

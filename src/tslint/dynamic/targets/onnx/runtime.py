@@ -1,7 +1,7 @@
 """Loads and runs a saved ONNX model, and looks inside it. The onnx packages are optional."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Span
-from tslint.dynamic.artifact import Artifact, Decision, NoiseKind
+from tslint.dynamic.artifact import Artifact, Decision, Interface, NoiseKind
 from tslint.dynamic.probing import compare
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
@@ -63,6 +63,28 @@ class OnnxArtifact(Artifact):
         graph = _read(self.path).graph
         names = [name for node in graph.node for name in node.output if name]
         return list(self._values(example, [*names, *(each.name for each in graph.input)]).values())
+
+    @classmethod
+    def interface(cls, path: Path) -> Interface:
+        from tslint.dynamic.targets.onnx import contents
+
+        return contents.interface(path)
+
+    @classmethod
+    def companions(cls, path: Path) -> list[Path]:
+        from tslint.dynamic.targets.onnx import contents
+
+        return list(contents.companions(path))
+
+    def weights(self) -> Iterator[Tensor]:
+        from tslint.dynamic.targets.onnx import contents
+
+        return contents.weights(self.path)
+
+    def number_types(self) -> set[str]:
+        from tslint.dynamic.targets.onnx import contents
+
+        return set(contents.number_types(self.path))
 
     def _read(self) -> Any:
         from tslint.dynamic.targets.onnx import noise

@@ -1,0 +1,47 @@
+"""The files of the `onnx` target."""
+
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
+
+_MOST_INLINE_BYTES = 3 * 2**29
+"""One file is easier to ship, but protobuf ends at 2 GiB."""
+
+
+class OnnxRecipe(Recipe):
+    suffix = ".onnx"
+    packages = ("onnx", "onnxruntime", "onnxscript")
+
+    def recognises(self, path: Path) -> bool:
+        if find_spec("onnx"):  # Without it, the exporter says what to install.
+            from tslint.deploy.onnx.reader import read_model
+
+            read_model(path)
+        return True
+
+    def lines(self, plan: ExportPlan) -> Iterator[str]:
+        is_legacy = plan.settings.onnx_legacy
+        yield "torch.onnx.export("
+        yield from ("    model,", f"    {plan.arguments},", "    path,")
+        yield f"    input_names=[{', '.join(map(quoted, plan.inputs))}],"
+        yield f"    output_names=[{', '.join(map(quoted, plan.outputs))}],"
+        if any(plan.inputs.values()):
+            yield f"    {'dynamic_axes' if is_legacy else 'dynamic_shapes'}={{"
+            for name, axes in plan.inputs.items():
+                yield f"        {quoted(name)}: {_named(axes)},"
+            yield "    },"
+        if plan.settings.onnx_opset:
+            yield f"    opset_version={plan.settings.onnx_opset},"
+        yield f"    dynamo={not is_legacy},"
+        if not is_legacy:
+            yield f"    external_data={plan.weight_bytes > _MOST_INLINE_BYTES},"
+        yield ")"
+
+
+def _named(axes: Mapping[int, str]) -> str:
+    return f"{{{', '.join(f'{axis}: {quoted(name)}' for axis, name in axes.items())}}}"
+
+
+RECIPE = OnnxRecipe()

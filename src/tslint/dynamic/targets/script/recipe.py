@@ -1,0 +1,24 @@
+"""The files of the `script` target."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tslint.deploy.archive.reader import read_archive
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
+
+
+class ScriptRecipe(Recipe):
+    suffix = ".script.pt"
+    other_suffixes = (".pt", ".pth", ".ts", ".jit", ".torchscript")
+    takes_example = False
+
+    def recognises(self, path: Path) -> bool:
+        return read_archive(path).capture == "script"
+
+    def lines(self, plan: ExportPlan) -> Iterator[str]:
+        if plan.method != "forward":
+            yield f"torch.jit.export(getattr(type(model), {quoted(plan.method)}))"
+        yield "torch.jit.script(model).save(path)"
+
+
+RECIPE = ScriptRecipe()
