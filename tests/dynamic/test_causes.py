@@ -109,3 +109,16 @@ def test_an_operator_whose_difference_is_masked_out_is_not_blamed(lab):
     """
     finding = lab.check(source, "onnx", onnx_legacy=True).as_marked().finding
     assert "`log_sigmoid`" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("call", "legacy"), [("F.logsigmoid(x)", False), ("torch.bernoulli(p)", True)]
+)
+def test_the_cure_for_an_operator_works(lab, call, legacy):
+    def check(expression):
+        source = f"p, x = x.sigmoid(), x * 200\nreturn {expression}"
+        return lab.check(source, "onnx", onnx_legacy=legacy)
+
+    if check(call).verdict == "ready":
+        pytest.skip("this ONNX Runtime computes it as torch does")
+    check(check(call).finding.help.split("`")[1]).as_marked()

@@ -27,6 +27,10 @@ from tslint.dynamic.targets.onnx import masked_rows
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact
 from tslint.locate import Site
 
+_CURES = {
+    "bernoulli": "draw it yourself: `(torch.rand_like(p) < p).to(p.dtype)`",
+    "log_sigmoid": "write `-F.softplus(-x)`, which does not underflow",
+}
 _MOST_TRIALS = 48
 _TRIALS_PER_VALUE = 3
 _PROGRESS = 0.9
@@ -178,6 +182,7 @@ def _fault(bench: Bench, value: _Value, mismatch: Mismatch) -> Fault:
         f"ONNX Runtime computes `{value.operator}` differently from torch",
         mismatch.description,
         inputs.describe(mismatch.example),
+        help=_CURES.get(value.operator),
         callers=tuple(callers),
     )
     if value.has_masked_row:
