@@ -161,3 +161,12 @@ def test_each_entry_of_the_settings_has_its_own_file(lab, export_file):
     assert [(m.target, m.verdict) for m in report.models] == [("trace", "ready"), ("onnx", "ready")]
     with pytest.raises(UsageError, match="one model, and 2 are named"):
         tslint.lint(dynamic=True, artifact="net.pt")
+
+
+def test_a_named_file_needs_no_hint_about_the_target(lab):
+    export = "torch.onnx.export(Net(), (torch.ones(2),), 'a.onnx', dynamo=False)"
+    lab.write("return x + 1", more=export)
+    report = tslint.lint(
+        dynamic=True, models=[{"model": "net.py:Net"}], artifact="a.onnx", probes=1
+    )
+    assert (report.targets, report.remarks, report.exit_code) == (("onnx",), (), 0)

@@ -35,7 +35,9 @@ class _Use(NamedTuple):
 
 def with_own_targets(settings: Settings, files: Sequence[Path]) -> tuple[Settings, tuple[str, ...]]:
     """The settings with `auto` worked out, and what the user should know about the choice."""
-    if settings.target_choice == "default" and settings.run is None and _only_onnx(settings, files):
+    has_file = settings.artifact or any(model.artifact for model in settings.models)
+    is_chosen = settings.target_choice != "default" or settings.run is not None
+    if not (is_chosen or (settings.dynamic and has_file)) and _only_onnx(settings, files):
         return settings, (_HINT.format(", ".join(settings.targets)),)
     if settings.target_choice != "auto":
         return settings, ()
