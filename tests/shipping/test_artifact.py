@@ -100,6 +100,7 @@ def test_the_line_is_blamed_for_a_size_frozen_at_another_example(lab, export_fil
     path = export_file(model, torch.randn(3, 37, 4), target, free=(0, 1))
     finding = fault_of(compared(model, path))
     assert finding.status == "confirmed" and "int(x.shape[1])" in lab.line(finding.span)
+    assert "; in a new export, " in finding.evidence[0].message or target == "export"
 
 
 @pytest.mark.parametrize("target", ["export", "onnx"])

@@ -129,18 +129,26 @@ class FileExporter(Exporter[Loaded]):
         if (fresh := self._fresh) is None:
             return [], found
         again = {m.example: judge.mismatch(bench, fresh.artifact, m.example) for m in found}
-        shared = [replace(m, error=own.error) for m in found if (own := again[m.example])]
+        shared = list(filter(None, again.values()))
         lines = list(self._own.explain(bench, fresh, shared)) if shared else []
         if fresh.explained and shared:
             lines += fresh.faults
         if not lines:
             return [], found
+        lines = [self._with_own_proof(fault, found) for fault in lines]
         known = {dim.name: dim for dim in loaded.valid_for.dims}
         for dim in fresh.valid_for.dims:
             own_range = known.get(dim.name, dim)
             known[dim.name] = replace(own_range, min=max(own_range.min, dim.min))
         loaded.valid_for = replace(loaded.valid_for, dims=tuple(known.values()))
         return lines, [mismatch for mismatch in found if not again[mismatch.example]]
+
+    def _with_own_proof(self, fault: Fault, found: Sequence[Mismatch]) -> Fault:
+        """The new export may have frozen other numbers than the file did."""
+        own = next((m for m in found if inputs.describe(m.example) == fault.failed_with), found[0])
+        if fault.is_note or own.description in fault.proof:
+            return fault
+        return replace(fault, proof=f"{own.description}; in a new export, {fault.proof}")
 
     def _own_fault(
         self, bench: Bench, loaded: Loaded, left: Sequence[Mismatch], matches: Sequence[Example]
