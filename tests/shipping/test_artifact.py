@@ -171,3 +171,9 @@ def test_a_named_file_needs_no_hint_about_the_target(lab):
         dynamic=True, models=[{"model": "net.py:Net"}], artifact="a.onnx", probes=1
     )
     assert (report.targets, report.remarks, report.exit_code) == (("onnx",), (), 0)
+
+
+def test_an_operator_that_the_runtime_lacks_is_blamed_on_its_line(lab):
+    model = lab.write("y = x + 1\nreturn torch.erf(y)")().eval()
+    torch.onnx.export(model, (X.double(),), "net.onnx", verbose=False)
+    assert lab.line(fault_of(compared(model, "net.onnx", X.double())).span) == "return torch.erf(y)"

@@ -4,6 +4,7 @@ The target's exporter is asked only for what the file cannot show: the line behi
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -54,7 +55,14 @@ class FileExporter(Exporter[Loaded]):
         return exported
 
     def export(self, bench: Bench) -> Loaded:
-        artifact = loading.load(bench, self._own, self._file)
+        try:
+            artifact = loading.load(bench, self._own, self._file)
+        except Refusal:
+            if self._file.interface and not self._file.is_rewritten:
+                # The file is whole, so its runtime lacks something. This refusal has the line.
+                with suppress(Unchecked):
+                    self._own.export(bench)
+            raise
         lower = loading.allow_for_precision(bench, artifact)
         binding, faults = loading.connect(bench, artifact, self._file)
         restrictions = axes.restrictions(self._file, binding)
