@@ -199,3 +199,27 @@ def test_a_notebook_is_run_cell_by_cell_in_its_folder(lab):
     (finding,) = report.findings
     assert (finding.status, finding.span.cell, finding.span.line) == ("confirmed", 2, 3)
     assert report.models[0].artifact == path.with_name("net.pt")
+
+
+def test_a_file_in_another_opset_than_was_asked_for_is_faulty(run):
+    report = run('torch.onnx.export(nn.LayerNorm(4).eval(), (x,), "a.onnx", opset_version=11)')
+    (finding,) = (each for each in report.findings if each.fails_run)
+    assert finding.message == "the model cannot be converted to opset 11"
+
+
+def test_a_pin_in_a_saved_trace_is_confirmed_at_its_line(lab, run):
+    report = run(
+        """
+        class Shift(nn.Module):
+            def forward(self, x):
+                return x + torch.ones(x.shape[1])
+        torch.jit.trace(Shift().eval(), x).save("a.pt")
+        """
+    )
+    (finding,) = (each for each in report.findings if each.fails_run)
+    assert (finding.kind, finding.status, files(report)) == (
+        "device",
+        "confirmed",
+        [("a.pt", "faulty")],
+    )
+    assert "torch.ones" in lab.line(finding.span)

@@ -59,6 +59,19 @@ def _is_harmless(key: str, fixed: list[str], spare_outputs: list[str], inputs: i
     return bool(close) and close[0] not in (*fixed, "input")
 
 
+def other_opset(export: ExportCall, written: Interface | None) -> Iterator[Fault]:
+    """The default exporter keeps its own opset where it cannot convert to the one asked for."""
+    wanted = export.options.get("opset_version")
+    if written and wanted and (found := written.options.get("opset_version")) not in (None, wanted):
+        yield Fault(
+            EXPORT_FAILURE.code,
+            export.call,
+            f"the model cannot be converted to opset {wanted}",
+            f"asked for opset {wanted}, `torch.onnx.export` writes opset {found}",
+            help=f"use opset {found}, or the legacy exporter (`dynamo=False`)",
+        )
+
+
 def refused_dims(export: ExportCall) -> Iterator[Fault]:
     """What torch refused in `dynamic_shapes` through no fault of the model."""
     text = _error_text(export.error)

@@ -75,7 +75,9 @@ def _is_left_to_reload(file: ShippedFile) -> bool:
 def _with_call_faults(outcome: Outcome, export: ExportCall, file: ShippedFile | None) -> Outcome:
     found = [*outcome.faults]
     if not (file and file.is_rewritten):
-        found += call_faults.unknown_keys(export, file.interface if file else None)
+        written = file.interface if file else None
+        found += call_faults.unknown_keys(export, written)
+        found += call_faults.other_opset(export, written)
     if export.error is None:
         if _are_notes(found):
             found += call_faults.past_limits(export, outcome.valid_for)

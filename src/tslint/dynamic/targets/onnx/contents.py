@@ -29,7 +29,9 @@ def interface(path: Path) -> Interface:
     is_traced = graph.name.startswith(("torch_jit", "torch-jit")) or any(
         node.name.startswith("/") for node in graph.node
     )
-    return Interface(model.inputs, model.outputs, options={"dynamo": not is_traced})
+    opset = next((each.version for each in model.proto.opset_import if not each.domain), None)
+    options = {"dynamo": not is_traced, "opset_version": opset}
+    return Interface(model.inputs, model.outputs, options=options)
 
 
 def companions(path: Path) -> Iterator[Path]:
