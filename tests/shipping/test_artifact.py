@@ -177,3 +177,10 @@ def test_an_operator_that_the_runtime_lacks_is_blamed_on_its_line(lab):
     model = lab.write("y = x + 1\nreturn torch.erf(y)")().eval()
     torch.onnx.export(model, (X.double(),), "net.onnx", verbose=False)
     assert lab.line(fault_of(compared(model, "net.onnx", X.double())).span) == "return torch.erf(y)"
+
+
+def test_a_type_that_the_runtime_cannot_be_handed_is_no_fault(lab):
+    model, x = lab.write("return x.transpose(0, 1)")(), X.bfloat16()
+    torch.onnx.export(model, (x,), "net.onnx", dynamo=False)
+    (result,) = compared(model, "net.onnx", x).models
+    assert result.verdict == "unchecked" and "bfloat16" in result.reason

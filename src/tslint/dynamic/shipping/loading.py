@@ -22,6 +22,7 @@ from tslint.dynamic.targets.base import Exporter, exporter_for
 from tslint.dynamic.targets.recipes import recipe_for
 
 _MOST_PORTS = 4
+_NOT_IN_NUMPY = frozenset({"bfloat16"})
 
 
 def opened(file: ShippedFile) -> ShippedFile:
@@ -90,6 +91,9 @@ def connect(bench: Bench, artifact: Artifact, file: ShippedFile) -> tuple[Bindin
         ways = binding.native_arrangements(signature, subject.constants)
         _choose(bench, artifact, ways)
         return (), []
+    types = {port.dtype for port in (*interface.inputs, *interface.outputs)}
+    if artifact.target.own_kernels and (odd := sorted(types & _NOT_IN_NUMPY)):
+        raise Unchecked(f"{file.shown} takes or gives {odd[0]}, which its runtime cannot be handed")
     arguments = binding.arguments_of(signature, bench.example, subject.constants)
     guesses = binding.bindings(interface.inputs, arguments, bench.model)
     if not guesses:
