@@ -95,7 +95,9 @@ def _with_call_faults(outcome: Outcome, export: ExportCall, file: ShippedFile | 
             "did not; look at the other arguments of that call"
         )
     # There is no file, so nothing is valid for any input.
-    return replace(outcome, faults=tuple(found), unchecked=reason, inputs=(), valid_for=None)
+    return replace(
+        outcome, faults=tuple(found), unchecked=reason, inputs=(), valid_for=None, remarks=()
+    )
 
 
 def _are_notes(faults: Sequence[Fault]) -> bool:

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from tslint import locate
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
@@ -93,9 +95,10 @@ def with_file(
         rehearsal.cache_clear()
     if file is None:
         return subject
+    has_weights = isinstance(model, torch.nn.Module) and next(model.parameters(), None) is not None
     return replace(
         subject,
-        file=replace(file, is_untrained=subject.may_reinitialise),
+        file=replace(file, is_untrained=subject.may_reinitialise and has_weights),
         targets=(file.target,),
         may_reinitialise=False,  # The file has the weights as they are.
         options={**(interface.options if interface else {}), **subject.options},
