@@ -7,6 +7,7 @@ from tslint.catalogue.export_call import SIZE_ONE_EXAMPLE
 from tslint.catalogue.shipped import FIXED_AXIS
 from tslint.core.report import DimRange, ValidRange
 from tslint.core.settings import DimBounds
+from tslint.core.targets import TARGETS
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
@@ -77,7 +78,7 @@ def valid_range(bench: Bench, found: list[Restriction]) -> ValidRange:
 
 def is_size_one(bench: Bench, file: ShippedFile, restriction: Restriction) -> bool:
     """Whether `torch.export` fixed the axis for the sole reason that the example had 1 there."""
-    is_program = file.interface is not None and not file.interface.outputs
+    is_program = TARGETS[file.target].capture == "export"
     is_one = restriction.is_fixed and restriction.bounds.min == 1 and not file.is_rewritten
     return is_one and is_program and file.call is not None and bool(dim_of(bench, restriction))
 
