@@ -98,6 +98,15 @@ def test_only_its_own_earlier_output_is_overwritten(net, name):
     assert {path.name: path.read_bytes() for path in Path("dist").iterdir()} == before
 
 
+def test_a_trace_that_its_script_made_again_is_still_overwritten(net):
+    models = [{"model": "net.py:Sound", "inputs": "float32[2,3,8,8]"}]
+    (result,) = tslint.lint(dynamic=True, models=models, save="dist", probes=1).models
+    first = result.artifact.read_bytes()
+    subprocess.run([sys.executable, "-B", result.recipe], check=True, capture_output=True)
+    assert result.artifact.read_bytes() != first
+    assert not tslint.lint(dynamic=True, models=models, save="dist", probes=1).errors
+
+
 def test_two_models_of_one_class_get_a_name_each(lab, net):
     models = [{"model": f"net.py:Sound({n})", "inputs": "float32[2,3,8,8]"} for n in (4, 5)]
     report = tslint.lint(dynamic=True, models=models, save="dist", probes=1, jobs=2)

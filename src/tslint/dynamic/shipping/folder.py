@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import zipfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tslint.dynamic.artifact import Unchecked
+
+_INCIDENTAL = (".debug_pkl", "serialization_id")
 
 
 class NameTakenError(Exception):
@@ -23,6 +26,15 @@ def digest(path: Path) -> str:
         while block := file.read(2**20):
             found.update(block)
     return found.hexdigest()
+
+
+def _contents_digest(path: Path) -> str | None:
+    """Of an archive without its debug information, which holds the stack of whoever traced it."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        members = (m for m in archive.infolist() if not m.filename.endswith(_INCIDENTAL))
+        listing = sorted((each.filename, each.file_size, each.CRC) for each in members)
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    return None
 
 
 def record_path(file: Path) -> Path:
@@ -42,6 +54,9 @@ def require_own(file: Path, names: Iterable[str]) -> None:
         raise Unchecked(_in_the_way(record_path(file).name, "is not tslint's"))
     for name in names:
         path, written = file.parent / name, record.get("files", {}).get(name)
+        contents = record.get("contents_sha256") if path == file else None
+        if contents and contents == _contents_digest(path):
+            continue  # Its script has made it again.
         if os.path.lexists(path) and (not path.is_file() or digest(path) != written):
             what = "has changed since tslint wrote it" if written else "is not tslint's"
             raise Unchecked(_in_the_way(name, what))
@@ -63,6 +78,8 @@ def commit(file: Path, parts: Mapping[str, Path], record: dict[str, Any]) -> Non
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             _flushed(shutil.copyfile(source, drafts[name]))
         record = {**record, "files": {name: digest(drafts[name]) for name in parts}}
+        if file.name in parts and (contents := _contents_digest(drafts[file.name])):
+            record["contents_sha256"] = contents
         folder.mkdir(parents=True, exist_ok=True)
         drafts[""].write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         _flushed(drafts[""])
