@@ -223,3 +223,8 @@ def test_a_pin_in_a_saved_trace_is_confirmed_at_its_line(lab, run):
         [("a.pt", "faulty")],
     )
     assert "torch.ones" in lab.line(finding.span)
+
+
+def test_a_scripted_model_gets_the_example_of_its_onnx_export(run):
+    scripted, onnx = run('to_onnx("a.onnx", torch.jit.script(net), (torch.ones(7, 4),))').models
+    assert scripted.inputs[0] == onnx.inputs[0] == ("float32[7,4]",)

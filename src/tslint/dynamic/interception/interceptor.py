@@ -171,6 +171,8 @@ class Interceptor:
             if earlier.example and (is_program or not (args or kwargs)):
                 example = earlier.example
         taken = self._take("onnx", model, "forward", example, {**given, "dynamo": not is_legacy})
+        if earlier and taken and not earlier.example:  # A scripted model had no input so far.
+            earlier.example = taken[0].example
         if earlier and taken and is_program:  # Its shapes were settled when it was captured.
             taken[0].free, taken[0].repeated = earlier.free, earlier.repeated
         if (
