@@ -5,7 +5,8 @@ import libcst as cst
 
 from tslint.analysis.compiling import is_typed_elsewhere
 from tslint.analysis.events import Activation, Enter, Place
-from tslint.analysis.values import Value
+from tslint.analysis.flow.calls import SCRIPTED_IF_TRACED
+from tslint.analysis.values import Size, Value
 from tslint.catalogue.script import UNTYPED_PARAMETER
 from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
@@ -46,6 +47,8 @@ def _fault(activation: Activation, parameter: cst.Param, value: Value | None) ->
     if parameter.annotation is None:
         if default is not None and _is_literal(default):
             return f"`{name}` counts as a tensor, but its default is `{code(default)}`"
+        if type(value) is Size and _is_called_by_a_trace(activation):
+            return None  # There a size is a tensor.
         kind = other_than_tensor(value)
         return kind and f"`{name}` counts as a tensor, but is given {kind}"
     annotation = code(parameter.annotation.annotation)
@@ -54,6 +57,13 @@ def _fault(activation: Activation, parameter: cst.Param, value: Value | None) ->
     if default is not None and code(default) == "None" and _NEVER_NONE.fullmatch(annotation):
         return f"`{name}: {annotation}` cannot be `None`"
     return None
+
+
+def _is_called_by_a_trace(activation: Activation) -> bool:
+    """Eager mode runs a `script_if_tracing` helper as Python, where any argument will do."""
+    decorators = activation.function.decorators if activation.function else frozenset()
+    is_traced = all(each.activation.exporter == "trace" for each in activation.callers)
+    return is_traced and not decorators.isdisjoint(SCRIPTED_IF_TRACED)
 
 
 def _is_literal(node: cst.BaseExpression) -> bool:
