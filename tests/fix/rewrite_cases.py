@@ -4,7 +4,7 @@ import importlib.util
 import re
 import sys
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 
 import torch
@@ -90,6 +90,7 @@ def behaviour(path, dtype=torch.float32, shapes=SHAPES):
     for (x,) in batches(shapes, dtype):
         model.zero_grad()
         output = oracle.seeded(lambda x=x: model(x))
+        output = vars(output) if is_dataclass(output) else output
         outputs = [torch.as_tensor(leaf) for leaf in oracle.tree_leaves(output)]
         if losses := [each.square().sum() for each in outputs if each.requires_grad]:
             sum(losses).backward()

@@ -107,6 +107,25 @@ def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
     torch.testing.assert_close(traced(x, torch.tensor(2)), (x[2], x[:, 2]))
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("ratio that a float does not hold", "torch.sym_int(w * 0.7)"),
+        ("number chosen by a size", "torch.sym_ite(w < 10, 0, shift)"),
+        ("shortcut past a resize", "not torch.compiler.is_compiling() and"),
+        ("branch between layers", "_choose("),
+        ("slices through a layer", "if torch.compiler.is_compiling():"),
+    ],
+)
+def test_a_fix_for_export_alone_uses_what_torch_has_for_it(tmp_path, harm, name, text):
+    [entry] = [each for each in ENTRIES if each.name == name]
+    path = tmp_path / entry.file
+    path.write_text(entry.source)
+    assert tslint(tmp_path, "--fix", "--unsafe-fixes", "--target", "export")["findings"] == []
+    assert text in path.read_text()
+    assert not harm(path, "export")
+
+
 def test_a_second_run_changes_nothing(fixed):
     folder, report = fixed("--fix", "--unsafe-fixes")
     assert all(fix["applied"] for fix in report["fixes"])

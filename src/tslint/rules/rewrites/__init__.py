@@ -6,5 +6,6 @@ It raises `Unsuitable` to pass. A fix is safe if it assumed nothing.
 
 from tslint.rules.rewrites.rewriter import Rewriter
 from tslint.rules.rewrites.table import REWRITES
+from tslint.rules.rewrites.trials import trials_for
 
-__all__ = ["REWRITES", "Rewriter"]
+__all__ = ["REWRITES", "Rewriter", "trials_for"]

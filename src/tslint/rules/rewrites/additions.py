@@ -2,9 +2,10 @@
 
 import ast
 from itertools import count
+from textwrap import indent
 
 from tslint.rules.file_facts import identifiers
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
 
 
@@ -17,7 +18,7 @@ def module_name(draft: Draft, module: str) -> str:
     require(not found and module not in {*syntax.facts.bound_names, *syntax.facts.imports})
     statement = _import_place(syntax, module)
     require(syntax.margin(statement) == "")
-    is_apart = module == "math" and "torch" in identifiers(statement)
+    is_apart = module != "torch" and "torch" in identifiers(statement)
     draft.insert_lines(statement.lineno, f"import {module}\n" + "\n" * is_apart)
     return module
 
@@ -103,3 +104,20 @@ def unused_name(wanted: str, taken: set[str]) -> str:
     """`wanted`, with a number if it is taken."""
     names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
     return next(name for name in names if name not in taken)
+
+
+def scripted_helper(draft: Draft, wanted: str, parameters: list[str], body: str) -> str:
+    """Defines a function for one use, just above the class or function of that use."""
+    syntax = draft.syntax
+    name = unused_name(wanted, syntax.facts.identifiers)
+    top = required(syntax.top_at(draft.node.lineno))
+    line = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))
+    while line > 1 and syntax.source.lines[line - 2].startswith("#"):
+        line -= 1
+    decorator = f"@{module_name(draft, 'torch')}.jit.script_if_tracing"
+    text = f"{decorator}\ndef {name}({', '.join(parameters)}):\n{indent(body, '    ')}\n\n\n"
+    # It replaces the line's first character, so that two helpers cannot get one name in a round.
+    first = syntax.source.lines[line - 1][0]
+    draft.edit((line, 0), (line, len(first.encode())), text + first)
+    draft.assume(f"TorchScript can compile `{name}`")
+    return name

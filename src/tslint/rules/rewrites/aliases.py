@@ -2,17 +2,22 @@
 
 import ast
 
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.conversions import only_argument
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.facts.origins import expressions_behind
-from tslint.rules.rewrites.facts.reaching import runs_with
+from tslint.rules.rewrites.facts.reaching import reaching, runs_with
 from tslint.rules.rewrites.facts.tensor_kinds import (
     Kind,
     kind_of,
     require_tensor,
+    seen_tensors,
 )
-from tslint.rules.rewrites.syntax_tree import is_store, start
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, same, start
+
+_FRESH = frozenset("clone clamp clip abs mul div add sub hardtanh linear conv2d".split())
+"""They make a new tensor, and their gradient is not computed from it."""
 
 
 def detach(draft: Draft) -> str:
@@ -67,3 +72,26 @@ def needless_as_tensor(draft: Draft) -> str:
     require_tensor(draft, tensor)
     draft.replace(draft.call, draft.code(tensor))
     return "drop `as_tensor`, as it is a tensor already"
+
+
+def straight_through(draft: Draft) -> str:
+    """`y.data = v`, which gives `y` new values and leaves its gradient as it was."""
+    syntax = draft.syntax
+    statement = syntax.statement_of(draft.node)
+    match statement:
+        case ast.Assign([ast.Attribute(ast.Name() as name, "data")], value):
+            pass
+        case _:
+            raise Unsuitable
+    # The write shows through every other name for the tensor, so it must be made right here.
+    [made, *others] = reaching(syntax, name) or [None]
+    source = syntax.assigned(made) if isinstance(made, ast.Name) and not others else None
+    require(isinstance(source, ast.BinOp) or called_name(required(source)) in _FRESH)
+    earlier = (n for n in syntax.reads(name) if end(required(source)) < start(n) < start(statement))
+    require(not any(earlier) and seen_tensors(draft, name) and not syntax.in_loop(statement))
+    reads = (node for node in ast.walk(value) if isinstance(node, ast.Attribute))
+    plain: dict[Located, str] = {n: name.id for n in reads if same(n, statement.targets[0])}
+    text = enclosed(syntax.text_with(start(value), end(value), plain), ATOM)
+    draft.replace(statement, f"{name.id} = {text}.detach() + ({name.id} - {name.id}.detach())")
+    draft.assume(f"`{name.id}` is finite, and the new values have its shape and dtype")
+    return "pass the gradient straight through new values"

@@ -44,8 +44,15 @@ class Draft:
         node: ast.expr | ast.stmt,
         values: Callable[[ast.expr], Sequence[Value]],
         targets: frozenset[Capture],
+        *,
+        onnx_legacy: bool = False,
+        on_trial: bool = False,
     ) -> None:
         self.syntax, self.node, self.targets = syntax, node, targets
+        self.is_traced = "trace" in targets or ("onnx" in targets and onnx_legacy)
+        self.is_exported = "export" in targets or ("onnx" in targets and not onnx_legacy)
+        self.on_trial = on_trial
+        """Only a run can get it accepted, so it may go without signs that its assumptions hold."""
         self.values = values
         """Everything that the analysis saw an expression of this function give."""
         self._edits: list[Edit] = []

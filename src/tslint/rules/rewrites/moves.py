@@ -16,7 +16,7 @@ from tslint.rules.rewrites.facts.tensor_kinds import (
     show_kind,
 )
 from tslint.rules.rewrites.size_branches import unguard
-from tslint.rules.rewrites.syntax_tree import is_pure, same
+from tslint.rules.rewrites.syntax_tree import Syntax, is_pure, same
 
 CASTS = {
     "Float": "float",
@@ -94,6 +94,7 @@ def move_like(draft: Draft) -> str:
     # Where one input must be moved, the others may be in the wrong place too.
     is_input = any(each.live and not each.on_cpu_since for each in seen)
     other = tensor_on(draft, device, only_weights=is_input)
+    require(other != draft.code(tensor))
     are_dense = kind_of(draft, tensor) is Kind.DENSE and device_owners.has_dense_owner(
         draft, device
     )
@@ -178,8 +179,7 @@ def needless_move(draft: Draft) -> str:
     call = draft.call
     match call:
         case ast.Call(func=ast.Attribute(value=tensor, attr="cpu"), args=[]):
-            around = (n for n in draft.syntax.ancestors(call) if not isinstance(n, ast.Tuple))
-            require(isinstance(next(around), ast.Return) and draft.function.name == "forward")
+            require(_is_output(draft.syntax, call))
             draft.assume("the caller moves the result")
         case ast.Call(func=ast.Attribute(value=tensor)) if draft.callee(tensor).endswith("_like"):
             require(destination(draft, call)[2] is None and "cpu" not in ast.unparse(call))
@@ -189,3 +189,15 @@ def needless_move(draft: Draft) -> str:
             raise Unsuitable
     draft.replace(call, draft.code(tensor))
     return "drop the move"
+
+
+def _is_output(syntax: Syntax, node: ast.AST, depth: int = 2) -> bool:
+    """Whether `forward` returns it as it is, perhaps from a method that it calls."""
+    holder = next(each for each in syntax.ancestors(node) if not isinstance(each, ast.Tuple))
+    function = syntax.function_of(node)
+    if not isinstance(holder, ast.Return) or function is None:
+        return False
+    if function.name == "forward":
+        return True
+    calls = [syntax.parent(each) for each in syntax.mentions(syntax.tree, f".{function.name}")]
+    return bool(depth and calls) and all(_is_output(syntax, each, depth - 1) for each in calls)

@@ -56,6 +56,7 @@ class Rewriter:
 
     def __init__(self, run: Run, settings: Settings) -> None:
         self._run, self._targets = run, frozenset(by_capture(settings.targets))
+        self._onnx_legacy = settings.onnx_legacy
         self._seen: dict[Fragment, _FunctionValues] = {}
 
     def fix_for(self, problem: Problem) -> Fix | None:
@@ -70,9 +71,10 @@ class Rewriter:
             targets |= {"script"}
         known = _memo.setdefault(fragment, {})
         handled = self._handlers.cover(problem.place)
-        key = code, problem.place.node, activation.phase, targets, handled, seen.summary
+        legacy = self._onnx_legacy
+        key = code, problem.place.node, activation.phase, targets, legacy, handled, seen.summary
         if key not in known:
-            known[key] = _best(problem, seen, targets, handled=handled)
+            known[key] = _best(problem, seen, targets, handled=handled, onnx_legacy=legacy)
         return known[key]
 
     @cached_property
@@ -87,7 +89,12 @@ class Rewriter:
 
 
 def _best(
-    problem: Problem, seen: _FunctionValues, targets: frozenset[Capture], *, handled: bool
+    problem: Problem,
+    seen: _FunctionValues,
+    targets: frozenset[Capture],
+    *,
+    handled: bool,
+    onnx_legacy: bool,
 ) -> Fix | None:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
@@ -102,7 +109,7 @@ def _best(
 
     fixes = []
     for rewrite in REWRITES[problem.rule.code] if activation.phase == "forward" else WHILE_BUILDING:
-        draft = Draft(syntax, node, values, targets)
+        draft = Draft(syntax, node, values, targets, onnx_legacy=onnx_legacy)
         try:
             message = rewrite(draft)
         except (Unsuitable, RecursionError):

@@ -38,6 +38,12 @@ _WIDENED = '''def {name}(size):
         return {torch}.as_tensor(size).double()
     return float(size)
 '''
+_LOGARITHM = '''def {name}(size):
+    """`%s.%s(size)` that a trace can follow: while tracing, a size is a tensor."""
+    if {torch}.jit.is_tracing():
+        return {torch}.as_tensor(size).double().%s()
+    return %s.%s(size)
+'''
 _CHOSEN = '''def {name}(a, b):
     """`%s(a, b)` that a trace can follow: while tracing, a size is a tensor."""
     if {torch}.jit.is_tracing():
@@ -143,6 +149,40 @@ def quotient_and_remainder(draft: Draft) -> str:
     is_bare = isinstance(draft.syntax.parent(call), ast.Assign)
     draft.replace(call, pair if is_bare else f"({pair})")
     return "use `//` and `%`"
+
+
+def symbolic_conversion(draft: Draft) -> str:
+    """`torch.sym_int` and `torch.sym_float`, which a trace freezes as it does the builtins."""
+    size, name = only_argument(draft, "int", "float"), draft.callee(draft.call)
+    draft.not_for("script")
+    require(not draft.is_traced and uses.may_stay_symbolic(draft.syntax, draft.call))
+    require(draft.values(size) and all(isinstance(each, Size) for each in draft.values(size)))
+    numbers.show_number(draft, size)
+    draft.replace(draft.call.func, f"{module_name(draft, 'torch')}.sym_{name}")
+    return f"convert with `torch.sym_{name}`"
+
+
+def traceable_logarithm(draft: Draft) -> str:
+    call, name = draft.call, draft.callee(draft.call)
+    draft.not_for("script", "export", "onnx")
+    require(name in ("math.log", "math.log2", "math.log10") and not is_open_ended(call))
+    require(call.args and uses.may_stay_symbolic(draft.syntax, call))
+    size, *base = call.args
+    require(all(isinstance(n, Const | Plain) for each in base for n in draft.values(each)))
+    _require_no_rounding(draft)
+    kind, module = name.removeprefix("math."), module_name(draft, "math")
+    function = helper(draft, f"_size_{kind}", _LOGARITHM % (module, kind, kind, module, kind))
+    divisors = "".join(f" / {module}.log({draft.code(each)})" for each in base)
+    draft.replace(call, f"{function}({draft.code(size)}){divisors}")
+    draft.assume("the model is not scripted as well, and the result only scales floats")
+    return "take the logarithm through a helper that keeps a traced size in the graph"
+
+
+def _require_no_rounding(draft: Draft) -> None:
+    """A rounded logarithm counts levels, which a loop would freeze again."""
+    reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
+    takers = {uses.receiver_of(draft.syntax, use)[0] for use in reached}
+    require(takers.isdisjoint(("int", "round", "ceil", "floor", "trunc")))
 
 
 def traceable_rounding(draft: Draft) -> str:

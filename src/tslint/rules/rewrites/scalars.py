@@ -161,8 +161,13 @@ def tensor_extreme(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     require(name in ("min", "max") and len(call.args) == 2 and not call.keywords)
     first, second = sorted(call.args, key=lambda each: not seen_tensors(draft, each))
-    require(is_scalar(draft, first))
-    if is_scalar(draft, second):
+    is_pair = all(seen_tensors(draft, each) for each in call.args)
+    require(is_scalar(draft, first) or is_pair)
+    if is_pair:
+        # Python has compared them, so each has one element.
+        for each in (side for side in call.args if not is_scalar(draft, side)):
+            require(all(not tensor.shape.rank for tensor in seen_tensors(draft, each)))
+            draft.assume(f"{draft.quote(each)} has no axes")
         # It is a tensor before and after, but no longer one of those two.
         require(uses.changes(draft, call) != "yes")
         torch = module_name(draft, "torch")

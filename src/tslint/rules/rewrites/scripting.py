@@ -4,13 +4,14 @@ import ast
 import re
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
+from tslint.rules.ast_calls import argument, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
-from tslint.rules.rewrites.facts import numbers
+from tslint.rules.rewrites.facts import callers, numbers
 from tslint.rules.rewrites.facts.tensor_kinds import (
     seen_tensors,
 )
-from tslint.rules.rewrites.syntax_tree import end, is_store
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
 
 _REFUSED = (
     *(ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.Try, ast.With, ast.Global, ast.Nonlocal),
@@ -18,6 +19,7 @@ _REFUSED = (
     *(ast.DictComp, ast.Yield, ast.YieldFrom, ast.NamedExpr, ast.Match, ast.JoinedStr),
 )
 _BUILTINS = frozenset("range len int float bool min max abs enumerate zip".split())
+_IF_TRACING = "script_if_tracing"
 _MODULES = frozenset(("torch", "torch.nn.functional", "math"))
 _NOT_COMPILED = re.compile(r"numpy|tolist|new|new_tensor|data|nelement|prod|\w*Tensor")
 
@@ -33,7 +35,7 @@ def script_if_tracing(draft: Draft) -> str:
     for parameter in signature.args:
         _declare(draft, parameter)
     for node in (each for statement in function.body for each in ast.walk(statement)):
-        _require_compiles(draft, node)
+        require_compiles(draft, node)
     require(isinstance(function.body[-1], ast.Return | ast.If))
     draft.insert_lines(function.lineno, f"@{module_name(draft, 'torch')}.jit.script_if_tracing\n")
     draft.assume(f"TorchScript can compile `{function.name}`")
@@ -64,8 +66,59 @@ def _declare(draft: Draft, parameter: ast.arg) -> None:
     draft.edit((line, column), (line, column + is_tight), f": {annotation}{' = ' * is_tight}")
 
 
-def _require_compiles(draft: Draft, node: ast.AST) -> None:
+def int_from_tensor(draft: Draft) -> str:
+    """A traced size is a tensor, and stays one if the scripted helper takes it as such."""
+    draft.not_for("script")
+    syntax, call = draft.syntax, draft.call
+    functions = callers.callees(syntax, call)
+    require(len(functions) == 1 and not is_open_ended(call))
+    function = functions[0]
+    require([ast.unparse(n).rpartition(".")[2] for n in function.decorator_list] == [_IF_TRACING])
+    calls = [syntax.parent(each) for each in syntax.mentions(syntax.tree, function.name)]
+    first = function.body[bool(ast.get_docstring(function))]
+    require(calls == [call] and syntax.margin(first))
+    lines = []
+    for position, parameter in enumerate(function.args.args):
+        given = argument(call, position, parameter.arg)
+        seen = draft.values(given) if given else ()
+        if seen and all(isinstance(value, Size) for value in seen) and parameter.annotation:
+            has_default = position >= len(function.args.args) - len(function.args.defaults)
+            require(ast.unparse(parameter.annotation) == "int" and not has_default)
+            draft.replace(parameter, parameter.arg)
+            lines.append(f"{syntax.margin(first)}{parameter.arg} = int({parameter.arg})\n")
+    require(lines)
+    draft.insert_lines(first.lineno, "".join(lines))
+    draft.assume("every caller passes a size, and the model is not scripted as well")
+    return f"let `{function.name}` take the traced size, and convert it there"
+
+
+def require_compiles(draft: Draft, node: ast.AST) -> None:
     syntax = draft.syntax
+    _require_known_syntax(node)
+    match node:
+        case ast.Return(value=result):
+            results = result.elts if isinstance(result, ast.Tuple) else [result]
+            require(all(each and seen_tensors(draft, each) for each in results))
+        case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
+            require(seen_tensors(draft, item))
+        case ast.Name() if not is_store(node):
+            call = syntax.parent(node)
+            if syntax.stores(node) or syntax.parameter(node):
+                _require_one_type(draft, node)
+            elif isinstance(call, ast.Call) and call.func is node and callers.callees(syntax, call):
+                require(all(seen_tensors(draft, each) for each in call.args) and not call.keywords)
+                _require_formula(syntax, callers.callees(syntax, call))
+            else:
+                names = {getattr(value, "name", "") for value in draft.values(node)}
+                require(names and all(map(_is_compiled, names)))
+
+
+def _is_compiled(name: str) -> bool:
+    is_operator = name.rpartition(".")[0] in _MODULES and not _NOT_COMPILED.search(name)
+    return name in _BUILTINS | _MODULES or is_operator
+
+
+def _require_known_syntax(node: ast.AST) -> None:
     require(not isinstance(node, _REFUSED))
     match node:
         case ast.comprehension(ifs=[_, *_]) | ast.keyword(arg=None):
@@ -76,17 +129,18 @@ def _require_compiles(draft: Draft, node: ast.AST) -> None:
             raise Unsuitable
         case ast.Attribute(attr=name):
             require(not _NOT_COMPILED.fullmatch(name))
-        case ast.Return(value=result):
-            results = result.elts if isinstance(result, ast.Tuple) else [result]
-            require(all(each and seen_tensors(draft, each) for each in results))
-        case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
-            require(seen_tensors(draft, item))
-        case ast.Name() if not is_store(node):
-            if not syntax.stores(node) and not syntax.parameter(node):
-                names = {getattr(value, "name", "") for value in draft.values(node)}
-                require(names and names <= _BUILTINS | _MODULES)
-            else:
-                _require_one_type(draft, node)
+
+
+def _require_formula(syntax: Syntax, functions: list[Function]) -> None:
+    """What a scripted function calls is compiled too, and its values are out of sight."""
+    require(len(functions) == 1 and syntax.parent(functions[0]) is syntax.tree)
+    signature, body = functions[0].args, functions[0].body
+    require(not (signature.defaults or signature.vararg or signature.kwarg or signature.kwonlyargs))
+    require(all(isinstance(each, ast.Assign | ast.Return | ast.Expr) for each in body))
+    for node in (each for statement in body for each in ast.walk(statement)):
+        _require_known_syntax(node)
+        if isinstance(node, ast.Name) and not (syntax.stores(node) or syntax.parameter(node)):
+            require(_is_compiled(syntax.facts.full_name(node)))
 
 
 def _require_one_type(draft: Draft, name: ast.Name) -> None:

@@ -149,3 +149,25 @@ def _keeps_its_axes(draft: Draft, value: ast.expr) -> bool:
     """Whether it may have as many as the tensor that it is computed from."""
     nodes = ast.walk(draft.syntax.definition(value))
     return not any(isinstance(each, ast.Subscript) and _drops_an_axis(each) for each in nodes)
+
+
+def repeated_tensor(draft: Draft) -> str:
+    """`torch.stack([t] * n, dim)`, and the same with `torch.cat`."""
+    join = draft.syntax.parent(draft.node)
+    match draft.node, join:
+        case ast.BinOp(ast.List([tensor]) | ast.Tuple([tensor]), ast.Mult(), count), ast.Call():
+            require(draft.callee(join) in ("torch.stack", "torch.cat") and is_pure(tensor))
+        case _:
+            raise Unsuitable
+    draft.not_for("script")
+    assert isinstance(join, ast.Call)
+    require(len(join.args) + len(join.keywords) == 1 + bool(argument(join, 1, "dim")))
+    axis = int(required(number(argument(join, 1, "dim") or ast.Constant(0))))
+    require_tensor(draft, tensor, Kind.DENSE)
+    name, is_cat = draft.code(tensor, ATOM), called_name(join) == "cat"
+    place = axis - 1 if is_cat and axis < 0 else axis
+    text = f"{name}.expand({draft.code(count)}, *{name}.shape)"
+    text += f".movedim(0, {place})" * (place != 0) + f".flatten({place}, {place + 1})" * is_cat
+    draft.replace(join, f"{text}.contiguous()")
+    draft.assume("nothing changes the result in place")
+    return "repeat the tensor with `expand`"

@@ -102,14 +102,18 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
     if called_name(value) == "contiguous" and isinstance(value, ast.Call):
         value = getattr(value.func, "value", value)
     if isinstance(value, ast.Subscript) and same(value.value, target):
-        _require_no_crop(draft, guard, value)
+        if _undoes_padding(draft, guard, value):
+            draft.not_for("export", "onnx")
+            draft.assume("the slice only takes off that padding")
+        else:
+            require_no_crop(draft, guard.test, value)
         return "slice"
     callee = draft.callee(value)
     if isinstance(value, ast.Call) and callee.startswith("torch.") and value.args:
         if callee.endswith(".pad") and same(value.args[0], target):
             amounts, shortfall = required(argument(value, 1, "pad")), _shortfall(draft, guard)
             zero = shortfall[0] if shortfall else None
-            require(_adds_nothing(draft, guard.test, amounts, _ranks(draft, target), zero))
+            require(adds_nothing(draft, guard.test, amounts, ranks_of(draft, target), zero))
             return "pad"
         if callee.endswith((".interpolate", ".upsample")) and same(value.args[0], target):
             _require_same_size(draft, guard, value)
@@ -131,11 +135,11 @@ def _require(
     draft: Draft, guard: ast.If, claim: Callable[[SizeSample], bool], tensor: ast.expr
 ) -> None:
     shortfall = _shortfall(draft, guard)
-    ranks, zero = _ranks(draft, tensor), shortfall[0] if shortfall else None
+    ranks, zero = ranks_of(draft, tensor), shortfall[0] if shortfall else None
     require(holds_when_false(draft.syntax, guard.test, claim, ranks, zero))
 
 
-def _ranks(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
+def ranks_of(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
     reads = draft.syntax.reads(tensor) if isinstance(tensor, ast.Name) else []
     nearest = [read for read in reads if read.lineno == tensor.lineno][:1]
     found = {each.shape.rank for read in nearest for each in seen_tensors(draft, read)}
@@ -153,7 +157,7 @@ def _require_same_size(draft: Draft, guard: ast.If, call: ast.Call) -> None:
             raise IndexError
         return bool(spatial == (wanted if isinstance(wanted, tuple) else (wanted,) * len(spatial)))
 
-    ranks = (rank,) if rank else _ranks(draft, tensor)
+    ranks = (rank,) if rank else ranks_of(draft, tensor)
     require(holds_when_false(draft.syntax, guard.test, is_unchanged, ranks))
 
 
@@ -170,32 +174,44 @@ def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: a
     _require(draft, guard, lambda sample: any(sample.value(each) == 0 for each in sizes), target)
 
 
-def _require_no_crop(draft: Draft, guard: ast.If, crop: ast.Subscript) -> None:
+def require_no_crop(draft: Draft, test: ast.expr, crop: ast.Subscript) -> None:
+    """The slice must keep everything where the test is false."""
     draft.not_for("export", "onnx")  # The slice would leave a guard behind.
+    cuts = _cuts(crop)
+
+    def keeps_all(sample: SizeSample) -> bool:
+        shape = sample.shape(crop.value)
+        return all(
+            (not cut.upper or sample.value(cut.upper) >= shape[axis])
+            and (not cut.lower or not -shape[axis] < sample.value(cut.lower) != 0)
+            for axis, cut in cuts.items()
+        )
+
+    require(holds_when_false(draft.syntax, test, keeps_all, ranks_of(draft, crop.value)))
+
+
+def _cuts(crop: ast.Subscript) -> dict[int, ast.Slice]:
+    """The slices that have a bound, by their axis."""
     parts = crop.slice.elts if isinstance(crop.slice, ast.Tuple) else [crop.slice]
-    bounds: dict[int, ast.expr] = {}
+    cuts: dict[int, ast.Slice] = {}
     shift = 0
     for axis, part in enumerate(parts):
         if isinstance(part, ast.Constant) and part.value is ...:
             shift = len(parts)
-        elif not isinstance(part, ast.Slice) or part.lower or part.step:
+        elif not isinstance(part, ast.Slice) or part.step:
             raise Unsuitable
-        elif part.upper:
-            bounds[axis - shift] = part.upper
-    require(bounds)
-    if _undoes_padding(draft, guard, list(bounds.values())):
-        draft.assume("the slice only takes off that padding")
-        return
-
-    def keeps_all(sample: SizeSample) -> bool:
-        shape = sample.shape(crop.value)
-        return all(sample.value(bound) >= shape[axis] for axis, bound in bounds.items())
-
-    _require(draft, guard, keeps_all, crop.value)
+        elif part.upper or part.lower:
+            cuts[axis - shift] = part
+    require(cuts)
+    return cuts
 
 
-def _undoes_padding(draft: Draft, guard: ast.If, bounds: list[ast.expr]) -> bool:
+def _undoes_padding(draft: Draft, guard: ast.If, crop: ast.Subscript) -> bool:
     """Whether it cuts back to sizes as they were read, just where an earlier pad added to them."""
+    cuts = _cuts(crop).values()
+    bounds = [cut.upper for cut in cuts if cut.upper and not cut.lower]
+    if len(bounds) < len(cuts):
+        return False
     seen = [value for bound in bounds for value in draft.values(bound)]
     if not all(isinstance(value, Size) and value.form == "axis" for value in seen):
         return False
@@ -207,10 +223,10 @@ def _undoes_padding(draft: Draft, guard: ast.If, bounds: list[ast.expr]) -> bool
     read_before = (draft.syntax.stores(n) for n in bounds if isinstance(n, ast.Name))
     if any(start(store) > start(pads[0]) for stores in read_before for store in stores):
         return False
-    return _adds_nothing(draft, guard.test, amounts, _ANY_RANK)
+    return adds_nothing(draft, guard.test, amounts, _ANY_RANK)
 
 
-def _adds_nothing(
+def adds_nothing(
     draft: Draft,
     test: ast.expr,
     amounts: ast.expr,

@@ -2,12 +2,15 @@
 
 import ast
 import re
+from collections.abc import Sequence
 
 from tslint.analysis.values import Function as KnownFunction
 from tslint.analysis.values import Partial
 from tslint.rules.ast_calls import called_name
 from tslint.rules.file_facts import has_identifier
-from tslint.rules.rewrites.draft import Draft, require
+from tslint.rules.rewrites.choices import branch_of, sides_of
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.export_mode import decide
 from tslint.rules.rewrites.facts.tensor_kinds import (
     seen_tensors,
 )
@@ -19,7 +22,7 @@ _NOT_REPEATABLE = "rand|normal|uniform|bernoulli|dropout|empty|Parameter|registe
 
 
 def recompute(draft: Draft) -> str:
-    guard, syntax = guard_of(draft), draft.syntax
+    guard = guard_of(draft)
     draft.not_for("export", "onnx")  # They refuse a `forward` that assigns tensor attributes.
     tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
     require(not isinstance(getattr(guard.test, "op", None), ast.And))
@@ -27,8 +30,33 @@ def recompute(draft: Draft) -> str:
     require(
         all(isinstance(t, ast.Compare) and isinstance(t.ops[0], ast.NotEq | ast.Is) for t in tests)
     )
-    require(all(isinstance(each, ast.Assign) for each in guard.body))
-    nodes = [node for statement in guard.body for node in ast.walk(statement)]
+    _require_refill_from_sizes(draft, guard.body)
+    unguard(draft, guard)
+    draft.assume("it depends on nothing but the sizes, and is cheap enough to compute each time")
+    return "compute it on every call"
+
+
+def recompute_while_tracing(draft: Draft) -> str:
+    """For a cache that only grows, or that an early `return` keeps."""
+    draft.not_for("export", "onnx")
+    branch = branch_of(draft)
+    match sides_of(draft, branch):
+        case ([ast.Return(None)], refill):
+            outcome = False
+        case (refill, []):
+            outcome = True
+        case _:
+            raise Unsuitable
+    _require_refill_from_sizes(draft, refill)
+    decide(draft, branch.test, outcome)
+    draft.assume("it depends on nothing but the sizes, and a longer one starts as a shorter one")
+    return "compute it afresh while tracing"
+
+
+def _require_refill_from_sizes(draft: Draft, refill: Sequence[ast.AST]) -> None:
+    syntax = draft.syntax
+    require(all(isinstance(each, ast.Assign) for each in refill))
+    nodes = [node for statement in refill for node in ast.walk(statement)]
     stored = {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_written(syntax, node)
     }
@@ -46,9 +74,6 @@ def recompute(draft: Draft) -> str:
             require(is_own or _gives_only_its_shape(syntax, node))
         elif isinstance(node, ast.Call):
             _require_repeatable(draft, node)
-    unguard(draft, guard)
-    draft.assume("it depends on nothing but the sizes, and is cheap enough to compute each time")
-    return "compute it on every call"
 
 
 def _is_written(syntax: Syntax, node: ast.Attribute) -> bool:

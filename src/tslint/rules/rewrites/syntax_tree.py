@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
 from tslint.analysis.source.parsing import ParseError, parse_as_written
@@ -174,6 +174,14 @@ class Syntax:
     def text(self, node: Located) -> str:
         return self.between(start(node), end(node))
 
+    def text_with(self, first: Position, last: Position, changes: Mapping[Located, str]) -> str:
+        """The text between two places, with other text for some nodes, which do not overlap."""
+        pieces = []
+        for node in sorted(changes, key=start):
+            pieces += [self.between(first, start(node)), changes[node]]
+            first = end(node)
+        return "".join(pieces) + self.between(first, last)
+
     def margin(self, statement: ast.stmt) -> str | None:
         """Its indentation, if it starts its line."""
         before = self.between((statement.lineno, 0), start(statement))
@@ -230,6 +238,10 @@ def is_store(node: ast.AST) -> bool:
 
 def same(one: ast.AST, other: ast.AST) -> bool:
     return ast.unparse(one) == ast.unparse(other)
+
+
+def negation(test: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)
 
 
 def number(node: ast.AST | None) -> int | float | None:

@@ -4,17 +4,25 @@ from collections.abc import Callable
 
 from tslint.rules.rewrites import (
     aliases,
+    autograd_functions,
+    batched_loops,
     constant_buffers,
     conversions,
     factories,
     moves,
+    outputs,
+    passed_devices,
     recurrent,
     rounding,
     scalars,
+    scripted_calls,
+    scripted_loops,
     scripting,
+    shortcuts,
     size_arguments,
     size_branches,
     size_caches,
+    size_choices,
     value_branches,
 )
 from tslint.rules.rewrites.draft import Draft
@@ -26,14 +34,17 @@ _PLACING: tuple[Rewrite, ...] = (
     moves.conditional_move,
     moves.type_as,
     moves.legacy_cast,
+    passed_devices.device_from_a_branch,
     factories.new_from_tensor,
     constant_buffers.constant_buffer,
     factories.legacy_new_from_tensor,
     factories.made_then_moved,
     moves.needless_move,
     moves.move_like,
+    passed_devices.made_on_cpu_for_callers,
 )
 _SCRIPTED = scripting.script_if_tracing
+_LOOPS = (_SCRIPTED, scripted_loops.scripted_loop, batched_loops.one_call)
 
 REWRITES: dict[str, tuple[Rewrite, ...]] = {
     "TSL101": (
@@ -44,9 +55,12 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         conversions.needless_float,
         conversions.square_root,
         conversions.power,
+        rounding.symbolic_conversion,
         rounding.traceable_rounding,
+        rounding.traceable_logarithm,
         rounding.division_of_unknown_sign,
         _SCRIPTED,
+        scripted_calls.scripted_resize,
     ),
     "TSL102": (
         conversions.product,
@@ -61,17 +75,34 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_arguments.shift_tuple,
         size_arguments.new_empty,
         _SCRIPTED,
+        scripted_calls.scripted_operator,
     ),
+    "TSL105": (scripted_calls.scripted_resize,),
     "TSL107": (conversions.product,),
     "TSL108": (size_arguments.fresh_size,),
+    "TSL109": (scripting.int_from_tensor,),
     "TSL110": (size_arguments.explicit_broadcast,),
-    "TSL201": (size_branches.unconditional_step, _SCRIPTED),
-    "TSL202": (_SCRIPTED,),
+    "TSL111": (size_arguments.repeated_tensor,),
+    "TSL201": (
+        size_branches.unconditional_step,
+        size_choices.unconditional_slice,
+        _SCRIPTED,
+        size_choices.chosen_number,
+        shortcuts.general_side,
+    ),
+    "TSL202": _LOOPS,
     "TSL203": (rounding.traceable_choice, _SCRIPTED),
-    "TSL204": (_SCRIPTED,),
+    "TSL204": _LOOPS,
     "TSL301": (scalars.tensor_as_size, scalars.tensor_as_number, _SCRIPTED),
-    "TSL303": (value_branches.where, scalars.tensor_extreme, _SCRIPTED),
-    "TSL304": (aliases.detach, aliases.clone),
+    "TSL303": (
+        value_branches.where,
+        scalars.tensor_extreme,
+        _SCRIPTED,
+        shortcuts.general_side,
+        value_branches.both_sides,
+        scripted_loops.scripted_loop,
+    ),
+    "TSL304": (aliases.detach, aliases.clone, aliases.straight_through),
     "TSL305": (scalars.stacked,),
     "TSL401": _PLACING,
     "TSL402": _PLACING,
@@ -83,7 +114,9 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         aliases.needless_as_tensor,
         constant_buffers.constant_buffer,
     ),
-    "TSL502": (size_caches.recompute,),
+    "TSL502": (size_caches.recompute, size_caches.recompute_while_tracing),
+    "TSL601": (outputs.named_tuple,),
+    "TSL602": (autograd_functions.traced_forward, autograd_functions.plain_call),
     "TSL603": (
         conversions.needless_int,
         rounding.quotient_and_remainder,
@@ -98,3 +131,6 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
 
 WHILE_BUILDING: tuple[Rewrite, ...] = (constant_buffers.attribute_buffer,)
 """For a problem in a constructor."""
+
+AT_A_CALLER: tuple[Rewrite, ...] = (passed_devices.wrapped_move, passed_devices.call_on_cpu)
+"""For a call that a run came through on its way to a device fault."""

@@ -1,59 +1,112 @@
-"""A branch on a tensor's value that only rescales it, as a `torch.where`."""
+"""A branch on a tensor's value, as a `torch.where` or a `torch.cond`."""
 
 import ast
+import re
 
 from tslint.analysis.values import Const, Plain
 from tslint.rules.ast_calls import called_name
-from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.additions import helper, module_name
+from tslint.rules.rewrites.choices import Choice, choice_of
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    seen_tensors,
-)
-from tslint.rules.rewrites.syntax_tree import number, same
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
+from tslint.rules.rewrites.syntax_tree import number
 
-_BOUNDS = (
-    "clamp",
-    "clip",
-    "clamp_min",
-    "clamp_max",
-    "abs",
-    "sigmoid",
-    "tanh",
-    "relu",
-    "nan_to_num",
+_BOUNDS = frozenset("clamp clip clamp_min clamp_max abs sigmoid tanh relu nan_to_num".split())
+_CHANGES_THE_SHAPE = re.compile(
+    r"view|reshape|flatten|(un)?squeeze|cat|stack|pad|interpolate|\w*pool\w*|transpose|permute"
+    r"|nonzero|unique|masked_select|repeat|expand|narrow|topk"
 )
+_CHOOSE = '''def {name}(test, if_true, if_false):
+    """`if_true() if test else if_false()`, with both sides in an exported graph."""
+    if {torch}.jit.is_tracing():
+        return {torch}.where(test, if_true(), if_false())
+    if {torch}.compiler.is_exporting():  # `cond` refuses a result that aliases an input.
+        return {torch}.cond(test, lambda: if_true().clone(), lambda: if_false().clone())
+    return if_true() if test else if_false()
+'''
 
 
 def where(draft: Draft) -> str:
-    statement = draft.syntax.statement_of(draft.node)
-    match statement:
-        case ast.If(test, [ast.Assign([ast.Name() as target], chosen)], []):
-            other: ast.expr = target
-        case ast.If(
-            test, [ast.Assign([ast.Name() as target], chosen)], [ast.Assign([twin], other)]
-        ):
-            require(same(target, twin))
-        case _:
-            raise Unsuitable
-    require(test is draft.node and draft.syntax.text(statement).startswith("if"))
-    require(isinstance(test, ast.Compare) or called_name(test) in ("any", "all"))
-    require(seen_tensors(draft, test) and len(getattr(test, "ops", [0])) == 1)
-    require(called_name(test) or "any(" not in ast.unparse(test))
-    sources = {
-        _only_tensor(draft, chosen),
-        target.id if other is target else _only_tensor(draft, other),
-    }
+    choice = choice_of(draft)
+    test, chosen, other = _oriented(draft, choice)
+    sources = {_only_tensor(draft, side) for side in (chosen, other)}
     require(len(sources) == 1)
-    parts = ", ".join(draft.code(each) for each in (test, chosen, other))
-    draft.replace(statement, f"{target.id} = {module_name(draft, 'torch')}.where({parts})")
+    parts = ", ".join([test, draft.code(chosen), draft.code(other)])
+    choice.become(draft, f"{module_name(draft, 'torch')}.where({parts})")
     draft.assume(f"`{sources.pop()}` holds floating-point numbers")
     return "choose with `torch.where`"
+
+
+def both_sides(draft: Draft) -> str:
+    """Eager mode still runs one side alone, so layers keep their state and gradients stay finite.
+
+    `torch.cond` itself would compile both sides there, and refuse a batch norm that trains.
+    """
+    draft.not_for("script")
+    choice = choice_of(draft)
+    test, chosen, other = _oriented(draft, choice)
+    for side in (chosen, other):
+        require(isinstance(side, ast.Name) or seen_tensors(draft, side))
+        for node in ast.walk(side):
+            require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await))
+            require(not re.fullmatch(r"super|\w*[a-z]_", called_name(node)))
+    require(_is_tensor(draft, chosen) and _is_tensor(draft, other))
+    if not draft.on_trial:
+        require(_reshapings(draft, chosen) == _reshapings(draft, other))
+    name = helper(draft, "_choose", _CHOOSE)
+    choice.become(
+        draft, f"{name}({test}, lambda: {draft.code(chosen)}, lambda: {draft.code(other)})"
+    )
+    draft.assume("both sides give one shape and dtype, and either can run for any input")
+    return "put both sides into the graph, with `torch.where` or `torch.cond`"
+
+
+def _reshapings(draft: Draft, side: ast.expr) -> list[str]:
+    """The steps that may give it another shape than its operands have."""
+    found = []
+    for node in ast.walk(side):
+        if isinstance(node, ast.Subscript) and seen_tensors(draft, node.value):
+            found.append(f"[{ast.unparse(node.slice)}]")
+        elif _CHANGES_THE_SHAPE.fullmatch(called_name(node)):
+            found.append(called_name(node))
+    return sorted(found)
+
+
+def _oriented(draft: Draft, choice: Choice) -> tuple[str, ast.expr, ast.expr]:
+    """The test as a tensor of one truth value, and the sides to go with it."""
+    test, chosen, other = choice.test, choice.chosen, choice.other
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        test, chosen, other = test.operand, other, chosen
+    return _truth_tensor(draft, test), chosen, other
+
+
+def _truth_tensor(draft: Draft, test: ast.expr) -> str:
+    match draft.syntax.definition(test):
+        case ast.BoolOp(sign, parts) as whole if whole is test:
+            joint = " & " if isinstance(sign, ast.And) else " | "
+            return joint.join(f"({_truth_tensor(draft, each)})" for each in parts)
+        case ast.Compare(ops=[_]) as compared:
+            calls = (node for node in ast.walk(compared) if isinstance(node, ast.Call))
+            require(not any(draft.callee(each) in ("any", "all") for each in calls))
+        case ast.Call(ast.Attribute(attr="any" | "all")):
+            pass
+        case _:
+            raise Unsuitable
+    require(seen_tensors(draft, test))
+    return draft.code(test)
+
+
+def _is_tensor(draft: Draft, node: ast.expr) -> bool:
+    """The target of an assignment has no value of its own, but its other mentions do."""
+    if isinstance(node, ast.Name) and not draft.values(node):
+        return any(seen_tensors(draft, each) for each in draft.syntax.reads(node))
+    return bool(seen_tensors(draft, node))
 
 
 def _only_tensor(draft: Draft, node: ast.expr) -> str:
     """The one tensor in arithmetic that keeps its shape, and has a finite gradient everywhere."""
     match node:
-        case ast.Name(id=name) if seen_tensors(draft, node):
+        case ast.Name(id=name) if _is_tensor(draft, node):
             return name
         case ast.UnaryOp(op=ast.USub(), operand=inner):
             return _only_tensor(draft, inner)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tslint.analysis.values import Tensor
+from tslint.analysis.values import Const, Device, Plain, Tensor, Value
 from tslint.rules.ast_calls import called_name
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
@@ -21,7 +21,7 @@ def device_owner(draft: Draft, device: ast.expr, wanted: Kind = Kind.ARRAY) -> s
     if isinstance(value.value, ast.Name) and value.value.id == "self":
         is_read = all(getattr(each, "kind", "") == "captured" for each in draft.values(value))
         owner = _owner_in_property(syntax, value) if is_read else None
-    elif value.attr != "device" or not syntax.is_current(value, device):
+    elif value.attr != "device" or not syntax.is_current(value, device) or _is_set(draft, value):
         return None
     elif _is_first_parameter(value.value):
         owner = syntax.text(value.value)
@@ -32,6 +32,16 @@ def device_owner(draft: Draft, device: ast.expr, wanted: Kind = Kind.ARRAY) -> s
     if owner:
         draft.drop_read(device)
     return owner
+
+
+def _is_set(draft: Draft, device: ast.expr) -> bool:
+    """Whether it is a setting, such as `config.device`, and not read from a tensor."""
+    seen = draft.values(device)
+    return bool(seen) and all(isinstance(n, Const | Plain) or _is_named(n) for n in seen)
+
+
+def _is_named(value: Value) -> bool:
+    return isinstance(value, Device) and value.kind != "captured"
 
 
 def has_dense_owner(draft: Draft, device: ast.expr | None) -> bool:

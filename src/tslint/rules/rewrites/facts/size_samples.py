@@ -56,6 +56,9 @@ class SizeSample:
                 return tuple(map(self.value, items))
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
                 return _OPERATORS[type(sign)](self.value(left), self.value(right))
+            case ast.UnaryOp(ast.Not(), ast.BoolOp(ast.And(), parts)):
+                # A bare `and` is left out: it may fail by a setting of 0, which no sample has.
+                return not all(map(self.value, parts))
             case ast.UnaryOp(op=unary, operand=inner):
                 return _OPERATORS[type(unary)](self.value(inner))
             case ast.BoolOp(op=ast.Or(), values=options):
@@ -91,6 +94,8 @@ class SizeSample:
             return self.value(value)
         holder = syntax.parent(store)
         if isinstance(holder, ast.Tuple) and (value := syntax.assigned(holder)):
+            if isinstance(value, ast.GeneratorExp | ast.ListComp):
+                return self._choose(name) - 2  # Not worked out, so of either sign.
             held = self.value(value)
             if not isinstance(held, tuple):
                 return self._choose(name)

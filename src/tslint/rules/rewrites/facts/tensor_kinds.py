@@ -85,7 +85,7 @@ def require_tensor(draft: Draft, node: ast.expr, wanted: Kind = Kind.TENSOR) -> 
     root = node
     while isinstance(root, ast.Subscript) and not isinstance(root.slice, ast.Tuple):
         root = root.value
-    if isinstance(root, ast.Name):
+    if isinstance(root, ast.Name) and not draft.on_trial:
         parents = map(draft.syntax.parent, draft.syntax.reads(root))
         require(not any(called_name(each) in ("isinstance", "is_tensor") for each in parents))
     show_kind(draft, node, wanted)

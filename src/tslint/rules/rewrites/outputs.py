@@ -1,0 +1,41 @@
+"""An output that an exporter refuses, in a container that it takes."""
+
+import ast
+
+from tslint.rules.ast_calls import called_name
+from tslint.rules.rewrites.additions import module_name
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
+from tslint.rules.rewrites.syntax_tree import end, is_store, start
+
+
+def named_tuple(draft: Draft) -> str:
+    """For a dataclass of this file that holds tensors and nothing else."""
+    draft.not_for("export", "onnx")  # A program cannot be saved with either.
+    syntax, node = draft.syntax, draft.node
+    made = syntax.definition(required(getattr(syntax.statement_of(node), "value", None)))
+    classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))
+    owner = required(next((each for each in classes if each.name == called_name(made)), None))
+    match made, owner:
+        case ast.Call(_, args, keywords), ast.ClassDef(bases=[], decorator_list=[decorator]):
+            given = [*args, *(each.value for each in keywords)]
+        case _:
+            raise Unsuitable
+    require(syntax.facts.full_name(getattr(decorator, "func", decorator)).endswith(".dataclass"))
+    fields = owner.body[bool(ast.get_docstring(owner)) :]
+    names = [ast.unparse(n.target) for n in fields if isinstance(n, ast.AnnAssign) and not n.value]
+    require(len(names) == len(fields) == len(given) and all(seen_tensors(draft, n) for n in given))
+    for name in names:
+        require(not name.startswith("_") and not hasattr(tuple, name))
+        stores = filter(is_store, syntax.mentions(syntax.tree, f".{name}"))
+        require(all(ast.unparse(each).startswith("self.") for each in stores))
+    require(not syntax.facts.names("^(asdict|astuple|is_dataclass|fields|replace|vars)$"))
+    bases = (n for each in syntax.tree.body for n in getattr(each, "bases", ()))
+    require(all(ast.unparse(each) != owner.name for each in bases))
+    header = f"class {owner.name}"
+    require(syntax.rest_of_line(start(owner)).startswith(f"{header}:"))
+    require(end(decorator)[0] + 1 == owner.lineno)
+    base = f"{module_name(draft, 'typing')}.NamedTuple"
+    draft.edit((decorator.lineno, 0), (owner.lineno, len(header.encode())), f"{header}({base})")
+    draft.assume("no caller changes its fields, or needs it to be a dataclass")
+    return f"make `{owner.name}` a named tuple"
