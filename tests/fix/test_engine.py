@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -200,7 +201,12 @@ def test_an_unsafe_fix_needs_asking_for(folder):
 
 def test_a_proof_sees_each_fix_and_can_turn_it_down(folder):
     file = folder.write("a.py", "import math\nnp.prod(a)\nnp.prod(b)\n")
-    change = fix(file, prove=lambda _, __, after: "no" if b"math.prod(b)" in after[file] else None)
+    proof = SimpleNamespace(
+        doubt=lambda *_: None,
+        faults=lambda _: (),
+        objection=lambda _, __, after: "no" if b"math.prod(b)" in after[file] else None,
+    )
+    change = fix(file, proof=proof)
     assert file.read_text() == "import math\nmath.prod(a)\nnp.prod(b)\n"
     assert [each.proven for each in change.applied] == [True]
     assert [each.reason for each in change.refused] == ["no"]

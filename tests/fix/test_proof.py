@@ -32,6 +32,12 @@ def outcomes(report):
     return [(fix["code"], fix["proven"] or fix["reason"]) for fix in report["fixes"]]
 
 
+@pytest.fixture
+def one_try(monkeypatch):
+    """No other fix is tried once the first is turned down."""
+    monkeypatch.setattr("tslint.pipeline.proving.trials_for", lambda *_: [])
+
+
 def test_fixes_are_proven_one_by_one_while_the_lines_shift(folder):
     path = write(
         folder,
@@ -68,7 +74,7 @@ def test_an_unsafe_fix_still_needs_its_flag(folder):
     assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == [("TSL301", True)]
 
 
-def test_a_false_assumption_is_caught(folder):
+def test_a_false_assumption_is_caught(folder, one_try):
     folder.write("ratios.py", "def configure(net):\n    net.step = 1.5\n    return net\n")
     path = folder.write(
         "net.py",
@@ -126,7 +132,7 @@ def test_a_fix_that_crashes_a_discovered_model_says_so(folder, monkeypatch):
     assert objection.startswith("the fixed model crashes: NameError")
 
 
-def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch):
+def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch, one_try):
     from tslint.rules.rewrites import constant_buffers
 
     register = constant_buffers._register
@@ -136,6 +142,17 @@ def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch):
     write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
     [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", "."))
     assert reason == "it changes the `state_dict` keys: constant"
+
+
+def test_another_fix_is_tried_when_one_is_turned_down(folder, monkeypatch):
+    def wrong(draft):
+        draft.replace(draft.node, "y.shape[0] + 1")
+        return "try this"
+
+    monkeypatch.setitem(REWRITES, "TSL101", (wrong, *REWRITES["TSL101"]))
+    path = write(folder, "return y / len(y)")
+    assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == [("TSL101", True)]
+    assert "return y / y.shape[0]\n" in path.read_text()
 
 
 def test_code_that_no_model_reaches_is_left(folder):
@@ -151,3 +168,51 @@ def test_a_cure_in_two_steps_is_proven_as_one(folder):
     report = folder.json(*NAMED, "--probes", "12", "--fix", ".")
     assert outcomes(report) == [("TSL101", True), ("TSL104", True)]
     assert "(y.size(1) // 2,)" in path.read_text()
+
+
+def test_a_fault_that_only_a_run_finds_is_cured(folder):
+    helper = "def mean(t):\n    return t.sum(0) / len(t)\n\n\nclass Net"
+    path = write(folder, "return globals()['mean'](y)")
+    path.write_text(path.read_text().replace("class Net", helper))
+    assert folder.json("net.py")["findings"] == []
+    assert outcomes(folder.json(*NAMED, "--fix", ".")) == []
+    report = folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")
+    assert outcomes(report) == [("TSL101", True)]
+    assert "t.sum(0) / t.shape[0]" in path.read_text()
+    assert [model["verdict"] for model in report["models"]] == ["ready"]
+
+
+def test_a_device_that_is_handed_down_is_cured_at_the_call(folder):
+    folder.write(
+        "ramps.py", "import torch\n\ndef ramp(device):\n    return torch.arange(4, device=device)\n"
+    )
+    path = write(folder, "from ramps import ramp", "return y + ramp(y.device)")
+    report = folder.json(*NAMED, "--device", "cuda", "--fix", "--unsafe-fixes", ".")
+    assert '_move_like(ramp(torch.device("cpu")), y)' in path.read_text()
+    assert [model["verdict"] for model in report["models"]] == ["ready"]
+
+
+@pytest.mark.parametrize(("step", "verdict"), [("cumsum(1)", "ready"), ("softmax(1)", "faulty")])
+def test_a_run_tells_a_shortcut_from_a_special_case(folder, step, verdict):
+    path = write(folder, "if y.shape[1] == 1:", "    return y", f"return y.{step}")
+    path.write_text(
+        path.read_text()
+        + "\n\ndef inputs():\n    return [(torch.randn(2, n, 4),) for n in (1, 3)]\n"
+    )
+    folder.write("tslint.toml", '[[models]]\nmodel = "net.py:Net"\nexamples = "net.py:inputs"\n')
+    before = path.read_text()
+    report = folder.json(*DYNAMIC, "--fix", "--unsafe-fixes", ".")
+    assert [model["verdict"] for model in report["models"]] == [verdict]
+    left = [each for each in report["remarks"] if each.startswith("Left to do by hand")]
+    if verdict == "faulty":
+        assert path.read_text() == before
+        assert left == ["Left to do by hand in net.py:Net: TSL201 at net.py:12."]
+    else:
+        assert not left
+
+
+def test_a_suppressed_fault_is_not_tried(folder):
+    path = write(folder, "return y / len(y)  # tslint: ignore[TSL101]")
+    before = path.read_text()
+    assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == []
+    assert path.read_text() == before

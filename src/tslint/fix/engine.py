@@ -12,15 +12,15 @@ from tslint.core.source import Source, overlay
 from tslint.fix.edited_source import edited_source
 from tslint.fix.edits import UnfixableError, fits
 from tslint.fix.new_findings import LintState, files_behind, former_lines, introduced
+from tslint.fix.proof import Proof
 
 MAX_ROUNDS = 100
+_MOST_STEPS = 3
+"""Of a cure whose steps each uncover the next in a run."""
 _UNSETTLED = "the fixes for this file do not settle"
 
 Lint = Callable[[Sequence[Path]], Iterable[Finding]]
 """Lints these files, reading them with `read_source`."""
-
-Prove = Callable[[Finding, Mapping[Path, bytes], Mapping[Path, bytes]], str | None]
-"""Given a finding, and the changed files before and after its cure: why to refuse it, or None."""
 
 
 @dataclass
@@ -56,20 +56,22 @@ class Fixer:
         lint: Lint,
         *,
         unsafe: bool,
-        prove: Prove | None = None,
+        proof: Proof | None = None,
         barred: Mapping[Path, str] | None = None,
     ) -> None:
         """`barred` says why some of the sources are to be linted, but not changed."""
         self._barred = barred or {}
         self.changes = {source.path: Change(source, source) for source in sources}
-        self._lint, self._unsafe, self._prove = lint, unsafe, prove
+        self._lint, self._unsafe, self._proof = lint, unsafe, proof
+        self._objections: dict[object, str] = {}
+        """What runs have turned down. Each question costs a run, so it is not asked every round."""
         self._states: dict[object, LintState] = {}
 
     def settle(self, findings: Iterable[Finding]) -> None:
         first, everything = LintState(self._sources(), list(findings)), set(self.changes)
         self._states[self._state(everything)] = first
-        if self._prove:
-            self._repeat(lambda each, found: self._fix_one(each, found, set()), everything)
+        if self._proof:
+            self._settle_by_runs(self._proof, everything)
             return
         self._repeat(self._fix_all, everything)
         new = introduced(first, self._lint_state(everything))
@@ -77,6 +79,37 @@ class Fixer:
             self._take_back(first, files)
         # Linting those few shows a fault, unless the way to it starts in yet another file.
         self._take_back(first, everything)
+
+    def _settle_by_runs(self, proof: Proof, everything: Collection[Path]) -> None:
+        """Goes on until nothing more helps. One fault can hide another, or spoil its proof."""
+        for _ in range(MAX_ROUNDS):
+            before, self._objections = self.contents(), {}
+            for _ in range(MAX_ROUNDS):
+                self._repeat(lambda each, found: self._fix_one(each, found, set()), everything)
+                if not self._unsafe or not self._fix_a_run_fault(proof):
+                    break
+            if self.contents() == before or not self._objections:
+                return
+
+    def _fix_a_run_fault(self, proof: Proof) -> bool:
+        """Tries what may cure the faults that the models still show, until something does."""
+        before = self.contents()
+        for fault in proof.faults(before):
+            for trial in self._trials(fault):
+                change = self.changes[trial.span.path]
+                listed = [(each.code, each.span.line) for each in change.refused]
+                self._fix_one(change, [trial], set())
+                if self.contents() != before:
+                    return True
+                if (trial.code, trial.span.line) in listed:
+                    change.refused.pop()
+        return False
+
+    def _trials(self, finding: Finding) -> list[Finding]:
+        if not self._proof or not self._unsafe:
+            return []
+        with overlay(self.contents()):
+            return [each for each in self._proof.trials(finding) if each.span.path in self.changes]
 
     def contents(self) -> dict[Path, bytes]:
         return {path: change.after.data for path, change in self.changes.items() if change.differs}
@@ -190,24 +223,46 @@ class Fixer:
 
     def _cure(self, change: Change, finding: Finding, watched: Collection[Path]) -> None:
         """Makes the fix, and those for any fault that it brings. They stand or fall together."""
-        before, contents = self._lint_state(watched), self.contents()
+        contents, question = self.contents(), _question(change, finding)
+        doubt = self._proof and self._proof.doubt(finding, contents)
+        if reason := doubt or self._objections.get(question):
+            raise UnfixableError(reason)
+        before, sources = self._lint_state(watched), self._sources()
         edits = finding.fix.edits if finding.fix else ()
         self._apply(change, finding, edited_source(change.after, edits))
+        self._cure_what_it_brings(before, watched)
+        if not self._proof:
+            return
+        shown = LintState(sources, self._proof.faults(contents))
+        for _ in range(_MOST_STEPS):
+            objection = self._proof.objection(finding, contents, self.contents())
+            if objection is None:
+                return
+            now = LintState(self._sources(), self._proof.faults(self.contents()))
+            if not self._fix_each(introduced(shown, now)):
+                break
+            self._cure_what_it_brings(before, watched)
+        self._objections[question] = objection
+        raise UnfixableError(objection)
+
+    def _cure_what_it_brings(self, before: LintState, watched: Collection[Path]) -> None:
         for _ in range(MAX_ROUNDS):
             now = self._lint_state(watched)
             if not (new := introduced(before, now)):
-                break
-            reached = self.contents()
-            for path, findings in self._fixable(new).items():
-                if path in self.changes:
-                    self._fix_all(self.changes[path], findings)
-            if self.contents() == reached:
+                return
+            if not self._fix_each(new):
                 line = former_lines(new[0], before, now).start
                 raise UnfixableError(_left_with(new[0], line, unsafe=self._unsafe))
-        else:
-            raise UnfixableError(_UNSETTLED)
-        if self._prove and (objection := self._prove(finding, contents, self.contents())):
-            raise UnfixableError(objection)
+        raise UnfixableError(_UNSETTLED)
+
+    def _fix_each(self, findings: Sequence[Finding]) -> bool:
+        """With its own fix, or under a proof with the likeliest. Whether anything changed."""
+        before = self.contents()
+        options = ([each] if each.fix else self._trials(each)[:1] for each in findings)
+        for path, fixable in self._fixable([each for own in options for each in own]).items():
+            if path in self.changes:
+                self._fix_all(self.changes[path], fixable)
+        return self.contents() != before
 
     def _apply(self, change: Change, finding: Finding, result: Source) -> None:
         if reason := self._barred.get(result.path):
@@ -215,7 +270,14 @@ class Fixer:
         if result.data == change.after.data:
             raise UnfixableError("it changes nothing")
         change.after = result
-        change.applied.append(replace(_result(finding), applied=True, proven=bool(self._prove)))
+        change.applied.append(replace(_result(finding), applied=True, proven=bool(self._proof)))
+
+
+def _question(change: Change, finding: Finding) -> object:
+    """Stays the same while other fixes move the finding's line."""
+    line, edits = finding.span.line, finding.fix.edits if finding.fix else ()
+    texts = tuple(edit.text for edit in edits if edit.line <= line <= edit.end_line)
+    return finding.span.path, finding.code, tuple(change.after.lines[line - 2 : line + 1]), texts
 
 
 def _result(finding: Finding, reason: str | None = None) -> FixResult:

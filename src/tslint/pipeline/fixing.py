@@ -11,7 +11,8 @@ from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import FixResult, Report
 from tslint.core.source import try_source
-from tslint.fix.engine import Fixer, Prove, is_fixable
+from tslint.fix.engine import Fixer, is_fixable
+from tslint.fix.proof import Proof
 from tslint.fix.saving import READ_ONLY, is_read_only, patch, save
 from tslint.pipeline.presenting import presented
 from tslint.pipeline.projects import Workspace
@@ -30,7 +31,8 @@ def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
     if changed or workspace.settings.dynamic:
         report = open_findings(workspace)
     report = presented(replace(report, fixes=()), workspace.files)
-    return replace(report, fixes=fixes)
+    left = _left_for_a_person(report) if unsafe else ()
+    return replace(report, fixes=fixes, remarks=(*report.remarks, *left))
 
 
 def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[bytes, Report]:
@@ -65,8 +67,8 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
 
     with earlier_versions_kept():
         report = open_findings(_source_only(workspace))
-        with _proof(workspace, report) as prove:
-            fixer = Fixer(sources, lint, unsafe=unsafe, prove=prove, barred=barred)
+        with _proof(workspace, report) as proof:
+            fixer = Fixer(sources, lint, unsafe=unsafe, proof=proof, barred=barred)
             fixer.settle(report.findings)
     outside = tuple(
         FixResult(each.code, each.span, each.fix.message, False, reason="it is outside the paths")
@@ -77,22 +79,23 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
 
 
 @contextmanager
-def _proof(workspace: Workspace, report: Report) -> Iterator[Prove | None]:
-    """Under `--dynamic`, each fix is tried with the models of the project that its file is in."""
+def _proof(workspace: Workspace, report: Report) -> Iterator[Proof | None]:
     if not workspace.settings.dynamic:
         yield None
         return
-    from tslint.dynamic.proving.proof import Prover
+    from tslint.pipeline.proving import ProjectProofs
 
-    is_shared = workspace.settings.run or workspace.models_from_flags
     with TemporaryDirectory(prefix="tslint-") as scratch:
-        provers: dict[Path, Prover] = {}
-        for project in workspace.projects:
-            files = list(workspace.files) if is_shared else project.python
-            modules = tuple(each for each in report.modules if each.path in files)
-            prover = Prover(replace(report, modules=modules), project.settings, Path(scratch))
-            provers = dict.fromkeys(files, prover) | provers
-        yield lambda finding, *states: provers[finding.span.path].objection(finding, *states)
+        yield ProjectProofs(workspace, report, Path(scratch))
+
+
+def _left_for_a_person(report: Report) -> Iterator[str]:
+    """For each model that is still faulty, the lines at which no fix held."""
+    for name in dict.fromkeys(each.name for each in report.models if each.verdict == "faulty"):
+        faults = (f for f in report.findings if name in f.models and f.fails_run and f.is_live)
+        places = [f"{f.code} at {display_path(f.span.path)}:{f.span.line}" for f in faults]
+        if places:
+            yield f"Left to do by hand in {name}: {', '.join(dict.fromkeys(places))}."
 
 
 def _placed_fixes(fixer: Fixer, first: Report, workspace: Workspace) -> tuple[FixResult, ...]:

@@ -54,6 +54,12 @@ def _without_silenced(report: Report, workspace: Workspace, baselines: list[Path
     return replace(report, remarks=(*report.remarks, *_idle_selection(workspace.settings)))
 
 
+def still_open(report: Report, settings: Settings, workspace: Workspace) -> Report:
+    """What `open_findings` would keep of findings that came by another way."""
+    baselines = [settings.baseline] if settings.baseline else []
+    return _without_silenced(rule_out(report, settings), workspace, baselines)
+
+
 def _idle_selection(settings: Settings) -> list[str]:
     active = (rule for rule in RULES.values() if rule.code not in settings.ignore)
     targets = set(settings.targets)

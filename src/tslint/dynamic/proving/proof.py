@@ -3,16 +3,16 @@
 import importlib.util
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
 from tslint import locate
 from tslint.catalogue import RULES
-from tslint.core.finding import Finding, Span
+from tslint.core.finding import Finding, Related, Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import overlay, read_source
@@ -23,8 +23,9 @@ from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Pool
 from tslint.dynamic.scheduler import named_jobs
 from tslint.dynamic.starting import make_pool
+from tslint.fix.proof import Contents
 
-Contents = Mapping[Path, bytes]
+_Statement = tuple[Path, int]
 _NO_INPUT_RUNS = re.compile(r"no input could be inferred: .*?, ended in (.*); give its", re.DOTALL)
 
 
@@ -36,6 +37,14 @@ class _Fault:
     is_pin: bool
     path: Path
     statement: int
+    finding: Finding = field(compare=False)
+    callers: frozenset[_Statement] = field(compare=False)
+
+    def is_behind(self, finding: Finding, statement: _Statement) -> bool:
+        """A fault that a run found may be cured at a call that leads to it."""
+        is_passed = finding.status == "confirmed" and statement in self.callers
+        is_here = (self.path, self.statement) == statement or is_passed
+        return is_here and self.is_pin == (finding.kind == "device")
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,7 @@ class _Run:
     """One job, on one state of the files."""
 
     examinations: tuple[Examination, ...]
-    faults: tuple[tuple[_Fault, str], ...]
-    """Each with its code."""
+    faults: tuple[_Fault, ...]
     failure: str | None
     folder: Path
 
@@ -55,7 +63,8 @@ class _Run:
     @property
     def statements(self) -> set[tuple[Path, int]]:
         reached = {place for each in self.examinations for place in each.reached}
-        return reached | {(fault.path, fault.statement) for fault, _ in self.faults}
+        blamed = {(fault.path, fault.statement) for fault in self.faults}
+        return reached.union(blamed, *(fault.callers for fault in self.faults))
 
     @property
     def files(self) -> set[Path]:
@@ -76,88 +85,91 @@ class Prover:
         # A fix is proven on a new export, and a proof hands nothing over.
         models = tuple(replace(model, artifact=None) for model in settings.models)
         settings = replace(settings, models=models, artifact=None, save=None)
-        self._report, self._settings, self._scratch = report, settings, scratch
+        self._report, self.settings, self._scratch = report, settings, scratch
         self._named = list(named_jobs(Report(), settings, ()))
         self._runs: dict[tuple[int, frozenset[tuple[Path, bytes]]], _Run] = {}
+        self._files: defaultdict[int, set[Path]] = defaultdict(set)
+        """For each job, the files that some run of it came through."""
 
-    def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
+    def faults(self, contents: Contents) -> list[Finding]:
+        if not importlib.util.find_spec("torch"):
+            return []
+        runs = self._observed(list(range(len(self._jobs))), contents)
+        return list(dict.fromkeys(fault.finding for run in runs for fault in run.faults))
+
+    def doubt(self, finding: Finding, contents: Contents) -> str | None:
         if not importlib.util.find_spec("torch"):
             return "a proof needs PyTorch, which this Python lacks"
-        path = finding.span.path
-        statement = _statements([finding.span], before)[0]
-        owners = {(owner.path, owner.name) for owner in finding.owners}
-        nearby = [n for n, (_, first) in enumerate(self._jobs) if path in first.files]
-        runs = dict(zip(nearby, self._observed(nearby, before), strict=True))
-        old = {
-            index: run
-            for index, run in runs.items()
-            if statement in run.statements or owners & run.classes
-        }
-        if not old:
+        statement = _statements([finding.span], contents)[0]
+        runs = self._reaching(finding, statement, contents).values()
+        if not runs:
             return "no model that ran reaches it; name one with --model, or drop --dynamic"
-        is_pin = finding.kind == "device"
-        own = {_Fault(target, is_pin, *statement) for target in self._settings.targets}
-        if not any(fault in own for run in old.values() for fault, _ in run.faults):
+        if not any(fault.is_behind(finding, statement) for run in runs for fault in run.faults):
             return "no run confirms the fault, so none can show it cured"
-        new = self._observed(list(old), after, [run.folder for run in old.values()])
+        return None
+
+    def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
+        statement = _statements([finding.span], before)[0]
+        old = self._reaching(finding, statement, before)
         changed = (each for each, data in after.items() if data != before.get(each))
         lines = {each: _old_lines(each, before, after) for each in changed}
         lost = 0
-        for earlier, later in zip(old.values(), new, strict=True):
-            if objection := _harm(earlier, later):
+        for earlier, later in zip(old.values(), self._observed(list(old), after), strict=True):
+            faults = [_moved(fault, lines) for fault in later.faults]
+            if objection := _harm(earlier, later) or _gain(earlier, faults, statement):
                 return objection
-            faults = [(_moved(fault, lines), code) for fault, code in later.faults]
-            if objection := self._gain(earlier, faults):
-                return objection
-            remaining = Counter(fault for fault, _ in faults if fault in own)
-            lost += (Counter(f for f, _ in earlier.faults if f in own) - remaining).total()
+            had, has = (
+                Counter(fault for fault in each if fault.is_behind(finding, statement))
+                for each in (earlier.faults, faults)
+            )
+            lost += (had - has).total()
         return None if lost else "a new export still has the fault"
 
-    def _gain(self, earlier: _Run, faults: Sequence[tuple[_Fault, str]]) -> str | None:
-        known = {fault for fault, _ in earlier.faults}
-        for fault, code in faults:
-            # An export that failed outright hid the faults that the source showed all along.
-            was_hidden = earlier.was_refused and any(
-                (each.span.path, each.kind == "device") == (fault.path, fault.is_pin)
-                and each.code == code
-                for each in self._report.findings
-            )
-            if fault not in known and not was_hidden:
-                return f"a new export gains {code} at {fault.path.name}:{fault.statement}"
-        return None
+    def _reaching(
+        self, finding: Finding, statement: _Statement, contents: Contents
+    ) -> dict[int, _Run]:
+        owners = {(owner.path, owner.name) for owner in finding.owners}
+        nearby = [n for n in range(len(self._jobs)) if finding.span.path in self._files[n]]
+        runs = zip(nearby, self._observed(nearby, contents), strict=True)
+        return {n: run for n, run in runs if statement in run.statements or owners & run.classes}
 
     @cached_property
     def _pool(self) -> Pool:
         # No library is imported ahead of the children: it could be the one that is being fixed.
-        return make_pool(self._settings, ())
+        return make_pool(self.settings, ())
 
     @cached_property
     def _jobs(self) -> list[tuple[Job, _Run]]:
         """The jobs of a dynamic pass, each with its run on the files as they are."""
-        settings, done = self._settings, list[tuple[Job, _Run]]()
+        settings, done = self.settings, list[tuple[Job, _Run]]()
         hierarchy = Hierarchy(() if self._named else self._report.modules)
         jobs = self._named or [DiscoveredJob(settings, (), cls) for cls in hierarchy.outermost()]
         while jobs:
             done += zip(jobs, self._run(jobs, {}, [None] * len(jobs)), strict=True)
             checked = {part for _, run in done if run.count(RECORD) for part in run.classes}
             jobs = [DiscoveredJob(settings, (), cls) for cls in hierarchy.next_inner(checked, ())]
-        self._runs = {(index, frozenset()): run for index, (_, run) in enumerate(done)}
+        for index, (_, run) in enumerate(done):
+            self._keep(index, {}, run)
         return done
 
-    def _observed(
-        self, indices: list[int], contents: Contents, earlier: Sequence[Path] = ()
-    ) -> list[_Run]:
-        """A job runs again only if one of its own files has changed."""
-        keys = [
-            (index, frozenset(i for i in contents.items() if i[0] in self._jobs[index][1].files))
-            for index in indices
-        ]
-        folders = dict(zip(keys, earlier, strict=False))
-        missing = [key for key in keys if key not in self._runs]
-        jobs = [self._jobs[index][0] for index, _ in missing]
-        runs = self._run(jobs, contents, [folders.get(key) for key in missing])
-        self._runs.update(zip(missing, runs, strict=True))
-        return [self._runs[key] for key in keys]
+    def _observed(self, indices: list[int], contents: Contents) -> list[_Run]:
+        """A job runs again only if one of its own files has changed.
+
+        Eager results are always held to the first run's, so that small changes cannot add up.
+        """
+        missing = [index for index in indices if self._key(index, contents) not in self._runs]
+        jobs = [self._jobs[index][0] for index in missing]
+        folders = [self._jobs[index][1].folder for index in missing]
+        for index, run in zip(missing, self._run(jobs, contents, folders), strict=True):
+            self._keep(index, contents, run)
+        return [self._runs[self._key(index, contents)] for index in indices]
+
+    def _key(self, index: int, contents: Contents) -> tuple[int, frozenset[tuple[Path, bytes]]]:
+        return index, frozenset(item for item in contents.items() if item[0] in self._files[index])
+
+    def _keep(self, index: int, contents: Contents, run: _Run) -> None:
+        self._files[index] |= run.files
+        self._runs[self._key(index, contents)] = run
 
     def _run(
         self, jobs: Sequence[Job], contents: Contents, earlier: Sequence[Path | None]
@@ -168,22 +180,30 @@ class Prover:
         ]
         for draft, outcome in zip(drafts, self._pool.run([d.task() for d in drafts]), strict=True):
             found = tuple(each for each in outcome.messages if isinstance(each, Examination))
-            yield _Run(found, _faults(found, contents), outcome.failure, draft.folder)
+            yield _Run(found, tuple(_faults(found, contents)), outcome.failure, draft.folder)
 
 
-def _faults(found: Sequence[Examination], contents: Contents) -> tuple[tuple[_Fault, str], ...]:
-    faults = [
-        (outcome.target, fault)
-        for examination in found
-        for outcome in examination.outcomes
-        for fault in outcome.faults
-        if (fault.severity or RULES[fault.code].severity) != "note"
-    ]
-    places = _statements([fault.span for _, fault in faults], contents)
-    return tuple(
-        (_Fault(target, RULES[fault.code].kind == "device", *place), fault.code)
-        for (target, fault), place in zip(faults, places, strict=True)
-    )
+def _faults(found: Sequence[Examination], contents: Contents) -> Iterator[_Fault]:
+    for outcome in (outcome for examination in found for outcome in examination.outcomes):
+        for fault in (each for each in outcome.faults if not each.is_note):
+            rule, targets = RULES[fault.code], (outcome.target,)
+            calls = tuple(Related(span, "", is_caller=True) for span in fault.callers)
+            finding = Finding.of(
+                rule, fault.span, fault.message, targets, status="confirmed", related=calls
+            )
+            finding = replace(finding, mixes_devices=fault.mixes_devices, subject=fault.subject)
+            place, *callers = _statements([fault.span, *fault.callers], contents)
+            yield _Fault(outcome.target, rule.kind == "device", *place, finding, frozenset(callers))
+
+
+def _gain(earlier: _Run, faults: Sequence[_Fault], statement: _Statement) -> str | None:
+    for fault in faults:
+        # An export that failed outright hid the faults of the other lines.
+        was_hidden = earlier.was_refused and (fault.path, fault.statement) != statement
+        if fault not in earlier.faults and not was_hidden:
+            place = f"{fault.path.name}:{fault.statement}"
+            return f"a new export gains {fault.finding.code} at {place}"
+    return None
 
 
 def _statements(spans: Sequence[Span], contents: Contents) -> list[tuple[Path, int]]:
@@ -226,5 +246,8 @@ def _old_lines(path: Path, before: Contents, after: Contents) -> dict[int, int]:
 
 
 def _moved(fault: _Fault, lines: Mapping[Path, Mapping[int, int]]) -> _Fault:
-    line = lines.get(fault.path, {}).get(fault.statement, fault.statement)
-    return _Fault(fault.target, fault.is_pin, fault.path, line)
+    def former(path: Path, line: int) -> _Statement:
+        return path, lines.get(path, {}).get(line, line)
+
+    callers = frozenset(former(*each) for each in fault.callers)
+    return replace(fault, statement=former(fault.path, fault.statement)[1], callers=callers)
