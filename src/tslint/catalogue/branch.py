@@ -6,10 +6,18 @@ BRANCH_ON_SIZE = size_rule(
     "TSL201",
     "branch-on-size",
     summary="A branch on a varying size.",
-    help="do the work for every size, or move it into a `torch.jit.script_if_tracing` helper",
+    help=(
+        "move it into a `torch.jit.script_if_tracing` helper, or, if the branch only skips a "
+        "step that would change nothing, do that step for every size"
+    ),
     captures=("trace", "export", "onnx"),
     capture_help=dict.fromkeys(
-        ("export", "onnx"), "do the work for every size, or choose with `torch.cond`"
+        ("export", "onnx"),
+        (
+            "if the branch only skips a step that would change nothing, do that step for every "
+            "size; or choose with `torch.cond`, whose sides must give one shape and change no "
+            "state"
+        ),
     ),
 )
 
@@ -17,26 +25,42 @@ LOOP_OVER_SIZE = size_rule(
     "TSL202",
     "loop-over-size",
     summary="A loop whose length follows a varying size.",
-    help="work on the whole tensor, or move the loop into a `torch.jit.script_if_tracing` helper",
+    help=(
+        "move the loop into a `torch.jit.script_if_tracing` helper, or, if its rounds are "
+        "independent, work on the whole tensor"
+    ),
     captures=("trace", "export", "onnx"),
-    capture_help=dict.fromkeys(("export", "onnx"), "work on the whole tensor"),
+    capture_help=dict.fromkeys(
+        ("export", "onnx"),
+        ("if its rounds are independent, work on the whole tensor; otherwise export one round"),
+    ),
 )
 
 MIN_MAX_OF_SIZE = size_rule(
     "TSL203",
     "min-max-of-size",
     summary="Python's `min` or `max` of a varying size.",
-    help="write `(a + b - abs(a - b)) // 2` for `min`, and the same with `+ abs` for `max`",
+    help=(
+        "compare in a `torch.jit.script_if_tracing` helper; for whole numbers only, `min(a, "
+        "b)` is `(a + b - abs(a - b)) // 2`, and `max` the same with `+ abs`"
+    ),
 )
 
 SPLIT_OF_VARYING_AXIS = size_rule(
     "TSL204",
     "split-of-varying-axis",
     summary="A split whose number of pieces follows a varying size.",
-    help="cut a fixed number of slices, or split in a `torch.jit.script_if_tracing` helper",
+    help=(
+        "split in a `torch.jit.script_if_tracing` helper, or, if no result depends on where "
+        "the cuts are, work on the whole tensor"
+    ),
     captures=("trace", "export", "onnx"),
     capture_help=dict.fromkeys(
-        ("export", "onnx"), "work on the whole tensor, or cut a fixed number of slices"
+        ("export", "onnx"),
+        (
+            "if no result depends on where the cuts are, work on the whole tensor or on a fixed "
+            "number of slices"
+        ),
     ),
 )
 

@@ -7,10 +7,16 @@ TENSOR_TO_PYTHON = Rule(
     "TSL301",
     "tensor-to-python",
     summary="A tensor's values turned into Python numbers.",
-    help="keep the tensor: operators and slices take one with a single element",
+    help=(
+        "keep the tensor, as `t.detach()` so that no new gradient flows: operators and slices "
+        "take one with no axes, and compute in its dtype, not in float64"
+    ),
     captures=("trace", "script", "export"),
     capture_help={
-        "export": "keep the tensor, or use a bare `.item()` and state its range with `torch._check`"
+        "export": (
+            "keep the tensor, as `t.detach()` so that no new gradient flows, or use a bare "
+            "`.item()` and state its range with `torch._check`"
+        )
     },
     escapes="always",
 )
@@ -19,7 +25,10 @@ TENSOR_TO_NUMPY = Rule(
     "TSL302",
     "tensor-to-numpy",
     summary="A tensor's values handed to NumPy.",
-    help="use torch operators, or do this step outside the model",
+    help=(
+        "do this step outside the model, or use torch operators on `t.detach()`; some differ "
+        "from NumPy's, as `std` and `median` do"
+    ),
     captures=("trace", "script", "export"),
     escapes="always",
 )
@@ -28,9 +37,19 @@ BRANCH_ON_VALUE = Rule(
     "TSL303",
     "branch-on-value",
     summary="A branch or loop steered by a tensor's values.",
-    help="choose with `torch.where`, or branch in a `torch.jit.script_if_tracing` helper",
+    help=(
+        "branch in a `torch.jit.script_if_tracing` helper, or choose with `torch.where`, "
+        "which runs both sides: they need one shape, and a NaN in either reaches the "
+        "gradients"
+    ),
     captures=("trace", "export", "onnx"),
-    capture_help=dict.fromkeys(("export", "onnx"), "choose with `torch.where` or `torch.cond`"),
+    capture_help=dict.fromkeys(
+        ("export", "onnx"),
+        (
+            "if both sides give one shape, choose with `torch.cond`, which may change no state, "
+            "or with `torch.where`, where a NaN in either side reaches the gradients"
+        ),
+    ),
     escapes="always",
 )
 
@@ -38,7 +57,10 @@ UNTRACED_ALIAS = Rule(
     "TSL304",
     "untraced-alias",
     summary="`.data` or a deep copy, which the exporter cannot follow.",
-    help="use `.detach()` to read, `.clone()` to copy, and a new tensor in place of a write",
+    help=(
+        "read with `.detach()`; for `y.data = v` write `y = v.detach() + (y - y.detach())`, "
+        "which keeps the gradient, but does not change other names for `y`"
+    ),
     captures=CAPTURES,
 )
 
@@ -46,7 +68,7 @@ TENSORS_IN_LITERAL = Rule(
     "TSL305",
     "tensors-in-literal",
     summary="Computed tensors copied into a new tensor.",
-    help="use `torch.stack`",
+    help=("use `torch.stack([...]).detach()`, which is on the values' device, not on the CPU"),
     captures=("trace", "script", "export"),
     escapes="always",
 )
@@ -63,7 +85,10 @@ BAKED_ARGUMENT = Rule(
     "TSL307",
     "baked-argument",
     summary="An argument that is not a tensor, and that differs from call to call.",
-    help="pass it as a tensor, such as `torch.tensor(0.5)`, or export one file for each value",
+    help=(
+        "export one file for each value, or pass it as a tensor, such as `torch.tensor(0.5)`, "
+        "which holds a float in float32"
+    ),
     captures=("trace", "export", "onnx"),
 )
 

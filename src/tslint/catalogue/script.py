@@ -26,7 +26,10 @@ UNSCRIPTABLE_CALL = Rule(
     "TSL703",
     "unscriptable-call",
     summary="A function or method that TorchScript cannot compile.",
-    help="use torch operators, or keep the call under `if not torch.jit.is_scripting():`",
+    help=(
+        "use torch operators, or, if the result does not need it, keep the call under `if not "
+        "torch.jit.is_scripting():`"
+    ),
     captures=("trace", "script"),
     severity="error",
     refused_by=("script",),
@@ -67,7 +70,10 @@ UNSCRIPTABLE_VALUE = Rule(
     "TSL707",
     "unscriptable-value",
     summary="A global or an attribute that a script cannot hold.",
-    help="set it in `__init__` as a number, tensor or layer, or pass it as an argument",
+    help=(
+        "pass it as an argument, or, if it never changes, set it in `__init__` as a number, "
+        "tensor or layer"
+    ),
     captures=("trace", "script"),
     severity="error",
     refused_by=("script",),

@@ -19,16 +19,22 @@ SIZE_TO_NUMPY = size_rule(
     "TSL102",
     "size-to-numpy",
     summary="A varying size handed to NumPy.",
-    help="compute with Python's operators, or with `math.prod`",
+    help=(
+        "compute with Python's operators or `math.prod`; unlike NumPy they raise on a "
+        "division by 0, and make no float64 tensor"
+    ),
     captures=CAPTURES,
-    capture_help={"script": "compute with Python's operators"},
+    capture_help={"script": "compute with Python's operators, which raise on a division by 0"},
 )
 
 SIZE_IN_TENSOR_LITERAL = size_rule(
     "TSL103",
     "size-in-tensor-literal",
     summary="Varying sizes copied into a new tensor.",
-    help="with `one = x.new_ones(())`, write `torch.stack([one * h, one * w])`",
+    help=(
+        "with `one = x.new_ones((), dtype=torch.long)`, or the dtype that the old tensor had, "
+        "write `torch.stack([one * h, one * w])`; it is on the device of `x`"
+    ),
     captures=("trace", "export", "onnx"),
 )
 
@@ -39,7 +45,7 @@ FROZEN_SIZE_ARGUMENT = size_rule(
     help="use an operator that needs no size, a tuple of sizes, or a `script_if_tracing` helper",
     captures=("trace", "export", "onnx"),
     capture_help=dict.fromkeys(
-        ("export", "onnx"), "use an operator that needs no size, such as `mean`, or slices"
+        ("export", "onnx"), "use slices, or `mean` where the window is the whole axis"
     ),
 )
 
@@ -55,7 +61,10 @@ CONSTANT_SCALE_FACTOR = size_rule(
     "TSL106",
     "constant-scale-factor",
     summary="A constant `scale_factor`, which freezes the output size before torch 1.1.",
-    help="pass `size=`, computed from the input's shape, or use torch 1.1 or later",
+    help=(
+        "use torch 1.1 or later, or pass `size=` computed from the input's shape, which can "
+        "change eager results unless the factor is whole"
+    ),
 )
 
 UNTRACED_SIZE_QUERY = size_rule(
@@ -94,7 +103,11 @@ SIZE_IN_SEQUENCE = size_rule(
     "TSL111",
     "size-in-sequence",
     summary="A varying size that repeats or indexes a Python sequence.",
-    help="use a tensor: `t.expand(n, ...)`, or a buffer for `table[n]`",
+    help=(
+        "use a tensor: `t.expand(n, ...)`, which must not be changed in place, or for "
+        "`table[n]` a buffer with `persistent=False`, which holds floats less precisely than "
+        "Python"
+    ),
     captures=("trace", "export", "onnx"),
 )
 

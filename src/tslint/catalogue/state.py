@@ -7,7 +7,7 @@ STATE_UPDATE = Rule(
     "TSL501",
     "state-update",
     summary="An attribute that one call writes and a later call reads.",
-    help="take the state as an argument, and return the new one",
+    help=("take the state as an argument and return the new one, so that each caller carries it"),
     captures=("trace", "export", "onnx"),
     blamed_elsewhere=True,
 )
@@ -16,11 +16,17 @@ STALE_CACHE = Rule(
     "TSL502",
     "stale-cache",
     summary="A cache that is refilled when a size changes.",
-    help="compute the value on every call, at least under `torch.jit.is_tracing()`",
+    help=(
+        "if it depends only on sizes, compute the value on every call, at least under "
+        "`torch.jit.is_tracing()`"
+    ),
     captures=("trace", "export", "onnx"),
     capture_help=dict.fromkeys(
         ("export", "onnx"),
-        "compute the value on every call, at least under `torch.compiler.is_compiling()`",
+        (
+            "if it depends only on sizes, compute the value on every call, at least under "
+            "`torch.compiler.is_compiling()`"
+        ),
     ),
     needs_other_size=True,
     escapes="sometimes",
@@ -31,7 +37,10 @@ PYTHON_RANDOMNESS = Rule(
     "TSL503",
     "python-randomness",
     summary="Python's random numbers or clock inside the model.",
-    help="draw with torch, as in `torch.rand_like(x)`, or pass the value in",
+    help=(
+        "pass the value in, or draw one with torch, as in `x.new_empty(()).uniform_()`, which "
+        "gives other numbers for the same seed"
+    ),
     captures=CAPTURES,
 )
 

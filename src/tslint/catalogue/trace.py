@@ -7,10 +7,18 @@ UNTRACEABLE_OUTPUT = Rule(
     "TSL601",
     "untraceable-output",
     summary="An output that is not a tensor or a tuple of tensors.",
-    help="return tensors, in a tuple or a `NamedTuple`",
+    help=(
+        "return tensors, in a tuple or a `NamedTuple`; a wrapper that does so leaves the "
+        "model's callers as they are"
+    ),
     captures=CAPTURES,
     severity="error",
-    capture_help={"export": "return tensors, in a plain tuple"},
+    capture_help={
+        "export": (
+            "return tensors, in a plain tuple; a wrapper that does so leaves the model's callers "
+            "as they are"
+        )
+    },
     blamed_elsewhere=True,
 )
 
@@ -18,7 +26,10 @@ PYTHON_AUTOGRAD_FUNCTION = Rule(
     "TSL602",
     "python-autograd-function",
     summary="A `torch.autograd.Function`, which cannot be saved.",
-    help="use plain operators; for a straight-through gradient, `x + (f(x) - x).detach()`",
+    help=(
+        "use plain operators under `torch.jit.is_tracing()`, as they lose its `backward`; "
+        "`f(x).detach() + (x - x.detach())` keeps a straight-through gradient"
+    ),
     captures=("trace", "script"),
     severity="error",
     refused_by=("trace",),
@@ -28,10 +39,19 @@ UNTRACEABLE_SIZE_OPERATION = Rule(
     "TSL603",
     "untraceable-size-operation",
     summary="An operation that takes an `int` but not a traced size.",
-    help="use `//` and `%` on sizes, and pass sizes in a tuple",
+    help=(
+        "use `//` and `%` on sizes, and pass sizes in a tuple; `//` rounds down, where "
+        "`round` takes the nearest number, and the even one at a half"
+    ),
     captures=CAPTURES,
     severity="error",
-    capture_help=dict.fromkeys(("export", "onnx"), "use `//` and `%` on sizes"),
+    capture_help=dict.fromkeys(
+        ("export", "onnx"),
+        (
+            "use `//` and `%` on sizes; `//` rounds down, where `round` takes the nearest number, "
+            "and the even one at a half"
+        ),
+    ),
     refused_by=("trace",),
 )
 
@@ -39,7 +59,10 @@ UNREGISTERED_MODULE = Rule(
     "TSL604",
     "unregistered-module",
     summary="A layer that is not registered as a submodule.",
-    help="hold layers in attributes, `nn.ModuleList` or `nn.ModuleDict`",
+    help=(
+        "hold layers in attributes, `nn.ModuleList` or `nn.ModuleDict`; they then join "
+        "`state_dict` and `parameters()`, and follow `train()` and `to()`"
+    ),
     captures=("trace", "script"),
     severity="error",
     blamed_elsewhere=True,
@@ -52,7 +75,9 @@ UNTRACEABLE_CALL = Rule(
     help="use `torch.where`, `torch._assert` or `scatter`, or skip it if `torch.jit.is_tracing()`",
     captures=("trace", "script"),
     severity="error",
-    capture_help={"script": "choose with `torch.where`"},
+    capture_help={
+        "script": ("choose with `torch.where`, where a NaN in either side reaches the gradients")
+    },
     refused_by=("trace",),
 )
 

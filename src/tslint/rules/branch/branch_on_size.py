@@ -23,5 +23,8 @@ def causal_flag(call: Call, settings: Settings) -> Problem | None:
     if size is None:
         return None
     message = f"`is_causal` depends on {a_size(size)}; only the example's choice is kept"
-    cure = "pass a constant, or build the mask from the sizes and pass it as `attn_mask`"
+    cure = (
+        "build the mask from the sizes and pass it as `attn_mask`; a constant is right only "
+        "if it suits every length"
+    )
     return Problem(BRANCH_ON_SIZE, call.place, message, GRAPHS, (origin(size),), cure)

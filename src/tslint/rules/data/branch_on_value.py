@@ -22,7 +22,10 @@ def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
     if not live_tensor(*call.args):
         return None
     message = f"{called(call)} compares tensors in Python; only the example's choice is kept"
-    cure = "use `torch.minimum`, `torch.maximum` or `clamp`"
+    cure = (
+        "use `torch.minimum`, `torch.maximum` or `clamp`, which differ only for a NaN or in "
+        "the gradient at a tie"
+    )
     # Beside an `int`, TorchScript reads a tensor as an `int` too, which suits an index.
     targets = JIT if all(map(live_tensor, call.args)) else TRACE
     return Problem(BRANCH_ON_VALUE, call.place, message, targets, help=cure)
@@ -33,5 +36,8 @@ def tensors_compared_in_python(call: Call, settings: Settings) -> Problem | None
     if not live_tensor(*call.args):
         return None
     message = f"{called(call)} gives a Python bool; only the example's answer is kept"
-    cure = "keep it a tensor, as in `torch.where((a == b).all(), ...)`"
+    cure = (
+        "if the shapes always agree, keep it a tensor: `(a == b).all()` for `equal`, and "
+        "`torch.isclose(a, b).all()` for `allclose`"
+    )
     return Problem(BRANCH_ON_VALUE, call.place, message, GRAPHS, help=cure)

@@ -36,5 +36,5 @@ def tensor_as_list_index(lookup: Lookup, settings: Settings) -> Problem | None:
     if index is None or index.shape.rank != 0:
         return None
     message = "a tensor indexes a Python sequence; only the example's choice is kept"
-    cure = "stack the candidates into one tensor, and index that"
+    cure = "if the candidates have one shape, stack them into one tensor, and index that"
     return Problem(TENSOR_TO_PYTHON, lookup.place, message, GRAPHS, help=cure)

@@ -71,4 +71,10 @@ def deep_copy(call: Call, settings: Settings) -> Problem | None:
     if not isinstance(call.argument(0), Tensor) or not live_tensor(call.argument(0)):
         return None
     message = "a deep copy of a tensor is cut off from the graph, and becomes a constant"
-    return Problem(UNTRACED_ALIAS, call.place, message, CAPTURES, help="use `t.clone()`")
+    return Problem(
+        UNTRACED_ALIAS,
+        call.place,
+        message,
+        CAPTURES,
+        help="use `t.detach().clone()`, which takes no gradient",
+    )

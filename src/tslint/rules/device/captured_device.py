@@ -6,7 +6,8 @@ from tslint.rules.phrases import called
 from tslint.rules.placing import PLACING, device_of, source_of
 
 _COUNTING = (
-    "slice a buffer, or write `x.new_ones(n).cumsum(0) - 1`; for an index, just drop `device=`"
+    "for an index, just drop `device=`; otherwise slice a buffer, or write `x.new_ones(n, "
+    "dtype=torch.long).cumsum(0) - 1` for `arange(n)`"
 )
 
 

@@ -25,5 +25,8 @@ def cuda_while_building(call: Call, settings: Settings) -> Problem | None:
     if device is None or device.kind != "cuda" or call.place.conditional:
         return None
     message = f"{called(call)} needs CUDA, so the model cannot be built without it"
-    cure = "build on the CPU, register tensors as buffers, and let the caller move the model"
+    cure = (
+        "build on the CPU, register tensors as buffers with `persistent=False`, and let the "
+        "caller move the model"
+    )
     return Problem(HARDCODED_DEVICE, call.place, message, JIT, (source_of(device),), cure)

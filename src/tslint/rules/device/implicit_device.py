@@ -22,7 +22,7 @@ def tensor_of_tensor(call: Call, settings: Settings) -> Problem | None:
     if not isinstance(source, Tensor) or not live_tensor(source) or requested_device(call):
         return None
     message = f"{called(call)} of a tensor records the device that it has while it is traced"
-    cure = "use the tensor itself, or `x.detach().clone()` for a copy"
+    cure = "write `x` for `as_tensor(x)`, and `x.detach().clone()` for `tensor(x)`"
     return Problem(IMPLICIT_DEVICE, call.place, message, TRACE, help=cure)
 
 

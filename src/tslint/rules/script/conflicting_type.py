@@ -49,7 +49,10 @@ def _retyped(activation: Activation, scopes: Scopes) -> Iterator[Problem | None]
                 yield refusal(CONFLICTING_TYPE, first.place, message, cure, note)
         elif isinstance(first.value, cst.Integer | cst.Float) and is_tensor(later):
             message = f"`{name}` starts as a number, so an inner block cannot make it a tensor"
-            cure = "start from a tensor, such as `torch.zeros_like(x)`"
+            cure = (
+                "start from a tensor with the same value, shaped and typed as the result, such as "
+                "`torch.zeros_like(x)` for 0"
+            )
             yield refusal(CONFLICTING_TYPE, first.place, message, cure, note)
 
 

@@ -38,7 +38,7 @@ def scalar_kernel(call: Call, settings: Settings) -> Problem | None:
 
 @check(Call, operators("adaptive_avg_pool1d adaptive_max_pool1d"))
 def pooled_length(call: Call, settings: Settings) -> Problem | None:
-    cure = "pool in two dimensions, with a tuple: `F.adaptive_avg_pool2d(x, (x.shape[1], n))`"
+    cure = "use the 2d form of the same pooling, with the output size `(x.shape[-2], n)`"
     return _frozen(call, _scalar(call.argument(1, "output_size")), "its output size", GRAPHS, cure)
 
 
@@ -56,7 +56,16 @@ def convolution_setting(call: Call, settings: Settings) -> Problem | None:
     certain = isinstance(count, Size) and count.likelihood is Varies.YES
     groups = _frozen(call, count, "`groups`", _NOT_EXPORT, in_helper) if certain else None
     padding = call.argument(4, "padding")
-    return groups or _frozen(call, padding, "`padding`", _NOT_EXPORT, "pad first, with `F.pad`")
+    return groups or _frozen(
+        call,
+        padding,
+        "`padding`",
+        _NOT_EXPORT,
+        (
+            "pad first, with `F.pad`; a transposed convolution's `padding` crops, so slice its "
+            "result"
+        ),
+    )
 
 
 @check(Call, _TRANSPOSED_LAYERS)

@@ -21,10 +21,10 @@ _HARMED: dict[str, tuple[Capture, ...]] = {
     "torch.sym_float": JIT,
 }
 _CURES = {
-    "math.ceil": "round up in integer arithmetic: `(n + k - 1) // k`",
-    "math.floor": "round down in integer arithmetic: `n // k`",
+    "math.ceil": ("for whole numbers and a positive `k`, round `n / k` up as `(n + k - 1) // k`"),
+    "math.floor": "for whole numbers, round `n / k` down as `n // k`",
     "math.sqrt": "keep the size symbolic: `n ** 0.5`",
-    "float": "use the size as it is: arithmetic on it stays in the graph",
+    "float": ("drop the `float()` where a division follows; elsewhere `n * 1.0` keeps it a float"),
 }
 
 
@@ -58,12 +58,17 @@ def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
     code = call.place.code
     match argument:
         case cst.BinaryOperation(left, cst.Divide(), right):
-            return f"keep the size symbolic: `{code(left)} // {code(right)}`"
+            is_sure = _is_as_read(call, left) and isinstance(right, cst.Integer)
+            lead = "" if is_sure else "if both are whole and not negative, "
+            return f"{lead}keep the size symbolic: `{code(left)} // {code(right)}`"
         case cst.BinaryOperation(left, cst.Multiply(), cst.Float(value=number)):
             ratio = Fraction(number.replace("_", ""))
             times = f" * {ratio.numerator}" if ratio.numerator != 1 else ""
             over = f" // {ratio.denominator}" if ratio.denominator != 1 else ""
-            return f"keep the size symbolic: `{code(left)}{times}{over}`"
+            lead = "" if _is_as_read(call, left) else "if it is whole and not negative, "
+            cure = f"{lead}keep the size symbolic: `{code(left)}{times}{over}`"
+            is_exact = Fraction(float(ratio)) == ratio
+            return cure if is_exact else f"{cure}, which is 1 more where the float rounded down"
         case cst.BinaryOperation(operator=cst.Power()):
             return (
                 "pass the side along with the tensor, or use a `torch.jit.script_if_tracing` helper"
@@ -71,7 +76,13 @@ def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
     size = call.args[0]
     if isinstance(size, Size) and size.form == "axis":
         return "drop the `int()`: operators take the size as it is"
-    return "compute in integers, with `//`, and drop the `int()`"
+    return "if all its terms are whole and it is never negative, use `//` and drop the `int()`"
+
+
+def _is_as_read(call: Call, node: cst.BaseExpression) -> bool:
+    """Whether it is a size with no arithmetic on it, and so is whole and not negative."""
+    evaluated = call.place.activation.values.get(node)
+    return isinstance(evaluated, Size) and evaluated.form in ("axis", "count")
 
 
 @check(Call, "len")

@@ -19,5 +19,8 @@ def reentrant_checkpoint(call: Call, settings: Settings) -> Problem | None:
     if call.place.conditional or call.open_ended or (asked is not None and not truth(asked)):
         return None
     message = "a reentrant `checkpoint` is a Python `autograd.Function`, which cannot be saved"
-    cure = "pass `use_reentrant=False`"
+    cure = (
+        "call the function itself under `torch.jit.is_tracing()`, or pass "
+        "`use_reentrant=False`, which gives weights a gradient even where no input needs one"
+    )
     return Problem(PYTHON_AUTOGRAD_FUNCTION, call.place, message, JIT, help=cure)

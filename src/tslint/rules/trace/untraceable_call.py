@@ -14,12 +14,21 @@ _UNPOOLING = [
 @check(Call, operators("cond"))
 def conditional(call: Call, settings: Settings) -> Problem | None:
     message = "`torch.cond` cannot be traced or scripted"
-    return Problem(UNTRACEABLE_CALL, call.place, message, JIT, help="choose with `torch.where`")
+    return Problem(
+        UNTRACEABLE_CALL,
+        call.place,
+        message,
+        JIT,
+        help=("choose with `torch.where`, where a NaN in either side reaches the gradients"),
+    )
 
 
 @check(Call, _UNPOOLING)
 def unpooling(call: Call, settings: Settings) -> Problem | None:
-    cure = "scatter the values: `torch.zeros_like(x).flatten(2).scatter(2, indices, values)`"
+    cure = (
+        "with `x` shaped as the result, write `torch.zeros_like(x).flatten(2).scatter(2, "
+        "indices.flatten(2), values.flatten(2)).view_as(x)`"
+    )
     return Problem(UNTRACEABLE_CALL, call.place, "max-unpooling cannot be traced", TRACE, help=cure)
 
 
