@@ -91,25 +91,16 @@ class Linter:
     @contextmanager
     def _reading(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Iterator[None]:
         """Another buffer that is half typed counts as it was when it last parsed."""
-        usable = [
-            each if Module(_source(each)).error is None else self._last_parsed(each)
-            for each in others.values()
-            if each.uri != buffer.uri and not self._is_settled(each)
-        ]
-        usable += filter(self._is_settled, others.values())
+        usable = [self._usable(each) for each in others.values() if each.uri != buffer.uri]
         contents = {each.path: each.data for each in (*filter(None, usable), buffer)}
         with overlay(contents), syntax_kept(self._modules):
             yield
 
-    def _is_settled(self, buffer: Buffer) -> bool:
-        return self._last_parsed(buffer) == buffer
-
-    def _last_parsed(self, buffer: Buffer) -> Buffer | None:
-        return settled.buffer if (settled := self._settled.get(buffer.uri)) else None
-
-
-def _source(buffer: Buffer) -> Source:
-    return Source(buffer.path, buffer.documents[0].text if buffer.document(None) else "")
+    def _usable(self, buffer: Buffer) -> Buffer | None:
+        earlier = settled.buffer if (settled := self._settled.get(buffer.uri)) else None
+        if earlier == buffer or (document := buffer.document(None)) is None:
+            return buffer  # Nothing imports a notebook.
+        return earlier if Module(Source(buffer.path, document.text)).error else buffer
 
 
 def _key(finding: Finding) -> _Key:

@@ -1,23 +1,15 @@
 """Makes up inputs for a file, from its own axes or from those that the user declared."""
 
-import ast
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tslint.deploy.onnx.ranges import symbols_in
+from tslint.core.formulas import formula_of
 from tslint.deploy.ports import Port
 
-_OPERATORS: dict[type, Callable[[int, int], int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-}
 _FIRST_BATCHES = (2, 1)
 _FIRST_LENGTHS = (8, 32, 3, 224, 256)
 _MOST_ELEMENTS = 2**26
@@ -65,34 +57,13 @@ class Feed:
             raise NoInputError(f"no {self.dtype} can be made up for `{self.name}`") from None
 
 
-def _expression(axis: str) -> ast.expr | None:
-    """None for a plain name, which may hold any character."""
-    try:
-        tree = ast.parse(axis, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    parts = list(ast.walk(tree))
-    is_whole = all(type(part.value) is int for part in parts if isinstance(part, ast.Constant))
-    allowed = (ast.BinOp, ast.Name, ast.Load, ast.Constant, *_OPERATORS)
-    is_sum = isinstance(tree, ast.BinOp) and all(isinstance(part, allowed) for part in parts)
-    return tree if is_sum and is_whole else None
-
-
 def size_of(axis: int | str, sizes: Sizes) -> int:
-    def value(node: ast.expr) -> int:
-        if isinstance(node, ast.BinOp):
-            return _OPERATORS[type(node.op)](value(node.left), value(node.right))
-        return sizes[node.id] if isinstance(node, ast.Name) else int(ast.literal_eval(node))
-
-    if isinstance(axis, int):
-        return axis
-    return value(tree) if (tree := _expression(axis)) else sizes[axis]
+    return axis if isinstance(axis, int) else int(formula_of(axis).at(sizes))
 
 
 def symbols_of(feeds: Sequence[Feed]) -> list[str]:
     axes = (axis for feed in feeds for axis in feed.axes if isinstance(axis, str))
-    found = (name for axis in axes for name in (symbols_in(axis) if _expression(axis) else [axis]))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(name for axis in axes for name in formula_of(axis).names))
 
 
 def first_sizes(feeds: Sequence[Feed], known: Sizes) -> Iterator[dict[str, int]]:

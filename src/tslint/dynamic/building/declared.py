@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from tslint.core.formulas import formula_of, solved
 from tslint.core.settings import DimBounds
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.specs import (
@@ -16,7 +17,6 @@ from tslint.dynamic.building.specs import (
     dimension_names,
     given_sizes,
 )
-from tslint.dynamic.formulas import formula_of, solved
 from tslint.dynamic.probing import masks
 from tslint.dynamic.probing.inputs import shapes, tensor_names
 from tslint.dynamic.subject import Example, TensorSpec

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core.errors import UsageError
+from tslint.core.formulas import formula_of, parse_formula, solved
 from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings, Settings
-from tslint.dynamic.formulas import formula_of, parse_formula, solved
 from tslint.dynamic.subject import MaskSpec
 
 FLOATS = ("float32", "float16", "bfloat16", "float64", "complex64", "complex128")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tslint.core.formulas import Formula, solved
 from tslint.core.settings import DimBounds
-from tslint.dynamic.formulas import Formula, solved
 
 Axis = tuple[int, int]
 """The index of a tensor in `tensors_of(example)`, and one of its axes."""

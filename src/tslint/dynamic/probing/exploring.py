@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, islice, product
 
-from tslint.dynamic.formulas import Formula, formula_of, solved
+from tslint.core.formulas import Formula, formula_of, solved
 from tslint.dynamic.probing.dims import Axis, Dim, Shapes, dims_of, name_for, reshaped
 from tslint.dynamic.probing.relations import History, fitting
 from tslint.dynamic.subject import Subject, TensorSpec

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from tslint.dynamic.formulas import Formula, formula_of
+from tslint.core.formulas import Formula, formula_of
 
 History = tuple[int, ...]
 """The size of an axis in each example."""

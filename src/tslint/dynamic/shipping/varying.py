@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
+from tslint.core.formulas import parse_formula
 from tslint.core.settings import DimBounds
 from tslint.deploy.ports import Axis as FileAxis
 from tslint.dynamic.artifact import Interface
-from tslint.dynamic.formulas import parse_formula
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.dims import Axis, name_for
 from tslint.dynamic.shipping.binding import Binding

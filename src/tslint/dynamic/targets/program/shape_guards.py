@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.traceback import get_current_meta
 from torch.utils._sympy.functions import FloorDiv
 
-from tslint.dynamic.formulas import formula_of
+from tslint.core.formulas import formula_of
 from tslint.dynamic.patching import patched
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.locate import Site, current_sites, is_user_file, text_lines
