@@ -50,10 +50,14 @@ def _details(results: Sequence[ModelResult], view: View) -> Iterator[Line]:
 
 
 def _places(model: ModelResult, view: View) -> Iterator[str]:
-    if shown := [place(each.span, view.base) for each in model.not_run if not each.is_switched_off]:
-        if len(shown) > _MOST_PLACES:
-            shown[_MOST_PLACES:] = [f"and {len(shown) - _MOST_PLACES} more"]
-        yield f"no input took the branch at {', '.join(shown)}"
+    from tslint.locate import is_installed  # A static run has no use for that package.
+
+    untaken = [each.span for each in model.not_run if not each.is_switched_off]
+    own = [place(span, view.base) for span in untaken if not is_installed(span.path)]
+    if own:  # A library has many, which the JSON report lists.
+        more = f" and {len(untaken) - len(own[:_MOST_PLACES])} more"
+        rest = more if len(untaken) > len(own[:_MOST_PLACES]) else ""
+        yield f"no input took the branch at {', '.join(own[:_MOST_PLACES])}{rest}"
     if model.artifact:
         again = f", made again by {display_path(model.recipe, view.base)}" if model.recipe else ""
         yield f"file: {display_path(model.artifact, view.base)}{again}"
