@@ -231,9 +231,21 @@ def test_concise_and_statistics(folder):
     folder.model(body="x = x.cuda()\nx = x.cpu()\nreturn x * x.sum().item()")
     assert folder.run("--output-format=concise").out.startswith("net.py:7:13: warning[TSL401] ")
     rows = folder.run("--statistics").out.splitlines()
-    assert [row.split()[:2] for row in rows[:2]] == [["2", "TSL401"], ["1", "TSL301"]]
+    assert [row.split()[:2] for row in rows[:2]] == [["1", "TSL301"], ["2", "TSL401"]]
+    assert rows[0].endswith(": wrong at other sizes or values")
     first = json.loads(folder.run("--statistics", "--output-format=json").out)[0]
     assert first.items() >= {"code": "TSL401", "name": "hardcoded-device", "count": 2}.items()
+
+
+def test_many_findings_end_with_the_few_to_start_with(folder):
+    folder.model(body="x = x.cuda()")
+    assert "Start with" not in folder.run().out
+    folder.model(body="x = x.cuda()\n" * 20 + "x = x * x.sum().item()\nreturn x, None")
+    assert folder.run().out.splitlines()[-3:] == [
+        "- net.py:28:16 TSL601: fails as written",
+        "- net.py:27:17 TSL301: wrong at other sizes or values",
+        "- net.py:7:13 TSL401: fails on another device",
+    ]
 
 
 @pytest.mark.parametrize("colour", ["0", "1"])

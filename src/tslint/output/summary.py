@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tslint.core.report import Report, left_open
 from tslint.output.text import Line, counted, place, prose
+from tslint.output.urgency import where_to_start
 from tslint.output.view import View
 
 _MOST_REASONS = 3
@@ -18,6 +19,8 @@ def summary_lines(report: Report, view: View) -> Iterator[Line]:
     for text in (_models(report), _hidden(report, view), _fixable(report), _limits(report)):
         if text:
             yield from prose([], text, view.width)
+    for text in where_to_start(report.findings, view):
+        yield from prose([], text, view.width)
 
 
 def totals(report: Report) -> dict[str, int]:
