@@ -1,12 +1,11 @@
 """Each section of docs/deploy.md is run. Its output must hold the lines shown; `...` skips text."""
 
 import re
-import runpy
-import shlex
 from pathlib import Path
 
 import pytest
 import torch
+from transcripts import run_transcript
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -18,21 +17,7 @@ LOAD_ERRORS = ("`required keyword", "`expected ident", "`PytorchStreamReader")
 
 @pytest.mark.parametrize("title", RUNNABLE)
 def test_the_commands_print_what_the_guide_shows(title, folder, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "500")
-    for code, name in re.findall(r"```\w+\n((?:#|//) (\S+)\n.*?)```", SECTIONS[title], re.DOTALL):
-        folder.write(name, code)
-    console = re.search(r"```console\n\$ (.*?)```", SECTIONS[title], re.DOTALL)[1]
-    for step in console.split("\n$ "):
-        command, *shown = step.splitlines()
-        program, *arguments = shlex.split(command)
-        if program == "python":
-            runpy.run_path(str(folder.path / arguments[0]), run_name="__main__")
-            continue
-        outcome = folder.run(*arguments)
-        assert outcome.code == any(line.startswith(("error", "warning")) for line in shown), outcome
-        for line in shown:
-            pattern = ".*".join(map(re.escape, line.strip().split("...")))
-            assert re.search(pattern, outcome.out), f"{line}\nis not in\n{outcome.out}"
+    run_transcript(SECTIONS[title], folder, monkeypatch)
     if title.startswith(LOAD_ERRORS):
         with pytest.raises(RuntimeError, match=title.strip("`")):
             torch.jit.load("model.pt")
