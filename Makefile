@@ -8,7 +8,7 @@ TORCH_VERSIONS ?= 2.1 2.5 2.8
 MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
   tests/exporters/test_script.py tests/deploy/test_other_versions.py
 
-.PHONY: demo quick test lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
+.PHONY: demo quick test runtimes runtime-scores lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
@@ -20,6 +20,10 @@ quick: .venv/.ready
 
 test: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# What `make test` leaves out for AOTInductor, ExecuTorch and OpenVINO. It needs a C++ compiler.
+runtimes: .venv/.ready
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m runtimes $(ARGS)
 
 lint: .venv/.ready
 	"$(BIN)/ruff" check
@@ -37,6 +41,12 @@ scores: .venv/.ready
 	  printf '%s: ' $$mode; \
 	  PATH="$(BIN):$$PATH" python benchmarks/score.py $$mode tests/cases --quiet || exit; \
 	done
+
+runtime-scores: .venv/.ready
+	mkdir -p build
+	"$(BIN)/python" benchmarks/runtime_truth.py tests/cases --output build/runtime-truth.json
+	"$(BIN)/python" benchmarks/export_score.py tests/cases --truth build/runtime-truth.json \
+	  --target aoti,executorch,openvino
 
 oracle: .venv/.ready
 	"$(BIN)/python" benchmarks/oracle.py tests/cases

@@ -10,8 +10,9 @@ import pytest
 
 from tslint.cli import main
 
-# Some tests import ONNX Runtime themselves, before tslint has turned its telemetry off.
+# Some tests import a runtime themselves, before tslint has turned its telemetry off.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 
 MODEL_HEAD = (
     "import torch\nfrom torch import nn\n\n\nclass Net(nn.Module):\n    def forward(self, x):\n"

@@ -16,17 +16,25 @@ from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.base import exporter_for
 
 CASES = Path(__file__).parents[1] / "cases"
-every_target = pytest.mark.parametrize("name", TARGETS)
+every_target = pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.runtimes] * bool(target.converters))
+        for name, target in TARGETS.items()
+    ],
+)
 
 
-@every_target
+@pytest.mark.parametrize("name", TARGETS)
 def test_a_row_names_a_capture_that_has_rules(name):
     target = TARGETS[name]
     assert target.name == name and target.capture in CAPTURES
     assert TARGETS[target.capture].capture == target.capture
     assert exporter_for(name).target is target
     assert {code for code, rule in RULES.items() if name in rule.targets} == {
-        code for code, rule in RULES.items() if target.capture in rule.captures
+        code
+        for code, rule in RULES.items()
+        if target.capture in rule.captures and (target.own_kernels or not rule.needs_own_kernels)
     }
 
 

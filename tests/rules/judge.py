@@ -73,7 +73,32 @@ def _onnx(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> A
     return lambda x: session.run(None, {arg.name: x.numpy() for arg in session.get_inputs()})
 
 
+def _aoti(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
+    program = torch.export.export(model, (x,), dynamic_shapes=(_varying(shapes),))
+    return torch._inductor.aoti_load_package(torch._inductor.aoti_compile_and_package(program))
+
+
+def _executorch(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
+    from executorch.exir import to_edge_transform_and_lower
+    from executorch.runtime import Runtime
+
+    bounded = {n: auto(max=max(each[n] for each in shapes)) for n, auto in _varying(shapes).items()}
+    program = torch.export.export(model, (x,), dynamic_shapes=(bounded,))
+    loaded = Runtime.get().load_program(to_edge_transform_and_lower(program).to_executorch().buffer)
+    return lambda x: loaded.load_method("forward").execute([x])
+
+
+def _openvino(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
+    import openvino
+
+    program = torch.export.export(model, (x,), dynamic_shapes=(_varying(shapes),))
+    exact = {"INFERENCE_PRECISION_HINT": "f32"}
+    compiled = openvino.compile_model(openvino.convert_model(program), "CPU", exact)
+    return lambda x: compiled(x.numpy()).to_tuple()
+
+
 EXPORTERS = {"trace": _trace, "script": _script, "export": _export, "onnx": _onnx}
+EXPORTERS |= {"aoti": _aoti, "executorch": _executorch, "openvino": _openvino}
 
 
 def _varying(shapes: Sequence[Shape]) -> dict[int, object]:

@@ -10,8 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+import pytest
+
 FOLDER = Path(__file__).parents[2] / "rules"
 TARGETS = ("trace", "script", "export", "onnx")
+RUNTIMES = ("aoti", "executorch", "openvino")
+"""An example makes a claim about these only if it names them."""
 HEADINGS = ("What it finds", "Why it hurts", "Example", "Use instead", "Not reported")
 OPTIONS = {"shapes", "warm", "program", "flags", "needs", "file", "audit"}
 SHAPES = "2x4x8x12,3x4x13x7,5x4x20x26"
@@ -96,6 +100,11 @@ class Example:
         path = folder / self.options.get("file", f"{self.id.replace('-', '_').lower()}.{suffix}")
         path.write_text(self.source, encoding="utf-8")
         return path
+
+
+def as_parameter(example: Example):
+    marks = [pytest.mark.runtimes] * bool(set(example.targets) & set(RUNTIMES))
+    return pytest.param(example, id=example.id, marks=marks)
 
 
 def _names(text: str) -> tuple[str, ...]:

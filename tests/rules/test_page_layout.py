@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from pages import HEADINGS, OPTIONS, TARGETS, all_pages, examples_of
+from pages import HEADINGS, OPTIONS, RUNTIMES, TARGETS, all_pages, examples_of
 
 from tslint.catalogue import RULES, shipped
 
@@ -30,7 +30,7 @@ def test_examples_are_well_formed(page):
     for example in examples_of(page):
         assert example.heading in HEADINGS[2:], example.id
         assert set(example.options) <= OPTIONS, example.id
-        assert set(example.targets) <= set(TARGETS), example.id
+        assert set(example.targets) <= {*TARGETS, *RUNTIMES}, example.id
         assert {target for _, _, target in example.marks} <= set(example.targets), example.id
         assert (page.name[:6] in {code for _, code, _ in example.marks}) == example.is_bad
         assert example.is_bad or not example.marks, example.id
@@ -43,7 +43,8 @@ def test_every_declared_target_is_shown_harmed_and_cured(page):
     harmed = {target for e in examples for _, code, target in e.marks if code == rule.code}
     cured = {target for e in examples if e.heading == "Use instead" for target in e.targets}
     # A file's faults are alike in every format: tests/shipping shows each of these in all of them.
-    assert harmed == ({"onnx"} if rule in shipped.RULES else set(rule.targets))
+    declared = {"onnx"} if rule in shipped.RULES else set(rule.targets)
+    assert declared - set(RUNTIMES) <= harmed <= declared
     assert harmed <= cured
     assert set(rule.capture_help) <= harmed
 

@@ -1,7 +1,7 @@
 """Real PyTorch does to each example what its page says."""
 
 import pytest
-from pages import all_pages, examples_of, load
+from pages import all_pages, as_parameter, examples_of, load
 
 OnnxRuntimeError = pytest.importorskip("onnxruntime.capi.onnxruntime_pybind11_state").Fail
 judge = pytest.importorskip("judge")
@@ -21,7 +21,7 @@ MODELS = [example for example in RUNNABLE if "program" not in example.options]
 PROGRAMS = [example for example in RUNNABLE if "program" in example.options]
 
 
-@pytest.mark.parametrize("example", MODELS, ids=lambda example: example.id)
+@pytest.mark.parametrize("example", list(map(as_parameter, MODELS)))
 def test_exactly_the_marked_exporters_harm_the_model(example, tmp_path):
     path = example.write(tmp_path)
     harms = {

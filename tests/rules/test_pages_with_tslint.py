@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from pages import all_pages, examples_of
+from pages import all_pages, as_parameter, examples_of
 
 from tslint.cli import main
 
@@ -33,7 +33,7 @@ def commit_as_it_was(path):
     path.write_text(now, encoding="utf-8")
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.id)
+@pytest.mark.parametrize("example", list(map(as_parameter, EXAMPLES)))
 def test_exactly_the_marked_lines_are_reported(example, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     path = example.write(tmp_path)

@@ -170,6 +170,7 @@ def project(folder, calls):
         ("from torch.export import export as e\ne(m, x)\ntorch.jit.trace(m)", ["trace", "export"]),
         ("import torch.jit as j\ndef f(): pass\nj.script(f)\nj.trace_module(m)", ["trace"]),
         ("from torch import jit\njit.script(m)  # torch.onnx.export(m)", ["script"]),
+        ("import openvino as ov\nov.convert_model(m)", ["openvino"]),
         ("from other import export\nexport(m)", ["trace"]),
     ],
 )

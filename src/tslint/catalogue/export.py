@@ -24,7 +24,7 @@ SPECIALISED_DIMENSION = Rule(
 RESTRICTING_GUARD = Rule(
     "TSL803",
     "restricting-guard",
-    summary="An operation that makes the exported program reject sizes that eager mode takes.",
+    summary="An operation that makes the export hold for only some sizes that eager mode takes.",
     help="select with a mask in place of a slice, or bound the dimension in `dims`",
     captures=("export",),
     needs_other_size=True,
@@ -44,9 +44,13 @@ SIZE_ONE_GUARD = Rule(
 TRANSLATION_MISMATCH = Rule(
     "TSL805",
     "translation-mismatch",
-    summary="An operator whose ONNX translation gives other results than torch.",
-    help="use other arguments or an equivalent operator, or try another `onnx-opset`",
-    captures=("onnx",),
+    summary="An operator whose translation for another runtime gives other results than torch.",
+    help="use other arguments, another dtype or an equivalent operator",
+    captures=("export", "onnx"),
+    capture_help={
+        "onnx": "use other arguments or an equivalent operator, or try another `onnx-opset`"
+    },
+    needs_own_kernels=True,
 )
 
 CHECK_OF_VALUES = Rule(

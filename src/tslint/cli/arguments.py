@@ -10,6 +10,7 @@ from typing import NoReturn
 from tslint.core.errors import UsageError, suggestion
 from tslint.core.files import ARCHIVE_SUFFIXES, CPP_SUFFIXES, PYTHON_SUFFIXES
 from tslint.core.options import RUN_CHECKS, Options, checked
+from tslint.core.targets import TARGETS
 from tslint.core.version import VERSION
 
 FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
@@ -146,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
 def _what_to_check(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to check").add_argument
     for flag, metavar, text in (
-        ("--target", "NAMES", "exporters: trace (the default), script, export, onnx; or auto"),
+        ("--target", "NAMES", f"{', '.join(TARGETS)}, or auto (default: trace)"),
         ("--select", "RULES", "only these prefixes, codes or names"),
         ("--extend-select", "RULES", "these too"),
         ("--ignore", "RULES", "not these"),

@@ -50,6 +50,8 @@ class Rule:
     """These fail on it at once, so an export that works refutes it."""
     blamed_elsewhere: bool = False
     """A run may see it at the use, or at another write, where the source names the cause."""
+    needs_own_kernels: bool = False
+    """It is a runtime's doing, and so spares the targets that torch itself runs."""
 
     @property
     def kind(self) -> Kind:
@@ -57,7 +59,8 @@ class Rule:
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return tuple(name for name, target in TARGETS.items() if target.capture in self.captures)
+        rows = (each for each in TARGETS.values() if each.own_kernels or not self.needs_own_kernels)
+        return tuple(target.name for target in rows if target.capture in self.captures)
 
     def help_for(self, targets: tuple[str, ...]) -> str:
         """The advice for these targets, each named where they need different cures."""

@@ -8,7 +8,7 @@ from tslint.core.torch_releases import OLDEST_TORCH
 
 Capture = Literal["trace", "script", "export", "onnx"]
 """A way to get a graph out of a model. Rules, guards and fixes are written for captures."""
-Format = Literal["torchscript", "pt2", "onnx"]
+Format = Literal["torchscript", "pt2", "onnx", "aoti-package", "pte", "openvino-ir"]
 
 CAPTURES: tuple[Capture, ...] = ("trace", "script", "export", "onnx")
 NEW_ONNX_BY_DEFAULT = (2, 9)
@@ -30,6 +30,8 @@ class Target:
     """Its runtime is not torch, and so has random numbers and a noise floor of its own."""
     oldest_torch: str = "2.9"
     """On an earlier release it is `unchecked`."""
+    converters: tuple[str, ...] = ()
+    """The functions with which a script converts its capture's graph for this target."""
 
 
 TARGETS: dict[str, Target] = {
@@ -68,6 +70,36 @@ TARGETS: dict[str, Target] = {
             tolerance=10.0,
             own_kernels=True,
             oldest_torch=OLDEST_TORCH,  # With the legacy exporter.
+        ),
+        Target(
+            "aoti",
+            capture="export",
+            exporter="tslint.dynamic.targets.aoti.exporter",
+            format="aoti-package",
+            noun="the AOTInductor package",
+            tolerance=10.0,
+            own_kernels=True,
+            converters=("torch._inductor.aoti_compile_and_package",),
+        ),
+        Target(
+            "executorch",
+            capture="export",
+            exporter="tslint.dynamic.targets.executorch.exporter",
+            format="pte",
+            noun="the ExecuTorch program",
+            tolerance=10.0,
+            own_kernels=True,
+            converters=("executorch.exir.to_edge", "executorch.exir.to_edge_transform_and_lower"),
+        ),
+        Target(
+            "openvino",
+            capture="export",
+            exporter="tslint.dynamic.targets.openvino.exporter",
+            format="openvino-ir",
+            noun="the OpenVINO model",
+            tolerance=10.0,
+            own_kernels=True,
+            converters=("openvino.convert_model",),
         ),
     )
 }

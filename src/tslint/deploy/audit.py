@@ -33,7 +33,7 @@ def audit(path: Path, *, fixed_device: bool = False) -> Report:
         contents = read_archive(path)
     except UnreadableArchiveError as error:
         rule, message = rules.UNREADABLE_ARCHIVE, f"{path.name} {error}"
-        targets = tuple(name for name in rule.targets if TARGETS[name].format != "onnx")
+        targets = tuple(name for name in rule.targets if not TARGETS[name].own_kernels)
         return Report((Finding.of(rule, whole_file(path), message, targets, help=error.cure),))
     place = whole_file(path)
     pins = pin_findings(path, contents.pins)

@@ -40,6 +40,8 @@ class Interface:
     """From one tensor for each input to the arguments of a call."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The arguments that its exporter must have had."""
+    marks_fixed_axes: bool = True
+    """False for a format that shows as free even the axes that were exported fixed."""
 
 
 @dataclass(eq=False)
@@ -125,6 +127,10 @@ class Exported:
     """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
     valid_for: ValidRange = field(default_factory=ValidRange)
     """The limits that the file puts on sizes."""
+    largest: Mapping[str, int] = field(default_factory=dict)
+    """By dimension, the upper bounds that it was made with. No larger input is tried."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What else tslint chose in making it, which its recipe must repeat."""
 
 
 @dataclass(frozen=True)

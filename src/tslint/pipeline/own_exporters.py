@@ -21,8 +21,10 @@ _TARGET_OF = {
     "torch.export.export_for_training": "export",
     "torch.onnx.export": "onnx",
     "torch.onnx.dynamo_export": "onnx",
+    **{call: target.name for target in TARGETS.values() for call in target.converters},
 }
-_ANY_EXPORTER = re.compile(r"(?:trace|trace_module|script|export|export_for_training)(?:\(| as )")
+_CALLS = "|".join(dict.fromkeys(call.rpartition(".")[2] for call in _TARGET_OF))
+_ANY_EXPORTER = re.compile(rf"(?:{_CALLS})(?:\(| as )")
 _NOT_ONNX = re.compile(rf"(?<!onnx\.){_ANY_EXPORTER.pattern}")
 _HINT = "this project only exports ONNX, but was checked for {}: pass `--target auto`"
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -19,12 +20,15 @@ from tslint.dynamic.devices.device import serving_script
 from tslint.dynamic.interception.axes import free_axes, further_examples
 from tslint.dynamic.interception.call_site import caller, is_within_constructor
 from tslint.dynamic.interception.export_call import ExportCall, Flags
+from tslint.dynamic.interception.imports import on_import
 from tslint.dynamic.interception.written import FileWatch
 from tslint.dynamic.jobs import ExpectedModel
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.sandbox import Channel
+from tslint.dynamic.shipping.formats import recipes
 from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.recipes import Step
 
 Arguments = Mapping[str, Any]
 Call = Callable[[], Any]
@@ -73,9 +77,22 @@ class Interceptor:
                 stack.enter_context(
                     patched(holder, name, self._wrap(getattr(holder, name), handler))
                 )
+            steps = [(target.name, step) for target, recipe in recipes() for step in recipe.steps]
+            watch = functools.partial(self._watch, steps, stack.enter_context(ExitStack()))
+            stack.enter_context(on_import({step.module for _, step in steps}, watch))
             self._is_listening = True
             stack.callback(setattr, self, "_is_listening", False)
             yield
+
+    def _watch(self, steps: list[tuple[str, Step]], stack: ExitStack, module: ModuleType) -> None:
+        for target, step in (each for each in steps if each[1].module == module.__name__):
+            *owners, name = step.name.split(".")
+            with suppress(AttributeError):  # Another release has other functions.
+                holder = functools.reduce(getattr, owners, module)
+                handler = functools.partial(self._converting, target, step)
+                stack.enter_context(
+                    patched(holder, name, self._wrap(getattr(holder, name), handler))
+                )
 
     @contextmanager
     def _without_simulation(self) -> Iterator[None]:
@@ -187,6 +204,35 @@ class Interceptor:
         if taken and given.get("f") is not None:
             self.files.add(given["f"], "onnx", taken[0])
         return result
+
+    def _converting(self, target: str, step: Step, given: Arguments, call: Call) -> Any:
+        source = given["first"]
+        source = source.get("forward") if isinstance(source, dict) else source
+        export = self._origin(source)[0]
+        taken = (
+            self._take_converted(target, source, given.get(step.example)) if step.converts else []
+        )
+        with self._without_simulation():
+            result = self._exporting(taken, call) if step.converts else self._derive(given, call)
+        export = next(iter(taken), None) if step.converts else export
+        if step.wrote and export:
+            self.files.add(step.wrote([*given.values()], result), target, export)
+        return result
+
+    def _take_converted(self, target: str, source: Any, inputs: Any) -> list[ExportCall]:
+        if earlier := self._origin(source)[0]:
+            taken = self._take(target, earlier.model, earlier.method, earlier.example, {})
+            for each in taken:  # Its shapes were settled when it was captured.
+                each.free, each.repeated, each.call = earlier.free, earlier.repeated, earlier.call
+            return taken
+        if inputs is None:
+            return []
+        row = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+        example = Example((), inputs) if isinstance(inputs, dict) else Example(row)
+        taken = self._take(target, source, "forward", example, {})
+        for each in taken:
+            each.free = None
+        return taken
 
     def _derive(self, given: Arguments, call: Call) -> Any:
         return self._note(call(), *self._origin(given["first"]))

@@ -120,7 +120,7 @@ def saves_of(written: Sequence[Written], cases: Sequence[Case], folder: Path) ->
         inputs = _saved_inputs(export, folder / f"inputs-{number}")
         for path, span in (each.left or {each.copy: each.span}).items():
             # A file that the script broke is reported with its model.
-            if kind != "onnx" and (path not in names or is_readable(path)):
+            if not TARGETS[each.target].own_kernels and (path not in names or is_readable(path)):
                 shown = display_path(path) if each.left else each.shown
                 model = names.get(path, export.name if export else None)
                 yield Save(path, shown, kind, span, model, each.optimised_at, inputs)

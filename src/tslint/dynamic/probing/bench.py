@@ -68,6 +68,8 @@ class Bench:
         self.remarks: list[str] = []
         self.reached: set[tuple[Path, int]] = set()
         """The statements that exporters saw run."""
+        self.searched = 0.0
+        """The seconds spent on converting parts of the model, in search of a fault's line."""
         self.cleanup = ExitStack()
         """Undoes what exporters changed in the working copy."""
         self.reinitialised = False
@@ -204,6 +206,9 @@ class Bench:
 
     def sizes(self, example: Example) -> dict[str, int]:
         return self.planner.sizes(example)
+
+    def fits(self, example: Example, largest: Mapping[str, int]) -> bool:
+        return all(self.sizes(example)[name] <= bound for name, bound in largest.items())
 
     @cached_property
     def entry_span(self) -> Span:

@@ -37,6 +37,7 @@ def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Compa
     spare = bench.planner.budget - sum(e not in bench.planner.examples for e in bench.probes)
     if spare > 0:
         examples += bench.planner.taken(exporter.further_inputs(bench, exported), examples, spare)
+    examples = [example for example in examples if bench.fits(example, exported.largest)]
     comparison = Comparison()
     if bench.writes_state:
         _in_sequence(bench, exported, comparison, examples)

@@ -117,6 +117,12 @@ def reshaped(base: Shapes, sizes: Mapping[Dim, int]) -> Shapes:
     return tuple(map(tuple, shapes))
 
 
+def axis_sizes(dims: Sequence[Dim], sizes: Mapping[str, int]) -> dict[Axis, int]:
+    """Of each axis that varies, where the dimensions have these sizes."""
+    named = {name: size for dim in dims for name, size in dim.partners} | dict(sizes)
+    return {axis: formula.at(named) for dim in dims for axis, formula in dim.terms}
+
+
 def sizes_in(shapes: Shapes, dims: Iterable[Dim]) -> dict[str, int]:
     """The inverse of `reshaped`."""
     dims = list(dims)

@@ -90,6 +90,8 @@ def with_file(
             return rehearsal().accepts(example)
 
         in_file = varying.file_axes(interface, guesses[0]) if guesses else {}
+        if free is not None and interface and not interface.marks_fixed_axes:
+            in_file = {}
         with serving(settings):
             subject = varying.with_varying_axes(subject, free or {}, in_file, accepts)
         rehearsal.cache_clear()

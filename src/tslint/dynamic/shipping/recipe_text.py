@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +13,11 @@ import torch
 from torch import Tensor
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.artifact import Unchecked
+from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.devices.device import has_gpu
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.dims import Dim, axis_sizes
 from tslint.dynamic.shipping import binding
 from tslint.dynamic.shipping.provenance import Provenance, building_lines, relative
 from tslint.dynamic.subject import Example
@@ -54,10 +55,16 @@ class Script:
         else:
             summary = "Makes the file at `path` again. Run this from where that path starts."
             main = f"path = {literal}\n\n{body}"
-        standard = sorted(each for each in self.imports if not re.search("torch|numpy", each))
+        standard = sorted(
+            each for each in self.imports if _package(each) in sys.stdlib_module_names
+        )
         others = sorted(self.imports - set(standard), reverse=True)
         blocks = (f'"""{summary}"""', "\n".join(standard), "\n".join(others), main)
         return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _package(statement: str) -> str:
+    return statement.split()[1].partition(".")[0]
 
 
 def copying_script(origin: Provenance, source: Path, companions: Sequence[Path]) -> Script:
@@ -73,9 +80,10 @@ def copying_script(origin: Provenance, source: Path, companions: Sequence[Path])
 
 
 def exporting_script(
-    bench: Bench, origin: Provenance, recipe: Recipe, example: Example, dims: Sequence[Dim]
+    bench: Bench, origin: Provenance, recipe: Recipe, exported: Exported, dims: Sequence[Dim]
 ) -> Script:
     """Raises `Unchecked` for a call that cannot be written down."""
+    example = exported.example
     script = Script(origin, {"import torch"}, [], input_names(bench, example), output_names(bench))
     if origin.is_importable:
         imports, script.body = building_lines(origin, bench.settings)
@@ -87,14 +95,18 @@ def exporting_script(
         script.body += [*_wrapper(bench, example, script.names), ""]
         script.body += _example_lines(bench, example, script)
     axes = axis_names(dims, script.names)
+    tops = {axis: d.max for d in dims for axis, formula in d.terms if formula.is_name}
+    tops |= axis_sizes(dims, exported.largest) if exported.largest else {}
     plan = ExportPlan(
         {name: axes[index] for index, name in script.names.items()},
         script.outputs,
-        {axes[t][n]: DimBounds(max=d.max) for d in dims for (t, n), f in d.terms if f.is_name},
+        {axes[t][n]: DimBounds(max=top) for (t, n), top in tops.items()},
         bench.subject.method,
         sum(each.numel() * each.element_size() for each in bench.model.parameters()),
         bench.settings,
+        exported.options,
     )
+    script.imports |= recipe.imports(plan)
     script.body += ["", *recipe.lines(plan)]
     return script
 

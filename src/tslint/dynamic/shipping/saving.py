@@ -62,7 +62,7 @@ def handed_over(
             raise Unchecked("this target has no files to hand over")
         plain = _plain_bench(bench)
         with ExitStack() if plain is bench else plain.cleanup:
-            saving = _Saving(bench, plain, recipe, exported.example, matches, is_static)
+            saving = _Saving(bench, plain, recipe, exported, matches, is_static)
             saved = saving.saved(outcome)
     except (Unchecked, OSError) as error:
         said = f"--save: {bench.subject.name} is ready for {outcome.target}, but is not saved"
@@ -93,7 +93,7 @@ class _Saving:
     bench: Bench
     plain: Bench
     recipe: Recipe
-    example: Example
+    exported: Exported
     matches: Sequence[Example]
     is_static: bool
 
@@ -116,7 +116,7 @@ class _Saving:
             folder.require_own(path, (path.name, script_path.name))
             dims = () if self.is_static else self.bench.dims
             script = recipe_text.exporting_script(
-                self.plain, origin, self.recipe, self.example, dims
+                self.plain, origin, self.recipe, self.exported, dims
             )
             file = self._made(script, script_path, draft / path.name, outcome.target)
             parts = {each.name: each for each in draft.iterdir()}

@@ -5,11 +5,13 @@ torch, since the target of a named file is chosen before anything runs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from tslint.core.settings import DimBounds, Settings
 from tslint.core.targets import Target
@@ -26,10 +28,26 @@ class ExportPlan:
     method: str
     weight_bytes: int
     settings: Settings
+    options: Mapping[str, Any]
+    """As for `Exported`."""
 
     @property
     def arguments(self) -> str:
         return f"({', '.join(self.inputs)}{',' * (len(self.inputs) == 1)})"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call on the way to such a file, which `--run` watches. Its first argument leads there."""
+
+    module: str
+    name: str
+    converts: bool = False
+    """It takes a model or its graph, and not what an earlier step gave."""
+    example: str = ""
+    """The parameter for an example, where it can capture a model by itself."""
+    wrote: Callable[[Sequence[Any], Any], Any] | None = None
+    """From its arguments and its result to the path or buffer that it has filled."""
 
 
 class Recipe(ABC):
@@ -41,6 +59,11 @@ class Recipe(ABC):
     """Beside torch, those whose versions go into the record."""
     takes_example: bool = True
     """Then `model` is a module whose `forward` takes the inputs in a row."""
+    steps: tuple[Step, ...] = ()
+
+    def imports(self, plan: ExportPlan) -> set[str]:
+        """The import statements that its lines need, beside that of torch."""
+        return set()
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
@@ -57,6 +80,13 @@ def recipe_for(target: Target) -> Recipe | None:
         return None
     recipe: Recipe = import_module(f"{folder}.recipe").RECIPE
     return recipe
+
+
+def head_of(path: Path) -> bytes:
+    """Enough of a file to tell its format by."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(256)
+    return b""
 
 
 def quoted(text: str) -> str:

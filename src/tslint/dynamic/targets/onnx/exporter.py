@@ -13,19 +13,17 @@ from tslint.core.settings import Settings
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.patching import patched
-from tslint.dynamic.probing import judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.onnx import dropped_guards, runtime
+from tslint.dynamic.targets.onnx import runtime
 from tslint.dynamic.targets.onnx.translation import translation_faults
-from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program import capture, dropped_guards
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.flips import flipping_inputs, too_large
 from tslint.dynamic.tracing.tracer import Tracer
 
 if TYPE_CHECKING:
@@ -73,19 +71,7 @@ class OnnxExporter(GuardedExporter):
         return exported
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
-
-        def is_right(example: Example) -> bool:
-            return not bench.writes_state and not judge.mismatch(bench, exported.artifact, example)
-
-        tracer = Tracer(bench)
-        if not self.traces(bench):
-            yield from super().further_inputs(bench, exported)
-            yield from dropped_guards.far_inputs(tracer, exported)
-        # A size held at one number leaves no guard for what Python then does with it.
-        if self.traces(bench) or any(each.steers and each.specialises for each in exported.guards):
-            yield from flipping_inputs(tracer, is_right)
-        if tracer.unreached:
-            exported.remarks.append(too_large(min(tracer.unreached)))
+        return dropped_guards.further_inputs(bench, exported, is_traced=self.traces(bench))
 
     def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]

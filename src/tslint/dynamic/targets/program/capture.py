@@ -1,6 +1,6 @@
 """What `torch.export` and the ONNX exporter, which is built on it, have in common."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,6 +13,7 @@ from tslint.dynamic.artifact import Exported
 from tslint.dynamic.devices import device
 from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.dims import axis_sizes
 from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.errors import refusal
@@ -64,7 +65,12 @@ def missing_export() -> str | None:
 
 
 def exported_with_guards(
-    bench: Bench, step: str, module: Any, call: Example, export: Callable[..., Any]
+    bench: Bench,
+    step: str,
+    module: Any,
+    call: Example,
+    export: Callable[..., Any],
+    largest: Mapping[str, int] | None = None,
 ) -> tuple[Any, list["Guard"]]:
     """Call an exporter with the varying dimensions dynamic. Returns the program and its guards."""
     from tslint.dynamic.targets.program.shape_guards import GuardLog, forget_recurrent_kernels
@@ -73,9 +79,10 @@ def exported_with_guards(
     tensors = tensors_of(call)
     axes = dynamic_axes(bench, tensors)
     shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
-    for tensor, varying in zip(tensors, axes, strict=False):
+    auto, tops = torch.export.Dim.AUTO, axis_sizes(bench.dims, largest) if largest else {}
+    for index, (tensor, varying) in enumerate(zip(tensors, axes, strict=False)):
         if varying:
-            shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
+            shapes[tensor] = {n: auto(max=tops[index, n]) if tops else auto for n in varying}
     log = GuardLog()
     forget_recurrent_kernels()
     with exporting(bench, step), log.listening():

@@ -1,7 +1,7 @@
 """Finds an example in which no size is 1, as `torch.export` would fix such a size."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
@@ -11,6 +11,28 @@ from tslint.dynamic.targets.program.capture import within_bounds
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
+
+_MOST_ENLARGEMENTS = 5
+
+
+def captured(
+    bench: Bench, capture: Callable[[Example], tuple[Any, list["Guard"]]]
+) -> tuple[Example, Any, list["Guard"]]:
+    """The example that is large enough, with its program and guards."""
+    example = without_ones(bench)
+    program, guards = capture(example)
+    for _ in range(_MOST_ENLARGEMENTS):
+        if (larger := enlarged(bench, example, guards)) is None:
+            break
+        example = larger
+        program, guards = capture(example)
+    return example, program, guards
+
+
+def remarks(bench: Bench, example: Example) -> list[str]:
+    given = ", ".join(inputs.describe(example))
+    remark = f"exported with {given}, as torch.export fixes every size that is 1 in its example"
+    return [] if example is bench.example else [remark]
 
 
 def without_ones(bench: Bench) -> Example:

@@ -1,4 +1,4 @@
-"""ONNX keeps no guard, so an input past one runs, and may be wrong only well beyond it."""
+"""Only Python checks guards. Elsewhere an input past one runs, and may be wrong only far beyond."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing import compare, inputs, seeds
+from tslint.dynamic.probing import compare, inputs, judge, seeds
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.program.capture import GuardedExport
+from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
 from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.flips import is_within_reach
+from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, too_large
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.locate import statement_key
 
@@ -19,7 +19,24 @@ if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 
-def far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
+def further_inputs(
+    bench: Bench, exported: GuardedExport, *, is_traced: bool = False
+) -> Iterator[Example]:
+    def is_right(example: Example) -> bool:
+        return not bench.writes_state and not judge.mismatch(bench, exported.artifact, example)
+
+    tracer = Tracer(bench)
+    if not is_traced:
+        yield from breaking_inputs(bench, exported)
+        yield from _far_inputs(tracer, exported)
+    # A size held at one number leaves no guard for what Python then does with it.
+    if is_traced or any(each.steers and each.specialises for each in exported.guards):
+        yield from flipping_inputs(tracer, is_right)
+    if tracer.unreached:
+        exported.remarks.append(too_large(min(tracer.unreached)))
+
+
+def _far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
     bench = tracer.bench
     start = bench.sizes(exported.example)
     for guard in (guard for guard in exported.guards if guard.steers and not guard.specialises):
@@ -53,7 +70,7 @@ def harmful_guards(
     """For each mismatch, the guards that it breaks and that its difference follows."""
     failing = [mismatch.example for mismatch in mismatches]
     passed = [bench.sizes(probe) for probe in bench.probes if probe not in failing]
-    program = _Unguarded(exported)
+    program = Unguarded(exported)
     found = []
     for mismatch in mismatches:
         sizes = bench.sizes(mismatch.example)
@@ -68,7 +85,7 @@ def harmful_guards(
     return found
 
 
-class _Unguarded:
+class Unguarded:
     """The program that a file was translated from, run by torch without its guards."""
 
     def __init__(self, exported: GuardedExport) -> None:

@@ -1,0 +1,1 @@
+"""AOTInductor, which compiles an exported program into a package for C++."""

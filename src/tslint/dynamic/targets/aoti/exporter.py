@@ -1,0 +1,73 @@
+"""The `aoti` target: compiles the program with AOTInductor, and runs the package."""
+
+import re
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint.core.settings import Settings
+from tslint.dynamic.artifact import Unchecked
+from tslint.dynamic.patching import quiet
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.targets.aoti.runtime import PackageArtifact
+from tslint.dynamic.targets.lowered.exporter import Lowered, LoweringExporter
+from tslint.dynamic.targets.program import capture
+
+_QUICKLY = {"aot_inductor.compile_wrapper_opt_level": "O0"}
+"""The wrapper only calls the kernels, and optimising it takes most of the time."""
+_NO_TOOLCHAIN = re.compile(
+    r"fatal error: .*(No such file|not found)|unrecognized command.line option|cannot find -l.*"
+    r"|No space left on device|Killed signal terminated|Cannot find a working triton"
+    r"|CUDA_HOME environment variable is not set"
+)
+
+
+class AotiExporter(LoweringExporter):
+    runtime = PackageArtifact
+    title = "AOTInductor"
+    file_name = "model.pt2"
+    missing_operators = re.compile(r"missing lowering\s+target: (.*)")
+    runs_on_gpu = True
+
+    def unavailable(self) -> str | None:
+        try:
+            import_module("torch._inductor.cpp_builder").get_cpp_compiler()
+        except Exception:
+            return "AOTInductor finds no C++ compiler; install g++ or clang++, or name one in `CXX`"
+        return None
+
+    def preload(self, settings: Settings) -> None:
+        """This also settles the folder of its caches, which would else go with each child."""
+        with quiet():
+            capture.export_tiny_model(torch.export.export).run_decompositions()
+            import_module("torch._inductor.compile_fx")
+            import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
+
+    def plan(self, bench: Bench, exported: Lowered) -> None:
+        if bench.simulated:
+            exported.remarks.append("compiled for the CPU, as the GPU is simulated")
+
+    def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
+        inductor = import_module("torch._inductor")
+        try:
+            inductor.aoti_compile_and_package(
+                program, package_path=str(path), inductor_configs=dict(_QUICKLY)
+            )
+        except Exception as error:
+            if missing := _NO_TOOLCHAIN.search(str(error)):
+                cure = "install a C++20 compiler with OpenMP and Python's headers, or what it names"
+                raise Unchecked(
+                    f"AOTInductor cannot compile here ({missing[0]}); {cure}"
+                ) from error
+            raise
+
+    def reason(self, error: BaseException) -> str:
+        text = super().reason(error)
+        compiler = re.search(r"\berror: .*", text)
+        return f"C++ {compiler[0]}" if compiler else text
+
+
+EXPORTER = AotiExporter

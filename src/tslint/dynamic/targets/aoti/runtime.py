@@ -1,0 +1,70 @@
+"""An AOTInductor package. What it takes is read from the C++ source that it carries."""
+
+import re
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from tslint.core.settings import DimBounds
+from tslint.deploy.ports import Axis, Port
+from tslint.dynamic.artifact import Interface
+from tslint.dynamic.targets.aoti import session
+from tslint.dynamic.targets.lowered.runtime import NativeArtifact
+from tslint.dynamic.targets.lowered.worker import NativeError, Session
+
+_CHECK = re.compile(r"^AOTI_NOINLINE static void check_input_\d+\(.*?^}", re.MULTILINE | re.DOTALL)
+_LOGGED = re.compile(r"(?:Exception in aoti_torch|^Error): (.+)", re.MULTILINE)
+
+
+class PackageArtifact(NativeArtifact):
+    def opener(self) -> Callable[[], Session]:
+        checks = enumerate(_CHECK.findall(_source(self.path)))
+        return partial(session.opened, self.path, [n for n, c in checks if _is_channels_last(c)])
+
+    @staticmethod
+    def readable(failure: NativeError) -> str:
+        """Its errors say only that a call failed, and the cause is in its log."""
+        cause = _LOGGED.search(failure.log)
+        return cause[1] if cause else str(failure)
+
+    @classmethod
+    def interface(cls, path: Path) -> Interface | None:
+        limits: dict[str, DimBounds] = {}
+        checks = enumerate(_CHECK.findall(_source(path)))
+        ports = tuple(_port(f"input{number}", check, limits) for number, check in checks)
+        return Interface(ports, (), limits) if ports else None
+
+    def number_types(self) -> set[str]:
+        kept = r"constants_info_\[\d+\]\.dtype = \w*?dtype_(\w+)"
+        return set(re.findall(kept, _source(self.path)))
+
+
+def _source(path: Path) -> str:
+    with zipfile.ZipFile(path) as package:
+        names = (name for name in package.namelist() if name.endswith(".wrapper.cpp"))
+        return "".join(package.read(name).decode() for name in names if "/model/" in name)
+
+
+def _numbers(pattern: str, check: str) -> dict[int, int]:
+    return {int(found["axis"]): int(found["n"]) for found in re.finditer(pattern, check)}
+
+
+def _strides(check: str) -> dict[int, int]:
+    return _numbers(r"if \((?P<n>\d+) != \w+_stride\[(?P<axis>\d+)\]", check)
+
+
+def _is_channels_last(check: str) -> bool:
+    strides = _strides(check)
+    return strides.get(1) == 1 and max(strides) >= 3 and strides[max(strides)] > 1
+
+
+def _port(name: str, check: str, limits: dict[str, DimBounds]) -> Port:
+    """From the checks that run only under `AOTI_RUNTIME_CHECK_INPUTS`."""
+    fixed = _numbers(r"if \((?P<n>\d+) != \w+_size\[(?P<axis>\d+)\]", check)
+    highest = _numbers(r"_size\[(?P<axis>\d+)\] > (?P<n>\d+)", check)
+    rank = 1 + max(map(int, re.findall(r"_(?:size|stride)\[(\d+)\]", check)), default=-1)
+    axes: list[Axis] = [fixed.get(axis, f"{name}[{axis}]") for axis in range(rank)]
+    limits |= {f"{name}[{axis}]": DimBounds(max=size) for axis, size in highest.items()}
+    (dtype,) = re.findall(r"expected_dtype = \w*?dtype_(\w+)", check)
+    return Port(name, dtype, tuple(axes))

@@ -1,0 +1,1 @@
+"""ExecuTorch, the runtime for phones and embedded devices."""

@@ -1,0 +1,42 @@
+"""Chooses the upper bounds that ExecuTorch plans its memory for, and the kernels that it runs."""
+
+import math
+from collections.abc import Mapping
+
+from tslint.dynamic.probing import inputs
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program.capture import GuardedExport
+
+_LEAST_BOUND = 3
+"""torch takes every size to be at least 2, and so would fix one that is at most 2."""
+_LONG_AXIS = 1024
+"""Attention costs the square of an axis, in memory that is set aside whatever the input."""
+_MOST_GROWTH = 4.5
+_MOST_PORTABLE_WORK = 5e9
+"""Multiplications for all inputs together. The portable kernels are plain loops."""
+
+
+def upper_bounds(bench: Bench, exported: GuardedExport) -> dict[str, int]:
+    """The declared ones, and else those that the probes need, as far as that is affordable."""
+    given = [exported.example, *filter(bench.accepts, bench.planner.examples)]
+    given += capture.breaking_inputs(bench, exported) if bench.planner.budget else ()
+    bounds = {
+        dim.name: max(dim.max or _LEAST_BOUND, *(bench.sizes(each)[dim.name] for each in given))
+        for dim in bench.dims
+    }
+    chosen = [dim for dim in bench.dims if dim.max is None]
+    for sizes in map(bench.sizes, sorted(bench.probes, key=inputs.elements)):
+        grown = {dim: sizes[dim.name] for dim in chosen if sizes[dim.name] > bounds[dim.name]}
+        is_short = all(n <= max(_LONG_AXIS, _MOST_GROWTH * dim.size) for dim, n in grown.items())
+        corner = {dim: bounds[dim.name] for dim in chosen} | grown
+        if is_short and bench.planner.affordable(corner, aimed=True, is_linear=True):
+            bounds |= {dim.name: size for dim, size in grown.items()}
+    return bounds
+
+
+def needs_delegate(bench: Bench, bounds: Mapping[str, int]) -> bool:
+    """Whether the portable kernels would take minutes over the probes."""
+    tried = (each for each in bench.probes if bench.fits(each, bounds))
+    growth = math.fsum(map(inputs.elements, tried)) / max(inputs.elements(bench.example), 1)
+    return bench.planner.facts.work * growth > _MOST_PORTABLE_WORK

@@ -1,0 +1,42 @@
+"""The files of the `executorch` target."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from tslint.dynamic.targets.program.recipe import ProgramRecipe
+from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
+
+XNNPACK = "xnnpack"
+"""The option that hands what it can to that backend."""
+PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
+_HOME = "executorch.exir.program._program"
+
+
+class ExecuTorchRecipe(ProgramRecipe):
+    suffix = ".pte"
+    other_suffixes = ()
+    packages = ("executorch",)
+    steps = (
+        Step("executorch.exir", "to_edge", converts=True),
+        Step("executorch.exir", "to_edge_transform_and_lower", converts=True),
+        Step(_HOME, "EdgeProgramManager.transform"),
+        Step(_HOME, "EdgeProgramManager.to_backend"),
+        Step(_HOME, "EdgeProgramManager.to_executorch", wrote=lambda _, it: io.BytesIO(it.buffer)),
+    )
+
+    def recognises(self, path: Path) -> bool:
+        return head_of(path)[4:6] == b"ET"
+
+    def imports(self, plan: ExportPlan) -> set[str]:
+        delegate = [f"from {PARTITIONER} import XnnpackPartitioner"] * (XNNPACK in plan.options)
+        return {"from executorch.exir import to_edge_transform_and_lower", *delegate}
+
+    def lines(self, plan: ExportPlan) -> Iterator[str]:
+        yield from self.capture(plan)
+        delegate = ", partitioner=[XnnpackPartitioner()]" * (XNNPACK in plan.options)
+        yield f"program = to_edge_transform_and_lower(program{delegate}).to_executorch()"
+        yield from ('with open(path, "wb") as file:', "    program.write_to_file(file)")
+
+
+RECIPE = ExecuTorchRecipe()

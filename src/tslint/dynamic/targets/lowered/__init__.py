@@ -1,0 +1,1 @@
+"""What the runtimes that convert an exported program have in common."""

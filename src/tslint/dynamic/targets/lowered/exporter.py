@@ -1,0 +1,236 @@
+"""An exporter that converts export's program for a runtime which keeps none of its guards."""
+
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
+from tslint.deploy.runtime import machine
+from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
+from tslint.dynamic.patching import quiet
+from tslint.dynamic.probing import compare, inputs, judge
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.lowered import nodes
+from tslint.dynamic.targets.lowered.worker import Crash
+from tslint.dynamic.targets.program import capture, dropped_guards, enlarging
+from tslint.dynamic.targets.program.capture import GuardedExport, Packed
+from tslint.dynamic.targets.program.errors import gist, node_source, operator_of
+from tslint.dynamic.targets.program.guard_faults import (
+    guard_faults,
+    refuses_what_is_served,
+    size_one_note,
+)
+from tslint.dynamic.targets.program.guarded import GuardedExporter
+from tslint.dynamic.tracing.blame import Blame
+from tslint.dynamic.tracing.tracer import Tracer
+
+if TYPE_CHECKING:
+    from tslint.dynamic.targets.program.guards import Guard
+
+_STEP = "torch.export.export"
+_SHARE_OF_TIMEOUT = 0.4
+"""For the searches of all targets together. A timeout would lose the fault along with its line."""
+
+
+@dataclass
+class Lowered(GuardedExport):
+    seconds: float = field(default=0.0, kw_only=True)
+    """What converting and loading it took."""
+
+
+class LoweringExporter(GuardedExporter):
+    title: str
+    """What messages call the runtime."""
+    file_name: str
+    missing_operators: re.Pattern[str]
+    """Matches the part of an error that lists operators which the runtime lacks."""
+    runs_on_gpu = False
+
+    @abstractmethod
+    def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
+        """Write the file. Raises what the converter raises."""
+
+    def plan(self, bench: Bench, exported: Lowered) -> None:
+        """Set `largest` and `options`, once the guards are known."""
+
+    def export(self, bench: Bench) -> Lowered:
+        example, program, guards = enlarging.captured(bench, partial(_captured, bench, {}))
+        artifact = self.artifact(bench, bench.folder / self.file_name)
+        exported = Lowered(artifact, example, guards=guards, program=program)
+        exported.remarks += enlarging.remarks(bench, example)
+        self.plan(bench, exported)
+        if exported.largest:
+            exported.program, exported.guards = _captured(bench, exported.largest, example)
+        start, verb = time.monotonic(), "convert"
+        try:
+            self._write(bench, exported.program, artifact.path, exported.options)
+            verb = "load"
+            artifact.load()
+        except Exception as error:
+            if reason := machine.fault_in(error):
+                raise Unchecked(f"in {self.title}, {reason}") from error
+            exported.seconds = time.monotonic() - start
+            raise Refusal(*self._refusal(bench, exported, verb, error)) from error
+        exported.seconds = time.monotonic() - start
+        return exported
+
+    def _write(self, bench: Bench, program: Any, path: Path, options: Mapping[str, Any]) -> None:
+        with quiet(), torch.no_grad():
+            if bench.on_real_gpu and not self.runs_on_gpu:
+                from torch.export.passes import move_to_device_pass
+
+                program = move_to_device_pass(program, "cpu")
+            self.convert(program, path, options)
+
+    def _refusal(self, bench: Bench, exported: Lowered, verb: str, error: Exception) -> list[Fault]:
+        text = f"{error}\n{getattr(error, 'log', '')}"
+        listed = " ".join(self.missing_operators.findall(text))
+        names = set(re.findall(r"(?:aten(?:\.|::)|function |method )(\w+)", listed))
+        with quiet():
+            users = list(nodes.using(exported.program, names)) if names else []
+        said = gist(self.reason(error)) or type(error).__name__
+        proof = f"{self.title} cannot {verb} the exported program: {said}"
+        found = [(node, f"{self.title} lacks the operator `{name}`") for name, node in users]
+        if not found:
+            node = self._first_failing(bench, exported, None)
+            found = [(node, f"{self.title} cannot {verb} {_called(node)}: {said}")]
+        places = ((_stack(bench, node), message) for node, message in found)
+        return [
+            Fault(EXPORT_FAILURE.code, stack[0], message, proof, callers=stack[1:])
+            for stack, message in places
+        ]
+
+    def reason(self, error: BaseException) -> str:
+        """What the converter's error says, from the sentence that matters."""
+        while error.__cause__:
+            error = error.__cause__
+        return str(error)
+
+    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
+        return dropped_guards.further_inputs(bench, exported)
+
+    def blamed(
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        replays = Blame(Tracer(bench), exported.example)
+        found = dropped_guards.harmful_guards(bench, exported, replays, mismatches)
+        faults = [fault for each, guards in found for fault in guard_faults(bench, guards, each)]
+        left = [each for each, guards in found if not guards]
+        # A fault that shows within all the guards may be behind the other mismatches too.
+        if within := [each for each in left if not _broken(bench, exported, each)]:
+            return faults, within
+        faults += [fault for each in left if each.error for fault in _guard(bench, exported, each)]
+        left = [each for each in left if not each.error]
+        return faults, left if all(fault.is_note for fault in faults) else []
+
+    def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
+        assert isinstance(exported, Lowered)
+        if faults := super().search(bench, exported, mismatch):
+            return faults
+        if bench.writes_state or dropped_guards.Unguarded(exported).is_right(
+            bench, mismatch.example
+        ):
+            if mismatch.error:
+                node = self._first_failing(bench, exported, mismatch.example)
+                verb = "crashes in" if isinstance(mismatch.error, Crash) else "cannot run"
+                code, message = EXPORT_FAILURE.code, f"{self.title} {verb} {_called(node)}"
+            else:
+                node, code = self._first_wrong(bench, exported, mismatch), TRANSLATION_MISMATCH.code
+                message = f"{self.title} computes {_called(node)} differently from torch"
+            if node:
+                span, *callers = _stack(bench, node)
+                given = inputs.describe(mismatch.example)
+                return [
+                    Fault(code, span, message, mismatch.description, given, callers=(*callers,))
+                ]
+        return _guard(bench, exported, mismatch)
+
+    def _first_failing(self, bench: Bench, exported: Lowered, example: Example | None) -> Any:
+        with suppress(Exception):  # The fault is then reported without its line.
+            trial = partial(self._trial, bench, exported, example)
+            return nodes.first_failing(nodes.Steps(exported.program), trial)
+        return None
+
+    def _first_wrong(self, bench: Bench, exported: Lowered, mismatch: Mismatch) -> Any:
+        example = mismatch.example
+        got = judge.result(bench, exported.artifact, example)
+        if not isinstance(got, Exception):
+            with suppress(Exception):
+                trial = partial(self._trial, bench, exported, example)
+                steps, slack = nodes.Steps(exported.program), judge.slack_for(self.target, got)
+                return nodes.first_wrong(steps, trial, bench.arguments(example), got, slack)
+        return None
+
+    def _trial(
+        self, bench: Bench, exported: Lowered, example: Example | None, part: torch.nn.Module
+    ) -> list[Tensor] | Exception | None:
+        start = time.monotonic()
+        if bench.searched + exported.seconds > _SHARE_OF_TIMEOUT * bench.settings.timeout:
+            return None
+        call = Packed.call(bench.arguments(exported.example))
+        program, _ = capture.exported_with_guards(
+            bench, _STEP, Packed(part), call, torch.export.export, exported.largest
+        )
+        path = Path(mkdtemp(dir=bench.folder), self.file_name)
+        try:
+            with closing(self.artifact(bench, path)) as artifact:
+                self._write(bench, program, path, exported.options)
+                if example or exported.artifact.path.exists():
+                    artifact.load()
+                return compare.leaves(artifact.run(example)) if example else []
+        except Exception as error:
+            return error
+        finally:
+            bench.searched += time.monotonic() - start
+
+
+def _captured(
+    bench: Bench, largest: Mapping[str, int], example: Example
+) -> tuple[Any, list["Guard"]]:
+    """The file takes tensors alone. A model that takes just those needs no wrapper."""
+    model, tensors = bench.fresh(), bench.arguments(example)
+    subject = bench.subject
+    is_plain = isinstance(model, torch.nn.Module) and subject.method == "forward"
+    is_flat = all(map(torch.is_tensor, example.args)) and not (example.kwargs or subject.constants)
+    row = tuple(each.contiguous() for each in tensors)  # A compiler builds the strides in.
+    module, call = model, Example(row)
+    if not (is_plain and is_flat):
+        module, call = Packed(bench.entry(model)), Packed.call(row)
+    export = partial(torch.export.export, strict=bool(subject.options.get("strict")))
+    return capture.exported_with_guards(bench, _STEP, module, call, export, largest)
+
+
+def _broken(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list["Guard"]:
+    sizes = bench.sizes(mismatch.example)
+    broken = (g for g in exported.guards if (g.enforced or g.steers) and g.fails(sizes))
+    return sorted(broken, key=lambda guard: guard.fails_only_at_one(sizes))
+
+
+def _guard(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
+    """A size of 1 is out of range if the runtime says so, and a fault if it answers wrongly."""
+    sizes, broken = bench.sizes(mismatch.example), _broken(bench, exported, mismatch)
+    is_rejected = mismatch.error is not None and not isinstance(mismatch.error, Crash)
+    is_served = any(refuses_what_is_served(bench, guard, sizes) for guard in broken)
+    if broken and broken[0].fails_only_at_one(sizes) and is_rejected and not is_served:
+        return [replace(size_one_note(bench, broken[0]), proof=mismatch.description)]
+    return guard_faults(bench, broken[:1], mismatch)
+
+
+def _called(node: torch.fx.Node | None) -> str:
+    return f"`{operator_of(node)}`" if node else "this model"
+
+
+def _stack(bench: Bench, node: torch.fx.Node | None) -> tuple[Any, ...]:
+    return (node_source(bench, node) if node else ()) or (bench.entry_span,)

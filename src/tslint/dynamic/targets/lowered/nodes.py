@@ -1,0 +1,135 @@
+"""Finds the node of an exported program that a converter refuses, or a runtime gets wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from tslint.dynamic.probing import compare
+
+Trial = Callable[[torch.nn.Module], list[Tensor] | Exception | None]
+"""Converts a part of the program and runs it. None where that could not be tried."""
+
+_MOST_SWAPS = 24
+_PROGRESS = 0.9
+"""A swap must leave at most this share of the difference. Other faults may make the rest."""
+
+
+class Steps:
+    """A program that can be run, or exported again, node by node."""
+
+    def __init__(self, program: Any) -> None:
+        self.module = program.module()
+        nodes = self.module.graph.nodes
+        self.nodes = [node for node in nodes if node.op in ("call_function", "get_attr")]
+        self.inputs = [node for node in nodes if node.op == "placeholder"]
+        self.output = next(reversed(nodes))
+
+    def run(
+        self, tensors: Sequence[Tensor], nodes: Sequence[Node], seen: Callable[[Node, Any], Any]
+    ) -> dict[Node, Any]:
+        """`seen` gets the value of each node, and gives the one to go on with."""
+        machine = torch.fx.Interpreter(self.module, garbage_collect_values=False)
+        machine.env = dict(zip(self.inputs, tensors, strict=True))
+        for node in nodes:
+            machine.env[node] = seen(node, machine.run_node(node))
+        return machine.env
+
+    def results(self, tensors: Sequence[Tensor], seen: Callable[[Node, Any], Any]) -> list[Tensor]:
+        with torch.no_grad():
+            values = self.run([each.clone() for each in tensors], self.nodes, seen)
+        return compare.leaves(torch.fx.node.map_arg(self.output.args, values.__getitem__))
+
+
+class _Part(torch.nn.Module):
+    """The first nodes of a program. It returns the chosen values as they were when made."""
+
+    def __init__(self, steps: Steps, count: int, chosen: Sequence[Node]) -> None:
+        super().__init__()
+        self.program = steps.module
+        self.steps, self.count, self.chosen = steps, count, set(chosen)
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        kept = []
+
+        def keep(node: Node, value: Any) -> Any:
+            if node in self.chosen:
+                kept.append(value.clone())
+            return value
+
+        self.steps.run(tensors, self.steps.nodes[: self.count], keep)
+        return tuple(kept) or (tensors[0].clone(),)
+
+
+def first_failing(steps: Steps, trial: Trial) -> Node | None:
+    """By bisection, the node with which the program begins to be refused, or to raise."""
+    ends = [0, *(n for n, node in enumerate(steps.nodes, 1) if _can_be_returned(node))]
+    good, bad = -1, len(ends)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        done, later = steps.nodes[: ends[middle]], {*steps.nodes[ends[middle] :], steps.output}
+        live = [node for node in done if node is done[-1] or not later.isdisjoint(node.users)]
+        result = trial(_Part(steps, len(done), list(filter(_can_be_returned, live))))
+        if result is None:
+            return None
+        good, bad = (good, middle) if isinstance(result, Exception) else (middle, bad)
+    return steps.nodes[ends[bad] - 1] if 0 < bad < len(ends) else None
+
+
+def first_wrong(
+    steps: Steps, trial: Trial, tensors: Sequence[Tensor], got: list[Tensor], slack: float
+) -> Node | None:
+    """The first node whose value in the runtime brings torch's results nearer to the runtime's."""
+    chosen = list(filter(_can_be_returned, steps.nodes))
+    values = trial(_Part(steps, len(steps.nodes), chosen))
+    if not isinstance(values, list) or len(values) != len(chosen):
+        return None
+    theirs = dict(zip(chosen, values, strict=True))
+    differing: list[Node] = []
+
+    def note(node: Node, value: Any) -> Any:
+        if node in theirs and compare.difference([value.cpu()], [theirs[node]], slack=slack):
+            differing.append(node)
+        return value
+
+    before = compare.distance(steps.results(tensors, note), got)
+    for node in islice(differing, _MOST_SWAPS):
+        with suppress(Exception):  # The nodes that follow may reject the runtime's value.
+            after = steps.results(tensors, _swapping(node, theirs[node]))
+            if compare.distance(after, got) < _PROGRESS * before:
+                return node
+    return None
+
+
+def _swapping(chosen: Node, other: Tensor) -> Callable[[Node, Any], Any]:
+    def swap(node: Node, value: Any) -> Any:
+        if node is not chosen:
+            return value
+        is_in_place = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
+        return value.copy_(other) if is_in_place else other.to(value, copy=True)
+
+    return swap
+
+
+def _can_be_returned(node: Node) -> bool:
+    value = node.meta.get("val")
+    return node.op == "call_function" and isinstance(value, Tensor) and not value.is_complex()
+
+
+def name_of(node: Node) -> str:
+    """As converters spell it, without the namespace and the overload."""
+    return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+
+
+def using(program: Any, operators: set[str]) -> Iterator[tuple[str, Node]]:
+    """The nodes that are, or that decompose into, these operators."""
+    nodes = [node for node in program.graph.nodes if node.op == "call_function"]
+    if operators - set(map(name_of, nodes)):
+        with suppress(Exception):
+            nodes += program.run_decompositions().graph.nodes
+    named = ((name_of(node), node) for node in nodes if node.op == "call_function")
+    return ((name, node) for name, node in named if name in operators)

@@ -1,0 +1,50 @@
+"""A converted file, which a native runtime runs in a process of its own."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.probing import compare
+from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.lowered.worker import NativeError, Session, Worker
+
+
+class NativeArtifact(Artifact):
+    @abstractmethod
+    def opener(self) -> Callable[[], Session]:
+        """What loads the file in the other process. It is pickled."""
+
+    @staticmethod
+    def readable(failure: NativeError) -> str:
+        """The line that says what went wrong."""
+        return str(failure)
+
+    def close(self) -> None:
+        if self.loaded is not None:
+            self.loaded.close()
+        super().close()
+
+    def weights(self) -> Iterator[Any]:
+        """Compilers fold and repack them past recognition."""
+        return iter(())
+
+    def _read(self) -> Any:
+        self.close()
+        return self._reworded(lambda: Worker(self.opener()))
+
+    def _call(self, given: Example) -> Any:
+        plain = [
+            compare.leaves(each)[0].contiguous() if torch.is_tensor(each) else each
+            for each in given.args
+        ]
+        return self._reworded(lambda: self.loaded(plain))
+
+    def _reworded(self, step: Callable[[], Any]) -> Any:
+        try:
+            return step()
+        except NativeError as failure:
+            said = self.readable(failure)
+            raise type(failure)(said, f"{failure}\n{failure.log}") from None
