@@ -122,3 +122,22 @@ def test_bounds_for_a_dimension_that_no_model_has_are_an_error(lab):
         lab.run(inputs=("float32[1,3,side,side]",), dims={"sid": DimBounds(40)})
     (error,) = lab.run(dims={"x.shape[7]": DimBounds(40)}, probes=2).errors
     assert "`x.shape[7]`, which is no dimension" in error
+
+
+def test_no_input_is_tried_at_which_an_activation_would_fill_the_memory(lab):
+    lab.write(
+        """
+        assert x.shape[2] * x.shape[3] < 150 * 150 or SEEN.append(x.shape)
+        return F.unfold(x, x.shape[2] // 2).sum(1)
+        """,
+        more="SEEN = []",
+    )
+    specs = (TensorSpec((None, None, "side", "side")),)
+    assert lab.outcome((2, 4, 8, 8), specs=specs).faults
+    assert not lab.module.SEEN
+
+
+def test_a_small_example_does_not_make_a_convolution_look_explosive(lab):
+    lab.write("return self.conv(x)", "self.conv = nn.Conv2d(3, 16, 8)")
+    specs = (TensorSpec((None, None, "side", "side")),)
+    assert lab.outcome((1, 3, 8, 8), specs=specs).valid_for.dims[0].largest_tried == 224

@@ -31,6 +31,7 @@ from tslint.dynamic.probing import (
     validity,
 )
 from tslint.dynamic.probing.dims import Dim
+from tslint.dynamic.probing.growth import Activations
 from tslint.dynamic.probing.landmarks import Landmarks, WorkMeter
 from tslint.dynamic.probing.model_state import ModelState, modules_of
 from tslint.dynamic.probing.probes import ModelFacts, ProbePlanner
@@ -38,6 +39,8 @@ from tslint.dynamic.subject import Example, Subject
 
 _LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
+_COPIES_OF_AN_OUTPUT = 8
+"""It is kept, made again by the file, and compared in float64."""
 
 
 class Entry(nn.Module):
@@ -245,13 +248,25 @@ class Bench:
         names = inputs.tensor_names(method, subject.examples[0])
         facts = ModelFacts(names, Landmarks.of(self.state.modules))
         self.subject = subject
-        self.planner = ProbePlanner(subject, self.settings, self.place, self.refusal, facts)
+        self.planner = ProbePlanner(
+            subject, self.settings, self.place, self.refusal, self._activations, facts
+        )
         self.example = self.planner.examples[0]
         self.reset()
         with WorkMeter() as meter:
             outputs = self._first_call()
         self._results = {self.example: outputs}
         self.planner.facts = replace(facts, work=meter.work)
+
+    def _activations(self, example: Example) -> Activations:
+        """As far as the call gets."""
+        self.reset()
+        with suppress(Exception, SystemExit), WorkMeter() as meter:
+            output = self.call(self.model, example)
+            returned = sum(tensor.numel() for tensor in compare.tensors_within(output))
+            meter.largest["return"] = _COPIES_OF_AN_OUTPUT * returned
+        self.reset()
+        return meter.largest
 
     def _settle_validity(self) -> None:
         runs = [example for example in self.planner.examples if self.accepts(example)]

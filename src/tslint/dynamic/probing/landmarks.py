@@ -90,12 +90,16 @@ class WorkMeter(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.work = 0
+        self.largest: dict[str, int] = {}
+        """For each operator, the elements of its largest result."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         output = result[0] if isinstance(result, tuple) and result else result
         if isinstance(output, Tensor) and not output.is_nested:
-            is_lookup = "embedding" in getattr(func, "__name__", "")
+            name = getattr(func, "__name__", "")
+            self.largest[name] = max(self.largest.get(name, 0), output.numel())
+            is_lookup = "embedding" in name
             weights = (a for a in args[1:] if isinstance(a, nn.Parameter) and not is_lookup)
             fan_in = sum(math.prod(each.shape[1:]) for each in weights if each.dim() > 1)
             self.work += output.numel() * max(fan_in, _COST_OF_AN_ELEMENT)

@@ -15,6 +15,7 @@ from tslint.core.settings import Settings
 from tslint.dynamic.probing import inputs, lengths, masks, sizes, values
 from tslint.dynamic.probing.dims import Dim, Shapes, reshaped, sizes_in
 from tslint.dynamic.probing.exploring import Explorer
+from tslint.dynamic.probing.growth import Activations, Growth, ratio
 from tslint.dynamic.probing.landmarks import Landmarks
 from tslint.dynamic.probing.limits import Limits, find_limits
 from tslint.dynamic.probing.values import ValueSource, Variation
@@ -55,6 +56,7 @@ class ProbePlanner:
         settings: Settings,
         place: Callable[[Tensor], Tensor],
         refusal: Callable[[Example], Exception | None],
+        measure: Callable[[Example], Activations],
         facts: ModelFacts,
     ) -> None:
         self.facts = facts
@@ -66,6 +68,7 @@ class ProbePlanner:
         self.unlike = len(given) - len(self.examples)
         """How many examples differ from the first in more than their tensors."""
         self._base = inputs.shapes(given[0])
+        self._growth = Growth(self._base, lambda shapes: measure(self._shaped(shapes)))
         self._by_shapes: dict[Shapes, Example] = {}
         self._wording: dict[Example, str] = {}
         self._varied: dict[str, Example] = {}
@@ -137,12 +140,8 @@ class ProbePlanner:
 
     def _is_worth(self, sizes: Mapping[Dim, int], work: float) -> bool:
         """For one input at a size that matters, which may be far larger than the example."""
-        before, after = (
-            [math.prod(shape) for shape in shapes]
-            for shapes in (self._base, reshaped(self._base, sizes))
-        )
-        growth = max((new / max(old, 1) for old, new in zip(before, after, strict=True)), default=1)
-        return self.affordable(sizes, aimed=True) and self.facts.work * growth <= work
+        growth = ratio(self._base, reshaped(self._base, sizes))
+        return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
         """Like the fields of a table: fewer may run, but the model fixes their number."""
@@ -186,10 +185,11 @@ class ProbePlanner:
         limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
         if aimed:
             limit = max(_AIMED_GROWTH * base, _AIMED_AFFORDABLE)
-        if all(size <= (dim.max or 0) for dim, size in sizes.items()):
+        if is_declared := all(size <= (dim.max or 0) for dim, size in sizes.items()):
             limit = max(limit, 2**22)
         is_short = all(size <= self._longest(dim) for dim, size in sizes.items())
-        return count <= limit and (is_short or is_linear)
+        fits = count <= limit and (is_short or is_linear)
+        return fits and (is_declared or not self._growth.explodes(sizes))
 
     def _longest(self, dim: Dim) -> int:
         """Samples and points come in great numbers; as many token ids would fill the memory."""
