@@ -104,6 +104,19 @@ def test_a_refusal_is_blamed_on_its_cause_and_does_not_hide_the_next_fault(lab, 
     assert frozen.code == "TSL101"
 
 
+def test_an_error_of_the_recorder_is_no_fault_of_the_model(lab, monkeypatch):
+    monkeypatch.setattr("tslint.dynamic.tracing.arguments.numbers", lambda *_: 1 / 0)
+    lab.write("return x.relu()")
+    outcome = lab.outcome((2, 8))
+    assert not outcome.faults
+    assert "tslint itself failed" in outcome.unchecked
+
+
+def test_operands_may_be_passed_by_keyword(lab):
+    lab.write("return x if torch.equal(input=x, other=x.abs()) else -x")
+    assert [fault.code for fault in lab.outcome((2, 8), [torch.rand(2, 8)]).faults] == ["TSL303"]
+
+
 def test_an_output_that_is_a_constant_is_one_fault(lab):
     lab.write("array = x.numpy()\nreturn torch.from_numpy(array * 2)")
     assert [fault.code for fault in lab.outcome(IMAGE).faults] == ["TSL302"]

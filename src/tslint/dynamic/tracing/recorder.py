@@ -72,9 +72,15 @@ class _Call:
     kwargs: dict[str, Any]
     frames: list[FrameType]
     inside: str
+    error: Exception | None = None
+    """What the operator itself raised."""
 
     def run(self) -> Any:
-        return self.function(*self.args, **self.kwargs)
+        try:
+            return self.function(*self.args, **self.kwargs)
+        except Exception as error:
+            self.error = error
+            raise
 
     @property
     def stack(self) -> tuple[Site, ...]:
@@ -111,13 +117,25 @@ class Recorder(TorchFunctionMode):
         call = _Call(
             func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
         )
+        try:
+            return self._record(call)
+        except Exception as error:
+            if error is not call.error:
+                self.recording.own_error = error
+            raise
+        finally:
+            call.error = None  # Its frames hold the call, and with it every operand.
+
+    def _record(self, call: _Call) -> Any:
+        name, args = call.name, call.args
         if name not in _ROUTES and name not in _SIZE_QUERIES:
             given = arguments.constants((*args, *call.kwargs.values()))
             self.recording.steps = hash((self.recording.steps, name, *given))
             self.recording.calls[name] += 1
         result = self._dispatch(call)
         self._label(call, result)
-        self._devices.note(func, name, args, call.kwargs, result, call.frames[0], call.inside)
+        frame = call.frames[0]
+        self._devices.note(call.function, name, args, call.kwargs, result, frame, call.inside)
         return result
 
     def work_around(self, operator: str, error: str, caller: FrameType) -> None:
@@ -177,11 +195,12 @@ class Recorder(TorchFunctionMode):
         return value if replayed is None else _kept(replayed.value)
 
     def _read(self, call: _Call, route: Route) -> Any:
-        result, source = call.run(), call.args[0]
+        given = (*call.args, *call.kwargs.values())
+        result, source = call.run(), given[0]
         if route == "alias" and isinstance(source, torch.nn.Parameter):
             return result
         with internals.unobserved():
-            sizes = self._source_sizes(operands(call.args))
+            sizes = self._source_sizes(operands(given))
             if call.name in _LAYOUT_QUERIES:
                 sizes = tuple(source.shape)
             sides = self._sides.get(source)

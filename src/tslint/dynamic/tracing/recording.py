@@ -65,6 +65,8 @@ class Recording:
     output: list[Tensor] | None = None
     error: Exception | None = None
     """What the model raised, if it did not return."""
+    own_error: Exception | None = None
+    """What the recorder raised by itself, which says nothing about the model."""
 
     def changed_sites(self, other: "Recording") -> list[Site]:
         """Where a value escaped in both recordings, and not the same one."""

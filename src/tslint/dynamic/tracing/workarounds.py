@@ -19,7 +19,7 @@ from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.deploy.runtime import machine
 from tslint.dynamic import internals, raised
-from tslint.dynamic.artifact import Artifact, Refusal
+from tslint.dynamic.artifact import Artifact, Refusal, Unchecked
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.probing.bench import Bench
@@ -38,7 +38,7 @@ class Traced:
 def traced(tracer: Tracer, artifact: Artifact) -> Traced:
     bench = tracer.bench
     faults: list[Fault] = []
-    while (attempt := tracer.trace(bench.example)).error is not None:
+    while (attempt := _recorded(tracer)).error is not None:
         if attempt.recording.output is not None and not tracer.flatten:
             tracer.flatten = True
             faults.append(_output_fault(bench, attempt.error))
@@ -60,6 +60,19 @@ def traced(tracer: Tracer, artifact: Artifact) -> Traced:
         artifact.loaded = attempt.module  # So that the faults behind this one still show.
         faults += list(_python_calls(bench, graph, error)) or [_failure(bench, error)]
     return Traced(attempt, graph, faults)
+
+
+def _recorded(tracer: Tracer) -> Attempt:
+    """Also where the model caught the recorder's error, as it then went another way."""
+    attempt = tracer.trace(tracer.bench.example)
+    if (error := attempt.recording.own_error) is not None:
+        machine.note(error)
+        where = "".join(f" at {s.path.name}:{s.line}" for s in locate.error_stack(error)[:1])
+        raise Unchecked(
+            f"tslint itself failed while it recorded the trace{where}, with "
+            f"{raised.summary(error)}; this is no fault of the model, so please report it"
+        )
+    return attempt
 
 
 def save_and_load(module: Any, artifact: Artifact) -> None:
