@@ -67,8 +67,10 @@ def serving_sizes(dims: Sequence[Dim], limited: Mapping[Dim, int]) -> Iterator[S
 
 
 def image_sides(dims: Sequence[Dim]) -> list[Dim]:
+    """Two dimensions, or the one that is both sides of a square."""
     sides = [dim for dim in dims if dim.is_spatial][-2:]
-    return sides if len(sides) == 2 else []
+    is_square = any(len({tensor for tensor, _ in dim.axes}) < len(dim.axes) for dim in sides)
+    return sides if len(sides) == 2 or is_square else []
 
 
 def _scale(dim: Dim) -> int:
