@@ -92,10 +92,13 @@ def script_type(draft: Draft, setting: ast.expr) -> str:
     if known in ({bool}, {str}):
         return known.pop().__name__
     require(known <= {int, float})
+    step = draft.syntax.parent(setting)
+    if isinstance(step, ast.BinOp) and isinstance(step.op, ast.Div):
+        return "float"  # TorchScript makes `n / 1` an `int`, and then cannot freeze the graph.
     is_count = uses.receiver_of(draft.syntax, setting)[0] == "range"
     if float not in known and (known or is_count or _is_whole(draft, setting)):
         return "int"
-    require(known or isinstance(draft.syntax.parent(setting), ast.Compare | ast.BinOp))
+    require(known or isinstance(step, ast.Compare | ast.BinOp))
     return "float"
 
 
