@@ -110,6 +110,9 @@ def scripted_helper(draft: Draft, wanted: str, parameters: list[str], body: str)
     """Defines a function for one use, just above the class or function of that use."""
     syntax = draft.syntax
     name = unused_name(wanted, syntax.facts.identifiers)
+    imports = (each for each in ast.walk(draft.function) if isinstance(each, ast.alias))
+    local = {(each.asname or each.name).partition(".")[0] for each in imports}
+    require(local.isdisjoint(identifiers(ast.parse(body))))
     top = required(syntax.top_at(draft.node.lineno))
     line = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))
     while line > 1 and syntax.source.lines[line - 2].startswith("#"):

@@ -9,8 +9,10 @@ from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.facts.origins import expressions_behind
 from tslint.rules.rewrites.facts.reaching import reaching, runs_with
 from tslint.rules.rewrites.facts.tensor_kinds import (
+    WEIGHTED,
     Kind,
     kind_of,
+    layers_called,
     require_tensor,
     seen_tensors,
 )
@@ -86,7 +88,11 @@ def straight_through(draft: Draft) -> str:
     # The write shows through every other name for the tensor, so it must be made right here.
     [made, *others] = reaching(syntax, name) or [None]
     source = syntax.assigned(made) if isinstance(made, ast.Name) and not others else None
-    require(isinstance(source, ast.BinOp) or called_name(required(source)) in _FRESH)
+    layers = layers_called(draft, source) if isinstance(source, ast.Call) else []
+    is_fresh = called_name(required(source)) in _FRESH or isinstance(source, ast.BinOp)
+    require(is_fresh or (layers and all(map(WEIGHTED.fullmatch, layers))))
+    # Under `no_grad`, the new tensor would be cut off from the gradient.
+    require(not any(isinstance(each, ast.With) for each in syntax.ancestors(statement)))
     earlier = (n for n in syntax.reads(name) if end(required(source)) < start(n) < start(statement))
     require(not any(earlier) and seen_tensors(draft, name) and not syntax.in_loop(statement))
     reads = (node for node in ast.walk(value) if isinstance(node, ast.Attribute))

@@ -6,7 +6,8 @@ from textwrap import indent
 
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts.reaching import reaching
-from tslint.rules.rewrites.syntax_tree import end, is_pure, same, start
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
+from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def choice_of(draft: Draft) -> Choice:
 def _is_bound(draft: Draft, target: ast.expr, branch: ast.If) -> bool:
     """Whether it has a value before the branch, for the side that leaves it alone."""
     if isinstance(target, ast.Subscript):
-        return isinstance(target.value, ast.Name)
+        is_item = isinstance(target.value, ast.Name) and number(target.slice) is not None
+        return is_item and (draft.on_trial or not seen_tensors(draft, target.value))
     if not isinstance(target, ast.Name):
         return False
     earlier = reaching(draft.syntax, target)

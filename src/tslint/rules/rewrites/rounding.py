@@ -155,6 +155,8 @@ def symbolic_conversion(draft: Draft) -> str:
     """`torch.sym_int` and `torch.sym_float`, which a trace freezes as it does the builtins."""
     size, name = only_argument(draft, "int", "float"), draft.callee(draft.call)
     draft.not_for("script")
+    if name == "float":
+        draft.not_for("onnx")  # It cannot multiply integers by a symbolic float.
     require(not draft.is_traced and uses.may_stay_symbolic(draft.syntax, draft.call))
     require(draft.values(size) and all(isinstance(each, Size) for each in draft.values(size)))
     numbers.show_number(draft, size)

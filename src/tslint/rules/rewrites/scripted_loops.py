@@ -27,6 +27,7 @@ def scripted_loop(draft: Draft) -> str:
     texts = (n for n in nodes if isinstance(n, ast.Constant))
     require(all(each.lineno == each.end_lineno for each in texts))
     require(not any(isinstance(n, ast.Return) and n is not part[-1] for n in nodes))
+    _require_no_outer_loop(draft, part)
     members = [each for statement in part for each in _members(statement)]
     hidden = {inner for member in members for inner in ast.walk(member)}
     for node in (each for each in nodes if each not in hidden):
@@ -42,6 +43,19 @@ def scripted_loop(draft: Draft) -> str:
     lead = "return " if is_final else f"{results} = "
     draft.edit(start(part[0]), end(part[-1]), f"{lead}{name}({', '.join(given)})")
     return "move the loop into a helper that is scripted whenever it is traced"
+
+
+def _require_no_outer_loop(draft: Draft, part: list[ast.stmt]) -> None:
+    """It may stand in one, but must not leave it, or hand a value to its next round unseen."""
+    syntax = draft.syntax
+    for node in (each for statement in part for each in ast.walk(statement)):
+        if isinstance(node, ast.Break | ast.Continue):
+            loop = next(each for each in syntax.ancestors(node) if isinstance(each, _LOOPS))
+            require(_is_within(loop, part))
+    if syntax.in_loop(part[0]):
+        stored = {each.id for each in _names(part) if is_store(each)}
+        carried = stored & {each.id for each in _inputs(draft, part)}
+        require(carried <= {each.id for each in _outputs(draft, part)})
 
 
 def _name(draft: Draft) -> str:

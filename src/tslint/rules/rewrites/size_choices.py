@@ -37,6 +37,7 @@ def chosen_number(draft: Draft) -> str:
         name = helper(draft, "_size_where", _WHERE)
         draft.assume("the model is not scripted as well")
     else:
+        draft.not_for("onnx")  # Such a number is mostly a shift, which it wants as a constant.
         # `sym_ite` wants two values of one type, and a size is no `int` while it is exported.
         require(not any(_holds(draft, side, Size) for side in sides))
         name = f"{module_name(draft, 'torch')}.sym_ite"
