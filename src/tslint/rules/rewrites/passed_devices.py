@@ -3,6 +3,7 @@
 import ast
 
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.choices import either
@@ -22,7 +23,7 @@ def made_on_cpu_for_callers(draft: Draft) -> str:
     require(results and all(seen_tensors(draft, each) for each in results))
     for each in (*function.args.args, *function.args.kwonlyargs):
         require(not any(seen_tensors(draft, n) for n in syntax.mentions(function, each.arg)))
-    require(not syntax.mentions(function, "self") and "rand" not in ast.unparse(function))
+    require(not syntax.mentions(function, "self") and not has_identifier(function, "rand"))
     ordered = callers.positional(function)
     position = ordered.index(parameter) if parameter in ordered else None
     calls = [n for n in ast.walk(syntax.tree) if called_name(n) == function.name]
