@@ -83,12 +83,15 @@ def _confirmed(old: Finding, new: Finding) -> Finding:
     further = (each for each in new.evidence if (each.model, each.target) not in runs)
     is_proven_error = old.status == "confirmed" and old.severity == "error"
     is_measured = new.kind == "deploy"  # Its advice names what was found on this machine.
+    is_general = old.help == RULES[old.code].help_for(old.targets)
+    knows_better = is_general and new.help != RULES[new.code].help_for(new.targets)
+    cures = tuple(item for item in new.related if item.is_cure and item not in old.related)
     return replace(
         old,
         status="confirmed",
         severity="error" if is_proven_error else new.severity,
-        help=new.help if is_measured else old.help,
-        related=old.related or (new.related if is_measured else ()),
+        help=new.help if is_measured or knows_better or cures else old.help,
+        related=(old.related or (new.related if is_measured else ())) + cures,
         targets=in_order((*old.targets, *new.targets)),
         mixes_devices=new.mixes_devices or (old.mixes_devices and bool(old.evidence)),
         models=tuple(dict.fromkeys((*old.models, *new.models))),

@@ -6,7 +6,7 @@ EXPORT_FAILURE = Rule(
     "TSL801",
     "export-failure",
     summary="A model that runs in eager mode but cannot be exported, saved or loaded.",
-    help="write this with other operators, or move it out of the exported model",
+    help="do this step before or after the exported model, and pass its tensors in or out",
     captures=("export", "onnx"),
     severity="error",
 )
@@ -45,11 +45,8 @@ TRANSLATION_MISMATCH = Rule(
     "TSL805",
     "translation-mismatch",
     summary="An operator whose translation for another runtime gives other results than torch.",
-    help="use other arguments, another dtype or an equivalent operator",
+    help="compute the same from simpler operators, or do this step outside the exported model",
     captures=("export", "onnx"),
-    capture_help={
-        "onnx": "use other arguments or an equivalent operator, or try another `onnx-opset`"
-    },
     needs_own_kernels=True,
 )
 

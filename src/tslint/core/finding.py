@@ -28,6 +28,8 @@ class Related:
     message: str
     is_caller: bool = False
     """A run came through here on its way to the fault."""
+    is_cure: bool = False
+    """The user's own call, where a change spares the library's line."""
 
 
 @dataclass(frozen=True, order=True)

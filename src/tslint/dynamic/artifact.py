@@ -125,6 +125,8 @@ class Exported:
     remarks: list[str] = field(default_factory=list)
     explained: bool = False
     """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
+    worked_around: bool = False
+    """Whether the file only stands in for one that was refused. It serves to find more faults."""
     valid_for: ValidRange = field(default_factory=ValidRange)
     """The limits that the file puts on sizes."""
     largest: Mapping[str, int] = field(default_factory=dict)

@@ -135,7 +135,7 @@ def _outcome(
     tried = comparison.tried if harmed else comparison.matches
     unchecked = comparison.unproven or _unproven(bench, tried)
     untaken = Untaken(bench, tried)
-    for hook in hooks if exported.artifact.path.exists() else ():
+    for hook in hooks if exported.artifact.path.exists() and not exported.worked_around else ():
         try:
             for fault in hook(bench, exported):
                 faults.append(fault)
@@ -150,7 +150,9 @@ def _outcome(
         clearances=(*_unreachable(untaken, exporter, relevant), *clearances),
         not_run=untaken.not_run(),
         remarks=(*_remarks(bench, exported, tried), *exported.remarks),
-        valid_for=valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
+        valid_for=None
+        if exported.worked_around
+        else valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
     )
     return finished(bench, exported, comparison, outcome)
 
@@ -180,7 +182,7 @@ def _explained(
     if unexplained := [found for found in mismatches if not found.causes]:
         faults += exporter.explain(bench, exported, unexplained)
     leftover = mismatches or [witness for _, witness in comparison.forgetful]
-    if leftover and not faults and not exported.explained:
+    if leftover and not (faults or exported.explained or exported.worked_around):
         message = (
             f"{exporter.target.noun} differs from eager mode, and no single line was found to blame"
         )

@@ -110,6 +110,15 @@ def named_arguments(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     return defaults | dict(zip((each.name for each in schema), args, strict=False)) | kwargs
 
 
+def parameters_of(operator: Any) -> dict[str, bool]:
+    """In order, each with whether it takes a tensor."""
+    return {each.name: "Tensor" in str(each.type) for each in operator._schema.arguments}
+
+
+def is_autocasting() -> bool:
+    return bool(torch._C._is_any_autocast_enabled())
+
+
 def padding_test() -> tuple[object, str]:
     """The function through which `nn.TransformerEncoder` asks if all padding is on the right."""
     return torch, "_nested_tensor_from_mask_left_aligned"

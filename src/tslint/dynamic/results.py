@@ -34,6 +34,8 @@ class Fault:
     """As for `Finding`."""
     is_symptom: bool = False
     """It gives way to any frozen value that is blamed, as that is its cause."""
+    blames_dtype: bool = False
+    """The runtime has the operator, but not for this dtype."""
 
     @property
     def is_note(self) -> bool:

@@ -84,12 +84,15 @@ def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Fi
         return
     node = node_named_in(model, error)
     if node and "NOT_IMPLEMENTED" in error:
-        dtypes = " and ".join(_dtypes(model, node))
-        message = f"{start}: it has no CPU kernel for {quoted(node.op_type)}"
-        message += f" on {dtypes}" * bool(dtypes)
+        message = f"{start}: {missing_kernel(model, node)}"
         yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_CAST)
     else:
         yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {gist(error)}", "", node)
+
+
+def missing_kernel(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
+    dtypes = " and ".join(_dtypes(model, node))
+    return f"it has no CPU kernel for {quoted(node.op_type)}" + f" on {dtypes}" * bool(dtypes)
 
 
 def node_named_in(model: onnx.ModelProto, error: str) -> onnx.NodeProto | None:

@@ -52,7 +52,7 @@ class FileExporter(Exporter[Loaded]):
             exported: Exported = self._own.export(self._bench)
         except (Refusal, Unchecked):
             return None
-        return exported
+        return None if exported.worked_around else exported
 
     def export(self, bench: Bench) -> Loaded:
         try:
@@ -61,7 +61,8 @@ class FileExporter(Exporter[Loaded]):
             if self._file.interface and not self._file.is_rewritten:
                 # The file is whole, so its runtime lacks something. This refusal has the line.
                 with suppress(Unchecked):
-                    self._own.export(bench)
+                    if (fresh := self._own.export(bench)).worked_around:
+                        raise Refusal(*fresh.faults) from None
             raise
         lower = loading.allow_for_precision(bench, artifact)
         binding, faults = loading.connect(bench, artifact, self._file)

@@ -4,7 +4,7 @@ import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -26,13 +26,17 @@ from tslint.dynamic.targets.lowered import nodes
 from tslint.dynamic.targets.lowered.worker import Crash
 from tslint.dynamic.targets.program import capture, dropped_guards, enlarging
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
-from tslint.dynamic.targets.program.errors import gist, node_source, operator_of
+from tslint.dynamic.targets.program.errors import DeadEnd, NodeRefusal, remembered_stack
 from tslint.dynamic.targets.program.guard_faults import (
     guard_faults,
     refuses_what_is_served,
     size_one_note,
 )
 from tslint.dynamic.targets.program.guarded import GuardedExporter
+from tslint.dynamic.targets.program.messages import gist
+from tslint.dynamic.targets.program.sources import node_source, operator_of
+from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.tracer import Tracer
 
@@ -65,14 +69,18 @@ class LoweringExporter(GuardedExporter):
     def plan(self, bench: Bench, exported: Lowered) -> None:
         """Set `largest` and `options`, once the guards are known."""
 
-    def export(self, bench: Bench) -> Lowered:
-        example, program, guards = enlarging.captured(bench, partial(_captured, bench, {}))
+    def export(self, bench: Bench) -> GuardedExport:
+        return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
+
+    def _export(self, bench: Bench, detour: Detour | None) -> Lowered:
+        captured = partial(_captured, bench, detour)
+        example, program, guards = enlarging.captured(bench, partial(captured, {}))
         artifact = self.artifact(bench, bench.folder / self.file_name)
         exported = Lowered(artifact, example, guards=guards, program=program)
         exported.remarks += enlarging.remarks(bench, example)
         self.plan(bench, exported)
         if exported.largest:
-            exported.program, exported.guards = _captured(bench, exported.largest, example)
+            exported.program, exported.guards = captured(exported.largest, example)
         start, verb = time.monotonic(), "convert"
         try:
             self._write(bench, exported.program, artifact.path, exported.options)
@@ -82,7 +90,8 @@ class LoweringExporter(GuardedExporter):
             if reason := machine.fault_in(error):
                 raise Unchecked(f"in {self.title}, {reason}") from error
             exported.seconds = time.monotonic() - start
-            raise Refusal(*self._refusal(bench, exported, verb, error)) from error
+            artifact.close()
+            raise self._refusal(bench, exported, verb, error) from error
         exported.seconds = time.monotonic() - start
         return exported
 
@@ -94,7 +103,7 @@ class LoweringExporter(GuardedExporter):
                 program = move_to_device_pass(program, "cpu")
             self.convert(program, path, options)
 
-    def _refusal(self, bench: Bench, exported: Lowered, verb: str, error: Exception) -> list[Fault]:
+    def _refusal(self, bench: Bench, exported: Lowered, verb: str, error: Exception) -> Refusal:
         text = f"{error}\n{getattr(error, 'log', '')}"
         listed = " ".join(self.missing_operators.findall(text))
         names = set(re.findall(r"(?:aten(?:\.|::)|function |method )(\w+)", listed))
@@ -107,10 +116,12 @@ class LoweringExporter(GuardedExporter):
             node = self._first_failing(bench, exported, None)
             found = [(node, f"{self.title} cannot {verb} {_called(node)}: {said}")]
         places = ((_stack(bench, node), message) for node, message in found)
-        return [
+        faults = [
             Fault(EXPORT_FAILURE.code, stack[0], message, proof, callers=stack[1:])
             for stack, message in places
         ]
+        stacks = [remembered_stack(node) for _, node in users]
+        return NodeRefusal(faults, stacks) if users else DeadEnd(*faults)
 
     def reason(self, error: BaseException) -> str:
         """What the converter's error says, from the sentence that matters."""
@@ -197,7 +208,7 @@ class LoweringExporter(GuardedExporter):
 
 
 def _captured(
-    bench: Bench, largest: Mapping[str, int], example: Example
+    bench: Bench, detour: Detour | None, largest: Mapping[str, int], example: Example
 ) -> tuple[Any, list["Guard"]]:
     """The file takes tensors alone. A model that takes just those needs no wrapper."""
     model, tensors = bench.fresh(), bench.arguments(example)
@@ -209,7 +220,8 @@ def _captured(
     if not (is_plain and is_flat):
         module, call = Packed(bench.entry(model)), Packed.call(row)
     export = partial(torch.export.export, strict=bool(subject.options.get("strict")))
-    return capture.exported_with_guards(bench, _STEP, module, call, export, largest)
+    with detour.around(module) if detour else nullcontext():
+        return capture.exported_with_guards(bench, _STEP, module, call, export, largest)
 
 
 def _broken(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list["Guard"]:

@@ -1,7 +1,8 @@
 """The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,18 +12,21 @@ import torch
 
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import too_old
-from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
+from tslint.dynamic.artifact import Mismatch, Unchecked
 from tslint.dynamic.patching import patched
+from tslint.dynamic.probing import judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import copied
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.onnx import runtime
+from tslint.dynamic.targets.onnx import runtime, stand_ins
 from tslint.dynamic.targets.onnx.translation import translation_faults
 from tslint.dynamic.targets.program import capture, dropped_guards
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guarded import GuardedExporter
+from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.tracer import Tracer
 
@@ -54,17 +58,26 @@ class OnnxExporter(GuardedExporter):
         return bench.settings.onnx_legacy or bench.subject.options.get("dynamo") is False
 
     def export(self, bench: Bench) -> GuardedExport:
-        opset = bench.settings.onnx_opset or bench.subject.options.get("opset_version")
-        _check_requirements(bench, opset, self.traces(bench))
-        path, module = bench.folder / "model.onnx", bench.entry(bench.fresh())
+        _check_requirements(bench, _opset(bench), self.traces(bench))
+        retries = Retries(bench, _STEP, self.route(bench), stand_ins.stand_in)
+        return retries.exported(partial(self._export, bench, "model.onnx"))
+
+    def _export(self, bench: Bench, name: str, detour: Detour | None) -> GuardedExport:
+        from tslint.dynamic.targets.onnx import failing_nodes, staged
+
+        path, module, opset = bench.folder / name, bench.entry(bench.fresh()), _opset(bench)
         example = bench.example  # Unlike `torch.export`, it keeps a size of 1 dynamic.
         export = _export_by_tracing if self.traces(bench) else _export
-        program, guards = export(bench, module, example, path, opset)
+        with detour.around(module) if detour else nullcontext():
+            program, guards = export(bench, module, example, path, opset, detours=bool(detour))
         artifact = self.artifact(bench, path)
+        if detour:
+            artifact = staged.StagedArtifact(self.target, path, artifact.arrange)
+            bench.cleanup.callback(artifact.close)
         try:
             artifact.load()
         except Exception as error:
-            raise Refusal(runtime.load_fault(bench, path, error)) from error
+            raise failing_nodes.load_refusal(bench, path, error) from error
         exported = GuardedExport(artifact, example, guards=guards, program=program)
         if opset and (written := runtime.opset_of(path)) != opset:
             exported.faults.append(runtime.wrong_opset(bench, opset, written))
@@ -93,7 +106,25 @@ class OnnxExporter(GuardedExporter):
             return faults
         sizes = bench.sizes(mismatch.example)
         broken = [g for g in exported.guards if g.sites and not g.from_python and g.fails(sizes)]
-        return guard_faults(bench, broken[:1], mismatch)
+        if broken or mismatch.error is None or not exported.retries:
+            return guard_faults(bench, broken[:1], mismatch)
+        return exported.retries.faults_that_stop(partial(self._export_and_run, bench, mismatch))
+
+    def _export_and_run(
+        self, bench: Bench, mismatch: Mismatch, detour: Detour | None
+    ) -> GuardedExport:
+        """A node that raises is to blame only if the input runs once torch stands in for it."""
+        from tslint.dynamic.targets.onnx import failing_nodes
+
+        exported = self._export(bench, "again.onnx", detour)
+        got = judge.result(bench, exported.artifact, mismatch.example)
+        if isinstance(got, Exception):
+            raise failing_nodes.run_refusal(bench, exported.artifact.path, got, mismatch)
+        return exported
+
+
+def _opset(bench: Bench) -> int | None:
+    return bench.settings.onnx_opset or bench.subject.options.get("opset_version")
 
 
 def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
@@ -114,7 +145,7 @@ def _users_options(bench: Bench) -> dict[str, Any]:
 
 
 def _export(
-    bench: Bench, module: Any, example: Example, path: Path, opset: int | None
+    bench: Bench, module: Any, example: Example, path: Path, opset: int | None, *, detours: bool
 ) -> tuple[Any, list["Guard"]]:
     arguments = bench.arguments(example)
     export = partial(
@@ -126,13 +157,17 @@ def _export(
         verbose=False,
         **_users_options(bench),
     )
-    return capture.exported_with_guards(
-        bench, _STEP, Packed(module), Packed.call(arguments), export
-    )
+    if detours:
+        own = export.keywords.get("custom_translation_table") or {}
+        export = partial(export, custom_translation_table={**own, **stand_ins.translations()})
+    with stand_ins.without_strict_export() if detours else nullcontext():
+        return capture.exported_with_guards(
+            bench, _STEP, Packed(module), Packed.call(arguments), export
+        )
 
 
 def _export_by_tracing(
-    bench: Bench, module: Any, example: Example, path: Path, opset: int | None
+    bench: Bench, module: Any, example: Example, path: Path, opset: int | None, *, detours: bool
 ) -> tuple[None, list["Guard"]]:
     arguments = bench.arguments(copied(example))
     names = runtime.input_names(arguments)
@@ -143,8 +178,7 @@ def _export_by_tracing(
     # In early releases this is the only exporter, and there is no argument to choose it by.
     chooses = "dynamo" in inspect.signature(torch.onnx.export).parameters
     legacy: dict[str, Any] = {"dynamo": False} if chooses else {}
-    # When it fails, it prints the whole graph from C++.
-    with capture.exporting(bench, _STEP), patched(torch._C, "_jit_onnx_log", lambda *_: None):
+    with capture.exporting(bench, _STEP), _without_logs():
         torch.onnx.export(
             module,
             arguments,
@@ -152,10 +186,21 @@ def _export_by_tracing(
             input_names=names,
             dynamic_axes=axes,
             opset_version=opset,
+            verbose=detours,  # Only then do its nodes keep their stacks.
             **legacy,
             **_users_options(bench),
         )
     return None, []
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """The legacy exporter prints the whole graph from C++."""
+    with (
+        patched(torch._C, "_jit_onnx_log", lambda *_: None),
+        patched(torch._C, "_jit_set_onnx_log_enabled", lambda *_: None),
+    ):
+        yield
 
 
 EXPORTER = OnnxExporter

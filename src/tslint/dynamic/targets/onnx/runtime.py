@@ -11,15 +11,12 @@ import torch
 from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
-from tslint.core.finding import Span
 from tslint.dynamic.artifact import Artifact, Decision, Interface, NoiseKind
 from tslint.dynamic.probing import compare
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.program.errors import gist, stack_spans
 
-_NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\()([^')]+)")
 _DECIDING = frozenset(
     {
         *("TopK", "ArgMax", "ArgMin", "Hardmax", "NonMaxSuppression", "NonZero", "MaxPool"),
@@ -89,7 +86,7 @@ class OnnxArtifact(Artifact):
     def _read(self) -> Any:
         from tslint.dynamic.targets.onnx import noise
 
-        session, model = _session(self.path), _read(self.path)
+        session, model = session_for(self.path), _read(self.path)
         self._copies.clear()
         self._noise_kinds = noise.sources(model)
         self._deciding = [
@@ -139,7 +136,7 @@ class OnnxArtifact(Artifact):
             model.graph.output.extend(
                 onnx.ValueInfoProto(name=name) for name in outputs if name not in known
             )
-            self._copies[key] = _session(self.path, model.SerializeToString())
+            self._copies[key] = session_for(self.path, model.SerializeToString())
         return self._copies[key]
 
 
@@ -171,17 +168,6 @@ def wrong_opset(bench: Bench, wanted: int, written: int) -> Fault:
     )
 
 
-def load_fault(bench: Bench, path: Path, error: Exception) -> Fault:
-    said, stack = gist(str(error)), _source_of_node(path, str(error))
-    return Fault(
-        EXPORT_FAILURE.code,
-        stack[0] if stack else bench.entry_span,
-        f"ONNX Runtime cannot load this: {said}",
-        f"`onnxruntime.InferenceSession` raises {type(error).__name__}: {said}",
-        callers=stack[1:],
-    )
-
-
 def _readable(text: str) -> str:
     """ONNX Runtime's message without its C++ paths and signatures."""
     node = re.search(r"while running (\w+) node", text)
@@ -189,20 +175,11 @@ def _readable(text: str) -> str:
     return (f"in {node[1]}, " if node else "") + " ".join(said.split())
 
 
-def _source_of_node(path: Path, message: str) -> tuple[Span, ...]:
-    names = _NODE_NAME.findall(message)
-    for node in _read(path).graph.node:
-        if node.name in names:
-            notes = {note.key: note.value for note in node.metadata_props}
-            return stack_spans(notes.get("pkg.torch.onnx.stack_trace", node.doc_string))
-    return ()
-
-
 def _read(path: Path) -> Any:
     return import_module("onnx").load(path, load_external_data=False)
 
 
-def _session(path: Path, changed: bytes | None = None) -> Any:
+def session_for(path: Path, changed: bytes | None = None) -> Any:
     """For the file, or for a changed copy of it, whose weights may still lie beside the file."""
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()

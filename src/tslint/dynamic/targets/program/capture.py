@@ -20,6 +20,7 @@ from tslint.dynamic.targets.program.errors import refusal
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
+    from tslint.dynamic.targets.refused.retries import Retries
 
 _TRIES_PER_GUARD = 12
 
@@ -29,6 +30,7 @@ class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
     """What an ONNX model was translated from."""
+    retries: "Retries | None" = None
     harmed: bool = False
     """Whether some input showed a fault."""
 

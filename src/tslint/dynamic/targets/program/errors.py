@@ -1,9 +1,10 @@
-"""Turns what `torch.export` or an ONNX exporter raises into one fault at the line to change."""
+"""Turns what `torch.export` or an ONNX exporter raises into faults at the lines to change."""
 
-import ast
-import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from traceback import extract_tb
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,11 +18,21 @@ from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.executed import executed_nodes
 from tslint.dynamic.targets.program.constructs import is_report, operation, value_mechanism
-from tslint.locate import error_sites, is_user_file, span_at, statement_key, text_stack
+from tslint.dynamic.targets.program.messages import gist, suggestion
+from tslint.dynamic.targets.program.sources import (
+    calls_to,
+    data_attributes,
+    node_source,
+    stack_spans,
+)
+from tslint.dynamic.tracing.workarounds import returns_of_output
+from tslint.locate import (
+    Site,
+    error_sites,
+    is_own_file,
+)
 
-_NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
 _NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is not allocated")
 _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.numpy\(\) is not supp")
 _OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
@@ -34,135 +45,208 @@ _NO_TRANSLATION = re.compile(
     r"|Exporting the operator '(?:aten::)?(?P<legacy>[\w:]+)' to ONNX opset"
     r"(?:.* added in version (?P<opset>\d+))?"
 )
+_UNTRACKED = re.compile("is not tracked with proxy")
+_NUMBER_AS_NODE = re.compile(r"'(int|float|bool|str)' object has no attribute")
+_LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
+_SUGGESTED_CHECK = re.compile(r"^ +\d\. (torch\._check.*)", re.M)
+_NEWER_OPSET = re.compile(r"try opset version (\d+)")
+_NEWER = "set `onnx-opset` to {} or more"
 _STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
 _CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
 
 
+class NodeRefusal(Refusal):
+    """The model was captured, and these nodes of its graph cannot be translated or loaded."""
+
+    def __init__(self, faults: Sequence[Fault], stacks: Sequence[str]) -> None:
+        super().__init__(*faults)
+        self.stacks = stacks
+        """For each fault, the stack that its node remembers."""
+
+
+class OutputRefusal(Refusal):
+    """The model ran under the exporter, which does not take the type of what it returned."""
+
+
+class DeadEnd(Refusal):
+    """Another export would get no further, and would repeat a costly search for the line."""
+
+
+class _Diagnosis(NamedTuple):
+    rule: Rule
+    message: str | None
+    stack: Sequence[Span]
+    advice: str | None = None
+
+
 def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     """What to raise for an error in `step`, which is the name of the call that failed."""
-    chain = [error]
-    while chain[0].__cause__ and chain[0].__cause__ not in chain:
-        chain.insert(0, chain[0].__cause__)
-    said = f"{type(chain[0]).__name__}: {gist(str(chain[0]))}".rstrip(": ")
+    chain = _chain(error)
     if reason := machine.fault_in(error):
         return Unchecked(f"in `{step}`, {reason}")
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
-        return Unchecked(f"`{step}` needs a real GPU for this model ({said})")
-    rule, message, stack, advice = _diagnose(bench, step, chain)
-    return Refusal(
-        Fault(
-            rule.code,
-            stack[0] if stack else bench.entry_span,
-            message or f"`{step}` refuses this: {gist(str(chain[0])) or said}",
-            f"`{step}` raises {said}",
-            help=advice,
-            callers=tuple(stack[1:]),
-        )
+        return Unchecked(f"`{step}` needs a real GPU for this model ({_said(chain[0])})")
+    if sites := next(filter(None, map(error_sites, chain)), ()):
+        return Refusal(fault_at(bench, step, chain[0], sites))
+    if found := _of_output(bench, step, chain[0]) or _of_number_returned(bench, step, chain[0]):
+        return OutputRefusal(_fault(bench, step, chain[0], found))
+    if found := _of_data(bench, step, _FAKE_CONSTANT, chain[0]) or _of_size(bench, step, chain):
+        return Refusal(_fault(bench, step, chain[0], found))
+    if (node := _node_in(bench, chain)) is None:
+        unknown = _of_node(step, chain[0], stack_spans(str(chain[0])))
+        return Refusal(_fault(bench, step, chain[0], unknown))
+    failures = [(node, chain[0]), *_untranslatable(node, chain)]
+    faults = [
+        _fault(bench, step, raised, _of_node(step, raised, _source(bench, each)))
+        for each, raised in failures
+    ]
+    return NodeRefusal(faults, [remembered_stack(each) for each, _ in failures])
+
+
+def fault_at(bench: Bench, step: str, error: BaseException, sites: Sequence[Site]) -> Fault:
+    """For an error that was raised while these lines of the model ran."""
+    found = _of_data(bench, step, _UNTRACKED, error) or _of_line(step, error, sites)
+    return _fault(bench, step, error, found)
+
+
+def arose_in_tslint(error: BaseException) -> bool:
+    return any(
+        is_own_file(frame.filename) for frame in extract_tb(_chain(error)[0].__traceback__)[-1:]
     )
 
 
-def _diagnose(
-    bench: Bench, step: str, chain: Sequence[BaseException]
-) -> tuple[Rule, str | None, Sequence[Span], str | None]:
-    text = f"{type(chain[0]).__name__}: {chain[0]}"
-    sites = next(filter(None, map(error_sites, chain)), ())
-    cut_off = "is not tracked with proxy" in text or (not sites and _FAKE_CONSTANT.search(text))
-    if cut_off and (uses := data_attributes(bench)):
-        return data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1], None
-    if sites:
-        stack: Sequence[Span] = [site.expression for site in sites]
-        if "trace a dynamo-optimized function" in text:
-            message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
-            return export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter"
-        if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
-            message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
-            rule = export.CHECK_OF_VALUES if is_report(sites[0]) else known[0]
-            return rule, message, stack, None
-        if "GuardOnDataDependent" in text:
-            message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
-            return export.EXPORT_FAILURE, message, stack, _STATE_THE_SIZE
-        return export.EXPORT_FAILURE, None, stack, None
-    late = export.UNSAVEABLE_PROGRAM if step == "torch.export.save" else export.EXPORT_FAILURE
-    if output := _OUTPUT_TYPE.search(text):
-        message = f"`{step}` refuses an output of type `{output[1]}`"
-        advice = "return a plain tuple or dict, or register the type with torch's pytree"
-        return late, message, _calls_to(bench, output[1])[-1:], advice
-    if function := _SIZE_FUNCTION.search(text) or _SIZE_NODE.search(str(chain[-1])):
-        message = f"`{step}` has no operator for `{function[1]}()` of a size"
-        stack = _calls_to(bench, function[1])[:1] or _node_spans(bench, chain)
-        return late, message, stack, "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"
+def lacks_sizes(fault: Fault) -> bool:
+    """Whether the legacy exporter gave up for want of a size that it could not infer."""
+    return bool(_LACKS_SIZES.search(fault.proof))
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """The first cause comes first."""
+    chain = [error]
+    while chain[0].__cause__ and chain[0].__cause__ not in chain:
+        chain.insert(0, chain[0].__cause__)
+    return chain
+
+
+def _said(error: BaseException) -> str:
+    return f"{type(error).__name__}: {gist(str(error))}".rstrip(": ")
+
+
+def _fault(bench: Bench, step: str, error: BaseException, found: _Diagnosis) -> Fault:
+    span, *callers = found.stack or (bench.entry_span,)
+    return Fault(
+        found.rule.code,
+        span,
+        found.message or f"`{step}` refuses this: {gist(str(error)) or _said(error)}",
+        f"`{step}` raises {_said(error)}",
+        help=found.advice or (None if found.message else suggestion(str(error))),
+        callers=tuple(callers),
+    )
+
+
+def _of_line(step: str, error: BaseException, sites: Sequence[Site]) -> _Diagnosis:
+    text, stack = f"{type(error).__name__}: {error}", [site.expression for site in sites]
+    checks = " or ".join(f"`{check}`" for check in _SUGGESTED_CHECK.findall(text))
+    stated = checks and f"if one of these always holds, state it before this line: {checks}"
+    if "trace a dynamo-optimized function" in text:
+        message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
+        return _Diagnosis(export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter")
+    if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
+        message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
+        rule = export.CHECK_OF_VALUES if is_report(sites[0]) else known[0]
+        advice = stated and f"{rule.help_for(('export',))}; or, {stated}"
+        return _Diagnosis(rule, message, stack, advice)
+    if "GuardOnDataDependent" in text:
+        message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
+        advice = f"keep the shape and mask; or, {stated}" if stated else _STATE_THE_SIZE
+        return _Diagnosis(export.EXPORT_FAILURE, message, stack, advice)
+    return _Diagnosis(export.EXPORT_FAILURE, None, stack)
+
+
+def _of_data(
+    bench: Bench, step: str, symptom: re.Pattern[str], error: BaseException
+) -> _Diagnosis | None:
+    is_cut_off = symptom.search(str(error)) or _UNTRACKED.search(str(error))
+    if is_cut_off and (uses := data_attributes(bench)):
+        return _Diagnosis(data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1])
+    return None
+
+
+def _late_rule(step: str) -> Rule:
+    return export.UNSAVEABLE_PROGRAM if step == "torch.export.save" else export.EXPORT_FAILURE
+
+
+def _of_output(bench: Bench, step: str, error: BaseException) -> _Diagnosis | None:
+    if not (output := _OUTPUT_TYPE.search(str(error))):
+        return None
+    message = f"`{step}` refuses an output of type `{output[1]}`"
+    advice = "return a plain tuple or dict, or register the type with torch's pytree"
+    return _Diagnosis(_late_rule(step), message, calls_to(bench, output[1])[-1:], advice)
+
+
+def _of_number_returned(bench: Bench, step: str, error: BaseException) -> _Diagnosis | None:
+    number = _NUMBER_AS_NODE.search(str(error))
+    if not number or extract_tb(error.__traceback__)[-1].name != "_handle_output_node":
+        return None
+    message = f"`{step}` refuses a Python `{number[1]}` among the outputs"
+    advice = "return it as a tensor, with `torch.tensor(n)`, or leave it out"
+    return _Diagnosis(export.EXPORT_FAILURE, message, returns_of_output(bench), advice)
+
+
+def _of_size(bench: Bench, step: str, chain: Sequence[BaseException]) -> _Diagnosis | None:
+    function = _SIZE_FUNCTION.search(str(chain[0])) or _SIZE_NODE.search(str(chain[-1]))
+    if not function:
+        return None
+    message = f"`{step}` has no operator for `{function[1]}()` of a size"
+    stack = calls_to(bench, function[1])[:1] or _source(bench, _node_in(bench, chain))
+    advice = "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"
+    return _Diagnosis(_late_rule(step), message, stack, advice)
+
+
+def _of_node(step: str, error: BaseException, stack: Sequence[Span]) -> _Diagnosis:
+    text = str(error)
     if missing := _NO_TRANSLATION.search(text):
         name, opset = missing["new"] or missing["legacy"], missing["opset"]
         message = f"`{step}` has no translation for the operator `{name}`"
-        cure = f"set `onnx-opset` to {opset} or more" if opset else None
-        return export.EXPORT_FAILURE, message, _node_spans(bench, chain), cure
+        return _Diagnosis(export.EXPORT_FAILURE, message, stack, opset and _NEWER.format(opset))
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"
-        return shape.FROZEN_SIZE_ARGUMENT, message, _node_spans(bench, chain), _CONSTANT_ATTRIBUTE
-    return export.EXPORT_FAILURE, None, _node_spans(bench, chain) or stack_spans(text), None
+        return _Diagnosis(shape.FROZEN_SIZE_ARGUMENT, message, stack, _CONSTANT_ATTRIBUTE)
+    newer = _NEWER_OPSET.search(text)
+    return _Diagnosis(export.EXPORT_FAILURE, None, stack, newer and _NEWER.format(newer[1]))
 
 
-def gist(text: str) -> str:
-    """The first sentence of a message, without colours or advice on filing bugs."""
-    line = next(iter(re.sub(r"\x1b\[\d+m", "", text).strip().splitlines()), "")
-    line = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : | \(unhinted: .*", "", line)
-    sentence = re.split(r"(?<=[\w'>)])\.\s+(?=[A-Z(])", line)[0].rstrip(". :")
-    return sentence if len(sentence) <= 200 else sentence[:197] + "..."
-
-
-def stack_spans(text: str) -> tuple[Span, ...]:
-    """The user's lines in a graph node's stack trace, innermost first."""
-    legacy = (span_at(p, int(n)) for p, n in _NODE_SOURCE.findall(text) if is_user_file(p))
-    return text_stack(text)[:: -1 if 'File "' in text else 1] or tuple(legacy)
-
-
-def data_attributes(bench: Bench, *, written: bool = False) -> list[Span]:
-    """Where the model uses `.data`, or only where it writes through it."""
-    return [span for node, span in executed_nodes(bench) if _is_data(node, written)]
-
-
-def _is_data(node: ast.AST, written: bool) -> bool:
-    match node:
-        case ast.Attribute(attr="data", ctx=context):
-            return not written or isinstance(context, ast.Store)
-        case ast.Attribute(value=ast.Attribute(attr="data"), attr=method):
-            return written and method.endswith("_")
-        case ast.Subscript(value=ast.Attribute(attr="data"), ctx=ast.Store()):
-            return written
-    return False
-
-
-def _calls_to(bench: Bench, name: str) -> list[Span]:
-    return [
-        span
-        for node, span in executed_nodes(bench)
-        if isinstance(node, ast.Call)
-        and name in (getattr(node.func, "id", None), getattr(node.func, "attr", None))
-    ]
-
-
-def _node_spans(bench: Bench, chain: Sequence[BaseException]) -> Sequence[Span]:
-    """The source of the graph node that was being saved or translated."""
+def _node_in(bench: Bench, chain: Sequence[BaseException]) -> Any:
+    """The graph node that was being saved, decomposed or translated."""
     frames = (variables for error in chain for variables in error_locals(error))
-    for node in (variables.get(name) for variables in frames for name in ("node", "n")):
-        if isinstance(node, torch.fx.Node) and (stack := node_source(bench, node)):
-            return stack
-        if isinstance(node, torch.Node) and (stack := node_stack(node)):
-            return stack
-    return ()
+    nodes = (variables.get(name) for variables in frames for name in ("node", "n"))
+    return next((node for node in nodes if _source(bench, node)), None)
 
 
-def node_source(bench: Bench, node: torch.fx.Node) -> tuple[Span, ...]:
-    """A node remembers only `forward` frames, so a helper that calls its operator is added."""
-    stack = stack_spans(node.meta.get("stack_trace") or "")
-    calls = _calls_to(bench, operator_of(node)) if stack else []
-    known = set(map(statement_key, stack))
-    if len(calls) == 1 and statement_key(calls[0]) not in known:
-        return (*calls, *stack)
-    return stack
+def _untranslatable(
+    first: Any, chain: Sequence[BaseException]
+) -> Iterator[tuple[torch.fx.Node, Exception]]:
+    """The ONNX exporter stops at one node. Its registry tells which others it would refuse."""
+    frames = (variables for error in chain for variables in error_locals(error))
+    registry = next(
+        (each["registry"] for each in frames if {"registry", "fx_graph"} <= each.keys()), None
+    )
+    if registry is None or not isinstance(first, torch.fx.Node):
+        return
+    dispatch = import_module("torch.onnx._internal.exporter._dispatching").dispatch
+    errors = import_module("torch.onnx._internal.exporter._errors")
+    for node in first.graph.nodes:
+        is_operator = getattr(node.target, "namespace", None) in ("aten", "prims")
+        if is_operator and node is not first and dispatch(node, registry)[0] is None:
+            yield node, errors.DispatchError(f"No ONNX function found for {node.target!r}")
 
 
-def operator_of(node: torch.fx.Node) -> str:
-    if node.target is operator.getitem and node.all_input_nodes:
-        return operator_of(node.all_input_nodes[0])
-    return str(node.target).removeprefix("aten.").partition(".")[0]
+def remembered_stack(node: Any) -> str:
+    is_exported = isinstance(node, torch.fx.Node)
+    return str(node.meta.get("stack_trace") or "" if is_exported else node.sourceRange())
+
+
+def _source(bench: Bench, node: object) -> Sequence[Span]:
+    if isinstance(node, torch.fx.Node):
+        return node_source(bench, node)
+    return node_stack(node) if isinstance(node, torch.Node) else ()

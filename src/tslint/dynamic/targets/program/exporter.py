@@ -1,21 +1,21 @@
 """The `export` target: `torch.export.export`, with the varying dimensions dynamic."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.settings import Settings
-from tslint.dynamic.artifact import Artifact, Mismatch
+from tslint.dynamic.artifact import Mismatch, Refusal
 from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
-from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program import capture, enlarging
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
-from tslint.dynamic.targets.program.enlarging import enlarged, without_ones
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.dynamic.targets.program.guard_faults import (
     guard_faults,
@@ -26,11 +26,13 @@ from tslint.dynamic.targets.program.guard_faults import (
 )
 from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.targets.program.runtime import ProgramArtifact
+from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.retries import Retries
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard
 
-_MOST_ENLARGEMENTS = 5
+_STEP = "torch.export.export"
 
 
 class ProgramExporter(GuardedExporter):
@@ -46,28 +48,26 @@ class ProgramExporter(GuardedExporter):
         return _call(bench, example)
 
     def export(self, bench: Bench) -> GuardedExport:
-        example = without_ones(bench)
-        program, guards = _capture(bench, example)
-        for _ in range(_MOST_ENLARGEMENTS):
-            if (larger := enlarged(bench, example, guards)) is None:
-                break
-            example = larger
-            program, guards = _capture(bench, example)
+        return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
+
+    def _export(self, bench: Bench, detour: Detour | None) -> GuardedExport:
+        example, program, guards = enlarging.captured(bench, partial(_capture, bench, detour))
         artifact = self.artifact(bench, bench.folder / "program.pt2")
-        _save_and_load(bench, program, artifact)
         exported = GuardedExport(artifact, example, guards=guards, program=program)
+        _save_and_load(bench, exported, was_refused=detour is not None)
         exported.valid_for = own_limits(bench, guards, bench.sizes(example))
-        if example is not bench.example:
-            exported.remarks.append(
-                f"exported with {', '.join(describe(example))}, "
-                "as torch.export fixes every size that is 1 in its example"
-            )
+        exported.remarks += enlarging.remarks(bench, example)
         return exported
 
     def further_faults(
         self, bench: Bench, exported: GuardedExport, matches: Sequence[Example]
     ) -> list[Fault]:
-        if exported.harmed or exported.explained or not (note := _range(bench, exported)):
+        if (
+            exported.harmed
+            or exported.explained
+            or exported.worked_around
+            or not (note := _range(bench, exported))
+        ):
             return []
         return [note]
 
@@ -108,24 +108,38 @@ def _call(bench: Bench, example: Example) -> Example:
     return Packed.call(bench.arguments(example))
 
 
-def _capture(bench: Bench, example: Example) -> tuple[Any, list["Guard"]]:
+def _capture(bench: Bench, detour: Detour | None, example: Example) -> tuple[Any, list["Guard"]]:
     model = bench.fresh()
     module = model if _is_plain(bench) else Packed(bench.entry(model))
     export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
-    return capture.exported_with_guards(
-        bench, "torch.export.export", module, _call(bench, example), export
-    )
+    with detour.around(module) if detour else nullcontext():
+        return capture.exported_with_guards(bench, _STEP, module, _call(bench, example), export)
 
 
-def _save_and_load(bench: Bench, program: Any, artifact: Artifact) -> None:
-    step = "torch.export.save"
+def _save_and_load(bench: Bench, exported: GuardedExport, *, was_refused: bool) -> None:
+    step, artifact, program = "torch.export.save", exported.artifact, exported.program
     try:
         with quiet():
             torch.export.save(program, artifact.path)
         step = "torch.export.load"
         artifact.load()
     except Exception as error:
-        raise refusal(bench, step, error) from error
+        refused = refusal(bench, step, error)
+        if not isinstance(refused, Refusal):
+            raise refused from error
+        try:
+            with quiet():
+                artifact.loaded = program.module()  # So that the faults behind this one still show.
+        except Exception:
+            raise refused from error
+        artifact.path.unlink(missing_ok=True)
+        exported.worked_around = True
+        # What a detour put into the graph may be what cannot be saved.
+        exported.faults += (
+            fault
+            for fault in refused.faults
+            if not was_refused or fault.code != EXPORT_FAILURE.code
+        )
 
 
 EXPORTER = ProgramExporter

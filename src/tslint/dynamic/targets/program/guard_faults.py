@@ -16,6 +16,8 @@ from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
 from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
+from tslint.dynamic.targets.refused.libraries import with_own_cure
+from tslint.locate import is_installed
 
 _LONGEST_CONDITION = 70
 
@@ -37,7 +39,7 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
         if known := size_mechanism(guard.sites[0]):
             rule, cause = known
     span, *callers = _spans(bench, guard)
-    return Fault(
+    fault = Fault(
         rule.code,
         span,
         f"{cause} limits the export to {_wording(bench, guard)}",
@@ -45,6 +47,21 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
         failed_with=describe(mismatch.example),
         callers=tuple(callers),
     )
+    if is_installed(span.path) and (bounds := _bounds_within(bench, guard)):
+        return with_own_cure(fault, f"keep to the range that it serves, with `--dim '{bounds}'`")
+    return fault
+
+
+def _bounds_within(bench: Bench, guard: Guard) -> str | None:
+    """In the notation of `--dim`, where the guard only ends a range that holds all the examples."""
+    examples = [bench.sizes(each) for each in bench.planner.examples]
+    if len(guard.dims) != 1 or guard.specialises or any(map(guard.fails, examples)):
+        return None
+    dim = next(dim for dim in bench.dims if dim.name in guard.dims)
+    highest = highest_size([guard], examples[0], dim.name, dim.step)
+    if highest is None or not dim.label.isidentifier():
+        return None
+    return f"{dim.label}={dim.min or 1}..{highest}" + f":{dim.step}" * (dim.step > 1)
 
 
 def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:

@@ -15,7 +15,8 @@ from tslint.dynamic.targets.executed import entered, reached
 from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport
-from tslint.dynamic.targets.program.errors import data_attributes
+from tslint.dynamic.targets.program.sources import data_attributes
+from tslint.dynamic.targets.refused import causes, libraries
 from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
 from tslint.locate import statement_key
 
@@ -57,8 +58,10 @@ class GuardedExporter(Exporter[GuardedExport]):
         real = [fault for fault in faults if not fault.is_note]
         exported.harmed = bool(real or unexplained)
         # Notes alone would pass an unexplained mismatch off as out of range.
-        told = real if exported.harmed else faults[:1]
-        return {statement_key(fault.span): fault for fault in reversed(told)}.values()
+        told = real if exported.harmed or exported.worked_around else faults[:1]
+        distinct = {statement_key(fault.span): fault for fault in reversed(told)}
+        advised = causes.advised(bench, list(distinct.values()), self.route(bench))
+        return [libraries.at_own_call(bench, fault) for fault in advised]
 
     def clear(
         self,
@@ -68,6 +71,8 @@ class GuardedExporter(Exporter[GuardedExport]):
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
         ran = reached(bench, suspects)
+        if exported.worked_around:
+            return
         for finding in entered(bench, self.refusals(suspects)):
             yield Clearance(finding.code, finding.span, "it exports, saves and loads")
         if exported.harmed or exported.explained:
@@ -93,6 +98,11 @@ class GuardedExporter(Exporter[GuardedExport]):
             elif declared and not guards and not self.traces(bench):
                 reason = "it constrains no dimension that is declared to vary"
                 yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
+
+    def route(self, bench: Bench) -> causes.Route:
+        if self.target.capture == "export":
+            return "export"
+        return "onnx-legacy" if self.traces(bench) else "onnx"
 
     def traces(self, bench: Bench) -> bool:
         """Whether the export was made by tracing, and so has no guards to go by."""

@@ -1,0 +1,117 @@
+"""From an error of ONNX Runtime's to the nodes behind it, and from those to the user's lines."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
+from tslint.deploy.onnx import loading
+from tslint.deploy.onnx.nodes import all_graphs, stack_text
+from tslint.deploy.onnx.skeleton import without_weights
+from tslint.dynamic.artifact import Mismatch
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.program.errors import NodeRefusal
+from tslint.dynamic.targets.program.messages import tidy
+from tslint.dynamic.targets.program.sources import stack_spans
+
+_MOST_NODES = 40
+_WRONG_TYPE = re.compile(r"Type 'tensor\((\w+)\)' of input parameter .*? of operator \((\w+)\)")
+_OF_TYPES = re.compile(r"Type Error|NOT_IMPLEMENTED|unsupported type")
+_PREAMBLE = re.compile(r"This is an invalid model\.|Node \(.*?\) Op \(\w+\)|\[\w+Error\]")
+_TORCH_NAMES = {"double": "float64", "float": "float32"}
+
+
+def load_refusal(bench: Bench, path: Path, error: Exception) -> NodeRefusal:
+    model = without_weights(onnx.load(path, load_external_data=False))
+    stacks = _stacks(model)
+    faults, nodes = [], []
+    for node, text, reason in list(_unloadable(model)) or [(None, str(error), None)]:
+        said = tidy(_PREAMBLE.sub("", loading.gist(text)))
+        nodes.append(stack := stacks.get(node.output[0], "") if node else "")
+        span, *callers = stack_spans(stack) or (bench.entry_span,)
+        message = f"ONNX Runtime cannot load this: {reason or said}"
+        proof = f"`onnxruntime.InferenceSession` raises: {said}"
+        fault = Fault(EXPORT_FAILURE.code, span, message, proof, callers=tuple(callers))
+        faults.append(replace(fault, blames_dtype=bool(_OF_TYPES.search(text))))
+    return NodeRefusal(faults, nodes)
+
+
+def _unloadable(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, str, str]]:
+    """The runtime stops at one node. With its results as inputs, it shows the next."""
+    with suppress(onnx.shape_inference.InferenceError):
+        model = onnx.shape_inference.infer_shapes(model)
+    graph = model.graph
+    typed = {each.name: each for each in (*graph.value_info, *graph.output)}
+    for _ in range(_MOST_NODES):
+        if (error := _load_error(model)) is None:
+            return
+        if (node := loading.node_named_in(model, error) or _first_unloadable(model)) is None:
+            return
+        yield node, error, _reason(model, node, error)
+        results = [typed.get(name) for name in node.output if name]
+        known = [each for each in results if each and each.type.tensor_type.elem_type]
+        if len(known) < len(results) or node not in graph.node:
+            return
+        graph.input.extend(known)
+        graph.node.remove(node)
+
+
+def _load_error(model: onnx.ModelProto) -> str | None:
+    try:
+        loading.open_session(model.SerializeToString())
+    except Exception as error:  # Its errors share no other base.
+        return str(error)
+    return None
+
+
+def _first_unloadable(model: onnx.ModelProto) -> onnx.NodeProto | None:
+    """For an error that names no node: the last one of the shortest graph that does not load."""
+
+    def fails(last: int) -> bool:
+        start = onnx.ModelProto()
+        start.CopyFrom(model)
+        del start.graph.node[last + 1 :], start.graph.output[:]
+        start.graph.output.add(name=next(filter(None, start.graph.node[last].output)))
+        return _load_error(start) is not None
+
+    nodes = model.graph.node
+    index = bisect_left(range(len(nodes)), True, key=fails)
+    return nodes[index] if index < len(nodes) else None
+
+
+def _reason(model: onnx.ModelProto, node: onnx.NodeProto, error: str) -> str:
+    if wrong := _WRONG_TYPE.search(error):
+        return f"ONNX's `{wrong[2]}` does not take {_TORCH_NAMES.get(wrong[1], wrong[1])}"
+    if "NOT_IMPLEMENTED" in error:
+        return loading.missing_kernel(model, node)
+    return f"in `{node.op_type}`, {tidy(_PREAMBLE.sub('', loading.gist(error)))}"
+
+
+def _stacks(model: onnx.ModelProto) -> dict[str, str]:
+    """By a node's first result. One that the exporter added goes with the node that reads it."""
+    stacks: dict[str, str] = {}
+    for graph in all_graphs(model):
+        for node in reversed(graph.node):
+            inherited = next(filter(None, map(stacks.get, node.output)), "")
+            stack = stack_text(node) or inherited
+            stacks.update(dict.fromkeys((*node.input, *node.output), stack))
+    return stacks
+
+
+def run_refusal(bench: Bench, path: Path, error: Exception, mismatch: Mismatch) -> NodeRefusal:
+    model = onnx.load(path, load_external_data=False)
+    if (node := loading.node_named_in(model, str(error.__cause__ or error))) is None:
+        return NodeRefusal([], [])
+    message = f"this becomes a `{node.op_type}` that ONNX Runtime cannot run"
+    proof = f"eager runs and ONNX Runtime raises: {tidy(loading.gist(str(error)))}"
+    fault = Fault(
+        TRANSLATION_MISMATCH.code, bench.entry_span, message, proof, describe(mismatch.example)
+    )
+    return NodeRefusal([fault], [_stacks(model)[node.output[0]]])

@@ -1,0 +1,176 @@
+"""Puts a node of our own in the place of a refused call, which torch then makes for the runtime.
+
+So the rest of a refused model is still translated, loaded and compared.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tslint.dynamic import internals
+from tslint.dynamic.devices.labels import operator_name
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing import inputs
+from tslint.dynamic.targets.refused.calls import replaced
+
+DOMAIN = "tslint"
+_OPERATOR = "StandIn"
+_IN_PLACE = frozenset(
+    f"__{name}__"
+    for name in (
+        *("setitem", "iadd", "isub", "imul", "idiv", "itruediv", "ifloordiv", "imod", "ipow"),
+        *("iand", "ior", "ixor", "ilshift", "irshift"),
+    )
+)
+_SIZES = (torch.SymInt, torch.SymFloat)
+
+
+class _Slot:
+    """Where a call has a tensor, or with no `dtype` a size."""
+
+    def __init__(self, dtype: torch.dtype | None) -> None:
+        self.dtype = dtype
+
+
+class StandIn:
+    """One call, as a function from tensors that ONNX Runtime can hand over to more of them."""
+
+    def __init__(self, function: Any, arguments: Any) -> None:
+        self._function, self._arguments = function, arguments
+        name = operator_name(function)
+        self.writes = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
+        self.dtypes: list[torch.dtype] = []
+        """Of its results, as they are handed over."""
+        self._results: list[torch.dtype] = []
+        self._layout: Any = None
+
+    def __call__(self, operands: Sequence[Tensor], sizes: Sequence[Any] = ()) -> list[Tensor]:
+        """`sizes` are symbolic. Without them, each is read from its operand."""
+        tensors, symbols = iter(operands), iter(sizes)
+
+        def filled(slot: Any) -> Any:
+            if not isinstance(slot, _Slot):
+                return slot
+            tensor = next(tensors)
+            if slot.dtype:
+                return _restored(tensor, slot.dtype).clone()
+            return next(symbols) if sizes else tensor.item()
+
+        args, kwargs = replaced(self._arguments, filled)
+        result = self._function(*args, **kwargs)
+        result = args[0] if self.writes else result
+        self._layout = inputs.mapped(result, lambda _: _PLACE)
+        self._results = [each.dtype for each in inputs.tensors_in(result)]
+        plain = [_plain(each).clone() for each in inputs.tensors_in(result)]
+        self.dtypes = [each.dtype for each in plain]
+        return plain
+
+    def result(self, tensors: Sequence[Tensor]) -> Any:
+        restored = map(_restored, tensors, self._results)
+        return inputs.mapped(self._layout, lambda _: next(restored))
+
+
+_PLACE = torch.empty(0, device="cpu")
+_made: list[StandIn] = []
+"""By number, since an operator takes no Python object."""
+
+
+def numbered(number: int) -> StandIn:
+    return _made[number]
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    if tensor.is_complex():
+        return torch.view_as_real(tensor)
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+
+
+def _restored(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype.is_complex:
+        return torch.view_as_complex(tensor.contiguous())
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def stand_in(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    operands: list[Tensor] = []
+    sizes: list[Any] = []
+
+    def taken(value: Any) -> Any:
+        if isinstance(value, Tensor):
+            operands.append(_plain(value))
+            return _Slot(value.dtype)
+        if isinstance(value, _SIZES):
+            dtype = torch.int64 if isinstance(value, torch.SymInt) else torch.float32
+            operands.append(torch.scalar_tensor(value, dtype=dtype))
+            sizes.append(value)
+            return _Slot(None)
+        return value
+
+    _made.append(call := StandIn(function, replaced((args, kwargs), taken)))
+    number = len(_made) - 1
+    if internals.is_tracing():
+        result = call.result(_traced(number, operands))
+    else:
+        result = call.result(_operator()(operands, sizes, number))
+    if not call.writes:
+        return result
+    args[0].copy_(result)
+    return None if operator_name(function) == "__setitem__" else args[0]
+
+
+def _traced(number: int, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    call, ranks = _made[number], []
+
+    class Traced(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+            with internals.unobserved():
+                results = call(tensors)
+                ranks[:] = [each.dim() for each in results]
+            return tuple(results)
+
+        @staticmethod
+        def symbolic(graph: Any, *values: Any) -> Any:
+            made = graph.op(f"{DOMAIN}::{_OPERATOR}", *values, number_i=number, outputs=len(ranks))
+            for value, dtype, rank in zip(inputs.walk(made), call.dtypes, ranks, strict=True):
+                value.setType(value.type().with_dtype(dtype).with_sizes([None] * rank))
+            return made
+
+    results: Sequence[Tensor] = Traced.apply(*operands)  # type: ignore[no-untyped-call]
+    return results
+
+
+@cache
+def _operator() -> Any:
+    def compute(operands: Sequence[Tensor], sizes: Sequence[Any], number: int) -> list[Tensor]:
+        return _made[number](operands, sizes)
+
+    schema = "(Tensor[] operands, Scalar[] sizes, int number) -> Tensor[]"
+    name = f"{DOMAIN}::stand_in"
+    torch.library.custom_op(name, compute, mutates_args=(), schema=schema).register_fake(compute)
+    return getattr(torch.ops, DOMAIN).stand_in.default
+
+
+def _translated(operands: Any, sizes: Any, number: int) -> Any:
+    ir = import_module("onnxscript.ir")
+    attributes, count = [ir.AttrInt64("number", number)], len(_made[number].dtypes)
+    node = ir.Node(DOMAIN, _OPERATOR, operands, attributes, num_outputs=count, version=1)
+    import_module("torch.onnx._internal.exporter._core").current_tracer.nodes.append(node)
+    return list(node.outputs)
+
+
+def translations() -> dict[Any, Callable[..., Any]]:
+    return {_operator(): _translated}
+
+
+@contextmanager
+def without_strict_export() -> Iterator[None]:
+    """The exporter's second try, in which Dynamo would interpret the detour."""
+    strategies = import_module("torch.onnx._internal.exporter._capture_strategies")
+    with patched(strategies, "CAPTURE_STRATEGIES", strategies.CAPTURE_STRATEGIES[:1]):
+        yield

@@ -1,0 +1,38 @@
+"""The part of an exporter's error that is worth repeating."""
+
+import re
+
+_COLOUR = re.compile(r"\x1b\[\d+m")
+_ADDRESS = re.compile(r" object at 0x\w+| at 0x\w+| \(<class '[\w.]+'>, \d+\)|\b0x[0-9a-f]{8,}")
+_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Z]:)?(?:[/\\][\w.+-]+)+[/\\](?=[\w.+-]+\.\w+)")
+_SUGGESTION = re.compile(
+    r"(?:^|(?<=[.:] ))(?:Hint: )?(?:Please |You (?:can|could|may|should) )?"
+    r"((?:[Cc]onsider|[Tt]ry|[Uu]se|[Rr]egister|[Pp]ass|[Ss]et) .{8,200}?)(?:\.(?: |$)|$)",
+    re.M,
+)
+_NO_CURE = re.compile(
+    r"TORCH|https?:|debug|report|issue|draft_export|verbose|log|opset|dynamo", re.I
+)
+
+
+def suggestion(text: str) -> str | None:
+    """The cure that torch's own message holds."""
+    cures = (
+        cure for cure in _SUGGESTION.findall(_COLOUR.sub("", text)) if not _NO_CURE.search(cure)
+    )
+    return next((f"torch suggests: {tidy(cure[0].lower() + cure[1:])}" for cure in cures), None)
+
+
+def gist(text: str) -> str:
+    """The first sentence of a message, without colours or advice on filing bugs."""
+    line = next(iter(_COLOUR.sub("", text).strip().splitlines()), "")
+    line = re.sub(r" \(unhinted: .*| +\[Caused by the value .*", "", line)
+    sentence = tidy(re.split(r"(?<=[\w'>)])\.\s+(?=[A-Z(])", line)[0])
+    return sentence if len(sentence) <= 200 else sentence[:197] + "..."
+
+
+def tidy(text: str) -> str:
+    """Without addresses and folders, which differ from run to run."""
+    return (
+        " ".join(_FOLDERS.sub("", _ADDRESS.sub(" ", text)).split()).replace(" >", ">").strip(". :")
+    )

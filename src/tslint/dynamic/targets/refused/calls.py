@@ -1,0 +1,157 @@
+"""The model's calls into torch, and the way back from a graph's node to the call that made it."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+from itertools import takewhile
+from traceback import walk_stack
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
+from torch.overrides import TorchFunctionMode
+
+from tslint import locate
+from tslint.dynamic import internals
+from tslint.dynamic.devices.labels import operator_name
+from tslint.dynamic.patching import patched
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.locate import Site
+
+_MARK = re.compile(r"<call (\d+)>")
+
+
+@dataclass(frozen=True)
+class Operand:
+    """What is kept of a tensor."""
+
+    dtype: torch.dtype
+    rank: int
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    function: Any
+    sites: tuple[Site, ...]
+    """The user's frames, innermost first."""
+    inside: tuple[str, ...]
+    """Torch's own frames below those, outermost first, such as `TransformerDecoder.forward`."""
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] | None = None
+    under_autocast: bool = False
+
+    @classmethod
+    def running(cls, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> "Call":
+        with internals.without_modes():
+            given, named = replaced((args, kwargs), _operand)
+        sites = locate.current_sites()
+        return cls(function, sites, _torch_frames(), given, named, internals.is_autocasting())
+
+    @property
+    def name(self) -> str:
+        return operator_name(self.function)
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal for one call in every layer that shares its code, and in every export."""
+        return self.name, self.sites[:1], self.inside
+
+    def placed(self, fault: Fault) -> Fault:
+        span, *callers = [site.expression for site in self.sites] or (fault.span, *fault.callers)
+        return replace(fault, span=span, callers=tuple(callers))
+
+    @property
+    def operands(self) -> list[Operand]:
+        found: list[Any] = []
+        replaced((self.args, self.kwargs), found.append)
+        return [each for each in found if isinstance(each, Operand)]
+
+
+def replaced(value: Any, change: Callable[[Any], Any]) -> Any:
+    """The same arguments, with each leaf changed."""
+    if isinstance(value, slice):
+        return slice(*replaced((value.start, value.stop, value.step), change))
+    if isinstance(value, dict):
+        return {key: replaced(item, change) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        items = [replaced(item, change) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return change(value)
+
+
+def _operand(value: Any) -> Any:
+    return Operand(value.dtype, value.dim()) if isinstance(value, Tensor) else value
+
+
+def _torch_frames() -> tuple[str, ...]:
+    frames = (frame for frame, _ in walk_stack(sys._getframe()))
+    names = []
+    for frame in takewhile(lambda each: not locate.is_user_file(each.f_code.co_filename), frames):
+        name = frame.f_code.co_name
+        if name == "forward" and "self" in frame.f_locals:
+            bases = type(frame.f_locals["self"]).__mro__
+            owner = next(base for base in bases if base.__module__.partition(".")[0] == "torch")
+            name = f"{owner.__name__}.forward"
+            if isinstance(frame.f_locals.get("orig_input"), PackedSequence):
+                names.append(PackedSequence.__name__)
+        if locate.is_torch_file(frame.f_code.co_filename):
+            names.append(name)
+    return tuple(reversed(names))
+
+
+def _pass_on(function: Any, args: Any, kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def marked(number: int) -> Callable[[Any, Any, Any], Any]:
+    """Makes a call from a frame that bears this number.
+
+    Every exporter hands a node's stack on to the nodes that it becomes, as far as the file.
+    `torch.export` keeps only the frames that are named `forward`.
+    """
+    code = _pass_on.__code__.replace(co_filename=f"<call {number}>", co_name="forward")
+    return FunctionType(code, globals())
+
+
+@contextmanager
+def stacks_kept_in_blocks() -> Iterator[None]:
+    """A block under `autocast` or `no_grad` is a subgraph, whose decomposition forgets them."""
+
+    def interpreted(call: Any) -> Any:
+        def by_node(argument: Any) -> Any:
+            is_graph = isinstance(argument, torch.fx.GraphModule)
+            return torch.fx.Interpreter(argument).run if is_graph else argument
+
+        return lambda *args, **kwargs: call(*map(by_node, args), **kwargs)
+
+    blocks = import_module("torch._higher_order_ops.wrap")
+    with ExitStack() as stack:
+        for kind in (blocks.WrapWithAutocast, blocks.WrapWithSetGradEnabled):
+            stack.enter_context(patched(kind, "__call__", interpreted(kind.__call__)))
+        yield
+
+
+def mark_in(stack: str) -> int | None:
+    return int(found[1]) if (found := _MARK.search(stack)) else None
+
+
+def eager_calls(bench: Bench) -> list[Call]:
+    """Those that the first example makes."""
+    calls: list[Call] = []
+
+    class Noting(TorchFunctionMode):
+        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            calls.append(Call.running(func, args, kwargs or {}))
+            return func(*args, **kwargs or {})
+
+    bench.reset()
+    with suppress(Exception), Noting():
+        bench.call(bench.model, bench.example)
+    bench.reset()
+    return [call for call in calls if call.sites]

@@ -1,0 +1,79 @@
+"""Carries the example's values through `torch.export`, as `draft_export` does. Private API."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+import torch._functorch.config
+from torch import Tensor
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental import symbolic_shapes
+
+from tslint import locate
+from tslint.dynamic import internals
+from tslint.dynamic.patching import patched
+from tslint.dynamic.targets.refused.calls import replaced
+
+Undecided = symbolic_shapes.GuardOnDataDependentSymNode
+_CONFIG: Any = torch._functorch.config
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+@contextmanager
+def deciding(noticed: Callable[[Exception, bool], None]) -> Iterator[None]:
+    """What depends on values is decided by the example's.
+
+    `noticed` gets the error that torch would have raised, which it may raise, and whether a number
+    was asked for.
+    """
+
+    def decided(env: Any, question: Any, answer: Any) -> None:
+        error = env._make_data_dependent_error(question, question)
+        frame = next(locate.user_frames(sys._getframe()), None)
+        with suppress(Exception), patched(symbolic_shapes, "_find_user_code_frame", lambda: frame):
+            symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
+        noticed(error, not answer.is_Boolean)
+
+    with (
+        _CONFIG.patch(fake_tensor_propagate_real_tensors=True),
+        patched(symbolic_shapes.ShapeEnv, "_log_real_tensor_propagation", decided),
+        # Its comparison of real and fake results asks questions that the model never did.
+        patched(FakeTensorMode, "_maybe_infer_fake_kernel_from_pytree_out", lambda *args: args[-2]),
+    ):
+        yield
+
+
+@contextmanager
+def for_this_call_alone() -> Iterator[None]:
+    """Neither Dynamo, which captures `torch.cond`, nor a decomposition copes with real values."""
+    mode = torch._guards.detect_fake_mode()
+    try:
+        with _CONFIG.patch(fake_tensor_propagate_real_tensors=False):
+            yield
+    finally:
+        if mode:
+            mode.propagate_real_tensors = False
+
+
+def computed(function: Any, args: Any, kwargs: Any) -> Any:
+    """What the call gives on the example's values, out of the exporter's sight."""
+    with internals.without_modes(), internals.without_dispatch_modes():
+        return function(*replaced(args, _real), **replaced(kwargs, _real))
+
+
+def _real(value: Any) -> Any:
+    if isinstance(value, Tensor) and internals.is_fake(value):
+        return value.real_tensor.detach().clone()  # type: ignore[attr-defined]
+    if isinstance(value, _SYMBOLS):
+        node: Any = value.node
+        known = {}
+        # The first two names are those of torch 2.10 and earlier.
+        for name in (
+            *("var_to_val", "unbacked_var_to_val"),
+            *("backed_var_to_val", "real_tensor_prop_unbacked_vals"),
+        ):
+            known.update(vars(node.shape_env).get(name, {}))
+        return node.pytype(node.expr.xreplace(known))
+    return value

@@ -1,0 +1,148 @@
+"""Exports a refused model again and again, so that one run shows all that is refused."""
+
+import ast
+import time
+from collections.abc import Callable, Sequence
+
+from tslint import locate
+from tslint.catalogue.data import TENSOR_TO_PYTHON
+from tslint.deploy.runtime import machine
+from tslint.dynamic.artifact import Refusal, Unchecked
+from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.results import Fault
+from tslint.dynamic.targets.program import errors
+from tslint.dynamic.targets.program.capture import GuardedExport
+from tslint.dynamic.targets.refused import causes, libraries
+from tslint.dynamic.targets.refused.detour import Detour, OutOfTime, StandIn
+
+Export = Callable[[Detour | None], GuardedExport]
+
+_MOST_EXPORTS = 24
+_SHARE_OF_TIMEOUT = 0.5
+"""For all targets together. A timeout would lose the refusals that are already known."""
+_CAPTURE_SHARE = 1 / 3
+"""Of one export. Only that part can be cut short."""
+
+
+class Retries:
+    """The exports of one model for one target, and the time that is left for more."""
+
+    def __init__(
+        self, bench: Bench, step: str, route: causes.Route, stand_in: StandIn | None = None
+    ) -> None:
+        self._bench, self._detour = bench, Detour(bench, step, route, stand_in)
+        targets = bench.subject.targets or bench.settings.targets
+        self._end = time.monotonic() + bench.settings.timeout * _SHARE_OF_TIMEOUT / len(targets)
+        self._seconds = 0.0
+        """What the last export took."""
+
+    def exported(self, export: Export) -> GuardedExport:
+        """A model that is not refused is exported once, with nothing in the way.
+
+        Raises `Refusal`, with all that was found, if there is no way round.
+        """
+        bench, detour = self._bench, self._detour
+        try:
+            return self._timed(export, None)
+        except Refusal as refusal:
+            machine.note(refusal)
+            first = refusal
+        detour.learn(first)
+        is_last = isinstance(first, errors.DeadEnd)
+        exported, last = (None, None) if is_last else self._retried(export)
+        found = [*detour.faults, *_final_faults(detour, last)]
+        earlier = [fault for fault in first.faults if not _is_found_again(bench, fault, found)]
+        faults = [*causes.advised(bench, earlier, detour.route), *found]
+        if detour.route == "onnx":
+            faults = [fault for fault in faults if not _strict_export_follows(fault)] or faults
+        distinct = {(fault.code, fault.span): fault for fault in reversed(faults)}
+        faults = [libraries.at_own_call(bench, fault) for fault in reversed(distinct.values())]
+        if exported is None:
+            raise Refusal(*faults) from first.__cause__
+        return _with_refusals(exported, detour, faults)
+
+    def faults_that_stop(self, export: Export) -> list[Fault]:
+        """For an export that asks more than the first did: what it takes to get it through."""
+        known = len(self._detour.faults)
+        exported, _ = self._retried(export)
+        return self._detour.faults[known:] if exported else []
+
+    def _retried(self, export: Export) -> tuple[GuardedExport | None, Refusal | None]:
+        """The export that got through, or else the refusal that there is no way round."""
+        detour = self._detour
+        is_strict = self._bench.subject.options.get("strict")  # Dynamo would run the detour too.
+        for _ in range(0 if is_strict else _MOST_EXPORTS):
+            now, before = time.monotonic(), detour.progress
+            if now + self._seconds > self._end:
+                break
+            detour.deadline = now + (self._end - now) * _CAPTURE_SHARE
+            try:
+                return self._timed(export, detour), None
+            except (OutOfTime, Unchecked):
+                break
+            except Refusal as refusal:
+                detour.learn(refusal)
+                if detour.progress == before:
+                    return None, refusal
+        return None, None
+
+    def _timed(self, export: Export, detour: Detour | None) -> GuardedExport:
+        start = time.monotonic()
+        try:
+            exported = export(detour)
+        finally:
+            self._seconds = time.monotonic() - start
+        exported.retries = self
+        return exported
+
+
+def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:
+    """Those that stopped the last export, unless the detour itself may have caused them."""
+    if refusal is None or detour.has_guessed or errors.arose_in_tslint(refusal):
+        return []
+    known = {locate.statement_key(fault.span) for fault in detour.faults}
+    faults = [
+        fault
+        for fault in refusal.faults
+        if fault.span != detour.bench.entry_span and locate.statement_key(fault.span) not in known
+        if not errors.lacks_sizes(fault)
+    ]
+    return causes.advised(detour.bench, faults, detour.route) if known else []
+
+
+def _is_found_again(bench: Bench, fault: Fault, found: Sequence[Fault]) -> bool:
+    """The first export knows at most the `forward` that a node came from."""
+    spans = (
+        span
+        for each in found
+        for span in (each.span, *each.callers, *(item.span for item in each.related))
+    )
+    places = set(map(locate.statement_key, spans))
+    is_unplaced = fault.span == bench.entry_span
+    return bool(found) and (is_unplaced or locate.statement_key(fault.span) in places)
+
+
+def _strict_export_follows(fault: Fault) -> bool:
+    """The ONNX exporter falls back on it, which can compute with `int(tensor)`."""
+    statement = locate.statement_at(fault.span)
+    if fault.code != TENSOR_TO_PYTHON.code or isinstance(statement, ast.For | ast.While | ast.If):
+        return False
+    names = {node.id for node in ast.walk(statement or ast.Pass()) if isinstance(node, ast.Name)}
+    return bool(names & {"int", "float"}) and "range" not in names
+
+
+def _with_refusals(exported: GuardedExport, detour: Detour, faults: list[Fault]) -> GuardedExport:
+    exported.faults[:0] = faults
+    exported.worked_around = True
+    if detour.has_guessed:
+        exported.explained = True
+        exported.guards = [
+            guard
+            for guard in exported.guards
+            if guard.enforced and (guard.from_python or not detour.has_frozen)
+        ]
+        exported.remarks.append(
+            "past the refusals, only the way that the example takes was exported, "
+            "and values were not judged"
+        )
+    return exported
