@@ -11,6 +11,7 @@ from tslint.deploy.ports import Axis, Port
 from tslint.dynamic.artifact import Interface
 from tslint.dynamic.targets.aoti import session
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
+from tslint.dynamic.targets.lowered.torch_session import with_torch
 from tslint.dynamic.targets.lowered.worker import NativeError, Session
 
 _CHECK = re.compile(r"^AOTI_NOINLINE static void check_input_\d+\(.*?^}", re.MULTILINE | re.DOTALL)
@@ -20,7 +21,8 @@ _LOGGED = re.compile(r"(?:Exception in aoti_torch|^Error): (.+)", re.MULTILINE)
 class PackageArtifact(NativeArtifact):
     def opener(self) -> Callable[[], Session]:
         checks = enumerate(_CHECK.findall(_source(self.path)))
-        return partial(session.opened, self.path, [n for n, c in checks if _is_channels_last(c)])
+        channels_last = [number for number, check in checks if _is_channels_last(check)]
+        return with_torch(partial(session.opened, self.path, channels_last))
 
     @staticmethod
     def readable(failure: NativeError) -> str:

@@ -16,6 +16,7 @@ from tslint.dynamic.patching import quiet
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.executorch import session
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
+from tslint.dynamic.targets.lowered.torch_session import with_torch
 from tslint.dynamic.targets.lowered.worker import NativeError, Session
 
 _LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)[\w.]+:\d+\] (.+)", re.MULTILINE)
@@ -24,7 +25,7 @@ _CONSTANTS = ("int_val", "bool_val", "double_val", "string_val")
 
 class ExecuTorchArtifact(NativeArtifact):
     def opener(self) -> Callable[[], Session]:
-        return partial(session.opened, self.path)
+        return with_torch(partial(session.opened, self.path))
 
     @staticmethod
     def readable(failure: NativeError) -> str:

@@ -1,7 +1,7 @@
 """A converted file, which a native runtime runs in a process of its own."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -40,7 +40,10 @@ class NativeArtifact(Artifact):
             compare.leaves(each)[0].contiguous() if torch.is_tensor(each) else each
             for each in given.args
         ]
-        return self._reworded(lambda: self.loaded(plain))
+        return self._reworded(lambda: self._ask(plain))
+
+    def _ask(self, inputs: Sequence[Any]) -> Any:
+        return self.loaded(inputs)
 
     def _reworded(self, step: Callable[[], Any]) -> Any:
         try:

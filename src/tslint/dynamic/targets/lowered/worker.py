@@ -13,9 +13,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import torch
-from torch import Tensor
-
 Session = Callable[[Sequence[Any]], Sequence[Any]]
 """A loaded file: from its inputs in a row to its outputs in a row."""
 
@@ -74,9 +71,8 @@ class Worker:
             stderr=self._log,
             env={**os.environ, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._scratch.name)},
         )
-        libraries = sorted(torch.ops.loaded_libraries)
         try:
-            self._ask((self._opener, libraries, torch.get_num_threads()))
+            self._ask(self._opener)
         except BaseException:
             self.close()
             raise
@@ -115,29 +111,17 @@ def serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a runtime prints must not get among the answers.
     session = None
-    with suppress(EOFError), torch.no_grad():
+    with suppress(EOFError):
         while True:
             request = pickle.load(requests)
             try:
                 if session is None:
-                    session, answer = _opened(*request), None
+                    session, answer = request(), None
                 else:
-                    answer = [_own_copy(each) for each in session(request)]
+                    answer = session(request)
                 reply = pickle.dumps((answer, None))
             except Exception as error:
                 reply = pickle.dumps((None, str(error) or type(error).__name__))
             answers.write(reply)
             answers.flush()
     os._exit(0)  # A runtime whose heap is spoilt may hang while it shuts down.
-
-
-def _opened(opener: Callable[[], Session], libraries: Sequence[str], threads: int) -> Session:
-    torch.set_num_threads(threads)
-    for library in libraries:  # They hold the operators of torchvision and its like.
-        with suppress(OSError):
-            torch.ops.load_library(library)  # type: ignore[no-untyped-call]
-    return opener()
-
-
-def _own_copy(value: Any) -> Any:
-    return value.to("cpu", copy=True) if isinstance(value, Tensor) else value

@@ -1,7 +1,7 @@
 """An OpenVINO model: an `.xml` file, with its weights in a `.bin` file beside it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -27,7 +27,10 @@ class OpenVinoArtifact(NativeArtifact):
     exact: bool = True
 
     def opener(self) -> Callable[[], Session]:
-        return partial(session.opened, self.path, exact=self.exact)
+        return partial(session.opened, self.path, torch.get_num_threads(), exact=self.exact)
+
+    def _ask(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        return list(map(_tensor, self.loaded(list(map(_array, inputs)))))
 
     @staticmethod
     def readable(failure: NativeError) -> str:
@@ -54,6 +57,18 @@ class OpenVinoArtifact(NativeArtifact):
 
     def _constants(self) -> list[Any]:
         return [op for op in _read(self.path).get_ops() if op.get_type_name() == "Constant"]
+
+
+def _array(tensor: torch.Tensor) -> session.Array:
+    is_bfloat16 = tensor.dtype == torch.bfloat16
+    return session.Array(
+        (tensor.view(torch.float16) if is_bfloat16 else tensor).numpy(), is_bfloat16
+    )
+
+
+def _tensor(array: session.Array) -> torch.Tensor:
+    tensor = torch.from_numpy(array.data)
+    return tensor.view(torch.bfloat16) if array.is_bfloat16 else tensor
 
 
 def without_preamble(text: str) -> str:

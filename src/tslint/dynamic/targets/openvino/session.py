@@ -1,38 +1,32 @@
-"""Loads an OpenVINO model in the runtime's own process."""
+"""Loads an OpenVINO model in the runtime's own process, which is spared the import of torch."""
 
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
-
-import torch
-from torch import Tensor
+from typing import Any, NamedTuple
 
 from tslint.dynamic.targets.lowered.worker import Session
 
 _PRECISION = "INFERENCE_PRECISION_HINT"
 
 
-def opened(path: Path, *, exact: bool = True) -> Session:
+class Array(NamedTuple):
+    data: Any
+    is_bfloat16: bool
+    """NumPy has no such type, so `data` then holds its bits as float16."""
+
+
+def opened(path: Path, threads: int, *, exact: bool = True) -> Session:
     """Unless `exact`, it computes in the type that OpenVINO picks for this CPU."""
     openvino = import_module("openvino")
-    options: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads()}
+    options: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads}
     options |= {_PRECISION: "f32"} if exact else {}
     request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+    bfloat16 = openvino.Type.bf16
 
-    def given(tensor: Tensor) -> Any:
-        if tensor.dtype != torch.bfloat16:
-            return tensor.numpy()
-        bits = tensor.view(torch.float16).numpy()  # NumPy has no bfloat16.
-        return openvino.Tensor(bits, bits.shape, openvino.Type.bf16)
-
-    def returned(tensor: Any) -> Tensor:
-        value = torch.from_numpy(tensor.data.copy())
-        return value.view(torch.bfloat16) if tensor.element_type == openvino.Type.bf16 else value
-
-    def run(inputs: Sequence[Tensor]) -> list[Tensor]:
-        request.infer(list(map(given, inputs)))
-        return list(map(returned, request.output_tensors))
+    def run(inputs: Sequence[Array]) -> list[Array]:
+        request.infer([openvino.Tensor(x, x.shape, bfloat16) if bits else x for x, bits in inputs])
+        return [Array(y.data.copy(), y.element_type == bfloat16) for y in request.output_tensors]
 
     return run
 
