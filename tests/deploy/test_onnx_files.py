@@ -96,8 +96,8 @@ def test_a_size_is_followed_through_pooling_and_reported_once(folder):
         ("s1, s2", "{s1: VR[0, int_oo], s2: VR[2, int_oo], u0: VR[3, 3]}", None, ""),
         ("s1, s2", "{s1: VR[0, int_oo], s2: VR[6, 6]}", "warning", "axis 1 of `x`"),
         ("b, t", "{s9: VR[0, int_oo], s2: VR[6, 6]}", "warning", "(`t`)"),
-        ("s1, 4", "{s1: VR[0, 7]}", "warning", "from 1 to 7"),
-        ("s1, 4", "{s1: VR[8, int_oo]}", "warning", "from 8 up"),
+        ("s1, 4", "{s1: VR[0, 7]}", "note", "from 1 to 7"),
+        ("s1, 4", "{s1: VR[8, int_oo]}", "note", "from 8 up"),
         ("b, 4", "{s1: VR[0, 64]}", "note", "from 1 to 64"),
         ("3, 4", "{s1: VR[3, 3]}", None, ""),
     ],
@@ -108,6 +108,27 @@ def test_recorded_ranges(folder, axes, recorded, severity, words):
     found = audit_here(save(folder, model)).findings
     assert [(f.code, f.severity) for f in found] == [("TSL922", severity)] * bool(severity)
     assert all(words in each.message for each in found)
+
+
+@pytest.mark.parametrize(
+    ("lines", "recorded", "is_branch"),
+    [
+        ("if x.shape[0] > 7: x = x * 2", "0, 7", True),
+        ("n, _ = x.size(); x = x * 2 if n < self.least else x", "8, int_oo", True),
+        ("if x.shape[1] > 3: x = x * 2", "0, 7", False),
+        ("if x.shape[0] > 7: raise ValueError", "0, 7", False),
+        ("if self.depth > 7: x = x * 2", "0, 7", False),
+    ],
+)
+def test_a_bound_is_a_warning_only_where_the_source_branches(folder, lines, recorded, is_branch):
+    source = folder.write("net.py", f"def forward(self, x):\n    {lines}\n    return x.relu()\n")
+    model = graph("y = Relu(x)", "float[s1, 4] x")
+    model.graph.metadata_props.add(key=RANGES, value=f"{{s1: VR[{recorded}]}}")
+    stack = f'File "{source}", line 3, in forward\n    return x.relu()'
+    model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.stack_trace", value=stack)
+    (found,) = (f for f in audit_here(save(folder, model)).findings if f.code == "TSL922")
+    wanted = ("warning", "net.py", 2) if is_branch else ("note", "model.onnx", 1)
+    assert (found.severity, found.span.path.name, found.span.line) == wanted
 
 
 def with_external(location, **more):
@@ -215,19 +236,38 @@ def test_a_name_that_is_not_text_is_no_internal_error(folder):
 def ran(folder, model, **settings):
     path = save(folder, model)
     report = run_file(path, Declared((), {}), Settings(folder.path, **settings))
-    return report.models[0].verdict, [(f.code, f.severity) for f in report.findings]
+    (result,) = report.models
+    assert result.verdict != "ready"
+    assert (report.exit_code == 0) == result.only_ran
+    return "ran" if result.only_ran else result.verdict, [
+        (f.code, f.severity) for f in report.findings
+    ]
 
 
 def test_running_at_several_sizes(folder):
-    assert ran(folder, FREE["rest"]) == ("ready", [])
+    assert ran(folder, FREE["rest"]) == ("ran", [])
     assert ran(folder, TIED["concat"]) == ("faulty", [("TSL923", "error")])
     halves = graph(f"s = {ints(-1, 8)} y = Reshape(x, s)")
-    assert ran(folder, halves) == ("ready", [("TSL905", "note")])
-    assert ran(folder, halves, dims={"n": DimBounds(step=2)}) == ("ready", [])
+    assert ran(folder, halves) == ("ran", [("TSL905", "note")])
+    assert ran(folder, halves, dims={"n": DimBounds(step=2)}) == ("ran", [])
     assert ran(folder, halves, dims={"n": DimBounds(max=9)}) == ("faulty", [("TSL905", "error")])
     linked = graph("y = Concat<axis = 1>(x, z)", "float[n, 4] x, float[m, 4] z")
-    assert ran(folder, linked) == ("ready", [("TSL905", "note")] * 2)
+    assert ran(folder, linked) == ("ran", [("TSL905", "note")] * 2)
     assert ran(folder, graph("y = Relu(x)", "float[] x", "float[] y")) == ("unchecked", [])
+
+
+def test_the_sizes_that_a_file_took_are_its_range(folder):
+    def sizes(model):
+        report = run_file(save(folder, model), Declared((), {}), Settings(folder.path))
+        (dim,) = report.models[0].valid_for.dims
+        return dim.min, dim.max, dim.step, dim.largest_tried
+
+    bounded = graph("y = Relu(x)", "float[s1, 4] x")
+    bounded.graph.metadata_props.add(key=RANGES, value="{s1: VR[0, 64]}")
+    assert sizes(FREE["rest"]) == (1, None, 1, 4)
+    assert sizes(bounded) == (1, 64, 1, 4)
+    assert sizes(TIED["concat"]) == (3, 3, 1, 3)
+    assert sizes(graph(f"s = {ints(-1, 8)} y = Reshape(x, s)")) == (2, None, 2, 4)
 
 
 def test_an_output_that_stops_following_its_axis_is_a_fault(folder):
@@ -250,4 +290,4 @@ def test_the_command_audits_and_runs_a_file_without_torch(folder):
     )
     assert done.returncode == 1, done
     assert "error[TSL923]" in done.stdout
-    assert "1 ready, 1 faulty" in done.stdout
+    assert "1 faulty, 1 unchecked" in done.stdout

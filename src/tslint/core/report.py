@@ -68,6 +68,13 @@ class ModelResult:
     """The script that makes that file again."""
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
+    only_ran: bool = False
+    """A file with no model to compare with. It is `unchecked`, though it did all that was asked."""
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether a check that was asked for could not be made."""
+        return self.verdict == "unchecked" and not self.only_ran
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        unchecked = [model for model in self.models if model.verdict == "unchecked"]
+        unchecked = [model for model in self.models if model.is_left_out]
         none_checked = bool(unchecked) and len(unchecked) == len(self.models)
         if self.errors or none_checked or any(model.named for model in unchecked):
             return 2

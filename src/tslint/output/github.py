@@ -34,7 +34,7 @@ def _commands(report: Report, view: View) -> Iterator[str]:
         level = _LEVELS[finding.severity] if finding.is_live else "notice"
         yield _command(level, _properties(finding, view), lines)
     for model in report.models:
-        if model.verdict == "unchecked":
+        if model.is_left_out:
             text = inert(f"{model.name} was not checked for {model.target}: {model.reason}")
             yield _command("error" if model.named else "warning", {"title": "tslint"}, [text])
     for error in report.errors:

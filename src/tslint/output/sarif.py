@@ -62,7 +62,7 @@ def _invocation(report: Report) -> _Json:
     notices += [
         ("error" if model.named else "warning", f"{model.name} was not checked: {model.reason}")
         for model in report.models
-        if model.verdict == "unchecked"
+        if model.is_left_out
     ]
     return {
         "executionSuccessful": report.exit_code != 2,

@@ -1,17 +1,19 @@
 """Judges a file's symbolic axes, by their recorded ranges and by the constants that they meet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import onnx
 
 from tslint.catalogue.deploy import NARROWED_AXIS, SIZE_CONSTANT
-from tslint.core.finding import Finding
+from tslint.core.finding import Finding, Span
+from tslint.deploy.onnx.branches import branch_at, own_sources
 from tslint.deploy.onnx.ranges import RecordedRange, recorded_ranges, symbols_in
 from tslint.deploy.onnx.reader import OnnxModel
-from tslint.deploy.onnx.ties import WINDOWED, Tie, find_ties
+from tslint.deploy.onnx.ties import Tie, find_ties
 from tslint.deploy.onnx.wording import file_finding, quoted
 from tslint.deploy.ports import Port
 
@@ -22,7 +24,10 @@ _ASSUMED_LEAST = 2
 """Export takes every size to be at least this, whatever the model does."""
 _KERNEL_LIMIT = 65535
 """A bound from here up comes from the choice of a kernel."""
-_NEED_A_LENGTH = WINDOWED | {"DFT", "Gather", "Pad", "Slice", "Split", "STFT", "TopK"}
+_IF_BRANCH = (
+    "the file holds one side of this test of a size; `--dynamic --artifact` with the model shows "
+    "whether that does harm"
+)
 _IF_DECLARED = (
     "if you declared that range, keep inputs within it; if not, `--dynamic --target onnx` on the "
     "source finds the line that narrowed it"
@@ -46,6 +51,10 @@ class AxisAudit:
         from tslint.deploy.onnx.flow import Flow  # networkx is slow to import.
 
         return Flow(self._skeleton.graph)
+
+    @cached_property
+    def _sources(self) -> list[Path]:
+        return own_sources(self._model.proto)
 
     def faults(self) -> Iterator[AxisFault]:
         """Raises what shape inference raises."""
@@ -86,24 +95,18 @@ class AxisAudit:
             f"{self._described(recorded.symbol)} was exported only for the range {sizes}, "
             "and nothing in the file checks that"
         )
-        finding = file_finding(
-            NARROWED_AXIS,
-            self._model.path,
-            message,
-            recorded.symbol,
-            severity="note" if self._may_be_meant(recorded) else None,
-            help=_IF_DECLARED,
-        )
+        finding = file_finding(NARROWED_AXIS, self._model.path, message, recorded.symbol)
+        if branch := self._branch_behind(recorded):
+            finding = replace(finding, span=branch, help=_IF_BRANCH)
+        else:
+            finding = replace(finding, severity="note", help=_IF_DECLARED)
         return AxisFault(recorded.symbol, finding, None)
 
-    def _may_be_meant(self, recorded: RecordedRange) -> bool:
+    def _branch_behind(self, recorded: RecordedRange) -> Span | None:
         """The record does not say whether a bound was declared, or is a branch that was dropped."""
-        if recorded.is_named:
-            return True
-        if recorded.high is not None and recorded.high < _KERNEL_LIMIT:
-            return recorded.high <= _ASSUMED_LEAST  # An example of size 1 leaves this.
-        after = (self._flow.operators_after(port.name) for port, _ in self._uses(recorded.symbol))
-        return any(operators & _NEED_A_LENGTH for operators in after)
+        ends = (recorded.low, recorded.high or 0)
+        bounds = [end for end in ends if _ASSUMED_LEAST < end < _KERNEL_LIMIT]
+        return branch_at(self._sources, bounds) if bounds and not recorded.is_named else None
 
     def _tied(self, tie: Tie) -> AxisFault:
         output = self._flow.output_reached(tie.node.output) or ""

@@ -35,9 +35,6 @@ class Flow:
     def after(self, values: Iterable[str]) -> set[str]:
         return {later for name in values if name for later in nx.descendants(self._values, name)}
 
-    def operators_after(self, value: str) -> set[str]:
-        return self._operators(self.after([value]))
-
     def depends_on_a_size(self, value: str) -> bool:
         before = nx.ancestors(self._values, value) if value else set()
         return not self._operators(before).isdisjoint(("Shape", "Size"))

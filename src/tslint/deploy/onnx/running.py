@@ -1,5 +1,6 @@
 """Runs a file in ONNX Runtime at several sizes. There is no model to compare its results with."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import numpy as np
 from tslint.catalogue.deploy import REJECTED_INPUT
 from tslint.core.files import display_path
 from tslint.core.finding import Evidence, Finding
-from tslint.core.report import ModelResult, Report
+from tslint.core.report import DimRange, ModelResult, Report, ValidRange
 from tslint.core.settings import DimBounds, Settings
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.onnx.axes import AxisAudit, AxisFault
@@ -24,11 +25,15 @@ from tslint.deploy.onnx.loading import (
     node_named_in,
     open_session,
 )
+from tslint.deploy.onnx.ranges import recorded_ranges
 from tslint.deploy.onnx.reader import OnnxModel, read_model
 from tslint.deploy.onnx.skeleton import without_weights
 from tslint.deploy.onnx.wording import file_finding, quoted
 
 _NO_EAGER = "a file alone has no eager model to compare with: its results were not checked"
+_ONLY_RAN = (
+    f"it runs, but {_NO_EAGER}; to check them, give `--artifact` this file and name its model"
+)
 _BY_DESIGN = (
     "many models refuse some sizes by design; `--artifact` compares the file with its model, "
     "and tells"
@@ -77,6 +82,7 @@ class _Run:
         self._session: Any = None
         self._errors: dict[tuple[int, ...], str | None] = {}
         self._taken: list[Sizes] = []
+        self._refused: dict[str, set[int]] = {}
         self._promised: list[tuple[int, int, str]] = []
 
     def check(self, declared: Declared) -> Report:
@@ -132,6 +138,7 @@ class _Run:
         failures = [(sizes, error) for sizes in tried if (error := self._try(sizes))]
         if not failures:
             return
+        self._refused[symbol] = {sizes[symbol] for sizes, _ in failures}
         is_stuck = len(failures) == len(tried) and not self._varies_with_others(symbol, start)
         is_promised = symbol in self._settings.dims or (is_declared and failures[0][0] is tried[0])
         sizes, error = failures[0]
@@ -217,7 +224,8 @@ class _Run:
     def _concluded(self, findings: Sequence[Finding]) -> ModelResult:
         doubted = [each.symbol for each in self._faults if each.finding.fails_run]
         inputs = tuple(map(self._described, self._taken))
-        result = replace(self._result, inputs=inputs, remarks=(_NO_EAGER,))
+        valid_for = ValidRange(tuple(map(self._range, symbols_of(self._feeds))))
+        result = replace(self._result, inputs=inputs, valid_for=valid_for, remarks=(_NO_EAGER,))
         if any(finding.fails_run for finding in findings):
             return result
         if doubted:
@@ -229,7 +237,27 @@ class _Run:
             return replace(
                 result, verdict="unchecked", reason="its axes never ran at a second size"
             )
-        return replace(result, verdict="ready")
+        return replace(result, verdict="unchecked", reason=_ONLY_RAN, remarks=(), only_ran=True)
+
+    def _range(self, symbol: str) -> DimRange:
+        """The sizes that it took around the first, within those that it was exported for."""
+        first, bounds = self._taken[0][symbol], self._bounds(symbol)
+        taken = {sizes[symbol] for sizes in self._taken}
+        refused = self._refused.get(symbol, set()) - taken
+        step = bounds.step or (math.gcd(*taken) if len(taken) > 1 and refused else 1)
+        refused = {size for size in refused if size % step == 0}
+        names = dict(self._declared_names())
+        own = [r for r in recorded_ranges(self._model) if names.get(r.symbol, r.symbol) == symbol]
+        floor = max(
+            [size + 1 for size in refused if size < first] + [r.low for r in own if r.low > 2],
+            default=0,
+        )
+        ends = [end for end in (bounds.max, *(each.high for each in own)) if end is not None]
+        if above := min((size for size in refused if size > first), default=None):
+            ends.append(max(size for size in taken if size < above))
+        high = min(ends, default=None)
+        run = [size for size in taken if floor <= size <= (high or size)] or [high or floor]
+        return DimRange(symbol, min(run), high, step, max(run))
 
 
 def _within(size: int, bounds: DimBounds) -> int:

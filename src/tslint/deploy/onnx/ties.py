@@ -16,7 +16,7 @@ _BROADCASTING = frozenset(
     """Add And Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
     Sub Sum Where Xor""".split()
 )
-WINDOWED = frozenset("AveragePool Conv ConvTranspose LpPool MaxPool".split())
+_WINDOWED = frozenset("AveragePool Conv ConvTranspose LpPool MaxPool".split())
 _Shape = tuple[Axis, ...]
 
 
@@ -80,7 +80,7 @@ class _Walk:
 
     def _follow(self, node: onnx.NodeProto, given: list[_Shape], result: _Shape) -> None:
         """Inference gives an axis a new symbol wherever it would need arithmetic."""
-        if node.op_type in WINDOWED:
+        if node.op_type in _WINDOWED:
             given = given[:1]
         elif node.op_type == "Flatten" and len(result) == 2:
             axis = _axis_of(node, 1)
