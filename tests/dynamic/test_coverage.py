@@ -56,6 +56,7 @@ def test_an_output_that_is_always_empty_by_design_is_no_obstacle(lab):
 OPTIONS = """
 from types import SimpleNamespace
 self.conf, self.flags = SimpleNamespace(stop=-1, mode="dense"), dict(zip(["exact"], bytes(1)))
+self.act = nn.ReLU()
 """
 FROZEN = "x = x / int(x.shape[1])"
 SWITCHED_OFF = {
@@ -66,8 +67,37 @@ SWITCHED_OFF = {
     "the rest of a test": "if self.conf.stop > 0 and x.sum() > 0:\n    x = x * 2",
     "one arm": "x = x / int(x.shape[1]) if self.conf.stop > 0 else x",
     "a helper": "if self.conf.stop > 0:\n    x = frozen(x)",
+    "a number that the caller writes": "x = staged(x, 2)",
+    "a number that the caller's configuration gives": "x = staged(x, level=self.conf.stop)",
+    "a flag whose name is used again": "x = masked(x, self.flags.get('exact'))",
+    "a class that is never made": """
+if self.conf.stop > 0:
+    x = Frozen()(x)
+try:
+    x = self.act(x)
+except RuntimeError:
+    x = self.act(x.float())
+""",
 }
-HELPER = "def frozen(x):\n    return x / int(x.shape[1])"
+HELPER = """
+def frozen(x):
+    return x / int(x.shape[1])
+
+def staged(x, level=9):
+    if sorted([level, 0])[-1] > 5000:
+        return frozen(x)
+    return x
+
+def masked(x, mask):
+    if mask:
+        mask = x > 0
+        return frozen(x) * mask
+    return x
+
+class Frozen:
+    def __call__(self, x):
+        return x / int(x.shape[1])
+"""
 
 
 @pytest.mark.parametrize("target", ["trace", "export"])
@@ -86,6 +116,9 @@ STILL_OPEN = {
     "a flag from a size": f"big = False\nif len(x) > 9e7:\n    big = True\nif big:\n    {FROZEN}",
     "state": f"self.conf.stop += 1\nif self.conf.stop > 9000:\n    {FROZEN}",
     "a helper in one arm": "x = frozen(x) if x.sum() > 1e30 else x",
+    "a size that is passed on": "x = staged(x, x.shape[1] // 90_000)",
+    "a call that was not made": "if x.sum() > 1e30:\n    x = staged(x, 6000)\nx = staged(x)",
+    "a class in an open branch": "if x.sum() > 1e30:\n    x = Frozen()(x)",
 }
 
 

@@ -1,11 +1,13 @@
 """Which tests the built model settles by itself, whatever the sizes and values of its input."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from types import CodeType
 
-from tslint.dynamic.coverage.lines import A_TENSOR, Arguments
+from tslint.dynamic.coverage.lines import A_TENSOR, Calls
+from tslint.dynamic.coverage.passing import parameters_given, passed
+from tslint.locate import Site, is_own_file
 
 _PURE_BUILTINS = frozenset(
     "len range enumerate zip reversed min max abs any all bool int float str list tuple set sum "
@@ -15,6 +17,10 @@ _PURE_METHODS = frozenset("get keys values items lower upper startswith endswith
 _NEVER_VARY = frozenset({"ndim", "dtype", "dim", "ndimension", "is_floating_point", "is_complex"})
 _SIZE_TYPES = frozenset({"int", "Tensor", "SymInt", "Integral", "Number", "Proxy"})
 """An exporter hands the model its sizes as another of these than eager mode does."""
+_REPEATED = (ast.For, ast.While, ast.Lambda)
+
+_Store = tuple[ast.expr | None, tuple[ast.expr, ...]]
+"""A value, None if unknown, with the tests that lead to its assignment."""
 
 
 @dataclass
@@ -22,12 +28,27 @@ class Configuration:
     """Of one function that ran."""
 
     function: ast.FunctionDef
-    calls: Sequence[Arguments]
+    calls: Sequence[Calls]
     written: Collection[str]
     """The attributes and globals that calls write, and that are therefore state."""
     form_is_given: bool
     """Whether the user chose which arguments are passed, with their types and ranks."""
+    others: Mapping[CodeType, "Configuration"]
+    """Of all functions that ran."""
+    _unsettled: set[str] = field(default_factory=set)
+    """The parameters that a call which did not run may give another value."""
     _asking: set[str] = field(default_factory=set)
+
+    def unsettle(self, calls: Sequence[ast.Call]) -> bool:
+        """Takes in the calls that another input may make. True if that changes anything."""
+        given = {call: parameters_given(call, self.function) - self._unsettled for call in calls}
+        if not any(given.values()):
+            return False
+        sites = {site for each in self.calls for site in each.callers.values() if site.is_users}
+        made = {node for site in sites for node in site.nodes}
+        new = {name for call, names in given.items() if call not in made for name in names}
+        self._unsettled |= new
+        return bool(new)
 
     def settles(self, test: ast.expr) -> bool:
         return self.is_fixed(test) or self.truth(test) is not None
@@ -42,11 +63,11 @@ class Configuration:
                 if decisive in truths:
                     return decisive
                 return None if None in truths else not decisive
-        if not self.is_fixed(test) or any(self._stores(n.id) for n in _names(test)):
+        if not self.is_fixed(test) or any(map(self._stores, _names(test))):
             return None
         code = compile(ast.Expression(test), "<configuration>", "eval")
         try:
-            truths = {bool(eval(code, _globals(call), dict(call))) for call in self.calls}
+            truths = {bool(eval(code, call.names, dict(call.arguments))) for call in self.calls}
         except Exception:  # It reads an argument that was not kept.
             return None
         return truths.pop() if len(truths) == 1 else None
@@ -55,8 +76,8 @@ class Configuration:
         match node:
             case ast.Constant():
                 return True
-            case ast.Name(id=name):
-                return self._is_fixed_name(name)
+            case ast.Name():
+                return self._is_fixed_name(node)
             case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant()]):
                 return self.is_fixed(node.left) or self._has_fixed_form(node.left)
             case ast.Attribute(attr=name) | ast.Call(func=ast.Attribute(attr=name), args=[]) if (
@@ -83,7 +104,8 @@ class Configuration:
         """Whether it is None, or of one type, in the same calls for every input."""
         if not isinstance(value, ast.Name) or not self.form_is_given or value.id in self.written:
             return False
-        return all(self._runs_alike(controls) for _, controls in self._stores(value.id))
+        stores = self._stores(value)
+        return value.id not in self._unsettled and all(self._runs_alike(c) for _, c in stores)
 
     def _has_fixed_type(self, value: ast.expr, kinds: ast.expr) -> bool:
         if self.is_fixed(value):
@@ -93,17 +115,18 @@ class Configuration:
             return self._has_fixed_form(value)
         name = getattr(value, "id", "")
         is_argument = name in self._parameters and bool(self.calls)
-        may_be_size = any(type(call.get(name)) in (int, float) for call in self.calls)
+        may_be_size = any(type(call.arguments.get(name)) in (int, float) for call in self.calls)
         return is_argument and not may_be_size and self._has_fixed_form(value)
 
-    def _is_fixed_name(self, name: str) -> bool:
+    def _is_fixed_name(self, read: ast.Name) -> bool:
+        name = read.id
         if name in self._asking:
             return True  # As in `n = n + 1`: its other assignments decide.
         if name in self._parameters and not self._is_fixed_argument(name):
             return False
-        stores = self._stores(name)
+        stores = self._stores(read)
         if not stores and name not in self._parameters:
-            is_global = all(name in _globals(call) for call in self.calls)
+            is_global = all(name in call.names for call in self.calls)
             return bool(self.calls) and is_global and name not in self.written
         self._asking.add(name)
         try:
@@ -115,15 +138,36 @@ class Configuration:
             self._asking.discard(name)
 
     def _is_fixed_argument(self, name: str) -> bool:
-        values = [call.get(name, A_TENSOR) for call in self.calls]
-        if not values or any(value is A_TENSOR for value in values):
+        values = [call.arguments.get(name, A_TENSOR) for call in self.calls]
+        if not values or name in self._unsettled or any(value is A_TENSOR for value in values):
             return False
         if any(value is None for value in values) and not self.form_is_given:
             return False
-        # A number may be a size, or come from one, unless it is the parameter's own default.
-        numbers = {value for value in values if isinstance(value, int | float)}
-        default = self._parameters[name]
-        return not numbers or (isinstance(default, ast.Constant) and numbers == {default.value})
+        if (key := f"argument {name}") in self._asking:
+            return False  # The depth of a recursion may follow a size.
+        self._asking.add(key)
+        try:
+            return all(
+                self._is_fixed_number(name, value, caller)
+                for call, value in zip(self.calls, values, strict=True)
+                if isinstance(value, int | float)
+                for caller in call.callers.values()
+            )
+        finally:
+            self._asking.discard(key)
+
+    def _is_fixed_number(self, name: str, value: float, caller: Site) -> bool:
+        """It may be a size, or come from one, so it depends on what the caller wrote."""
+        if is_own_file(caller.file) and self.form_is_given:
+            return True  # The file has it baked in.
+        nodes = caller.nodes if caller.is_users else ()
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
+        given = passed(calls[0], self.function).get(name) if len(calls) == 1 else None
+        if given is None:
+            default = self._parameters[name]
+            return isinstance(default, ast.Constant) and default.value == value
+        known = self.others.get(caller.code) if caller.code else None
+        return known.is_fixed(given) if known else isinstance(given, ast.Constant)
 
     def _runs_alike(self, controls: Sequence[ast.expr]) -> bool:
         key = f"controls of {id(controls[-1])}" if controls else ""
@@ -149,14 +193,25 @@ class Configuration:
         starred = {each.arg: None for each in (given.vararg, given.kwarg) if each}
         return {parameter.arg: default for parameter, default in pairs} | starred
 
-    def _stores(self, name: str) -> list[tuple[ast.expr | None, tuple[ast.expr, ...]]]:
-        """Each value that a local is given, None if unknown, with the tests that lead there."""
-        return list(_stores(self.function, name, None, ()))
+    def _stores(self, read: ast.Name) -> list[_Store]:
+        """Each value that a local may have been given by then."""
+        return list(_stores(self.function, read.id, None, (), _last_line(self.function, read)))
+
+
+def _last_line(function: ast.FunctionDef, read: ast.Name) -> int:
+    """On which a statement can start that runs before the name is read."""
+    line = read.lineno
+    for node in ast.walk(function):
+        if isinstance(node, _REPEATED) and node.lineno <= line <= (end := node.end_lineno or line):
+            return (function.end_lineno or end) if isinstance(node, ast.Lambda) else end
+    return line
 
 
 def _stores(
-    node: ast.AST, name: str, value: ast.expr | None, controls: tuple[ast.expr, ...]
-) -> Iterator[tuple[ast.expr | None, tuple[ast.expr, ...]]]:
+    node: ast.AST, name: str, value: ast.expr | None, controls: tuple[ast.expr, ...], last_line: int
+) -> Iterator[_Store]:
+    if isinstance(node, ast.stmt) and node.lineno > last_line:
+        return
     if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
         yield value, controls
     if isinstance(node, ast.For | ast.comprehension):
@@ -167,7 +222,7 @@ def _stores(
         value = None
         controls = (*controls, node.test) if isinstance(node, ast.If | ast.While) else controls
     for child in ast.iter_child_nodes(node):
-        yield from _stores(child, name, value, controls)
+        yield from _stores(child, name, value, controls, last_line)
 
 
 def written_names(function: ast.FunctionDef) -> set[str]:
@@ -192,10 +247,6 @@ def _mutates(method: str) -> bool:
 
 def _last_name(node: ast.expr) -> str:
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
-
-
-def _globals(call: Arguments) -> Any:
-    return call["__globals__"]
 
 
 def _names(node: ast.AST) -> Iterator[ast.Name]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from types import CodeType, FrameType
@@ -12,20 +13,29 @@ import torch
 from torch import Tensor
 
 from tslint.dynamic.subject import Example
-from tslint.locate import is_user_file, resolved
-
-Arguments = dict[str, object]
-"""A call's modules and plain values. Tensors have a stand-in, and containers are left out."""
+from tslint.locate import Site, is_torch_file, is_user_file, resolved
 
 A_TENSOR = torch.empty(0)
 _PLAIN = (bool, int, float, str, type(None), Enum)
 _MOST_CALLS = 512
+_PASS_A_CALL_ON = frozenset({"_wrapped_call_impl", "_call_impl", "inner", "decorate_context"})
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Those of one function with the same arguments."""
+
+    arguments: dict[str, object]
+    """Modules and plain values. Tensors have a stand-in, and containers are left out."""
+    names: dict[str, Any]
+    """The function's globals."""
+    callers: dict[tuple[CodeType, int], Site] = field(default_factory=dict)
 
 
 class Coverage:
     def __init__(self) -> None:
         self._lines: dict[Example, dict[tuple[str, int], None]] = {}
-        self._calls: dict[CodeType, dict[tuple[object, ...], Arguments]] = {}
+        self._calls: dict[CodeType, dict[tuple[object, ...], Calls]] = {}
 
     @contextmanager
     def recording(self, example: Example) -> Iterator[None]:
@@ -58,7 +68,7 @@ class Coverage:
     def functions(self) -> list[CodeType]:
         return list(self._calls)
 
-    def calls(self, code: CodeType) -> list[Arguments]:
+    def calls(self, code: CodeType) -> list[Calls]:
         """The different ones. None are known where there were too many to keep."""
         calls = self._calls.get(code, {})
         return list(calls.values()) if len(calls) < _MOST_CALLS else []
@@ -68,7 +78,7 @@ class Coverage:
         calls = self._calls.setdefault(code, {})
         if len(calls) >= _MOST_CALLS:
             return
-        given, kept = frame.f_locals, Arguments()
+        given, kept = frame.f_locals, dict[str, object]()
         for position, name in enumerate(
             code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         ):
@@ -78,4 +88,16 @@ class Coverage:
             elif isinstance(value, (*_PLAIN, torch.nn.Module)) or (not position and name == "self"):
                 kept[name] = value
         key = ((name, v if isinstance(v, _PLAIN) else id(v)) for name, v in kept.items())
-        calls.setdefault(tuple(key), {**kept, "__globals__": frame.f_globals})
+        callers = calls.setdefault(tuple(key), Calls(kept, frame.f_globals)).callers
+        caller = _caller(frame)
+        if (place := (caller.f_code, caller.f_lasti)) not in callers:
+            callers[place] = Site.of(caller)
+
+
+def _caller(frame: FrameType) -> FrameType:
+    """Beyond the frames by which a module's call comes to its `forward`."""
+    while frame.f_back:
+        frame, code = frame.f_back, frame.f_back.f_code
+        if not (code.co_name in _PASS_A_CALL_ON and is_torch_file(code.co_filename)):
+            break
+    return frame

@@ -57,11 +57,23 @@ class Untaken:
         found = {code: _definition(code) for code in bench.coverage.functions}
         self._entered = {function for function in found.values() if function}
         written = {name for function in self._entered for name in written_names(function)}
+        written |= bench.written
+        known: dict[CodeType, Configuration] = {}
         for code, function in found.items():
             if function:
                 calls, is_given = bench.coverage.calls(code), not bench.subject.guessed
-                known = Configuration(function, calls, written | bench.written, is_given)
-                self._block(locate.resolved(code.co_filename), function.body, (), known)
+                known[code] = Configuration(function, calls, written, is_given, known)
+        while self._survey(known):
+            pass
+
+    def _survey(self, known: dict[CodeType, Configuration]) -> bool:
+        """Finds the regions. True if a call in one of them unsettles what was taken as fixed."""
+        self._regions, self._settled = [], []
+        for code, each in known.items():
+            self._block(locate.resolved(code.co_filename), each.function.body, (), each)
+        untaken = (node for region in self._regions if not region.is_off for node in region.nodes)
+        calls = [part for node in untaken for part in ast.walk(node) if isinstance(part, ast.Call)]
+        return sum(each.unsettle(calls) for each in known.values()) > 0
 
     def not_run(self) -> tuple[NotRun, ...]:
         """A library has hundreds of options, so only the project's own are listed."""
@@ -88,7 +100,7 @@ class Untaken:
             span, around = finding.span, _functions_around(finding.span)
             if self._is_off(finding):
                 yield Clearance(finding.code, span, _OFF, is_unreachable=True)
-            elif around and around[0] not in self._entered and around[0].name not in within_reach:
+            elif around and around[0] not in self._entered and around[0] not in within_reach:
                 yield Clearance(finding.code, span, _UNREACHED, is_unreachable=True)
 
     def _is_off(self, finding: Finding) -> bool:
@@ -100,17 +112,20 @@ class Untaken:
         steers = finding.kind in ("branch", "state") or finding.code == BRANCH_ON_VALUE.code
         return steers and any(locate.overlap(finding.span, test) for test in tests)
 
-    def _within_reach(self, files: set[Path]) -> set[str]:
-        """By name, the functions that another input or the exporter might still come to."""
+    def _within_reach(self, files: set[Path]) -> set[ast.AST]:
+        """The functions that another input or the exporter might still come to, going by names."""
         if not files:
             return set()
         defined: dict[str, list[ast.AST]] = {}
-        for path in files | {path for path, _ in self._lines}:
+        files = files | {path for path, _ in self._lines}
+        for path in files:
             for node in locate.all_nodes(path):
                 if isinstance(node, ast.FunctionDef | ast.ClassDef):
                     defined.setdefault(node.name, []).append(node)
         if self._has_compiled_parts:
-            return set(defined)
+            return {node for nodes in defined.values() for node in nodes}
+        absent = self._never_made(files, defined)
+        defined = {name: [n for n in nodes if n not in absent] for name, nodes in defined.items()}
         names = {name for name, nodes in defined.items() if any(map(_may_be_compiled, nodes))}
         pending = [node for region in self._regions if not region.is_off for node in region.nodes]
         unread: list[ast.AST] = [*pending, *(node for name in names for node in defined[name])]
@@ -119,7 +134,36 @@ class Untaken:
                 names.add(name)
                 # The rest of a function that ran is among the regions already.
                 unread += (node for node in defined.get(name, ()) if node not in self._entered)
-        return names
+        return {node for name in names for node in defined.get(name, ())}
+
+    def _never_made(self, files: set[Path], defined: dict[str, list[ast.AST]]) -> set[ast.AST]:
+        """The classes, with their methods, that only code which is switched off would use."""
+        classes = {
+            name: node
+            for name, (node, *others) in defined.items()
+            if isinstance(node, ast.ClassDef) and not (others or node.decorator_list)
+        }
+        users: dict[str, list[ast.AST]] = {}
+        for path in files:
+            for node in locate.all_nodes(path):
+                if isinstance(node, ast.Name | ast.Attribute) and _name(node) in classes:
+                    users.setdefault(_name(node), []).append(node)
+        modules = self._bench.state.modules
+        held = {type(value) for each in modules for value in (each, *vars(each).values())}
+        for name in {base.__name__ for kind in held for base in kind.__mro__}:
+            users.pop(name, None)
+        off = (node for region in self._regions if region.is_off for node in region.nodes)
+        absent = {part for node in off for part in ast.walk(node)}
+        bodies = {name: set(ast.walk(classes[name])) for name in users}
+        while unused := [
+            name
+            for name, body in bodies.items()
+            if body.isdisjoint(self._entered)
+            and any(node in absent for node in users[name])
+            and all(node in absent or node in body for node in users[name])
+        ]:
+            absent.update(*map(bodies.pop, unused))
+        return absent
 
     @cached_property
     def _has_compiled_parts(self) -> bool:
