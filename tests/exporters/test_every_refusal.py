@@ -89,7 +89,7 @@ def test_a_branch_that_is_already_cured_does_not_stop_the_run(lab, route):
 
 
 @pytest.mark.runtimes
-@pytest.mark.parametrize("target", ["openvino"])
+@pytest.mark.parametrize("target", ["executorch", "openvino"])
 def test_a_converter_is_tried_behind_what_export_refuses(lab, target):
     source = """
         x = x if x.sum() > -1000 else -x  # TSL303
@@ -98,6 +98,21 @@ def test_a_converter_is_tried_behind_what_export_refuses(lab, target):
         return x.reshape(len(x), -1)  # TSL101
     """
     assert got_through(lab.check(source, target).as_marked())
+
+
+def test_the_way_that_is_followed_is_the_one_that_the_weights_choose(lab):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gate = nn.Parameter(torch.linspace(1, 2, 300))
+
+            def forward(self, x):
+                if not torch.equal(self.gate * 1, torch.linspace(1, 2, 300)):  # TSL303
+                    return x
+                return x if x.sum() > -1000 else -x  # TSL303
+    """
+    assert got_through(check(lab, source, "export").as_marked())
 
 
 def test_a_line_inside_a_block_keeps_its_place(lab):

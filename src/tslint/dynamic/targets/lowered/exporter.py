@@ -81,6 +81,8 @@ class LoweringExporter(GuardedExporter):
         self.plan(bench, exported)
         if exported.largest:
             exported.program, exported.guards = captured(exported.largest, example)
+        if detour and detour.has_guessed:
+            nodes.drop_checks(exported.program)
         start, verb = time.monotonic(), "convert"
         try:
             self._write(bench, exported.program, artifact.path, exported.options)

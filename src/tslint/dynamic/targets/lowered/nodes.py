@@ -133,3 +133,14 @@ def using(program: Any, operators: set[str]) -> Iterator[tuple[str, Node]]:
             nodes += program.run_decompositions().graph.nodes
     named = ((name_of(node), node) for node in nodes if node.op == "call_function")
     return ((name, node) for name, node in named if name in operators)
+
+
+def drop_checks(program: Any) -> None:
+    """A guess about values leaves a check in the program, which a converter may refuse."""
+    for module in program.graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            for node in list(module.graph.nodes):
+                if name_of(node) in ("_assert_scalar", "sym_constrain_range_for_size"):
+                    module.graph.erase_node(node)
+            module.graph.eliminate_dead_code()
+            module.recompile()

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch._functorch.config
 from torch import Tensor
-from torch._subclasses import FakeTensorMode
+from torch._subclasses import FakeTensorMode, meta_utils
 from torch.fx.experimental import symbolic_shapes
 
 from tslint import locate
@@ -36,8 +36,14 @@ def deciding(noticed: Callable[[Exception, bool], None]) -> Iterator[None]:
             symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
         noticed(error, not answer.is_Boolean)
 
+    def copy_weights_too(destination: Tensor, source: Any) -> None:
+        copy(destination, source.data if isinstance(source, torch.nn.Parameter) else source)
+
+    copy = meta_utils._safe_copy
     with (
         _CONFIG.patch(fake_tensor_propagate_real_tensors=True),
+        # It skips a `Parameter`, whose values would then be uninitialised memory.
+        patched(meta_utils, "_safe_copy", copy_weights_too),
         patched(symbolic_shapes.ShapeEnv, "_log_real_tensor_propagation", decided),
         # Its comparison of real and fake results asks questions that the model never did.
         patched(FakeTensorMode, "_maybe_infer_fake_kernel_from_pytree_out", lambda *args: args[-2]),
