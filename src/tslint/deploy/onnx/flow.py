@@ -1,6 +1,6 @@
 """Which values of a graph are computed from which."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 
 import networkx as nx
 import onnx
@@ -29,8 +29,12 @@ class Flow:
 
     def output_reached(self, values: Iterable[str]) -> str | None:
         """The nearest output that one of these values flows into."""
-        layers = nx.bfs_layers(self._values, [name for name in values if name])
-        return next((name for layer in layers for name in layer if name in self._outputs), None)
+        return self.nearest(values, self._outputs)
+
+    def nearest(self, values: Iterable[str], among: Container[str]) -> str | None:
+        """The first of `among` on the way on from these values, which count themselves."""
+        layers = nx.bfs_layers(self._values, [name for name in values if name in self._values])
+        return next((name for layer in layers for name in layer if name in among), None)
 
     def after(self, values: Iterable[str]) -> set[str]:
         return {later for name in values if name for later in nx.descendants(self._values, name)}

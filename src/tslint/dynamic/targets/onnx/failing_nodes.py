@@ -11,7 +11,8 @@ import onnx
 
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.deploy.onnx import loading
-from tslint.deploy.onnx.nodes import all_graphs, stack_text
+from tslint.deploy.onnx.flow import Flow
+from tslint.deploy.onnx.nodes import all_nodes, stack_text
 from tslint.deploy.onnx.skeleton import without_weights
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.probing.bench import Bench
@@ -30,11 +31,10 @@ _TORCH_NAMES = {"double": "float64", "float": "float32"}
 
 def load_refusal(bench: Bench, path: Path, error: Exception) -> NodeRefusal:
     model = without_weights(onnx.load(path, load_external_data=False))
-    stacks = _stacks(model)
     faults, nodes = [], []
     for node, text, reason in list(_unloadable(model)) or [(None, str(error), None)]:
         said = tidy(_PREAMBLE.sub("", loading.gist(text)))
-        nodes.append(stack := stacks.get(node.output[0], "") if node else "")
+        nodes.append(stack := _stack_of(model, node) if node else "")
         span, *callers = stack_spans(stack) or (bench.entry_span,)
         message = f"ONNX Runtime cannot load this: {reason or said}"
         proof = f"`onnxruntime.InferenceSession` raises: {said}"
@@ -94,15 +94,10 @@ def _reason(model: onnx.ModelProto, node: onnx.NodeProto, error: str) -> str:
     return f"in `{node.op_type}`, {tidy(_PREAMBLE.sub('', loading.gist(error)))}"
 
 
-def _stacks(model: onnx.ModelProto) -> dict[str, str]:
-    """By a node's first result. One that the exporter added goes with the node that reads it."""
-    stacks: dict[str, str] = {}
-    for graph in all_graphs(model):
-        for node in reversed(graph.node):
-            inherited = next(filter(None, map(stacks.get, node.output)), "")
-            stack = stack_text(node) or inherited
-            stacks.update(dict.fromkeys((*node.input, *node.output), stack))
-    return stacks
+def _stack_of(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
+    """A node that the exporter added goes with the nearest one that reads it."""
+    stacks = {name: text for n in all_nodes(model) if (text := stack_text(n)) for name in n.output}
+    return stack_text(node) or stacks.get(Flow(model.graph).nearest(node.output, stacks) or "", "")
 
 
 def run_refusal(bench: Bench, path: Path, error: Exception, mismatch: Mismatch) -> NodeRefusal:
@@ -114,4 +109,4 @@ def run_refusal(bench: Bench, path: Path, error: Exception, mismatch: Mismatch) 
     fault = Fault(
         TRANSLATION_MISMATCH.code, bench.entry_span, message, proof, describe(mismatch.example)
     )
-    return NodeRefusal([fault], [_stacks(model)[node.output[0]]])
+    return NodeRefusal([fault], [_stack_of(model, node)])

@@ -6,10 +6,11 @@ It goes by values and not by names, so it serves both exporters and a file from 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
+import networkx as nx
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -46,7 +47,6 @@ class _Value:
     operator: str = ""
     """Empty for an input."""
     sites: tuple[Site, ...] = ()
-    sources: tuple["_Value", ...] = ()
     has_masked_row: bool = False
 
 
@@ -67,6 +67,7 @@ def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Val
         theirs.setdefault(tensor.numel(), []).append(tensor)
     slack = judge.slack_for(artifact.target, got)
 
+    @cache
     def is_in_file(value: _Value) -> bool:
         own = value.tensor.flatten()
         alike = theirs.get(own.numel(), ())
@@ -81,10 +82,10 @@ def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Val
         for end, one, other in zip(ends, wanted, got, strict=True)
         if end and compare.difference([one], [other], slack=slack)
     ]
-    suspects = _missing_ancestors(wrong, is_in_file)
+    suspects = _missing_ancestors(calls.sources, wrong, is_in_file)
     if compare.difference(wanted, got, values=False):
         resized = (each for each in suspects if each.tensor.numel() not in theirs or each in wrong)
-        return next((each for each in resized if any(map(is_in_file, each.sources))), None)
+        return next((each for each in resized if any(map(is_in_file, calls.sources[each]))), None)
     before = compare.distance(wanted, got)
     for value, other in islice(_trials(suspects, theirs), _MOST_TRIALS):
         with suppress(Exception):  # A value that belongs elsewhere may be out of range here.
@@ -103,15 +104,17 @@ def _run(bench: Bench, example: Example, decisions: Sequence[Decision], calls: "
         bench.reset()
 
 
-def _missing_ancestors(ends: list[_Value], is_in_file: Callable[[_Value], bool]) -> list[_Value]:
+def _missing_ancestors(
+    sources: "nx.DiGraph[_Value]", ends: list[_Value], is_in_file: Callable[[_Value], bool]
+) -> list[_Value]:
     """A difference that a later value has got over, as by masking it out, is no cause."""
-    found, seen, waiting = [], set(ends), list(ends)
-    while waiting:
-        found.append(value := waiting.pop())
-        fresh = [each for each in dict.fromkeys(value.sources) if each not in seen]
-        seen.update(fresh)
-        waiting += [each for each in fresh if each.operator and not is_in_file(each)]
-    return sorted(found, key=lambda value: value.number)
+
+    def is_missing(value: _Value) -> bool:
+        return value in ends or (bool(value.operator) and not is_in_file(value))
+
+    missing = nx.subgraph_view(sources, filter_node=is_missing)
+    found = (value for layer in nx.bfs_layers(missing, ends) for value in layer)
+    return sorted(set(found), key=lambda value: value.number)
 
 
 def _trials(
@@ -142,6 +145,8 @@ class _Calls(TorchFunctionMode):
     def __init__(self, swap: tuple[int, Tensor] | None = None) -> None:
         super().__init__()
         self.values: Labels[_Value] = Labels()
+        self.sources: nx.DiGraph[_Value] = nx.DiGraph()
+        """From each value to those that it was computed from."""
         self._swap, self._count = swap, 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -157,7 +162,9 @@ class _Calls(TorchFunctionMode):
             if self._swap is None:
                 masked = masked_rows.has_masked_row(name, args, kwargs)
                 (copy,), sites = compare.leaves(tensor), locate.current_sites()
-                self.values.set(tensor, _Value(self._count, copy, name, sites, sources, masked))
+                value = _Value(self._count, copy, name, sites, masked)
+                self.values.set(tensor, value)
+                nx.add_star(self.sources, (value, *sources))
             elif self._swap[0] == self._count and written:
                 tensor.copy_(self._swap[1])
             elif self._swap[0] == self._count:
