@@ -9,7 +9,7 @@ from tslint.catalogue.script import UNSCRIPTABLE_VALUE
 from tslint.core.finding import Finding, Span
 from tslint.core.rule import FROZEN_KINDS
 from tslint.core.targets import in_order
-from tslint.locate import overlap, resolved, statement_key
+from tslint.locate import is_installed, overlap, resolved, statement_key
 
 _SOURCES = (".py", ".ipynb")
 
@@ -80,17 +80,18 @@ def _linked(old: Finding, new: Finding) -> bool:
 
 def _confirmed(old: Finding, new: Finding) -> Finding:
     runs = {(each.model, each.target) for each in old.evidence}
-    further = (each for each in new.evidence if (each.model, each.target) not in runs)
+    further = [each for each in new.evidence if (each.model, each.target) not in runs]
     is_proven_error = old.status == "confirmed" and old.severity == "error"
     is_measured = new.kind == "deploy"  # Its advice names what was found on this machine.
     is_general = old.help == RULES[old.code].help_for(old.targets)
     knows_better = is_general and new.help != RULES[new.code].help_for(new.targets)
-    cures = tuple(item for item in new.related if item.is_cure and item not in old.related)
+    cures = tuple(e for e in new.related if e.is_cure and further and e not in old.related)
+    spares_library = bool(cures) and is_installed(old.span.path)
     return replace(
         old,
         status="confirmed",
         severity="error" if is_proven_error else new.severity,
-        help=new.help if is_measured or knows_better or cures else old.help,
+        help=new.help if is_measured or (further and knows_better) or spares_library else old.help,
         related=(old.related or (new.related if is_measured else ())) + cures,
         targets=in_order((*old.targets, *new.targets)),
         mixes_devices=new.mixes_devices or (old.mixes_devices and bool(old.evidence)),

@@ -115,6 +115,25 @@ def test_the_way_that_is_followed_is_the_one_that_the_weights_choose(lab):
     assert got_through(check(lab, source, "export").as_marked())
 
 
+def test_a_guess_hides_no_line_that_asks_the_same_unless_a_check_answers_it(lab):
+    source = """
+        kept = x[x > 0]
+        if kept.shape[0] == 0:  # TSL303
+            return x
+        if kept.shape[0] != 0:  # TSL303
+            x = x + 1
+        torch._check(kept.shape[0] > 0)
+        return x if kept.shape[0] == 0 else x + kept.sum()
+    """
+    assert got_through(check(lab, source, "export").as_marked())
+
+
+def test_two_refusals_in_one_statement_are_both_named(lab):
+    finding = check(lab, "return torch.hypot(x, x + 1).kthvalue(2)[0]", "legacy").finding
+    said = " ".join((finding.help, *(each.message for each in finding.related)))
+    assert (said.count("sqrt"), said.count("topk")) == (1, 1)
+
+
 def test_a_line_inside_a_block_keeps_its_place(lab):
     source = """
         with torch.autocast("cpu", enabled=False):

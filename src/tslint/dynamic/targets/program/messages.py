@@ -26,7 +26,7 @@ def suggestion(text: str) -> str | None:
 def gist(text: str) -> str:
     """The first sentence of a message, without colours or advice on filing bugs."""
     line = next(iter(_COLOUR.sub("", text).strip().splitlines()), "")
-    line = re.sub(r" \(unhinted: .*| +\[Caused by the value .*", "", line)
+    line = re.sub(r" \(unhinted: .*| \(https?://.*| +\[Caused by the value .*", "", line)
     sentence = tidy(re.split(r"(?<=[\w'>)])\.\s+(?=[A-Z(])", line)[0])
     return sentence if len(sentence) <= 200 else sentence[:197] + "..."
 

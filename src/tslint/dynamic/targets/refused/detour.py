@@ -76,7 +76,7 @@ class Detour(TorchFunctionMode):
             if "real values" in self._ways:
                 from tslint.dynamic.targets.refused import real_values
 
-                stack.enter_context(real_values.deciding(self._decided))
+                stack.enter_context(real_values.deciding(self._decided, self._asked))
                 carrying = real_values.for_this_call_alone
             if "no autocast" in self._ways:
                 stack.enter_context(_autocast_off())
@@ -158,6 +158,9 @@ class Detour(TorchFunctionMode):
             raise error  # Torch may expect it. Only if it comes out of the call is it a refusal.
         self.has_guessed = True
         self.has_frozen |= is_number
+        self._asked(error)
+
+    def _asked(self, error: Exception) -> None:
         if self._stage == "model" and (call := Call.running(None, (), {})).sites:
             self._note(errors.fault_at(self.bench, self.step, error, call.sites), call)
 

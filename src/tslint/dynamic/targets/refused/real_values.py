@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import sympy
 import torch
 import torch._functorch.config
 from torch import Tensor
 from torch._subclasses import FakeTensorMode, meta_utils
 from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.sym_node import SymNode
 
 from tslint import locate
 from tslint.dynamic import internals
@@ -22,33 +24,60 @@ _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 @contextmanager
-def deciding(noticed: Callable[[Exception, bool], None]) -> Iterator[None]:
+def deciding(
+    noticed: Callable[[Exception, bool], None], asked_again: Callable[[Exception], None]
+) -> Iterator[None]:
     """What depends on values is decided by the example's.
 
     `noticed` gets the error that torch would have raised, which it may raise, and whether a number
-    was asked for.
+    was asked for. Torch then takes the answer for a fact, which hides later lines that ask the
+    same. `asked_again` gets their errors.
     """
+    guessed: set[Any] = set()
 
     def decided(env: Any, question: Any, answer: Any) -> None:
-        error = env._make_data_dependent_error(question, question)
-        frame = next(locate.user_frames(sys._getframe()), None)
-        with suppress(Exception), patched(symbolic_shapes, "_find_user_code_frame", lambda: frame):
-            symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
-        noticed(error, not answer.is_Boolean)
+        noticed(_error(env, question), not answer.is_Boolean)
+        if isinstance(question, sympy.Eq | sympy.Ne) and question.lhs.is_Symbol:
+            guessed.update((question, question.negated))
+
+    def truth(value: Any) -> Any:
+        if value.node.is_symbolic() and value.node.expr in guessed:
+            asked_again(_error(value.node.shape_env, value.node.expr))
+        return as_bool(value)
+
+    def stated(node: Any, *place: Any) -> Any:
+        guessed.difference_update([each for each in guessed if _may_settle(node.expr, each)])
+        return expect_true(node, *place)
 
     def copy_weights_too(destination: Tensor, source: Any) -> None:
         copy(destination, source.data if isinstance(source, torch.nn.Parameter) else source)
 
-    copy = meta_utils._safe_copy
+    copy, as_bool, expect_true = meta_utils._safe_copy, torch.SymBool.__bool__, SymNode.expect_true
     with (
         _CONFIG.patch(fake_tensor_propagate_real_tensors=True),
         # It skips a `Parameter`, whose values would then be uninitialised memory.
         patched(meta_utils, "_safe_copy", copy_weights_too),
         patched(symbolic_shapes.ShapeEnv, "_log_real_tensor_propagation", decided),
+        patched(torch.SymBool, "__bool__", truth),
+        patched(SymNode, "expect_true", stated),
         # Its comparison of real and fake results asks questions that the model never did.
         patched(FakeTensorMode, "_maybe_infer_fake_kernel_from_pytree_out", lambda *args: args[-2]),
     ):
         yield
+
+
+def _error(env: Any, question: Any) -> Exception:
+    error: Exception = env._make_data_dependent_error(question, question)
+    frame = next(locate.user_frames(sys._getframe()), None)
+    with suppress(Exception), patched(symbolic_shapes, "_find_user_code_frame", lambda: frame):
+        symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
+    return error
+
+
+def _may_settle(fact: Any, question: Any) -> bool:
+    """Whether a `torch._check` of the fact could answer `n == k` without the guess."""
+    is_about_it = question.lhs in fact.free_symbols
+    return is_about_it and (fact.is_Equality or fact.subs(*question.args) != sympy.true)
 
 
 @contextmanager

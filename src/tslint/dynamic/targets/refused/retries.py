@@ -3,9 +3,12 @@
 import ast
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tslint import locate
 from tslint.catalogue.data import TENSOR_TO_PYTHON
+from tslint.catalogue.export import EXPORT_FAILURE
+from tslint.core.finding import Related
 from tslint.deploy.runtime import machine
 from tslint.dynamic.artifact import Refusal, Unchecked
 from tslint.dynamic.probing.bench import Bench
@@ -57,6 +60,7 @@ class Retries:
             faults = [fault for fault in faults if not _strict_export_follows(fault)] or faults
         distinct = {(fault.code, fault.span): fault for fault in reversed(faults)}
         faults = [libraries.at_own_call(bench, fault) for fault in reversed(distinct.values())]
+        faults = [_with_neighbours(fault, faults) for fault in faults]
         if exported is None:
             raise Refusal(*faults) from first.__cause__
         return _with_refusals(exported, detour, faults)
@@ -120,6 +124,22 @@ def _is_found_again(bench: Bench, fault: Fault, found: Sequence[Fault]) -> bool:
     places = set(map(locate.statement_key, spans))
     is_unplaced = fault.span == bench.entry_span
     return bool(found) and (is_unplaced or locate.statement_key(fault.span) in places)
+
+
+def _with_neighbours(fault: Fault, faults: Sequence[Fault]) -> Fault:
+    """The report has one finding for a statement, which must name all its refused operators."""
+    here = locate.statement_key(fault.span)
+    others = {
+        each.message: each
+        for each in faults
+        if each.code == fault.code == EXPORT_FAILURE.code and each.message != fault.message
+        if locate.statement_key(each.span) == here
+    }
+    related = (
+        Related(each.span, "; ".join(filter(None, (f"also, {each.message}", each.help))))
+        for each in others.values()
+    )
+    return replace(fault, related=(*fault.related, *(replace(r, is_cure=True) for r in related)))
 
 
 def _strict_export_follows(fault: Fault) -> bool:
