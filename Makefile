@@ -70,7 +70,7 @@ zoo: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python benchmarks/library_models.py
 
 benchmarks: .venv-zoo/.ready
-	PATH="$(ZOO):$$PATH" python benchmarks/speed.py
+	PATH="$(ZOO):$$PATH" python benchmarks/speed.py $(ARGS)
 
 # For a machine with a GPU. It needs no network and no .venv, but runs the torch of $(PYTHON).
 gpu:
@@ -93,5 +93,5 @@ clean:
 
 .venv-zoo/.ready: pyproject.toml benchmarks/zoo/requirements.txt
 	test -x .venv-zoo/bin/python || $(PYTHON) -m venv .venv-zoo
-	.venv-zoo/bin/python -m pip install --quiet --requirement benchmarks/zoo/requirements.txt --editable .
+	.venv-zoo/bin/python -m pip install --quiet --requirement benchmarks/zoo/requirements.txt --editable ".[lsp]"
 	touch $@

@@ -1,10 +1,11 @@
-"""Times the static pass beside its peers, on the installed timm and transformers.
+"""Times the static pass beside its peers, on the installed timm, torchvision and transformers.
 
 The peers get an environment of their own, because TorchFix pins an old LibCST.
 Exits 1 where a budget is missed.
 """
 
 import argparse
+import ast
 import compileall
 import importlib.util
 import os
@@ -20,9 +21,19 @@ from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
+from editor import Editor
+
 PEERS = ("torchfix==0.7.0", "ruff")
 TSLINT = (sys.executable, "-m", "tslint", "--exit-zero")
+COLD = (*TSLINT, "--no-cache", "--jobs", "1")
 SMALL_FILE = Path(__file__).parent.parent / "tests" / "cases" / "shape_len_batch_flatten.py"
+FAULTY_CLASS = """
+
+class Net{number}(torch.nn.Module):
+    def forward(self, x: torch.Tensor):
+        # Keeps the batch of model {number}.
+        return x.view(int(x.shape[0]), {number}, -1)
+"""
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ def show(name, cost):
 def copy_library(name, work):
     """A project that holds the library's Python files, and their number of lines."""
     installed = Path(importlib.util.find_spec(name).origin).parent
-    project, lines = work / name, 0
+    project, lines = Path(tempfile.mkdtemp(dir=work)), 0
     for file in installed.rglob("*.py"):
         copy = project / name / file.relative_to(installed)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -88,66 +99,128 @@ def peers_in(folder):
     }
 
 
-def edits_in_timm(project, yardstick):
-    """The CPU time to lint each model file after an edit, as a hook does, over the yardstick's."""
-    costs = {}
-    for file in sorted((project / "timm" / "models").glob("[a-z]*.py")):
-
-        def edit(file=file):
-            file.write_text(f"# {time.time_ns()}\n{file.read_text()}")
-
-        if "nn.Module)" in file.read_text():
-            costs[file.name] = measure([*TSLINT, file], project, 3, edit).cpu / yardstick().cpu
-            # Else the next file would pay for this one's edit too.
-            measure([*TSLINT, "timm"], project)
-    return dict(sorted(costs.items(), key=lambda item: item[1]))
+def on_small_file(command, work, runs):
+    folder = work / "small"
+    folder.mkdir(exist_ok=True)
+    shutil.copy(SMALL_FILE, folder / "net.py")
+    return measure([*command, "net.py"], folder, runs)
 
 
-def compare(work, peers, with_transformers):
-    """Each budget: its name, the measured ratio or amount, and the limit."""
-    (work / "small").mkdir()
-    shutil.copy(SMALL_FILE, work / "small" / "net.py")
-    ours = (*TSLINT, "--no-cache", "--jobs", "1")
-    small = show("tslint, one small file", measure([*ours, "net.py"], work / "small", 9))
-    peer_on_small_file = partial(measure, [*peers["TorchFix"], "net.py"], work / "small")
-    peer_small = show("TorchFix, one small file", peer_on_small_file(9))
-    yield "small file / TorchFix's", small.cpu / peer_small.cpu, 1
-
-    timm, lines = copy_library("timm", work)
-    cold, peer_cold = side_by_side([*ours, "timm"], [*peers["TorchFix"], "timm"], timm)
-    show(f"tslint, timm ({lines:,} lines), cold", cold)
-    yield "cold timm / TorchFix's", cold.cpu / show("TorchFix, timm", peer_cold).cpu, 1 / 25
-    show("ruff, timm", measure([*peers["ruff"], "timm"], timm, 3))
+def small(work, peers):
+    ours = show("tslint, one small file", on_small_file(COLD, work, 9))
+    peer = show("TorchFix, one small file", on_small_file(peers["TorchFix"], work, 9))
+    yield "small file / TorchFix's", ours.cpu / peer.cpu, 1
+    timm, _ = copy_library("timm", work)
     measure([*TSLINT, "timm"], timm)
     warm = show("tslint, timm, nothing changed", measure([*TSLINT, "timm"], timm, 9))
-    yield "unchanged timm / TorchFix's small file", warm.cpu / peer_small.cpu, 1
-    edits = edits_in_timm(timm, partial(peer_on_small_file, 3))
-    slow = {name: round(ratio, 2) for name, ratio in edits.items() if ratio > 1.5}
-    print(f"{len(slow)} of {len(edits)} edited model files are over the limit: {slow}")
-    yield "median edited file / TorchFix's small file", statistics.median(edits.values()), 1.5
-    yield "slowest edited file / TorchFix's small file", max(edits.values()), 1.5
+    yield "unchanged timm / TorchFix's small file", warm.cpu / peer.cpu, 1
 
-    if with_transformers:
-        project, many = copy_library("transformers", work)
-        cold, large = side_by_side([*ours, "timm"], [*ours, "transformers"], timm, project)
-        show(f"tslint, transformers ({many:,} lines), cold", large)
-        yield "time per line, transformers / timm", large.cpu / many / (cold.cpu / lines), 1.5
-        yield "memory on transformers, MB", large.megabytes, 1500
-        both = [*TSLINT, "--no-cache", "--jobs", "2", "transformers"]
-        show("tslint, transformers, --jobs 2", measure(both, project))
+
+def cold(path, times, work, peers):
+    project, _ = copy_library(path.partition("/")[0], work)
+    ours, peer = side_by_side([*COLD, path], [*peers["TorchFix"], path], project)
+    show(f"tslint, {path}, cold", ours)
+    show(f"TorchFix, {path}: {peer.cpu / ours.cpu:.1f} times as long", peer)
+    show(f"ruff, {path}", measure([*peers["ruff"], path], project, 3))
+    yield f"cold {path} / TorchFix's", ours.cpu / peer.cpu, 1 / times
+
+
+def diff(work, peers):
+    timm, _ = copy_library("timm", work)
+    lint, fixes = side_by_side([*COLD, "timm"], [*COLD, "--diff", "timm"], timm)
+    show("tslint, timm, cold", lint)
+    yield "--diff on timm / a cold lint", show("tslint --diff, timm", fixes).cpu / lint.cpu, 4
+    costs, folder = {}, Path(tempfile.mkdtemp(dir=work))
+    for count in (1, 200, 800):
+        classes = (FAULTY_CLASS.format(number=number + 1) for number in range(count))
+        (folder / "nets.py").write_text("".join(["import torch\n", *classes]))
+        cost = measure([*COLD, "--diff", "nets.py"], folder, 3)
+        costs[count] = show(f"tslint --diff, {count} faulty classes in one file", cost).cpu
+    few, many = ((costs[count] - costs[1]) / count for count in (200, 800))
+    yield "--diff for each of 800 classes / each of 200", many / few, 1.25
+
+
+def memory(work, peers):
+    project, many = copy_library("transformers", work)
+    # Away from their package, these files import nothing of one another.
+    models = sorted(project.glob("transformers/models/*/modeling_*.py"))[:300]
+    peaks = []
+    for files in (models[::10], models):
+        folder = Path(tempfile.mkdtemp(dir=work))
+        for file in files:
+            shutil.copy(file, folder)
+        peaks.append(show(f"tslint, {len(files)} unrelated files", measure(COLD, folder)).megabytes)
+    yield "memory on ten times as many unrelated files", peaks[1] / peaks[0], 1.5
+    timm, lines = copy_library("timm", work)
+    usual, large = side_by_side([*COLD, "timm"], [*COLD, "transformers"], timm, project)
+    show(f"tslint, timm ({lines:,} lines), cold", usual)
+    show(f"tslint, transformers ({many:,} lines), cold", large)
+    yield "time per line, transformers / timm", large.cpu / many / (usual.cpu / lines), 1.5
+    yield "memory on transformers, MB", large.megabytes, 600
+
+
+def with_a_fault(text):
+    """The text with a frozen size in its last `forward`; None if it has none."""
+    forwards = [
+        node
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.FunctionDef) and node.name == "forward" and node.args.args[1:]
+    ]
+    if not forwards:
+        return None
+    forward = max(forwards, key=lambda node: node.lineno)
+    name, last, lines = forward.args.args[1].arg, forward.body[-1], text.split("\n")
+    fault = f"{name} = {name}.narrow(0, 0, int({name}.shape[0]))"
+    lines.insert(last.lineno - 1, " " * last.col_offset + fault)
+    return "\n".join(lines)
+
+
+def edits(work, peers):
+    """The server first shows what the file has alone, and then what its importers add."""
+    timm, _ = copy_library("timm", work)
+    first, settled, yardsticks = {}, {}, []
+    with Editor([*TSLINT, "--lsp"], timm) as editor:
+        for file in sorted((timm / "timm" / "models").glob("[a-z]*.py")):
+            if edited := with_a_fault(file.read_text()):
+                first[file.name], settled[file.name] = editor.cost_of_edit(file, edited)
+                if len(first) % 8 == 1:
+                    yardsticks.append(on_small_file(peers["TorchFix"], work, 1).cpu)
+    yardstick = statistics.median(yardsticks)
+    print(f"TorchFix, one small file: {yardstick:.2f} s CPU")
+    for what, costs in (("new findings", first), ("importers' too", settled)):
+        median, slowest = statistics.median(costs.values()), max(costs, key=costs.get)
+        print(
+            f"{what}, after an edit to each of {len(costs)} files: {median:.2f} s CPU "
+            f"at the median, and {costs[slowest]:.2f} s in {slowest}"
+        )
+        yield f"{what}, median / TorchFix's small file", median / yardstick, 1 / 3
+        yield f"{what}, slowest / TorchFix's small file", costs[slowest] / yardstick, 1.5
+
+
+PARTS = {
+    "small": small,
+    "torchvision": partial(cold, "torchvision/models", 32),
+    "timm": partial(cold, "timm", 35),
+    "diff": diff,
+    "memory": memory,
+    "edits": edits,
+}
+"""Each yields its budgets: a name, the measured ratio or amount, and the limit."""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="made if missing")
-    parser.add_argument("--quick", action="store_true", help="leave out transformers")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
     options = parser.parse_args()
     # An installed wheel has its bytecode; an editable install may not.
     compileall.compile_dir(Path(importlib.util.find_spec("tslint").origin).parent, quiet=1)
+    peers = peers_in(options.peers)
     with tempfile.TemporaryDirectory() as work:
-        budgets = list(compare(Path(work), peers_in(options.peers), not options.quick))
+        budgets = [each for part in options.only for each in PARTS[part](Path(work), peers)]
     for name, value, limit in budgets:
-        print(f"{'ok    ' if value <= limit else 'MISSED'} {name}: {value:.3f} (limit {limit:g})")
+        verdict = "ok" if value <= limit else "MISSED"
+        print(f"{verdict:6} {name}: {value:.3f} (limit {limit:.3g})")
     return any(value > limit for _, value, limit in budgets)
 
 
