@@ -3,47 +3,147 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from typing import Any
 
 from tslint.analysis.source.parsing import ParseError, parse
 from tslint.core.source import Source
 from tslint.rules.ast_calls import called_name, is_open_ended
+from tslint.rules.ast_walks import nodes_by_type
 
 _TAKES_A_MEMBER_NAME = re.compile(
     r"register_(buffer|parameter|module)|add_module|[gs]etattr|hasattr"
 )
 _SETS_ANY_ATTRIBUTE = frozenset(("setattr", "__setattr__", "__dict__", "vars"))
 _RECURRENT_FLAGS = ("batch_first", "bidirectional")
+_NAMING_FIELDS = frozenset(("id", "attr", "arg", "name", "asname", "module"))
 
 
 class FileFacts:
+    """Each is worked out when it is first asked for."""
+
     def __init__(self, tree: ast.Module) -> None:
-        self.identifiers = identifiers(tree)
-        self.imports: dict[str, str] = {}
-        """The full name behind each imported one."""
-        self.bound_names: set[str] = set()
+        self.nodes = nodes_by_type(tree)
+
+    def _all(self, *kinds: type) -> list[Any]:
+        return [node for kind in kinds for node in self.nodes[kind]]
+
+    @cached_property
+    def _calls_by_name(self) -> defaultdict[str, list[ast.Call]]:
+        found = defaultdict(list)
+        for call in self.nodes[ast.Call]:
+            found[called_name(call)].append(call)
+        return found
+
+    def _calls_to(self, pattern: str | re.Pattern[str]) -> list[ast.Call]:
+        names = filter(re.compile(pattern).fullmatch, self._calls_by_name)
+        return [call for name in names for call in self._calls_by_name[name]]
+
+    def _literals_for(self, pattern: str | re.Pattern[str], kind: type) -> set[Any]:
+        given = (each for call in self._calls_to(pattern) for each in call.args)
+        values = (each.value for each in given if isinstance(each, ast.Constant))
+        return {value for value in values if type(value) is kind}
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        return _identifiers(self.nodes)
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        """The full name behind each imported one. Of several, the innermost and last."""
+        found = {}
+        statements = self._all(ast.Import, ast.ImportFrom)
+        for node in sorted(statements, key=attrgetter("col_offset", "lineno")):
+            for each in node.names:
+                if isinstance(node, ast.ImportFrom):
+                    home = "." * node.level + (node.module or "")
+                    found[each.asname or each.name] = f"{home}.{each.name}"
+                else:
+                    top = each.name.partition(".")[0]
+                    found[each.asname or top] = each.name if each.asname else top
+        return found
+
+    @cached_property
+    def bound_names(self) -> set[str]:
         """In any scope, by anything but an import."""
-        self.declared_globals: set[str] = set()
-        self.members: set[str] = set()
+        scopes = self._all(ast.Module, ast.FunctionDef, ast.AsyncFunctionDef)
+        return {
+            *(name.id for name in self.nodes[ast.Name] if type(name.ctx) is not ast.Load),
+            *(parameter.arg for parameter in self.nodes[ast.arg]),
+            *(name for scope in scopes for name in _bound_in(scope.body)),
+        }
+
+    @cached_property
+    def declared_globals(self) -> set[str]:
+        return {name for node in self.nodes[ast.Global] for name in node.names}
+
+    @cached_property
+    def members(self) -> set[str]:
         """The attributes of `self`, and what classes define or register."""
-        self.defined_members: set[str] = set()
+        own = {each.attr for each in self.nodes[ast.Attribute] if _is_on_self(each)}
+        return own | self.defined_members | self._literals_for(_TAKES_A_MEMBER_NAME, str)
+
+    @cached_property
+    def defined_members(self) -> set[str]:
         """What a class body binds."""
-        self.assigned_attributes: set[str] = set()
-        self.set_by_class: defaultdict[str, set[str]] = defaultdict(set)
+        return {name for cls in self.nodes[ast.ClassDef] for name in _bound_in(cls.body)}
+
+    @cached_property
+    def assigned_attributes(self) -> set[str]:
+        return {each.attr for each in self.nodes[ast.Attribute] if type(each.ctx) is ast.Store}
+
+    @cached_property
+    def set_by_class(self) -> defaultdict[str, set[str]]:
         """For each class, the attributes of `self` that it assigns."""
-        self.parameters: set[str] = set()
-        self.buffers: set[str] = set()
-        self.cuda_indices: set[int] = set()
-        self.changes_in_place = False
+        found = defaultdict(set)
+        for cls in self.nodes[ast.ClassDef]:
+            own = filter(_is_on_self, nodes_by_type(cls)[ast.Attribute])
+            found[cls.name].update(each.attr for each in own if type(each.ctx) is ast.Store)
+        return found
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        found = self._literals_for("register_parameter", str)
+        for node in self._all(ast.Assign, ast.AnnAssign):
+            match node:
+                case ast.Assign([ast.Attribute(attr=name)], value) | ast.AnnAssign(
+                    ast.Attribute(attr=name), value=ast.Call() as value
+                ) if called_name(value) == "Parameter":
+                    found.add(name)
+        return found
+
+    @cached_property
+    def buffers(self) -> set[str]:
+        return self._literals_for("register_buffer", str)
+
+    @cached_property
+    def cuda_indices(self) -> set[int]:
+        texts = (each.value for each in self.nodes[ast.Constant] if type(each.value) is str)
+        named = {int(text[5:]) for text in filter(re.compile(r"cuda:\d+").fullmatch, texts)}
+        return named | self._literals_for("cuda|device", int)
+
+    @cached_property
+    def changes_in_place(self) -> bool:
         """Whether some code in it may change a tensor that it is given."""
-        self.computes_recurrent_flags = False
-        self.spreads_recurrent_arguments = False
-        nodes = list(ast.walk(tree))
-        for node in nodes:
-            self._note_binding(node)
-            self._note_use(node)
-        self.calls = {self.full_name(node.func) for node in nodes if type(node) is ast.Call}
+        flags = (each.value for each in self.nodes[ast.keyword] if each.arg == "inplace")
+        return (
+            any(isinstance(each.target, ast.Name) for each in self.nodes[ast.AugAssign])
+            or any(isinstance(each.ctx, ast.Store) for each in self.nodes[ast.Subscript])
+            or any(getattr(flag, "value", True) is not False for flag in flags)
+            or True in self._literals_for("(?i).*elu.*", bool)
+            or bool(self._calls_to(".*[a-z]_"))
+        )
+
+    @cached_property
+    def computes_recurrent_flags(self) -> bool:
+        flags = (each.value for each in self.nodes[ast.keyword] if each.arg in _RECURRENT_FLAGS)
+        return not all(isinstance(flag, ast.Constant) for flag in flags)
+
+    @cached_property
+    def spreads_recurrent_arguments(self) -> bool:
+        return any(map(is_open_ended, self._calls_to("RNN|LSTM|GRU")))
 
     def full_name(self, node: ast.expr) -> str:
         """`torch.nn.functional.pad` for `F.pad`; empty unless it is a builtin or an import."""
@@ -58,11 +158,14 @@ class FileFacts:
         """Whether some identifier holds this pattern."""
         return any(map(re.compile(pattern).search, self.identifiers))
 
-    @property
+    @cached_property
     def scripts(self) -> bool:
-        return any(name.endswith("jit.script") for name in self.calls)
+        if "script" not in self.identifiers:
+            return False
+        names = (self.full_name(call.func) for call in self.nodes[ast.Call])
+        return any(name.endswith("jit.script") for name in names)
 
-    @property
+    @cached_property
     def sets_torch_defaults(self) -> bool:
         return self.names("^set_default_")
 
@@ -70,65 +173,8 @@ class FileFacts:
     def sets_any_attribute(self) -> bool:
         return not self.identifiers.isdisjoint(_SETS_ANY_ATTRIBUTE)
 
-    def _note_binding(self, node: ast.AST) -> None:
-        match node:
-            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
-                self.bound_names.add(name)
-            case ast.Attribute(owner, name, context):
-                if isinstance(owner, ast.Name) and owner.id == "self":
-                    self.members.add(name)
-                if isinstance(context, ast.Store):
-                    self.assigned_attributes.add(name)
-            case ast.Module(body) | ast.FunctionDef(body=body) | ast.AsyncFunctionDef(body=body):
-                self.bound_names.update(_bound_in(body))
-            case ast.ClassDef(name, body=body):
-                self.set_by_class[name].update(_set_on_self(node))
-                self.defined_members.update(_bound_in(body))
-                self.members.update(_bound_in(body))
-            case ast.Global(declared):
-                self.declared_globals.update(declared)
-            case ast.Import(names):
-                for each in names:
-                    top = each.name.partition(".")[0]
-                    self.imports[each.asname or top] = each.name if each.asname else top
-            case ast.ImportFrom(module, names, level):
-                home = "." * level + (module or "")
-                self.imports |= {each.asname or each.name: f"{home}.{each.name}" for each in names}
 
-    def _note_use(self, node: ast.AST) -> None:
-        match node:
-            case ast.Call():
-                self._note_call(node)
-            case ast.Constant(str(text)) if re.fullmatch(r"cuda:\d+", text):
-                self.cuda_indices.add(int(text[5:]))
-            case ast.AugAssign(ast.Name()) | ast.Subscript(ctx=ast.Store()):
-                self.changes_in_place = True
-            case ast.keyword("inplace", value):
-                self.changes_in_place |= getattr(value, "value", True) is not False
-            case ast.keyword(name, value) if name in _RECURRENT_FLAGS:
-                self.computes_recurrent_flags |= not isinstance(value, ast.Constant)
-            case ast.Assign([ast.Attribute(attr=name)], value) | ast.AnnAssign(
-                ast.Attribute(attr=name), value=ast.Call() as value
-            ) if called_name(value) == "Parameter":
-                self.parameters.add(name)
-
-    def _note_call(self, call: ast.Call) -> None:
-        name = called_name(call)
-        literals = [each.value for each in call.args if isinstance(each, ast.Constant)]
-        if _TAKES_A_MEMBER_NAME.fullmatch(name):
-            named = {each for each in literals if isinstance(each, str)}
-            self.members |= named
-            self.buffers |= named if name == "register_buffer" else set()
-            self.parameters |= named if name == "register_parameter" else set()
-        elif name in ("cuda", "device"):
-            self.cuda_indices |= {each for each in literals if type(each) is int}
-        elif name in ("RNN", "LSTM", "GRU"):
-            self.spreads_recurrent_arguments |= is_open_ended(call)
-        is_flagged = "elu" in name.lower() and any(each is True for each in literals)
-        self.changes_in_place |= is_flagged or bool(re.search("[a-z]_$", name))
-
-
-@lru_cache(maxsize=24)
+@lru_cache(maxsize=6)
 def facts_of(source: Source) -> FileFacts:
     try:
         return FileFacts(parse(source.text))
@@ -138,23 +184,23 @@ def facts_of(source: Source) -> FileFacts:
 
 def identifiers(node: ast.AST) -> set[str]:
     """Every name in this code: of variables, attributes, keywords, definitions and imports."""
-    found = set()
-    for each in ast.walk(node):
-        for field in ("id", "attr", "arg", "name", "asname", "module"):
-            if isinstance(name := getattr(each, field, None), str):
-                found.update(name.split("."))
-    return found
+    return _identifiers(nodes_by_type(node))
+
+
+def _identifiers(nodes: Mapping[type, list[Any]]) -> set[str]:
+    found: set[object] = set()
+    for kind, alike in nodes.items():
+        for field in _NAMING_FIELDS.intersection(getattr(kind, "_fields", ())):
+            found.update(map(attrgetter(field), alike))
+    return {part for name in found if isinstance(name, str) for part in name.split(".")}
 
 
 def has_identifier(node: ast.AST, pattern: str) -> bool:
     return any(map(re.compile(pattern).search, identifiers(node)))
 
 
-def _set_on_self(cls: ast.ClassDef) -> Iterator[str]:
-    for node in ast.walk(cls):
-        match node:
-            case ast.Attribute(ast.Name("self"), name, ast.Store()):
-                yield name
+def _is_on_self(attribute: ast.Attribute) -> bool:
+    return isinstance(attribute.value, ast.Name) and attribute.value.id == "self"
 
 
 def _bound_in(body: list[ast.stmt]) -> Iterator[str]:

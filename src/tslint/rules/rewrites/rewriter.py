@@ -25,10 +25,11 @@ from tslint.analysis.values import (
 from tslint.core.finding import Fix, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture, by_capture
+from tslint.rules.ast_walks import children
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
 from tslint.rules.rewrites.handlers import Handlers
-from tslint.rules.rewrites.syntax_tree import Syntax, children, end, start, syntax_of
+from tslint.rules.rewrites.syntax_tree import Syntax, end, start, syntax_of
 from tslint.rules.rewrites.table import REWRITES, WHILE_BUILDING
 
 _Extent = tuple[int, int, int, int]

@@ -1,14 +1,17 @@
 """A whole file as `ast` sees it: who holds a node, what binds a name, and the text of either."""
 
 import ast
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property, lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.source import Source
 from tslint.rules.ast_calls import called_name
-from tslint.rules.file_facts import FileFacts, facts_of
+from tslint.rules.ast_walks import children, nodes_by_type
+from tslint.rules.file_facts import FileFacts
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg
@@ -16,8 +19,20 @@ Position = tuple[int, int]
 _PURE_CALLS = frozenset(
     ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")
 )
+_Question = TypeVar("_Question", bound=Callable[..., Any])
 
-_LEAF_FIELDS = frozenset(("ctx", "op", "ops", "id", "attr", "arg", "type_comment"))
+
+def remembered(question: _Question) -> _Question:
+    """For a function of a `Syntax` and its nodes alone. No caller may change the answer."""
+
+    @wraps(question)
+    def ask(syntax: "Syntax", *about: Hashable) -> Any:
+        key = (question, about)
+        if key not in syntax.answers:
+            syntax.answers[key] = question(syntax, *about)
+        return syntax.answers[key]
+
+    return cast(_Question, ask)
 
 
 class Syntax:
@@ -25,28 +40,30 @@ class Syntax:
         self.source, self.tree = source, tree
         self._parents: dict[ast.AST, ast.AST] = {}
         self._indexed: set[ast.AST] = set()
-        self._mentions: dict[ast.AST, dict[str, list[ast.expr]]] = {}
+        self.answers: dict[Hashable, Any] = {}
 
-    @property
+    @cached_property
     def facts(self) -> FileFacts:
-        return facts_of(self.source)
+        return FileFacts(self.tree)
 
     def parent(self, node: ast.AST) -> ast.AST:
         # Most of a file is never asked about, so each function is indexed on its own.
         if node not in self._parents:
-            self._index(self.tree, getattr(node, "lineno", None))
+            line = getattr(node, "lineno", None)
+            if top := line and self.top_at(line):
+                self._index(self.tree, [top], line)
         if node not in self._parents:
-            self._index(self.tree, None)
+            self._index(self.tree, children(self.tree), None)
         return self._parents[node]
 
-    def _index(self, holder: ast.AST, line: int | None) -> None:
-        for part in children(holder):
+    def _index(self, holder: ast.AST, parts: list[ast.AST], line: int | None) -> None:
+        for part in parts:
             self._parents[part] = holder
             is_elsewhere = isinstance(part, ast.stmt) and line and not _spans(part, line)
             if is_elsewhere or part in self._indexed:
                 continue
             if isinstance(part, ast.ClassDef):
-                self._index(part, line)
+                self._index(part, children(part), line)
                 continue
             self._indexed.add(part)
             pending = [part]
@@ -56,7 +73,9 @@ class Syntax:
                     pending.append(child)
 
     def top_at(self, line: int) -> ast.stmt | None:
-        return next((top for top in self.tree.body if line <= (top.end_lineno or 0)), None)
+        body = self.tree.body
+        at = bisect_left(body, line, key=lambda top: top.end_lineno or 0)
+        return body[at] if at < len(body) else None
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node is not self.tree:
@@ -68,6 +87,7 @@ class Syntax:
             node = self.parent(node)
         return node
 
+    @remembered
     def function_of(self, node: ast.AST) -> Function | None:
         """The outermost function around it. Its closures share its names."""
         around = [each for each in self.ancestors(node) if isinstance(each, Function)]
@@ -79,26 +99,33 @@ class Syntax:
     def scope_of(self, node: ast.AST) -> ast.AST:
         return self.function_of(node) or self.tree
 
+    @remembered
     def mentions(self, scope: ast.AST, word: str) -> list[ast.expr]:
         """The names `word`, or with a leading dot the attributes, in the order of the text."""
-        if scope not in self._mentions:
-            found = self._mentions[scope] = defaultdict(list)
-            pending = [scope]
-            for node in pending:
-                if type(node) is ast.Name:
-                    found[node.id].append(node)
-                    continue
-                if type(node) is ast.Attribute:
-                    found[f".{node.attr}"].append(node)
-                pending += children(node)
-        return sorted(self._mentions[scope].get(word, ()), key=start)
+        return sorted(self._words(scope).get(word, ()), key=start)
+
+    @remembered
+    def _words(self, scope: ast.AST) -> dict[str, list[ast.expr]]:
+        nodes, found = self.nodes(scope), defaultdict(list)
+        for name in nodes[ast.Name]:
+            found[name.id].append(name)
+        for attribute in nodes[ast.Attribute]:
+            found[f".{attribute.attr}"].append(attribute)
+        return found
+
+    @remembered
+    def nodes(self, scope: ast.AST) -> defaultdict[type, list[Any]]:
+        """All that it holds, by type."""
+        return self.facts.nodes if scope is self.tree else nodes_by_type(scope)
 
     def reads(self, name: ast.Name) -> list[ast.expr]:
         return [n for n in self.mentions(self.scope_of(name), name.id) if not is_store(n)]
 
+    @remembered
     def stores(self, name: ast.Name) -> list[ast.expr]:
         return [n for n in self.mentions(self.scope_of(name), name.id) if is_store(n)]
 
+    @remembered
     def parameter(self, name: ast.Name) -> ast.arg | None:
         for around in self.ancestors(name):
             if isinstance(around, Function | ast.Lambda):
@@ -192,32 +219,13 @@ class Syntax:
         return self.source.lines[line - 1][column - 1 :]
 
 
-@lru_cache(maxsize=24)
+@lru_cache(maxsize=6)
 def syntax_of(source: Source) -> Syntax | None:
     """None where the file is newer than this Python, which could not check a rewrite either."""
     try:
         return Syntax(source, parse_as_written(source.text))
     except (SyntaxError, ParseError, RecursionError):
         return None
-
-
-def children(node: ast.AST) -> list[ast.AST]:
-    """As `ast.iter_child_nodes` without contexts and operators, in a third of its time."""
-    found: list[ast.AST] = []
-    kind: type = type(node)
-    for name in _child_fields(kind):
-        value = getattr(node, name)
-        if type(value) is list:
-            found += [item for item in value if isinstance(item, ast.AST)]
-        elif isinstance(value, ast.AST):
-            found.append(value)
-    return found
-
-
-@cache
-def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
-    names = () if kind is ast.Constant else kind._fields
-    return tuple(name for name in names if name not in _LEAF_FIELDS)
 
 
 def start(node: Located) -> Position:

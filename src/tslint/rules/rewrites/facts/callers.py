@@ -4,13 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, remembered
 
 _KEEP_THE_RESULT = frozenset(
     "staticmethod classmethod script script_if_tracing export ignore no_grad wrap".split()
 )
 
 
+@remembered
 def callees(syntax: Syntax, call: ast.Call) -> list[Function]:
     """All that it may run; nothing unless the file defines them all."""
     match call.func:
@@ -28,7 +29,7 @@ def callees(syntax: Syntax, call: ast.Call) -> list[Function]:
             found = _defined({n for n in syntax.tree.body if isinstance(n, ast.ClassDef)}, name)
         case _:
             return []
-    return found if all(map(_returns_as_written, found)) else []
+    return found if all(_returns_as_written(syntax, each) for each in found) else []
 
 
 def built_as(syntax: Syntax, member: ast.expr) -> list[ast.expr]:
@@ -61,9 +62,10 @@ def _methods(syntax: Syntax, cls: ast.ClassDef | None, name: str) -> list[Functi
     return _defined({cls}, name) or [n for base in earlier for n in _methods(syntax, base, name)]
 
 
-def _returns_as_written(function: Function) -> bool:
+@remembered
+def _returns_as_written(syntax: Syntax, function: Function) -> bool:
     names = (ast.unparse(getattr(each, "func", each)) for each in function.decorator_list)
-    yields = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(function))
+    yields = any(syntax.nodes(function)[kind] for kind in (ast.Yield, ast.YieldFrom))
     return not yields and all(name.rpartition(".")[2] in _KEEP_THE_RESULT for name in names)
 
 
@@ -103,7 +105,7 @@ def passed(syntax: Syntax, function: Function, parameter: ast.arg) -> Iterator[a
         mentions = syntax.mentions(syntax.tree, owner.name)
         if any(isinstance(syntax.parent(each), ast.ClassDef) for each in mentions):
             names.append("__init__")
-    elif function.name in ("forward", "__call__") or not _returns_as_written(function):
+    elif function.name in ("forward", "__call__") or not _returns_as_written(syntax, function):
         yield None
     for word in (spelling for name in names for spelling in (name, f".{name}")):
         for mention in syntax.mentions(syntax.tree, word):

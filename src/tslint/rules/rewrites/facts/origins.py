@@ -9,7 +9,7 @@ from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.facts import callers
 from tslint.rules.rewrites.facts.reaching import reaching
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, number
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, number, remembered
 
 _DEEPEST = 8
 _SEQUENCES = frozenset("list List tuple Tuple Sequence".split())
@@ -61,6 +61,7 @@ class _Lookup:
         return replace(self, keys=self.keys[1:])
 
 
+@remembered
 def origins_of(syntax: Syntax, node: ast.expr) -> list[Origin] | None:
     """All that it may be, one step back. None if it computes its value, as `a + b` does."""
     return _step(syntax, node, _Lookup())

@@ -2,15 +2,26 @@
 
 import ast
 
-from tslint.rules.rewrites.syntax_tree import Function, Position, Syntax, end, is_store, start
+from tslint.rules.rewrites.syntax_tree import (
+    Function,
+    Position,
+    Syntax,
+    end,
+    is_store,
+    remembered,
+    start,
+)
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
 _EXITS = (ast.Return, ast.Break, ast.Continue)
+_MOST_MENTIONS = 200
+"""Of one variable. Each read is compared with every other, which generated code cannot afford."""
 
 Binder = ast.expr | ast.arg
 
 
+@remembered
 def reaching(syntax: Syntax, name: ast.Name) -> list[Binder]:
     """The targets, and the parameter, that may have given this local name its value."""
     stores = syntax.stores(name)
@@ -46,11 +57,13 @@ def _comprehension_of(syntax: Syntax, target: ast.AST) -> ast.AST | None:
     return syntax.parent(holder) if isinstance(holder, ast.comprehension) else None
 
 
+@remembered
 def _binding_of(syntax: Syntax, target: ast.AST) -> ast.AST:
     around = syntax.ancestors(target)
     return next(each for each in around if not isinstance(each, ast.Tuple | ast.List | ast.Starred))
 
 
+@remembered
 def _innermost_function(syntax: Syntax, node: ast.AST) -> ast.AST | None:
     return next((n for n in syntax.ancestors(node) if isinstance(n, Function | ast.Lambda)), None)
 
@@ -70,7 +83,7 @@ def _takes_effect(syntax: Syntax, target: ast.expr) -> Position:
 
 def same_value(syntax: Syntax, one: ast.expr, other: ast.expr) -> bool:
     """Whether two expressions of a function are spelled alike, with no assignment between them."""
-    if type(one) is not type(other) or ast.unparse(one) != ast.unparse(other):
+    if type(one) is not type(other) or _spelling(syntax, one) != _spelling(syntax, other):
         return False
     first, last = sorted((start(one), start(other)))
     scope = syntax.scope_of(one)
@@ -88,9 +101,14 @@ def same_value(syntax: Syntax, one: ast.expr, other: ast.expr) -> bool:
     return True
 
 
+@remembered
+def _spelling(syntax: Syntax, node: ast.expr) -> str:
+    return ast.unparse(node)
+
+
 def runs_with(syntax: Syntax, witness: ast.expr, node: ast.expr | ast.stmt) -> bool:
     """Whether `witness` runs whenever `node` does, so that an error in it would end the call."""
-    around = {node, *syntax.ancestors(node)}
+    around = _with_ancestors(syntax, node)
     child: ast.AST = witness
     for parent in syntax.ancestors(witness):
         if child in around:
@@ -103,8 +121,14 @@ def runs_with(syntax: Syntax, witness: ast.expr, node: ast.expr | ast.stmt) -> b
         return False
     if start(witness) <= start(node):
         return True
-    exits = (each for each in ast.walk(syntax.scope_of(node)) if isinstance(each, _EXITS))
+    nodes = syntax.nodes(syntax.scope_of(node))
+    exits = (each for kind in _EXITS for each in nodes[kind])
     return not any(start(node) < end(each) <= start(witness) for each in exits)
+
+
+@remembered
+def _with_ancestors(syntax: Syntax, node: ast.AST) -> set[ast.AST]:
+    return {node, *syntax.ancestors(node)}
 
 
 def _always_evaluates(parent: ast.AST, child: ast.AST) -> bool:
@@ -120,6 +144,7 @@ def _always_evaluates(parent: ast.AST, child: ast.AST) -> bool:
     return not isinstance(parent, (*COMPREHENSIONS, ast.Try, ast.Lambda, Function, ast.ClassDef))
 
 
+@remembered
 def witnesses(syntax: Syntax, node: ast.expr) -> list[ast.expr]:
     """The reads of this variable that see the same value, and that always run with it."""
     if isinstance(node, ast.Name):
@@ -128,8 +153,9 @@ def witnesses(syntax: Syntax, node: ast.expr) -> list[ast.expr]:
         word = f".{node.attr}"
     else:
         return []
+    mentions = syntax.mentions(syntax.scope_of(node), word)
     return [
         read
-        for read in syntax.mentions(syntax.scope_of(node), word)
-        if not is_store(read) and same_value(syntax, read, node) and runs_with(syntax, read, node)
+        for read in (mentions if len(mentions) <= _MOST_MENTIONS else [node])
+        if not is_store(read) and runs_with(syntax, read, node) and same_value(syntax, read, node)
     ]
