@@ -7,8 +7,6 @@ import libcst as cst
 
 from tslint.analysis.events import Activation
 from tslint.analysis.source.fragment import walk
-from tslint.analysis.source.outline import ClassOutline
-from tslint.analysis.source.project import Module
 from tslint.analysis.values import Class
 
 _STATIC_QUESTIONS = frozenset(("is_scripting", "isinstance", "hasattr"))
@@ -44,10 +42,10 @@ def is_typed_elsewhere(activation: Activation) -> bool:
 def constants_of(cls: Class | None) -> set[str]:
     """The attributes that are `Final`, or listed in `__constants__`."""
     lineage = cls.lineage if cls else []
-    return {name for base in lineage for name in _declared_constants(base.module, base.outline)}
+    texts = (base.module.text_of(base.outline.region) for base in lineage)
+    return {name for text in texts for name in _declared_constants(text)}
 
 
 @lru_cache(maxsize=256)
-def _declared_constants(module: Module, outline: ClassOutline) -> frozenset[str]:
-    text = module.text_of(outline.region)
+def _declared_constants(text: str) -> frozenset[str]:
     return frozenset(_FINAL.findall(text) + re.findall(r"\w+", " ".join(_LISTED.findall(text))))

@@ -1,6 +1,8 @@
 """Finds what a file offers for export, and interprets each such model or function."""
 
 import re
+import string
+from collections import defaultdict
 
 from tslint.analysis.events import Activation, Phase
 from tslint.analysis.flow import calls, names, statements
@@ -15,6 +17,9 @@ _EXPORTS = re.compile(
     r"\b(trace|trace_module|script|export|dynamo_export|optimize_for_inference)\("
     r"|jit\.(load|save)\(|torch_tensorrt"
 )
+_CALLED = re.compile(r"\b(\w+)\(")
+_APART = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
+"""Splitting on these is several times quicker than a pattern for words."""
 _EXPORT_MODULES = ("jit", "onnx", "torch.export", "torch_tensorrt")
 _EXPORT_HINTS = (
     *(name + end for name in ("trace", "trace_module", "script", "export") for end in ("(", " as")),
@@ -37,6 +42,16 @@ def _has_word(text: str, word: str) -> bool:
             return True
         at = text.find(word, at + 1)
     return False
+
+
+def _add_after_users(
+    cls: Class, users: dict[str, list[Class]], seen: set[Class], ordered: list[Class]
+) -> None:
+    if cls not in seen:
+        seen.add(cls)
+        for user in users[cls.outline.name]:
+            _add_after_users(user, users, seen, ordered)
+        ordered.append(cls)
 
 
 class FileInterpreter:
@@ -135,44 +150,30 @@ class FileInterpreter:
         """A function with no parameters that returns a model shows how the model is set up."""
         if not self.classes:
             return
-        builds = re.compile(rf"\b({'|'.join(cls.outline.name for cls in self.classes)})\(")
+        own = {cls.outline.name for cls in self.classes}
         for outline in self._functions():
-            text = self.module.code_of(outline.region)
-            if not outline.takes_arguments and "return" in text and builds.search(text):
+            text = "" if outline.takes_arguments else self.module.code_of(outline.region)
+            if "return" in text and not own.isdisjoint(_CALLED.findall(text)):
                 function = names.function_of(self.run, self.module, outline)
                 model = present(self._call(function, "init", Arguments([])))
                 if isinstance(model, Object):
                     self._run_model(model)
 
     def _outermost_first(self) -> list[Class]:
-        texts = {cls: self.module.code_of(cls.outline.region) for cls in self.classes}
-        users = {
-            cls: [
-                other
-                for other in self.classes
-                if other is not cls and _has_word(texts[other], cls.outline.name)
-            ]
-            for cls in self.classes
-        }
-        ordered: dict[Class, None] = {}
+        users = defaultdict(list)
+        for cls in self.classes:
+            for word in set(self.module.code_of(cls.outline.region).translate(_APART).split()):
+                users[word].append(cls)
+        ordered: list[Class] = []
         seen: set[Class] = set()
-
-        def visit(cls: Class) -> None:
-            if cls not in seen:
-                seen.add(cls)
-                for user in users[cls]:
-                    visit(user)
-                ordered[cls] = None
-
         # A file mostly defines its parts before the whole.
         for cls in reversed(self.classes):
-            visit(cls)
-        return list(ordered)
+            _add_after_users(cls, users, seen, ordered)
+        return ordered
 
     def _is_base(self, cls: Class) -> bool:
         """Whether the file uses this class only through subclasses that were already seen."""
-        seen = [*self.built, *self.run.submodules]
-        if not any(cls in other.lineage[1:] for other in seen):
+        if not any(other in self.built or other in self.run.submodules for other in cls.heirs):
             return False
         own_forward = cls.outline.members.get("forward", [None])[-1]
         overridden = own_forward and not self.run.activations[own_forward, "forward"]

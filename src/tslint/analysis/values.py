@@ -189,6 +189,8 @@ class Class(Value):
     module: Module
     lineage: list[Class] = field(default_factory=list)
     """The project's own classes in method resolution order, this one first."""
+    heirs: list[Class] = field(default_factory=list)
+    """The classes met so far that have this one further up their lineage."""
     external_bases: tuple[str, ...] = ()
     is_module: bool = False
     members: dict[str, Value] = field(default_factory=dict)

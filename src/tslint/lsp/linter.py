@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from tslint.analysis.source.project import Module, syntax_kept
+from tslint.analysis.source.project import KeptSyntax, Module, syntax_kept
 from tslint.catalogue import RULES
 from tslint.core.configuration import Configuration
 from tslint.core.files import is_excluded
@@ -42,7 +42,7 @@ class _Settled:
 class Linter:
     def __init__(self, flags: Options, config: Path | None, isolated: bool) -> None:
         self._flags, self._config, self._isolated = flags, config, isolated
-        self._modules: dict[Path, Module] = {}
+        self._syntax = KeptSyntax()
         self._settled: dict[str, _Settled] = {}
 
     def results(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Iterator[Linted]:
@@ -93,7 +93,7 @@ class Linter:
         """Another buffer that is half typed counts as it was when it last parsed."""
         usable = [self._usable(each) for each in others.values() if each.uri != buffer.uri]
         contents = {each.path: each.data for each in (*filter(None, usable), buffer)}
-        with overlay(contents), syntax_kept(self._modules):
+        with overlay(contents), syntax_kept(self._syntax):
             yield
 
     def _usable(self, buffer: Buffer) -> Buffer | None:

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from tslint.analysis.diagnostics import Diagnostics
 from tslint.analysis.entry_points import FileInterpreter
@@ -28,7 +29,7 @@ class Analyser:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._project = Project(settings)
-        self._digests: dict[Path, str] = {}
+        self._digests: WeakKeyDictionary[Module, str] = WeakKeyDictionary()
 
     def analyse(self, path: Path, model: NamedModel | None = None) -> FileResult:
         """Every model in the file, or only the one that is named."""
@@ -52,6 +53,7 @@ class Analyser:
         result.candidates = list(dict.fromkeys(result.candidates))
         result.read = dict(sorted((str(file), self._digest(file)) for file in read if file.suffix))
         result.missing = sorted(missing)
+        self._project.done_with(path)
         return result
 
     def _analyse_for(
@@ -124,10 +126,10 @@ class Analyser:
         return Candidate(Finding.of(rule, span, str(error), self._settings.targets), line)
 
     def _digest(self, path: Path) -> str:
-        if path not in self._digests:
-            module = self._project.module(path)
-            self._digests[path] = digest_of(module.source.data)
-        return self._digests[path]
+        module = self._project.module(path)
+        if module not in self._digests:
+            self._digests[module] = digest_of(module.source.data)
+        return self._digests[module]
 
 
 def _with_fix(

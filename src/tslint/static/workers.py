@@ -26,7 +26,7 @@ _FILES_PER_WORKER = 200
 _FILES_PER_ASKED_WORKER = 16
 _FILES_PER_TASK = 32
 _MOST_WORKERS = 61  # On Windows, `ProcessPoolExecutor` refuses more.
-_OBJECTS_PER_COLLECTION = 6_000_000
+_OBJECTS_PER_COLLECTION = 1_000_000
 
 _worker_analyser: Analyser | None = None
 
@@ -101,7 +101,7 @@ def _on_deep_stack(
             for path in paths:
                 results.append(analyse(path))
                 if gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
-                    gc.collect()
+                    gc.collect(0)  # Only runs make cycles, and what was there before has none.
         except BaseException as error:
             failures.append(error)
 

@@ -193,6 +193,8 @@ def class_of(run: Run, module: Module, outline: ClassOutline) -> Class:
     inherited = [ancestor for base in own for ancestor in base.lineage if ancestor is not cls]
     # Keeping the last mention of each class gives Python's order for all usual hierarchies.
     cls.lineage = [cls, *reversed(dict.fromkeys(reversed(inherited)))]
+    for ancestor in cls.lineage[1:]:
+        ancestor.heirs.append(cls)
     external = [base.name for base in bases if isinstance(base, External)]
     cls.external_bases = (*external, *(name for base in own for name in base.external_bases))
     has_forward = any("forward" in ancestor.outline.members for ancestor in cls.lineage)

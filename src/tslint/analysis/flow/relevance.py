@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TypeGuard
 
 from tslint.analysis.flow.state import Arguments, Frame
-from tslint.analysis.source.outline import FunctionOutline, Region
+from tslint.analysis.source.outline import Region
 from tslint.analysis.source.project import Module
 from tslint.analysis.values import (
     PLAIN,
@@ -38,11 +38,6 @@ _REGISTRY = 5
 _SAMPLES = 2
 
 
-@lru_cache(maxsize=4096)
-def _code(module: Module, outline: FunctionOutline) -> str:
-    return module.code_of(outline.region)
-
-
 def may_build(frame: Frame, callee: Value) -> bool:
     """Whether a call made for its effect alone, while a model is built, can add to the model."""
     function = callee.callee if isinstance(callee, Partial) else callee
@@ -55,7 +50,7 @@ def may_build(frame: Frame, callee: Value) -> bool:
     owner = frame.activation.owner
     local = owner is None or function.module is owner.module
     pattern = _ADDS_TO_SELF if local else _ADDS_A_PART
-    return bool(pattern.search(_code(function.module, function.outline)))
+    return _has(pattern, function.module.code_of(function.outline.region))
 
 
 def is_bookkeeping(frame: Frame, function: Function, given: Arguments) -> bool:
@@ -69,9 +64,8 @@ def is_bookkeeping(frame: Frame, function: Function, given: Arguments) -> bool:
     builds = function.name == "__init__"
     if isinstance(first, Instance) and (first.cls.is_module if builds else frame.in_forward):
         return False
-    if not _is_long_without(
-        _COMPUTES if frame.in_forward else _MAKES_A_PART, function.module, outline
-    ):
+    words = _COMPUTES if frame.in_forward else _MAKES_A_PART
+    if not _is_long_without(words, function.module.code_of(outline.region)):
         return False
     values = leaves(Seq([*given.args, *given.keywords.values()]))
     return not any(isinstance(value, Tensor | Size | Sizes) or _is_part(value) for value in values)
@@ -89,25 +83,27 @@ def worth_following(frame: Frame, options: Sequence[Value]) -> Sequence[Value]:
 
 def stand_in(function: Function) -> Value:
     """For the result of bookkeeping, which may yet be a table of constants."""
-    if function.outline is None or "torch." not in _code(function.module, function.outline):
+    if function.outline is None or "torch." not in function.module.code_of(function.outline.region):
         return PLAIN
     tensor = constant_tensor()
     tensor.sure, tensor.polymorphic = False, True
     return tensor
 
 
-@lru_cache(maxsize=1024)
 def is_large_table(module: Module, region: Region) -> bool:
     """A registry of names or settings, from which no one entry could be picked anyway."""
     large = region.end_line - region.line > _LARGE_TABLE
-    return large and not _COMPUTES.search(module.code_of(region))
+    return large and not _has(_COMPUTES, module.code_of(region))
 
 
 def _is_part(value: Value) -> TypeGuard[Class]:
     return isinstance(value, Class) and value.is_module
 
 
-@lru_cache(maxsize=4096)
-def _is_long_without(words: re.Pattern[str], module: Module, outline: FunctionOutline) -> bool:
-    code = _code(module, outline)
-    return code.count("\n") > _SHORT and not words.search(code)
+def _is_long_without(words: re.Pattern[str], code: str) -> bool:
+    return code.count("\n") > _SHORT and not _has(words, code)
+
+
+@lru_cache(maxsize=1024)
+def _has(words: re.Pattern[str], code: str) -> bool:
+    return bool(words.search(code))

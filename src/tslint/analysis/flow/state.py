@@ -91,7 +91,7 @@ class Run:
             if type(event) is Call:
                 event.result, event.receiver, event.args, event.keywords = UNKNOWN, None, [], {}
         for cls in self.classes.values():
-            cls.lineage, cls.members = [], {}
+            cls.lineage, cls.heirs, cls.members = [], [], {}
         for frame in self.closed_over:
             frame.variables, frame.returns = {}, []
         vars(self).clear()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import libcst as cst
 
@@ -32,9 +33,26 @@ def without_validation() -> Iterator[None]:
         cst.CSTNode.__post_init__ = _VALIDATE  # type: ignore[method-assign]
 
 
+_LAYOUT = {
+    name: getattr(cst, name)
+    for name in "SimpleWhitespace Newline TrailingWhitespace Comma Dot AssignEqual".split()
+}
+_SHARED_LAYOUT = {name: lru_cache(maxsize=256)(kind) for name, kind in _LAYOUT.items()}
+
+
+def _parse(text: str) -> cst.Module:
+    """Over half of a tree is blanks, commas and dots. Nothing points at those, so like ones are
+    made once: LibCST's parser looks up each node's class in its package, by name."""
+    vars(cst).update(_SHARED_LAYOUT)
+    try:
+        return cst.parse_module(text)
+    finally:
+        vars(cst).update(_LAYOUT)
+
+
 class _Tree:
     def __init__(self, text: str) -> None:
-        self.module = cst.parse_module(text)
+        self.module = _parse(text)
 
     @cached_property
     def positions(self) -> Positions:
@@ -42,8 +60,13 @@ class _Tree:
         return Positions(self.module)
 
 
-# Model code is copied from file to file, so like text shares one tree. Trees are large: few stay.
-_recent_tree = lru_cache(maxsize=3500)(_Tree)
+_trees: "WeakValueDictionary[str, _Tree]" = WeakValueDictionary()
+
+
+@lru_cache(maxsize=400)
+def _tree_of(text: str) -> _Tree:
+    """Model code is copied from file to file, so like text shares a tree: in use, or recent."""
+    return _trees.get(text) or _trees.setdefault(text, _Tree(text))
 
 
 class Fragment:
@@ -52,7 +75,8 @@ class Fragment:
     def __init__(self, source: Source, region: Region, text: str) -> None:
         self.source = source
         self.region = region
-        self._tree = _recent_tree(text)
+        self.length = len(text)
+        self._tree = _tree_of(text)
         self.module = self._tree.module
 
     @classmethod

@@ -33,7 +33,7 @@ def parse(text: str) -> ast.Module:
         raise ParseError(error.msg, error.lineno or 1, max(error.offset or 1, 1)) from None
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=3)
 def parse_as_written(text: str) -> ast.Module:
     """Cached, because the fixes for a file need its tree again."""
     try:

@@ -1,11 +1,11 @@
-"""The files of a project, each read and outlined at most once."""
+"""The files of a project, with as much of their syntax as is worth keeping."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import libcst as cst
@@ -17,13 +17,32 @@ from tslint.analysis.source.parsing import ParseError, parse
 from tslint.core.settings import Settings
 from tslint.core.source import Source, UnreadableSourceError, read_source
 
-_PROSE = re.compile(r"""("{3}|'{3}).*?\1|(["'])(\\.|[^\\\n])*?\2|#[^\n]*""", re.DOTALL)
+# As each choice starts with a literal, `re` skips quickly over the code between.
+_PROSE = re.compile(
+    "|".join(
+        [
+            *(rf"{quote * 3}.*?{quote * 3}" for quote in "\"'"),
+            *(rf"{quote}(?:\\.|[^\\\n])*?{quote}" for quote in "\"'"),
+            r"#[^\n]*",
+        ]
+    ),
+    re.DOTALL,
+)
+# Rough bytes of memory for each character: of a file with its outline, and of a tree.
+_TEXT_BYTES, _TREE_BYTES = 6, 30
+_ROOM_FOR_IMPORTED = 200 * 2**20
+_ROOM_FOR_OTHERS = 16 * 2**20
 
 
 @dataclass(eq=False)
 class Module:
     source: Source
     read_error: UnreadableSourceError | None = None
+    earlier: list[Fragment | None] = field(default_factory=list)
+    """Of the file before its last edit. Holding them lets unchanged functions keep their trees."""
+    fragments: dict[tuple[Region, bool], Fragment | None] = field(default_factory=dict)
+    parsed_characters: int = 0
+    _code: dict[Region, str] = field(default_factory=dict)
 
     @cached_property
     def _parsed(self) -> tuple[Outline, ParseError | None]:
@@ -57,7 +76,14 @@ class Module:
 
     def fragment(self, region: Region, *, statement: bool) -> Fragment | None:
         """None for the rare code that Python takes and LibCST does not."""
-        return _recent_fragment(self, region, statement)
+        if (region, statement) not in self.fragments:
+            fragment = self.fragments[region, statement] = _fragment(self.source, region, statement)
+            self.parsed_characters += fragment.length if fragment else 0
+        return self.fragments[region, statement]
+
+    @property
+    def memory(self) -> int:
+        return _TEXT_BYTES * len(self.source.text) + _TREE_BYTES * self.parsed_characters
 
     def may_bind(self, name: str) -> bool:
         """A look at the text that spares the parser most files behind an `import *`."""
@@ -76,7 +102,41 @@ class Module:
 
     def code_of(self, region: Region) -> str:
         """Its text without comments and strings."""
-        return _PROSE.sub("", self.text_of(region))
+        if region not in self._code:
+            self._code[region] = _PROSE.sub("", self.text_of(region))
+        return self._code[region]
+
+
+class KeptSyntax:
+    """Parsed files, the one that was last used at the end."""
+
+    def __init__(self, *, room_for_others: int = _ROOM_FOR_IMPORTED) -> None:
+        self.modules: dict[Path, Module] = {}
+        self.imported: set[Path] = set()
+        self._room_for_others = room_for_others
+
+    def trim(self) -> None:
+        """A file that none has imported is seldom needed again, so those get their own room."""
+        room = {True: _ROOM_FOR_IMPORTED, False: self._room_for_others}
+        for path, module in reversed(list(self.modules.items())):
+            is_imported = path in self.imported
+            if room[is_imported] <= 0:
+                del self.modules[path]
+                module.fragments.clear()  # A cycle may hold the module until the next collection.
+            room[is_imported] -= module.memory
+
+
+_kept: ContextVar[KeptSyntax | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def syntax_kept(kept: KeptSyntax) -> Iterator[None]:
+    """For one who lints again and again: a file is parsed anew only if it has changed."""
+    token = _kept.set(kept)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 class Project:
@@ -84,45 +144,43 @@ class Project:
 
     def __init__(self, settings: Settings) -> None:
         self.imports = ImportFinder(settings.root, settings.python_path)
-        self._modules: dict[Path, Module] = {}
+        self._kept = _kept.get() or KeptSyntax(room_for_others=_ROOM_FOR_OTHERS)
+        self._read: set[Path] = set()
+        self._in_use: dict[Path, Module] = {}
 
     def module(self, path: Path) -> Module:
-        if path not in self._modules:
-            self._modules[path] = _load(path)
-        return self._modules[path]
+        if (module := self._in_use.get(path)) is None:
+            module = self._kept.modules.pop(path, None)
+            if module is None or path not in self._read:
+                module = _load(path, module)
+                self._read.add(path)
+            self._in_use[path] = self._kept.modules[path] = module
+        return module
+
+    def done_with(self, path: Path) -> None:
+        """Call this between files. Until then, a path keeps its `Module`."""
+        self._kept.imported.update(self._in_use.keys() - {path})
+        self._in_use.clear()
+        self._kept.trim()
 
 
-_kept: ContextVar[dict[Path, Module] | None] = ContextVar("kept", default=None)
-
-
-@contextmanager
-def syntax_kept(modules: dict[Path, Module]) -> Iterator[None]:
-    """For one who lints again and again: a file is parsed anew only if it has changed."""
-    token = _kept.set(modules)
-    try:
-        yield
-    finally:
-        _kept.reset(token)
-
-
-@lru_cache(maxsize=3500)
-def _recent_fragment(module: Module, region: Region, statement: bool) -> Fragment | None:
+def _fragment(source: Source, region: Region, statement: bool) -> Fragment | None:
     build = Fragment.of_statement if statement else Fragment.of_expression
     try:
-        return build(module.source, region)
+        return build(source, region)
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError):
         return None
 
 
-def _load(path: Path) -> Module:
+def _load(path: Path, known: Module | None) -> Module:
     if not path.suffix and path.is_dir():
         return Module(Source(path, ""))
     try:
         source = read_source(path)
     except UnreadableSourceError as error:
-        return Module(Source(path, ""), error)
-    if (kept := _kept.get()) is None:
+        return Module(Source(path, ""), error.with_traceback(None))
+    if known is None or known.read_error:
         return Module(source)
-    if path not in kept or kept[path].source.data != source.data:
-        kept[path] = Module(source)
-    return kept[path]
+    if known.source.data == source.data:
+        return known
+    return Module(source, earlier=list(known.fragments.values()) or known.earlier)
