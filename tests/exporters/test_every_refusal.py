@@ -203,7 +203,9 @@ def test_with_no_time_left_the_first_refusal_is_kept(lab):
         x = x if x.sum() > -1000 else -x  # TSL303
         return x if x.max() > -1000 else -x
     """
-    assert not got_through(check(lab, source, "export", timeout=1e-3).as_marked())
+    checked = check(lab, source, "export", timeout=1e-3).as_marked()
+    assert not got_through(checked)
+    assert "raise `--timeout`" in checked.model.remarks[0]
 
 
 @pytest.mark.parametrize("route", ["export", "legacy"])

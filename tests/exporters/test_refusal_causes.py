@@ -9,7 +9,7 @@ import torch
 
 from tslint.core.settings import DimBounds
 from tslint.dynamic.subject import TensorSpec
-from tslint.dynamic.targets.program.messages import tidy
+from tslint.dynamic.targets.program.messages import suggestion, tidy
 
 
 class Case(NamedTuple):
@@ -67,6 +67,13 @@ CASES = {
             (slope,) = torch.autograd.grad(energy, x)  # TSL801
         return slope
         """,
+        "write the derivative out",
+        "return 1 - x.tanh() ** 2",
+        "export",
+    ),
+    "torch.func": Case(
+        "",
+        "return torch.func.grad(lambda each: each.tanh().sum())(x)  # TSL801",
         "write the derivative out",
         "return 1 - x.tanh() ** 2",
         "export",
@@ -242,3 +249,17 @@ def test_a_limit_in_a_library_is_answered_with_a_range(lab, library):
 )
 def test_what_differs_from_run_to_run_is_left_out(text, tidied):
     assert tidy(text) == tidied
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        (
+            "No bools here. Please use torch.logical_xor() instead.",
+            "use torch.logical_xor() instead",
+        ),
+        ('It failed. Set TORCH_LOGS="dynamic" to learn more.', None),
+    ],
+)
+def test_torchs_cure_is_kept_and_its_advice_on_debugging_is_not(text, kept):
+    assert suggestion(text) == (kept and f"torch suggests: {kept}")

@@ -152,9 +152,9 @@ class Mismatch:
 class Refusal(Exception):
     """The model runs in eager mode, but the exporter cannot export, save or load it."""
 
-    def __init__(self, *faults: Fault) -> None:
+    def __init__(self, *faults: Fault, remarks: tuple[str, ...] = ()) -> None:
         super().__init__("; ".join(fault.proof for fault in faults))
-        self.faults = faults
+        self.faults, self.remarks = faults, remarks
 
 
 class Unchecked(Exception):

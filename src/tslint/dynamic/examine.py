@@ -125,6 +125,7 @@ def _outcome(
             target,
             traced_with=inputs.describe(bench.example),
             faults=_distinct(refusal.faults),
+            remarks=refusal.remarks,
             clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
         )
     except Unchecked as why:

@@ -26,6 +26,7 @@ from tslint.dynamic.targets.program.guard_faults import (
 )
 from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.targets.program.runtime import ProgramArtifact
+from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.dynamic.targets.refused.retries import Retries
 
@@ -137,7 +138,7 @@ def _save_and_load(bench: Bench, exported: GuardedExport, *, was_refused: bool) 
         # What a detour put into the graph may be what cannot be saved.
         exported.faults += (
             fault
-            for fault in refused.faults
+            for fault in causes.advised(bench, refused.faults, "export")
             if not was_refused or fault.code != EXPORT_FAILURE.code
         )
 

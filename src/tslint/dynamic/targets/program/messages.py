@@ -11,7 +11,8 @@ _SUGGESTION = re.compile(
     re.M,
 )
 _NO_CURE = re.compile(
-    r"TORCH|https?:|debug|report|issue|draft_export|verbose|log|opset|dynamo", re.I
+    r"(?-i:TORCH)|https?:|debug|report|issue|draft_export|verbose|\blog(s|ging)\b|opset|dynamo",
+    re.I,
 )
 
 

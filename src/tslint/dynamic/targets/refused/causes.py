@@ -55,6 +55,14 @@ def advised(bench: Bench, faults: Sequence[Fault], route: Route) -> list[Fault]:
     """For faults that are known by their line alone. An eager run shows what is called there."""
     is_needed = any(_is_of_operator(fault) or fault.code in _OF_LOOPS for fault in faults)
     calls = eager_calls(bench) if is_needed else []
+    gradient = next(filter(takes_gradient, calls), None)
+    if gradient:  # What autograd records fails late, with an error that leads to no line.
+        faults = [
+            explained(gradient.placed(fault), gradient, route)
+            if fault.code == export.EXPORT_FAILURE.code and fault.span == bench.entry_span
+            else fault
+            for fault in faults
+        ]
     return [_advised(fault, calls, route) for fault in faults]
 
 

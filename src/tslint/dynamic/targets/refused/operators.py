@@ -10,7 +10,10 @@ from tslint.catalogue.operators.cures import advice_for
 from tslint.dynamic import internals
 from tslint.dynamic.targets.refused.calls import Call, Operand
 
-_SYMBOLS = {"add": "+", "mul": "*", "rshift": ">>", "lshift": "<<"}
+_SYMBOLS = {
+    **{"add": "+", "mul": "*", "floordiv": "//", "mod": "%"},
+    **{"rshift": ">>", "lshift": "<<", "and": "&", "or": "|", "xor": "^"},
+}
 _SPELLINGS = {
     f"__{side}{name}__": symbol for name, symbol in _SYMBOLS.items() for side in ("", "r", "i")
 }

@@ -25,6 +25,7 @@ _SHARE_OF_TIMEOUT = 0.5
 """For all targets together. A timeout would lose the refusals that are already known."""
 _CAPTURE_SHARE = 1 / 3
 """Of one export. Only that part can be cut short."""
+_NO_TIME = "there was no time to look behind these refusals; raise `--timeout` to see them all"
 
 
 class Retries:
@@ -38,6 +39,7 @@ class Retries:
         self._end = time.monotonic() + bench.settings.timeout * _SHARE_OF_TIMEOUT / len(targets)
         self._seconds = 0.0
         """What the last export took."""
+        self._is_late = False
 
     def exported(self, export: Export) -> GuardedExport:
         """A model that is not refused is exported once, with nothing in the way.
@@ -62,7 +64,9 @@ class Retries:
         faults = [libraries.at_own_call(bench, fault) for fault in reversed(distinct.values())]
         faults = [_with_neighbours(fault, faults) for fault in faults]
         if exported is None:
-            raise Refusal(*faults) from first.__cause__
+            raise Refusal(
+                *faults, remarks=(_NO_TIME,) if self._is_late else ()
+            ) from first.__cause__
         return _with_refusals(exported, detour, faults)
 
     def faults_that_stop(self, export: Export) -> list[Fault]:
@@ -78,11 +82,13 @@ class Retries:
         for _ in range(0 if is_strict else _MOST_EXPORTS):
             now, before = time.monotonic(), detour.progress
             if now + self._seconds > self._end:
+                self._is_late = True
                 break
             detour.deadline = now + (self._end - now) * _CAPTURE_SHARE
             try:
                 return self._timed(export, detour), None
-            except (OutOfTime, Unchecked):
+            except (OutOfTime, Unchecked) as stop:
+                self._is_late = isinstance(stop, OutOfTime)
                 break
             except Refusal as refusal:
                 detour.learn(refusal)
