@@ -1,6 +1,7 @@
 """Text edits: which can be made together, and making them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from tslint.core.finding import Edit
@@ -12,9 +13,32 @@ class UnfixableError(Exception):
     """A fix cannot be made without loss. The message says why."""
 
 
-def fits(edits: Sequence[Edit], chosen: Iterable[Edit]) -> bool:
-    """Whether these can join the chosen ones. If not, they wait for the file to be linted again."""
-    return not any(_clash(edit, other) for other in chosen for edit in edits)
+class Chosen:
+    """Edits that can be made together."""
+
+    def __init__(self, edits: Iterable[Edit] = ()) -> None:
+        self.edits: dict[Edit, None] = {}
+        self._by_line: defaultdict[int, list[Edit]] = defaultdict(list)
+        self.add(edits)
+
+    def add(self, edits: Iterable[Edit]) -> None:
+        for edit in edits:
+            if edit not in self.edits:
+                self.edits[edit] = None
+                for line in range(edit.line, edit.end_line + 1):
+                    self._by_line[line].append(edit)
+
+    def fits(self, edits: Sequence[Edit]) -> bool:
+        """Whether these can join. If not, they wait for the file to be linted again."""
+        lines = ((edit, line) for edit in edits for line in range(edit.line, edit.end_line + 1))
+        return not any(_clash(edit, other) for edit, line in lines for other in self._by_line[line])
+
+
+def is_idle(edit: Edit, lines: Sequence[str]) -> bool:
+    """Whether it puts back the very text that it replaces."""
+    old = list(lines[edit.line - 1 : edit.end_line]) or [""]
+    old[-1] = old[-1][: edit.end_column - 1]
+    return "\n".join(old)[edit.column - 1 :] == edit.text
 
 
 def _clash(one: Edit, other: Edit) -> bool:

@@ -10,7 +10,7 @@ from tslint.core.finding import Edit, Finding
 from tslint.core.report import FixResult
 from tslint.core.source import Source, overlay
 from tslint.fix.edited_source import edited_source
-from tslint.fix.edits import UnfixableError, fits
+from tslint.fix.edits import Chosen, UnfixableError, is_idle
 from tslint.fix.new_findings import LintState, files_behind, former_lines, introduced
 from tslint.fix.proof import Proof
 
@@ -195,18 +195,27 @@ class Fixer:
         return by_file
 
     def _fix_all(self, change: Change, findings: list[Finding]) -> None:
-        """Fixes that clash with an earlier one are left for later."""
-        source = change.after
-        chosen: list[Edit] = []
-        for finding in findings:
-            if finding.fix and fits(finding.fix.edits, chosen):
-                edits = [*chosen, *finding.fix.edits]
-                try:
-                    self._apply(change, finding, edited_source(source, edits))
-                except UnfixableError as error:
-                    change.refused.append(_result(finding, reason=str(error)))
+        """Checking a result costs a parse, so all are tried at once, and then by halves.
+
+        Fixes that clash with an earlier one are left for later.
+        """
+        source, made, batches = change.after, Chosen(), [findings]
+        while batches:
+            batch, chosen, fitting = batches.pop(), Chosen(made.edits), []
+            for finding in batch:
+                if finding.fix and chosen.fits(finding.fix.edits):
+                    chosen.add(finding.fix.edits)
+                    fitting.append(finding)
+            if not fitting:
+                continue
+            try:
+                self._apply(change, fitting, source, list(chosen.edits))
+                made = chosen
+            except UnfixableError as error:
+                if len(batch) == 1:
+                    change.refused.append(_result(batch[0], reason=str(error)))
                 else:
-                    chosen = edits
+                    batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
 
     def _fix_one(self, change: Change, findings: list[Finding], watched: Collection[Path]) -> None:
         """The first that holds up. The places of the others are those of the file before it."""
@@ -229,7 +238,7 @@ class Fixer:
             raise UnfixableError(reason)
         before, sources = self._lint_state(watched), self._sources()
         edits = finding.fix.edits if finding.fix else ()
-        self._apply(change, finding, edited_source(change.after, edits))
+        self._apply(change, [finding], change.after, edits)
         self._cure_what_it_brings(before, watched)
         if not self._proof:
             return
@@ -264,13 +273,18 @@ class Fixer:
                 self._fix_all(self.changes[path], fixable)
         return self.contents() != before
 
-    def _apply(self, change: Change, finding: Finding, result: Source) -> None:
-        if reason := self._barred.get(result.path):
+    def _apply(
+        self, change: Change, findings: Sequence[Finding], source: Source, edits: Sequence[Edit]
+    ) -> None:
+        if reason := self._barred.get(source.path):
             raise UnfixableError(reason)
-        if result.data == change.after.data:
+        result = edited_source(source, edits)
+        own = (each.fix.edits for each in findings if each.fix)
+        idle = (all(is_idle(edit, source.lines) for edit in each) for each in own)
+        if result.data == change.after.data or any(idle):
             raise UnfixableError("it changes nothing")
-        change.after = result
-        change.applied.append(replace(_result(finding), applied=True, proven=bool(self._proof)))
+        change.after, proven = result, bool(self._proof)
+        change.applied += [replace(_result(each), applied=True, proven=proven) for each in findings]
 
 
 def _question(change: Change, finding: Finding) -> object:

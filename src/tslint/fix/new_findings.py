@@ -1,14 +1,15 @@
 """Which findings a change to some files brought about, though it moved their lines."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 
 from tslint.core.finding import Finding
 from tslint.core.source import Source
+from tslint.fix.line_changes import LineChanges
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ def introduced(before: LintState, after: LintState) -> list[Finding]:
     for finding in sorted(after.findings, key=lambda each: each.span):
         lines = known[finding.span.path, finding.code]
         was = former_lines(finding, before, after) if lines else ()
-        if same := [line for line in lines if line in was]:
-            lines.remove(same[0])
+        at = bisect_left(lines, was[0]) if was else len(lines)
+        if at < len(lines) and lines[at] in was:
+            del lines[at]
         elif finding.is_live and finding.fails_run:
             new.append(finding)
     return new
@@ -39,20 +41,19 @@ def former_lines(finding: Finding, before: LintState, after: LintState) -> range
     """The line that this one was, or the lines that it and its neighbours took the place of."""
     path, line = finding.span.path, finding.span.line
     if path in before.sources and before.sources[path] is not after.sources[path]:
-        for tag, old, old_end, new, new_end in _blocks(
-            before.sources[path].text, after.sources[path].text
-        ):
-            if new < line <= new_end and tag != "equal":
+        blocks = _blocks(before.sources[path].text, after.sources[path].text)
+        at = bisect_left(blocks, line, key=lambda block: block[4])
+        if at < len(blocks):
+            tag, old, old_end, new, _ = blocks[at]
+            if tag != "equal":
                 return range(min(old + 1, old_end), old_end + 1)
-            if new < line <= new_end:
-                return range(line + old - new, line + old - new + 1)
+            return range(line + old - new, line + old - new + 1)
     return range(line, line + 1)
 
 
 @lru_cache(maxsize=8)
 def _blocks(before: str, after: str) -> Sequence[tuple[str, int, int, int, int]]:
-    old, new = ([line.strip() for line in text.split("\n")] for text in (before, after))
-    return SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return LineChanges(before.split("\n"), after.split("\n"), strip=True).get_opcodes()
 
 
 def files_behind(finding: Finding) -> set[Path]:

@@ -4,14 +4,14 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
 from tslint.core.writing import write_whole
 from tslint.fix.engine import Change
+from tslint.fix.line_changes import LineChanges
 
 READ_ONLY = "the file is read-only"
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 def is_read_only(path: Path) -> bool:
@@ -40,14 +40,30 @@ def save(change: Change) -> None:
 
 def patch(change: Change, name: str) -> bytes:
     """A unified diff of the stored bytes, which `git apply` and `patch -p1` apply."""
-    return b"".join(_patch_lines(change, os.fsencode(name.lstrip("/"))))
+    path = os.fsencode(name.lstrip("/"))
+    heading = b"--- %b\n+++ %b\n" % (_quoted(b"a/" + path), _quoted(b"b/" + path))
+    # Latin-1 gives each byte a character of its own.
+    old, new = (
+        _LINE.findall(each.data.decode("latin-1")) for each in (change.before, change.after)
+    )
+    ending = "\n\\ No newline at end of file\n"
+    lines = (line if line.endswith("\n") else line + ending for line in _hunks(old, new))
+    return heading + "".join(lines).encode("latin-1")
 
 
-def _patch_lines(change: Change, name: bytes) -> Iterator[bytes]:
-    before, after = (_LINE.findall(source.data) for source in (change.before, change.after))
-    old, new = _quoted(b"a/" + name), _quoted(b"b/" + name)
-    for line in diff_bytes(unified_diff, before, after, old, new):
-        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    for hunk in LineChanges(old, new).get_grouped_opcodes():
+        first, last = hunk[0], hunk[-1]
+        yield f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@\n"
+        for tag, start, end, new_start, new_end in hunk:
+            yield from (("-", " ")[tag == "equal"] + line for line in old[start:end])
+            if tag != "equal":
+                yield from (f"+{line}" for line in new[new_start:new_end])
+
+
+def _range(start: int, end: int) -> str:
+    count = end - start
+    return f"{end}" if count == 1 else f"{start + 1 if count else start},{count}"
 
 
 def _quoted(name: bytes) -> bytes:

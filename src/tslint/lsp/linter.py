@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from tslint.analysis.source.project import KeptSyntax, Module, syntax_kept
+from tslint.analysis.source.kept import KeptSyntax, syntax_kept
+from tslint.analysis.source.project import Module
 from tslint.catalogue import RULES
 from tslint.core.configuration import Configuration
 from tslint.core.files import is_excluded

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tslint.analysis.source.kept import KeptSyntax, syntax_kept
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import FixResult, Report
@@ -65,7 +66,7 @@ def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:
         # Pending contents exist only in this process.
         return open_findings(_source_only(workspace, set(paths), jobs=1)).findings
 
-    with earlier_versions_kept():
+    with earlier_versions_kept(), syntax_kept(KeptSyntax()):
         report = open_findings(_source_only(workspace))
         with _proof(workspace, report) as proof:
             fixer = Fixer(sources, lint, unsafe=unsafe, proof=proof, barred=barred)

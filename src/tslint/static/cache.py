@@ -34,6 +34,11 @@ def earlier_versions_kept() -> Iterator[None]:
         _versions.reset(token)
 
 
+def cache_for(settings: Settings) -> "Cache | None":
+    """Even without the folder, the rounds of one `--fix` share their results."""
+    return Cache(settings) if settings.cache or _versions.get() is not None else None
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=16).hexdigest()
 
@@ -53,16 +58,17 @@ class Cache:
                 [str(folder) for folder in settings.python_path],
             )
         )
-        self._version = _code_fingerprint()
+        self._version = _code_fingerprint() if settings.cache else ""
         self._digests: dict[str, str] = {}
         self._exists: dict[str, bool] = {}
         kept = _versions.get()
         self._kept = {} if kept is None else kept
+        self._on_disk = settings.cache
 
     def get(self, path: Path) -> FileResult | None:
         kept = self._kept.setdefault(self._entry(path), [])
         result = next((each for each in kept if self._holds(each.read, each.missing)), None)
-        if result is None and (result := self._stored(path)):
+        if result is None and self._on_disk and (result := self._stored(path)):
             kept.append(result)
         return result
 
@@ -85,8 +91,11 @@ class Cache:
     def put(self, path: Path, result: FileResult) -> None:
         if result.errors:
             return
-        body, entry = json.dumps(to_json(result)).encode(), self._entry(path)
+        entry = self._entry(path)
         self._kept.setdefault(entry, []).append(result)
+        if not self._on_disk:
+            return
+        body = json.dumps(to_json(result)).encode()
         draft = entry.with_suffix(f".{os.getpid()}-{id(self)}")
         with contextlib.suppress(OSError):
             if not self._folder.is_dir():

@@ -11,7 +11,7 @@ from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
-from tslint.static.cache import Cache
+from tslint.static.cache import Cache, cache_for
 from tslint.static.importers import importers_of, other_project_files
 from tslint.static.merging import merge
 from tslint.static.result import FileResult
@@ -24,7 +24,7 @@ _MOST_PLACES = 3
 
 
 def lint_files(files: Sequence[Path], settings: Settings) -> Report:
-    cache = Cache(settings) if settings.cache else None
+    cache = cache_for(settings)
     given = frozenset(files)
     others = other_project_files(given, settings) if settings.follow_importers else []
     callers = importers_of(given, others, settings) if others else []

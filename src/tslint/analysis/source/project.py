@@ -1,9 +1,6 @@
 """The files of a project, with as much of their syntax as is worth keeping."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +9,7 @@ import libcst as cst
 
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.imports import ImportFinder
+from tslint.analysis.source.kept import kept_syntax
 from tslint.analysis.source.outline import Outline, Region, outline_of
 from tslint.analysis.source.parsing import ParseError, parse
 from tslint.core.settings import Settings
@@ -30,8 +28,6 @@ _PROSE = re.compile(
 )
 # Rough bytes of memory for each character: of a file with its outline, and of a tree.
 _TEXT_BYTES, _TREE_BYTES = 6, 30
-_ROOM_FOR_IMPORTED = 200 * 2**20
-_ROOM_FOR_OTHERS = 16 * 2**20
 
 
 @dataclass(eq=False)
@@ -107,44 +103,12 @@ class Module:
         return self._code[region]
 
 
-class KeptSyntax:
-    """Parsed files, the one that was last used at the end."""
-
-    def __init__(self, *, room_for_others: int = _ROOM_FOR_IMPORTED) -> None:
-        self.modules: dict[Path, Module] = {}
-        self.imported: set[Path] = set()
-        self._room_for_others = room_for_others
-
-    def trim(self) -> None:
-        """A file that none has imported is seldom needed again, so those get their own room."""
-        room = {True: _ROOM_FOR_IMPORTED, False: self._room_for_others}
-        for path, module in reversed(list(self.modules.items())):
-            is_imported = path in self.imported
-            if room[is_imported] <= 0:
-                del self.modules[path]
-                module.fragments.clear()  # A cycle may hold the module until the next collection.
-            room[is_imported] -= module.memory
-
-
-_kept: ContextVar[KeptSyntax | None] = ContextVar("kept", default=None)
-
-
-@contextmanager
-def syntax_kept(kept: KeptSyntax) -> Iterator[None]:
-    """For one who lints again and again: a file is parsed anew only if it has changed."""
-    token = _kept.set(kept)
-    try:
-        yield
-    finally:
-        _kept.reset(token)
-
-
 class Project:
     """Holds syntax only. Meaning is worked out afresh for each file, so order cannot matter."""
 
     def __init__(self, settings: Settings) -> None:
         self.imports = ImportFinder(settings.root, settings.python_path)
-        self._kept = _kept.get() or KeptSyntax(room_for_others=_ROOM_FOR_OTHERS)
+        self._kept = kept_syntax()
         self._read: set[Path] = set()
         self._in_use: dict[Path, Module] = {}
 
