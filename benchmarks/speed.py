@@ -76,8 +76,9 @@ def show(name, cost):
 
 
 def copy_library(name, work):
-    """A project that holds the library's Python files, and their number of lines."""
-    installed = Path(importlib.util.find_spec(name).origin).parent
+    """A project that holds the Python files of a library or its folder, and their lines."""
+    library, _, folder = name.partition("/")
+    installed = Path(importlib.util.find_spec(library).origin).parent / folder
     project, lines = Path(tempfile.mkdtemp(dir=work)), 0
     for file in installed.rglob("*.py"):
         copy = project / name / file.relative_to(installed)
@@ -117,7 +118,7 @@ def small(work, peers):
 
 
 def cold(path, times, work, peers):
-    project, _ = copy_library(path.partition("/")[0], work)
+    project, _ = copy_library(path, work)
     ours, peer = side_by_side([*COLD, path], [*peers["TorchFix"], path], project)
     show(f"tslint, {path}, cold", ours)
     show(f"TorchFix, {path}: {peer.cpu / ours.cpu:.1f} times as long", peer)
