@@ -9,6 +9,9 @@ from importlib.resources import files
 
 import pytest
 
+from tslint.analysis.source import kept
+from tslint.static.analyser import Analyser
+
 NET = """
     from torch import nn
     from util import scale
@@ -123,3 +126,57 @@ def test_concurrent_runs_and_workers_agree_with_one_process(folder):
     assert len(wanted["findings"]) == 41
     assert [report(run) for run in runs] == [wanted, wanted]
     assert folder.json() == wanted
+
+
+@pytest.fixture
+def analysed(monkeypatch):
+    """The names of the files that were analysed since it was last called."""
+    names, real = [], Analyser.analyse
+
+    def analyse(self, path, model=None):
+        names.append(path.name)
+        return real(self, path, model)
+
+    def since():
+        found, names[:] = sorted(names), []
+        return found
+
+    monkeypatch.setattr(Analyser, "analyse", analyse)
+    return since
+
+
+def test_a_fix_is_worked_out_once_its_file_is_shown(folder, analysed):
+    folder.write("net.py", NET.replace("x.size(0)", "x.relu()"))
+    folder.write("util.py", "def scale(x):\n    return len(x)\n")
+    assert folder.found("net.py") == []
+    assert analysed() == ["net.py"]
+    [finding] = folder.json("util.py")["findings"]
+    assert finding["fix"]
+    assert analysed() == ["net.py", "util.py"]
+    assert folder.json()["findings"] == [finding]
+    assert folder.found("net.py") == []
+    assert analysed() == []
+
+
+def test_without_the_cache_fixing_analyses_again_only_what_changed(folder, analysed):
+    folder.model("faulty.py", "return x.relu() / len(x)")
+    folder.model("sound.py", "return x")
+    assert "x.shape[0]" in folder.run("--diff", "--no-cache").out
+    assert analysed() == ["faulty.py", "faulty.py", "sound.py"]
+    assert not (folder.path / ".tslint_cache").exists()
+
+
+def test_forgetting_syntax_between_files_changes_no_finding(project, monkeypatch):
+    project.write("models/other.py", NET.replace("Net", "Other"))
+    expected = project.json("--no-cache")
+    monkeypatch.setattr(kept, "_ROOM_FOR_IMPORTED", 0)
+    monkeypatch.setattr(kept, "_ROOM_FOR_OTHERS", 0)
+    assert project.json("--no-cache") == expected
+
+
+def test_an_imported_file_outlasts_those_that_nothing_imports(project):
+    project.write("models/other.py", NET.replace("Net", "Other"))
+    syntax = kept.KeptSyntax(room_for_others=0)
+    with kept.syntax_kept(syntax):
+        assert project.found("--no-cache") == ["util.py:2 TSL101"]
+    assert [path.name for path in syntax.modules] == ["util.py"]

@@ -48,4 +48,5 @@ def constants_of(cls: Class | None) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _declared_constants(text: str) -> frozenset[str]:
-    return frozenset(_FINAL.findall(text) + re.findall(r"\w+", " ".join(_LISTED.findall(text))))
+    final = _FINAL.findall(text) if "Final" in text else []
+    return frozenset(final + re.findall(r"\w+", " ".join(_LISTED.findall(text))))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -26,8 +26,9 @@ from tslint.static.result import Candidate, FileResult, Unfollowed, Use
 
 
 class Analyser:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, shown: Container[Path] | None = None) -> None:
+        """If `shown` is given, fixes are worked out only in those files."""
+        self._settings, self._shown = settings, shown
         self._project = Project(settings)
         self._digests: WeakKeyDictionary[Module, str] = WeakKeyDictionary()
 
@@ -94,12 +95,22 @@ class Analyser:
                 seen.add(key)
                 harmed = problem.captures if problem.for_any_target else targets
                 candidate = candidate_for(problem, harmed, diagnostics)
-                candidate = candidate and _with_fix(candidate, problem, rewriter, result)
+                candidate = candidate and self._with_fix(candidate, problem, rewriter, result)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
                     explained.add(place.node if problem.rule.kind == "device" else place.statement)
                 if candidate is not None:
                     result.candidates.append(candidate)
+
+    def _with_fix(
+        self, candidate: Candidate, problem: Problem, rewriter: Rewriter, result: FileResult
+    ) -> Candidate:
+        path = candidate.finding.span.path
+        if self._shown is None or path in self._shown:
+            return _with_fix(candidate, problem, rewriter, result)
+        if str(path) not in result.unfixed:
+            result.unfixed.append(str(path))
+        return candidate
 
     def _problems(self, run: Run, path: Path, result: FileResult) -> Iterator[Problem]:
         broken: set[Check] = set()

@@ -36,7 +36,11 @@ def earlier_versions_kept() -> Iterator[None]:
 
 def cache_for(settings: Settings) -> "Cache | None":
     """Even without the folder, the rounds of one `--fix` share their results."""
-    return Cache(settings) if settings.cache or _versions.get() is not None else None
+    return Cache(settings) if settings.cache or is_fixing() else None
+
+
+def is_fixing() -> bool:
+    return _versions.get() is not None
 
 
 def digest_of(data: bytes) -> str:
@@ -92,7 +96,7 @@ class Cache:
         if result.errors:
             return
         entry = self._entry(path)
-        self._kept.setdefault(entry, []).append(result)
+        self._kept.setdefault(entry, []).insert(0, result)
         if not self._on_disk:
             return
         body = json.dumps(to_json(result)).encode()

@@ -11,7 +11,7 @@ from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
-from tslint.static.cache import Cache, cache_for
+from tslint.static.cache import Cache, cache_for, is_fixing
 from tslint.static.importers import importers_of, other_project_files
 from tslint.static.merging import merge
 from tslint.static.result import FileResult
@@ -28,7 +28,7 @@ def lint_files(files: Sequence[Path], settings: Settings) -> Report:
     given = frozenset(files)
     others = other_project_files(given, settings) if settings.follow_importers else []
     callers = importers_of(given, others, settings) if others else []
-    results = _results([*sorted(given), *callers], settings, cache)
+    results = _results([*sorted(given), *callers], given, settings, cache)
     own = [results[path] for path in sorted(given)]
     return Report(
         findings=tuple(merge([results[path] for path in sorted(results)], given)),
@@ -71,15 +71,21 @@ def _undefined_entry_points(paths: list[Path], settings: Settings) -> list[str]:
     return [f"not checked: nothing defines the entry point `{name}`" for name in missing]
 
 
-def _results(paths: list[Path], settings: Settings, cache: Cache | None) -> dict[Path, FileResult]:
-    results = {path: found for path in paths if cache and (found := cache.get(path))}
+def _results(
+    paths: list[Path], given: frozenset[Path], settings: Settings, cache: Cache | None
+) -> dict[Path, FileResult]:
+    stored = {path: found for path in paths if cache and (found := cache.get(path))}
+    names = set(map(str, given))
+    results = {path: found for path, found in stored.items() if names.isdisjoint(found.unfixed)}
     stale = [path for path in paths if path not in results]
+    # Who asks for some files and then for others will do so again: this time, make every fix.
+    shown = given if len(results) == len(stored) and not is_fixing() else None
     if stale:
         with _collector_paused():
             # Importing LibCST takes longer than a whole run from the cache.
             from tslint.static.workers import analyse_files
 
-            fresh = analyse_files(stale, settings)
+            fresh = analyse_files(stale, settings, shown)
         for path, result in zip(stale, fresh, strict=True):
             results[path] = result
             if cache:

@@ -49,5 +49,7 @@ class FileResult:
     """A digest of each file that the result depends on."""
     missing: list[str] = field(default_factory=list)
     """Paths where an import looked in vain."""
+    unfixed: list[str] = field(default_factory=list)
+    """The files whose findings were not to be shown, and so were given no fixes."""
     unseen: list[Span] = field(default_factory=list)
     """For a named model: the calls of parts whose class the source does not show."""

@@ -21,6 +21,7 @@ def to_json(result: FileResult) -> dict[str, Any]:
         "unfollowed": result.unfollowed,
         "read": result.read,
         "missing": result.missing,
+        "unfixed": result.unfixed,
     }
 
 
@@ -33,6 +34,7 @@ def from_json(stored: dict[str, Any]) -> FileResult:
         unfollowed=[Unfollowed(*row) for row in stored["unfollowed"]],
         read=stored["read"],
         missing=stored["missing"],
+        unfixed=stored["unfixed"],
     )
 
 

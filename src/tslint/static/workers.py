@@ -31,16 +31,18 @@ _OBJECTS_PER_COLLECTION = 1_000_000
 _worker_analyser: Analyser | None = None
 
 
-def analyse_files(paths: Sequence[Path], settings: Settings) -> list[FileResult]:
+def analyse_files(
+    paths: Sequence[Path], settings: Settings, shown: frozenset[Path] | None
+) -> list[FileResult]:
     count = _worker_count(len(paths), settings.jobs)
     if count < 2:
-        return _on_deep_stack(Analyser(settings).analyse, paths)
+        return _on_deep_stack(Analyser(settings, shown).analyse, paths)
     from concurrent.futures import ProcessPoolExecutor
 
     tasks = [paths[at : at + _FILES_PER_TASK] for at in range(0, len(paths), _FILES_PER_TASK)]
     with ExitStack() as cleanup:
         with _users_code_hidden():
-            pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(settings,))
+            pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(settings, shown))
             cleanup.callback(pool.shutdown, cancel_futures=True)
             batches = pool.map(_work, tasks)  # This starts the workers.
         return [result for results in batches for result in results]
@@ -79,10 +81,10 @@ def _worker_count(files: int, jobs: int | None) -> int:
     return min(cores or 1, files // _FILES_PER_WORKER, 8)
 
 
-def _start_worker(settings: Settings) -> None:
+def _start_worker(settings: Settings, shown: frozenset[Path] | None) -> None:
     global _worker_analyser
     gc.disable()
-    _worker_analyser = Analyser(settings)
+    _worker_analyser = Analyser(settings, shown)
 
 
 def _work(paths: Sequence[Path]) -> list[FileResult]:

@@ -42,7 +42,12 @@ def _annotated_kind(annotation: cst.Annotation | None) -> tuple[str, bool]:
     """One of tensor, tensors, table, device, plain, other or "", and whether None is allowed."""
     if annotation is None:
         return "", False
-    texts = (n.value for n in walk(annotation) if isinstance(n, cst.Name | cst.SimpleString))
+    names = (n for n in walk(annotation) if type(n) is cst.Name or type(n) is cst.SimpleString)
+    return _kind_named(tuple([name.value for name in names]))
+
+
+@lru_cache(maxsize=1024)
+def _kind_named(texts: tuple[str, ...]) -> tuple[str, bool]:
     words = [word.lower() for text in texts for word in re.findall(r"\w+", text)]
     optional = "optional" in words or "none" in words
     words = [word for word in words if word not in _GLUE]

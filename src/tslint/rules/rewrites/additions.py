@@ -86,7 +86,9 @@ def _without_docstring(function: ast.stmt) -> list[str]:
 
 
 def _is_local(draft: Draft, name: str) -> bool:
-    return any(_binds(node, name) for node in ast.walk(draft.function))
+    nodes = draft.syntax.nodes(draft.function)
+    kinds = (ast.Name, ast.arg, ast.FunctionDef, ast.ClassDef, ast.alias)
+    return any(_binds(node, name) for kind in kinds for node in nodes[kind])
 
 
 def _binds(node: ast.AST, name: str) -> bool:

@@ -26,9 +26,9 @@ def made_on_cpu_for_callers(draft: Draft) -> str:
     require(not syntax.mentions(function, "self") and not has_identifier(function, "rand"))
     ordered = callers.positional(function)
     position = ordered.index(parameter) if parameter in ordered else None
-    calls = [n for n in ast.walk(syntax.tree) if called_name(n) == function.name]
+    calls = [n for n in syntax.nodes(syntax.tree)[ast.Call] if called_name(n) == function.name]
     moved = 0
-    for call in (each for each in calls if isinstance(each, ast.Call)):
+    for call in calls:
         passed = argument(call, position, parameter.arg)
         if passed and _owner(syntax, passed):
             _make_on_cpu(draft, call, passed)

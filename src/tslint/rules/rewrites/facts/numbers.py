@@ -250,8 +250,8 @@ def require_nonnegative(draft: Draft, node: ast.expr, least: Evidence = Evidence
 
 def _sizes_taken(syntax: Syntax, node: ast.expr) -> Iterator[tuple[ast.expr, bool]]:
     """The sizes that torch is given whenever `node` runs, and whether it refuses a negative one."""
-    for call in ast.walk(syntax.scope_of(node) if syntax.function_of(node) else node):
-        if not isinstance(call, ast.Call) or not _TAKES_SIZES.fullmatch(called_name(call)):
+    for call in syntax.nodes(syntax.function_of(node) or node)[ast.Call]:
+        if not _TAKES_SIZES.fullmatch(called_name(call)):
             continue
         written = [size for each in call.args for size in getattr(each, "elts", [each])]
         sizes = [each for each in written if uses.is_taken_as_size(syntax, each, within=call)]
