@@ -11,7 +11,8 @@ def test_positions_are_those_of_libcst():
     for file in (*cases, Path(fragment.__file__), Path(positions.__file__)):
         module = cst.parse_module(file.read_text())
         wanted = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
-        found = positions.Positions(module)
-        for node in list(fragment.walk(module))[1:]:
+        ours = fragment._parse(file.read_text())  # Its blanks and commas are shared.
+        found = positions.Positions(ours)
+        for node, twin in list(zip(fragment.walk(module), fragment.walk(ours), strict=True))[1:]:
             start, end = wanted[node].start, wanted[node].end
-            assert found.of(node) == ((start.line, start.column + 1), (end.line, end.column + 1))
+            assert found.of(twin) == ((start.line, start.column + 1), (end.line, end.column + 1))
