@@ -9,6 +9,7 @@ import pytest
 import torch
 from rewrite_cases import ROOT, SHAPES, Entry, assert_same, behaviour, entries, load, trace_fault
 
+from tslint.catalogue import operators
 from tslint.cli import main
 from tslint.rules.rewrites import REWRITES
 
@@ -174,8 +175,11 @@ def harm():
 
 def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
     offered = {(f["code"], f["fix"]["safe"]) for f in fixed()[1]["findings"] if f["fix"]}
-    assert {code for code, _ in offered} == set(REWRITES)
+    elsewhere = {rule.code for rule in operators.RULES}  # tests/operators holds these true.
+    assert {code for code, _ in offered} == set(REWRITES) - elsewhere
     for page in (ROOT / "rules").glob("TSL*.md"):
+        if page.name[:6] in elsewhere:
+            continue
         claim = "Fix: none."
         if (page.name[:6], True) in offered:
             claim = "Fix: for some forms, with `--fix`; `--unsafe-fixes` may cure more."

@@ -154,6 +154,15 @@ class Operation(Event):
 
 
 @dataclass(slots=True, eq=False)
+class Arithmetic(Event):
+    """A sign such as `+` or `>>` between tensors. Most are recorded only if the dtype is known."""
+
+    sign: str
+    dtype: str | None
+    result: Tensor
+
+
+@dataclass(slots=True, eq=False)
 class Lookup(Event):
     """A Python sequence is indexed or sliced by a size or a tensor."""
 

@@ -86,6 +86,7 @@ def _join_alike(left: Value, right: Value, depth: int) -> Value:
             on_cpu_since=_still_on_cpu(left, right),
             boolean=left.boolean and right.boolean,
             built_on_cpu=left.stays_behind and right.stays_behind,
+            dtype=left.dtype if left.dtype == right.dtype else None,
         )
     if isinstance(left, Size) and isinstance(right, Size):
         form = left.form if left.form == right.form else "number"

@@ -97,6 +97,10 @@ class Tensor(Value):
     """Made on the CPU before `forward`, or only from such tensors."""
     row_of: Tensor | None = None
     """For `x[0]`: `x`, which later code may show to be a tensor and no list."""
+    dtype: str | None = None
+    """As torch names it, where that is certain. `boolean` is only what a mask looks like."""
+    signed: bool = False
+    """Whether the source shows a way for it to hold negative numbers."""
     stands_for_many: bool = False
     """Any element of a container, so two reads of it may be different tensors."""
 
@@ -207,6 +211,8 @@ class Object(Value):
     registered: bool = field(default=False, kw_only=True)
     called: bool = field(default=False, kw_only=True)
     scripted: bool = field(default=False, kw_only=True)
+    dtype: str | None = field(default=None, kw_only=True)
+    """What `double()` or its like made of its weights."""
 
 
 @dataclass(slots=True, eq=False)

@@ -7,6 +7,7 @@ from tslint.catalogue import (
     device,
     export,
     export_call,
+    operators,
     script,
     shape,
     shipped,
@@ -29,6 +30,7 @@ RULES: dict[str, Rule] = {
         script,
         export,
         export_call,
+        operators,
         deploy,
         shipped,
     )

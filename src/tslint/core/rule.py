@@ -48,6 +48,8 @@ class Rule:
     """`torch.export` adds a guard at its line, from which a run can refute it."""
     refused_by: tuple[Capture, ...] = ()
     """These fail on it at once, so an export that works refutes it."""
+    changes_values: bool = False
+    """It shows in the results alone, so an export whose results agree refutes it."""
     blamed_elsewhere: bool = False
     """A run may see it at the use, or at another write, where the source names the cause."""
     needs_own_kernels: bool = False

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from tslint.analysis.events import Event, Phase, Place
+from tslint.catalogue.operators.cures import Cure
 from tslint.core.rule import Rule, Severity
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
@@ -48,6 +49,10 @@ class Problem:
     """If any are given, one of these places too must do more than check or log."""
     subject: str | None = None
     """As for `Finding`."""
+    targets: tuple[str, ...] = ()
+    """If any are given, it harms these alone, and not all the targets of its captures."""
+    cures: tuple[Cure, ...] = ()
+    """What a fix may write in place of an operator."""
     for_any_target: bool = False
     """About a call that names its own exporter, so it stands whichever targets were chosen."""
 

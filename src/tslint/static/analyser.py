@@ -161,7 +161,7 @@ def _harms(problem: Problem, run: Run) -> bool:
     """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
     if problem.for_any_target:
         return True
-    if run.into_onnx and problem.rule.kind not in FROZEN_KINDS:
+    if run.into_onnx and problem.rule.kind not in FROZEN_KINDS and not problem.targets:
         return False
     return problem.place.activation.exporter in problem.captures
 

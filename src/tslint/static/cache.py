@@ -139,7 +139,7 @@ def _code_fingerprint() -> str:
         f"{folder}{os.sep}{name}"
         for folder, _, names in os.walk(Path(__file__).parent.parent)
         for name in names
-        if name.endswith(".py")
+        if name.endswith((".py", ".json", ".toml"))
     ]
     libcst = PathFinder.find_spec("libcst")  # Importing it takes longer than a cached run.
     if libcst and libcst.origin:

@@ -20,6 +20,9 @@ def candidate_for(
     problem: Problem, targets: tuple[str, ...], diagnostics: Diagnostics
 ) -> Candidate | None:
     place = problem.place
+    targets = tuple(name for name in targets if name in (problem.targets or targets))
+    if not targets:
+        return None
     calls = diagnostics.path_to(place)
     if calls is None and not problem.even_in_checks:
         return None

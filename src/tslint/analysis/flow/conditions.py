@@ -134,7 +134,7 @@ def _compare(frame: Frame, node: cst.CSTNode, sign: type, left: Value, right: Va
     sizes = [*sizes_in(left), *sizes_in(right)]
     if _is_tensor_beside(left, right, sizes) or _is_tensor_beside(right, left, sizes):
         result = tensors.elementwise(frame.place(node), left, right)
-        result.boolean = True
+        result.boolean, result.dtype = True, "bool"
         operators.mark_inputs(frame, result)
         return result
     if not sizes:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import libcst as cst
 
-from tslint.analysis.events import Operation
+from tslint.analysis.events import Arithmetic, Operation
 from tslint.analysis.flow import conditions, expressions
 from tslint.analysis.flow.state import Frame
-from tslint.analysis.library import tensors
+from tslint.analysis.library import dtypes, tensors
 from tslint.analysis.shapes import Origin
 from tslint.analysis.values import (
     PLAIN,
@@ -32,6 +32,21 @@ _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     cst.FloorDivide: operator.floordiv,
     cst.Modulo: operator.mod,
 }
+_SYMBOLS: dict[type, str] = {
+    cst.Add: "+",
+    cst.Subtract: "-",
+    cst.Multiply: "*",
+    cst.Divide: "/",
+    cst.FloorDivide: "//",
+    cst.Modulo: "%",
+    cst.Power: "**",
+    cst.MatrixMultiply: "@",
+    cst.BitAnd: "&",
+    cst.BitOr: "|",
+    cst.BitXor: "^",
+    cst.LeftShift: "<<",
+    cst.RightShift: ">>",
+}
 _LOGICAL = (cst.BitAnd, cst.BitOr, cst.BitXor)
 _LONGEST_REPEAT = 8
 
@@ -47,11 +62,7 @@ def combine(
     if isinstance(left, Seq | Sizes) or isinstance(right, Seq | Sizes):
         return _with_sequence(frame, node, sign, left, right)
     if type(left) is Tensor or type(right) is Tensor:
-        if sign not in (cst.Add, cst.Multiply):
-            mark_inputs(frame, left, right)
-        if sign is cst.MatrixMultiply:
-            return tensors.multiply_matrices(frame.place(node), left, right)
-        return tensors.elementwise(frame.place(node), left, right, keeps_bool=sign in _LOGICAL)
+        return _of_tensors(frame, node, sign, left, right)
     if type(left) is Size or type(right) is Size:
         if sign is cst.Modulo and type(left) is Const and isinstance(left.value, str):
             return PLAIN
@@ -61,6 +72,26 @@ def combine(
         by_zero = small[1] == 0 and sign in (cst.FloorDivide, cst.Modulo)
         return PLAIN if by_zero else Const(_FOLDED[sign](*small))
     return plain_from(left, right)
+
+
+def _of_tensors(
+    frame: Frame, node: cst.CSTNode, sign: type[cst.CSTNode], left: Value, right: Value
+) -> Tensor:
+    place, symbol = frame.place(node), _SYMBOLS[sign]
+    if sign not in (cst.Add, cst.Multiply):
+        mark_inputs(frame, left, right)
+    if sign is cst.MatrixMultiply:
+        result = tensors.multiply_matrices(place, left, right)
+    else:
+        result = tensors.elementwise(place, left, right, keeps_bool=sign in _LOGICAL)
+    dtype = dtypes.promoted(symbol, (left, right))
+    result.dtype = None if sign is cst.Divide and dtype in dtypes.INTEGERS else dtype
+    result.signed = dtypes.is_signed(symbol, left, right)
+    if dtype or sign is cst.FloorDivide:
+        frame.record(Arithmetic(place, symbol, dtype, result))
+    if type(node) is cst.AugAssign and type(left) is Tensor:
+        result.dtype = left.dtype
+    return result
 
 
 def mark_inputs(frame: Frame, *operands: Value) -> None:

@@ -36,7 +36,7 @@ def _describe(value: Value, depth: int) -> Hashable:
             return value
         dims = value.shape.dims
         axes = tuple([dim.varies for dim in dims]) if dims else value.shape.origin
-        return (Tensor, value.live, value.sure, value.boolean, axes)
+        return (Tensor, value.live, value.sure, value.boolean, value.dtype, value.signed, axes)
     if type(value) is Const:
         # Widths and rates seldom steer anything, and would make every layer a new case.
         number = type(value.value) is float or (type(value.value) is int and value.value > 4)

@@ -7,6 +7,7 @@ from tslint.analysis.flow import calls, conditions
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.library import (
     containers,
+    dtypes,
     exporters,
     layers,
     operations,
@@ -79,6 +80,7 @@ def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) 
         if short in ("_assert", "_check") and isinstance(node, cst.Call) and node.args:
             conditions.assume(frame, node.args[0].value, holds=True)
         call.result = operations.result_of(call, frame.in_forward)
+        dtypes.settle(call)
     else:
         call.result = _external_result(frame, call, given)
     return call.result
@@ -110,7 +112,9 @@ def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
         return Device(device.kind, device.read or call.place)
     if name in ("torch.nn.Parameter", "torch.nn.Buffer"):
         shape = first.shape if isinstance(first, Tensor) else Shape(Origin.CONSTANT)
-        return Tensor(shape, live=False, registered=True)
+        return Tensor(shape, live=False, registered=True, dtype=dtypes.of(first))
+    if name == "torch.nn.Transformer.generate_square_subsequent_mask":
+        return opaque_tensor(sure=True) if frame.in_forward else constant_tensor()
     if name in _WRAPPERS and first is not None:
         return first
     if name == "torch.export.dims":
@@ -160,6 +164,7 @@ def call_method(
             return Seq([Seq([PLAIN, element])], exact=False) if name == "items" else element
         call = _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
         call.result = operations.result_of(call, frame.in_forward)
+        dtypes.settle(call)
         return call.result
     if isinstance(receiver, Size):
         # Under the tracer a size is a tensor, and code written for that uses it as one.

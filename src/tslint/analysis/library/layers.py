@@ -7,12 +7,13 @@ import libcst as cst
 from tslint.analysis.events import Call
 from tslint.analysis.flow import attributes, calls, iteration
 from tslint.analysis.flow.state import Arguments, Frame
-from tslint.analysis.library import dispatch, reshaping, tensors
+from tslint.analysis.library import dispatch, dtypes, reshaping, tensors
 from tslint.analysis.shapes import FIXED, Origin, Shape, Varies, with_tail
 from tslint.analysis.values import (
     NONE,
     PLAIN,
     Const,
+    External,
     Foreign,
     Instance,
     Object,
@@ -142,6 +143,9 @@ def call_layer(frame: Frame, node: cst.CSTNode, layer: Foreign, given: Arguments
     if has_weights(layer):
         tensors.meet_the_model(call.place, list(call.arguments()))
         result.on_cpu_since = ()
+    if "Embedding" not in kind:
+        result.dtype = dtypes.computed_in(call)
+    result.signed = "Linear" in kind or "Conv" in kind
     call.result = _layer_result(layer, kind, source, result)
     return call.result
 
@@ -208,6 +212,8 @@ def call_module_method(frame: Frame, call: Call, owner: Object, given: Arguments
     if name in ("eval", "train") and not exported:
         mode = False if name == "eval" else truth(first or Const(True))
         owner.training = mode if not frame.run.conditional or mode is False else None
+    if name in ("double", "float", "half", "to"):
+        _recast(call, owner, certain=not frame.run.conditional)
     if name in _RETURN_SELF:
         return owner
     if name in ("register_buffer", "register_parameter"):
@@ -230,6 +236,16 @@ def call_module_method(frame: Frame, call: Call, owner: Object, given: Arguments
     else:
         return None
     return NONE
+
+
+def _recast(call: Call, owner: Object, *, certain: bool) -> None:
+    given = [External(f"torch.{call.short_name}"), *call.arguments()]
+    if dtype := next(filter(None, map(dtypes.named, given)), None):
+        for part in objects_within(owner):
+            part.dtype = dtype if certain else None
+            for value in part.attributes.values():
+                if isinstance(value, Tensor) and value.dtype not in dtypes.INTEGERS:
+                    value.dtype = None if value.registered else value.dtype
 
 
 def submodules(owner: Object) -> Seq:

@@ -54,7 +54,7 @@ def _select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
     bounds = [end for i in indices if isinstance(i, Slice) for end in (i.lower, i.upper) if end]
     pickers = [index for index in indices if isinstance(index, Tensor)]
     result = tensors.consume(place, [tensor, *(end for end in bounds if type(end) is not Tensor)])
-    result.boolean = tensor.boolean
+    result.boolean, result.dtype, result.signed = tensor.boolean, tensor.dtype, tensor.signed
     result.live |= any(isinstance(value, Tensor) and value.live for value in (*pickers, *bounds))
     if tensor.on_cpu_since and any(not picker.on_cpu_since and picker.live for picker in pickers):
         tensors.meet_the_model(place, [tensor])

@@ -6,7 +6,7 @@ import libcst as cst
 
 from tslint.analysis.events import DataAccess, Place
 from tslint.analysis.flow.state import Frame
-from tslint.analysis.library.vocabulary import TENSOR_METHODS
+from tslint.analysis.library.vocabulary import AMBIGUOUS_METHODS, RARE_METHODS, TENSOR_METHODS
 from tslint.analysis.shapes import (
     FIXED,
     ONE,
@@ -55,16 +55,22 @@ def attribute(frame: Frame, node: cst.CSTNode, tensor: Tensor, name: str) -> Val
             frame.record(DataAccess(frame.place(node), tensor))
         return tensor
     if name in ("real", "imag"):
-        return like(tensor, tensor.shape)
+        part = like(tensor, tensor.shape)
+        part.dtype = None
+        return part
     if name in ("T", "mT"):
         return like(tensor, with_tail(tensor.shape, 2, [tensor.shape.at(-1), tensor.shape.at(-2)]))
     if name.removesuffix("_") in TENSOR_METHODS or name.endswith("_") or name in CONTAINER_METHODS:
+        return Method(tensor, name)
+    if name in RARE_METHODS or (name in AMBIGUOUS_METHODS and tensor.certain):
         return Method(tensor, name)
     return Tensor(tensor.shape.unrelated(), tensor.live, sure=False)
 
 
 def like(source: Tensor, shape: Shape) -> Tensor:
-    return Tensor(shape, source.live, source.sure, source.on_cpu_since, source.boolean)
+    result = Tensor(shape, source.live, source.sure, source.on_cpu_since, source.boolean)
+    result.dtype, result.signed = source.dtype, source.signed
+    return result
 
 
 def row_of(tensor: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Torch's operators, grouped by what they do to a shape."""
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -9,12 +9,12 @@ def _with_ranks(text: str) -> frozenset[str]:
     return frozenset(f"{name}{rank}d" for name in text.split() for rank in (1, 2, 3))
 
 
-CASTS = _words("float double half bfloat16 long int short byte char bool")
-PREDICATES = _words(
+CASTS = words("float double half bfloat16 long int short byte char bool")
+PREDICATES = words(
     """isnan isinf isfinite isclose eq ne lt le gt ge logical_and logical_or logical_not
     logical_xor bool isin"""
 )
-ACTIVATIONS = _words(
+ACTIVATIONS = words(
     """relu relu6 gelu silu elu selu celu leaky_relu prelu hardtanh hardswish hardsigmoid mish
     softplus softsign softmax log_softmax softmin logsigmoid sigmoid tanh threshold dropout
     dropout1d dropout2d dropout3d alpha_dropout normalize layer_norm rms_norm batch_norm
@@ -23,7 +23,7 @@ ACTIVATIONS = _words(
 SAME_SHAPE = (
     CASTS
     | ACTIVATIONS
-    | _words(
+    | words(
         """abs neg sign sgn exp expm1 exp2 log log1p log2 log10 sqrt rsqrt square reciprocal sin
         cos tan asin acos atan sinh cosh erf erfinv round floor ceil trunc frac clamp clip
         clamp_min clamp_max contiguous clone detach cumsum cumprod logcumsumexp flip roll triu
@@ -33,37 +33,37 @@ SAME_SHAPE = (
         ifftshift conj angle logit inverse to type type_as cuda cpu pin_memory isin"""
     )
 )
-BROADCASTING = _words(
+BROADCASTING = words(
     """add sub mul div divide multiply subtract true_divide floor_divide remainder fmod pow atan2
     maximum minimum where lerp addcmul addcdiv eq ne lt le gt ge logical_and logical_or
     logical_xor isclose hypot complex polar"""
 )
-REDUCTIONS = _words(
+REDUCTIONS = words(
     """sum mean std var prod amax amin max min median norm vector_norm logsumexp any all argmax
     argmin count_nonzero nansum nanmean"""
 )
-COUNTED_BY_DATA = _words("nonzero masked_select unique unique_consecutive argwhere")
-SPLITS = _words("unbind split chunk tensor_split split_with_sizes")
+COUNTED_BY_DATA = words("nonzero masked_select unique unique_consecutive argwhere")
+SPLITS = words("unbind split chunk tensor_split split_with_sizes")
 CONVOLUTIONS = _with_ranks("conv conv_transpose")
 POOLS = _with_ranks("avg_pool max_pool lp_pool max_unpool")
 ADAPTIVE_POOLS = _with_ranks("adaptive_avg_pool adaptive_max_pool")
-RESIZES = _words("interpolate upsample upsample_bilinear upsample_nearest")
+RESIZES = words("interpolate upsample upsample_bilinear upsample_nearest")
 
-SIZED_FACTORIES = _words("zeros ones empty full rand randn")
-LITERAL_FACTORIES = _words("tensor as_tensor asarray scalar_tensor")
+SIZED_FACTORIES = words("zeros ones empty full rand randn")
+LITERAL_FACTORIES = words("tensor as_tensor asarray scalar_tensor")
 FACTORIES = (
     SIZED_FACTORIES
     | LITERAL_FACTORIES
-    | _words(
+    | words(
         """arange range linspace logspace eye randint randperm hann_window hamming_window
         blackman_window bartlett_window kaiser_window tril_indices triu_indices fftfreq
         rfftfreq"""
     )
 )
-LIKE_FACTORIES = _words(
+LIKE_FACTORIES = words(
     "zeros_like ones_like empty_like full_like rand_like randn_like randint_like"
 )
-NEW_FACTORIES = _words("new_zeros new_ones new_empty new_full")
+NEW_FACTORIES = words("new_zeros new_ones new_empty new_full")
 
 FUNCTIONAL = (
     ACTIVATIONS
@@ -71,7 +71,7 @@ FUNCTIONAL = (
     | POOLS
     | ADAPTIVE_POOLS
     | RESIZES
-    | _words(
+    | words(
         """pad linear embedding one_hot grid_sample affine_grid unfold fold pixel_shuffle
         pixel_unshuffle scaled_dot_product_attention glu"""
     )
@@ -79,7 +79,7 @@ FUNCTIONAL = (
 TORCH_FUNCTIONS = (
     FACTORIES
     | LIKE_FACTORIES
-    | _words("cat concat concatenate stack meshgrid einsum from_numpy is_tensor")
+    | words("cat concat concatenate stack meshgrid einsum from_numpy is_tensor")
 )
 TENSOR_METHODS = (
     SAME_SHAPE
@@ -88,7 +88,7 @@ TENSOR_METHODS = (
     | COUNTED_BY_DATA
     | SPLITS
     | NEW_FACTORIES
-    | _words(
+    | words(
         """size dim ndimension numel nelement stride item tolist numpy view reshape view_as
         reshape_as expand expand_as repeat tile repeat_interleave permute transpose swapaxes t
         movedim moveaxis flatten unflatten squeeze unsqueeze narrow select index_select gather
@@ -96,7 +96,17 @@ TENSOR_METHODS = (
         is_floating_point is_contiguous"""
     )
 ) - {"zero", "copy", "fill", "normalize"}
-PYTHON_RESULTS = _words(
+RARE_METHODS = words(
+    """kthvalue nanmedian quantile nanquantile cummax cummin aminmax scatter_reduce index_reduce
+    bincount histc hypot copysign nextafter heaviside logaddexp xlogy lgamma digamma erfc ldexp
+    fmax fmin gcd lcm bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift
+    pinverse logdet slogdet matrix_exp cholesky_solve cholesky_inverse take_along_dim diag_embed
+    msort renorm rot90 fliplr flipud sinc asinh acosh atanh corrcoef diagflat kron signbit
+    deg2rad rad2deg float_power"""
+)
+AMBIGUOUS_METHODS = words("mode det svd qr cholesky trace take put diff cov dist histogram")
+"""Other objects have these too, so they count only for what is sure to be a tensor."""
+PYTHON_RESULTS = words(
     """dim ndimension is_floating_point is_complex is_contiguous element_size data_ptr stride
     equal allclose item tolist numpy finfo iinfo promote_types result_type
     get_default_dtype is_tensor

@@ -9,10 +9,13 @@ from typing import Any
 
 import tomli
 
+from tslint.catalogue.operators.table import LEGACY, operators_of
+
+_RARE_DTYPES = ("bfloat16", "float64", "complex64", "bool", "uint8")
 _DECORATION = re.compile(r"^_+|_+$|^(linalg|special|fft)_|_(ex|forward|functional|with_indices)$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cure:
     operators: Sequence[str]
     """Empty where it suits every operator."""
@@ -26,8 +29,8 @@ class Cure:
     ignores: Sequence[str] = ()
 
     def suits(self, facts: Mapping[str, object]) -> bool:
-        """A dtype that is not known counts as None. Anything else must not be known to differ."""
-        known = {"dtype": None, **facts}
+        """An unknown dtype or rank counts as None. An argument must not be known to differ."""
+        known = {"dtype": None, "rank": None, **facts}
         return all(known[name] in values for name, values in self.when.items() if name in known)
 
 
@@ -42,6 +45,9 @@ def _cure(entry: dict[str, Any]) -> Cure:
         name: [None if value == "None" else value for value in values]  # TOML has no None.
         for name, values in entry.pop("when", {}).items()
     }
+    if "advice" not in entry:
+        shown = re.sub(r"\binput\b", "x", entry["code"])
+        entry["advice"] = f"write it with other functions: `{shown}`"
     return Cure(entry.pop("for", "").split(), when=when, **entry)
 
 
@@ -49,9 +55,15 @@ def all_cures() -> Sequence[Cure]:
     return _book()[0]
 
 
-def cures_for(operator: str, facts: Mapping[str, object]) -> Iterator[Cure]:
-    """In order of preference. `operator` is a name of the measured tables."""
+def cures_for(
+    operator: str, facts: Mapping[str, object], *, for_dtype: bool = False
+) -> Iterator[Cure]:
+    """In order of preference, for a name of the measured tables.
+
+    With `for_dtype`, the operator works in other dtypes, so only a cure for this one helps.
+    """
     named = (cure for cure in all_cures() if operator in cure.operators or not cure.operators)
+    named = (cure for cure in named if "dtype" in cure.when or not for_dtype)
     return (cure for cure in named if cure.suits(facts))
 
 
@@ -64,10 +76,19 @@ def table_name(operator: str) -> str:
     return aliases.get(name, name)
 
 
-def advice_for(operator: str, *, dtype: str | None = None, **facts: object) -> str | None:
-    """What to do about an operator at which a run failed, under torch's name for it or ONNX's.
+def cures_after_run(operator: str, facts: Mapping[str, object]) -> list[Cure]:
+    """For an operator at which a run failed, under torch's name for it or ONNX's."""
+    name = table_name(operator)
+    entries = (operators_of(route).get(name) for route in ("onnx", LEGACY))
+    failures = [entry.failure(facts, None) for entry in entries if entry]
+    failure = next(filter(None, failures), None)
+    for_dtype = "dtype" in failure.because if failure else facts.get("dtype") in _RARE_DTYPES
+    cures = cures_for(name, facts, for_dtype=for_dtype)
+    # Nothing says that a common dtype is to blame.
+    return [cure for cure in cures if cure.operators or for_dtype]
 
-    `dtype` is that of its operands, as in `bool`. Further facts are `rank` and arguments by name.
-    """
+
+def advice_for(operator: str, *, dtype: str | None = None, **facts: object) -> str | None:
+    """What to do about it. `dtype` is as in `bool`; further facts are `rank` and arguments."""
     known = {**facts, "dtype": dtype.removeprefix("torch.")} if dtype else facts
-    return next((cure.advice for cure in cures_for(table_name(operator), known)), None)
+    return next((cure.advice for cure in cures_after_run(operator, known)), None)

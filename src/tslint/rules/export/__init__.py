@@ -4,6 +4,7 @@ from tslint.rules.export import (
     adaptive_pooling,
     check_of_values,
     export_failure,
+    measured_operators,
     specialised_dimension,
     unsaveable_program,
 )
@@ -14,4 +15,5 @@ MODULES = (
     check_of_values,
     unsaveable_program,
     adaptive_pooling,
+    measured_operators,
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tslint.analysis.values import External, Value
+from tslint.catalogue.operators.cures import Cure
 from tslint.core.finding import Edit, Fix
 from tslint.core.targets import Capture
 from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
@@ -45,9 +46,11 @@ class Draft:
         values: Callable[[ast.expr], Sequence[Value]],
         targets: frozenset[Capture],
         *,
+        cures: Sequence[Cure] = (),
         onnx_legacy: bool = False,
         on_trial: bool = False,
     ) -> None:
+        self.cures = cures
         self.syntax, self.node, self.targets = syntax, node, targets
         self.is_traced = "trace" in targets or ("onnx" in targets and onnx_legacy)
         self.is_exported = "export" in targets or ("onnx" in targets and not onnx_legacy)

@@ -72,8 +72,8 @@ class Rewriter:
             targets |= {"script"}
         known = _memo.setdefault(fragment, {})
         handled = self._handlers.cover(problem.place)
-        legacy = self._onnx_legacy
-        key = code, problem.place.node, activation.phase, targets, legacy, handled, seen.summary
+        legacy, site = self._onnx_legacy, (code, problem.place.node, problem.cures)
+        key = site, activation.phase, targets, legacy, handled, seen.summary
         if key not in known:
             known[key] = _best(problem, seen, targets, handled=handled, onnx_legacy=legacy)
         return known[key]
@@ -110,7 +110,7 @@ def _best(
 
     fixes = []
     for rewrite in REWRITES[problem.rule.code] if activation.phase == "forward" else WHILE_BUILDING:
-        draft = Draft(syntax, node, values, targets, onnx_legacy=onnx_legacy)
+        draft = Draft(syntax, node, values, targets, cures=problem.cures, onnx_legacy=onnx_legacy)
         try:
             message = rewrite(draft)
         except (Unsuitable, RecursionError):
@@ -127,7 +127,7 @@ def _best(
 def _summary(value: Value) -> object:
     """All that a rewrite may ask of a value."""
     if type(value) is Tensor:
-        facts = value.live, value.sure, value.polymorphic, value.registered
+        facts = value.live, value.sure, value.polymorphic, value.registered, value.dtype
         return facts, not value.on_cpu_since, value.shape.rank
     if type(value) is External:
         return value.name

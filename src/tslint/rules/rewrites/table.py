@@ -13,6 +13,7 @@ from tslint.rules.rewrites import (
     outputs,
     passed_devices,
     recurrent,
+    replacements,
     rounding,
     scalars,
     scripted_calls,
@@ -125,6 +126,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_arguments.fresh_size,
         factories.legacy_new_from_tensor,
     ),
+    **dict.fromkeys(("TSL821", "TSL822", "TSL823"), (replacements.replacement,)),
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
 

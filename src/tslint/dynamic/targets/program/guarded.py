@@ -84,6 +84,8 @@ class GuardedExporter(Exporter[GuardedExport]):
             reads_values = finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code
             if reads_values and not self.traces(bench):
                 yield Clearance(finding.code, finding.span, "it exports without reading a value")
+            if RULES[finding.code].changes_values and matches:
+                yield Clearance(finding.code, finding.span, "its results agree with eager mode")
             if not RULES[finding.code].leaves_guard:
                 continue
             here = statement_key(finding.span)

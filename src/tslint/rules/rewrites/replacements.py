@@ -1,0 +1,224 @@
+"""An operator that fails, as the code that catalogue/operators/cures.toml gives for it."""
+
+import ast
+from textwrap import indent
+
+from tslint.analysis.values import Foreign, Tensor
+from tslint.catalogue.operators.cures import Cure
+from tslint.rules.rewrites.additions import helper, module_name
+from tslint.rules.rewrites.draft import ATOM, SUM, Draft, Unsuitable, enclosed, require, required
+from tslint.rules.rewrites.operands import Operands, operands_of
+from tslint.rules.rewrites.syntax_tree import Located, Position, end, is_pure, number, start
+
+_LONGEST_INLINE = 80
+_PLACES = {"values": 0, "solution": 0, "logabsdet": 1}
+
+
+def replacement(draft: Draft) -> str:
+    for cure in draft.cures:
+        try:
+            return _replace(draft, cure)
+        except Unsuitable:
+            continue
+    raise Unsuitable
+
+
+def _replace(draft: Draft, cure: Cure) -> str:
+    """Makes no edit before it is sure of all."""
+    code, node = required(cure.code), _whole_chain(draft)
+    if cure.assuming:
+        draft.not_for("script")  # The code is written without annotations.
+    operands = operands_of(draft, node, cure)
+    replaced, prefix = _extent(draft, node, cure, operands)
+    if code.startswith("same("):
+        require(not operands.in_place and _gives_one_tensor(draft, node))
+        text = _filled(draft, code, operands, node)
+    elif "\n" in code or not _fits_inline(draft, code, operands):
+        require(cure.gives != "pair")
+        text = _helper_call(draft, cure, code, operands)
+    else:
+        text = _filled(draft, code, operands, node)
+    draft.replace(replaced, prefix + text)
+    if cure.assuming:
+        draft.assume(cure.assuming)
+    if operands.in_place:
+        draft.assume("no other name shares the tensor that it wrote to")
+    return cure.advice.partition(":")[0]
+
+
+def _whole_chain(draft: Draft) -> ast.expr | ast.stmt:
+    """Curing one sign of `a + b + c` would cure nothing."""
+    node = draft.node
+    while isinstance(parent := draft.syntax.parent(node), ast.BinOp) and _is_link(draft, parent):
+        node = parent
+    return node
+
+
+def _is_link(draft: Draft, node: ast.AST) -> bool:
+    if not isinstance(node, ast.BinOp) or not isinstance(draft.node, ast.BinOp):
+        return False
+    dtypes = {getattr(value, "dtype", None) for value in draft.values(node)}
+    return type(node.op) is type(draft.node.op) and dtypes == {"bool"}
+
+
+def _gives_one_tensor(draft: Draft, node: ast.expr | ast.stmt) -> bool:
+    """And not, say, the values and indices of a pooling."""
+    if not isinstance(node, ast.Call):
+        return False
+    seen = draft.values(node.func)
+    if any(isinstance(each, Foreign) and each.children is not None for each in seen):
+        return False  # The layer at fault is somewhere inside it.
+    is_context = isinstance(draft.syntax.parent(node), ast.withitem)
+    return is_context or all(isinstance(value, Tensor) for value in draft.values(node))
+
+
+def _extent(
+    draft: Draft, node: ast.expr | ast.stmt, cure: Cure, operands: Operands
+) -> tuple[ast.expr | ast.stmt, str]:
+    """What the new code takes the place of, and the assignment to put before it."""
+    parent = draft.syntax.parent(node)
+    if isinstance(node, ast.AugAssign) or (operands.in_place and isinstance(parent, ast.Expr)):
+        written = next(iter(operands.written.values()))
+        require(isinstance(written, ast.Name) and not draft.syntax.parameter(written))
+        return draft.syntax.statement_of(node), f"{draft.code(written)} = "
+    place = _PLACES.get(cure.gives or "")
+    match parent:
+        case _ if cure.gives is None:
+            return node, ""
+        case ast.Assign(targets=[ast.Tuple(elts=[_, _])]) if cure.gives == "pair":
+            return node, ""
+        case ast.Attribute(attr=field) if field == cure.gives:
+            return parent, ""
+        case ast.Subscript(slice=index) if place is not None and number(index) == place:
+            return parent, ""
+        case ast.Assign(targets=[ast.Tuple(elts=[_, _] as names)]) if place is not None:
+            other = names[1 - place]
+            require(isinstance(other, ast.Name) and not draft.syntax.reads(other))
+            return parent, f"{draft.code(names[place])} = "
+    raise Unsuitable
+
+
+def _reads(code: str) -> list[str]:
+    return [node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
+
+
+def _fits_inline(draft: Draft, code: str, operands: Operands) -> bool:
+    reads = _reads(code)
+    repeated = [node for name, node in operands.written.items() if reads.count(name) > 1]
+    if not repeated:
+        return True
+    added = sum(len(draft.code(node)) - len(n) for n in reads if (node := operands.written.get(n)))
+    is_cheap = all(is_pure(node) and not isinstance(node, ast.BinOp) for node in repeated)
+    return is_cheap and len(code) + added <= _LONGEST_INLINE
+
+
+def _helper_call(draft: Draft, cure: Cure, code: str, operands: Operands) -> str:
+    reads = _reads(code)
+    names = [name for name in operands.defaults if name in reads]
+    optional = len(names)
+    while optional and operands.defaults[names[optional - 1]] is not None:
+        optional -= 1
+    header = [*names[:optional], *(f"{n}={operands.defaults[n]}" for n in names[optional:])]
+    arguments = []
+    for place, name in enumerate(names):
+        if name in operands.written or place < optional:
+            by_name = name in operands.by_keyword or any("=" in each for each, _ in arguments)
+            keyword = f"{name}=" if by_name or len(arguments) < place else ""
+            arguments.append((keyword, operands.text(draft, name)))
+    body = code if "\n" in code else f"return {code}\n"
+    template = f"def {{name}}({', '.join(header)}):\n{indent(body, '    ')}"
+    name = f"_{cure.name or cure.operators[0]}"
+    helper(draft, name, template.replace("torch.", "{torch}."))
+    return f"{name}({', '.join(map(''.join, arguments))})"
+
+
+def _filled(draft: Draft, code: str, operands: Operands, node: ast.expr | ast.stmt) -> str:
+    """The code, with the call's own arguments for its parameters."""
+    tree = ast.parse(code, mode="eval").body
+
+    def render(part: ast.expr, binding: int = 0) -> str:
+        match part:
+            case ast.Name(id="torch"):
+                return module_name(draft, "torch")
+            case ast.Name(id="self"):
+                require([each.arg for each in draft.function.args.args[:1]] == ["self"])
+            case ast.Name(id=name) if name in operands.defaults:
+                given = operands.written.get(name)
+                if isinstance(given, ast.BinOp) and _is_link(draft, given):
+                    links = {"input": given.left, "other": given.right}
+                    return _filled(draft, code, Operands(operands.defaults, links), given)
+                return enclosed(operands.text(draft, name), binding)
+            case ast.Call(func=ast.Name(id="same"), args=firsts, keywords=keywords):
+                texts = [render(each) if is_written(each) else None for each in firsts]
+                named = {each.arg or "": render(each.value) for each in keywords}
+                return _same_call(draft, node, operands, texts, named)
+        pieces, at = [], part.col_offset
+        for child, bound in _parts(part):
+            if isinstance(child, ast.keyword) and not is_written(child.value):
+                pieces.append(code[at : child.col_offset].rstrip(", "))  # It keeps its default.
+            else:
+                inner = child.value if isinstance(child, ast.keyword) else child
+                pieces += [code[at : inner.col_offset], render(inner, bound)]
+            at = end(child)[1]
+        return "".join(pieces) + code[at : end(part)[1]]
+
+    def is_written(part: ast.expr) -> bool:
+        return all(
+            n in operands.written for n in _reads(ast.unparse(part)) if n in operands.defaults
+        )
+
+    return render(tree)
+
+
+def _parts(node: ast.expr) -> list[tuple[ast.expr | ast.keyword, int]]:
+    """Its children in the order of the text, each with how tightly it must bind."""
+    match node:
+        case ast.BinOp(op=ast.BitOr() | ast.BitAnd() | ast.BitXor()) | ast.Compare():
+            binding = SUM
+        case ast.BinOp() | ast.UnaryOp() | ast.Attribute():
+            binding = ATOM
+        case ast.Subscript(value=head, slice=index):
+            return [(head, ATOM), (index, 0)]
+        case _:
+            binding = 0
+    found = [n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr | ast.keyword)]
+    return [(child, binding) for child in sorted(found, key=start)]
+
+
+def _same_call(
+    draft: Draft,
+    call: ast.expr | ast.stmt,
+    operands: Operands,
+    firsts: list[str | None],
+    keywords: dict[str, str],
+) -> str:
+    """The call as it is laid out, with other first arguments. A keyword of `...` is left out."""
+    if not isinstance(call, ast.Call):
+        raise Unsuitable
+    changes: list[tuple[Position, Position, str]] = []
+    for name, text in zip(operands.defaults, firsts, strict=False):
+        given = operands.written.get(name)
+        if given and text and text != draft.code(given):
+            changes.append((start(given), end(given), text))
+    written: list[Located] = sorted([*call.args, *call.keywords], key=start)
+    for name, text in keywords.items():
+        require(name in operands.by_keyword or name not in operands.written)
+        old = next((each for each in call.keywords if each.arg == name), None)
+        if text != "..." and old:
+            changes.append((start(old.value), end(old.value), text))
+        elif text != "...":
+            changes.append((end(written[-1]), end(written[-1]), f", {name}={text}"))
+        else:
+            changes.append(_removal(written, required(old)))
+    pieces, at = [], start(call)
+    for first, last, text in sorted(changes):
+        pieces += [draft.syntax.between(at, first), text]
+        at = last
+    return "".join(pieces) + draft.syntax.between(at, end(call))
+
+
+def _removal(written: list[Located], argument: Located) -> tuple[Position, Position, str]:
+    place = written.index(argument)
+    if place + 1 < len(written):
+        return start(argument), start(written[place + 1]), ""
+    return end(written[place - 1]) if place else start(argument), end(argument), ""
