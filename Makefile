@@ -8,7 +8,7 @@ TORCH_VERSIONS ?= 2.1 2.5 2.8
 MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
   tests/exporters/test_script.py tests/deploy/test_other_versions.py
 
-.PHONY: demo quick test runtimes runtime-scores lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
+.PHONY: demo quick test runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
@@ -47,6 +47,11 @@ runtime-scores: .venv/.ready
 	"$(BIN)/python" benchmarks/runtime_truth.py tests/cases --output build/runtime-truth.json
 	"$(BIN)/python" benchmarks/export_score.py tests/cases --truth build/runtime-truth.json \
 	  --target aoti,executorch,openvino
+
+# Remakes the tables of operators, and then exports each replacement.
+operators: .venv/.ready
+	"$(BIN)/python" benchmarks/operators/measure.py $(ARGS)
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m "runtimes or not runtimes" tests/operators
 
 oracle: .venv/.ready
 	"$(BIN)/python" benchmarks/oracle.py tests/cases

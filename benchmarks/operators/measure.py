@@ -143,7 +143,10 @@ def measure(name: str, calls: list[Call], suspects: set[str]) -> dict[str, Resul
     results = {key: (outcome, cause) for key, outcome, cause in map(json.loads, lines)}
     todo = [call for call in calls if call.key not in results and runs_in_eager_mode(call)]
     if todo:
-        attempt(name, [Call("neg", "", "-x", "float32")])  # The workers start with this warmth.
+        # The workers start with this warmth. A broken route must not be taken for failing calls.
+        [(outcome, cause)] = attempt(name, [Call("neg", "", "-x", "float32")]).values()
+        if outcome != OK:
+            sys.exit(f"{name} does not work here, so nothing was measured: {cause}")
         gc.freeze()
     batches = _chunks([call for call in todo if call.key not in suspects], route.batch)
     batches += _chunks([call for call in todo if call.key in suspects], 1)

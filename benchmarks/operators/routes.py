@@ -1,16 +1,11 @@
 """The ways from a model to its results in a runtime. A new target needs one entry in `ROUTES`."""
 
 import io
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib import import_module
-from pathlib import Path
 
 import torch
-
-from tslint.core.targets import TARGETS
 
 Inputs = tuple[torch.Tensor, ...]
 Run = Callable[[range], Sequence[object]]
@@ -67,21 +62,49 @@ def _list_operators_once() -> None:
     utils._materialize_cpp_cia_ops = cache(utils._materialize_cpp_cia_ops)
 
 
-def _lowered(target: str, model: torch.nn.Module, inputs: Inputs) -> Run:
-    """Converts and loads as `tslint --dynamic` does."""
-    _list_operators_once()
-    exporter = import_module(TARGETS[target].exporter).EXPORTER
-    session = import_module(TARGETS[target].exporter.replace(".exporter", ".session"))
-    folder = tempfile.TemporaryDirectory()
-    path = Path(folder.name, exporter.file_name)
-    exporter.convert(None, torch.export.export(model, inputs), path, {})
-    count = sum(model.counts)
+def _executorch(model: torch.nn.Module, inputs: Inputs) -> Run:
+    from executorch.exir import to_edge_transform_and_lower
+    from executorch.runtime import Runtime
 
-    def load(keep=folder):
-        call = session.opened(path, ()) if target == "aoti" else session.opened(path)
-        return lambda: call(inputs)[-count:]  # Updated buffers may come first.
+    _list_operators_once()
+    file = to_edge_transform_and_lower(torch.export.export(model, inputs)).to_executorch().buffer
+
+    def load():
+        program = Runtime.get().load_program(file)
+        method = program.load_method("forward")
+        # Updated buffers come first, and the method reads its program's memory.
+        return lambda kept=program: method.execute(inputs)[-sum(model.counts) :]
 
     return _whole(load)
+
+
+def _openvino(model: torch.nn.Module, inputs: Inputs) -> Run:
+    import openvino
+
+    # It forgets the sizes of inputs, and some operators need those that layers would fix.
+    model.register_forward_pre_hook(lambda _, given: tuple(x.reshape(x.shape) for x in given))
+    converted = openvino.convert_model(torch.export.export(model, inputs))
+    options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+
+    def load():
+        compiled = openvino.compile_model(converted, "CPU", options)
+        return lambda: compiled([each.numpy() for each in inputs]).to_tuple()[-sum(model.counts) :]
+
+    return _whole(load)
+
+
+def _aoti(model: torch.nn.Module, inputs: Inputs) -> Run:
+    import torch._inductor
+
+    _list_operators_once()
+    package = io.BytesIO()
+    torch._inductor.aoti_compile_and_package(
+        torch.export.export(model, inputs),
+        package_path=package,
+        inductor_configs={"aot_inductor.compile_wrapper_opt_level": "O0"},
+    )
+    package.seek(0)
+    return _whole(lambda: partial(torch._inductor.aoti_load_package(package), *inputs))
 
 
 @cache
@@ -133,8 +156,8 @@ ROUTES = {
         partial(_onnx, dynamo=False), ("onnxruntime",), ("complex64",), batch=1, isolates=True
     ),
     "export": Route(_program, skips=("float64", "float16", "bfloat16", "int32", "uint8"), batch=48),
-    "executorch": Route(partial(_lowered, "executorch"), ("executorch",), _RARE, batch=6),
-    "openvino": Route(partial(_lowered, "openvino"), ("openvino",), _RARE),
-    "aoti": Route(partial(_lowered, "aoti"), (), _RARE, batch=100, is_slow=True),
+    "executorch": Route(_executorch, ("executorch",), _RARE, batch=6),
+    "openvino": Route(_openvino, ("openvino",), _RARE),
+    "aoti": Route(_aoti, (), _RARE, batch=100, is_slow=True),
 }
 """By the target's name in core/targets.py; `onnx-legacy` is `onnx` with that setting."""

@@ -1,4 +1,4 @@
-"""Every cure gives the results of the call that it replaces, in eager mode and in ONNX Runtime.
+"""Every cure gives the results of the call that it replaces, in eager mode and in its runtime.
 
 All the entries of cures.txt for one exporter make one model, so each exporter runs once.
 """
@@ -49,7 +49,12 @@ class Model(nn.Module):
         edges, plane, tokens = torch.arange(-2, 3), image[:, 0], image[:, :, 0]
         results = []
 """
-FLAGS = {"onnx": [], "onnx-legacy": ["--onnx-legacy"]}
+FLAGS = {
+    "onnx": ["--target", "onnx"],
+    "onnx-legacy": ["--target", "onnx", "--onnx-legacy"],
+    "executorch": ["--target", "executorch"],
+    "openvino": ["--target", "openvino"],
+}
 NAMES = ["x", "y", "index", "square", "image"]
 CODES = ("TSL821", "TSL822", "TSL823")
 
@@ -76,19 +81,44 @@ def model_in(path):
     return runpy.run_path(str(path))["Model"]().eval()
 
 
-def exported(model, route):
+def in_onnx(model, route):
     if route == "onnx":
         shapes = [{0: torch.export.Dim.AUTO}] * len(NAMES)
         program = torch.onnx.export(model, inputs(5), dynamic_shapes=shapes, verbose=False)
-        return program.model_proto.SerializeToString()
-    file, axes = io.BytesIO(), {name: {0: "rows"} for name in NAMES}
-    torch.onnx.export(model, inputs(5), file, input_names=NAMES, dynamic_axes=axes, dynamo=False)
-    return file.getvalue()
+        proto = program.model_proto.SerializeToString()
+    else:
+        file, axes = io.BytesIO(), {name: {0: "rows"} for name in NAMES}
+        options = {"input_names": NAMES, "dynamic_axes": axes, "dynamo": False}
+        torch.onnx.export(model, inputs(5), file, **options)
+        proto = file.getvalue()
+    session = onnxruntime.InferenceSession(proto)
+    return lambda given: session.run(
+        None, dict(zip(NAMES, map(torch.Tensor.numpy, given), strict=True))
+    )
+
+
+def in_runtime(model, route):
+    """A function from the inputs to the results of the converted model."""
+    if route.startswith("onnx"):
+        return in_onnx(model, route)
+    shapes = [{0: torch.export.Dim.AUTO(max=8)}] * len(NAMES)
+    program = torch.export.export(model, inputs(5), dynamic_shapes=shapes)
+    if route == "openvino":
+        import openvino
+
+        exact = {"INFERENCE_PRECISION_HINT": "f32"}
+        compiled = openvino.compile_model(openvino.convert_model(program), "CPU", exact)
+        return lambda given: compiled([each.numpy() for each in given]).to_tuple()
+    from executorch.exir import to_edge_transform_and_lower
+    from executorch.runtime import Runtime
+
+    loaded = Runtime.get().load_program(to_edge_transform_and_lower(program).to_executorch().buffer)
+    return lambda given: loaded.load_method("forward").execute(given)
 
 
 def tslint(path, route, *flags):
     report = path.with_suffix(".json")
-    options = ["--isolated", "--no-cache", "--target", "onnx", "--select", ",".join(CODES)]
+    options = ["--isolated", "--no-cache", "--select", ",".join(CODES)]
     options += ["--torch-version", ".".join(torch.__version__.split(".")[:2])]
     options += ["--output-format", "json", "--output-file", str(report)]
     main([str(path), *options, *FLAGS[route], *flags])
@@ -104,8 +134,8 @@ class Cured:
     """The numbers of the entries that had a finding."""
     left: list[dict]
     used: set[object]
-    results: list[tuple[list, list, list]]
-    """At each size: the first model's, the cured one's, and the ONNX file's."""
+    old: torch.nn.Module
+    new: torch.nn.Module
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +148,7 @@ def cured(tmp_path_factory):
         lines = before.read_text().splitlines()
         found = tslint(before, route)
         numbers = {lines[: each["line"]].count("        results.append(r)") for each in found}
-        used, replace = set(), replacements._replace
+        used, replace = set(), replacements.with_cure
 
         def recording(draft, cure, used=used, replace=replace):
             message = replace(draft, cure)
@@ -126,32 +156,46 @@ def cured(tmp_path_factory):
             return message
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(replacements, "_replace", recording)
+            patch.setattr(replacements, "with_cure", recording)
             left = tslint(after, route, "--fix", "--unsafe-fixes")
-        old, new = model_in(before), model_in(after)
-        session = onnxruntime.InferenceSession(exported(new, route))
-        results = []
-        for given in map(inputs, (5, 8)):
-            feed = {name: each.numpy() for name, each in zip(NAMES, given, strict=True)}
-            results.append((old(*given), new(*given), session.run(None, feed)))
-        runs[route] = Cured(found, numbers, left, used, results)
+        runs[route] = Cured(found, numbers, left, used, model_in(before), model_in(after))
     return runs
 
 
+def differing(route, old, new):
+    """The entries whose results differ, at the exported size or at another."""
+    found = set()
+    for given in map(inputs, (5, 8)):
+        for entry, wanted, got in zip(entries(route), old(*given), new(given), strict=True):
+            tolerance = 2e-2 if wanted.dtype == torch.float16 else 2e-4
+            try:
+                torch.testing.assert_close(
+                    torch.as_tensor(got), wanted, rtol=tolerance, atol=tolerance
+                )
+            except AssertionError:
+                found.add(entry)
+    return found
+
+
+@pytest.mark.parametrize("route", FLAGS)
+def test_every_failing_call_is_found(cured, route):
+    numbered = enumerate(entries(route))
+    assert [entry for number, entry in numbered if number not in cured[route].reported] == []
+
+
+@pytest.mark.parametrize("route", FLAGS)
+def test_the_cures_keep_the_eager_results(cured, route):
+    run = cured[route]
+    assert differing(route, run.old, lambda given: run.new(*given)) == set()
+
+
 @pytest.mark.parametrize(
-    ("route", "number"),
-    [
-        pytest.param(route, number, id=f"{route}: {entry[:60]}")
-        for route in FLAGS
-        for number, entry in enumerate(entries(route))
-    ],
+    "route",
+    [pytest.param(each, marks=[pytest.mark.runtimes] * (each != "onnx-legacy")) for each in FLAGS],
 )
-def test_a_failing_call_is_found_and_its_cure_gives_the_same_results(cured, route, number):
-    assert number in cured[route].reported
-    for old, new, file in cured[route].results:
-        tolerance = 2e-2 if old[number].dtype == torch.float16 else 2e-4
-        for got in (new[number], torch.as_tensor(file[number])):
-            torch.testing.assert_close(got, old[number], rtol=tolerance, atol=tolerance)
+def test_the_cures_give_those_results_in_the_runtime(cured, route):
+    run = cured[route]
+    assert differing(route, run.old, in_runtime(run.new, route)) == set()
 
 
 @pytest.mark.parametrize("route", FLAGS)
@@ -170,6 +214,12 @@ def test_each_page_says_truly_which_fixes_its_rule_has(cured, code):
         claim = "`--fix`; `--unsafe-fixes` may cure more."
     assert fixes
     assert f"\nFix: for some forms, with {claim}\n" in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("route", ["executorch", "openvino"])
+def test_every_cure_that_names_a_runtime_was_tried_in_it(cured, route):
+    named = {cure for cure in all_cures() if cure.code and cure.holds_for(route)}
+    assert {cure.operators[0] for cure in named - cured[route].used} == set()
 
 
 def test_every_cure_with_code_was_tried(cured):

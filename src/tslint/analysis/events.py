@@ -159,6 +159,8 @@ class Arithmetic(Event):
 
     sign: str
     dtype: str | None
+    left: Value
+    right: Value
     result: Tensor
 
 
@@ -206,6 +208,8 @@ class AttributeWrite(Event):
     guarded: bool = False
     """Whether a test of the same attribute decides it, as in a cache."""
     to_buffer: bool = False
+    accumulates: bool = False
+    """Whether it is made in place, and keeps some of what the tensor held."""
     reads: list[Place] = field(default_factory=list)
     previous: Value | None = None
 

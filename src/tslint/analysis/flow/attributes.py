@@ -205,7 +205,7 @@ def write(
     if frame.in_forward and not frame.run.conditional:
         certain = True
     stored = value if certain else join(owner.attributes.get(name, value), value)
-    _record_write(frame, node, owner, name, value, in_place=in_place)
+    _record_write(frame, node, owner, name, value, in_place=in_place, accumulates=in_place)
     owner.attributes[name] = stored
     if frame.in_forward:
         frame.run.written.add((owner, name))
@@ -214,7 +214,14 @@ def write(
 
 
 def _record_write(
-    frame: Frame, node: cst.CSTNode, owner: Object, name: str, value: Value, *, in_place: bool
+    frame: Frame,
+    node: cst.CSTNode,
+    owner: Object,
+    name: str,
+    value: Value,
+    *,
+    in_place: bool,
+    accumulates: bool,
 ) -> None:
     run, key = frame.run, (owner, name)
     if frame.in_forward:
@@ -223,20 +230,30 @@ def _record_write(
         event = AttributeWrite(frame.place(node), owner, name, value, in_place, stale, reads=reads)
         before = owner.attributes.get(name)
         event.to_buffer = isinstance(before, Tensor) and before.registered
-        event.previous = owner.attributes.get(name)
+        event.previous, event.accumulates = before, accumulates
         run.writes.append(event)
         frame.record(event)
     elif not isinstance(value, Plain | Const):
         frame.record(AttributeWrite(frame.place(node), owner, name, value, in_place))
 
 
-def note_mutation(frame: Frame, container: cst.CSTNode, value: Value) -> None:
+def note_mutation(
+    frame: Frame, container: cst.CSTNode, value: Value, *, accumulates: bool = False
+) -> None:
     """Record a change to the list, dict or tensor that an attribute holds."""
     match container:
         case cst.Attribute(value=cst.Name() as holder, attr=name) if frame.in_forward:
             owner = expressions.operand(frame, holder)
             if isinstance(owner, Instance):
-                _record_write(frame, container, owner, name.value, value, in_place=True)
+                _record_write(
+                    frame,
+                    container,
+                    owner,
+                    name.value,
+                    value,
+                    in_place=True,
+                    accumulates=accumulates,
+                )
 
 
 def register(value: Value) -> None:

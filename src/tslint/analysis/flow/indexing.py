@@ -161,7 +161,8 @@ def put(table: Table, key: Value, value: Value, *, certain: bool = True) -> None
 
 def write(frame: Frame, node: cst.Subscript, value: Value, *, augmented: bool = False) -> None:
     container, indices = expressions.operand(frame, node.value), _indices(frame, node)
-    attributes.note_mutation(frame, node.value, value)
+    is_scattered = any(type(index) is Tensor and index.live for index in indices)
+    attributes.note_mutation(frame, node.value, value, accumulates=augmented or is_scattered)
     if isinstance(container, Tensor):
         place = frame.place(node)
         selected = selection.select(place, container, indices)

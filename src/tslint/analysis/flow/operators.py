@@ -48,6 +48,10 @@ _SYMBOLS: dict[type, str] = {
     cst.RightShift: ">>",
 }
 _LOGICAL = (cst.BitAnd, cst.BitOr, cst.BitXor)
+_TELLING = (cst.FloorDivide, cst.LeftShift, cst.RightShift, *_LOGICAL)
+"""These can fail whatever the dtype."""
+_LARGE_EXPONENTS = range(24, 64)
+"""Smaller powers are widths and strides, whose values seldom matter."""
 _LONGEST_REPEAT = 8
 
 
@@ -68,9 +72,11 @@ def combine(
             return PLAIN
         return size_from(left, right, form=_form(sign, left, right))
     small = (integer(left), integer(right))
-    if sign in _FOLDED and all(number is not None and abs(number) < 2**32 for number in small):
+    if sign in _FOLDED and all(number is not None and abs(number) < 2**64 for number in small):
         by_zero = small[1] == 0 and sign in (cst.FloorDivide, cst.Modulo)
         return PLAIN if by_zero else Const(_FOLDED[sign](*small))
+    if (sign, small[0]) in ((cst.Power, 2), (cst.LeftShift, 1)) and small[1] in _LARGE_EXPONENTS:
+        return Const(1 << (small[1] or 0))
     return plain_from(left, right)
 
 
@@ -87,8 +93,8 @@ def _of_tensors(
     dtype = dtypes.promoted(symbol, (left, right))
     result.dtype = None if sign is cst.Divide and dtype in dtypes.INTEGERS else dtype
     result.signed = dtypes.is_signed(symbol, left, right)
-    if dtype or sign is cst.FloorDivide:
-        frame.record(Arithmetic(place, symbol, dtype, result))
+    if dtype or (sign in _TELLING and result.certain):
+        frame.record(Arithmetic(place, symbol, dtype, left, right, result))
     if type(node) is cst.AugAssign and type(left) is Tensor:
         result.dtype = left.dtype
     return result

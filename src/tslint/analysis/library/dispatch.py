@@ -3,7 +3,7 @@
 import libcst as cst
 
 from tslint.analysis.events import Call, Place
-from tslint.analysis.flow import calls, conditions
+from tslint.analysis.flow import attributes, calls, conditions
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.library import (
     containers,
@@ -47,6 +47,10 @@ _OPERATOR_HOMES = frozenset(
 )
 GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState", "random.Random")
 _NOT_OPERATORS = frozenset("torch.load torch.save torch.compile torch.Generator".split())
+_ACCUMULATING = frozenset(
+    """add_ sub_ mul_ div_ lerp_ addcmul_ index_add_ index_copy_ index_put_ scatter_
+    scatter_add_""".split()
+)
 _WRAPPERS = frozenset(
     """torch.autograd.Variable torch.compile torch.nn.DataParallel
     torch.nn.utils.weight_norm torch.nn.utils.spectral_norm
@@ -165,6 +169,10 @@ def call_method(
         call = _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
         call.result = operations.result_of(call, frame.in_forward)
         dtypes.settle(call)
+        if name in _ACCUMULATING and isinstance(
+            function := getattr(node, "func", None), cst.Attribute
+        ):
+            attributes.note_mutation(frame, function.value, receiver, accumulates=True)
         return call.result
     if isinstance(receiver, Size):
         # Under the tracer a size is a tensor, and code written for that uses it as one.

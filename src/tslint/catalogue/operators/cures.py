@@ -9,7 +9,8 @@ from typing import Any
 
 import tomli
 
-from tslint.catalogue.operators.table import LEGACY, operators_of
+from tslint.catalogue.operators.table import LEGACY, Failure, operators_of
+from tslint.core.targets import CAPTURES
 
 _RARE_DTYPES = ("bfloat16", "float64", "complex64", "bool", "uint8")
 _DECORATION = re.compile(r"^_+|_+$|^(linalg|special|fft)_|_(ex|forward|functional|with_indices)$")
@@ -27,10 +28,16 @@ class Cure:
     gives: str | None = None
     assuming: str | None = None
     ignores: Sequence[str] = ()
+    also: Sequence[str] = ()
+    only: Sequence[str] = ()
+
+    def holds_for(self, route: str) -> bool:
+        """Another runtime may lack the operators that it is written with."""
+        return route in (self.only or (*CAPTURES, LEGACY, *self.also))
 
     def suits(self, facts: Mapping[str, object]) -> bool:
         """An unknown dtype or rank counts as None. An argument must not be known to differ."""
-        known = {"dtype": None, "rank": None, **facts}
+        known = {"dtype": None, "rank": None, "large": None, **facts}
         return all(known[name] in values for name, values in self.when.items() if name in known)
 
 
@@ -67,6 +74,14 @@ def cures_for(
     return (cure for cure in named if cure.suits(facts))
 
 
+def cures_of_failure(
+    operator: str, facts: Mapping[str, object], failure: Failure, route: str
+) -> tuple[Cure, ...]:
+    for_dtype = "dtype" in failure.because
+    cures = cures_for(operator, facts, for_dtype=for_dtype)
+    return tuple(each for each in cures if (each.operators or for_dtype) and each.holds_for(route))
+
+
 def table_name(operator: str) -> str:
     """The tables' name for `aten.linalg_inv_ex.default`, `aten::median` or ONNX's `Add`."""
     name = re.sub(r"^(aten|prims|onnx)(::|\.)", "", operator).partition(".")[0]
@@ -85,7 +100,7 @@ def cures_after_run(operator: str, facts: Mapping[str, object]) -> list[Cure]:
     for_dtype = "dtype" in failure.because if failure else facts.get("dtype") in _RARE_DTYPES
     cures = cures_for(name, facts, for_dtype=for_dtype)
     # Nothing says that a common dtype is to blame.
-    return [cure for cure in cures if cure.operators or for_dtype]
+    return [cure for cure in cures if (cure.operators or for_dtype) and not cure.only]
 
 
 def advice_for(operator: str, *, dtype: str | None = None, **facts: object) -> str | None:

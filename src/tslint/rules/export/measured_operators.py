@@ -1,12 +1,15 @@
 """The operators that the measured tables show to fail, for the targets that they fail in."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import libcst as cst
 
 from tslint.analysis.events import Arithmetic, Call, Place
 from tslint.analysis.library import dtypes
-from tslint.analysis.values import Const, Seq, Size, Tensor, Value, leaves, live_tensor
+from tslint.analysis.values import Const, Seq, Size, Tensor, Value, integer, leaves
 from tslint.catalogue import operators as rules
-from tslint.catalogue.operators.cures import cures_for
+from tslint.catalogue.operators.cures import cures_of_failure
 from tslint.catalogue.operators.table import (
     ANY,
     LEGACY,
@@ -14,13 +17,12 @@ from tslint.catalogue.operators.table import (
     Failure,
     Operator,
     operators_of,
-    routes_of,
 )
 from tslint.core.rule import Rule
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.rules.check import Problem, check
-from tslint.rules.operator_names import operator_of
+from tslint.rules.measured import failures, operator_of
 from tslint.rules.phrases import called
 
 _RULES: dict[str, Rule] = {
@@ -49,9 +51,30 @@ def failing_call(call: Call, settings: Settings) -> Iterator[Problem]:
 
 @check(Arithmetic)
 def failing_sign(event: Arithmetic, settings: Settings) -> Iterator[Problem]:
-    if live_tensor(event.result):
-        facts = _known(dtype=event.dtype, negative=event.result.signed or None)
+    result = event.result
+    # Nobody adds the outcomes of comparing plain numbers, so a mask need not be sure.
+    if result.live and (result.certain or (event.dtype == "bool" and not result.polymorphic)):
+        negative, large = _may_be_negative(event) or None, _is_large(event) or None
+        facts = _known(dtype=event.dtype, negative=negative, large=large)
         yield from _problems(event.place, event.sign, f"`{event.sign}`", lambda _: facts, settings)
+
+
+def _may_be_negative(event: Arithmetic) -> bool:
+    """`(place - 1) % length` is written in order to wrap below zero."""
+    if event.sign != "%":
+        return event.result.signed
+    match event.place.node:
+        case cst.BinaryOperation(left=left) if isinstance(
+            getattr(left, "operator", None), cst.Subtract | cst.Minus
+        ):
+            return True
+    return isinstance(event.left, Tensor) and event.left.signed
+
+
+def _is_large(event: Arithmetic) -> bool:
+    """Whether a constant takes the result past 32 bits: a factor does for values from 128 on."""
+    constant = max(abs(integer(each) or 0) for each in (event.left, event.right))
+    return constant >= {"*": 2**24, "<<": 24}.get(event.sign, 2**31)
 
 
 def _is_folded(call: Call) -> bool:
@@ -65,35 +88,26 @@ def _problems(
 ) -> Iterator[Problem]:
     """One for each way of failing, among the targets whose capture this run stands for."""
     problems: dict[Rule, Problem] = {}
-    capture = place.activation.exporter
-    for target in settings.targets:
-        routes = routes_of(target, settings)
-        if capture != ("trace" if LEGACY in routes else TARGETS[target].capture):
+    for target, route, facts, failure in failures(place, name, facts_for, settings):
+        rule = _RULES[failure.outcome]
+        if first := problems.get(rule):
+            problems[rule] = replace(first, targets=(*first.targets, target))
             continue
-        for route in routes:
-            entry = operators_of(route).get(name)
-            failure = entry and entry.failure(facts := facts_for(entry), settings.torch_version)
-            if not failure:
-                continue
-            rule = _RULES[failure.outcome]
-            first = problems.get(rule)
-            cures = tuple(cures_for(name, facts, for_dtype="dtype" in failure.because))
-            cures = tuple(each for each in cures if each.operators or "dtype" in failure.because)
-            advice = [cures[0].advice if cures else rule.help]
-            if route == LEGACY and not _may_fail("onnx", name, facts, settings):
-                advice.append("or use the default ONNX exporter")
-            problems[rule] = Problem(
-                rule,
-                place,
-                first.message if first else _message(words, failure, route, target),
-                (capture,),
-                help="; ".join(advice),
-                cures=cures,
-                fallback=True,
-                subject=name,
-                targets=(*(first.targets if first else ()), target),
-            )
-            break
+        cures = cures_of_failure(name, facts, failure, route)
+        advice = cures[0].advice if cures else rule.help
+        if route == LEGACY and not _may_fail("onnx", name, facts, settings):
+            advice += "; or use the default ONNX exporter"
+        problems[rule] = Problem(
+            rule,
+            place,
+            _message(words, failure, route, target),
+            (place.activation.exporter,),
+            help=advice,
+            cures=cures,
+            fallback=True,
+            subject=name,
+            targets=(target,),
+        )
     yield from problems.values()
 
 
@@ -135,7 +149,7 @@ def _message(words: str, failure: Failure, route: str, target: str) -> str:
     what = " ".join([words, *(_condition(*fact) for fact in failure.because.items())])
     what = what.replace("` with `", "` and `").replace("` and `", "` with `", 1)
     if failure.outcome == "refused":
-        return f"{_EXPORTERS.get(route, f'the exporter for `{route}`')} refuses {what}"
+        return f"{_EXPORTERS.get(route, f'the converter for `{route}`')} refuses {what}"
     noun = TARGETS[target].noun
     if failure.outcome == "fails":
         return f"{noun} will not load or run, because of {what}"
@@ -149,6 +163,8 @@ def _condition(name: str, value: object) -> str:
         return f"of a tensor with {value} {'axis' if value == 1 else 'axes'}"
     if name == "negative":
         return "of negative numbers"
+    if name == "large":
+        return "when the result is past 32 bits"
     if value is None:
         return f"without `{name}`"
     return f"with `{name}`" if value == ANY else f"with `{name}={value!r}`"

@@ -5,6 +5,7 @@ from textwrap import indent
 
 from tslint.analysis.values import Foreign, Tensor
 from tslint.catalogue.operators.cures import Cure
+from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.draft import ATOM, SUM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.operands import Operands, operands_of
@@ -17,13 +18,13 @@ _PLACES = {"values": 0, "solution": 0, "logabsdet": 1}
 def replacement(draft: Draft) -> str:
     for cure in draft.cures:
         try:
-            return _replace(draft, cure)
+            return with_cure(draft, cure)
         except Unsuitable:
             continue
     raise Unsuitable
 
 
-def _replace(draft: Draft, cure: Cure) -> str:
+def with_cure(draft: Draft, cure: Cure) -> str:
     """Makes no edit before it is sure of all."""
     code, node = required(cure.code), _whole_chain(draft)
     if cure.assuming:
@@ -31,7 +32,11 @@ def _replace(draft: Draft, cure: Cure) -> str:
     operands = operands_of(draft, node, cure)
     replaced, prefix = _extent(draft, node, cure, operands)
     if code.startswith("same("):
-        require(not operands.in_place and _gives_one_tensor(draft, node))
+        require(not operands.in_place and not _is_container(draft, node))
+        require(
+            called_name(ast.parse(code, mode="eval").body) == "same"
+            or _gives_one_tensor(draft, node)
+        )
         text = _filled(draft, code, operands, node)
     elif "\n" in code or not _fits_inline(draft, code, operands):
         require(cure.gives != "pair")
@@ -61,15 +66,15 @@ def _is_link(draft: Draft, node: ast.AST) -> bool:
     return type(node.op) is type(draft.node.op) and dtypes == {"bool"}
 
 
+def _is_container(draft: Draft, node: ast.expr | ast.stmt) -> bool:
+    """The layer at fault is then somewhere inside it."""
+    seen = draft.values(node.func) if isinstance(node, ast.Call) else ()
+    return any(isinstance(each, Foreign) and each.children is not None for each in seen)
+
+
 def _gives_one_tensor(draft: Draft, node: ast.expr | ast.stmt) -> bool:
     """And not, say, the values and indices of a pooling."""
-    if not isinstance(node, ast.Call):
-        return False
-    seen = draft.values(node.func)
-    if any(isinstance(each, Foreign) and each.children is not None for each in seen):
-        return False  # The layer at fault is somewhere inside it.
-    is_context = isinstance(draft.syntax.parent(node), ast.withitem)
-    return is_context or all(isinstance(value, Tensor) for value in draft.values(node))
+    return isinstance(node, ast.Call) and all(type(each) is Tensor for each in draft.values(node))
 
 
 def _extent(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
+from types import UnionType
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, Fix, Span
@@ -14,6 +15,7 @@ from tslint.core.source import try_source
 from tslint.core.targets import by_capture
 from tslint.rules.rewrites.draft import Draft, Unsuitable
 from tslint.rules.rewrites.facts.guesses import guessed
+from tslint.rules.rewrites.operator_trials import replacements_for
 from tslint.rules.rewrites.syntax_tree import Syntax, start, syntax_of
 from tslint.rules.rewrites.table import AT_A_CALLER, REWRITES, Rewrite
 
@@ -33,7 +35,15 @@ def trials_for(finding: Finding, settings: Settings) -> list[Finding]:
         for span, rewrites in sites
         for fix in dict.fromkeys(_fixes(span, rewrites, settings))
     )
-    return list(islice(found, _MOST_TRIALS))
+    return [*_replacements(finding, settings), *islice(found, _MOST_TRIALS)]
+
+
+def _replacements(finding: Finding, settings: Settings) -> list[Finding]:
+    if finding.kind != "export":
+        return []
+    rewrites = replacements_for(finding, settings)
+    fixes = dict.fromkeys(_fixes(finding.span, rewrites, settings, ast.Call | ast.BinOp))
+    return [replace(finding, fix=fix) for fix in islice(fixes, _MOST_TRIALS)]
 
 
 def _rewrites_for(code: str) -> Sequence[Rewrite]:
@@ -45,7 +55,9 @@ def _rewrites_for(code: str) -> Sequence[Rewrite]:
     return list(dict.fromkeys([*own, *(rewrite for each in akin for rewrite in each)]))
 
 
-def _fixes(span: Span, rewrites: Sequence[Rewrite], settings: Settings) -> Iterator[Fix]:
+def _fixes(
+    span: Span, rewrites: Sequence[Rewrite], settings: Settings, inner: type | UnionType = ast.Call
+) -> Iterator[Fix]:
     source = try_source(span.path) if span.path.suffix in (".py", ".ipynb") else None
     syntax = source and syntax_of(source)
     if syntax is None:
@@ -54,7 +66,7 @@ def _fixes(span: Span, rewrites: Sequence[Rewrite], settings: Settings) -> Itera
     if syntax.facts.scripts:
         targets |= {"script"}
     values = cache(partial(guessed, syntax))
-    for node in _nodes_at(syntax, span):
+    for node in _nodes_at(syntax, span, inner):
         for rewrite in rewrites:
             draft = Draft(
                 syntax, node, values, targets, onnx_legacy=settings.onnx_legacy, on_trial=True
@@ -67,8 +79,8 @@ def _fixes(span: Span, rewrites: Sequence[Rewrite], settings: Settings) -> Itera
             yield draft.finished(message)
 
 
-def _nodes_at(syntax: Syntax, span: Span) -> list[ast.expr | ast.stmt]:
-    """The largest expression within the span, then the calls in it."""
+def _nodes_at(syntax: Syntax, span: Span, inner: type | UnionType) -> list[ast.expr | ast.stmt]:
+    """The largest expression within the span, then those of the `inner` kinds in it."""
     top = syntax.top_at(span.line)
     first, last = (span.line, span.column), (span.end_line, span.end_column)
     within = [
@@ -78,4 +90,4 @@ def _nodes_at(syntax: Syntax, span: Span) -> list[ast.expr | ast.stmt]:
         if first <= syntax.place(start(node)) < last and syntax.function_of(node)
         if not isinstance(getattr(node, "ctx", None), ast.Store) or isinstance(node, ast.Attribute)
     ]
-    return [node for node in within if node is within[0] or isinstance(node, ast.Call)]
+    return [node for node in within if node is within[0] or isinstance(node, inner)]

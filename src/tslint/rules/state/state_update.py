@@ -4,9 +4,10 @@ from tslint.analysis.events import AttributeWrite
 from tslint.analysis.values import Const, Seq, Tensor, leaves
 from tslint.catalogue.state import STATE_UPDATE
 from tslint.core.settings import Settings
-from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check
+from tslint.rules.measured import failures
 
+_MEASURED = "buffer_update"
 _SAME_NUMBERS = frozenset(
     "to type type_as float double half cuda cpu contiguous detach clone".split()
 )
@@ -16,8 +17,9 @@ _SAME_NUMBERS = frozenset(
 def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
     if not write.stale or write.guarded or isinstance(write.value, Const):
         return None
-    if write.in_place and not isinstance(write.value, Seq):
-        return None  # The graph repeats an update that is made in place.
+    in_place = write.in_place and not isinstance(write.value, Seq)
+    if in_place and not (write.to_buffer and write.accumulates):
+        return None
     if _keeps_its_value(write):
         return None
     held = list(leaves(write.value))
@@ -26,10 +28,19 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
     reads = [place for place in write.reads if place.statement is not write.place.statement]
     if not reads:
         return None
-    targets: tuple[Capture, ...] = ("trace", "onnx") if write.to_buffer else GRAPHS
+    targets: tuple[str, ...] = ()
+    if in_place or (write.to_buffer and write.place.activation.exporter == "export"):
+        # The graph repeats such an update, and some runtimes then forget it.
+        targets = tuple(
+            each[0] for each in failures(write.place, _MEASURED, lambda _: {}, settings)
+        )
+        if not targets:
+            return None
     message = f"`{write.name}` carries state to the next call; the exported model never updates it"
     notes = ((reads[0], "it is read here"),)
-    return Problem(STATE_UPDATE, write.place, message, targets, notes, matters_at=tuple(reads))
+    return Problem(
+        STATE_UPDATE, write.place, message, GRAPHS, notes, matters_at=tuple(reads), targets=targets
+    )
 
 
 def _keeps_its_value(write: AttributeWrite) -> bool:
