@@ -46,7 +46,7 @@ def constants_of(cls: Class | None) -> set[str]:
     return {name for text in texts for name in _declared_constants(text)}
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _declared_constants(text: str) -> frozenset[str]:
     final = _FINAL.findall(text) if "Final" in text else []
     return frozenset(final + re.findall(r"\w+", " ".join(_LISTED.findall(text))))

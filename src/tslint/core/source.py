@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,15 +51,10 @@ class Source:
 
 
 class Sources:
-    """Reads each file once, for those who only show or search it and can do without."""
+    """Keeps the files last read, for those who only show or search them and can do without."""
 
     def __init__(self) -> None:
-        self._read: dict[Path, Source | None] = {}
-
-    def get(self, path: Path) -> Source | None:
-        if path not in self._read:
-            self._read[path] = try_source(path)
-        return self._read[path]
+        self.get = lru_cache(maxsize=16)(try_source)
 
     def lines(self, path: Path, cell: int | None = None) -> Sequence[str]:
         """The lines that a span with this path and cell counts."""

@@ -174,7 +174,7 @@ class FileFacts:
         return not self.identifiers.isdisjoint(_SETS_ANY_ATTRIBUTE)
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)
 def facts_of(source: Source) -> FileFacts:
     try:
         return FileFacts(parse(source.text))

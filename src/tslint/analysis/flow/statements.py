@@ -209,7 +209,7 @@ def _aside(frame: Frame, block: Sequence[cst.CSTNode], *, dormant: bool = False)
     del frame.loop_exits[exits:]
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)
 def _assigned_names(loop: cst.For | cst.While) -> frozenset[str]:
     stores = (node for node in walk(loop.body) if type(node) in (cst.AssignTarget, cst.AugAssign))
     parts = (part for store in stores for part in walk(store.target))  # type: ignore[attr-defined]

@@ -219,7 +219,7 @@ class Syntax:
         return self.source.lines[line - 1][column - 1 :]
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)
 def syntax_of(source: Source) -> Syntax | None:
     """None where the file is newer than this Python, which could not check a rewrite either."""
     try:

@@ -5,12 +5,11 @@ import math
 import operator
 import random
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Unsuitable, require
-from tslint.rules.rewrites.syntax_tree import Syntax, end, is_pure, start
+from tslint.rules.rewrites.syntax_tree import Syntax, end, is_pure, remembered, start
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -112,7 +111,7 @@ class SizeSample:
 
 
 # Every sample of one test asks the same questions of the syntax.
-@lru_cache(maxsize=64)
+@remembered
 def _reaching_store(syntax: Syntax, name: ast.Name) -> ast.expr | None:
     stores = _earlier_stores(syntax, name)
     if not stores:
@@ -122,7 +121,7 @@ def _reaching_store(syntax: Syntax, name: ast.Name) -> ast.expr | None:
     return stores[-1]
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _identity(syntax: Syntax, node: ast.expr) -> tuple[object, ...]:
     """Equal for two expressions that are spelled alike, with no assignment between them."""
     names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
