@@ -53,7 +53,13 @@ SCALE_FACTOR_FROM_SIZE = size_rule(
     "TSL105",
     "scale-factor-from-size",
     summary="A resize whose factor comes from a varying size.",
-    help="pass the output size: `F.interpolate(x, size=...)`",
+    help="pass `size=` instead, which changes eager results unless size times factor is whole",
+    capture_help={
+        "trace": (
+            "work out the factor and resize in a `torch.jit.script_if_tracing` helper; `size=` "
+            "is traced too, but changes eager results unless size times factor is whole"
+        )
+    },
     captures=("trace", "export", "onnx"),
 )
 

@@ -5,7 +5,7 @@ import libcst as cst
 from tslint.analysis.events import Call
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Size, Tensor, live_tensor, varying_size
-from tslint.catalogue.shape import SIZE_TO_PYTHON
+from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE, SIZE_TO_PYTHON
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
@@ -48,10 +48,18 @@ def _scales_by_width(call: Call, size: Size) -> bool:
 
 
 def _cure(call: Call) -> str | None:
+    if call.name == "float" and _is_a_scale_factor(call):  # The tracer refuses a size there.
+        return SCALE_FACTOR_FROM_SIZE.help_for(("trace",))
     match call.place.node:
         case cst.Call(args=[cst.Arg(value=argument)]) if call.name == "int":
             return _integer_form(call, argument)
     return _CURES.get(call.name)
+
+
+def _is_a_scale_factor(call: Call) -> bool:
+    taker = call.used_at.node if call.used_at else None
+    given = taker.args if isinstance(taker, cst.Call) else ()
+    return any(each.keyword and each.keyword.value == "scale_factor" for each in given)
 
 
 def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
