@@ -80,6 +80,9 @@ def fix_with_runs(folder, flags, rows, files):
         [verdict] = [each["verdict"] for each in report["models"]]
         ready += verdict == "ready"
         print(f"{name:28} {len(applied)} fixes proven, {verdict}", flush=True)
+        for each in report["findings"]:
+            if each["status"] == "confirmed" and each["severity"] != "note":
+                print(f"  left {each['path']}:{each['line']} {each['code']}: {each['message']}")
     print(f"ready by tslint's verdict {ready}/{len(rows)}", flush=True)
 
 
