@@ -1,5 +1,8 @@
-from tslint.analysis.events import Call, Lookup
+import libcst as cst
+
+from tslint.analysis.events import Call, Lookup, Place
 from tslint.analysis.shapes import Varies
+from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import Tensor, live_tensor
 from tslint.catalogue.data import TENSOR_TO_PYTHON
 from tslint.core.settings import Settings
@@ -24,10 +27,21 @@ def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
 
 def _harmed(call: Call, tensor: Tensor) -> tuple[Capture, ...]:
     if call.short_name == "tolist":
-        return (*JIT, "export") if tensor.shape.at(0).varies >= Varies.LIKELY else JIT
+        jit = TRACE if _is_given_a_type(call.place) else JIT
+        return (*jit, "export") if tensor.shape.at(0).varies >= Varies.LIKELY else jit
     if call.steers:
         return GRAPHS
     return TRACE if call.short_name == "item" and not call.converted else ("trace", "export")
+
+
+def _is_given_a_type(place: Place) -> bool:
+    for node in walk(place.statement) if place.statement else ():
+        match node:
+            case cst.AnnAssign(value=value) | cst.Call(
+                cst.Attribute(attr=cst.Name("annotate")), [_, cst.Arg(value)]
+            ) if value is place.node:
+                return True
+    return False
 
 
 @check(Lookup)
