@@ -192,9 +192,11 @@ def test_a_device_that_is_handed_down_is_cured_at_the_call(folder):
     assert [model["verdict"] for model in report["models"]] == ["ready"]
 
 
-@pytest.mark.parametrize(("step", "verdict"), [("cumsum(1)", "ready"), ("softmax(1)", "faulty")])
+@pytest.mark.parametrize(
+    ("step", "verdict"), [("y.cumsum(1)", "ready"), ("nn.Softmax(1)(y)", "faulty")]
+)
 def test_a_run_tells_a_shortcut_from_a_special_case(folder, step, verdict):
-    path = write(folder, "if y.shape[1] == 1:", "    return y", f"return y.{step}")
+    path = write(folder, "if y.shape[1] == 1:", "    return y", f"return {step}")
     path.write_text(
         path.read_text()
         + "\n\ndef inputs():\n    return [(torch.randn(2, n, 4),) for n in (1, 3)]\n"

@@ -115,6 +115,8 @@ def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
         ("number chosen by a size", "torch.sym_ite(w < 10, 0, shift)"),
         ("shortcut past a resize", "not torch.compiler.is_compiling() and"),
         ("branch between layers", "_choose("),
+        ("early exit", "_choose("),
+        ("statistics in numpy", ".clamp(-1, 1)"),
         ("slices through a layer", "if torch.compiler.is_compiling():"),
     ],
 )

@@ -23,6 +23,14 @@ def module_name(draft: Draft, module: str) -> str:
     return module
 
 
+def functional_name(draft: Draft) -> str:
+    """What the file calls `torch.nn.functional`."""
+    imports = draft.syntax.facts.imports.items()
+    names = (alias for alias, name in imports if name == "torch.nn.functional")
+    found = next((each for each in names if not _is_local(draft, each)), None)
+    return found or f"{module_name(draft, 'torch')}.nn.functional"
+
+
 def helper(draft: Draft, name: str, template: str, *, is_last: bool = True) -> str:
     """Defines a function above the file's others. `{torch}` in the template stands for torch.
 

@@ -3,11 +3,14 @@
 import ast
 from dataclasses import dataclass
 from textwrap import indent
+from typing import TypeVar
 
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts.reaching import reaching
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
+
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,31 @@ def branch_of(draft: Draft) -> ast.If | ast.IfExp:
     for parent in draft.syntax.ancestors(child):
         if isinstance(parent, ast.If | ast.IfExp) and parent.test is child:
             return parent
-        require(isinstance(parent, ast.BoolOp | ast.UnaryOp))
+        is_compared = isinstance(parent, ast.Compare) and plain_tensor(draft, child) is not child
+        require(is_compared or isinstance(parent, ast.BoolOp | ast.UnaryOp))
         child = parent
     raise Unsuitable
+
+
+def plain_tensor(draft: Draft, node: _Node) -> _Node | ast.expr:
+    """The `t` of `t.item()`, `float(t)` or `bool(t)`; of anything else, itself."""
+    match node:
+        case ast.Call(ast.Attribute(inner, "item"), []) if seen_tensors(draft, inner):
+            return inner
+        case ast.Call(_, [inner]) if draft.callee(node) in ("float", "bool"):
+            return inner if seen_tensors(draft, inner) else node
+    return node
 
 
 def sides_of(draft: Draft, branch: ast.If | ast.IfExp) -> tuple[list[ast.AST], list[ast.AST]]:
     """What runs only where the test holds, and only where it fails."""
     if isinstance(branch, ast.IfExp):
         return [branch.body], [branch.orelse]
-    rest = _following(draft, branch) if _may_leave(branch.body) else []
+    rest = following(draft, branch) if _may_leave(branch.body) else []
     return [*branch.body], [*branch.orelse, *rest]
 
 
-def _following(draft: Draft, statement: ast.stmt) -> list[ast.stmt]:
+def following(draft: Draft, statement: ast.stmt) -> list[ast.stmt]:
     block = draft.syntax.block_of(statement)
     return block[block.index(statement) + 1 :]
 
@@ -66,20 +80,20 @@ def choice_of(draft: Draft) -> Choice:
     if isinstance(branch, ast.IfExp):
         return Choice(branch.test, branch.body, branch.orelse, branch, branch)
     require(draft.syntax.text(branch).startswith("if"))
-    match branch.body, branch.orelse or _following(draft, branch)[:1]:
+    match branch.body, branch.orelse or following(draft, branch)[:1]:
         case [ast.Return(ast.expr() as chosen)], [ast.Return(ast.expr() as other) as last]:
             return Choice(branch.test, chosen, other, branch, last, "return ")
         case [ast.Assign([target], chosen)], [ast.Assign([twin], other)] if branch.orelse:
             require(same(target, twin))
         case [ast.Assign([target], chosen)], _ if not branch.orelse:
-            require(is_pure(target) and _is_bound(draft, target, branch))
+            require(is_pure(target) and is_bound(draft, target, branch))
             other = target
         case _:
             raise Unsuitable
     return Choice(branch.test, chosen, other, branch, branch, f"{draft.code(target)} = ")
 
 
-def _is_bound(draft: Draft, target: ast.expr, branch: ast.If) -> bool:
+def is_bound(draft: Draft, target: ast.expr, branch: ast.If) -> bool:
     """Whether it has a value before the branch, for the side that leaves it alone."""
     if isinstance(target, ast.Subscript):
         is_item = isinstance(target.value, ast.Name) and number(target.slice) is not None

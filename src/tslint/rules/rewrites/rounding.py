@@ -1,6 +1,7 @@
 """Rounding and comparing sizes, in integer arithmetic or through a helper that a trace follows."""
 
 import ast
+import re
 from fractions import Fraction
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Sizes
@@ -17,7 +18,7 @@ from tslint.rules.rewrites.draft import (
     enclosed,
     require,
 )
-from tslint.rules.rewrites.facts import numbers, uses
+from tslint.rules.rewrites.facts import numbers, numpy_numbers, uses
 from tslint.rules.rewrites.facts.numbers import Evidence
 from tslint.rules.rewrites.facts.origins import expressions_behind
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, start
@@ -167,12 +168,17 @@ def symbolic_conversion(draft: Draft) -> str:
 def traceable_logarithm(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     draft.not_for("script", "export", "onnx")
-    require(name in ("math.log", "math.log2", "math.log10") and not is_open_ended(call))
+    require(re.fullmatch(r"(math|numpy)\.log(2|10)?", name) and not is_open_ended(call))
+    require(not call.keywords and (len(call.args) == 1 or name == "math.log"))
     require(call.args and uses.may_stay_symbolic(draft.syntax, call))
     size, *base = call.args
     require(all(isinstance(n, Const | Plain) for each in base for n in draft.values(each)))
     _require_no_rounding(draft)
-    kind, module = name.removeprefix("math."), module_name(draft, "math")
+    if name.startswith("numpy."):
+        require(all(isinstance(each, Size) for each in draft.values(size)))
+        numpy_numbers.require_replaceable(draft, call, is_float=True)
+        draft.assume(f"{draft.quote(size)} is positive")
+    kind, module = name.rpartition(".")[2], module_name(draft, "math")
     function = helper(draft, f"_size_{kind}", _LOGARITHM % (module, kind, kind, module, kind))
     divisors = "".join(f" / {module}.log({draft.code(each)})" for each in base)
     draft.replace(call, f"{function}({draft.code(size)}){divisors}")
@@ -242,7 +248,7 @@ def _is_inexact(draft: Draft, node: ast.expr) -> bool:
 def traceable_choice(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     draft.not_for("script")
-    require(name in ("min", "max") and not call.keywords and not is_open_ended(call))
+    require(name in ("min", "max") and call.args and not call.keywords and not is_open_ended(call))
     require(uses.may_stay_symbolic(draft.syntax, call))
     seen = [value for each in call.args for value in draft.values(each)]
     if len(call.args) == 1:
@@ -250,11 +256,15 @@ def traceable_choice(draft: Draft) -> str:
         require(
             ast.unparse(pair).endswith("[-2:]") and all(isinstance(v, Sizes | Seq) for v in seen)
         )
-        arguments = f"*{draft.code(pair, ATOM)}"
+        arguments = [f"*{draft.code(pair, ATOM)}"]
     else:
-        require(len(call.args) == 2)
         require(all(isinstance(value, Size | Const | Plain) for value in seen))
-        arguments = ", ".join(map(draft.code, call.args))
-    draft.replace(call, f"{helper(draft, f'_size_{name}', _CHOSEN % ((name,) * 3))}({arguments})")
+        first, *rest = map(draft.code, call.args)
+        arguments = [f"{first}, {rest[0]}", *rest[1:]]
+    function = helper(draft, f"_size_{name}", _CHOSEN % ((name,) * 3))
+    text = f"{function}({arguments[0]})"
+    for each in arguments[1:]:
+        text = f"{function}({text}, {each})"
+    draft.replace(call, text)
     draft.assume("the model is not scripted as well")
     return f"take the {name}imum through a helper that keeps a traced size in the graph"

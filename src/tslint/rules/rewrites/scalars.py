@@ -7,7 +7,7 @@ from tslint.analysis.library.vocabulary import TENSOR_METHODS
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, ranks, uses
 from tslint.rules.rewrites.facts.numbers import Evidence
 from tslint.rules.rewrites.facts.tensor_kinds import (
@@ -17,10 +17,14 @@ from tslint.rules.rewrites.facts.tensor_kinds import (
     seen_tensors,
     show_kind,
 )
-from tslint.rules.rewrites.syntax_tree import is_store, number
+from tslint.rules.rewrites.syntax_tree import is_store, number, same
 
 _CUTS_OFF = re.compile(r"\w*(floor|ceil|trunc)\w*|long|u?int\d*|byte")
 _GIVE_LONG = ("long", "argmax", "argmin", "count_nonzero")
+_COUNTS = {
+    **dict.fromkeys(("torch.tensor", "torch.as_tensor", "torch.LongTensor"), ""),
+    "torch.FloatTensor": ".float()",
+}
 _TAKE_A_TENSOR = ("clamp", "clamp_min", "clamp_max", "masked_fill", "mul", "div", "add", "sub")
 
 
@@ -127,6 +131,66 @@ def tensor_as_number(draft: Draft) -> str:
     suffix = "" if called_name(tensor) == "detach" else ".detach()"
     draft.replace(whole, draft.code(tensor, ATOM) + suffix)
     return "keep the value as a tensor"
+
+
+def tensor_as_items(draft: Draft) -> str:
+    """`low, high = t.tolist()`, and `x[:, t.tolist()]`."""
+    syntax, call = draft.syntax, draft.call
+    draft.not_for("script")
+    if not isinstance(call.func, ast.Attribute) or call.func.attr != "tolist":
+        raise Unsuitable
+    tensor = call.func.value
+    require(seen_tensors(draft, tensor) and not _is_truth(draft, tensor))
+    draft.assume(f"{draft.quote(tensor)} has one axis, and nothing changes it in place")
+    match syntax.parent(call):
+        case ast.Assign([ast.Tuple(names)]) if all(isinstance(n, ast.Name) for n in names):
+            named = (each for each in names if isinstance(each, ast.Name))
+            reads = [read for each in named for read in uses.later_mentions(syntax, each)]
+            if reads and all(uses.serves_as_size(syntax, each) for each in reads):
+                draft.not_for("export", "onnx")
+                ending = ".long().unbind()"
+            else:
+                require(not any(map(_cuts_off, ast.walk(draft.function))))
+                for each in reads:
+                    _require_tensor_arithmetic(draft, each)
+                draft.assume("its own dtype is precise enough for what is computed from it")
+                ending = ".detach().unbind()"
+        case _:
+            reached = list(uses.uses(syntax, call))
+            require(
+                reached and all(_indexes_a_tensor(draft, _whole_index(draft, n)) for n in reached)
+            )
+            draft.assume("it holds int64")
+            ending = ""
+    draft.replace(call, draft.code(tensor, ATOM) + ending)
+    return "keep the values as tensors"
+
+
+def _whole_index(draft: Draft, part: ast.expr) -> ast.expr:
+    holder = draft.syntax.parent(part)
+    return holder if isinstance(holder, ast.Tuple) else part
+
+
+def counted(draft: Draft) -> str:
+    """`torch.tensor(list(range(n)))`, in any of its spellings."""
+    syntax, count = draft.syntax, draft.call
+    require(draft.callee(count) == "range" and not is_open_ended(count))
+    holder = syntax.parent(count)
+    if isinstance(holder, ast.comprehension):
+        listed = syntax.parent(holder)
+        require(isinstance(listed, ast.ListComp) and same(listed.elt, holder.target))
+        require(getattr(listed, "generators", None) == [holder] and not holder.ifs)
+        holder = syntax.parent(listed)
+    elif draft.callee(holder) == "list":
+        holder = syntax.parent(holder)
+    if not isinstance(holder, ast.Call) or len(holder.args) != 1:
+        raise Unsuitable
+    ending = required(_COUNTS.get(draft.callee(holder)))
+    require({each.arg for each in holder.keywords} <= {"dtype", "device"})
+    given = ", ".join([*map(syntax.text, count.args), *map(syntax.text, holder.keywords)])
+    draft.replace(holder, f"{module_name(draft, 'torch')}.arange({given}){ending}")
+    draft.assume(f"{draft.quote(count)} is never empty")
+    return "count with `torch.arange`"
 
 
 def _cuts_off(node: ast.AST) -> bool:

@@ -4,7 +4,7 @@ import ast
 
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
-from tslint.rules.rewrites.additions import module_name, scripted_helper, unused_name
+from tslint.rules.rewrites.additions import functional_name, scripted_helper, unused_name
 from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts import numbers, uses
 from tslint.rules.rewrites.facts.origins import expressions_behind
@@ -146,12 +146,5 @@ def _scripted_upsample(draft: Draft) -> str:
     arguments = [helper.inside(tensor, "input")]
     arguments += [f"{name}={helper.inside(value, name)}" for name, value in options.items()]
     draft.drop_read(function)
-    imported = (k for k, name in draft.syntax.facts.imports.items() if name.endswith(".functional"))
-    functional = next((each for each in imported if _is_torch(draft, each)), None)
-    functional = functional or f"{module_name(draft, 'torch')}.nn.functional"
-    helper.finish(call, f"{functional}.interpolate", arguments)
+    helper.finish(call, f"{functional_name(draft)}.interpolate", arguments)
     return "resize in a helper that is scripted whenever it is traced"
-
-
-def _is_torch(draft: Draft, name: str) -> bool:
-    return draft.syntax.facts.imports[name] == "torch.nn.functional"

@@ -4,14 +4,13 @@ import ast
 import re
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
-from tslint.rules.ast_calls import argument, is_open_ended
+from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import callers, numbers
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    seen_tensors,
-)
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
+from tslint.rules.rewrites.facts.reaching import always_assigns
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, number
 
 _REFUSED = (
     *(ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.Try, ast.With, ast.Global, ast.Nonlocal),
@@ -21,7 +20,9 @@ _REFUSED = (
 _BUILTINS = frozenset("range len int float bool min max abs enumerate zip".split())
 _IF_TRACING = "script_if_tracing"
 _MODULES = frozenset(("torch", "torch.nn.functional", "math"))
-_NOT_COMPILED = re.compile(r"numpy|tolist|new|new_tensor|data|nelement|prod|\w*Tensor")
+_NOT_COMPILED = re.compile(
+    r"numpy|tolist|new|new_tensor|data|nelement|prod|[fi]info|Size|\w*Tensor"
+)
 
 
 def script_if_tracing(draft: Draft) -> str:
@@ -94,11 +95,17 @@ def int_from_tensor(draft: Draft) -> str:
 
 def require_compiles(draft: Draft, node: ast.AST) -> None:
     syntax = draft.syntax
-    _require_known_syntax(node)
+    _require_known_syntax(syntax, node)
     match node:
         case ast.Return(value=result):
             results = result.elts if isinstance(result, ast.Tuple) else [result]
             require(all(each and seen_tensors(draft, each) for each in results))
+        case ast.For(_, source) if isinstance(syntax.definition(source), ast.Tuple):
+            # It is unrolled, and so cannot be left early.
+            require(not any(isinstance(each, ast.Break | ast.Continue) for each in ast.walk(node)))
+        case ast.BinOp(base, ast.Pow(), power) if not seen_tensors(draft, node):
+            # TorchScript makes a `float` of any power.
+            require(float in (type(number(base)), type(number(power))))
         case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
             require(seen_tensors(draft, item))
         case ast.Name() if not is_store(node):
@@ -118,17 +125,29 @@ def _is_compiled(name: str) -> bool:
     return name in _BUILTINS | _MODULES or is_operator
 
 
-def _require_known_syntax(node: ast.AST) -> None:
+def _require_known_syntax(syntax: Syntax, node: ast.AST) -> None:
     require(not isinstance(node, _REFUSED))
     match node:
         case ast.comprehension(ifs=[_, *_]) | ast.keyword(arg=None):
             raise Unsuitable
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
             raise Unsuitable
-        case ast.keyword(arg="scale_factor", value=ast.Constant(value=int())):
+        case ast.keyword(arg="axis" | "keepdims" | "requires_grad"):
             raise Unsuitable
+        case ast.Compare(left, _, others):
+            require(not any(isinstance(each, ast.Tuple) for each in (left, *others)))
+        case ast.Call(ast.Name("min" | "max"), [_, _, _, *_]):
+            raise Unsuitable
+        case ast.keyword():
+            require(not is_int_for_a_float(syntax, node))
         case ast.Attribute(attr=name):
             require(not _NOT_COMPILED.fullmatch(name))
+
+
+def is_int_for_a_float(syntax: Syntax, keyword: ast.keyword) -> bool:
+    """TorchScript takes no `int` for an optional `float`."""
+    is_fill = keyword.arg == "value" and called_name(syntax.parent(keyword)) == "pad"
+    return (is_fill or keyword.arg == "scale_factor") and isinstance(number(keyword.value), int)
 
 
 def _require_formula(syntax: Syntax, functions: list[Function]) -> None:
@@ -138,7 +157,7 @@ def _require_formula(syntax: Syntax, functions: list[Function]) -> None:
     require(not (signature.defaults or signature.vararg or signature.kwarg or signature.kwonlyargs))
     require(all(isinstance(each, ast.Assign | ast.Return | ast.Expr) for each in body))
     for node in (each for statement in body for each in ast.walk(statement)):
-        _require_known_syntax(node)
+        _require_known_syntax(syntax, node)
         if isinstance(node, ast.Name) and not (syntax.stores(node) or syntax.parameter(node)):
             require(_is_compiled(syntax.facts.full_name(node)))
 
@@ -153,7 +172,10 @@ def _require_one_type(draft: Draft, name: ast.Name) -> None:
     in_comprehension = any(
         syntax.statement_of(each) is syntax.statement_of(name) for each in stores
     )
+    around = (each for each in (name, *syntax.ancestors(name)) if isinstance(each, ast.stmt))
+    earlier = [n for each in around for n in syntax.block_of(each) if n.lineno < each.lineno]
     is_bound = syntax.parameter(name) or any(syntax.dominates(each, name) for each in stores)
+    is_bound = is_bound or always_assigns(earlier, name.id)
     require(is_bound or in_header or in_comprehension)
 
 

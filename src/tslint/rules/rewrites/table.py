@@ -10,14 +10,15 @@ from tslint.rules.rewrites import (
     conversions,
     factories,
     moves,
+    numpy_arrays,
     outputs,
     passed_devices,
     recurrent,
     replacements,
     rounding,
     scalars,
+    scripted_blocks,
     scripted_calls,
-    scripted_loops,
     scripting,
     shortcuts,
     size_arguments,
@@ -45,7 +46,9 @@ _PLACING: tuple[Rewrite, ...] = (
     passed_devices.made_on_cpu_for_callers,
 )
 _SCRIPTED = scripting.script_if_tracing
-_LOOPS = (_SCRIPTED, scripted_loops.scripted_loop, batched_loops.one_call)
+_BLOCKS = (scripted_blocks.scripted_block, scripted_blocks.scripted_block_with_layers)
+_BRANCHES = (value_branches.both_sides, _BLOCKS[0], value_branches.both_blocks, _BLOCKS[1])
+_LOOPS = (_SCRIPTED, _BLOCKS[0], batched_loops.one_call, _BLOCKS[1])
 
 REWRITES: dict[str, tuple[Rewrite, ...]] = {
     "TSL101": (
@@ -62,12 +65,15 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         rounding.division_of_unknown_sign,
         _SCRIPTED,
         scripted_calls.scripted_resize,
+        *_BLOCKS,
     ),
     "TSL102": (
         conversions.product,
         conversions.square_root,
         rounding.integer_division,
         rounding.traceable_rounding,
+        rounding.traceable_logarithm,
+        numpy_arrays.with_torch,
     ),
     "TSL103": (scalars.stacked,),
     "TSL104": (
@@ -90,18 +96,26 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         _SCRIPTED,
         size_choices.chosen_number,
         shortcuts.general_side,
+        *_BLOCKS,
     ),
-    "TSL202": _LOOPS,
-    "TSL203": (rounding.traceable_choice, _SCRIPTED),
+    "TSL202": (scalars.counted, *_LOOPS),
+    "TSL203": (rounding.traceable_choice, _SCRIPTED, *_BLOCKS),
     "TSL204": _LOOPS,
-    "TSL301": (scalars.tensor_as_size, scalars.tensor_as_number, _SCRIPTED),
+    "TSL301": (
+        scalars.tensor_as_size,
+        scalars.tensor_as_number,
+        scalars.tensor_as_items,
+        value_branches.where,
+        _SCRIPTED,
+        *_BRANCHES,
+    ),
+    "TSL302": (numpy_arrays.with_torch,),
     "TSL303": (
         value_branches.where,
         scalars.tensor_extreme,
         _SCRIPTED,
         shortcuts.general_side,
-        value_branches.both_sides,
-        scripted_loops.scripted_loop,
+        *_BRANCHES,
     ),
     "TSL304": (aliases.detach, aliases.clone, aliases.straight_through),
     "TSL305": (scalars.stacked,),

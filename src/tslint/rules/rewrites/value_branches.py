@@ -2,20 +2,31 @@
 
 import ast
 import re
+from textwrap import dedent, indent
 
 from tslint.analysis.values import Const, Plain
 from tslint.rules.ast_calls import called_name
-from tslint.rules.rewrites.additions import helper, module_name
-from tslint.rules.rewrites.choices import Choice, choice_of
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.additions import helper, module_name, unused_name
+from tslint.rules.rewrites.choices import (
+    Choice,
+    branch_of,
+    choice_of,
+    following,
+    is_bound,
+    plain_tensor,
+)
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.facts.reaching import always_assigns, reaching
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
-from tslint.rules.rewrites.syntax_tree import number
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
 
 _BOUNDS = frozenset("clamp clip clamp_min clamp_max abs sigmoid tanh relu nan_to_num".split())
 _CHANGES_THE_SHAPE = re.compile(
     r"view|reshape|flatten|(un)?squeeze|cat|stack|pad|interpolate|\w*pool\w*|transpose|permute"
     r"|nonzero|unique|masked_select|repeat|expand|narrow|topk"
 )
+_ALIKE = "both sides give one shape and dtype, and either can run for any input"
+_BOTH = "put both sides into the graph, with `torch.where` or `torch.cond`"
 _CHOOSE = '''def {name}(test, if_true, if_false):
     """`if_true() if test else if_false()`, with both sides in an exported graph."""
     if {torch}.jit.is_tracing():
@@ -47,9 +58,7 @@ def both_sides(draft: Draft) -> str:
     test, chosen, other = _oriented(draft, choice)
     for side in (chosen, other):
         require(isinstance(side, ast.Name) or seen_tensors(draft, side))
-        for node in ast.walk(side):
-            require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await))
-            require(not re.fullmatch(r"super|\w*[a-z]_", called_name(node)))
+        _require_no_effects(side)
     require(_is_tensor(draft, chosen) and _is_tensor(draft, other))
     if not draft.on_trial:
         require(_reshapings(draft, chosen) == _reshapings(draft, other))
@@ -57,11 +66,101 @@ def both_sides(draft: Draft) -> str:
     choice.become(
         draft, f"{name}({test}, lambda: {draft.code(chosen)}, lambda: {draft.code(other)})"
     )
-    draft.assume("both sides give one shape and dtype, and either can run for any input")
-    return "put both sides into the graph, with `torch.where` or `torch.cond`"
+    draft.assume(_ALIKE)
+    return _BOTH
 
 
-def _reshapings(draft: Draft, side: ast.expr) -> list[str]:
+def both_blocks(draft: Draft) -> str:
+    """The same where a side has several steps, each side as a function of its own."""
+    draft.not_for("script")
+    syntax, branch = draft.syntax, branch_of(draft)
+    if not isinstance(branch, ast.If) or not syntax.text(branch).startswith("if"):
+        raise Unsuitable
+    returns = isinstance(branch.body[-1], ast.Return)
+    blocks = [branch.body, branch.orelse or (following(draft, branch) if returns else [])]
+    last = blocks[1][-1] if blocks[1] and not branch.orelse else branch
+    result = None if returns else _only_result(draft, branch)
+    for block in blocks:
+        _require_plain_steps(draft, block, returns=returns)
+    if not draft.on_trial:
+        taken, other = (sorted(n for s in block for n in _reshapings(draft, s)) for block in blocks)
+        require(taken == other)
+    test, margin = branch.test, required(syntax.margin(branch) or None)
+    names = [unused_name(each, syntax.facts.identifiers) for each in ("if_true", "if_false")]
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        test, blocks = test.operand, blocks[::-1]
+    pairs = zip(names, blocks, strict=True)
+    text = "".join(f"{_as_function(draft, name, block, result)}\n\n" for name, block in pairs)
+    choose = helper(draft, "_choose", _CHOOSE)
+    text += f"{result} = " if result else "return "
+    text += f"{choose}({_truth_tensor(draft, test)}, {', '.join(names)})"
+    header = syntax.rest_of_line(end(branch.test))
+    require("#" not in header and "\t" not in margin)
+    draft.edit((branch.lineno, 0), end(last), indent(text, margin))
+    draft.assume(_ALIKE)
+    return _BOTH
+
+
+def _only_result(draft: Draft, branch: ast.If) -> str:
+    """The one name that the branch assigns for later code."""
+    syntax = draft.syntax
+    stores = [n for n in ast.walk(branch) if isinstance(n, ast.Name) and is_store(n)]
+    kept = {
+        store.id
+        for store in stores
+        for read in syntax.mentions(draft.function, store.id)
+        if not is_store(read) or isinstance(syntax.parent(read), ast.AugAssign)
+        if not start(branch.body[0]) <= start(read) < end(branch) or syntax.in_loop(branch)
+        if isinstance(read, ast.Name) and store in reaching(syntax, read)
+        if not syntax.dominates(store, read)
+    }
+    require(len(kept) == 1)
+    [name] = kept
+    store = next(each for each in stores if each.id == name)
+    is_set = always_assigns([branch], name) or is_bound(draft, store, branch)
+    require(is_set and _is_tensor(draft, store))
+    return name
+
+
+def _require_plain_steps(draft: Draft, block: list[ast.stmt], *, returns: bool) -> None:
+    """Both sides run in an export, so neither may change anything but its own names."""
+    for statement in block[: -1 if returns else None]:
+        targets = getattr(statement, "targets", [None])
+        require(all(isinstance(n, ast.Name) for t in targets for n in getattr(t, "elts", [t])))
+    if returns:
+        value = block[-1].value if block and isinstance(block[-1], ast.Return) else None
+        require(value and _is_tensor(draft, value))
+    for statement in block:
+        require(draft.syntax.margin(statement))
+        _require_no_effects(statement)
+
+
+def _require_no_effects(code: ast.AST) -> None:
+    for node in ast.walk(code):
+        require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await))
+        require(not re.fullmatch(r"super|\w*[a-z]_", called_name(node)))
+        require(getattr(node, "arg", None) not in ("inplace", "out"))
+
+
+def _as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | None) -> str:
+    """A name that it both reads from outside and assigns comes in as a default."""
+    syntax, lines = draft.syntax, []
+    names = [n for each in block for n in ast.walk(each) if isinstance(n, ast.Name)]
+    stores = [each for each in names if is_store(each)]
+    reads = (n for n in names if not is_store(n) and n.id in {each.id for each in stores})
+    given = sorted({n.id for n in reads if not set(reaching(syntax, n)) <= set(stores)})
+    if block:
+        first = block[0].lineno
+        while syntax.source.lines[first - 2].lstrip().startswith("#"):
+            first -= 1
+        closing = syntax.rest_of_line(end(block[-1]))
+        lines.append(dedent(syntax.between((first, 0), end(block[-1])) + closing))
+    lines += [f"return {result}"] if result else []
+    body = indent("\n".join(lines), "    ")
+    return f"def {name}({', '.join(f'{each}={each}' for each in given)}):\n{body}"
+
+
+def _reshapings(draft: Draft, side: ast.AST) -> list[str]:
     """The steps that may give it another shape than its operands have."""
     found = []
     for node in ast.walk(side):
@@ -81,13 +180,19 @@ def _oriented(draft: Draft, choice: Choice) -> tuple[str, ast.expr, ast.expr]:
 
 
 def _truth_tensor(draft: Draft, test: ast.expr) -> str:
+    test = plain_tensor(draft, test)
     match draft.syntax.definition(test):
         case ast.BoolOp(sign, parts) as whole if whole is test:
             joint = " & " if isinstance(sign, ast.And) else " | "
             return joint.join(f"({_truth_tensor(draft, each)})" for each in parts)
-        case ast.Compare(ops=[_]) as compared:
+        case ast.Compare(left, [_], [right]) as compared:
             calls = (node for node in ast.walk(compared) if isinstance(node, ast.Call))
             require(not any(draft.callee(each) in ("any", "all") for each in calls))
+            read = [each for each in (left, right) if plain_tensor(draft, each) is not each]
+            if read and compared is test:
+                draft.assume("the tensor's own dtype is precise enough for the test")
+                tensors: dict[Located, str] = {n: draft.code(plain_tensor(draft, n)) for n in read}
+                return draft.syntax.text_with(start(test), end(test), tensors)
         case ast.Call(ast.Attribute(attr="any" | "all")):
             pass
         case _:

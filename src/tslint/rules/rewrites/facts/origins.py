@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from tslint.analysis.library.vocabulary import TENSOR_METHODS
@@ -12,6 +12,7 @@ from tslint.rules.rewrites.facts.reaching import reaching
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, number, remembered
 
 _DEEPEST = 8
+_MOST_STEPS = 200
 _SEQUENCES = frozenset("list List tuple Tuple Sequence".split())
 
 
@@ -52,6 +53,8 @@ class _Lookup:
     is_exposed: bool = False
     """Whether other code could have changed the container, if it is a list or a dict."""
     depth: int = _DEEPEST
+    steps: Iterator[int] = field(default_factory=lambda: iter(range(_MOST_STEPS, 0, -1)))
+    """Shared by the whole search, whose paths multiply where names are assigned many times."""
 
     def within(self, key: object) -> "_Lookup":
         return replace(self, keys=(key, *self.keys))
@@ -103,7 +106,7 @@ def _follow(syntax: Syntax, node: ast.expr, lookup: _Lookup) -> list[Origin]:
     """Until the value is out of its containers."""
     if not lookup.keys:
         return [node]
-    if not lookup.depth:
+    if not lookup.depth or not next(lookup.steps, 0):
         return [Mark.UNSEEN]
     lookup = replace(lookup, depth=lookup.depth - 1)
     if reads_a_shape(node):

@@ -76,6 +76,19 @@ def _always_binds(syntax: Syntax, target: ast.expr, read: ast.expr) -> bool:
     return is_assignment and syntax.dominates(target, read)
 
 
+def always_assigns(block: list[ast.stmt], name: str) -> bool:
+    """Whether the name has a new value at its end, whichever branches are taken."""
+    for statement in block:
+        if isinstance(statement, ast.If):
+            if always_assigns(statement.body, name) and always_assigns(statement.orelse, name):
+                return True
+        elif isinstance(statement, ast.Assign):
+            found = (node for target in statement.targets for node in ast.walk(target))
+            if any(getattr(node, "id", None) == name and is_store(node) for node in found):
+                return True
+    return False
+
+
 def _takes_effect(syntax: Syntax, target: ast.expr) -> Position:
     holder = _binding_of(syntax, target)
     return end(holder if isinstance(holder, _ASSIGNMENTS) else target)
