@@ -31,10 +31,12 @@ _CHOOSE = '''def {name}(test, if_true, if_false):
     """`if_true() if test else if_false()`, with both sides in an exported graph."""
     if {torch}.jit.is_tracing():
         return {torch}.where(test, if_true(), if_false())
+%s    return if_true() if test else if_false()
+'''
+_COND = """\
     if {torch}.compiler.is_exporting():  # `cond` refuses a result that aliases an input.
         return {torch}.cond(test, lambda: if_true().clone(), lambda: if_false().clone())
-    return if_true() if test else if_false()
-'''
+"""
 
 
 def where(draft: Draft) -> str:
@@ -62,7 +64,7 @@ def both_sides(draft: Draft) -> str:
     require(_is_tensor(draft, chosen) and _is_tensor(draft, other))
     if not draft.on_trial:
         require(_reshapings(draft, chosen) == _reshapings(draft, other))
-    name = helper(draft, "_choose", _CHOOSE)
+    name = _chooser(draft)
     choice.become(
         draft, f"{name}({test}, lambda: {draft.code(chosen)}, lambda: {draft.code(other)})"
     )
@@ -91,7 +93,7 @@ def both_blocks(draft: Draft) -> str:
         test, blocks = test.operand, blocks[::-1]
     pairs = zip(names, blocks, strict=True)
     text = "".join(f"{_as_function(draft, name, block, result)}\n\n" for name, block in pairs)
-    choose = helper(draft, "_choose", _CHOOSE)
+    choose = _chooser(draft)
     text += f"{result} = " if result else "return "
     text += f"{choose}({_truth_tensor(draft, test)}, {', '.join(names)})"
     header = syntax.rest_of_line(end(branch.test))
@@ -99,6 +101,11 @@ def both_blocks(draft: Draft) -> str:
     draft.edit((branch.lineno, 0), end(last), indent(text, margin))
     draft.assume(_ALIKE)
     return _BOTH
+
+
+def _chooser(draft: Draft) -> str:
+    """A model that is only traced may run on a torch that lacks `is_exporting`."""
+    return helper(draft, "_choose", _CHOOSE % (_COND * draft.is_exported))
 
 
 def _only_result(draft: Draft, branch: ast.If) -> str:
