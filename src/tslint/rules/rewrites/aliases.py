@@ -86,7 +86,7 @@ def straight_through(draft: Draft) -> str:
         case _:
             raise Unsuitable
     # The write shows through every other name for the tensor, so it must be made right here.
-    [made, *others] = reaching(syntax, name) or [None]
+    made, *others = required(reaching(syntax, name) or None)
     source = syntax.assigned(made) if isinstance(made, ast.Name) and not others else None
     layers = layers_called(draft, source) if isinstance(source, ast.Call) else []
     is_fresh = called_name(required(source)) in _FRESH or isinstance(source, ast.BinOp)

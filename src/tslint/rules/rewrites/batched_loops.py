@@ -78,9 +78,9 @@ def _loop_of(draft: Draft) -> _Loop:
         case ast.For(
             ast.Name() as name, _, [ast.Expr(ast.Call(ast.Attribute(kept, "append"), [body]))], []
         ), _:
-            results = syntax.definition(kept)
-            require(isinstance(results, ast.List) and not results.elts)
-            return _Loop(name, source, body, results, [*statements, syntax.statement_of(results)])
+            empty = syntax.definition(kept)
+            require(isinstance(empty, ast.List) and not empty.elts)
+            return _Loop(name, source, body, empty, [*statements, syntax.statement_of(empty)])
     raise Unsuitable
 
 
