@@ -160,7 +160,7 @@ def test_mixed_line_ends_stay_mixed(folder):
     [
         (Edit(2, 5, 2, 6, "(("), "would not parse"),
         (Edit(2, 5, 2, 14, "3"), "remove a comment"),
-        (Edit(2, 5, 2, 6, "'高'"), "cannot be saved as latin-1"),
+        (Edit(2, 5, 2, 6, "'高'"), "cannot be saved as iso-8859-1"),
         (Edit(1, 1, 1, 1, "import math\n"), "encoding line"),
         (Edit(9, 1, 9, 2, "x"), "outside the text"),
         (Edit(2, 5, 2, 6, "1"), "changes nothing"),
@@ -291,7 +291,7 @@ def test_the_static_pass_lints_pending_fixes_and_its_cache_stays_true(folder, mo
 
 class TestAFixThatBringsAFault:
     PAIR = "def pair(v):\n    return (v, v) if isinstance(v, int) else v\n"
-    HALF = "def half(n: int):\n    return int(n / 2)\n"
+    HALF = "import math\ndef half(n: int):\n    return math.floor(n / 2)\n"
     GROW = "def grow(n):\n    n += 3\n    return n\n"
 
     def write(self, folder, top, *lines):
