@@ -338,6 +338,24 @@ def test_an_optional_argument_that_is_filled_in_is_not_none(marked, filling):
     marked({"net.py": source})
 
 
+def test_a_key_that_only_some_configurations_add_is_not_known_to_mix_a_dict(marked):
+    source = """
+    class Optional(nn.Module):
+        def forward(self, x):
+            out = {"scores": x.relu()}
+            if self.options.auxiliary:
+                out["more"] = [x, x]
+            return out
+
+    class Always(nn.Module):
+        def forward(self, x):
+            out = {"scores": x.relu()}
+            out["more"] = [x, x]
+            return out  # TSL601
+    """
+    marked({"net.py": source})
+
+
 def test_the_way_for_other_inputs_than_a_tensor_is_not_exported(marked):
     source = """
     class Friendly(nn.Module):

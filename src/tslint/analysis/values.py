@@ -148,6 +148,8 @@ class Table(Value):
     entries: dict[object, Value]
     other: Value | None = None
     branch: object = None
+    optional: frozenset[object] = frozenset()
+    """The keys that only one side of an undecided branch adds."""
 
 
 @dataclass(slots=True, eq=False)

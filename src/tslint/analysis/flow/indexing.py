@@ -153,6 +153,8 @@ def _of_sizes(sizes: Sizes, index: Value) -> Value:
 
 def put(table: Table, key: Value, value: Value, *, certain: bool = True) -> None:
     if isinstance(key, Const) and isinstance(key.value, Hashable):
+        if not certain and key.value not in table.entries:
+            table.optional |= {key.value}
         before = table.entries.get(key.value, value)
         table.entries[key.value] = value if certain else join(before, value)
     else:

@@ -66,6 +66,6 @@ def _refusal(value: Value, depth: int) -> _Refusal | None:
 
 
 def _is_mixed(table: Table) -> bool:
-    values = table.entries.values()
+    values = [value for key, value in table.entries.items() if key not in table.optional]
     has_tensor = any(isinstance(value, Tensor) and value.certain for value in values)
     return has_tensor and any(isinstance(value, Seq | Table) for value in values)
