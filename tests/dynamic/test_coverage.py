@@ -182,3 +182,22 @@ def test_the_report_names_what_is_baked_in(lab):
     remarks = lab.outcome(example, constants={"k": 3}, settings={"probes": 0}).remarks
     (remark,) = (each for each in remarks if "baked" in each)
     assert remark.endswith("`mode='near'`, `gain=2.0`, `k=3`")
+
+
+SINC = (
+    "def sinc(t):\n    return torch.where(t == 0, torch.tensor(1.0, device=t.device), t.sin() / t)"
+)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("return x * sinc(torch.linspace(-1, 1, 8) * 3).type_as(x)", "refuted"),
+        ("return x * sinc(torch.linspace(-1, 1, 8).type_as(x))", "suspected"),
+        ("return sinc(x) * sinc(torch.linspace(-1, 1, 8)).type_as(x)", "suspected"),
+    ],
+)
+def test_a_device_that_is_the_cpu_wherever_the_model_runs_is_no_pin(lab, body, status):
+    lab.write(body, more=SINC)
+    findings = lab.report(lab.subject((2, 8)), probes=0).findings
+    assert [each.status for each in findings if each.code == "TSL403"] == [status]

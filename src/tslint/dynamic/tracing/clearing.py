@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tslint import locate
 from tslint.catalogue import RULES
-from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
+from tslint.catalogue.device import CAPTURED_DEVICE, TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Finding
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import inputs
@@ -52,6 +52,8 @@ def cleared(
         # Off the GPU, a captured device looks like any harmless CPU tensor.
         if device.wants_gpu(bench.settings) or rule is TENSOR_WITHOUT_DEVICE:
             yield Clearance(code, span, "the graph is not tied to a device here")
+        elif rule is CAPTURED_DEVICE and _follows_the_host(frozen, finding):
+            yield Clearance(code, span, "the tensor that it follows is always on the CPU")
     elif "trace" in rule.refused_by and saved:
         yield Clearance(code, span, "the line was traced and saved")
     elif rule.escapes != "never":
@@ -66,6 +68,16 @@ def cleared(
                 yield Clearance(code, span, "the value changed, and no harm followed")
         elif _only_fixed_sizes(tracer, frozen, channels):
             yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
+
+
+def _follows_the_host(recording: Recording, finding: Finding) -> bool:
+    statement = locate.statement_key(finding.span)
+    reads = [
+        is_host
+        for line, is_host in recording.reads_host.items()
+        if locate.statement_key(locate.span_at(*line)) == statement
+    ]
+    return bool(reads) and all(reads)
 
 
 def _channels_at(recording: Recording, finding: Finding) -> list[EscapeRoute]:

@@ -12,6 +12,7 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic import internals
+from tslint.dynamic.devices.labels import Labels, operands
 from tslint.dynamic.devices.pins import Pin
 from tslint.dynamic.results import Fault
 from tslint.dynamic.tracing.recording import Recording, Why
@@ -40,6 +41,9 @@ class DeviceLog:
         self._recording = recording
         self._read: dict[int, object] = {}
         """The devices and type names that were read from tensors, kept so that ids stay unique."""
+        self._of_host: set[int] = set()
+        """The ids of those that were read from a tensor that is always on the CPU."""
+        self._on_host: Labels[bool] = Labels()
 
     def note(
         self,
@@ -53,7 +57,12 @@ class DeviceLog:
     ) -> None:
         if name in ("device", "type") and not isinstance(result, Tensor):
             self._read[id(result)] = result
-        elif why := self._why(function, name, args, kwargs):
+            if name == "device" and self._on_host.get(args[0]):
+                self._of_host.add(id(result))
+            return
+        why = self._why(function, name, args, kwargs)
+        self._follow_host(why, (*args, *kwargs.values()), result, frame)
+        if why:
             why = "recurrent" if inside.endswith("rnn.py") and name == "zeros" else why
             site = Site.of(frame)
             file = site.file
@@ -61,6 +70,22 @@ class DeviceLog:
                 (str(locate.resolved(file)), site.line) if locate.is_user_file(file) else _NOWHERE
             )
             self._recording.devices.setdefault(place, {}).setdefault(why, site)
+
+    def _follow_host(
+        self, why: Why | None, given: Sequence[Any], result: object, frame: FrameType
+    ) -> None:
+        """What is made with no device, or from such tensors alone, stays on the CPU."""
+        sources = [bool(self._on_host.get(tensor)) for tensor in operands(given)]
+        sources += [id(each) in self._of_host for each in given if id(each) in self._read]
+        stays = why == "missing" or (why != "hardcoded" and bool(sources) and all(sources))
+        for tensor in operands((result,)):
+            if stays:
+                self._on_host.set(tensor, True)
+            else:  # On the CPU, `type_as` returns the very tensor that it was given.
+                self._on_host.discard(tensor)
+        if why == "captured":
+            line, reads = (frame.f_code.co_filename, frame.f_lineno), self._recording.reads_host
+            reads[line] = stays and reads.get(line, True)
 
     def _why(
         self, function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -55,6 +55,8 @@ class Recording:
     lines: set[tuple[str, int]] = field(default_factory=set)
     """Where tensor operations were called from, directly or not."""
     devices: dict[tuple[str, int], dict[Why, Site]] = field(default_factory=dict)
+    reads_host: dict[tuple[str, int], bool] = field(default_factory=dict)
+    """For each line that takes a device from tensors, whether all are on the CPU in any case."""
     workarounds: list[Workaround] = field(default_factory=list)
     largest: int = 0
     """The bytes of the largest tensor that was made."""
