@@ -1,9 +1,16 @@
 """A line is confirmed only if the difference follows it."""
 
 import pytest
+import sympy
 import torch
 
+from tslint.dynamic.artifact import Mismatch
+from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
+from tslint.dynamic.targets.program.guard_faults import guard_faults
+from tslint.dynamic.targets.program.guards import Guard
+from tslint.dynamic.targets.refused.causes import advised
+from tslint.locate import Site
 
 
 def padded(pads, steps, left=False):
@@ -81,8 +88,46 @@ LAYER = """
 def test_a_masked_row_is_blamed_on_the_attention_and_the_cure_works(lab, source):
     finding = lab.check(source.format("  # TSL805", ""), "onnx", subject=LEFT).as_marked().finding
     assert "left padding" in finding.message
+    assert "only the places that `padding` pads differ" in finding.evidence[0].message
     cure = finding.help.split("`")[1].removeprefix("out")
     lab.check(source.format("", cure), "onnx", subject=LEFT).as_marked()
+
+
+def test_a_masked_row_that_reaches_real_tokens_is_not_called_harmless(lab):
+    source = FUNCTION.format("  # TSL805", " + out.mean(2, keepdim=True)")
+    finding = lab.check(source, "onnx", subject=LEFT).as_marked().finding
+    assert "real tokens are right" not in finding.evidence[0].message
+
+
+def test_a_size_that_an_operator_only_looked_at_is_not_blamed_for_the_batch(lab):
+    source = """
+        canvas = torch.zeros(1, *x.shape[1:])
+        for place in canvas:
+            place[: x.shape[1], : x.shape[2]].copy_(x[0])
+        return canvas * sum(row.sum() for row in x)  # TSL202
+    """
+    lab.check(source, "onnx", shapes=((1, 4, 8), (1, 5, 9), (2, 4, 8), (2, 6, 7))).as_marked()
+
+
+def test_a_size_of_one_that_is_built_in_is_no_fault_of_the_translation(lab):
+    source = """
+        first = [row.sum(0) for row in x][-1]  # TSL202
+        return x.mean((1, 2))[:, None] * first
+    """
+    lab.check(source, "onnx", shapes=((1, 4, 8), (2, 4, 8))).as_marked()
+
+
+def test_a_larger_example_is_advised_where_an_operator_builds_in_a_size_of_one(lab):
+    lab.write("return self.lstm(x)[0]", "self.lstm = nn.LSTM(8, 8, batch_first=True)")
+    bench = Bench(lab.subject((1, 4, 8), (2, 4, 8)), lab.settings(probes=0), lab.folder, False)
+    (batch,) = bench.dims
+    call = Site(str(lab.path), len(lab.path.read_text().splitlines()))
+    guard = Guard(sympy.Eq(sympy.Symbol(batch.name), 1), (call,))
+
+    faults = guard_faults(bench, [guard], Mismatch(bench.probes[1], "it differs"))
+
+    (fault,) = advised(bench, faults, "onnx")
+    assert "export with a larger `x.shape[0]`" in fault.help and "length" not in fault.message
 
 
 HARMLESS = "y = x.contiguous() if x.shape[2] > 10 else x\n"

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.probing import compare, judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
@@ -49,7 +51,9 @@ def _hidden(mask: Tensor, *, hides: bool) -> Tensor:
     return (mask == hides).cpu()
 
 
-def reworded(bench: Bench, fault: Fault, operator: str, example: Example) -> Fault:
+def reworded(
+    bench: Bench, artifact: Artifact, fault: Fault, operator: str, example: Example
+) -> Fault:
     is_blank = any(not (t.is_floating_point() or t.any()) for t in bench.arguments(example))
     if is_blank and example not in bench.planner.examples:
         corner = "a mask that hides everything"
@@ -59,4 +63,35 @@ def reworded(bench: Bench, fault: Fault, operator: str, example: Example) -> Fau
         "the mask hides every key from some queries here, as left padding does under a causal "
         "mask, and ONNX Runtime gives those rows other values than torch"
     )
-    return replace(fault, message=message, help=_CURES[operator])
+    proof = fault.proof
+    if name := _mask_that_covers(bench, artifact, example):
+        proof += (
+            f"; real tokens are right, and only the places that `{name}` pads differ: "
+            "zero your outputs there, or declare it `padded right` if you serve only that"
+        )
+    return replace(fault, message=message, proof=proof, help=_CURES[operator])
+
+
+def _mask_that_covers(bench: Bench, artifact: Artifact, example: Example) -> str | None:
+    """The mask of tokens at whose padding every difference lies."""
+    got = judge.result(bench, artifact, example)
+    if isinstance(got, Exception) or compare.difference(bench.eager(example), got, values=False):
+        return None
+    slack = judge.slack_for(artifact.target, got)
+    pairs = zip(bench.eager(example), got, strict=True)
+    wrong = [places for pair in pairs if (places := compare.differing(*pair, slack)).any()]
+    given = dict(zip(bench.planner.facts.tensors, bench.arguments(example), strict=True))
+    for name, mask in bench.planner.masks.items():
+        padding = (given[name] != mask.real).cpu()
+        if mask.is_sure and padding.dim() == 2 and all(_lies_in(each, padding) for each in wrong):
+            return name
+    return None
+
+
+def _lies_in(wrong: Tensor, padding: Tensor) -> bool:
+    """Along some axis. A shorter one holds the last tokens, as the others are in a cache."""
+    rows, length = padding.shape
+    axes = (axis for axis in range(1, wrong.dim()) if 1 < wrong.shape[axis] <= length)
+    places = (wrong.movedim(axis, 1).reshape(rows, wrong.shape[axis], -1).any(2) for axis in axes)
+    has_rows = wrong.shape[:1] == (rows,)
+    return has_rows and any(padding[:, -each.shape[1] :][each].all() for each in places)

@@ -54,7 +54,7 @@ def translation_faults(bench: Bench, artifact: OnnxArtifact, mismatch: Mismatch)
     value = None
     with suppress(Exception):  # Either side may reject the input, and then there is no answer here.
         value = _first_cause(bench, artifact, mismatch.example)
-    return [_fault(bench, value, mismatch)] if value else []
+    return [_fault(bench, artifact, value, mismatch)] if value else []
 
 
 def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Value | None:
@@ -181,7 +181,7 @@ def _replaced(result: Any, old: Tensor, new: Tensor) -> Any:
     return inputs.mapped(result, lambda tensor: new if tensor is old else tensor)
 
 
-def _fault(bench: Bench, value: _Value, mismatch: Mismatch) -> Fault:
+def _fault(bench: Bench, artifact: OnnxArtifact, value: _Value, mismatch: Mismatch) -> Fault:
     span, *callers = [site.expression for site in value.sites] or [bench.entry_span]
     fault = Fault(
         TRANSLATION_MISMATCH.code,
@@ -193,5 +193,5 @@ def _fault(bench: Bench, value: _Value, mismatch: Mismatch) -> Fault:
         callers=tuple(callers),
     )
     if value.has_masked_row:
-        return masked_rows.reworded(bench, fault, value.operator, mismatch.example)
+        return masked_rows.reworded(bench, artifact, fault, value.operator, mismatch.example)
     return fault

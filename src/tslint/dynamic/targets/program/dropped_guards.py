@@ -70,11 +70,16 @@ def harmful_guards(
     """For each mismatch, the guards that it breaks and that its difference follows."""
     failing = [mismatch.example for mismatch in mismatches]
     passed = [bench.sizes(probe) for probe in bench.probes if probe not in failing]
-    program = Unguarded(exported)
+    program, start = Unguarded(exported), bench.sizes(exported.example)
+    failed = list(map(bench.sizes, failing))
     found = []
-    for mismatch in mismatches:
-        sizes = bench.sizes(mismatch.example)
-        broken = [guard for guard in exported.guards if guard.steers and guard.fails(sizes)]
+    for mismatch, sizes in zip(mismatches, failed, strict=True):
+        nearer = [other for other in failed if _is_nearer(other, sizes, start)]
+        broken = [
+            guard
+            for guard in exported.guards
+            if guard.fails(sizes) and _may_explain(bench, guard, passed, nearer)
+        ]
         if broken and program.is_right(bench, mismatch.example):
             broken = []  # What was recorded is right, so the harm came with its translation.
         if any(guard.from_python for guard in broken):
@@ -83,6 +88,24 @@ def harmful_guards(
         always = [guard for guard in broken if not any(map(guard.fails, passed))]
         found.append((mismatch, always or broken))
     return found
+
+
+def _is_nearer(one: "Sizes", other: "Sizes", start: "Sizes") -> bool:
+    """Whether it leaves the example only in some of the dimensions in which the other does."""
+    moved = [{name for name in start if sizes[name] != start[name]} for sizes in (one, other)]
+    return moved[0] < moved[1]
+
+
+def _may_explain(
+    bench: Bench, guard: "Guard", passed: Sequence["Sizes"], nearer: Sequence["Sizes"]
+) -> bool:
+    """`nearer` failed too. Where one of those keeps the guard, the fault is there without it."""
+    is_needed, is_enough = all(map(guard.fails, nearer)), not any(map(guard.fails, passed))
+    if guard.steers:
+        return guard.from_python or is_needed or is_enough
+    # An operator that sees a size of 1 seldom builds it into the graph.
+    holds_one = guard.specialises and guard.requires_one and bool(guard.sites)
+    return holds_one and is_needed and is_enough and not (bench.writes_state or guard.from_python)
 
 
 class Unguarded:

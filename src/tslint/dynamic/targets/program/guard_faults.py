@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from tslint.catalogue import export
 from tslint.core.finding import Span
@@ -47,6 +48,9 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
         failed_with=describe(mismatch.example),
         callers=tuple(callers),
     )
+    if guard.requires_one and rule is export.SPECIALISED_DIMENSION and not guard.from_python:
+        labels = " and ".join(f"`{dim.label}`" for dim in bench.dims if dim.name in guard.dims)
+        return replace(fault, help=f"export with a larger {labels}, as a size of 1 is built in")
     if is_installed(span.path) and (bounds := _bounds_within(bench, guard)):
         return with_own_cure(fault, f"keep to the range that it serves, with `--dim '{bounds}'`")
     return fault

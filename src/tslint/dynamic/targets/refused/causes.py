@@ -94,7 +94,7 @@ def _calls_at(fault: Fault, calls: Sequence[Call]) -> list[Call]:
     near = [call for call in calls if locate.statement_key(call.sites[0].span) == here]
     exact = [call for call in near if call.sites[0].expression == fault.span]
     if fault.code == export.SPECIALISED_DIMENSION.code:
-        return [call for call in exact or near if call.name in _RECURRENT]
+        return [call for call in exact or near if call.name in _RECURRENT and not fault.help]
     named = [call for call in exact or near if f"`{call.name}`" in fault.message]
     return named or exact
 
