@@ -59,7 +59,7 @@ def _fixes(
     span: Span, rewrites: Sequence[Rewrite], settings: Settings, inner: type | UnionType = ast.Call
 ) -> Iterator[Fix]:
     source = try_source(span.path) if span.path.suffix in (".py", ".ipynb") else None
-    syntax = source and syntax_of(source)
+    syntax = syntax_of(source) if source else None
     if syntax is None:
         return
     targets = frozenset(by_capture(settings.targets))
