@@ -26,7 +26,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", OMP_
 
 import torch
 from calls import OF_TENSORS, Batch, Call, places, read_calls
-from routes import ROUTES, Route, Run
+from routes import ROUTES, Route, Run, repeated
 
 from tslint.core.targets import TARGETS
 
@@ -53,17 +53,15 @@ def runs_in_eager_mode(call: Call) -> bool:
     return True
 
 
-def _second_results(batch: Batch, seed: int) -> tuple[torch.Tensor, ...]:
-    """Only a second call shows whether a buffer was updated."""
+def _eager_results(batch: Batch, seed: int) -> tuple[torch.Tensor, ...]:
     torch.manual_seed(seed)
-    batch(*batch.inputs())
-    return batch(*batch.inputs())
+    return repeated(lambda: batch(*batch.inputs()))
 
 
 def attempt(name: str, calls: list[Call]) -> dict[Call, Result]:
     """The results that one export settles. For a single call, that is always its own."""
     route, batch, eager = ROUTES[name], Batch(calls), Batch(calls)
-    wanted, again = _second_results(eager, 0), _second_results(Batch(calls), 1)
+    wanted, again = _eager_results(eager, 0), _eager_results(Batch(calls), 1)
     batch.counts = eager.counts
     try:
         run = route.convert(batch, batch.inputs())
@@ -165,9 +163,11 @@ def _versions(route: Route) -> dict[str, str]:
 def outcomes_in(table: dict) -> dict[str, dict[str, str]]:
     """Each call's outcome by release."""
     return {
-        Call(operator, "", row["call"], row["facts"]["dtype"]).key: row["outcomes"]
+        Call(operator, "", row["call"], dtype).key: row["outcomes"]
         for operator, entry in table["operators"].items()
         for row in entry["rows"]
+        # An argument called `dtype` takes the place of the tensors' among the facts.
+        for dtype in ["float32" if "dtype" in entry["parameters"] else row["facts"]["dtype"]]
     }
 
 

@@ -9,7 +9,7 @@ import torch
 
 Inputs = tuple[torch.Tensor, ...]
 Run = Callable[[range], Sequence[object]]
-"""Loads the file, calls it twice, and gives these outputs of the second call. It may raise."""
+"""Loads the file, and gives these of its outputs. It raises if the runtime cannot."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class Route:
     """It is given only the calls that another route gets wrong in silence."""
 
 
+def repeated(call: Callable[[], Sequence[object]]) -> Sequence[object]:
+    """Only a third call shows a lost update of a buffer, as tracing itself makes one."""
+    call()
+    call()
+    return call()
+
+
 def _program(model: torch.nn.Module, inputs: Inputs) -> Run:
     archive = io.BytesIO()
     torch.export.save(torch.export.export(model, inputs), archive)
@@ -40,9 +47,7 @@ def _whole(load: Callable[[], Callable[[], Sequence[object]]]) -> Run:
     @cache
     def outputs() -> Sequence[object] | Exception:
         try:
-            call = load()
-            call()
-            return call()
+            return repeated(load())
         except Exception as error:
             return error
 
@@ -144,8 +149,7 @@ def _run_onnx(proto, feed: dict[str, torch.Tensor], wanted: range) -> Sequence[o
         proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
     given = {arg.name: feed[arg.name].numpy() for arg in session.get_inputs()}
-    session.run(outputs, given)
-    return session.run(outputs, given)
+    return repeated(lambda: session.run(outputs, given))
 
 
 _RARE = ("float64", "float16", "bfloat16", "uint8", "complex64")

@@ -7,6 +7,7 @@ import libcst as cst
 
 from tslint.analysis.events import Arithmetic, Call, Place
 from tslint.analysis.library import dtypes
+from tslint.analysis.library.layers import has_weights
 from tslint.analysis.values import Const, Seq, Size, Tensor, Value, integer, leaves
 from tslint.catalogue import operators as rules
 from tslint.catalogue.operators.cures import cures_of_failure
@@ -91,7 +92,8 @@ def _problems(
     for target, route, facts, failure in failures(place, name, facts_for, settings):
         rule = _RULES[failure.outcome]
         if first := problems.get(rule):
-            problems[rule] = replace(first, targets=(*first.targets, target))
+            shared = tuple(cure for cure in first.cures if cure.holds_for(route))
+            problems[rule] = replace(first, targets=(*first.targets, target), cures=shared)
             continue
         cures = cures_of_failure(name, facts, failure, route)
         advice = cures[0].advice if cures else rule.help
@@ -120,7 +122,9 @@ def _facts(call: Call, entry: Operator) -> Facts:
     source = call.argument(0, "input")
     facts = _known(dtype=dtypes.computed_in(call))
     if isinstance(source, Tensor):
-        facts |= _known(rank=source.shape.rank, negative=source.signed or None)
+        # Where a setting chooses between a convolution and a linear layer, the rank is the other's.
+        rank = None if call.layer and has_weights(call.layer) else source.shape.rank
+        facts |= _known(rank=rank, negative=source.signed or None)
     for name, (position, default, of_layer) in entry.parameters.items():
         holder = call.layer if of_layer and call.layer else call
         given = holder.keywords.get(name)
