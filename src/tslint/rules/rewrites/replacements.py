@@ -124,7 +124,7 @@ def _helper_call(draft: Draft, cure: Cure, code: str, operands: Operands) -> str
     while optional and operands.defaults[names[optional - 1]] is not None:
         optional -= 1
     header = [*names[:optional], *(f"{n}={operands.defaults[n]}" for n in names[optional:])]
-    arguments = []
+    arguments: list[tuple[str, str]] = []
     for place, name in enumerate(names):
         if name in operands.written or place < optional:
             by_name = name in operands.by_keyword or any("=" in each for each, _ in arguments)
