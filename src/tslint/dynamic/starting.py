@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tslint.core.collector import collector_paused
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.dynamic.sandbox import Channel, Pool, Task
@@ -32,7 +33,7 @@ def make_pool(settings: Settings, sources: Iterable[str]) -> Pool:
     # A caller's other libraries may have started the driver, which torch would not know of.
     fork = _has_fork() and not (has_driver and was_imported)
     if fork:
-        with _quietly():
+        with _quietly(), collector_paused():
             importlib.import_module("tslint.dynamic.building.named")
             if has_driver:
                 _import_exporters(settings)

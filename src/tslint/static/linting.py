@@ -1,12 +1,11 @@
 """Lints the given files, with the cache and with the other files that use them."""
 
-import gc
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from tslint.analysis.limits import DEEPEST_CALL, MOST_VARIANTS, Limit
+from tslint.core.collector import collector_paused
 from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import Settings
@@ -81,7 +80,7 @@ def _results(
     # Who asks for some files and then for others will do so again: this time, make every fix.
     shown = given if len(results) == len(stored) and not is_fixing() else None
     if stale:
-        with _collector_paused():
+        with collector_paused():  # Trees hold no cycles, and walking them would double the time.
             # Importing LibCST takes longer than a whole run from the cache.
             from tslint.static.workers import analyse_files
 
@@ -91,18 +90,3 @@ def _results(
             if cache:
                 cache.put(path, result)
     return results
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Trees hold no cycles, so collecting as often as Python does would double the time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            # Else the next collection would walk every object made meanwhile.
-            gc.freeze()
-            gc.unfreeze()
-            gc.enable()

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import shutil
@@ -26,11 +27,20 @@ from tslint.dynamic.sandbox.task import (
 )
 from tslint.locate import fenced
 
+_TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")
+_users_temp: dict[str, str] = {}
+
+
+def users_environment() -> dict[str, str]:
+    """With the temporary folder from before the child took its own. Compilers cache there."""
+    return {**os.environ, **_users_temp}
+
 
 @fenced
 def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
     """Never returns, so that a forked child cannot run on into its parent's code."""
     try:
+        gc.freeze()  # Walking the parent's objects would copy every page that holds one.
         _detach(folder, parent)
         channel = Channel(folder)
         me, crash = os.getpid(), None
@@ -69,8 +79,9 @@ def _detach(folder: Path, parent: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     _record_last_stack(folder / STACK_FILE)
     _redirect(folder / OUTPUT_FILE)
+    _users_temp.update(dict.fromkeys(_TEMP_VARIABLES, str(folder.parent)) | _users_temp)
     tempfile.tempdir = str(folder / TEMP_FOLDER)
-    os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.tempdir))
+    os.environ.update(dict.fromkeys(_TEMP_VARIABLES, tempfile.tempdir))
     os.environ.setdefault("MPLBACKEND", "agg")  # `plt.show()` would wait for ever.
 
 

@@ -21,6 +21,7 @@ from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing import inputs, judge, lossy, seeds
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault, Outcome
+from tslint.dynamic.sandbox.child import users_environment
 from tslint.dynamic.shipping import folder, loading, recipe_text
 from tslint.dynamic.shipping.file import ShippedFile
 from tslint.dynamic.shipping.provenance import Provenance
@@ -177,7 +178,12 @@ class _Saving:
         timeout = self.bench.settings.timeout
         try:
             done = subprocess.run(
-                command, input=text.encode(), cwd=start, capture_output=True, timeout=timeout
+                command,
+                input=text.encode(),
+                cwd=start,
+                env=users_environment(),
+                capture_output=True,
+                timeout=timeout,
             )
         except subprocess.TimeoutExpired:
             raise Unchecked(f"its script took over {timeout:g} s; raise --timeout") from None

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,7 @@ class OnnxExporter(GuardedExporter):
 
     def preload(self, settings: Settings) -> None:
         if not settings.onnx_legacy:
+            _parse_operators_once()
             capture.export_tiny_model(partial(torch.onnx.export, dynamo=True, verbose=False))
 
     def traces(self, bench: Bench) -> bool:
@@ -125,6 +127,14 @@ class OnnxExporter(GuardedExporter):
 
 def _opset(bench: Bench) -> int | None:
     return bench.settings.onnx_opset or bench.subject.options.get("opset_version")
+
+
+@cache
+def _parse_operators_once() -> None:
+    """Each export has onnxscript parse the source of all its operators, which takes 0.4 s."""
+    with suppress(ImportError, AttributeError):
+        traced = import_module("onnxscript").TracedOnnxFunction
+        traced.function_ir = property(cache(traced.function_ir.fget))
 
 
 def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
