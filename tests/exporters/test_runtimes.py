@@ -153,6 +153,29 @@ def test_the_file_that_a_script_leaves_is_judged(lab, folder, target):
     (model,) = (each for each in report["models"] if each["target"] == target)
     assert (model["verdict"], model["artifact"][:4]) == ("ready", "net.")
     assert list(model["valid_for"]["dims"]) == ["batch"]
+    assert {each["name"] for each in report["models"]} == {"convert.py:Sound"}
+
+
+VIA_ONNX = """
+import openvino as ov
+from net import Sound
+torch.onnx.export(Sound().eval(), (torch.randn(2, 3, 8, 8),), "net.onnx", dynamo=False)
+ov.save_model(ov.Core().read_model("net.onnx"), "stray.xml")
+ov.save_model(ov.convert_model("net.onnx").clone(), "net.xml")
+"""
+
+
+@slow
+@pytest.mark.parametrize("target", ["openvino"])
+def test_an_onnx_file_is_followed_into_its_converter(lab, folder, target):
+    lab.file("net.py", "SOUND")
+    lab.file("convert.py", VIA_ONNX)
+
+    report = folder.json("--dynamic", "--run", "convert.py", "--probes", "4", "net.py")
+
+    judged = [(each["artifact"], each["verdict"]) for each in report["models"]]
+    assert judged == [("net.onnx", "ready"), ("net.xml", "ready")]
+    assert any(remark.startswith("stray.xml was not checked") for remark in report["remarks"])
 
 
 @slow

@@ -203,6 +203,7 @@ class Interceptor:
             result = self._exporting(taken, call)
         if taken and given.get("f") is not None:
             self.files.add(given["f"], "onnx", taken[0])
+            self._note(given["f"], taken[0], None)
         return result
 
     def _converting(self, target: str, step: Step, given: Arguments, call: Call) -> Any:
@@ -215,7 +216,8 @@ class Interceptor:
         with self._without_simulation():
             result = self._exporting(taken, call) if step.converts else self._derive(given, call)
         export = next(iter(taken), None) if step.converts else export
-        if step.wrote and export:
+        if step.wrote:
+            export = export or (None if step.converts else self._only_export(target))
             self.files.add(step.wrote([*given.values()], result), target, export)
         return result
 
@@ -252,17 +254,22 @@ class Interceptor:
             result, place = call(), given.get("f")
         model, target = given["first"], "export" if "ep" in given else "trace"
         export, optimised_at = self._origin(model)
-        if _identity(model) not in self._origins:  # Some pass that is not watched has made it.
-            alike = [e for e in self.exports if TARGETS[e.target].format == TARGETS[target].format]
-            export = alike[0] if len(alike) == 1 and alike[0].result is not None else None
+        if _identity(model) not in self._origins:
+            export = self._only_export(target)
         self.files.add(place, export.target if export else target, export, optimised_at)
         self._note(place, export, optimised_at)
         return result
+
+    def _only_export(self, target: str) -> ExportCall | None:
+        """The source of what some pass that is not watched has made, such as a quantiser."""
+        alike = [e for e in self.exports if TARGETS[e.target].format == TARGETS[target].format]
+        return alike[0] if len(alike) == 1 and alike[0].result is not None else None
 
     def _save_onnx(self, given: Arguments, call: Call) -> Any:
         result = call()
         if export := self._origin(given["first"])[0]:
             self.files.add(given["destination"], export.target, export)
+            self._note(given["destination"], export, None)
         return result
 
     def _take(
@@ -278,6 +285,8 @@ class Interceptor:
         export = ExportCall(name, target, None, method, None, Flags(model), caller(), options)
         try:
             export.model, export.example = clone(model), example and copied(example)
+            # A converter that is handed the result goes on with this copy, under the same name.
+            self._names[id(export.model)] = export.model, self._names[id(model)][1]
             export.further = list(map(copied, further_examples(given)))
         except Exception as error:
             export.problem = f"it cannot be copied ({raised.summary(error)}); name it with --model"

@@ -126,6 +126,15 @@ def saves_of(written: Sequence[Written], cases: Sequence[Case], folder: Path) ->
                 yield Save(path, shown, kind, span, model, each.optimised_at, inputs)
 
 
+def strays_in(written: Sequence[Written]) -> Iterator[str]:
+    for each in written:
+        if each.export is None and TARGETS[each.target].own_kernels:
+            yield (
+                f"{each.shown} was not checked, as tslint did not see which model it came from; "
+                "give it to `--artifact`"
+            )
+
+
 def _saved_inputs(export: ExportCall | None, path: Path) -> Path | None:
     if export and export.example:
         with suppress(Exception):

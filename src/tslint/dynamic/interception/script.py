@@ -25,7 +25,7 @@ from tslint.dynamic.building.subjects import failed
 from tslint.dynamic.devices.device import is_simulated
 from tslint.dynamic.interception.interceptor import Interceptor
 from tslint.dynamic.interception.judging import examine_case
-from tslint.dynamic.interception.leftovers import Case, cases_of, saves_of
+from tslint.dynamic.interception.leftovers import Case, cases_of, saves_of, strays_in
 from tslint.dynamic.jobs import ScriptJob
 from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.reinitialising import checkpoints_noticed
@@ -69,6 +69,7 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
     if saves and is_simulated(job.settings):
         warning = f"{job.name} saved its files on a simulated GPU: export again before you deploy"
         channel.send(Report(remarks=(warning,)))
+    channel.send(Report(remarks=tuple(strays_in(written))))
     channel.send(_summary(job, interceptor, error, is_explained))
 
 
