@@ -100,7 +100,7 @@ def test_a_read_past_the_input_is_a_finding_at_the_frozen_size(lab):
         (
             "executorch",
             "y = x[:, :, : min(x.shape[2], x.shape[0] + 7)]  # TSL801",
-            "cannot convert",
+            "lacks the operator `sym_min`",
         ),
         ("executorch", "y = (x * 9).long() % 7  # TSL805", "computes `remainder`"),
         ("openvino", "y = torch.special.i0(x)  # TSL801", "lacks the operator"),
@@ -110,6 +110,12 @@ def test_a_read_past_the_input_is_a_finding_at_the_frozen_size(lab):
 def test_a_fault_of_the_runtime_is_at_its_line(lab, target, line, words):
     checked = lab.check(f"x = x + 0.1\n{line}\nreturn y + 1", target).as_marked()
     assert words in checked.finding.message
+
+
+@slow
+def test_a_package_is_given_the_random_numbers_of_eager_mode(lab):
+    model = lab.check("return x + torch.randn_like(x) * torch.rand(1)", "aoti", probes=4).model
+    assert model.verdict == "ready" and "fallback_random" in " ".join(model.remarks)
 
 
 @slow

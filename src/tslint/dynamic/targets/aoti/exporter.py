@@ -11,6 +11,7 @@ import torch
 from tslint.core.settings import Settings
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.patching import quiet
+from tslint.dynamic.probing import noise
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.targets.aoti.runtime import PackageArtifact
 from tslint.dynamic.targets.lowered.exporter import Lowered, LoweringExporter
@@ -49,12 +50,18 @@ class AotiExporter(LoweringExporter):
     def plan(self, bench: Bench, exported: Lowered) -> None:
         if bench.simulated:
             exported.remarks.append("compiled for the CPU, as the GPU is simulated")
+        draws = noise.drawn(bench, exported.example)
+        if (draws.numbers or draws.unknown) and not bench.on_real_gpu:
+            exported.options = {"fallback_random": True}
+            exported.remarks.append(
+                "compiled with `fallback_random`, so that it draws the numbers that eager mode does"
+            )
 
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
         inductor = import_module("torch._inductor")
         try:
             inductor.aoti_compile_and_package(
-                program, package_path=str(path), inductor_configs=dict(_QUICKLY)
+                program, package_path=str(path), inductor_configs={**_QUICKLY, **options}
             )
         except Exception as error:
             if missing := _NO_TOOLCHAIN.search(str(error)):

@@ -23,7 +23,8 @@ class PackageRecipe(ProgramRecipe):
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         yield from self.capture(plan)
-        yield "torch._inductor.aoti_compile_and_package(program, package_path=path)"
+        configs = f", inductor_configs={dict(plan.options)}" if plan.options else ""
+        yield f"torch._inductor.aoti_compile_and_package(program, package_path=path{configs})"
 
 
 RECIPE = PackageRecipe()

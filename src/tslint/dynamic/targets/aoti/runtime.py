@@ -2,9 +2,12 @@
 
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import torch
 
 from tslint.core.settings import DimBounds
 from tslint.deploy.ports import Axis, Port
@@ -23,6 +26,9 @@ class PackageArtifact(NativeArtifact):
         checks = enumerate(_CHECK.findall(_source(self.path)))
         channels_last = [number for number, check in checks if _is_channels_last(check)]
         return with_torch(partial(session.opened, self.path, channels_last))
+
+    def _ask(self, inputs: Sequence[Any]) -> Any:
+        return self.loaded([torch.get_rng_state(), *inputs])
 
     @staticmethod
     def readable(failure: NativeError) -> str:

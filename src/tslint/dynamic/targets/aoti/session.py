@@ -19,12 +19,17 @@ _FENCE = 2**26
 
 
 def opened(path: Path, channels_last: Sequence[int]) -> Session:
-    """`channels_last` are the inputs that it was compiled for in that layout."""
+    """`channels_last` are the inputs that it was compiled for in that layout.
+
+    Each call starts with the state that torch's random generator is to have.
+    """
     native: Any = torch._C._aoti
     loader = native.AOTIModelPackageLoader(str(path), "model", False, 1, -1)
     device = loader.get_metadata()["AOTI_DEVICE_KEY"]
 
-    def run(inputs: Sequence[Tensor]) -> Any:
+    def run(request: Sequence[Tensor]) -> Any:
+        generator, *inputs = request
+        torch.set_rng_state(generator)
         laid_out = (_channels_last(t) if n in channels_last else t for n, t in enumerate(inputs))
         return loader.run([_fenced(t) if device == "cpu" else t.to(device) for t in laid_out])
 

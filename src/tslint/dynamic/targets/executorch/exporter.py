@@ -1,6 +1,8 @@
 """The `executorch` target: lowers the program, and runs the `.pte` file in ExecuTorch."""
 
+import inspect
 import re
+import traceback
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -64,7 +66,14 @@ class ExecuTorchExporter(LoweringExporter):
             )
 
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
-        path.write_bytes(_lowered(program, options).buffer)
+        try:
+            path.write_bytes(_lowered(program, options).buffer)
+        except AssertionError as error:
+            # Its verifier refuses a function of sizes, such as `sym_min`, without a word.
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if inspect.isfunction(refused := frame.f_locals.get("op")):
+                raise RuntimeError(f"Missing operator: function {refused.__name__}") from None
+            raise
 
 
 def _lowered(program: Any, options: Mapping[str, Any]) -> Any:

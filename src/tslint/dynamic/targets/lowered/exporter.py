@@ -2,6 +2,7 @@
 
 import re
 import time
+import traceback
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
@@ -129,7 +130,10 @@ class LoweringExporter(GuardedExporter):
         """What the converter's error says, from the sentence that matters."""
         while error.__cause__:
             error = error.__cause__
-        return str(error)
+        places = traceback.extract_tb(error.__traceback__)
+        if str(error).strip() or not places:
+            return str(error)
+        return f"a bare {type(error).__name__} in its `{places[-1].name}`"
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
         return dropped_guards.further_inputs(bench, exported)
@@ -162,7 +166,7 @@ class LoweringExporter(GuardedExporter):
             else:
                 node, code = self._first_wrong(bench, exported, mismatch), TRANSLATION_MISMATCH.code
                 message = f"{self.title} computes {_called(node)} differently from torch"
-            if node:
+            if node or (mismatch.error and not _broken(bench, exported, mismatch)):
                 span, *callers = _stack(bench, node)
                 given = inputs.describe(mismatch.example)
                 return [
