@@ -79,7 +79,7 @@ def main() -> int:
         subprocess.run([sys.executable, "export.py"], cwd=folder, check=True, capture_output=True)
         data = (folder / "model.onnx.data").stat().st_size / 1e6
         plain = peak_of(folder, "plain.py")
-        linted = peak_of(folder, "-m", "tslint", *TSLINT.split(), "model.py")
+        linted = peak_of(folder, "-m", "tslint", *TSLINT.split(), "--timeout=1800", "model.py")
     print(f"{data:.0f} MB of external data: plain {plain:.0f} MB, `--artifact` {linted:.0f} MB")
     print(f"ratio {linted / plain:.2f}, where at most {NEEDED_RATIO} is needed")
     return int(linted > NEEDED_RATIO * plain)
