@@ -7,9 +7,11 @@ import libcst as cst
 
 from tslint.analysis.events import Activation
 from tslint.analysis.source.fragment import walk
+from tslint.analysis.source.prose import lines_naming
 from tslint.analysis.values import Class
 
 _STATIC_QUESTIONS = frozenset(("is_scripting", "isinstance", "hasattr"))
+_OVERLOADS = ("_overload", "_overload_method")
 _TYPE_COMMENT = re.compile(r"#\s*type:\s*(?!ignore|\s)")
 _FINAL = re.compile(r"(\w+)\s*:\s*[\w.]*Final\b")
 _LISTED = re.compile(r"__constants__\s*\+?=([^\])]*)")
@@ -33,8 +35,8 @@ def is_typed_elsewhere(activation: Activation) -> bool:
         return True
     scope = function.owner.outline.members if function.owner else function.module.outline.bindings
     text = function.module.text_of(function.outline.region)
-    overloaded = (
-        len(scope.get(function.name, ())) > 1 and "_overload" in function.module.source.text
+    overloaded = len(scope.get(function.name, ())) > 1 and any(
+        lines_naming(function.module.source.text, name) for name in _OVERLOADS
     )
     return overloaded or bool(_TYPE_COMMENT.search(text))
 
@@ -42,7 +44,7 @@ def is_typed_elsewhere(activation: Activation) -> bool:
 def constants_of(cls: Class | None) -> set[str]:
     """The attributes that are `Final`, or listed in `__constants__`."""
     lineage = cls.lineage if cls else []
-    texts = (base.module.text_of(base.outline.region) for base in lineage)
+    texts = (base.module.code_of(base.outline.region) for base in lineage)
     return {name for text in texts for name in _declared_constants(text)}
 
 

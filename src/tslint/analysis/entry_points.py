@@ -11,6 +11,7 @@ from tslint.analysis.shapes import Origin, Shape
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import FunctionOutline, Region
 from tslint.analysis.source.project import Module
+from tslint.analysis.source.prose import code_in, lines_naming
 from tslint.analysis.values import Class, Function, Instance, Object, Tensor, Value, present
 
 _EXPORTS = re.compile(
@@ -103,6 +104,7 @@ class FileInterpreter:
             return
         if not any(hint in text for hint in _EXPORT_HINTS):
             return
+        text = code_in(text)
         aliases = re.findall(r"\b(?:trace|trace_module|script|export) as (\w+)", text)
         if "torch_tensorrt" in text:
             aliases += ["compile", *re.findall(r"\bcompile as (\w+)", text)]
@@ -179,9 +181,7 @@ class FileInterpreter:
         overridden = own_forward and not self.run.activations[own_forward, "forward"]
         if overridden and own_forward not in self._started and not self._shows_its_models:
             return False
-        name = cls.outline.name
-        lines = (line for line in self.module.source.lines if name in line)
-        mentions = (line for line in lines if re.search(rf"\b{name}\b", line))
+        mentions = lines_naming(self.module.source.text, cls.outline.name)
         return all(line.lstrip().startswith(("class ", "super(")) for line in mentions)
 
     def _build(self, cls: Class) -> Instance:

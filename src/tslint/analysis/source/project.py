@@ -12,20 +12,10 @@ from tslint.analysis.source.imports import ImportFinder
 from tslint.analysis.source.kept import kept_syntax
 from tslint.analysis.source.outline import Outline, Region, outline_of
 from tslint.analysis.source.parsing import ParseError, parse
+from tslint.analysis.source.prose import code_in
 from tslint.core.settings import Settings
 from tslint.core.source import Source, UnreadableSourceError, read_source
 
-# As each choice starts with a literal, `re` skips quickly over the code between.
-_PROSE = re.compile(
-    "|".join(
-        [
-            *(rf"{quote * 3}.*?{quote * 3}" for quote in "\"'"),
-            *(rf"{quote}(?:\\.|[^\\\n])*?{quote}" for quote in "\"'"),
-            r"#[^\n]*",
-        ]
-    ),
-    re.DOTALL,
-)
 # Rough bytes of memory for each character: of a file with its outline, and of a tree.
 _TEXT_BYTES, _TREE_BYTES = 6, 30
 
@@ -99,7 +89,7 @@ class Module:
     def code_of(self, region: Region) -> str:
         """Its text without comments and strings."""
         if region not in self._code:
-            self._code[region] = _PROSE.sub("", self.text_of(region))
+            self._code[region] = code_in(self.text_of(region))
         return self._code[region]
 
 
