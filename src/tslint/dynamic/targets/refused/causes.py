@@ -106,6 +106,8 @@ def explained(fault: Fault, call: Call, route: Route) -> Fault:
         return replace(fault, code=code, message=found[0], help=found[1])
     if fault.code not in _OF_OPERATORS or "onnx-opset" in (fault.help or ""):
         return fault
+    if fault.code == export.TRANSLATION_MISMATCH.code and fault.help:
+        return fault  # What the values showed is nearer the cause than the operator's usual cure.
     advice = operator_advice(call, blames_dtype=fault.blames_dtype)
     return replace(fault, help=advice) if advice else fault
 
