@@ -97,7 +97,8 @@ class Coverage:
 def _caller(frame: FrameType) -> FrameType:
     """Beyond the frames by which a module's call comes to its `forward`."""
     while frame.f_back:
-        frame, code = frame.f_back, frame.f_back.f_code
+        frame = frame.f_back
+        code = frame.f_code
         if not (code.co_name in _PASS_A_CALL_ON and is_torch_file(code.co_filename)):
             break
     return frame
