@@ -251,6 +251,7 @@ class Fixer:
             if not self._fix_each(introduced(shown, now)):
                 break
             self._cure_what_it_brings(before, watched)
+        assert objection is not None
         self._objections[question] = objection
         raise UnfixableError(objection)
 

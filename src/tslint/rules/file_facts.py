@@ -97,7 +97,7 @@ class FileFacts:
     @cached_property
     def set_by_class(self) -> defaultdict[str, set[str]]:
         """For each class, the attributes of `self` that it assigns."""
-        found = defaultdict(set)
+        found: defaultdict[str, set[str]] = defaultdict(set)
         for cls in self.nodes[ast.ClassDef]:
             own = filter(_is_on_self, nodes_by_type(cls)[ast.Attribute])
             found[cls.name].update(each.attr for each in own if type(each.ctx) is ast.Store)
