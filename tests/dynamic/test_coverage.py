@@ -1,5 +1,7 @@
 """A comparison that could not fail proves nothing, and a line that cannot run is no fault."""
 
+import gc
+
 import pytest
 import torch
 
@@ -134,6 +136,19 @@ def test_what_another_input_may_reach_stays_open(lab, name):
 def test_a_made_up_configuration_switches_nothing_off(lab):
     lab.write(f"{SWITCHED_OFF['a namespace']}\nreturn x", OPTIONS)
     assert lab.report(lab.subject((2, 8), (3, 5), named=False), probes=0).exit_code == 1
+
+
+def test_what_the_collector_calls_is_not_the_models_code(lab):
+    def observer(phase, info):
+        if phase == "never":
+            info.clear()
+
+    lab.write("many = [[] for _ in range(5000)]\nreturn x * len(many)")
+    gc.callbacks.append(observer)
+    try:
+        assert lab.outcome((2, 8), settings={"probes": 0}).not_run == ()
+    finally:
+        gc.callbacks.remove(observer)
 
 
 def test_branches_that_no_input_took_are_listed(lab):

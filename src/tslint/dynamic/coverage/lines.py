@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tslint.core.collector import no_collection
 from tslint.dynamic.subject import Example
 from tslint.locate import Site, is_torch_file, is_user_file, resolved
 
@@ -53,11 +54,12 @@ class Coverage:
             return step
 
         before = sys.gettrace()
-        sys.settrace(enter)
-        try:
-            yield
-        finally:
-            sys.settrace(before)
+        with no_collection():
+            sys.settrace(enter)
+            try:
+                yield
+            finally:
+                sys.settrace(before)
 
     def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
         """In the order in which they first ran."""

@@ -1,6 +1,5 @@
 """Faults of memory and chance: attributes that calls write, and Python's random numbers."""
 
-import gc
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from tslint import locate
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
+from tslint.core.collector import no_collection
 from tslint.core.finding import Related, Span
 from tslint.dynamic import internals
 from tslint.dynamic.artifact import Exported, Mismatch
@@ -133,15 +133,13 @@ def _draws(bench: Bench, example: Example) -> Iterator[Span]:
             clock_reads.append(locate.Site.of(frame).span)
 
     def call() -> None:
-        before, collecting = sys.getprofile(), gc.isenabled()
-        gc.disable()  # It runs other code's callbacks, in which profilers read the clock.
-        sys.setprofile(on_call)
-        try:
-            next_result(bench, example)
-        finally:
-            sys.setprofile(before)
-            if collecting:
-                gc.enable()
+        before = sys.getprofile()
+        with no_collection():
+            sys.setprofile(on_call)
+            try:
+                next_result(bench, example)
+            finally:
+                sys.setprofile(before)
 
     def positions() -> object:
         return seeds.python_states(), [seeds.generator_state(g) for g in bench.state.generators]
