@@ -54,6 +54,8 @@ def _akin(old: Finding, new: Finding) -> bool:
     """Whether the two could be one fault, if they are in one place."""
     kinds = {old.kind, new.kind}
     if old.code == new.code:
+        if old.status == new.status == "confirmed" and new.severity == "note" != old.severity:
+            return False  # What only earned a note is no proof of the error.
         # A line may use several operators, or save several files.
         return old.kind != "deploy" or old.subject in (None, new.subject)
     if "note" in (old.severity, new.severity) or kinds & {"source", "deploy"}:
