@@ -115,6 +115,14 @@ def test_two_models_of_one_class_get_a_name_each(lab, net):
     assert widths == [4, 5]
 
 
+def test_a_trace_is_saved_from_a_file_that_no_import_can_name(lab):
+    lab.file("my-net.py", "SOUND")
+    models = [{"model": "my-net.py:Sound", "inputs": "float32[2,3,8,8]"}]
+    report = tslint.lint(dynamic=True, models=models, save="dist", probes=1)
+    assert report.exit_code == 0, report.errors
+    assert torch.jit.load("dist/Sound.pt")(IMAGE).isfinite().all()
+
+
 def test_a_model_that_differs_each_time_is_not_saved(lab):
     source = (
         "import os\nSOUND\ndef build():\n    torch.manual_seed(os.getpid())\n    return Sound()"

@@ -67,7 +67,8 @@ def building_lines(origin: Provenance, settings: Settings) -> tuple[set[str], li
         lines.append(f"from {name} import {', '.join(own)}" if own else f"import {name}")
     else:  # No import statement can name this file.
         imports.add("import runpy")
-        lines.append(f"names = runpy.run_path({relative(Path(file), here)})")
+        # TorchScript writes the module's name into its code, and runpy's own is no identifier.
+        lines.append(f'names = runpy.run_path({relative(Path(file), here)}, run_name="source")')
         lines += [f"{each} = names[{quoted(each)}]" for each in own]
     call = ast.unparse(ast.Call(tree.body, [], []) if _is_factory(origin, tree) else tree)
     return imports, [*lines, "", *seeding, f"model = {call}"]
