@@ -19,7 +19,12 @@ def on_import(names: set[str], loaded: Callable[[ModuleType], None]) -> Iterator
             loader: Any = spec and spec.loader
             if loader:
                 run = loader.exec_module
-                loader.exec_module = lambda module: (run(module), loaded(module))
+
+                def run_and_tell(module: ModuleType) -> None:
+                    run(module)
+                    loaded(module)
+
+                loader.exec_module = run_and_tell
             return spec
 
     for name in names & sys.modules.keys():

@@ -126,7 +126,8 @@ class Interceptor:
                 return original(*args, **kwargs)
             self._is_listening = False
             try:
-                first = {"first": next(iter(arguments.values()))}
+                # A decorator may have left `(*args, **kwargs)` as the signature.
+                first = {"first": next(iter((*bound.args, *bound.kwargs.values())), None)}
                 return handler(arguments | first, lambda: original(*args, **kwargs))
             finally:
                 self._is_listening = True
