@@ -113,6 +113,12 @@ def test_a_fault_of_the_runtime_is_at_its_line(lab, target, line, words):
 
 
 @slow
+def test_a_size_that_the_compiler_freezes_is_blamed_on_its_operator(lab):
+    source = "x = x.relu()\nreturn torch.nn.functional.adaptive_avg_pool2d(x, 2)  # TSL805"
+    lab.check(source, "aoti", shapes=[(2, 3, 8, 8), (2, 3, 12, 10)], timeout=1800).as_marked()
+
+
+@slow
 def test_a_package_is_given_the_random_numbers_of_eager_mode(lab):
     model = lab.check("return x + torch.randn_like(x) * torch.rand(1)", "aoti", probes=4).model
     assert model.verdict == "ready" and "fallback_random" in " ".join(model.remarks)
@@ -131,19 +137,22 @@ def test_declared_bounds_are_the_ones_that_executorch_gets(lab):
 
 @slow
 @every_runtime
-def test_a_saved_file_is_right_for_its_model_and_for_no_other(lab, target):
+def test_a_saved_file_is_right_for_its_model_and_for_no_other(lab, folder, target):
     net = lab.load(lab.file("net.py", "SOUND")).Sound().eval()
-    options = {"inputs": ["float32[batch=2,3,8,8]"], "probes": 4, "cache": False}
-    (model,) = tslint.check("net.py:Sound", target=target, save="dist", **options).models
-    record = json.loads(model.artifact.with_name(f"{model.artifact.name}.json").read_text())
-    assert (model.verdict, record["target"], model.recipe.exists()) == ("ready", target, True)
+    spec = "float32[batch=2,3,8,8]"
+    flags = ["--dynamic", "--model", "net.py:Sound", "--input", spec, "--probes", "4"]
+    (model,) = folder.json(*flags, "--target", target, "--save", "dist", "net.py")["models"]
+    saved, recipe = lab.folder / model["artifact"], lab.folder / model["recipe"]
+    record = json.loads(saved.with_name(f"{saved.name}.json").read_text())
+    assert (model["verdict"], record["target"], recipe.exists()) == ("ready", target, True)
 
-    moved = shutil.move(model.artifact.parent, lab.folder / "served") / model.artifact.name
-    (same,) = tslint.check("net.py:Sound", artifact=moved, **options).models
-    assert (same.target, same.verdict, same.artifact) == (target, "ready", moved)
+    moved = shutil.move(saved.parent, lab.folder / "served") / saved.name
+    (same,) = folder.json(*flags, "--artifact", str(moved), "net.py")["models"]
+    assert (same["target"], same["verdict"]) == (target, "ready")
+    assert lab.folder / same["artifact"] == moved
 
     torch.nn.init.ones_(net.conv.weight)
-    report = tslint.check(net, artifact=moved, **options)
+    report = tslint.check(net, artifact=moved, inputs=[spec], probes=4, cache=False)
     assert [each.verdict for each in report.models] == ["faulty"]
     assert [each.span.path for each in report.findings] == [moved]
 
@@ -189,7 +198,7 @@ def test_an_onnx_file_is_followed_into_its_converter(lab, folder, target):
     ("name", "head"), [("net.pte", b"\0\0\0\0ET12"), ("net.xml", b'<net name="cut short"')]
 )
 def test_a_broken_file_is_a_finding(lab, name, head):
-    lab.file("net.py", "SOUND")
+    net = lab.load(lab.file("net.py", "SOUND")).Sound().eval()
     (lab.folder / name).write_bytes(head)
-    report = tslint.check("net.py:Sound", inputs=["float32[2,3,8,8]"], artifact=name, cache=False)
+    report = tslint.check(net, inputs=["float32[2,3,8,8]"], artifact=name, cache=False)
     assert [each.message.startswith(f"{name} does not load") for each in report.findings] == [True]

@@ -32,6 +32,7 @@ class AotiExporter(LoweringExporter):
     file_name = "model.pt2"
     missing_operators = re.compile(r"missing lowering\s+target: (.*)")
     runs_on_gpu = True
+    freezes_sizes = True
 
     def unavailable(self) -> str | None:
         try:

@@ -62,6 +62,8 @@ class LoweringExporter(GuardedExporter):
     missing_operators: re.Pattern[str]
     """Matches the part of an error that lists operators which the runtime lacks."""
     runs_on_gpu = False
+    freezes_sizes = False
+    """Whether converting an operator may tie the whole file to the example's sizes."""
 
     @abstractmethod
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
@@ -187,7 +189,11 @@ class LoweringExporter(GuardedExporter):
             with suppress(Exception):
                 trial = partial(self._trial, bench, exported, example)
                 steps, slack = nodes.Steps(exported.program), judge.slack_for(self.target, got)
-                return nodes.first_wrong(steps, trial, bench.arguments(example), got, slack)
+                is_resized = inputs.shapes(example) != inputs.shapes(exported.example)
+                tensors, node = bench.arguments(example), None
+                if not (self.freezes_sizes and is_resized):
+                    node = nodes.first_wrong(steps, trial, tensors, got, slack)
+                return node or nodes.first_spoiling(steps, trial, tensors, slack)
         return None
 
     def _trial(

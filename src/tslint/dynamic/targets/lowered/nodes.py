@@ -80,6 +80,26 @@ def first_failing(steps: Steps, trial: Trial) -> Node | None:
     return steps.nodes[ends[bad] - 1] if 0 < bad < len(ends) else None
 
 
+def first_spoiling(
+    steps: Steps, trial: Trial, tensors: Sequence[Tensor], slack: float
+) -> Node | None:
+    """By bisection, the node with which the program begins to be wrong.
+
+    It costs more than `first_wrong`, which is misled where a compiler freezes a size for all nodes,
+    or fuses them in another way once their values are returned.
+    """
+
+    def judged(part: torch.nn.Module) -> list[Tensor] | Exception | None:
+        got = trial(part)
+        if not isinstance(got, list):
+            return got
+        with torch.no_grad():
+            wanted = compare.leaves(part(*(each.clone() for each in tensors)))
+        return ValueError("it differs") if compare.difference(wanted, got, slack=slack) else got
+
+    return first_failing(steps, judged)
+
+
 def first_wrong(
     steps: Steps, trial: Trial, tensors: Sequence[Tensor], got: list[Tensor], slack: float
 ) -> Node | None:
