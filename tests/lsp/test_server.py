@@ -160,6 +160,27 @@ async def test_settings_are_read_again_when_they_change(editor):
     await editor.shows("net.py")
 
 
+async def test_fix_all_leaves_an_excluded_file_alone(editor):
+    (editor.folder / "tslint.toml").write_text('exclude = ["theirs.py"]')
+    editor.open("theirs.py", HEAD + FROZEN)
+    editor.open("ours.py", HEAD + FROZEN)
+    (found,) = await editor.shows("ours.py", (5, "TSL101"))
+    assert await editor.actions("ours.py", found.range, ["source.fixAll"])
+    assert not await editor.actions("theirs.py", found.range, ["source.fixAll"])
+
+
+async def test_fix_all_loses_no_character_that_the_coding_line_lacks(editor):
+    text = "# coding: latin-1\n" + HEAD + WIDE
+    editor.open("net.py", text)
+    (found,) = await editor.shows("net.py", (6, "TSL101"))
+    assert not await editor.actions("net.py", found.range, ["source.fixAll"])
+
+    text = text.replace("\U0001f600", "\xe9")
+    editor.type("net.py", text)
+    (everything,) = await editor.actions("net.py", found.range, ["source.fixAll"])
+    assert editor.applied("net.py", everything) == text.replace("int(x.shape[0])", "x.shape[0]")
+
+
 async def test_a_notebook_is_linted_and_fixed_cell_by_cell(editor):
     texts = {"cell:1": "%pip install torch\nimport torch", "cell:2": HEAD[13:] + FROZEN.rstrip()}
     cells = [types.NotebookCell(types.NotebookCellKind.Code, uri) for uri in texts]

@@ -65,15 +65,21 @@ class Linter:
         self._settled[buffer.uri] = _Settled(buffer, full.findings, alone.findings)
         yield full
 
-    def fixed(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Source:
-        """As `--fix` would leave it."""
-        workspace = workspace_of_buffer(buffer.path, self._settings(buffer))
+    def fixed(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Source | None:
+        """As `--fix` would leave it. None if it must be left alone."""
+        settings = self._settings(buffer)
+        if is_excluded(buffer.path, settings):
+            return None
+        workspace = workspace_of_buffer(buffer.path, settings)
 
         def lint(_: Sequence[Path] = ()) -> Sequence[Finding]:
             return open_findings(workspace).findings
 
         with self._reading(buffer, others):
-            fixer = Fixer([read_source(buffer.path)], lint, unsafe=False)
+            source, document = read_source(buffer.path), buffer.document(None)
+            if document and list(source.lines) != document.lines:
+                return None  # Encoding it lost characters, and the editor would lose them too.
+            fixer = Fixer([source], lint, unsafe=False)
             fixer.settle(lint())
         return fixer.changes[buffer.path].after
 

@@ -146,10 +146,10 @@ class Session:
         # Editors ask whenever the cursor moves, and fixing all takes an analysis or more.
         if wants(FIX_ALL) and (only or any(each.fix and each.fix.safe for each in here)):
             work = self._worker.submit(self._linter.fixed, buffer, self._buffers)
-            with suppress(
-                UsageError, UnreadableSourceError
-            ):  # These were shown when it was linted.
-                actions += filter(None, [translator.fix_all(await asyncio.wrap_future(work))])
+            # These errors were shown when it was linted.
+            with suppress(UsageError, UnreadableSourceError):
+                if fixed := await asyncio.wrap_future(work):
+                    actions += filter(None, [translator.fix_all(fixed)])
         return actions if self._buffers.get(buffer.uri) == buffer else []
 
     def _hover(self, params: types.HoverParams) -> types.Hover | None:
