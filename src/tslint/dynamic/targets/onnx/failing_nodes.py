@@ -32,7 +32,8 @@ _TORCH_NAMES = {"double": "float64", "float": "float32"}
 def load_refusal(bench: Bench, path: Path, error: Exception) -> NodeRefusal:
     model = without_weights(onnx.load(path, load_external_data=False))
     faults, nodes = [], []
-    for node, text, reason in list(_unloadable(model)) or [(None, str(error), None)]:
+    found: list[tuple[onnx.NodeProto | None, str, str]] = [*_unloadable(model)]
+    for node, text, reason in found or [(None, str(error), "")]:
         said = tidy(_PREAMBLE.sub("", loading.gist(text)))
         nodes.append(stack := _stack_of(model, node) if node else "")
         span, *callers = stack_spans(stack) or (bench.entry_span,)

@@ -106,7 +106,7 @@ def stand_in(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             return _Slot(value.dtype)
         if isinstance(value, _SIZES):
             dtype = torch.int64 if isinstance(value, torch.SymInt) else torch.float32
-            operands.append(torch.scalar_tensor(value, dtype=dtype))
+            operands.append(torch.scalar_tensor(value, dtype=dtype))  # type: ignore[arg-type]
             sizes.append(value)
             return _Slot(None)
         return value
@@ -124,7 +124,8 @@ def stand_in(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
 
 
 def _traced(number: int, operands: Sequence[Tensor]) -> Sequence[Tensor]:
-    call, ranks = _made[number], []
+    call = _made[number]
+    ranks: list[int] = []
 
     class Traced(torch.autograd.Function):
         @staticmethod

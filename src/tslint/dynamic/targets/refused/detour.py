@@ -212,7 +212,7 @@ def _tensors(output: Any) -> Iterator[torch.Tensor]:
 
 @contextmanager
 def _autocast_off() -> Iterator[None]:
-    enter = torch.autocast.__enter__
+    enter: Any = torch.autocast.__enter__
 
     def entered(context: Any) -> Any:
         context._enabled = False

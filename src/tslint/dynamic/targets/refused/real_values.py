@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import sympy
+import sympy  # type: ignore[import-untyped]
 import torch
 import torch._functorch.config
 from torch import Tensor
@@ -43,7 +43,7 @@ def deciding(
     def truth(value: Any) -> Any:
         if value.node.is_symbolic() and value.node.expr in guessed:
             asked_again(_error(value.node.shape_env, value.node.expr))
-        return as_bool(value)
+        return as_bool(value)  # type: ignore[no-untyped-call]
 
     def stated(node: Any, *place: Any) -> Any:
         guessed.difference_update([each for each in guessed if _may_settle(node.expr, each)])
@@ -67,7 +67,7 @@ def deciding(
 
 
 def _error(env: Any, question: Any) -> Exception:
-    error: Exception = env._make_data_dependent_error(question, question)
+    error: Undecided = env._make_data_dependent_error(question, question)
     frame = next(locate.user_frames(sys._getframe()), None)
     with suppress(Exception), patched(symbolic_shapes, "_find_user_code_frame", lambda: frame):
         symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
