@@ -100,6 +100,14 @@ def test_a_converter_is_tried_behind_what_export_refuses(lab, target):
     assert got_through(lab.check(source, target).as_marked())
 
 
+@pytest.mark.runtimes
+def test_a_replacement_suits_the_runtime_that_refused(lab):
+    """ONNX's cure for a median is `sort`, which ExecuTorch lacks too."""
+    help = lab.check("return x.median(1)[0]  # TSL801", "executorch").as_marked().finding.help
+    assert "topk" in help
+    assert "sort" not in help
+
+
 def test_the_way_that_is_followed_is_the_one_that_the_weights_choose(lab):
     source = """
         class Model(nn.Module):

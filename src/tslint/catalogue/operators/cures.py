@@ -91,19 +91,22 @@ def table_name(operator: str) -> str:
     return aliases.get(name, name)
 
 
-def cures_after_run(operator: str, facts: Mapping[str, object]) -> list[Cure]:
+def cures_after_run(operator: str, facts: Mapping[str, object], route: str = "onnx") -> list[Cure]:
     """For an operator at which a run failed, under torch's name for it or ONNX's."""
     name = table_name(operator)
-    entries = (operators_of(route).get(name) for route in ("onnx", LEGACY))
+    routes = ("onnx", LEGACY) if route in (*CAPTURES, LEGACY) else (route,)
+    entries = (operators_of(each).get(name) for each in routes)
     failures = [entry.failure(facts, None) for entry in entries if entry]
     failure = next(filter(None, failures), None)
     for_dtype = "dtype" in failure.because if failure else facts.get("dtype") in _RARE_DTYPES
     cures = cures_for(name, facts, for_dtype=for_dtype)
     # Nothing says that a common dtype is to blame.
-    return [cure for cure in cures if (cure.operators or for_dtype) and not cure.only]
+    return [cure for cure in cures if (cure.operators or for_dtype) and cure.holds_for(route)]
 
 
-def advice_for(operator: str, *, dtype: str | None = None, **facts: object) -> str | None:
+def advice_for(
+    operator: str, *, dtype: str | None = None, route: str = "onnx", **facts: object
+) -> str | None:
     """What to do about it. `dtype` is as in `bool`; further facts are `rank` and arguments."""
     known = {**facts, "dtype": dtype.removeprefix("torch.")} if dtype else facts
-    return next((cure.advice for cure in cures_after_run(operator, known)), None)
+    return next((cure.advice for cure in cures_after_run(operator, known, route)), None)

@@ -73,7 +73,7 @@ class LoweringExporter(GuardedExporter):
         """Set `largest` and `options`, once the guards are known."""
 
     def export(self, bench: Bench) -> GuardedExport:
-        return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
+        return Retries(bench, _STEP, self.route(bench)).exported(partial(self._export, bench))
 
     def _export(self, bench: Bench, detour: Detour | None) -> Lowered:
         captured = partial(_captured, bench, detour)

@@ -102,9 +102,7 @@ class GuardedExporter(Exporter[GuardedExport]):
                 yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
 
     def route(self, bench: Bench) -> causes.Route:
-        if self.target.capture == "export":
-            return "export"
-        return "onnx-legacy" if self.traces(bench) else "onnx"
+        return "onnx-legacy" if self.traces(bench) else self.target.name
 
     def traces(self, bench: Bench) -> bool:
         """Whether the export was made by tracing, and so has no guards to go by."""

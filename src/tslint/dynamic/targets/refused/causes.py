@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import torch
 
@@ -17,7 +16,8 @@ from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.refused.calls import Call, eager_calls
 from tslint.dynamic.targets.refused.operators import operator_advice
 
-Route = Literal["export", "onnx", "onnx-legacy"]
+Route = str
+"""A target's name, or `onnx-legacy`."""
 
 _OF_OPERATORS = frozenset(
     rule.code
@@ -108,7 +108,7 @@ def explained(fault: Fault, call: Call, route: Route) -> Fault:
         return fault
     if fault.code == export.TRANSLATION_MISMATCH.code and fault.help:
         return fault  # What the values showed is nearer the cause than the operator's usual cure.
-    advice = operator_advice(call, blames_dtype=fault.blames_dtype)
+    advice = operator_advice(call, route, blames_dtype=fault.blames_dtype)
     return replace(fault, help=advice) if advice else fault
 
 

@@ -19,9 +19,9 @@ _SPELLINGS = {
 }
 
 
-def operator_advice(call: Call, *, blames_dtype: bool) -> str | None:
+def operator_advice(call: Call, route: str, *, blames_dtype: bool) -> str | None:
     """Without `blames_dtype`, a cure for a dtype is left out: the operator fails in all of them."""
-    facts = _arguments(call)
+    facts = {**_arguments(call), "route": route}
     first = next(iter(call.operands), None)
     if call.name == "where" and call.operands:
         first = call.operands[-1]  # Its first is the condition.
