@@ -16,7 +16,7 @@ def on_import(names: set[str], loaded: Callable[[ModuleType], None]) -> Iterator
         @staticmethod
         def find_spec(name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
             spec = PathFinder.find_spec(name, path) if name in names else None
-            loader: Any = spec and spec.loader
+            loader: Any = getattr(spec, "loader", None)
             if loader:
                 run = loader.exec_module
 

@@ -261,7 +261,8 @@ class Bench:
     def _activations(self, example: Example) -> Activations:
         """As far as the call gets."""
         self.reset()
-        with suppress(Exception, SystemExit), WorkMeter() as meter:
+        meter = WorkMeter()
+        with suppress(Exception, SystemExit), meter:
             output = self.call(self.model, example)
             returned = sum(tensor.numel() for tensor in compare.tensors_within(output))
             meter.largest["return"] = _COPIES_OF_AN_OUTPUT * returned

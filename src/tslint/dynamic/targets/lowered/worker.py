@@ -37,7 +37,7 @@ class Worker:
         """`opener` is called in the other process. Raises if the file does not load."""
         self._opener = opener
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_used = False
+        self._is_used: bool = False
         self._start()
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:

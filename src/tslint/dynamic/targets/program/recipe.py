@@ -10,7 +10,7 @@ from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
 
 class ProgramRecipe(Recipe):
     suffix = ".pt2"
-    other_suffixes = (".pt",)
+    other_suffixes: tuple[str, ...] = (".pt",)
 
     def recognises(self, path: Path) -> bool:
         return read_archive(path, needs_only=True).capture == "export"
