@@ -206,7 +206,7 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--examples", metavar="FILE:FUNCTION", help="returns a list of argument tuples")
     add("--method", metavar="NAME", help="the method to export (default: forward)")
     add("--run", metavar="COMMAND", help="take models and inputs from your own export script")
-    add("--artifact", metavar="FILE", help="compare this .onnx, .pt or .pt2 with the model")
+    add("--artifact", metavar="FILE", help="compare this exported file with the model")
     add("--save", metavar="DIR", help="write each ready file here, with its script and record")
     add("--against", metavar="REVISION", help="eager results must be those of this git revision")
     add("--tolerance", type=float, metavar="SHARE", help="for a quantised or halved file")
