@@ -8,7 +8,7 @@ TORCH_VERSIONS ?= 2.1 2.5 2.8
 MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
   tests/exporters/test_script.py tests/deploy/test_other_versions.py
 
-.PHONY: demo quick test runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels clean
+.PHONY: demo quick test runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels picture clean
 
 demo: .venv/.ready
 	"$(BIN)/tslint" --exit-zero examples
@@ -86,6 +86,9 @@ GPU_PYTHON ?= 3.12
 gpu-wheels:
 	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --dest build/wheels \
 	  --python-version $(GPU_PYTHON) --platform manylinux_2_28_x86_64 libcst tomli
+
+picture: .venv/.ready
+	"$(BIN)/python" docs/picture.py
 
 clean:
 	rm -rf .venv .venv-zoo .venv-torches build dist
