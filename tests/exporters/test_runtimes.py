@@ -105,6 +105,8 @@ def test_a_read_past_the_input_is_a_finding_at_the_frozen_size(lab):
         ("executorch", "y = (x * 9).long() % 7  # TSL805", "computes `remainder`"),
         ("openvino", "y = torch.special.i0(x)  # TSL801", "lacks the operator"),
         ("openvino", "y = (x * 9).long() * 2**30  # TSL805", "computes `mul`"),
+        ("openvino", "y = ((x * 9).long() % 7 + 3) * 2**30  # TSL805", "computes `mul`"),
+        ("openvino", "y = ((x * 9).long() % 7 + 3) * 2**15 * 2**15  # TSL805", "computes `mul`"),
     ],
 )
 def test_a_fault_of_the_runtime_is_at_its_line(lab, target, line, words):

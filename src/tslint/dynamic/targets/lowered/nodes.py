@@ -122,7 +122,19 @@ def first_wrong(
             after = steps.results(tensors, _swapping(node, theirs[node]))
             if compare.distance(after, got) < _PROGRESS * before:
                 return node
-    return None
+    # What overflows may saturate in the whole file and wrap in a part, so that no swap helps.
+    first = (node for node in differing if set(node.all_input_nodes).isdisjoint(differing))
+    return next((node for node in first if _is_exact(node)), None)
+
+
+def _is_exact(node: Node) -> bool:
+    """Whether it makes integers from integers, so that no rounding excuses a difference."""
+    values = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    return all(
+        isinstance(value, torch.SymInt)
+        or (isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64))
+        for value in values
+    )
 
 
 def _swapping(chosen: Node, other: Tensor) -> Callable[[Node, Any], Any]:
