@@ -88,6 +88,15 @@ def test_a_branch_that_is_already_cured_does_not_stop_the_run(lab, route):
     assert got_through(check(lab, source, route).as_marked())
 
 
+def test_what_the_onnx_exporter_takes_is_not_blamed_behind_a_refusal(lab):
+    source = """
+        y = x.median(2).values  # TSL801
+        scale = y.abs().max().item()
+        return y / max(scale, 1.0)
+    """
+    check(lab, source, "onnx").as_marked()
+
+
 @pytest.mark.runtimes
 @pytest.mark.parametrize("target", ["executorch", "openvino"])
 def test_a_converter_is_tried_behind_what_export_refuses(lab, target):

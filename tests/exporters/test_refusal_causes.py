@@ -37,6 +37,13 @@ ENCODER = (
 )
 LSTM = "self.net = nn.LSTM(8, 3, batch_first=True)"
 CASES = {
+    "the larger of two floats": Case(
+        "",
+        "scale = x.abs().max().item()\nreturn x / max(scale, 1.0)  # TSL301",
+        "`clamp`",
+        "scale = x.abs().max()\nreturn x / scale.clamp(min=1.0)",
+        "export",
+    ),
     "a decoder that reads its mask": Case(
         DECODER,
         CAUSAL + "return self.net(x, x, tgt_mask=mask)  # TSL801",

@@ -49,9 +49,15 @@ _UNTRACKED = re.compile("is not tracked with proxy")
 _NUMBER_AS_NODE = re.compile(r"'(int|float|bool|str)' object has no attribute")
 _LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
 _SUGGESTED_CHECK = re.compile(r"^ +\d\. (torch\._check.*)", re.M)
+_GUARD_ON_FLOAT = re.compile(r"data-dependent expression .*\bzuf\d")
+"""torch names a float that a tensor's values decide `zuf0`, and such a whole number `u0`."""
 _NEWER_OPSET = re.compile(r"try opset version (\d+)")
 _NEWER = "set `onnx-opset` to {} or more"
 _STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
+_KEEP_THE_TENSOR = (
+    "keep the number in its tensor, with no `.item()` or `float()`, and use tensor operators "
+    "such as `clamp` for `min` and `max`"
+)
 _CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
 
 
@@ -156,6 +162,9 @@ def _of_line(step: str, error: BaseException, sites: Sequence[Site]) -> _Diagnos
         rule = export.CHECK_OF_VALUES if is_report(sites[0]) else known[0]
         advice = stated and f"{rule.help_for(('export',))}; or, {stated}"
         return _Diagnosis(rule, message, stack, advice)
+    if "GuardOnDataDependent" in text and _GUARD_ON_FLOAT.search(text):
+        message = f"{operation(sites[0])} needs the value of a float that was read from a tensor"
+        return _Diagnosis(data.TENSOR_TO_PYTHON, message, stack, _KEEP_THE_TENSOR)
     if "GuardOnDataDependent" in text:
         message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
         advice = f"keep the shape and mask; or, {stated}" if stated else _STATE_THE_SIZE

@@ -149,12 +149,12 @@ def _with_neighbours(fault: Fault, faults: Sequence[Fault]) -> Fault:
 
 
 def _strict_export_follows(fault: Fault) -> bool:
-    """The ONNX exporter falls back on it, which can compute with `int(tensor)`."""
+    """The ONNX exporter falls back on it, which can compute with `int(tensor)`, and `max` of it."""
     statement = locate.statement_at(fault.span)
     if fault.code != TENSOR_TO_PYTHON.code or isinstance(statement, ast.For | ast.While | ast.If):
         return False
     names = {node.id for node in ast.walk(statement or ast.Pass()) if isinstance(node, ast.Name)}
-    return bool(names & {"int", "float"}) and "range" not in names
+    return bool(names & {"int", "float", "min", "max"}) and "range" not in names
 
 
 def _with_refusals(exported: GuardedExport, detour: Detour, faults: list[Fault]) -> GuardedExport:
