@@ -74,7 +74,10 @@ ADAPTIVE_POOLING = Rule(
     "TSL808",
     "adaptive-pooling",
     summary="Adaptive pooling of a varying size to more than one cell, which ONNX lacks.",
-    help="resize to a multiple of the output size first, or pool to a single cell",
+    help=(
+        "resize to a multiple of the output size first, or pool to a single cell; both change "
+        "eager results"
+    ),
     captures=("onnx",),
 )
 
