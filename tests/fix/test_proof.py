@@ -121,6 +121,16 @@ def test_a_wrong_fix_is_turned_down(folder, monkeypatch, text, reason):
     assert path.read_text() == before
 
 
+def test_rounding_in_a_gradient_that_cancels_does_not_turn_a_fix_down(folder, monkeypatch):
+    def rounding_otherwise(draft):
+        draft.replace(draft.node, "y.shape[0] * 1.000001")
+        return "try this"
+
+    monkeypatch.setitem(REWRITES, "TSL101", (rounding_otherwise,))
+    write(folder, "return (y - y.mean(1, keepdim=True)) / len(y)")
+    assert outcomes(folder.json(*NAMED, "--fix", ".")) == [("TSL101", True)]
+
+
 def test_a_fix_that_crashes_a_discovered_model_says_so(folder, monkeypatch):
     def wrong(draft):
         draft.replace(draft.node, "y.shape[0] + undefined")

@@ -73,7 +73,8 @@ def _trained(bench: Bench, example: Example) -> _Result:
 
 def _training_step(bench: Bench, example: Example, *, of_inputs: bool) -> list[Tensor]:
     model = bench.fresh()
-    weights = list(model.parameters()) if isinstance(model, nn.Module) else []
+    layers = model.modules() if isinstance(model, nn.Module) else ()
+    weights = [list(layer.parameters(recurse=False)) for layer in layers]
     if isinstance(model, nn.Module):
         model.train()
     seeds.seed_all(bench.settings.seed)
@@ -85,8 +86,14 @@ def _training_step(bench: Bench, example: Example, *, of_inputs: bool) -> list[T
         losses = [t.abs().square().sum() for t in compare.tensors_within(output) if t.requires_grad]
         if losses:
             torch.autograd.backward(losses)
-        gradients = [each.grad for each in (*weights, *given) if each.grad is not None]
+        gradients = [*map(_joined_gradients, weights), *(each.grad for each in given)]
         return compare.leaves([output, gradients])
+
+
+def _joined_gradients(weights: Sequence[Tensor]) -> Tensor | None:
+    """A layer's share one scale, as a bias before a normalisation gets only rounding errors."""
+    gradients = compare.leaves([each.grad for each in weights])
+    return torch.cat([each.flatten() for each in gradients]) if gradients else None
 
 
 def _difference(before: Behaviour, now: Behaviour, examples: Sequence[Example]) -> str | None:
