@@ -6,7 +6,7 @@ import re
 from tslint.analysis.values import Device, External, string
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts import device_owners
 from tslint.rules.rewrites.facts.tensor_kinds import (
     Kind,
@@ -16,7 +16,7 @@ from tslint.rules.rewrites.facts.tensor_kinds import (
     show_kind,
 )
 from tslint.rules.rewrites.size_branches import unguard
-from tslint.rules.rewrites.syntax_tree import Syntax, is_pure, same
+from tslint.rules.rewrites.syntax_tree import Located, Syntax, end, is_pure, same, start
 
 CASTS = {
     "Float": "float",
@@ -98,13 +98,34 @@ def move_like(draft: Draft) -> str:
     are_dense = kind_of(draft, tensor) is Kind.DENSE and device_owners.has_dense_owner(
         draft, device
     )
+    moved = _with_copies_to_cpu(draft, tensor, other)
     if dtype_owner(draft, dtype) == other and are_dense:
         draft.drop_read(required(dtype))
-        draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.type_as({other})")
+        draft.replace(draft.call, f"{enclosed(moved, ATOM)}.type_as({other})")
         return "use `type_as`"
     cast = f".to({draft.code(dtype)})" if dtype else ""
-    draft.replace(draft.call, moved_like(draft, draft.code(tensor), other) + cast)
+    draft.replace(draft.call, moved_like(draft, enclosed(moved, 0), other) + cast)
     return f"follow `{other}` through a scripted helper"
+
+
+def _with_copies_to_cpu(draft: Draft, tensor: ast.expr, other: str) -> str:
+    """The text of `tensor`, once every `other.cpu()` up to its end makes a copy.
+
+    On a CPU, `x.cpu()` returns `x` itself, so the trace then takes `x` for the moved tensor.
+    """
+    within: dict[Located, str] = {}
+    for call in draft.syntax.nodes(draft.syntax.scope_of(tensor))[ast.Call]:
+        match call:
+            case ast.Call(ast.Attribute(source, "cpu"), [], []) if draft.code(source) == other:
+                if end(call) > end(tensor):
+                    continue
+                copy = f'{draft.code(source, ATOM)}.to("cpu", copy=True)'
+                draft.assume(f"`{other}.cpu()` may be a copy")
+                if start(call) < start(tensor):
+                    draft.replace(call, copy)
+                else:
+                    within[call] = copy
+    return draft.syntax.text_with(start(tensor), end(tensor), within)
 
 
 def conditional_move(draft: Draft) -> str:
