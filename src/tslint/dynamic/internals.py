@@ -27,23 +27,26 @@ CAST_RECORDS_DEVICE = release(torch.__version__) < (2, 3)
 @contextmanager
 def unobserved() -> Iterator[None]:
     """Hide our own tensor operations from the tracer and from function modes."""
-    state = torch._C._get_tracing_state()
-    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
-    try:
-        with without_modes():
-            yield
-    finally:
-        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+    with trace_kept() as is_tracing, without_modes():
+        if is_tracing:
+            torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+        yield
 
 
 @contextmanager
-def trace_kept() -> Iterator[None]:
-    """Up to torch 2.9 an operator that raises ends the trace, and going on would crash."""
+def trace_kept() -> Iterator[bool]:
+    """Up to torch 2.9 an operator that raises ends the trace, and going on would crash.
+
+    Yields whether operators are being traced. While `torch.Tensor([n])` reads its numbers they
+    are not, and torch would refuse to have the trace put back.
+    """
     state = torch._C._get_tracing_state()
+    is_tracing = bool(state) and not torch._C._dispatch_tls_is_dispatch_key_excluded("Tracer")
     try:
-        yield
+        yield is_tracing
     finally:
-        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+        if is_tracing:
+            torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
 
 
 def unfinished_operator() -> Node | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tslint import locate
-from tslint.catalogue.data import TENSOR_TO_PYTHON
+from tslint.catalogue.data import TENSOR_TO_PYTHON, UNTRACED_ALIAS
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Related
 from tslint.deploy.runtime import machine
@@ -53,7 +53,9 @@ class Retries:
             machine.note(refusal)
             first = refusal
         detour.learn(first)
-        is_last = isinstance(first, errors.DeadEnd)
+        # With real values, torch fails on `.data` in a way that hides the cause.
+        is_alias = any(fault.code == UNTRACED_ALIAS.code for fault in first.faults)
+        is_last = is_alias or isinstance(first, errors.DeadEnd)
         exported, last = (None, None) if is_last else self._retried(export)
         found = [*detour.faults, *_final_faults(detour, last)]
         earlier = [fault for fault in first.faults if not _is_found_again(bench, fault, found)]
