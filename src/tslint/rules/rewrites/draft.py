@@ -149,6 +149,14 @@ class Draft:
         gap = ", " if own_line.strip() else f",\n{own_line}"
         return head + opening + "".join(gap + each for each in add) + closing
 
+    def unindented(self, text: str, block: Sequence[ast.stmt]) -> str:
+        """The text of these statements, in which a line inside brackets may start further left."""
+        parts = (part for statement in block for part in ast.walk(statement))
+        strings = (each for each in parts if isinstance(each, ast.Constant | ast.JoinedStr))
+        require(all(each.lineno == each.end_lineno for each in strings))  # Their text would change.
+        margin = required(self.syntax.margin(block[0]) or None)
+        return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
+
     def finished(self, message: str) -> Fix:
         if assumptions := " and ".join(dict.fromkeys(self._assumptions)):
             message = f"{message}, assuming that {assumptions}"

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from textwrap import dedent
 
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import called_name
@@ -75,7 +74,7 @@ class _Helper:
             self._passed(name.id, _annotation(draft, _seen_as(draft, name)), name.id)
         changes = {node: text for each in part for node, text in self._changes(each)}
         text = draft.syntax.text_with((part[0].lineno, 0), end(part[-1]), changes)
-        return self._opening + dedent(text)
+        return self._opening + draft.unindented(text, part)
 
     def _changes(self, node: ast.AST) -> Iterator[tuple[Located, str]]:
         """The outermost parts that TorchScript needs spelled in another way."""

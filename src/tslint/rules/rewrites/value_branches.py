@@ -2,7 +2,7 @@
 
 import ast
 import re
-from textwrap import dedent, indent
+from textwrap import indent
 
 from tslint.analysis.values import Const, Plain
 from tslint.rules.ast_calls import called_name
@@ -161,7 +161,7 @@ def _as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | N
         while syntax.source.lines[first - 2].lstrip().startswith("#"):
             first -= 1
         closing = syntax.rest_of_line(end(block[-1]))
-        lines.append(dedent(syntax.between((first, 0), end(block[-1])) + closing))
+        lines.append(draft.unindented(syntax.between((first, 0), end(block[-1])) + closing, block))
     lines += [f"return {result}"] if result else []
     body = indent("\n".join(lines), "    ")
     return f"def {name}({', '.join(f'{each}={each}' for each in given)}):\n{body}"
