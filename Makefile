@@ -63,7 +63,7 @@ torch-%: OLD = $(abspath $(TORCHES))/$*/bin
 torch-%:
 	test -x "$(OLD)/python" || micromamba create --quiet --yes --prefix "$(abspath $(TORCHES))/$*" \
 	  --override-channels --channel conda-forge python=3.11 pip "numpy<2" "pytorch=$*=cpu_generic*"
-	"$(OLD)/python" -m pip install --quiet --editable ".[dynamic,onnx]" pytest
+	"$(OLD)/python" -m pip install --quiet --editable ".[dynamic,onnx]" pytest "numpy<2"
 	"$(OLD)/python" -c "import torch; assert torch.__version__.startswith('$*.'), 'pip upgraded it'"
 	OMP_NUM_THREADS=1 "$(OLD)/python" -m pytest --quiet $(MATRIX)
 	"$(OLD)/python" benchmarks/score.py dynamic tests/cases --tslint "$(OLD)/tslint" \

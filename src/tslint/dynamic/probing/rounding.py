@@ -9,10 +9,10 @@ from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from tslint import locate
 from tslint.dynamic import internals
@@ -100,7 +100,7 @@ class _Shadow(internals.DispatchMode):
         self.overflows: dict[tuple[Site, ...], Overflow] = {}
         self._widened = widened
         self._generator = torch.Generator().manual_seed(seed) if jitter else None
-        self._residuals: WeakKeyDictionary[Any, dict[torch.dtype, Tensor]] = WeakKeyDictionary()
+        self._residuals: dict[StorageWeakRef, dict[torch.dtype, Tensor]] = {}
 
     def precise(self, tensor: Tensor) -> Tensor:
         if not _is_shadowed(tensor):
@@ -157,9 +157,9 @@ class _Shadow(internals.DispatchMode):
         if not finite.all():
             kept = inherits or self._is_widened(tensor, precise)
             residual = torch.where(finite, residual, precise if kept else value)
-        storage = tensor.untyped_storage()
-        size = storage.nbytes() // tensor.element_size()
-        held = self._residuals.setdefault(storage, {})
+        size = tensor.untyped_storage().nbytes() // tensor.element_size()
+        self._residuals = {key: each for key, each in self._residuals.items() if not key.expired()}
+        held = self._residuals.setdefault(_storage_of(tensor), {})
         if tensor.dtype not in held or len(held[tensor.dtype]) < size:
             whole = tensor.detach().as_strided((size,), (1,), 0).double()
             held[tensor.dtype] = torch.where(whole.isfinite(), 0.0, whole)
@@ -176,8 +176,13 @@ class _Shadow(internals.DispatchMode):
         return bool(sites) and sites[0] in self._widened
 
     def _residual(self, tensor: Tensor) -> Tensor | None:
-        held = self._residuals.get(tensor.untyped_storage(), {}).get(tensor.dtype)
+        held = self._residuals.get(_storage_of(tensor), {}).get(tensor.dtype)
         return None if held is None else held.as_strided(*_layout(tensor))
+
+
+def _storage_of(tensor: Tensor) -> StorageWeakRef:
+    """Python's own weak reference to a storage crashes torch 2.1."""
+    return StorageWeakRef(tensor.untyped_storage())
 
 
 def _layout(tensor: Tensor) -> tuple[Any, Any, Any]:
