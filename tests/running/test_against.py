@@ -101,3 +101,13 @@ def test_a_model_that_cannot_be_compared_does_not_pass(lab, net):
 def test_an_unknown_revision_is_an_error(lab, net):
     with pytest.raises(UsageError, match="name a commit, branch or tag"):
         against(lab, revision="--output=x")
+
+
+def test_progress_does_not_call_a_changed_model_ready(lab, net, capfd):
+    edit(net, ("x + 1", "x + 2"))
+    models = [lab.model(name, "float32[batch,10,4]") for name in ("net.py:Net", "net.py:Net()")]
+
+    lab.run(*models, against="HEAD", probes=0)
+
+    progress = capfd.readouterr().err
+    assert "net.py:Net: does not pass --against" in progress and "ready" not in progress

@@ -181,14 +181,21 @@ class _Results:
         self, pool: Pool, jobs: Sequence[_Job], effort: Callable[[_Job], int] = lambda _: 0
     ) -> None:
         """The least effort starts first. Results keep the order of `jobs`, even after Ctrl-C."""
-        jobs = self._held_to_revision(jobs)
+        changed = self._changed_since_revision(jobs)
+        unsaved = replace(self.settings, save=None)
+        is_changed = [job in changed for job in jobs]
+        jobs = [replace(job, settings=unsaved) if job in changed else job for job in jobs]
         order = sorted(range(len(jobs)), key=lambda index: effort(jobs[index]))
         ended: dict[int, TaskResult] = {}
 
         def on_end(position: int, outcome: TaskResult) -> str:
             job, ended[order[position]] = jobs[order[position]], outcome
             is_one_of_several = len(jobs) > 1 or isinstance(job, DiscoveredJob)
-            return _news(job, outcome) if is_one_of_several else ""
+            if not is_one_of_several:
+                return ""
+            if is_changed[order[position]]:
+                return f"tslint: {inert(job.name)}: does not pass --against\n"
+            return _news(job, outcome)
 
         try:
             pool.run([jobs[index].task() for index in order], on_end)
@@ -196,14 +203,12 @@ class _Results:
             for index, job in enumerate(jobs):
                 self._add(job, ended.get(index, TaskResult((), "the run was interrupted")))
 
-    def _held_to_revision(self, jobs: Sequence[_Job]) -> Sequence[_Job]:
+    def _changed_since_revision(self, jobs: Sequence[Job]) -> Sequence[Job]:
         """This comes first, so that a model whose results have changed is not saved."""
         models = [job for job in jobs if isinstance(job, NamedJob | DiscoveredJob)]
         reports = self.revision.reports(models) if self.revision else []
         self.extras += reports
-        failed = [job for job, report in zip(models, reports, strict=False) if report.exit_code]
-        unsaved = replace(self.settings, save=None)
-        return [replace(job, settings=unsaved) if job in failed else job for job in jobs]
+        return [job for job, report in zip(models, reports, strict=False) if report.exit_code]
 
     def _add(self, job: Job, outcome: TaskResult) -> None:
         self.examinations += [each for each in outcome.messages if isinstance(each, Examination)]
