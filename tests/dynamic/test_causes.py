@@ -167,3 +167,15 @@ def test_the_cure_for_an_operator_works(lab, call, legacy):
     if check(call).verdict == "ready":
         pytest.skip("this ONNX Runtime computes it as torch does")
     check(check(call).finding.help.split("`")[1]).as_marked()
+
+
+def test_a_tiny_constant_that_the_optimiser_drops_is_blamed_and_the_cure_works(lab):
+    source = """
+        x = (x + 1e-9).relu().floor()
+        norm = x.pow(2).sum(1, keepdim=True).sqrt(){}
+        return x / norm * 2
+    """
+    finding = lab.check(source.format(" + 1e-10  # TSL805"), "onnx").as_marked().finding
+    assert "drops this 1e-10" in finding.message
+    for cure in (" + 1e-7", ".clamp(min=1e-10)"):
+        assert lab.check(source.format(cure), "onnx").verdict == "ready"
