@@ -100,7 +100,7 @@ class _Shadow(internals.DispatchMode):
         self.overflows: dict[tuple[Site, ...], Overflow] = {}
         self._widened = widened
         self._generator = torch.Generator().manual_seed(seed) if jitter else None
-        self._residuals: dict[StorageWeakRef, dict[torch.dtype, Tensor]] = {}
+        self._residuals: dict[Any, dict[torch.dtype, Tensor]] = {}
 
     def precise(self, tensor: Tensor) -> Tensor:
         if not _is_shadowed(tensor):
@@ -182,7 +182,7 @@ class _Shadow(internals.DispatchMode):
 
 def _storage_of(tensor: Tensor) -> StorageWeakRef:
     """Python's own weak reference to a storage crashes torch 2.1."""
-    return StorageWeakRef(tensor.untyped_storage())
+    return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
 
 
 def _layout(tensor: Tensor) -> tuple[Any, Any, Any]:
