@@ -118,6 +118,9 @@ def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
         ("early exit", "_choose("),
         ("statistics in numpy", ".clamp(-1, 1)"),
         ("slices through a layer", "if torch.compiler.is_compiling():"),
+        ("global pooling by unpacked sizes", "x.mean((-2, -1), keepdim=True)"),
+        ("global pooling by a slice of the shape", "y.amax((-2, -1), keepdim=True)"),
+        ("global pooling by named sizes", "x.mean((-2, -1), keepdim=True)"),
     ],
 )
 def test_a_fix_for_export_alone_uses_what_torch_has_for_it(tmp_path, harm, name, text):
@@ -127,6 +130,12 @@ def test_a_fix_for_export_alone_uses_what_torch_has_for_it(tmp_path, harm, name,
     assert tslint(tmp_path, "--fix", "--unsafe-fixes", "--target", "export")["findings"] == []
     assert text in path.read_text()
     assert not harm(path, "export")
+
+
+def test_pooling_that_is_not_global_is_left(fixed):
+    findings = fixed("--target", "export")[1]["findings"]
+    found = [f for f in findings if f["path"].startswith("case_pooling_by_the_sizes_of")]
+    assert [(f["code"], f["fix"]) for f in found] == [("TSL802", None)] * 2
 
 
 def test_a_second_run_changes_nothing(fixed):
@@ -176,7 +185,9 @@ def harm():
 
 
 def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
-    offered = {(f["code"], f["fix"]["safe"]) for f in fixed()[1]["findings"] if f["fix"]}
+    exported = [f for f in fixed("--target", "export")[1]["findings"] if f["code"] == "TSL802"]
+    findings = [*fixed()[1]["findings"], *exported]
+    offered = {(f["code"], f["fix"]["safe"]) for f in findings if f["fix"]}
     elsewhere = {rule.code for rule in operators.RULES}  # tests/operators holds these true.
     assert {code for code, _ in offered} == set(REWRITES) - elsewhere
     for page in (ROOT / "rules").glob("TSL*.md"):

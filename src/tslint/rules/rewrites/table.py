@@ -13,6 +13,7 @@ from tslint.rules.rewrites import (
     numpy_arrays,
     outputs,
     passed_devices,
+    pooling,
     recurrent,
     replacements,
     rounding,
@@ -140,6 +141,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_arguments.fresh_size,
         factories.legacy_new_from_tensor,
     ),
+    "TSL802": (pooling.whole_axes,),
     **dict.fromkeys(("TSL821", "TSL822", "TSL823"), (replacements.replacement,)),
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
