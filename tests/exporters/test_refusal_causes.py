@@ -270,3 +270,13 @@ def test_what_differs_from_run_to_run_is_left_out(text, tidied):
 )
 def test_torchs_cure_is_kept_and_its_advice_on_debugging_is_not(text, kept):
     assert suggestion(text) == (kept and f"torch suggests: {kept}")
+
+
+def test_a_plain_tensor_that_is_changed_in_place_is_named_at_its_line(lab):
+    lab.write(
+        "y = x.relu()\nself.noise.normal_()\nreturn y + self.noise", "self.noise = torch.ones(1)"
+    )
+    findings = lab.report(lab.subject((2, 8)), targets=("onnx",), probes=0).findings
+    (finding,) = [each for each in findings if each.status == "confirmed"]
+    assert lab.line(finding.span) == "self.noise.normal_()"
+    assert "entry" not in finding.message

@@ -25,6 +25,7 @@ from tslint.dynamic.targets.program.sources import (
     data_attributes,
     node_source,
     stack_spans,
+    writes_to,
 )
 from tslint.dynamic.tracing.workarounds import returns_of_output
 from tslint.locate import (
@@ -45,6 +46,7 @@ _NO_TRANSLATION = re.compile(
     r"|Exporting the operator '(?:aten::)?(?P<legacy>[\w:]+)' to ONNX opset"
     r"(?:.* added in version (?P<opset>\d+))?"
 )
+_MUTATED = re.compile(r"Constant \S*?(\w+) is mutated in the forward method")
 _UNTRACKED = re.compile("is not tracked with proxy")
 _NUMBER_AS_NODE = re.compile(r"'(int|float|bool|str)' object has no attribute")
 _LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
@@ -97,6 +99,8 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     if found := _of_output(bench, step, chain[0]) or _of_number_returned(bench, step, chain[0]):
         return OutputRefusal(_fault(bench, step, chain[0], found))
     if found := _of_data(bench, step, _FAKE_CONSTANT, chain[0]) or _of_size(bench, step, chain):
+        return Refusal(_fault(bench, step, chain[0], found))
+    if found := _of_mutated_attribute(bench, chain[0]):
         return Refusal(_fault(bench, step, chain[0], found))
     if (node := _node_in(bench, chain)) is None:
         unknown = _of_node(step, chain[0], stack_spans(str(chain[0])))
@@ -179,6 +183,14 @@ def _of_data(
     if is_cut_off and (uses := data_attributes(bench)):
         return _Diagnosis(data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1])
     return None
+
+
+def _of_mutated_attribute(bench: Bench, error: BaseException) -> _Diagnosis | None:
+    if not (found := _MUTATED.search(str(error))):
+        return None
+    message = f"`{found[1]}` is changed in place, and is neither a buffer nor an argument"
+    advice = "compute a new tensor on each call; or, to keep state, pass it in and return it"
+    return _Diagnosis(export.EXPORT_FAILURE, message, writes_to(bench, found[1])[:1], advice)
 
 
 def _late_rule(step: str) -> Rule:

@@ -36,6 +36,20 @@ def _is_data(node: ast.AST, written: bool) -> bool:
     return False
 
 
+def writes_to(bench: Bench, attribute: str) -> list[Span]:
+    """Where the model changes the tensor in this attribute in place."""
+
+    def is_write(node: ast.AST) -> bool:
+        match node:
+            case ast.Attribute(ast.Attribute(attr=name), method):
+                return name == attribute and method.endswith("_")
+            case ast.Subscript(ast.Attribute(attr=name), ctx=ast.Store()):
+                return name == attribute
+        return False
+
+    return [span for node, span in executed_nodes(bench) if is_write(node)]
+
+
 def calls_to(bench: Bench, name: str) -> list[Span]:
     return [
         span
