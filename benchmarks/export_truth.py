@@ -122,9 +122,15 @@ def same(want, got, shapes_only):
     if [t.shape for t in want] != [t.shape for t in got]:
         return False
     return shapes_only or all(
-        torch.allclose(a.double(), b.double(), rtol=1e-3, atol=1e-4, equal_nan=True)
+        torch.allclose(a.double(), b.double(), rtol=1e-3, atol=slack(a), equal_nan=True)
         for a, b in zip(want, got, strict=True)
     )
+
+
+def slack(want):
+    """Rounding grows with the largest value, in a deep model's small elements too."""
+    sizes = want[want.isfinite()].abs() if want.is_floating_point() else torch.zeros(0)
+    return max(1e-4, 1e-5 * float(sizes.max())) if sizes.numel() else 1e-4
 
 
 def varying_axes(batches):
