@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent, indent
@@ -23,6 +24,17 @@ MODEL_HEAD = (
 def _plain_terminal(monkeypatch):
     for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR", "CI_PROJECT_DIR", "GITHUB_WORKSPACE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_leftover_modules(tmp_path):
+    """Many tests import a `net.py` of their own, in this process or in a fork of it."""
+    before = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - before:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if str(file).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @dataclass
