@@ -156,7 +156,7 @@ def measure(options, work):
         count("faulty, with a TracerWarning", faulty, lambda m: m.warned)
         count("sound, with no TracerWarning", sound, lambda m: not m.warned)
     static = lint(options, work, modules)
-    dynamic = lint(options, work, modules, *score.DYNAMIC, "--timeout=900")
+    dynamic = lint(options, work, modules, *score.DYNAMIC)
     for module in modules:
         # Beside a model that is unchecked, findings in unused classes stay open.
         found, verdict = dynamic[module.path.name]
@@ -185,7 +185,7 @@ def cures(options, work, faulty):
     fixed.mkdir()
     for module in faulty:
         shutil.copy(module.path, fixed)
-    flags = ("--fix", "--unsafe-fixes", *score.DYNAMIC, "--timeout=900")
+    flags = ("--fix", "--unsafe-fixes", *score.DYNAMIC)
     after = lint(options, fixed, faulty, *flags)
     harmless = {m.path: in_child(unchanged, m.path, fixed / m.path.name) for m in faulty}
     truths = {m.path: in_child(observed, fixed / m.path.name, options.target) for m in faulty}
