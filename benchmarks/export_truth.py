@@ -271,17 +271,21 @@ def load(path):
     return case
 
 
+def prepare_process():
+    sys.dont_write_bytecode = True
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    warnings.simplefilter("ignore")
+    logging.disable()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--output", required=True, type=Path)
     parser.add_argument("--target", default=",".join(EXPORTERS))
     options = parser.parse_args()
-    sys.dont_write_bytecode = True
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    warnings.simplefilter("ignore")
-    logging.disable()
+    prepare_process()
     paths = [p for g in options.cases for p in (sorted(g.glob("*.py")) if g.is_dir() else [g])]
     truth = {}
     for target in options.target.split(","):

@@ -8,13 +8,11 @@ import argparse
 import contextlib
 import io
 import itertools
-import logging
 import multiprocessing
 import resource
 import shutil
 import sys
 import tempfile
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -211,11 +209,7 @@ def main():
     parser.add_argument("--sound", type=int, default=100, help="the most sound ones to lint")
     parser.add_argument("--keep", type=Path, help="a new folder for the modules")
     options = parser.parse_args()
-    sys.dont_write_bytecode = True
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    warnings.simplefilter("ignore")
-    logging.disable()
+    export_truth.prepare_process()
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.keep or Path(scratch, "work")).absolute()
         work.mkdir()

@@ -17,12 +17,9 @@ import argparse
 import contextlib
 import gc
 import json
-import logging
 import multiprocessing
 import os
-import sys
 import tempfile
-import warnings
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
@@ -155,11 +152,7 @@ def main():
     parser.add_argument("--output", required=True, type=Path)
     parser.add_argument("--target", default=",".join(RUNTIMES))
     options = parser.parse_args()
-    sys.dont_write_bytecode = True
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    warnings.simplefilter("ignore")
-    logging.disable()
+    plain.prepare_process()
     paths = [p for g in options.cases for p in (sorted(g.glob("*.py")) if g.is_dir() else [g])]
     truth = json.loads(options.output.read_text()) if options.output.exists() else {}
     for target in options.target.split(","):
