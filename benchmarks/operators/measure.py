@@ -248,6 +248,7 @@ def main() -> None:
         print(update(name, only_failing=arguments.failing), flush=True)
         used = time.process_time() + os.times().children_user + os.times().children_system
         print(f"{used:.0f} s of CPU so far", file=sys.stderr, flush=True)
+    gc.unfreeze()  # Or Triton reports its objects as leaked.
 
 
 if __name__ == "__main__":
