@@ -10,7 +10,7 @@ UNREADABLE_ARCHIVE = Rule(
     "TSL900",
     "unreadable-archive",
     summary="A file that holds no exported model, is damaged, or is beyond the limits.",
-    help="name a file written by `torch.jit.save`, `torch.export.save` or `torch.onnx.export`",
+    help="name a TorchScript archive, or a file from `torch.export.save` or `torch.onnx.export`",
     captures=CAPTURES,
     severity="error",
 )
@@ -27,7 +27,7 @@ UNLOADABLE_CONSTANT = Rule(
     "TSL902",
     "unloadable-constant",
     summary="A constant that was saved without its value.",
-    help="save the model before `optimize_for_inference`, and optimise after loading",
+    help="save the model as it was before `optimize_for_inference`",
     captures=_TORCHSCRIPT,
     severity="error",
 )
@@ -36,7 +36,7 @@ SAVE_AFTER_OPTIMIZE = Rule(
     "TSL903",
     "save-after-optimize",
     summary="A module saved after `optimize_for_inference`.",
-    help="save the model before `optimize_for_inference`, and optimise after loading",
+    help="save the model as it was before `optimize_for_inference`",
     captures=_TORCHSCRIPT,
 )
 
@@ -63,7 +63,7 @@ OPTIMIZE_FAILURE = Rule(
     "TSL906",
     "optimize-failure",
     summary="A model that `optimize_for_inference` crashes on, or leaves unable to run.",
-    help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
+    help="serve the model without `optimize_for_inference`",
     captures=_TORCHSCRIPT,
     severity="error",
 )
@@ -72,7 +72,7 @@ OPTIMIZE_DRIFT = Rule(
     "TSL907",
     "optimize-drift",
     summary="Results that `optimize_for_inference` changes by more than rounding.",
-    help="serve the model without `optimize_for_inference`; `torch.jit.freeze` alone may do",
+    help="serve the model without `optimize_for_inference`",
     captures=_TORCHSCRIPT,
 )
 
@@ -80,7 +80,7 @@ CONV3D_RELU_FUSION = Rule(
     "TSL908",
     "conv3d-relu-fusion",
     summary="A float32 Conv3d and ReLU, which `optimize_for_inference` has broken on CUDA.",
-    help="if you optimise on CUDA, test it there; `.half()` or plain `freeze` avoids the fault",
+    help="if you optimise on CUDA, test it there; `.half()`, or not optimising, avoids the fault",
     captures=_TORCHSCRIPT,
     severity="note",
 )

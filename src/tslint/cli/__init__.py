@@ -27,6 +27,7 @@ def main(argv: list[str] | None = None) -> int:
     except Exception as error:
         say_error(internal_error("tslint", error))
     finally:
-        if argv is None:
-            gc.freeze()  # The process ends here: spare it a last walk over every object.
+        # Spare the process a last walk over every object. Torch's Triton would report leaks.
+        if argv is None and "torch" not in sys.modules:
+            gc.freeze()
     return 2

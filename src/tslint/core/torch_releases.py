@@ -3,6 +3,8 @@
 import re
 
 OLDEST_TORCH = "2.1"
+NEWEST_TORCH = "2.16"
+"""The latest release that the tests have run on."""
 
 
 def release(version: str) -> tuple[int, ...]:

@@ -127,6 +127,8 @@ class Exported:
     """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
     worked_around: bool = False
     """Whether the file only stands in for one that was refused. It serves to find more faults."""
+    unproven: str | None = None
+    """Why agreement would not make it ready: inputs that might show a fault could not be sought."""
     valid_for: ValidRange = field(default_factory=ValidRange)
     """The limits that the file puts on sizes."""
     largest: Mapping[str, int] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
@@ -26,11 +26,13 @@ from tslint.dynamic.devices import device, recovery
 from tslint.dynamic.probing import inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.comparison import Comparison, compared
+from tslint.dynamic.probing.eager_causes import has_fast_paths
 from tslint.dynamic.probing.valid_range import valid_range
 from tslint.dynamic.results import Clearance, Examination, Fault, Outcome
 from tslint.dynamic.shipping.hooks import finished, source_of_file
 from tslint.dynamic.subject import Example, Subject
 from tslint.dynamic.targets.base import Exporter, ExportHook
+from tslint.internals import fast_paths
 
 
 @locate.fenced
@@ -52,6 +54,8 @@ def examine(
     ):
         warnings.simplefilter("ignore")
         try:
+            if change := internals.shared_failure():
+                raise Unchecked(change)
             gpu.enter_context(device.selected(settings))
             with machine.watched(device.real_device(settings)):
                 bench = _bench(subject, settings, Path(folder))
@@ -111,6 +115,8 @@ def _outcome(
     exporter = source_of_file(bench, target)
     if reason := exporter.unavailable():
         return Outcome(target, unchecked=reason)
+    if has_fast_paths(bench) and (reason := fast_paths.failure()):
+        return Outcome(target, unchecked=reason)
     relevant = [finding for finding in suspects if target in finding.targets]
     try:
         exported = exporter.export(bench)
@@ -134,7 +140,7 @@ def _outcome(
     clearances = tuple(exporter.clear(bench, exported, matches, relevant))
     harmed = exported.explained or not all(fault.is_note for fault in explanations)
     tried = comparison.tried if harmed else comparison.matches
-    unchecked = comparison.unproven or _unproven(bench, tried)
+    unchecked = exported.unproven or comparison.unproven or _unproven(bench, tried)
     untaken = Untaken(bench, tried)
     for hook in hooks if exported.artifact.path.exists() and not exported.worked_around else ():
         try:

@@ -1,9 +1,6 @@
 """What an error of the model's or of torch's says, and where it came from."""
 
 import ast
-from collections.abc import Iterator, Mapping
-from traceback import walk_tb
-from typing import Any
 
 from tslint.locate import error_stack, statement_at
 
@@ -24,8 +21,3 @@ def is_deliberate(error: Exception) -> bool:
     """Whether the model's own check raised it."""
     statements = map(statement_at, error_stack(error)[:1])
     return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
-
-
-def error_locals(error: BaseException) -> Iterator[Mapping[str, Any]]:
-    """The variables of each frame that an error passed through, innermost first."""
-    return (frame.f_locals for frame, _ in reversed(list(walk_tb(error.__traceback__))))

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from tslint.core.finding import Finding
+from tslint.core.patching import quiet
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
@@ -20,7 +21,6 @@ from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.building import declared, specs
 from tslint.dynamic.devices.device import real_device
 from tslint.dynamic.interception.records import Save
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault

@@ -87,7 +87,7 @@ def _report_gpus(channel: Channel) -> None:
 
 def _report_fork(channel: Channel) -> None:
     from tslint.dynamic.devices.device import has_gpu
-    from tslint.dynamic.internals import is_in_spoilt_fork
+    from tslint.internals import is_in_spoilt_fork
 
     channel.send(is_in_spoilt_fork() and has_gpu())
 
@@ -103,8 +103,10 @@ def _has_driver() -> bool:
 def _import_exporters(settings: Settings) -> None:
     """Only their import: an export asks for the GPU, and so do many libraries."""
     if any(TARGETS[name].format != "torchscript" for name in settings.targets):
+        from tslint.internals.exporters import import_dynamo
+
         with contextlib.suppress(Exception):  # The child that needs them will report it.
-            importlib.import_module("torch._dynamo")
+            import_dynamo()
 
 
 def _preload(settings: Settings, sources: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ import random
 from functools import cache
 
 from tslint.analysis.library.vocabulary import FUNCTIONAL, TENSOR_METHODS, TORCH_FUNCTIONS
+from tslint.core.torchscript_names import HOMES
 
 _PREFIXES = (
     ("builtins.", ""),
@@ -12,8 +13,7 @@ _PREFIXES = (
     ("torch.nn.functional.torch.", "torch."),
     ("torch.autograd.function.", "torch.autograd."),
     ("torch.autograd.variable.", "torch.autograd."),
-    ("torch.jit._trace.", "torch.jit."),
-    ("torch.jit._script.", "torch.jit."),
+    *((f"{home}.", "torch.jit.") for home in dict.fromkeys(HOMES.values())),
     ("torch.functional.F.", "torch.nn.functional."),
     ("typing_extensions.", "typing."),
 )

@@ -13,7 +13,7 @@ _MAX_READ = 256 * MIB
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
 
 COPY_AGAIN = "copy or export the file again"
-EXPORT_IT = "export the model with `torch.jit.save` or `torch.export.save`, or lint its source"
+EXPORT_IT = "export the model with `torch.export.save` or `torch.onnx.export`, or lint its source"
 
 
 class UnreadableArchiveError(Exception):

@@ -118,6 +118,8 @@ class _ArchiveRun:
 
     def check(self, series: Iterable[Iterator[ModelCall]]) -> Checked:
         saved = self._saved
+        if reason := saved.loader_failure():
+            return Checked(unchecked=reason)
         try:
             model = saved.load()
         except Exception as error:

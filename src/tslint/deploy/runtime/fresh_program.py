@@ -6,6 +6,7 @@ It is run as a script, and must never import tslint or the model's code.
 import json
 import logging
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def main(folder: Path) -> None:
         if task["format"] == "pt2":
             model = torch.export.load(task["path"]).module()
         else:
-            model = torch.jit.load(task["path"], task["device"])  # type: ignore[no-untyped-call]
+            model = import_module(task["loader"]).load(task["path"], task["device"])
         if (folder / "inputs.pt").exists():
             record(step="read inputs")
             args, kwargs = torch.load(folder / "inputs.pt", task["device"], weights_only=True)

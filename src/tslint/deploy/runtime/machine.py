@@ -1,4 +1,4 @@
-"""Tells a fault of the machine, such as a full GPU, from a fault of the model."""
+"""Tells a fault of the machine, such as a full GPU or a changed torch, from one of the model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from tslint.deploy.runtime.saved import summary
+from tslint.internals.known_cases import change_behind
 
 _FULL_GPU = "the GPU ran out of memory ({}); free it, or use smaller inputs or fewer --jobs"
 _FULL_HOST = "it ran out of memory ({}); use smaller inputs or fewer --jobs"
@@ -51,6 +52,8 @@ def fault_in(error: BaseException | str) -> str | None:
         chain.append(cause)
     for link in reversed(chain):
         said = summary(link)
+        if isinstance(link, BaseException) and (change := change_behind(link)):
+            return change
         if isinstance(link, MemoryError):
             return _FULL_HOST.format(said)
         for wording, signs in _SIGNS.items():

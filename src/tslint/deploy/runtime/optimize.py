@@ -10,12 +10,14 @@ from typing import Any
 
 import torch
 
+from tslint import internals
 from tslint.catalogue import deploy as rules
 from tslint.core.finding import Finding
-from tslint.deploy.runtime import machine, private
+from tslint.deploy.runtime import machine
 from tslint.deploy.runtime.precision import exact_arithmetic
 from tslint.deploy.runtime.reload import check_reload
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
+from tslint.internals import torchscript
 from tslint.locate import blame, error_frames
 
 _CALLS = 3
@@ -71,7 +73,7 @@ def check_optimization(
     others = [] if call.method == "forward" else [call.method]
     stage = "`optimize_for_inference` crashes on this model"
     try:
-        optimised = torch.jit.optimize_for_inference(saved.load().eval(), others)
+        optimised = torchscript.optimize_for_inference(saved.load().eval(), others)
         stage = "the model fails after `optimize_for_inference`"
         outputs = _outputs(saved, optimised, call)
     except Exception as error:
@@ -90,7 +92,7 @@ def _outputs(saved: Saved, model: Any, call: ModelCall) -> list[torch.Tensor]:
     for _ in range(_CALLS):
         with saved.seeded(), exact_arithmetic(on_gpu=saved.device != "cpu"):
             outputs = call.on(model)
-    return [tensor.to_dense().cpu() for tensor in private.tensors(outputs)]
+    return [tensor.to_dense().cpu() for tensor in internals.tensors_in(outputs)]
 
 
 def _in_float64(

@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 
-from tslint.deploy.runtime import machine, private
+from tslint import internals
+from tslint.deploy.runtime import machine
 from tslint.deploy.runtime.saved import ModelCall, Saved, summary
+from tslint.internals import torchscript
 from tslint.locate import Site, error_frames, printed_frames
 
 _AWAY = torch.device("meta")
@@ -35,7 +37,7 @@ def is_device_error(error: Exception) -> bool:
 def gpu_of_program(module: torch.fx.GraphModule) -> str | None:
     """The GPU that an exported program takes its inputs on. Loading cannot move it."""
     given = [node.meta.get("val") for node in module.graph.nodes if node.op == "placeholder"]
-    devices = (tensor.device for tensor in private.tensors(given))
+    devices = (tensor.device for tensor in internals.tensors_in(given))
     return next((str(device) for device in devices if device.type == "cuda"), None)
 
 
@@ -47,17 +49,17 @@ def run_elsewhere(saved: Saved, call: ModelCall, where: str | None) -> Misplaced
     if saved.format == "pt2":
         model: Any = _Program(saved.load(), move)
     elif simulated:
-        model = private.with_tensors_changed(saved.load(), move)
+        model = torchscript.with_tensors_changed(saved.load(), move)
     else:
-        model = torch.jit.load(saved.path, map_location=device)  # type: ignore[no-untyped-call]
+        model = torchscript.load(saved.path, map_location=device)
     given = call.map(lambda tensor: move(tensor.clone()))
     here, there = ("CPU", "GPU") if where == "cpu" else ("GPU", "CPU")
     where = "on a simulated GPU" if simulated else f"on the {here}"
     stand_in = _StandIn()
     mode = stand_in if simulated else nullcontext()
     try:
-        with saved.seeded(), private.optimized_execution(False), mode:
-            outputs = private.tensors(model(*given.args, **given.kwargs))
+        with saved.seeded(), torchscript.unoptimised(), mode:
+            outputs = internals.tensors_in(model(*given.args, **given.kwargs))
     except RuntimeError as error:
         if not (stand_in.clash or is_device_error(error)):
             raise
@@ -77,7 +79,7 @@ class _Program(torch.fx.Interpreter):
         self._move = move
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.run(*private.leaves((args, kwargs)), enable_io_processing=False)
+        return self.run(*internals.leaves((args, kwargs)), enable_io_processing=False)
 
     def run_node(self, n: torch.fx.Node) -> Any:
         self.frames = printed_frames(n.meta.get("stack_trace", ""))
@@ -85,17 +87,17 @@ class _Program(torch.fx.Interpreter):
         if "_assert_tensor_metadata" in str(n.target):
             return None
         result = super().run_node(n)
-        return private.map_tensors(self._move, result) if n.op == "get_attr" else result
+        return internals.map_tensors(self._move, result) if n.op == "get_attr" else result
 
 
 class _Away(torch.Tensor):
     """Says that it is on another device, and keeps its values on the CPU."""
 
     held: torch.Tensor
-    __torch_function__ = private.NO_TORCH_FUNCTION
+    __torch_function__ = internals.NO_TORCH_FUNCTION
 
     def __new__(cls, held: torch.Tensor) -> "_Away":
-        away = private.wrapper(cls, held, _AWAY)
+        away = internals.wrapper(cls, held, _AWAY)
         away.held = held
         return away
 
@@ -104,7 +106,7 @@ class _Away(torch.Tensor):
         return NotImplemented
 
 
-class _StandIn(private.DispatchMode):
+class _StandIn(internals.TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.clash = ""
@@ -113,23 +115,23 @@ class _StandIn(private.DispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         name, asked = func.overloadpacket.__name__, kwargs.get("device")
-        operands = private.tensors((args, kwargs))
+        operands = internals.tensors_in((args, kwargs))
         any_away = any(map(_is_away, operands))
         if name in _INDEXING and _is_away(args[0]):
-            operands = private.tensors(args[2:])
+            operands = internals.tensors_in(args[2:])
         if any_away and name not in _MAY_MIX and any(t.dim() and not _is_away(t) for t in operands):
             self.clash = f"{_CLASH}, but `{name}` was given one on the CPU"
             raise RuntimeError(self.clash)
         if asked is not None:
             kwargs["device"] = torch.device("cpu")
-        held, named = private.map_tensors(lambda t: getattr(t, "held", t), (args, kwargs))
+        held, named = internals.map_tensors(lambda t: getattr(t, "held", t), (args, kwargs))
         result = func(*held, **named)
         if held and result is held[0] and name.endswith("_") and result.shape == args[0].shape:
             return args[0]
         if any_away and name == "_pack_padded_sequence":
             return _Away(result[0]), result[1]
         if any_away if asked is None else asked.type != "cpu":
-            return private.map_tensors(_Away, result)
+            return internals.map_tensors(_Away, result)
         return result
 
 

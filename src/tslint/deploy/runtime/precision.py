@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tslint.deploy.runtime import private
+from tslint import internals
 
 _KERNELS = {"cuda": ("matmul",), "cudnn": ("conv", "rnn"), "mkldnn": ("matmul", "conv", "rnn")}
 
@@ -31,7 +31,7 @@ def exact_arithmetic(*, on_gpu: bool) -> Iterator[None]:
             for name, value in (("benchmark", False), ("deterministic", True)):
                 undo.callback(setattr, cudnn, name, getattr(cudnn, name))
                 setattr(cudnn, name, value)
-            undo.enter_context(private.deterministic_kernels())
+            undo.enter_context(internals.deterministic_kernels())
         yield
 
 

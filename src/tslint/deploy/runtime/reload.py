@@ -13,15 +13,17 @@ from typing import Any
 
 import torch
 
+from tslint import internals
 from tslint.catalogue import deploy as rules
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, Related
 from tslint.core.targets import TARGETS
+from tslint.core.torchscript_names import HOMES
 from tslint.deploy.archive.container import UnreadableArchiveError
 from tslint.deploy.archive.contents import Contents, Dependency
 from tslint.deploy.archive.reader import read_archive
 from tslint.deploy.audit import PROVIDERS, dependency_findings
-from tslint.deploy.runtime import machine, private
+from tslint.deploy.runtime import machine
 from tslint.deploy.runtime.saved import Checked, Saved, summary
 from tslint.locate import Site, blame, error_frames
 
@@ -45,6 +47,8 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
         contents, always = Contents(TARGETS[saved.target].capture), True
     if not (always or contents.dependencies or contents.lost_constants or saved.optimised_at):
         return Checked()
+    if reason := saved.loader_failure():
+        return Checked(unchecked=f"{saved.shown} was not reloaded, as {reason}")
     attempt = _load_here(saved) if contents.lost_constants else None
     attempt = attempt or _load_afresh(saved, contents.dependencies, timeout)
     if reason := machine.fault_in(attempt.error):
@@ -110,6 +114,7 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadA
         task = {
             "path": str(saved.path.absolute()),
             "format": saved.format,
+            "loader": HOMES["load"],
             # An exported program loads where it was saved, and so must its inputs.
             "device": None if saved.format == "pt2" else saved.device,
             "method": saved.call.method if saved.call else None,
@@ -144,7 +149,9 @@ def _provider(item: Dependency) -> str | None:
     """What registered it in this process, as advice."""
     if item.namespace in PROVIDERS:
         return None
-    file = None if item.is_class else private.python_file_defining(f"{item.namespace}::{item.name}")
+    file = (
+        None if item.is_class else internals.python_file_defining(f"{item.namespace}::{item.name}")
+    )
     if file and Site(file, 1).is_users:
         return (
             f"import {display_path(Path(file))} before loading the model; it defines the operator "

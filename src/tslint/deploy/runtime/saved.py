@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from tslint import internals
 from tslint.core.finding import Evidence, Finding, Span
 from tslint.core.rule import Rule, Severity
 from tslint.core.targets import TARGETS, Format
-from tslint.deploy.runtime import private
+from tslint.internals import torchscript
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ModelCall:
         return model if self.method == "forward" else getattr(model, self.method)
 
     def map(self, change: Callable[[torch.Tensor], Any]) -> "ModelCall":
-        args, kwargs = private.map_tensors(change, (self.args, dict(self.kwargs)))
+        args, kwargs = internals.map_tensors(change, (self.args, dict(self.kwargs)))
         return replace(self, args=args, kwargs=kwargs)
 
     def on(self, model: Callable[..., Any]) -> Any:
@@ -57,11 +58,18 @@ class Saved:
     def format(self) -> Format:
         return TARGETS[self.target].format
 
+    def loader_failure(self) -> str | None:
+        """Why an error in loading it would say nothing about the file."""
+        is_torchscript = self.format == "torchscript"
+        return internals.shared_failure() or (
+            torchscript.archive_failure() if is_torchscript else None
+        )
+
     def load(self) -> Any:
         if self.format == "pt2":
             return torch.export.load(self.path).module()
         if self.format == "torchscript":
-            return torch.jit.load(self.path, self.device)  # type: ignore[no-untyped-call]
+            return torchscript.load(self.path, self.device)
         raise ValueError(f"torch does not load the {self.format} format")
 
     def finding(

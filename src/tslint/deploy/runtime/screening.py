@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tslint.deploy.runtime import private
+from tslint import internals
 
 _ASSERTING = """
     index index_select gather take put_ _index_put_impl_ index_add index_add_ index_copy
@@ -30,7 +30,7 @@ def screened() -> Iterator[None]:
         return
     _open.append(None)
     try:
-        with private.called_before(_ASSERTING, _try_on_cpu):
+        with internals.called_before(_ASSERTING, _try_on_cpu):
             yield
     finally:
         _open.pop()
@@ -49,9 +49,9 @@ def refusals_worded() -> Iterator[None]:
 
 
 def _try_on_cpu(operator: Any, args: Any, kwargs: Any) -> None:
-    if not any(tensor.is_cuda for tensor in private.tensors((args, kwargs))):
+    if not any(tensor.is_cuda for tensor in internals.tensors_in((args, kwargs))):
         return
-    args, kwargs = private.map_tensors(lambda tensor: tensor.to("cpu", copy=True), (args, kwargs))
+    args, kwargs = internals.map_tensors(lambda tensor: tensor.to("cpu", copy=True), (args, kwargs))
     try:
         operator(*args, **kwargs)
     except (IndexError, RuntimeError) as error:

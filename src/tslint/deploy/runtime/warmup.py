@@ -9,8 +9,8 @@ from time import perf_counter
 import torch
 
 from tslint.catalogue.deploy import SLOW_FIRST_CALLS
-from tslint.deploy.runtime import private
 from tslint.deploy.runtime.saved import Checked, ModelCall, Saved, summary
+from tslint.internals import torchscript
 
 _CALLS = 7
 _STEADY_CALLS = 3
@@ -24,16 +24,17 @@ _JITTER_SECONDS = 0.0005
 
 @contextmanager
 def _no_fusion_attempts() -> Iterator[None]:
-    previous = torch.jit.set_fusion_strategy([("STATIC", 0)])
+    previous = torchscript.set_fusion_strategy([("STATIC", 0)])
     try:
         yield
     finally:
-        torch.jit.set_fusion_strategy(previous)
+        torchscript.set_fusion_strategy(previous)
 
 
 @dataclass(frozen=True)
 class Switch:
-    python: str
+    python: str | None
+    """None where torch has removed the function."""
     cpp: str
     applied: Callable[[], AbstractContextManager[object]]
 
@@ -42,10 +43,10 @@ SWITCHES = (
     Switch(
         "with torch.jit.optimized_execution(False)",
         "torch::jit::GraphOptimizerEnabledGuard guard(false);",
-        lambda: private.optimized_execution(False),
+        torchscript.unoptimised,
     ),
     Switch(
-        'torch.jit.set_fusion_strategy([("STATIC", 0)])',
+        None,
         "torch::jit::FusionStrategy none{{torch::jit::FusionBehavior::STATIC, 0}}; "
         "torch::jit::setFusionStrategy(none);",
         _no_fusion_attempts,
@@ -110,10 +111,11 @@ def describe_stall(
     effect = (
         "shorten" if left >= needed else "remove all but the first call of" if left else "remove"
     )
+    in_python = f"`{switch.python}` in Python, " if switch.python else ""
     return (
         message,
         f"{default}; with the switch, {timings}",
-        f"{advice}, or {effect} the stall: `{switch.python}` in Python, `{switch.cpp}` in C++",
+        f"{advice}, or {effect} the stall: {in_python}`{switch.cpp}` in C++",
     )
 
 

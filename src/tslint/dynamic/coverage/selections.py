@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.core.finding import Span
-from tslint.dynamic import internals
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
 
 Weights = frozenset[nn.Parameter]

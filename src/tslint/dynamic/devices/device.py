@@ -15,13 +15,13 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from tslint import internals
+from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.deploy.runtime import screening
 from tslint.deploy.runtime.saved import summary
-from tslint.dynamic import internals
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.patching import patched
 from tslint.locate import is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)

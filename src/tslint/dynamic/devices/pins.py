@@ -11,11 +11,10 @@ from typing import Any
 
 import torch
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.core.finding import Span
-from tslint.dynamic import internals
 from tslint.dynamic.devices.device import names_gpu
-from tslint.dynamic.internals import Graph, Node, Value
+from tslint.internals import Graph, Node, Value
 
 _LIKE_FIRST = frozenset(
     {

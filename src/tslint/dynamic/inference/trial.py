@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tslint.dynamic import internals
+from tslint import internals
 from tslint.dynamic.devices.labels import Labels, operands
 from tslint.dynamic.probing.inputs import tensors_in
 from tslint.dynamic.subject import Example

@@ -13,6 +13,7 @@ from tslint.dynamic.probing.inputs import tensors_of
 from tslint.dynamic.shipping.binding import Argument, arguments_of, signature_of
 from tslint.dynamic.shipping.varying import FreeAxis
 from tslint.dynamic.subject import Example
+from tslint.internals.exporters import additional_inputs
 
 _UNBOUNDED = 2**31
 
@@ -49,7 +50,7 @@ def named_arguments(
 
 def further_examples(given: Mapping[str, Any]) -> list[Example]:
     """Those of a `torch.export.AdditionalInputs`."""
-    calls = getattr(given.get("dynamic_shapes"), "_examples", ())
+    calls = additional_inputs(given.get("dynamic_shapes"))
     return [Example(args, kwargs or {}) for args, kwargs in calls]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.dynamic import raised
@@ -23,12 +24,12 @@ from tslint.dynamic.interception.export_call import ExportCall, Flags
 from tslint.dynamic.interception.imports import on_import
 from tslint.dynamic.interception.written import FileWatch
 from tslint.dynamic.jobs import ExpectedModel
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.sandbox import Channel
 from tslint.dynamic.shipping.formats import recipes
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.recipes import Step
+from tslint.internals import torchscript
 
 Arguments = Mapping[str, Any]
 Call = Callable[[], Any]
@@ -54,16 +55,19 @@ class Interceptor:
     def listening(self) -> Iterator[None]:
         import torch.onnx
 
+        scripting: dict[str, Handler] = {
+            "trace": self._trace,
+            "trace_module": self._trace_module,
+            "script": self._scripted,
+            "freeze": self._derive,
+            "optimize_for_inference": self._optimise,
+            "load": self._load,
+            "save": self._save,
+        }
         entries: list[tuple[Any, str, Handler]] = [
-            (torch.jit, "trace", self._trace),
-            (torch.jit, "trace_module", self._trace_module),
-            (torch.jit, "script", self._scripted),
+            *((torchscript.holder_of(name), name, each) for name, each in scripting.items()),
             (torch.export, "export", self._export),
             (torch.onnx, "export", self._onnx),
-            (torch.jit, "freeze", self._derive),
-            (torch.jit, "optimize_for_inference", self._optimise),
-            (torch.jit, "load", self._load),
-            (torch.jit, "save", self._save),
             (torch.jit.RecursiveScriptModule, "save", self._save),  # type: ignore[attr-defined]
             (torch.jit.ScriptModule, "save", self._save),
             (torch.jit.ScriptFunction, "save", self._save),
@@ -117,11 +121,8 @@ class Interceptor:
                 return original(*args, **kwargs)
             bound.apply_defaults()
             arguments = dict(bound.arguments)
-            if "_frames_up" in signature.parameters and not isinstance(
-                arguments["obj"], torch.nn.Module
-            ):
-                # A function or class is no model. Its names are looked up in the caller's frame.
-                return original(**arguments | {"_frames_up": arguments["_frames_up"] + 1})
+            if passed_on := torchscript.for_wrapped_compiler(arguments):  # It is no model.
+                return original(**passed_on)
             if not self._is_listening:  # One exporter calls another.
                 return original(*args, **kwargs)
             self._is_listening = False

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 
 from tslint.core.files import display_path
+from tslint.core.patching import quiet
 from tslint.core.targets import TARGETS
 from tslint.dynamic.artifact import Interface
 from tslint.dynamic.interception.export_call import ExportCall
 from tslint.dynamic.interception.records import Save
 from tslint.dynamic.interception.written import Written, interface_of, suffix_of
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.shipping.file import ShippedFile
 from tslint.dynamic.shipping.formats import is_readable
 

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 
 from tslint import locate
+from tslint.core.patching import patched
 from tslint.core.report import Report
 from tslint.core.source import read_source
 from tslint.dynamic import saved_models
@@ -27,14 +28,13 @@ from tslint.dynamic.interception.interceptor import Interceptor
 from tslint.dynamic.interception.judging import examine_case
 from tslint.dynamic.interception.leftovers import Case, cases_of, saves_of, strays_in
 from tslint.dynamic.jobs import ScriptJob
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.reinitialising import checkpoints_noticed
 from tslint.dynamic.probing.seeds import seed_all
 from tslint.dynamic.results import Examination
 from tslint.dynamic.sandbox import Channel, Pool, Task
 from tslint.dynamic.starting import can_fork
 
-_EXPORTERS = "torch.jit.trace, trace_module or script, torch.export.export or torch.onnx.export"
+_EXPORTERS = "torch.export.export, torch.onnx.export or TorchScript"
 _SPARE_SECONDS = 10
 
 

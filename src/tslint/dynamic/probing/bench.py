@@ -11,19 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
 from tslint.deploy.runtime import machine
 from tslint.deploy.runtime.precision import exact_arithmetic
-from tslint.dynamic import internals, raised
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.coverage.lines import Coverage
 from tslint.dynamic.coverage.selections import Selections, open_thresholds
 from tslint.dynamic.devices import device
 from tslint.dynamic.probing import (
     compare,
-    fast_paths,
     inputs,
     reinitialising,
     seeds,
@@ -36,6 +35,7 @@ from tslint.dynamic.probing.landmarks import Landmarks, WorkMeter
 from tslint.dynamic.probing.model_state import ModelState, modules_of
 from tslint.dynamic.probing.probes import ModelFacts, ProbePlanner
 from tslint.dynamic.subject import Example, Subject
+from tslint.internals import fast_paths
 
 _LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""

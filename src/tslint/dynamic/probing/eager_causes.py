@@ -1,17 +1,22 @@
 """Differences whose cause lies in eager mode: an overflow, or a fast path of attention."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tslint import locate
 from tslint.catalogue.data import OUTPUT_MISMATCH
+from tslint.core.patching import patched
 from tslint.core.targets import Target
 from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing import compare, fast_paths, inputs, rounding, state
+from tslint.dynamic.probing import compare, inputs, rounding, state
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
+from tslint.internals import fast_paths
 from tslint.locate import Site
 
 Agrees = Callable[[list[Tensor]], bool]
@@ -54,7 +59,7 @@ def overflow_faults(
 
 def fast_paths_matter(bench: Bench) -> bool:
     """Whether they change the result for any input."""
-    if not _has_fast_paths(bench):
+    if not has_fast_paths(bench):
         return False
     with fast_paths.off():
         slow = [(each, _result(bench, each)) for each in bench.probes]
@@ -69,12 +74,12 @@ def fast_path_faults(
     There are none where the paths differ only by rounding, which a near-tie may then magnify.
     """
     ways = [fast_paths.off, *([fast_paths.unchecked] if target.capture == "trace" else [])]
-    for way in ways if _has_fast_paths(bench) else ():
+    for way in ways if has_fast_paths(bench) else ():
         with way():
             other = _result(bench, mismatch.example)
         if other is None or not agrees(other) or _is_usual(bench, mismatch.example, other):
             continue
-        with fast_paths.calls_that_differ(way) as calls:
+        with _calls_that_differ(way) as calls:
             _result(bench, mismatch.example)
         faults = [
             _fault(bench, sites, *_fast_path_words(layer, target, way is fast_paths.off), mismatch)
@@ -101,7 +106,7 @@ def _is_usual(bench: Bench, example: Example, result: list[Tensor]) -> bool:
     return not state.differ(bench.eager(example), result)
 
 
-def _has_fast_paths(bench: Bench) -> bool:
+def has_fast_paths(bench: Bench) -> bool:
     return any(isinstance(module, fast_paths.LAYERS) for module in bench.state.modules)
 
 
@@ -119,3 +124,34 @@ def _fault(
     given = inputs.describe(mismatch.example)
     proof = mismatch.description
     return Fault(OUTPUT_MISMATCH.code, span, message, proof, given, help=cure, callers=(*callers,))
+
+
+@contextmanager
+def _calls_that_differ(
+    way: Callable[[], Any],
+) -> Iterator[list[tuple[nn.Module, tuple[Site, ...]]]]:
+    """Collects the outermost layers that give another result inside the context `way`."""
+    found: list[tuple[nn.Module, tuple[Site, ...]]] = []
+    running: list[nn.Module] = []
+
+    def watched(forward: Callable[..., Any]) -> Callable[..., Any]:
+        def both_ways(layer: nn.Module, *args: Any, **kwargs: Any) -> Any:
+            if running:
+                return forward(layer, *args, **kwargs)
+            running.append(layer)
+            try:
+                result = forward(layer, *args, **kwargs)
+                with way():
+                    other = forward(layer, *args, **kwargs)
+            finally:
+                running.pop()
+            if compare.difference(compare.leaves(result), compare.leaves(other)):
+                found.append((layer, locate.current_sites()))
+            return result
+
+        return both_ways
+
+    with ExitStack() as stack:
+        for kind in fast_paths.LAYERS:  # A hook would turn the fast path off.
+            stack.enter_context(patched(kind, "forward", watched(kind.forward)))
+        yield found

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isfinite
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,6 +25,7 @@ from tslint.dynamic.probing import (
 )
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.subject import Example
+from tslint.internals import torchscript
 
 _SWAMPED = 0.03
 """Where eager mode's usual error is this share of an output, no fault could show in it."""
@@ -87,11 +87,10 @@ def _with_each_pairing(
 def _result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
     example = inputs.copied(example)
     seeds.seed_all(bench.settings.seed)
-    jit: Any = torch.jit
     try:
         with (
             torch.no_grad(),
-            jit.optimized_execution(False),
+            torchscript.unoptimised(),
             exact_arithmetic(on_gpu=bench.on_real_gpu),
             screening.refusals_worded(),
         ):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint.dynamic import internals
+from tslint import internals
 from tslint.locate import is_installed, is_user_file
 
 _ABSENT = object()

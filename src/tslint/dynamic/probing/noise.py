@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.dynamic import internals
+from tslint import internals
 from tslint.dynamic.artifact import NoiseKind
 from tslint.dynamic.probing import compare, seeds
 from tslint.dynamic.probing.bench import Bench

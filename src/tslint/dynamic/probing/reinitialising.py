@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint.dynamic import internals
-from tslint.dynamic.patching import patched
+from tslint import internals
+from tslint.core.patching import patched
 
 _DORMANT = 1e-3
 _FAINT_SIGNAL = 0.3

@@ -14,8 +14,7 @@ import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from tslint import locate
-from tslint.dynamic import internals
+from tslint import internals, locate
 from tslint.dynamic.artifact import Decision
 from tslint.dynamic.devices.labels import operands
 from tslint.dynamic.probing import compare, ties

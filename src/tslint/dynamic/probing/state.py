@@ -10,11 +10,10 @@ from typing import Any
 
 from torch import Tensor
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
 from tslint.core.collector import no_collection
 from tslint.core.finding import Related, Span
-from tslint.dynamic import internals
 from tslint.dynamic.artifact import Exported, Mismatch
 from tslint.dynamic.probing import compare, inputs, seeds
 from tslint.dynamic.probing.bench import Bench

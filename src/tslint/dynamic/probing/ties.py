@@ -11,8 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint import locate
-from tslint.dynamic import internals
+from tslint import internals, locate
 from tslint.dynamic.artifact import Decision
 from tslint.dynamic.devices.labels import operands
 from tslint.dynamic.probing import compare, inputs

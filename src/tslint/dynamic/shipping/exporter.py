@@ -24,7 +24,7 @@ from tslint.dynamic.targets.executed import entered, reached
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout
 from tslint.dynamic.tracing.flips import flipping_inputs, too_large
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 from tslint.locate import statement_key
 
 
@@ -85,7 +85,8 @@ class FileExporter(Exporter[Loaded]):
             ends = {dim.nearest(bounds.max + n * dim.step) for n in (0, 1)} if bounds.max else ()
             within_reach = (size for size in sorted(ends) if bench.planner.affordable({dim: size}))
             yield from (bench.resized({dim.name: size}) for size in within_reach)
-        yield from flipping_inputs(loaded.tracer, is_right)
+        loaded.unproven = tracer_failure()
+        yield from () if loaded.unproven else flipping_inputs(loaded.tracer, is_right)
         if loaded.tracer.unreached:
             loaded.remarks.append(too_large(min(loaded.tracer.unreached)))
 

@@ -14,10 +14,10 @@ import torch
 
 from tslint import locate
 from tslint.catalogue import RULES
+from tslint.core.patching import quiet
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic import raised
 from tslint.dynamic.artifact import Exported, Refusal, Unchecked
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing import inputs, judge, lossy, seeds
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault, Outcome

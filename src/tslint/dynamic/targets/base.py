@@ -31,11 +31,12 @@ class Exporter(ABC, Generic[_Exported]):
         self.target = target
 
     def unavailable(self) -> str | None:
-        """Why this exporter cannot run here, and what to install."""
+        """Why this exporter cannot run or be trusted here, and what to install."""
         return None
 
     def preload(self, settings: Settings) -> None:
         """Pay once, before forking, for what it imports and builds on first use. May raise."""
+        self.unavailable()
 
     def call_for(self, bench: Bench, example: Example) -> Example:
         """The arguments that the file takes: by default the tensors alone, in a row."""

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.core.targets import Capture
 from tslint.dynamic.artifact import Artifact, Decision, Mismatch
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import compare, judge, ties
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe

@@ -15,6 +15,7 @@ from typing import Any
 
 from tslint.core.settings import DimBounds, Settings
 from tslint.core.targets import Target
+from tslint.core.torchscript_names import HOMES
 
 
 @dataclass(frozen=True)
@@ -93,3 +94,8 @@ def quoted(text: str) -> str:
     """A string literal, in double quotes where that needs no further escape."""
     literal = repr(text)
     return literal if '"' in literal else f'"{literal[1:-1]}"'
+
+
+def torchscript_function(name: str) -> tuple[str, str]:
+    """How a script names this function on every release of torch, and the comment that says why."""
+    return f"{HOMES[name]}.{name}", "# Since torch 2.16, TorchScript has no public functions."

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from tslint.dynamic.artifact import Artifact
+from tslint.internals import torchscript
 
 
 class TorchScriptArtifact(Artifact):
     def _read(self) -> Any:
-        return torch.jit.load(self.path, self.device)  # type: ignore[no-untyped-call]
+        return torchscript.load(self.path, self.device)
 
     @property
     def graph(self) -> Any:

@@ -5,9 +5,9 @@ from typing import Any
 
 from torch import Tensor
 
-from tslint.dynamic import internals
+from tslint import internals
 from tslint.dynamic.devices.labels import operands
-from tslint.dynamic.internals import Node
+from tslint.internals import Node
 
 LITERALS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
 _TAKE_ONLY_THE_TYPE = frozenset({"to", "type_as"})

@@ -7,11 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import internals
 from tslint.dynamic.devices.labels import Labels, operands
 from tslint.dynamic.devices.pins import Pin
 from tslint.dynamic.results import Fault

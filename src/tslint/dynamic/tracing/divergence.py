@@ -8,18 +8,17 @@ from typing import Any
 
 from torch import Tensor
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic import internals
 from tslint.dynamic.artifact import Mismatch
 from tslint.dynamic.devices.pins import node_lines
-from tslint.dynamic.internals import Graph, Value
 from tslint.dynamic.probing import compare, inputs, state
 from tslint.dynamic.results import Fault
 from tslint.dynamic.tracing.recording import same
 from tslint.dynamic.tracing.tracer import Tracer
+from tslint.internals import Graph, Value
 
 _Lines = tuple[tuple[str, int], ...]
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tslint import locate
-from tslint.dynamic import internals, raised
+from tslint import internals, locate
+from tslint.dynamic import raised
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
 from tslint.dynamic.probing import seeds
 from tslint.dynamic.tracing import arguments

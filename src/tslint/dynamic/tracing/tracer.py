@@ -4,21 +4,23 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from tslint import internals
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.deploy.runtime import machine
-from tslint.dynamic import internals
 from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.patching import patched
-from tslint.dynamic.probing import compare, fast_paths, inputs, seeds, state
+from tslint.dynamic.probing import compare, inputs, seeds, state
 from tslint.dynamic.probing.bench import Bench, Entry
 from tslint.dynamic.subject import Example
 from tslint.dynamic.tracing.recorder import Recorder
 from tslint.dynamic.tracing.recording import Recording
+from tslint.internals import fast_paths, torchscript, tracing
+from tslint.internals.known_cases import known_case, ones
 from tslint.locate import Site
 
 
@@ -105,7 +107,7 @@ class Tracer:
         state.replayed(bench, self.history)
         strict = bench.subject.options.get("strict", False)
         given = bench.arguments(inputs.copied(example))
-        entry, trace = _Traced(bench, around), cast(Any, torch.jit.trace)
+        entry, trace = _Traced(bench, around), torchscript.trace
         try:
             with torch.no_grad():
                 if finish or any(
@@ -143,3 +145,23 @@ def _python_arithmetic(recorder: Recorder) -> Iterator[None]:
         patched(Tensor, "__rdivmod__", lambda size, other: divided(other, size)),
     ):
         yield
+
+
+@known_case("record a trace")
+def _recorder_failure() -> bool:
+    recordings = []
+
+    def frozen(x: Tensor) -> Tensor:
+        with Recorder(sys._getframe()) as recorder:
+            y = x * int(x.shape[0]) if x.shape[0] > 2 else x
+        recordings.append(recorder.recording)
+        return y
+
+    torchscript.trace(frozen, (ones(3),), check_trace=False)
+    heard = {route.route: escapes[0] for route, escapes in recordings[0].escapes.items()}
+    return bool(heard["number"].sizes == (3,) and heard["branch"].compared == (3, 2))
+
+
+def tracer_failure() -> str | None:
+    """Why a recording cannot be trusted. One with nothing in it passes for a sound model."""
+    return tracing.failure() or _recorder_failure()

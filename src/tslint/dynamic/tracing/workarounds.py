@@ -12,13 +12,13 @@ from typing import Any
 import torch
 from torch import nn
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.deploy.runtime import machine
-from tslint.dynamic import internals, raised
+from tslint.dynamic import raised
 from tslint.dynamic.artifact import Artifact, Refusal, Unchecked
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing import inputs
@@ -26,6 +26,7 @@ from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.tracing.recording import Workaround
 from tslint.dynamic.tracing.tracer import Attempt, Tracer
+from tslint.internals import torchscript
 
 
 @dataclass
@@ -76,7 +77,7 @@ def _recorded(tracer: Tracer) -> Attempt:
 
 
 def save_and_load(module: Any, artifact: Artifact) -> None:
-    torch.jit.save(module, artifact.path)
+    torchscript.save(module, artifact.path)
     artifact.load()
 
 

@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from tslint.core.patching import quiet
 from tslint.core.settings import Settings
 from tslint.dynamic.artifact import Unchecked
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing import noise
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.targets.aoti.runtime import PackageArtifact
 from tslint.dynamic.targets.lowered.exporter import Lowered, LoweringExporter
 from tslint.dynamic.targets.program import capture
+from tslint.internals import runtimes
 
 _QUICKLY = {"aot_inductor.compile_wrapper_opt_level": "O0"}
 """The wrapper only calls the kernels, and optimising it takes most of the time."""
@@ -35,18 +33,17 @@ class AotiExporter(LoweringExporter):
     freezes_sizes = True
 
     def unavailable(self) -> str | None:
-        try:
-            import_module("torch._inductor.cpp_builder").get_cpp_compiler()
-        except Exception:
+        if reason := runtimes.inductor_failure():
+            return reason
+        if not runtimes.has_cpp_compiler():
             return "AOTInductor finds no C++ compiler; install g++ or clang++, or name one in `CXX`"
         return None
 
     def preload(self, settings: Settings) -> None:
         """This also settles the folder of its caches, which would else go with each child."""
         with quiet():
-            capture.export_tiny_model(torch.export.export).run_decompositions()
-            import_module("torch._inductor.compile_fx")
-            import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
+            capture.export_tiny_model().run_decompositions()
+            runtimes.preload_inductor()
 
     def plan(self, bench: Bench, exported: Lowered) -> None:
         if bench.simulated:
@@ -59,9 +56,8 @@ class AotiExporter(LoweringExporter):
             )
 
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
-        inductor = import_module("torch._inductor")
         try:
-            inductor.aoti_compile_and_package(
+            runtimes.compile_package(
                 program, package_path=str(path), inductor_configs={**_QUICKLY, **options}
             )
         except Exception as error:

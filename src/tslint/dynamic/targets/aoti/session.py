@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from tslint.dynamic.targets.lowered.worker import Session
+from tslint.internals import runtimes
 
 _ALIGNMENT = 64
 _MARGIN = 256
@@ -23,8 +24,7 @@ def opened(path: Path, channels_last: Sequence[int]) -> Session:
 
     Each call starts with the state that torch's random generator is to have.
     """
-    native: Any = torch._C._aoti
-    loader = native.AOTIModelPackageLoader(str(path), "model", False, 1, -1)
+    loader = runtimes.package_loader_class()(str(path), "model", False, 1, -1)
     device = loader.get_metadata()["AOTI_DEVICE_KEY"]
 
     def run(request: Sequence[Tensor]) -> Any:

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import traceback
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,16 +10,18 @@ from typing import Any
 
 import torch
 
+from tslint.core.patching import quiet
 from tslint.core.report import DimRange, ValidRange
 from tslint.core.settings import Settings
 from tslint.dynamic import raised
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.targets.executorch import planning
 from tslint.dynamic.targets.executorch.recipe import PARTITIONER, XNNPACK
 from tslint.dynamic.targets.executorch.runtime import ExecuTorchArtifact
 from tslint.dynamic.targets.lowered.exporter import Lowered, LoweringExporter
 from tslint.dynamic.targets.program import capture
+from tslint.internals import runtimes
+from tslint.internals.frames import refused_function
 
 _INSTALL = "run `pip install executorch torch=={}`, which keeps your torch"
 
@@ -41,13 +42,14 @@ class ExecuTorchExporter(LoweringExporter):
             with quiet():
                 import_module("executorch.exir")
                 import_module("executorch.extension.pybindings.portable_lib")
+                runtimes.pte_loader()
         except Exception as error:  # Each release is built against one torch.
             return f"`executorch` does not load ({raised.summary(error)}); {install}"
         return None
 
     def preload(self, settings: Settings) -> None:
         with quiet():
-            _lowered(capture.export_tiny_model(torch.export.export), {})
+            _lowered(capture.export_tiny_model(), {})
 
     def plan(self, bench: Bench, exported: Lowered) -> None:
         bounds = exported.largest = planning.upper_bounds(bench, exported)
@@ -70,8 +72,7 @@ class ExecuTorchExporter(LoweringExporter):
             path.write_bytes(_lowered(program, options).buffer)
         except AssertionError as error:
             # Its verifier refuses a function of sizes, such as `sym_min`, without a word.
-            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-            if inspect.isfunction(refused := frame.f_locals.get("op")):
+            if inspect.isfunction(refused := refused_function(error)):
                 raise RuntimeError(f"Missing operator: function {refused.__name__}") from None
             raise
 

@@ -9,15 +9,16 @@ from typing import Any
 
 import torch
 
+from tslint.core.patching import quiet
 from tslint.core.settings import DimBounds
 from tslint.deploy.ports import Port
 from tslint.dynamic.artifact import Interface
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.executorch import session
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
 from tslint.dynamic.targets.lowered.torch_session import with_torch
 from tslint.dynamic.targets.lowered.worker import NativeError, Session
+from tslint.internals import runtimes
 
 _LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)[\w.]+:\d+\] (.+)", re.MULTILINE)
 _CONSTANTS = ("int_val", "bool_val", "double_val", "string_val")
@@ -60,8 +61,7 @@ def _plan(path: Path) -> Any:
 @lru_cache(maxsize=2)
 def _parsed(path: Path, changed_at: int) -> Any:
     with quiet():
-        reader = import_module("executorch.exir._serialize._program")
-        file = reader.deserialize_pte_binary(path.read_bytes())
+        file = runtimes.parse_pte(path.read_bytes())
     for plan in file.program.execution_plan:
         if plan.name == "forward":
             return plan

@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
+from tslint.core.patching import quiet
 from tslint.deploy.runtime import machine
 from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing import compare, inputs, judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
@@ -73,6 +73,7 @@ class LoweringExporter(GuardedExporter):
         """Set `largest` and `options`, once the guards are known."""
 
     def export(self, bench: Bench) -> GuardedExport:
+        capture.require_guards(bench)
         return Retries(bench, _STEP, self.route(bench)).exported(partial(self._export, bench))
 
     def _export(self, bench: Bench, detour: Detour | None) -> Lowered:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
+from tslint import internals
 from tslint.dynamic.probing import compare
 
 Trial = Callable[[torch.nn.Module], list[Tensor] | Exception | None]
@@ -141,7 +142,7 @@ def _swapping(chosen: Node, other: Tensor) -> Callable[[Node, Any], Any]:
     def swap(node: Node, value: Any) -> Any:
         if node is not chosen:
             return value
-        is_in_place = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
+        is_in_place = internals.is_in_place(node.target)
         return value.copy_(other) if is_in_place else other.to(value, copy=True)
 
     return swap

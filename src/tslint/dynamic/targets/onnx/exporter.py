@@ -1,10 +1,9 @@
 """The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from functools import cache, partial
-from importlib import import_module
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,6 @@ import torch
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.artifact import Mismatch, Unchecked
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import judge
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import copied
@@ -29,7 +27,8 @@ from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+from tslint.internals import exporters
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard
@@ -53,8 +52,8 @@ class OnnxExporter(GuardedExporter):
 
     def preload(self, settings: Settings) -> None:
         if not settings.onnx_legacy:
-            _parse_operators_once()
-            capture.export_tiny_model(partial(torch.onnx.export, dynamo=True, verbose=False))
+            exporters.parse_onnx_operators_once()
+            capture.guards_failure("onnx")
 
     def traces(self, bench: Bench) -> bool:
         return bench.settings.onnx_legacy or bench.subject.options.get("dynamo") is False
@@ -129,20 +128,14 @@ def _opset(bench: Bench) -> int | None:
     return bench.settings.onnx_opset or bench.subject.options.get("opset_version")
 
 
-@cache
-def _parse_operators_once() -> None:
-    """Each export has onnxscript parse the source of all its operators, which takes 0.4 s."""
-    with suppress(ImportError, AttributeError):
-        traced = import_module("onnxscript").TracedOnnxFunction
-        traced.function_ir = property(cache(traced.function_ir.fget))
-
-
 def _check_requirements(bench: Bench, opset: int | None, legacy: bool) -> None:
     outdated = too_old(torch.__version__, _OLDEST_DYNAMO, "the ONNX exporter with `dynamo=True`")
     if not legacy and (reason := outdated or capture.missing_export()):
         raise Unchecked(f"{reason}, or set `onnx-legacy`")
     if not legacy and find_spec("onnxscript") is None:
         raise Unchecked(f"`onnxscript` is missing; {_INSTALL}")
+    if reason := tracer_failure() if legacy else capture.guards_failure("onnx"):
+        raise Unchecked(reason)
     if opset and opset > (newest := runtime.newest_opset()):
         raise Unchecked(f"the installed onnx knows opsets up to {newest}; lower `onnx-opset`")
     for tensor in (*bench.arguments(bench.example), *bench.eager(bench.example)):
@@ -170,7 +163,7 @@ def _export(
     if detours:
         own = export.keywords.get("custom_translation_table") or {}
         export = partial(export, custom_translation_table={**own, **stand_ins.translations()})
-    with stand_ins.without_strict_export() if detours else nullcontext():
+    with exporters.without_strict_export() if detours else nullcontext():
         return capture.exported_with_guards(
             bench, _STEP, Packed(module), Packed.call(arguments), export
         )
@@ -188,7 +181,7 @@ def _export_by_tracing(
     # In early releases this is the only exporter, and there is no argument to choose it by.
     chooses = "dynamo" in inspect.signature(torch.onnx.export).parameters
     legacy: dict[str, Any] = {"dynamo": False} if chooses else {}
-    with capture.exporting(bench, _STEP), _without_logs():
+    with capture.exporting(bench, _STEP), exporters.without_onnx_logs():
         torch.onnx.export(
             module,
             arguments,
@@ -201,16 +194,6 @@ def _export_by_tracing(
             **_users_options(bench),
         )
     return None, []
-
-
-@contextmanager
-def _without_logs() -> Iterator[None]:
-    """The legacy exporter prints the whole graph from C++."""
-    with (
-        patched(torch._C, "_jit_onnx_log", lambda *_: None),
-        patched(torch._C, "_jit_set_onnx_log_enabled", lambda *_: None),
-    ):
-        yield
 
 
 EXPORTER = OnnxExporter

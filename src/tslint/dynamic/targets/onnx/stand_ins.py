@@ -3,8 +3,7 @@
 So the rest of a refused model is still translated, loaded and compared.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -12,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.dynamic import internals
+from tslint import internals
 from tslint.dynamic.devices.labels import operator_name
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import inputs
 from tslint.dynamic.targets.refused.calls import replaced
+from tslint.internals import exporters
 
 DOMAIN = "tslint"
 _OPERATOR = "StandIn"
@@ -161,17 +160,9 @@ def _translated(operands: Any, sizes: Any, number: int) -> Any:
     ir = import_module("onnxscript.ir")
     attributes, count = [ir.AttrInt64("number", number)], len(_made[number].dtypes)
     node = ir.Node(DOMAIN, _OPERATOR, operands, attributes, num_outputs=count, version=1)
-    import_module("torch.onnx._internal.exporter._core").current_tracer.nodes.append(node)
+    exporters.add_onnx_node(node)
     return list(node.outputs)
 
 
 def translations() -> dict[Any, Callable[..., Any]]:
     return {_operator(): _translated}
-
-
-@contextmanager
-def without_strict_export() -> Iterator[None]:
-    """The exporter's second try, in which Dynamo would interpret the detour."""
-    strategies = import_module("torch.onnx._internal.exporter._capture_strategies")
-    with patched(strategies, "CAPTURE_STRATEGIES", strategies.CAPTURE_STRATEGIES[:1]):
-        yield

@@ -15,18 +15,18 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tslint import locate
+from tslint import internals, locate
 from tslint.catalogue.export import TRANSLATION_MISMATCH
-from tslint.dynamic import internals
 from tslint.dynamic.artifact import Decision, Mismatch
 from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.probing import compare, fast_paths, inputs, judge, ties
+from tslint.dynamic.probing import compare, inputs, judge, ties
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.onnx import masked_rows
 from tslint.dynamic.targets.onnx.dropped_constants import dropped_constant_faults
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact
+from tslint.internals import fast_paths
 from tslint.locate import Site
 
 _CURES = {

@@ -9,10 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from tslint.core.patching import quiet
 from tslint.core.settings import Settings
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing import judge, lossy
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
@@ -36,7 +34,7 @@ class OpenVinoExporter(LoweringExporter):
 
     def preload(self, settings: Settings) -> None:
         with quiet():
-            capture.export_tiny_model(torch.export.export).run_decompositions()
+            capture.export_tiny_model().run_decompositions()
             import_module("openvino.frontend.pytorch.fx_decoder")
 
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:

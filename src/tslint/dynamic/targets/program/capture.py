@@ -1,22 +1,27 @@
 """What `torch.export` and the ONNX exporter, which is built on it, have in common."""
 
+import runpy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tslint.dynamic.artifact import Exported
+from tslint.core.patching import quiet
+from tslint.dynamic.artifact import Exported, Unchecked
 from tslint.dynamic.devices import device
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.dims import axis_sizes
 from tslint.dynamic.probing.inputs import copied, tensors_of
 from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.errors import refusal
+from tslint.internals.known_cases import known_case, ones
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
@@ -50,14 +55,58 @@ class Packed(torch.nn.Module):
         return Example((list(tensors),))
 
 
-class _Tiny(torch.nn.Module):
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x.relu()
+_KNOWN_MODEL = """\
+import torch
+class Known(torch.nn.Module):
+    def forward(self, x):
+        if x.shape[0] > 1:
+            x = x + 1
+        if x.shape[0] > 700:
+            x = x * 2
+        return x
+"""
+_KNOWN_GUARDS = {4: 1, 6: 701}
+"""For each line of it that tests the size, a size at which the test turns."""
 
 
-def export_tiny_model(export: Callable[..., Any]) -> Any:
+@known_case("hear an export's guards")
+def guards_failure(exporter: Literal["export", "strict export", "onnx"]) -> bool:
+    """An export with no guards is taken to hold at every size, so they must not go unheard."""
+    from tslint.dynamic.targets.program.shape_guards import GuardLog
+    from tslint.internals.guards import forget_recurrent_kernels
+
+    export: Callable[..., Any] = partial(torch.export.export, strict=exporter == "strict export")
+    if exporter == "onnx":
+        export = partial(torch.onnx.export, dynamo=True, verbose=False)
+    log, shapes = GuardLog(), ({0: torch.export.Dim.AUTO},)
+    forget_recurrent_kernels()
+    with TemporaryDirectory(prefix="tslint-") as folder:
+        file = Path(folder, "known.py")  # Only a line outside tslint is ever blamed.
+        file.write_text(_KNOWN_MODEL, encoding="utf-8")
+        with log.listening():
+            result = export(runpy.run_path(str(file))["Known"](), (ones(3),), dynamic_shapes=shapes)
+        guards = log.guards(getattr(result, "exported_program", result), [{0: ("n", 3)}], {})
+    heard = {
+        line
+        for line, size in _KNOWN_GUARDS.items()
+        for guard in guards
+        if guard.sites and guard.sites[0].line == line and guard.fails({"n": size})
+    }
+    # Dynamo decides the first test without a word.
+    return heard >= ({6} if exporter == "strict export" else _KNOWN_GUARDS.keys())
+
+
+def require_guards(bench: Bench) -> None:
+    is_strict = bench.subject.options.get("strict")
+    if reason := guards_failure("strict export" if is_strict else "export"):
+        raise Unchecked(reason)
+
+
+def export_tiny_model() -> Any:
+    """Pays for the imports of a first export."""
+    guards_failure("export")
     with quiet():
-        return export(_Tiny(), (torch.empty(2),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+        return torch.export.export(torch.nn.ReLU(), (ones(2),))
 
 
 def missing_export() -> str | None:
@@ -75,7 +124,8 @@ def exported_with_guards(
     largest: Mapping[str, int] | None = None,
 ) -> tuple[Any, list["Guard"]]:
     """Call an exporter with the varying dimensions dynamic. Returns the program and its guards."""
-    from tslint.dynamic.targets.program.shape_guards import GuardLog, forget_recurrent_kernels
+    from tslint.dynamic.targets.program.shape_guards import GuardLog
+    from tslint.internals.guards import forget_recurrent_kernels
 
     call = copied(call)
     tensors = tensors_of(call)

@@ -12,7 +12,7 @@ from tslint.dynamic.subject import Example
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, too_large
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 from tslint.locate import statement_key
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def further_inputs(
         yield from _far_inputs(tracer, exported)
     # A size held at one number leaves no guard for what Python then does with it.
     if is_traced or any(each.steers and each.specialises for each in exported.guards):
-        yield from flipping_inputs(tracer, is_right)
+        exported.unproven = tracer_failure()
+        yield from () if exported.unproven else flipping_inputs(tracer, is_right)
     if tracer.unreached:
         exported.remarks.append(too_large(min(tracer.unreached)))
 

@@ -1,8 +1,7 @@
 """Turns what `torch.export` or an ONNX exporter raises into faults at the lines to change."""
 
 import re
-from collections.abc import Iterator, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from traceback import extract_tb
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from tslint.dynamic.artifact import Refusal, Unchecked
 from tslint.dynamic.devices.device import has_gpu
 from tslint.dynamic.devices.pins import node_stack
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.program.constructs import is_report, operation, value_mechanism
 from tslint.dynamic.targets.program.messages import gist, suggestion
@@ -28,6 +26,8 @@ from tslint.dynamic.targets.program.sources import (
     writes_to,
 )
 from tslint.dynamic.tracing.workarounds import returns_of_output
+from tslint.internals import exporters
+from tslint.internals.frames import nodes_in_hand
 from tslint.locate import (
     Site,
     error_sites,
@@ -105,7 +105,8 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     if (node := _node_in(bench, chain)) is None:
         unknown = _of_node(step, chain[0], stack_spans(str(chain[0])))
         return Refusal(_fault(bench, step, chain[0], unknown))
-    failures = [(node, chain[0]), *_untranslatable(node, chain)]
+    others = exporters.untranslatable(node.graph, *chain) if isinstance(node, torch.fx.Node) else ()
+    failures = [(node, chain[0]), *(each for each in others if each[0] is not node)]
     faults = [
         _fault(bench, step, raised, _of_node(step, raised, _source(bench, each)))
         for each, raised in failures
@@ -239,27 +240,7 @@ def _of_node(step: str, error: BaseException, stack: Sequence[Span]) -> _Diagnos
 
 def _node_in(bench: Bench, chain: Sequence[BaseException]) -> Any:
     """The graph node that was being saved, decomposed or translated."""
-    frames = (variables for error in chain for variables in error_locals(error))
-    nodes = (variables.get(name) for variables in frames for name in ("node", "n"))
-    return next((node for node in nodes if _source(bench, node)), None)
-
-
-def _untranslatable(
-    first: Any, chain: Sequence[BaseException]
-) -> Iterator[tuple[torch.fx.Node, Exception]]:
-    """The ONNX exporter stops at one node. Its registry tells which others it would refuse."""
-    frames = (variables for error in chain for variables in error_locals(error))
-    registry = next(
-        (each["registry"] for each in frames if {"registry", "fx_graph"} <= each.keys()), None
-    )
-    if registry is None or not isinstance(first, torch.fx.Node):
-        return
-    dispatch = import_module("torch.onnx._internal.exporter._dispatching").dispatch
-    errors = import_module("torch.onnx._internal.exporter._errors")
-    for node in first.graph.nodes:
-        is_operator = getattr(node.target, "namespace", None) in ("aten", "prims")
-        if is_operator and node is not first and dispatch(node, registry)[0] is None:
-            yield node, errors.DispatchError(f"No ONNX function found for {node.target!r}")
+    return next((node for node in nodes_in_hand(*chain) if _source(bench, node)), None)
 
 
 def remembered_stack(node: Any) -> str:

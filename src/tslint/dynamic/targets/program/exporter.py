@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tslint.catalogue.export import EXPORT_FAILURE
+from tslint.core.patching import quiet
 from tslint.core.settings import Settings
 from tslint.dynamic.artifact import Mismatch, Refusal
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.subject import Example
@@ -43,12 +43,13 @@ class ProgramExporter(GuardedExporter):
         return capture.missing_export()
 
     def preload(self, settings: Settings) -> None:
-        capture.export_tiny_model(torch.export.export).module()
+        capture.export_tiny_model().module()
 
     def call_for(self, bench: Bench, example: Example) -> Example:
         return _call(bench, example)
 
     def export(self, bench: Bench) -> GuardedExport:
+        capture.require_guards(bench)
         return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
 
     def _export(self, bench: Bench, detour: Detour | None) -> GuardedExport:

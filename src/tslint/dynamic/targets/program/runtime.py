@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from tslint import internals
+from tslint.core.patching import quiet
 from tslint.core.settings import DimBounds
 from tslint.deploy.ports import Port
-from tslint.dynamic import internals
 from tslint.dynamic.artifact import Artifact, Interface
-from tslint.dynamic.patching import quiet
 from tslint.dynamic.probing.inputs import tensors_in
 from tslint.dynamic.subject import Example
 

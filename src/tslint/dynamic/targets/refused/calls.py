@@ -2,10 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from itertools import takewhile
 from traceback import walk_stack
 from types import FunctionType
@@ -16,12 +15,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 from torch.overrides import TorchFunctionMode
 
-from tslint import locate
-from tslint.dynamic import internals
+from tslint import internals, locate
 from tslint.dynamic.devices.labels import operator_name
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
+from tslint.internals.frames import has_packed_input
 from tslint.locate import Site
 
 _MARK = re.compile(r"<call (\d+)>")
@@ -98,7 +96,7 @@ def _torch_frames() -> tuple[str, ...]:
             bases = type(frame.f_locals["self"]).__mro__
             owner = next(base for base in bases if base.__module__.partition(".")[0] == "torch")
             name = f"{owner.__name__}.forward"
-            if isinstance(frame.f_locals.get("orig_input"), PackedSequence):
+            if has_packed_input(frame):
                 names.append(PackedSequence.__name__)
         if locate.is_torch_file(frame.f_code.co_filename):
             names.append(name)
@@ -117,24 +115,6 @@ def marked(number: int) -> Callable[[Any, Any, Any], Any]:
     """
     code = _pass_on.__code__.replace(co_filename=f"<call {number}>", co_name="forward")
     return FunctionType(code, globals())
-
-
-@contextmanager
-def stacks_kept_in_blocks() -> Iterator[None]:
-    """A block under `autocast` or `no_grad` is a subgraph, whose decomposition forgets them."""
-
-    def interpreted(call: Any) -> Any:
-        def by_node(argument: Any) -> Any:
-            is_graph = isinstance(argument, torch.fx.GraphModule)
-            return torch.fx.Interpreter(argument).run if is_graph else argument
-
-        return lambda *args, **kwargs: call(*map(by_node, args), **kwargs)
-
-    blocks = import_module("torch._higher_order_ops.wrap")
-    with ExitStack() as stack:
-        for kind in (blocks.WrapWithAutocast, blocks.WrapWithSetGradEnabled):
-            stack.enter_context(patched(kind, "__call__", interpreted(kind.__call__)))
-        yield
 
 
 def mark_in(stack: str) -> int | None:

@@ -10,16 +10,18 @@ from typing import Any, Literal
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tslint import locate
+from tslint import internals, locate
+from tslint.core.patching import patched
 from tslint.deploy.runtime import machine
 from tslint.dynamic.artifact import Refusal
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing import compare, inputs
 from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.program import errors
 from tslint.dynamic.targets.refused import causes
-from tslint.dynamic.targets.refused.calls import Call, mark_in, marked, stacks_kept_in_blocks
+from tslint.dynamic.targets.refused.calls import Call, mark_in, marked, replaced
+from tslint.internals import exporters
+from tslint.internals.known_cases import known_case
 
 StandIn = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 """Makes a call in such a way that the exporter does not have to translate it."""
@@ -72,14 +74,14 @@ class Detour(TorchFunctionMode):
         with ExitStack() as stack:
             stack.enter_context(patched(module, "forward", watched))
             if not self.traces:
-                stack.enter_context(stacks_kept_in_blocks())
+                stack.enter_context(exporters.stacks_kept_in_blocks())
             if "real values" in self._ways:
-                from tslint.dynamic.targets.refused import real_values
+                from tslint.internals import real_values
 
                 stack.enter_context(real_values.deciding(self._decided, self._asked))
                 carrying = real_values.for_this_call_alone
             if "no autocast" in self._ways:
-                stack.enter_context(_autocast_off())
+                stack.enter_context(exporters.autocast_off())
             yield
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -122,7 +124,7 @@ class Detour(TorchFunctionMode):
         elif isinstance(refusal, errors.OutputRefusal):
             self._ways.add("flat output")
             self.faults += refusal.faults
-        elif not (self.traces or isinstance(refusal, errors.DeadEnd)):
+        elif not (self.traces or isinstance(refusal, errors.DeadEnd) or _real_values_failure()):
             self._ways.add("real values")
 
     def _blames_gradient(self, fault: Fault) -> bool:
@@ -166,7 +168,7 @@ class Detour(TorchFunctionMode):
 
     def _despite(self, error: Exception, call: Call, make: "partial[Any]") -> Any:
         """A result for a call that was refused."""
-        from tslint.dynamic.targets.refused import real_values
+        from tslint.internals import real_values
 
         if causes.takes_gradient(call):
             self._avoided.add(call.place)
@@ -175,7 +177,10 @@ class Detour(TorchFunctionMode):
             with suppress(Exception), patched(self, "_stage", "refused call"):
                 return make()
         try:
-            result = real_values.computed(*make.args)
+            with internals.without_modes(), internals.without_dispatch_modes():
+                function, args, kwargs = make.args
+                args, kwargs = replaced((args, kwargs), real_values.real)
+                result = function(*args, **kwargs)
         except Exception:
             raise error from None  # Eager mode raises too, and the model may expect that.
         self.has_frozen = True
@@ -194,6 +199,13 @@ class Detour(TorchFunctionMode):
         self.faults.append(causes.explained(call.placed(fault), call, self.route))
 
 
+@known_case("export past a branch on values")
+def _real_values_failure() -> bool:
+    from tslint.internals import real_values
+
+    return real_values.are_carried()
+
+
 def _blank(result: Any, arguments: Any) -> Any:
     """Tensors like a call's results, but not made from them, so that the exporter drops the call.
 
@@ -208,15 +220,3 @@ def _tensors(output: Any) -> Iterator[torch.Tensor]:
     for leaf in inputs.walk(output):
         is_number = isinstance(leaf, int | float | torch.SymInt | torch.SymFloat)
         yield from [torch.tensor(leaf)] if is_number else compare.tensors_within(leaf)
-
-
-@contextmanager
-def _autocast_off() -> Iterator[None]:
-    enter: Any = torch.autocast.__enter__
-
-    def entered(context: Any) -> Any:
-        context._enabled = False
-        return enter(context)
-
-    with patched(torch.autocast, "__enter__", entered):
-        yield

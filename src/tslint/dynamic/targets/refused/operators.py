@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from tslint import internals
 from tslint.catalogue.operators.cures import advice_for
-from tslint.dynamic import internals
 from tslint.dynamic.targets.refused.calls import Call, Operand
 
 _SYMBOLS = {

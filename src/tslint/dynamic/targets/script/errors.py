@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import inspect
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +12,12 @@ import torch
 from tslint.catalogue import script as rules
 from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.core.rule import Rule
-from tslint.dynamic.patching import patched
 from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.raised import error_locals
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_lines
+from tslint.internals import torchscript
 from tslint.locate import (
     all_nodes,
     current_sites,
@@ -78,7 +77,7 @@ def compile_fault(bench: Bench, error: BaseException) -> Fault:
         rule.code,
         stack[0] if stack else bench.entry_span,
         f"TorchScript refuses this: {message}",
-        f"`torch.jit.script` raises {type(error).__name__}: {said}",
+        f"the TorchScript compiler raises {type(error).__name__}: {said}",
         help=_help(f"{message} {text}") if rule is not PYTHON_AUTOGRAD_FUNCTION else None,
         callers=stack[1:],
     )
@@ -141,7 +140,7 @@ def _help(text: str) -> str | None:
 def _placed(bench: Bench, error: BaseException, message: str) -> tuple[str, tuple[Span, ...]]:
     """Place an error that names no line, by what the compiler was working on."""
     attribute, foreign = _ATTRIBUTE.search(str(error)), None
-    for subject in _in_progress(error):
+    for subject in torchscript.being_compiled(error):
         is_module = isinstance(subject, torch.nn.Module)
         if is_module and attribute:
             stack = _assignment(bench, type(subject), attribute[1] or attribute[2], subject)
@@ -177,14 +176,6 @@ def _bare_none_default(function: Any) -> str | None:
         if argument.annotation is None and getattr(default, "value", ...) is None:
             return str(argument.arg)
     return None
-
-
-def _in_progress(error: BaseException) -> Iterator[Any]:
-    """The functions, classes and modules being compiled, innermost first."""
-    for variables in error_locals(error):
-        for name in ("fn", "obj", "cls", "nn_module"):
-            if callable(variables.get(name)):
-                yield variables[name]
 
 
 def _source_nodes(definition: Any) -> list[tuple[ast.AST, Span]]:

@@ -23,6 +23,7 @@ from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
+from tslint.internals import torchscript
 from tslint.locate import is_user_file, statement_key, text_stack
 
 
@@ -35,9 +36,7 @@ class ScriptExporter(Exporter[Exported]):
     runtime = TorchScriptArtifact
 
     def unavailable(self) -> str | None:
-        if hasattr(getattr(torch, "jit", None), "script"):
-            return None
-        return f"torch {torch.__version__} has no `torch.jit.script`; use `--target export`"
+        return torchscript.compiler_failure()
 
     def call_for(self, bench: Bench, example: Example) -> Example:
         return Example(example.args, {**example.kwargs, **bench.subject.constants})
@@ -53,8 +52,8 @@ class ScriptExporter(Exporter[Exported]):
         artifact = self.artifact(bench, bench.folder / "script.pt")
         try:
             with _exported(model, method):
-                scripted = torch.jit.script(model)
-            torch.jit.save(scripted, artifact.path)
+                scripted = torchscript.script(model)
+            torchscript.save(scripted, artifact.path)
             artifact.load()
         except Exception as error:
             raise Refusal(*_refused(bench, model, error)) from error
@@ -115,7 +114,7 @@ def _refused(bench: Bench, model: Any, error: Exception) -> list[Fault]:
         if code is None or not is_user_file(code.co_filename):
             continue
         try:
-            torch.jit.script(part)
+            torchscript.script(part)
         except Exception as other:
             # A class that failed once stays half compiled, and then fails for that reason.
             if text_stack(str(other)) and not re.search("redefine|already defined", str(other)):

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.dynamic.devices.device import wants_gpu
@@ -15,6 +13,7 @@ from tslint.dynamic.probing.bench import Bench
 from tslint.dynamic.probing.inputs import describe
 from tslint.dynamic.results import Fault
 from tslint.dynamic.targets.executed import executed_lines
+from tslint.internals import torchscript
 from tslint.locate import all_nodes, span_at, statement_at, statement_key
 
 _MOVES = frozenset({"aten::to", "aten::cuda", "aten::cpu"})
@@ -38,7 +37,7 @@ def served_on_cpu(loaded: Any, method: str) -> Any:
     _fold_device_attributes(graph, loaded)
     if not re.search(r'aten::cuda\(|value="cuda', str(graph)) or loaded.training:
         return loaded
-    frozen = torch.jit.freeze(loaded, preserved_attrs=[method], optimize_numerics=False)
+    frozen = torchscript.freeze(loaded, preserved_attrs=[method], optimize_numerics=False)
     graph = getattr(frozen, method).graph
     for node in graph.findAllNodes("aten::cuda"):
         node.output().replaceAllUsesWith(node.input())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tslint.deploy.archive.reader import read_archive
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted, torchscript_function
 
 
 class ScriptRecipe(Recipe):
@@ -18,7 +18,9 @@ class ScriptRecipe(Recipe):
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         if plan.method != "forward":
             yield f"torch.jit.export(getattr(type(model), {quoted(plan.method)}))"
-        yield "torch.jit.script(model).save(path)"
+        script, comment = torchscript_function("script")
+        yield comment
+        yield f"{script}(model).save(path)"
 
 
 RECIPE = ScriptRecipe()

@@ -24,7 +24,8 @@ from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statement
 from tslint.dynamic.tracing.devices import pin_faults
 from tslint.dynamic.tracing.divergence import divergence_fault
 from tslint.dynamic.tracing.flips import flipping_inputs, other_sides, too_large
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+from tslint.internals import torchscript
 from tslint.locate import resolved, statement_key
 
 _MOST_DIVERGENCES = 2
@@ -42,6 +43,9 @@ class _Trace(Exported):
 
 class TraceExporter(Exporter[_Trace]):
     runtime = TorchScriptArtifact
+
+    def unavailable(self) -> str | None:
+        return tracer_failure() or torchscript.archive_failure()
 
     def export(self, bench: Bench) -> _Trace:
         bench.traces_fast_paths = eager_causes.fast_paths_matter(bench)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tslint.deploy.archive.reader import read_archive
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, torchscript_function
 
 
 class TraceRecipe(Recipe):
@@ -15,9 +15,11 @@ class TraceRecipe(Recipe):
         return read_archive(path).capture == "trace"
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
+        trace, comment = torchscript_function("trace")
+        yield comment
         yield "with torch.no_grad():"
         options = "check_trace=False, strict=False"
-        yield f"    traced = torch.jit.trace(model, {plan.arguments}, {options})"
+        yield f"    traced = {trace}(model, {plan.arguments}, {options})"
         yield "traced.save(path)"
 
 

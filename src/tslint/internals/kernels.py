@@ -1,69 +1,24 @@
-"""Every use of torch's private API by the checks on saved models."""
+"""The dispatcher's kernels, and the state of CUDA beneath them."""
 
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch.utils import _pytree
-from torch.utils._python_dispatch import TorchDispatchMode as DispatchMode
 
-__all__ = ["DispatchMode"]
+from tslint.core.torch_releases import release
+from tslint.internals.known_cases import known_case, ones
 
-_Wrapper = TypeVar("_Wrapper", bound=torch.Tensor)
-optimized_execution: Any = torch.jit.optimized_execution  # type: ignore[attr-defined]
-NO_TORCH_FUNCTION: Any = torch._C._disabled_torch_function_impl
-
-
-def map_tensors(change: Callable[[torch.Tensor], Any], tree: Any) -> Any:
-    return _pytree.tree_map_only(torch.Tensor, change, tree)
-
-
-def leaves(tree: Any) -> list[Any]:
-    return _pytree.tree_flatten(tree)[0]
-
-
-def tensors(tree: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
-def wrapper(cls: type[_Wrapper], like: torch.Tensor, device: torch.device) -> _Wrapper:
-    """A tensor with the shape of `like`, no memory, and any device."""
-    return torch.Tensor._make_wrapper_subclass(
-        cls, like.shape, strides=like.stride(), dtype=like.dtype, device=device
-    )
-
-
-def with_tensors_changed(module: Any, change: Callable[[torch.Tensor], Any]) -> Callable[..., Any]:
-    """A loaded module's `forward`, with its weights and tensor constants replaced."""
-    graph = module.forward.inlined_graph
-    names = {node.s("name") for node in graph.findAllNodes("prim::GetAttr")}
-    for part in module.modules():
-        for name in filter(part._c.hasattr, names):
-            if tensors(value := part._c.getattr(name)):
-                part._c.setattr(name, map_tensors(lambda tensor: change(tensor.detach()), value))
-    constants = []
-    for node in graph.findAllNodes("prim::Constant"):
-        if node.output().type().kind() == "TensorType" and node.t("value").dim():
-            constants.append(change(node.t("value")))
-            node.output().replaceAllUsesWith(graph.addInput().setType(torch._C.TensorType.get()))
-    schema = module.forward.schema.arguments[1:]
-    function = partial(torch._C._create_function_from_graph("forward", graph), module._c)
-
-    def forward(*args: Any, **kwargs: Any) -> Any:
-        rest = [kwargs.get(item.name, item.default_value) for item in schema[len(args) :]]
-        return function(*args, *rest, *constants)
-
-    return forward
+_RELEASE = release(torch.__version__)
 
 
 @contextmanager
 def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], None]) -> Iterator[None]:
     """Shows `hook` each call of these core operators, just before the device's kernel runs."""
-    if not hasattr(torch._ops.OpOverload, "redispatch"):  # Before torch 2.4.
+    if _RELEASE < (2, 4):  # It has no `redispatch`.
         yield
         return
     key, core = "BackendSelect", torch._C
@@ -96,7 +51,8 @@ def deterministic_kernels() -> Iterator[None]:
         torch._C._set_deterministic_algorithms(True, warn_only=True)
         undo.callback(setattr, torch, "are_deterministic_algorithms_enabled", enabled)
         torch.are_deterministic_algorithms_enabled = lambda: before
-        if fill := getattr(torch._C, "_set_deterministic_fill_uninitialized_memory", None):
+        if _RELEASE >= (2, 2):
+            fill = torch._C._set_deterministic_fill_uninitialized_memory
             undo.callback(fill, torch._C._get_deterministic_fill_uninitialized_memory())
             fill(False)
         yield
@@ -109,3 +65,16 @@ def python_file_defining(operator: str) -> str | None:
         return str(code.co_filename)
     found = re.search(r"registered at (.+\.py):\d+", torch._C._dispatch_dump(operator))
     return found[1] if found else None
+
+
+def is_in_spoilt_fork() -> bool:
+    """Whether CUDA refuses to start here, because the parent of this process had touched it."""
+    return bool(torch.cuda._is_in_bad_fork())
+
+
+@known_case("choose kernels")
+def failure() -> bool:
+    x, heard = ones(2), []
+    with deterministic_kernels(), called_before(["neg"], lambda *call: heard.append(call)):
+        negated = x.neg()
+    return (bool(heard) or _RELEASE < (2, 4)) and negated.tolist() == [-1, -1]

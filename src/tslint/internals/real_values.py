@@ -1,4 +1,4 @@
-"""Carries the example's values through `torch.export`, as `draft_export` does. Private API."""
+"""Carries the example's values through `torch.export`, as `draft_export` does."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -14,9 +14,9 @@ from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 
 from tslint import locate
-from tslint.dynamic import internals
-from tslint.dynamic.patching import patched
-from tslint.dynamic.targets.refused.calls import replaced
+from tslint.core.patching import patched
+from tslint.internals.known_cases import ones
+from tslint.internals.tensors import is_fake
 
 Undecided = symbolic_shapes.GuardOnDataDependentSymNode
 _CONFIG: Any = torch._functorch.config
@@ -92,14 +92,9 @@ def for_this_call_alone() -> Iterator[None]:
             mode.propagate_real_tensors = False
 
 
-def computed(function: Any, args: Any, kwargs: Any) -> Any:
-    """What the call gives on the example's values, out of the exporter's sight."""
-    with internals.without_modes(), internals.without_dispatch_modes():
-        return function(*replaced(args, _real), **replaced(kwargs, _real))
-
-
-def _real(value: Any) -> Any:
-    if isinstance(value, Tensor) and internals.is_fake(value):
+def real(value: Any) -> Any:
+    """The example's value behind a fake tensor or a symbolic number."""
+    if isinstance(value, Tensor) and is_fake(value):
         return value.real_tensor.detach().clone()  # type: ignore[attr-defined]
     if isinstance(value, _SYMBOLS):
         node: Any = value.node
@@ -112,3 +107,18 @@ def _real(value: Any) -> Any:
             known.update(vars(node.shape_env).get(name, {}))
         return node.pytype(node.expr.xreplace(known))
     return value
+
+
+def are_carried() -> bool:
+    """The known case of these hooks."""
+    noticed, values = [], []
+
+    class Branching(torch.nn.Module):
+        def forward(self, x: Tensor) -> Tensor:
+            with for_this_call_alone():
+                values.append(real(x.sum()))
+                return x + 1 if x.sum() > 0 else x
+
+    with deciding(lambda error, _: noticed.append(error), noticed.append):
+        torch.export.export(Branching(), (ones(2),), strict=False)
+    return bool(noticed) and bool(values[0] == 2)

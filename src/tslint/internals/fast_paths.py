@@ -10,11 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint import locate
-from tslint.dynamic import internals
-from tslint.dynamic.patching import patched
-from tslint.dynamic.probing import compare
-from tslint.locate import Site
+from tslint.core.patching import patched
+from tslint.internals.dispatch import DispatchMode, name_of
+from tslint.internals.known_cases import known_case, ones
 
 LAYERS = (nn.TransformerEncoder, nn.TransformerEncoderLayer, nn.MultiheadAttention)
 _HOMES = [sys.modules[kind.__module__] for kind in (nn.TransformerEncoder, nn.MultiheadAttention)]
@@ -56,34 +54,31 @@ _FAST, _SLOW = _torch_with(_has_subclass), _torch_with(lambda _: True)
 @contextmanager
 def unchecked() -> Iterator[None]:
     """As in a trace, which has lost the test that all padding is on the right."""
-    with patched(*internals.padding_test(), lambda *_: True):
+    with patched(torch, "_nested_tensor_from_mask_left_aligned", lambda *_: True):
         yield
 
 
-@contextmanager
-def calls_that_differ(way: Callable[[], Any]) -> Iterator[list[tuple[nn.Module, tuple[Site, ...]]]]:
-    """Collects the outermost layers that give another result inside the context `way`."""
-    found: list[tuple[nn.Module, tuple[Site, ...]]] = []
-    running: list[nn.Module] = []
+@known_case("switch the fast path of attention")
+def failure() -> bool:
+    switch = getattr(torch.backends, "mha", None)
+    if switch and not switch.get_fastpath_enabled():
+        return True
+    x = ones(1, 2, 2)
+    layer = nn.TransformerEncoderLayer(2, 2, 2, batch_first=True, device="cpu", dtype=x.dtype)
 
-    def watched(forward: Callable[..., Any]) -> Callable[..., Any]:
-        def both_ways(layer: nn.Module, *args: Any, **kwargs: Any) -> Any:
-            if running:
-                return forward(layer, *args, **kwargs)
-            running.append(layer)
-            try:
-                result = forward(layer, *args, **kwargs)
-                with way():
-                    other = forward(layer, *args, **kwargs)
-            finally:
-                running.pop()
-            if compare.difference(compare.leaves(result), compare.leaves(other)):
-                found.append((layer, locate.current_sites()))
-            return result
+    def is_fused(*ways: AbstractContextManager[object]) -> bool:
+        names = []
 
-        return both_ways
+        class Noting(DispatchMode):
+            def operate(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+                names.append(name_of(operator))
+                return operator(*args, **kwargs)
 
-    with ExitStack() as stack:
-        for kind in LAYERS:  # A hook would turn the fast path off.
-            stack.enter_context(patched(kind, "forward", watched(kind.forward)))
-        yield found
+        with torch.no_grad(), ExitStack() as stack:
+            for way in (*ways, Noting()):
+                stack.enter_context(way)
+            layer.eval()(x)
+        return any("encoder" in name for name in names)
+
+    any_function_mode = torch.device("cpu")
+    return is_fused(any_function_mode, allowed()) and not is_fused(off())
