@@ -68,6 +68,12 @@ def _under(mode, function, *tensors):
         return function(*tensors)
 
 
+def _cleared(tensor, mask):
+    tensor = tensor.clone()
+    tensor[mask] = 0
+    return tensor
+
+
 class Tally(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -78,7 +84,7 @@ class Tally(torch.nn.Module):
 
 
 _NAMES = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "under": _under, "Tally": Tally}
-_NAMES |= {"d": 1, "k": 2, **LARGE}
+_NAMES |= {"cleared": _cleared, "d": 1, "k": 2, **LARGE}
 
 
 @dataclass(frozen=True)

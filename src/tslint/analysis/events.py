@@ -188,6 +188,13 @@ class SliceWrite(Event):
 
 
 @dataclass(slots=True, eq=False)
+class MaskedWrite(Event):
+    """`tensor[mask] = number`."""
+
+    tensor: Tensor
+
+
+@dataclass(slots=True, eq=False)
 class DataAccess(Event):
     """`tensor.data`, read or assigned."""
 

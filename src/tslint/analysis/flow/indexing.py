@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from tslint.analysis.events import Cut, Lookup, SliceWrite
+from tslint.analysis.events import Cut, Lookup, MaskedWrite, SliceWrite
 from tslint.analysis.flow import attributes, expressions, iteration
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join, join_all
@@ -172,6 +172,10 @@ def write(frame: Frame, node: cst.Subscript, value: Value, *, augmented: bool = 
             container.live |= value.live
             if not augmented and frame.in_forward and selection.is_view(indices):
                 frame.record(SliceWrite(place, selected.shape, value))
+        elif isinstance(value, Const) and not augmented and frame.in_forward:
+            match indices:
+                case [Tensor(dtype="bool", live=True)]:
+                    frame.record(MaskedWrite(place, container))
     elif isinstance(container, Table):
         put(container, indices[0], value, certain=container.branch is frame.run.branch)
     elif isinstance(container, Object) and container.children is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from tslint.analysis.events import Arithmetic, Call, Place
+from tslint.analysis.events import Arithmetic, Call, MaskedWrite, Place
 from tslint.analysis.library import dtypes
 from tslint.analysis.library.layers import has_weights
 from tslint.analysis.values import Const, Seq, Size, Tensor, Value, integer, leaves
@@ -58,6 +58,12 @@ def failing_sign(event: Arithmetic, settings: Settings) -> Iterator[Problem]:
         negative, large = _may_be_negative(event) or None, _is_large(event) or None
         facts = _known(dtype=event.dtype, negative=negative, large=large)
         yield from _problems(event.place, event.sign, f"`{event.sign}`", lambda _: facts, settings)
+
+
+@check(MaskedWrite)
+def failing_assignment(write: MaskedWrite, settings: Settings) -> Iterator[Problem]:
+    facts, words = _known(dtype=write.tensor.dtype), "an assignment through a mask"
+    yield from _problems(write.place, "setitem", words, lambda _: facts, settings)
 
 
 def _may_be_negative(event: Arithmetic) -> bool:
@@ -115,7 +121,7 @@ def _problems(
 
 def _may_fail(route: str, name: str, facts: Facts, settings: Settings) -> bool:
     entry = operators_of(route).get(name)
-    return bool(entry and entry.failure(facts, settings.torch_version))
+    return bool(entry and entry.failure(facts, settings.exporting_torch))
 
 
 def _facts(call: Call, entry: Operator) -> Facts:
