@@ -1,4 +1,4 @@
-# Every target does its own set-up, in .venv (or .venv-zoo).
+# Every target does its own set-up, in .venv or in a folder whose name starts so.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 ZOO := $(CURDIR)/.venv-zoo/bin
@@ -7,10 +7,15 @@ TORCHES ?= .venv-torches
 TORCH_VERSIONS ?= 2.1 2.5 2.8
 MATRIX := tests/dynamic/test_torch_versions.py tests/dynamic/test_trace_idioms.py \
   tests/exporters/test_script.py tests/deploy/test_other_versions.py
+SAMPLE := tests/running/test_fresh_install.py tests/exporters/test_conformance.py \
+  tests/dynamic/test_torch_versions.py tests/fix/test_unscripting.py tests/docs \
+  tests/static/test_removed_names.py tests/shipping/test_save.py tests/running/test_run.py
+UV := uv==0.14.0
+NEWEST_PIP := VIRTUAL_ENV=.venv-newest .venv-newest/bin/uv pip
 
-.PHONY: demo quick test runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels picture clean
+.PHONY: demo quick test sample-2.16 newest runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels picture clean
 
-demo: .venv/.ready
+demo: .venv/.demo
 	"$(BIN)/tslint" --exit-zero examples
 	"$(BIN)/tslint" --exit-zero --dynamic --device cuda examples
 
@@ -20,6 +25,18 @@ quick: .venv/.ready
 
 test: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# The main job and each target, on the first torch with no public TorchScript. It needs Python 3.11.
+sample-2.16: .venv-2.16/.ready
+	OMP_NUM_THREADS=1 .venv-2.16/bin/pytest --numprocesses 2 -m "runtimes or not runtimes" $(SAMPLE) $(ARGS)
+
+# Every test, on whatever torch and runtimes a fresh install gets today.
+newest: .venv-newest/bin/uv
+	$(NEWEST_PIP) install --quiet --upgrade --requirement requirements-test.txt
+	$(NEWEST_PIP) install --quiet --upgrade executorch openvino $$($(NEWEST_PIP) freeze | grep ^torch==)
+	.venv-newest/bin/python -c "import torch; print('torch', torch.__version__)"
+	OMP_NUM_THREADS=1 .venv-newest/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+	  -m "runtimes or not runtimes" -rs $(ARGS)
 
 # What `make test` leaves out for AOTInductor, ExecuTorch and OpenVINO. It needs a C++ compiler.
 runtimes: .venv/.ready
@@ -91,12 +108,27 @@ picture: .venv/.ready
 	"$(BIN)/python" docs/picture.py
 
 clean:
-	rm -rf .venv .venv-zoo .venv-torches build dist
+	rm -rf .venv .venv-* build dist
 
-.venv/.ready: pyproject.toml requirements-dev.txt
+# Only tslint and the torch of the tests, which can then use the same folder.
+.venv/.demo: pyproject.toml requirements-dev.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".[dynamic]" $$(grep ^torch== requirements-dev.txt)
+	touch $@
+
+.venv/.ready: pyproject.toml requirements-dev.txt requirements-test.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
 	.venv/bin/python -m compileall -q src
+	touch $@
+
+# uv installs torch's CUDA libraries several times as fast as pip.
+.venv-2.16/bin/uv .venv-newest/bin/uv: %/bin/uv:
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet $(UV)
+
+.venv-2.16/.ready: .venv-2.16/bin/uv pyproject.toml requirements-2.16.txt requirements-test.txt
+	.venv-2.16/bin/uv pip install --quiet --python .venv-2.16 --requirement requirements-2.16.txt
 	touch $@
 
 .venv-zoo/.ready: pyproject.toml benchmarks/zoo/requirements.txt

@@ -94,7 +94,9 @@ class Deep(nn.Module):
 def time_large_archive() -> bool:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.pt")
-        torch.jit.trace(Deep().eval(), torch.ones(1, 232, 4, 4), check_trace=False).save(path)
+        torch.jit._trace.trace(Deep().eval(), torch.ones(1, 232, 4, 4), check_trace=False).save(
+            path
+        )
         wall, cpu = map(min, zip(*(time_command(path) for _ in range(5)), strict=True))
         megabytes = path.stat().st_size / 1e6
     print(f"`tslint large.pt`, {megabytes:.0f} MB: {wall:.2f} s, {cpu:.2f} s of CPU (best of 5)")

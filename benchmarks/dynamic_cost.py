@@ -38,7 +38,7 @@ import torch
 from resnet import inputs, resnet50
 
 examples = inputs()
-torch.jit.trace(resnet50(), examples[0], check_inputs=examples)
+torch.jit._trace.trace(resnet50(), examples[0], check_inputs=examples)
 """
 ONNX = """\
 import torch

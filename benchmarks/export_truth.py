@@ -176,7 +176,9 @@ def saved(save, artifact):
 
 
 def with_script(case, batches):
-    return torch.jit.load(saved(torch.jit.save, torch.jit.script(built(case))))
+    return torch.jit._serialization.load(
+        saved(torch.jit._serialization.save, torch.jit._script.script(built(case)))
+    )
 
 
 def with_export(case, batches):
@@ -209,7 +211,9 @@ def with_onnx(case, batches):
 def pinned(scripted, args):
     if re.search(r"aten::cuda\(|value=\"cuda", str(scripted.inlined_graph)):
         return True
-    moved = torch.jit.load(saved(torch.jit.save, scripted), map_location="meta")
+    moved = torch.jit._serialization.load(
+        saved(torch.jit._serialization.save, scripted), map_location="meta"
+    )
     given, mix = map_tensors(lambda t: t.to("meta"), args), DeviceMix()
     try:
         with torch.jit.optimized_execution(False), mix:

@@ -74,13 +74,15 @@ def wake(model, example):
 
 def exported(model, example):
     buffer = io.BytesIO()
-    torch.jit.save(torch.jit.trace(model, example, check_trace=False), buffer)
-    return torch.jit.load(io.BytesIO(buffer.getvalue()))
+    torch.jit._serialization.save(torch.jit._trace.trace(model, example, check_trace=False), buffer)
+    return torch.jit._serialization.load(io.BytesIO(buffer.getvalue()))
 
 
 def pins_a_device(finding, evidence):
     """Whether an operator on the finding's lines got a constant device."""
-    traced = torch.jit.trace(build(evidence), tensors(evidence["traced_with"]), check_trace=False)
+    traced = torch.jit._trace.trace(
+        build(evidence), tensors(evidence["traced_with"]), check_trace=False
+    )
     lines = range(finding["line"], finding["end_line"] + 1)
     places = [f"{Path(finding['path']).name}({line})" for line in lines]
     # Equal constants are merged into the first, so the line is taken from their users.

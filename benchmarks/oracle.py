@@ -115,14 +115,16 @@ def same(left, right):
 
 def trace(build, args):
     model = built(build)
-    return seeded(lambda: torch.jit.trace(model, copied(args), check_trace=False, strict=False))
+    return seeded(
+        lambda: torch.jit._trace.trace(model, copied(args), check_trace=False, strict=False)
+    )
 
 
 def reloaded(traced):
     archive = io.BytesIO()
-    torch.jit.save(traced, archive)
+    torch.jit._serialization.save(traced, archive)
     archive.seek(0)
-    return torch.jit.load(archive)
+    return torch.jit._serialization.load(archive)
 
 
 def difference(artifact, batches, wanted):

@@ -10,6 +10,7 @@ from textwrap import dedent, indent
 
 import pytest
 import torch
+import torchscript
 
 from tslint.core.report import Report
 from tslint.core.settings import ModelSettings, Settings
@@ -94,7 +95,8 @@ class Lab:
         """Each gets the usual imports, and `SOUND` or `FROZEN` on request."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(IMPORTS + dedent(text).replace("SOUND", SOUND).replace("FROZEN", FROZEN))
+        text = dedent(text).replace("SOUND", SOUND).replace("FROZEN", FROZEN)
+        path.write_text(IMPORTS + torchscript.runnable(text))
         return path
 
     def load(self, path):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from tslint.core.errors import UsageError
@@ -29,7 +30,7 @@ def check(
     """
     from tslint.dynamic.scheduler import NO_TORCH
     from tslint.pipeline.own_exporters import with_own_targets
-    from tslint.pipeline.run import finish, settings_from_keywords
+    from tslint.pipeline.run import configuration_from_keywords, finish
     from tslint.static import lint_files
 
     if not find_spec("torch"):
@@ -40,9 +41,13 @@ def check(
     from tslint.dynamic.shipping.formats import with_artifacts
 
     live.require_module(model)
-    settings = replace(settings_from_keywords(**options), dynamic=True)
+    configuration = configuration_from_keywords(**{**options, "dynamic": True})
+    # A settings file's `artifact` belongs to the model that the file names.
+    settings = replace(configuration.settings_in(Path.cwd()), models=())
+    if options.get("artifact") is None:
+        settings = replace(settings, artifact=None)
     files = live.source_files(model)
-    settings, remarks = with_own_targets(settings, files)
+    settings, remarks = with_own_targets(settings, (), configuration)
     if settings.against:
         raise UsageError(
             "`against` must build the model anew; name it in `tslint.lint(models=...)`"
@@ -50,9 +55,7 @@ def check(
     texts = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     entry = ModelSettings(f"model:{type(model).__name__}", settings.root, texts, dims=_bounds(dims))
     specs.validate(entry)
-    # A settings file's `artifact` belongs to the model that the file names.
-    artifact = settings.artifact if options.get("artifact") is not None else None
-    settings = with_artifacts(replace(settings, models=(entry,), artifact=artifact))
+    settings = with_artifacts(replace(settings, models=(entry,)))
     calls = tuple(map(as_example, examples))
     given = Given(calls, specs.parse_inputs(texts), entry.dims, method, constants or {})
     report = lint_files(files, settings)

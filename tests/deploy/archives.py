@@ -7,6 +7,7 @@ import warnings
 import zipfile
 
 import torch
+import torchscript
 from pages import load
 
 _NUMBERS = itertools.count()
@@ -44,9 +45,9 @@ def export(source, target="trace", shape=(3, 4)):
         if target == "export":
             torch.export.save(torch.export.export(model, (example,)), path)
         elif target == "script":
-            torch.jit.script(model).save(path)
+            torchscript.script(model).save(path)
         else:
-            torch.jit.trace(model, example, check_trace=False).save(path)
+            torchscript.trace(model, example, check_trace=False).save(path)
     return path
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torchscript
 from pages import all_pages, examples_of, load
 
 from tslint.core.settings import Settings
@@ -80,9 +81,9 @@ def test_torch_loads_only_the_good_archives(example, folder):
     for archive in archives:
         if example.is_bad:
             with pytest.raises(RuntimeError):
-                torch.jit.load(archive)
+                torchscript.load(archive)
         else:
-            torch.jit.load(archive)
+            torchscript.load(archive)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-import torch
+import torchscript
 from transcripts import run_transcript
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -20,7 +20,7 @@ def test_the_commands_print_what_the_guide_shows(title, folder, monkeypatch):
     run_transcript(SECTIONS[title], folder, monkeypatch)
     if title.startswith(LOAD_ERRORS):
         with pytest.raises(RuntimeError, match=title.strip("`")):
-            torch.jit.load("model.pt")
+            torchscript.load("model.pt")
 
 
 def test_the_index_links_to_every_section():

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 import torch
 import torch.nn.functional as F
+import torchscript
 
 from tslint.deploy.runtime import machine, screening
 from tslint.deploy.runtime.other_device import is_device_error
@@ -83,7 +84,7 @@ def test_a_real_failure_to_allocate_ends_the_watch_though_it_was_caught():
 @pytest.mark.parametrize("name", OUT_OF_RANGE)
 def test_the_screen_sees_each_way_to_index_and_words_its_refusal(name, monkeypatch):
     x = torch.ones(3, 3)
-    traced = torch.jit.trace(OUT_OF_RANGE[name], (x, torch.tensor([1])), check_trace=False)
+    traced = torchscript.trace(OUT_OF_RANGE[name], (x, torch.tensor([1])), check_trace=False)
     wanted = traced(x, torch.tensor([2]))
     # Every tensor says that it is on a GPU, but for the copies on the CPU.
     to = torch.Tensor.to

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+import torchscript
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 from pages import load
 
@@ -79,7 +80,7 @@ def test_the_audit_knows_which_names_do_not_load(name, tmp_path):
     layers = f"self.parts = nn.ModuleDict({{{name!r}: nn.ReLU()}})"
     path = export(write_model(tmp_path, f"return self.parts[{name!r}](x)", layers))
     try:
-        torch.jit.load(path)
+        torchscript.load(path)
         expected = []
     except RuntimeError:
         expected = ["TSL904"]
@@ -152,17 +153,18 @@ def test_the_note_names_the_switch_that_helped():
     assert "2 warm-up calls" in message
     assert "55, 81 ms" in figures
     assert "41, 1.0 ms" in figures
-    assert SWITCHES[1].python in advice
+    assert "in Python" not in advice  # torch 2.16 has removed that switch.
+    assert SWITCHES[0].python in describe_stall(default, [(SWITCHES[0], unfused)])[2]
     assert SWITCHES[1].cpp in advice
     assert "no switch" in describe_stall(default, [(SWITCHES[0], default)])[1]
 
 
 def test_timing_leaves_the_switches_as_they_were(tmp_path):
-    strategy = torch.jit.set_fusion_strategy([("DYNAMIC", 7)])
+    strategy = torchscript.set_fusion_strategy([("DYNAMIC", 7)])
     body = "for _ in range(300):\n    x = (x * 2 + 1).tanh()\nreturn x"
     saved = saved_at(export(write_model(tmp_path, body)))
     checked = check_warmup(saved, saved.call)
-    assert torch.jit.set_fusion_strategy(strategy) == [("DYNAMIC", 7)]
+    assert torchscript.set_fusion_strategy(strategy) == [("DYNAMIC", 7)]
     assert torch._C._get_graph_executor_optimize()
     assert checked.findings or checked.remarks
     assert not any(finding.fails_run for finding in checked.findings)

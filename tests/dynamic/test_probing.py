@@ -5,6 +5,7 @@ import re
 
 import pytest
 import torch
+import torchscript
 
 from tslint.core.settings import DimBounds
 from tslint.dynamic.subject import Example, TensorSpec
@@ -115,7 +116,7 @@ def test_the_witness_is_the_smallest_and_plain_pytorch_reproduces_it(lab):
     (fault,) = outcome.faults
     assert fault.failed_with == ("float32[1,3,2,2]",)
     with pytest.warns(torch.jit.TracerWarning):
-        traced = torch.jit.trace(net(), torch.randn(IMAGE))
+        traced = torchscript.trace(net(), torch.randn(IMAGE))
     witness = torch.randn(1, 3, 2, 2)
     assert not torch.allclose(traced(witness), net()(witness))
 

@@ -5,6 +5,7 @@
 
 import pytest
 import torch
+import torchscript
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SHAPES = ((2, 4, 8, 8), (2, 4, 16, 16))
@@ -13,7 +14,7 @@ SHAPES = ((2, 4, 8, 8), (2, 4, 16, 16))
 def plain_trace_is_wrong(model):
     examples = [torch.randn(shape) for shape in SHAPES]
     try:
-        traced = torch.jit.trace(model, examples[0], check_trace=False)
+        traced = torchscript.trace(model, examples[0], check_trace=False)
         return not all(torch.equal(traced(x), model(x)) for x in examples)
     except (RuntimeError, TypeError):
         return True
@@ -47,7 +48,7 @@ def test_a_size_in_a_tuple_is_sound(lab):
 @pytest.mark.parametrize("cast", ["type", "to"])
 def test_a_cast_is_a_pin_only_where_the_trace_names_a_device(lab, cast):
     model = lab.write(f"return x.double().{cast}(x.dtype)")
-    code = torch.jit.trace(model(), torch.ones(2)).code
+    code = torchscript.trace(model(), torch.ones(2)).code
     found = [(fault.code, fault.help) for fault in lab.outcome((2, 4)).faults]
     assert found == [("TSL405", "use `.to(dtype)`")] * ("device" in code)
 

@@ -161,13 +161,6 @@ def test_another_method_with_constants(lab, target):
     lab.check(source, target, subject={"method": "best", "constants": {"k": 2}}).as_marked()
 
 
-def test_a_torch_without_script_leaves_the_other_targets_running(lab, monkeypatch):
-    monkeypatch.delattr(torch.jit, "script")
-    script, trace = lab.check("return x * 2", "script", "trace").report.models
-    assert (script.verdict, trace.verdict) == ("unchecked", "ready")
-    assert "torch.jit.script" in script.reason
-
-
 def test_a_conflict_of_types_names_both(lab):
     source = """
         class Model(nn.Module):

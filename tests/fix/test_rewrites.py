@@ -7,6 +7,7 @@ import re
 
 import pytest
 import torch
+import torchscript
 from rewrite_cases import ROOT, SHAPES, Entry, assert_same, behaviour, entries, load, trace_fault
 
 from tslint.catalogue import operators
@@ -91,7 +92,7 @@ def test_no_fix_is_offered(fixed, entry):
 def test_a_trace_rounds_as_python_does(fixed, name):
     [entry] = [each for each in ENTRIES if each.name == f"{name} that a float does not hold"]
     model = load(fixed("--fix", "--unsafe-fixes")[0] / entry.file).Model()
-    traced = torch.jit.trace(model, torch.ones(SHAPES[0]))
+    traced = torchscript.trace(model, torch.ones(SHAPES[0]))
     for width in range(1, 200):
         x = torch.ones(1, 4, width, width)
         assert traced(x).shape == model(x).shape
@@ -104,7 +105,7 @@ def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
     assert tslint(tmp_path, "--fix")["fixes"] == []
     assert tslint(tmp_path, "--fix", "--unsafe-fixes")["findings"] == []
     x = torch.randn(3, 4)
-    traced = torch.jit.trace(load(path).Model(), (x, torch.tensor(0)))
+    traced = torchscript.trace(load(path).Model(), (x, torch.tensor(0)))
     torch.testing.assert_close(traced(x, torch.tensor(2)), (x[2], x[:, 2]))
 
 
@@ -189,6 +190,7 @@ def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
     findings = [*fixed()[1]["findings"], *exported]
     offered = {(f["code"], f["fix"]["safe"]) for f in findings if f["fix"]}
     elsewhere = {rule.code for rule in operators.RULES}  # tests/operators holds these true.
+    elsewhere.add("TSL004")  # test_unscripting.py does.
     assert {code for code, _ in offered} == set(REWRITES) - elsewhere
     for page in (ROOT / "rules").glob("TSL*.md"):
         if page.name[:6] in elsewhere:

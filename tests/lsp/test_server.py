@@ -198,3 +198,13 @@ async def test_a_notebook_is_linted_and_fixed_cell_by_cell(editor):
 def test_an_analysis_that_is_outdated_stops(folder):
     with pytest.raises(Cancelled), cancelled_when(lambda: True):
         lint(folder.model(), cache=False)
+
+
+async def test_the_targets_follow_the_projects_own_exporters(editor):
+    (editor.folder / "pyproject.toml").touch()
+    median = HEAD + "        return x.median(1).values + torch.ones(1, device=x.device)\n"
+    editor.open("net.py", median)
+    await editor.shows("net.py", (5, "TSL403"))
+    (editor.folder / "ship.py").write_text("import torch\ntorch.onnx.export(net, x)\n")
+    editor.type("net.py", median + "\n")
+    await editor.shows("net.py", (5, "TSL821"))

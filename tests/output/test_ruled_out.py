@@ -1,13 +1,19 @@
 """What `fixed-shapes` and `fixed-device` leave of a run's findings and verdicts."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Evidence, Finding, Span
 from tslint.core.report import ModelResult, Report
-from tslint.pipeline.run import finish, settings_from_keywords
+from tslint.pipeline.run import configuration_from_keywords, finish
+
+
+def settings_from_keywords(**options):
+    return configuration_from_keywords(**options).settings_in(Path.cwd())
+
 
 FAULTY = ModelResult("net", "trace", "cpu", False, "faulty")
 

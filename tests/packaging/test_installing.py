@@ -114,6 +114,13 @@ def test_the_static_hook_needs_no_torch_and_honours_exclude(folder, repository, 
     assert "Passed" in run(*command, env=offline)
 
 
+def test_the_hook_checks_one_file_for_the_exporter_that_another_calls(folder, repository, offline):
+    folder.model("models/net.py", "return x.median(1).values")
+    folder.write("tools/ship.py", "import torch\ntorch.onnx.export(net, x)")
+    *command, _ = hooked(folder, repository, offline, "tslint")
+    assert "TSL821" in run(*command, "--files", "models/net.py", env=offline, code=1)
+
+
 def test_the_dynamic_hook_runs_the_models_before_a_push_only(folder, repository, offline):
     folder.model(body="return x / int(x.shape[1])")
     folder.write("tslint.toml", '[[models]]\nmodel = "net.py:Net"\ninputs = ["float32[1,length]"]')

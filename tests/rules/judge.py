@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import onnxruntime
 import torch
+import torchscript
 from torch.utils._pytree import tree_leaves
 
 Shape = tuple[int, ...]
@@ -50,11 +51,11 @@ def harm(build: Build, shapes: Sequence[Shape], target: str, *, warm: bool = Fal
 
 
 def _trace(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
-    return _reloaded(torch.jit.trace(model, (x,), check_trace=False, strict=False))
+    return _reloaded(torchscript.trace(model, (x,), check_trace=False, strict=False))
 
 
 def _script(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
-    return _reloaded(torch.jit.script(model))
+    return _reloaded(torchscript.script(model))
 
 
 def _export(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
@@ -108,9 +109,9 @@ def _varying(shapes: Sequence[Shape]) -> dict[int, object]:
 
 def _reloaded(module: torch.jit.ScriptModule, device: str = "cpu") -> torch.jit.ScriptModule:
     archive = io.BytesIO()
-    torch.jit.save(module, archive)
+    torchscript.save(module, archive)
     archive.seek(0)
-    return torch.jit.load(archive, map_location=device)
+    return torchscript.load(archive, map_location=device)
 
 
 def _moved(module: torch.jit.ScriptModule) -> torch.jit.ScriptModule:

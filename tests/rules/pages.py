@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+import torchscript
 
 FOLDER = Path(__file__).parents[2] / "rules"
 TARGETS = ("trace", "script", "export", "onnx")
@@ -98,7 +99,8 @@ class Example:
     def write(self, folder: Path) -> Path:
         suffix = "py" if self.language == "python" else self.language
         path = folder / self.options.get("file", f"{self.id.replace('-', '_').lower()}.{suffix}")
-        path.write_text(self.source, encoding="utf-8")
+        is_only_read = self.rule.startswith("TSL0")
+        path.write_text(self.source if is_only_read else torchscript.runnable(self.source), "utf-8")
         return path
 
 

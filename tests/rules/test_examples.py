@@ -62,5 +62,5 @@ def test_a_bare_dynamic_run_confirms_each_fault_and_passes_each_cure(monkeypatch
         "inpainting.py:Inpainter",
         "detector.py:Detector",
     ):
-        assert verdicts[f"faulty/{model}"] == "faulty"
-        assert verdicts[f"cured/{model}"] == "ready"
+        assert verdicts[f"examples/faulty/{model}"] == "faulty"
+        assert verdicts[f"examples/cured/{model}"] == "ready"

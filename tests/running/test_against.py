@@ -111,3 +111,12 @@ def test_progress_does_not_call_a_changed_model_ready(lab, net, capfd):
 
     progress = capfd.readouterr().err
     assert "net.py:Net: does not pass --against" in progress and "ready" not in progress
+
+
+def test_a_revision_with_torchscript_is_compared_on_any_torch(lab, net):
+    plain = Path("helpers.py").read_text().replace("def scaled(x)", "def scaled(x: torch.Tensor)")
+    Path("helpers.py").write_text(plain.replace("def ", "@torch.jit.script\ndef "))
+    git("commit -qam scripted")
+    Path("helpers.py").write_text(plain)
+    report = lab.run(lab.model("net.py:Net", "float32[batch,4]"), against="HEAD", probes=4)
+    assert not report.errors and any("agrees with HEAD" in each for each in report.remarks)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torchscript
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not hasattr(torch.library, "get_kernel"),
@@ -186,7 +187,7 @@ def test_a_program_that_was_saved_on_cuda_runs_there(machine):
 
 
 def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
-    torch.jit.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.lab.folder / "relu.pt")
+    torchscript.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.lab.folder / "relu.pt")
     flags = "relu.pt", "--input=float32[6,4]", "--device=cuda"
     report = machine.report(*flags, FAKE_GPU_ELEMENTS="1")
     assert (verdicts(report["models"]), report["findings"]) == (["unchecked"], []), report

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torchscript
 
 from tslint.core.targets import TARGETS
 
@@ -12,9 +13,9 @@ def export_file(lab):
         kind = TARGETS[target].format
         path = lab.folder / f"net.{'pt' if kind == 'torchscript' else kind}"
         if target == "trace":
-            torch.jit.trace(model, example).save(path)
+            torchscript.trace(model, example).save(path)
         elif target == "script":
-            torch.jit.script(model).save(path)
+            torchscript.script(model).save(path)
         elif target == "export":
             shapes = (dict.fromkeys(free, dim or torch.export.Dim.AUTO),)
             torch.export.save(torch.export.export(model, (example,), dynamic_shapes=shapes), path)

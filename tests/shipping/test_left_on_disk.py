@@ -4,6 +4,7 @@ import json
 from textwrap import dedent
 
 import pytest
+import torchscript
 
 import tslint
 
@@ -192,11 +193,12 @@ def test_a_notebook_is_run_cell_by_cell_in_its_folder(lab):
         "class Net(torch.nn.Module):\n    def forward(self, x):\n        return x / len(x)",
         "display(Net())\ntorch.jit.trace(Net().eval(), torch.ones(2, 3)).save('net.pt')",
     ]
+    sources = list(map(torchscript.runnable, sources))
     path = lab.folder / "work" / "export.ipynb"
     path.parent.mkdir()
     path.write_text(json.dumps({"cells": [{"cell_type": "code", "source": s} for s in sources]}))
     report = tslint.lint(dynamic=True, run="work/export.ipynb", probes=4, cache=False)
-    (finding,) = report.findings
+    (finding,) = (each for each in report.findings if each.fails_run)
     assert (finding.status, finding.span.cell, finding.span.line) == ("confirmed", 2, 3)
     assert report.models[0].artifact == path.with_name("net.pt")
 

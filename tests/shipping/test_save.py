@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torchscript
 
 import tslint
 
@@ -74,7 +75,7 @@ def test_a_live_model_gets_a_function_that_exports_it(net, target):
     result.artifact.unlink()
     runpy.run_path(result.recipe)["export"](net)
     path, other = result.artifact, torch.randn(5, 3, 13, 21)
-    loaded = torch.export.load(path).module() if target == "export" else torch.jit.load(path)
+    loaded = torch.export.load(path).module() if target == "export" else torchscript.load(path)
     torch.testing.assert_close(loaded(other), net(other))
 
 
@@ -111,7 +112,7 @@ def test_two_models_of_one_class_get_a_name_each(lab, net):
     models = [{"model": f"net.py:Sound({n})", "inputs": "float32[2,3,8,8]"} for n in (4, 5)]
     report = tslint.lint(dynamic=True, models=models, save="dist", probes=1, jobs=2)
     assert {each.artifact.name for each in report.models} == {"Sound.pt", "Sound_2.pt"}
-    widths = [torch.jit.load(each.artifact)(IMAGE).shape[1] for each in report.models]
+    widths = [torchscript.load(each.artifact)(IMAGE).shape[1] for each in report.models]
     assert widths == [4, 5]
 
 
@@ -120,7 +121,7 @@ def test_a_trace_is_saved_from_a_file_that_no_import_can_name(lab):
     models = [{"model": "my-net.py:Sound", "inputs": "float32[2,3,8,8]"}]
     report = tslint.lint(dynamic=True, models=models, save="dist", probes=1)
     assert report.exit_code == 0, report.errors
-    assert torch.jit.load("dist/Sound.pt")(IMAGE).isfinite().all()
+    assert torchscript.load("dist/Sound.pt")(IMAGE).isfinite().all()
 
 
 def test_a_model_that_differs_each_time_is_not_saved(lab):

@@ -1,10 +1,6 @@
-"""The rules about an export call's arguments, and the targets that a project's calls imply."""
-
-from textwrap import dedent
+"""The rules about an export call's arguments."""
 
 import pytest
-
-import tslint
 
 MODELS = """\
 import torch
@@ -155,50 +151,3 @@ def test_an_older_torch_exports_with_the_legacy_exporter(folder):
 def test_selecting_only_these_rules_is_no_idle_run(folder):
     call_findings(folder, "export(pair, (a, a))")
     assert "no selected rule" not in folder.run("--select", "TSL81").out
-
-
-def project(folder, calls):
-    folder.write("pyproject.toml")
-    folder.model("net.py", "return x * int(x.shape[0])")
-    folder.write("ship.py", "import torch\n" + dedent(calls))
-
-
-@pytest.mark.parametrize(
-    ("calls", "targets"),
-    [
-        ("torch.onnx.export(m, x)", ["onnx"]),
-        ("from torch.export import export as e\ne(m, x)\ntorch.jit.trace(m)", ["trace", "export"]),
-        ("import torch.jit as j\ndef f(): pass\nj.script(f)\nj.trace_module(m)", ["trace"]),
-        ("from torch import jit\njit.script(m)  # torch.onnx.export(m)", ["script"]),
-        ("import openvino as ov\nov.convert_model(m)", ["openvino"]),
-        ("from other import export\nexport(m)", ["trace"]),
-    ],
-)
-def test_auto_takes_the_exporters_that_the_project_calls(folder, calls, targets):
-    project(folder, calls)
-    assert list(tslint.lint("net.py", target="auto").targets) == targets
-    folder.write("tslint.toml", 'target = "auto"')
-    assert list(tslint.lint("net.py").targets) == targets
-    assert tslint.lint("net.py", target="script").targets == ("script",)
-
-
-def test_auto_follows_the_legacy_exporter(folder):
-    project(folder, "torch.onnx.export(m, x, dynamo=False)")
-    folder.model("net.py", "return x.reshape(divmod(x.shape[0], 2)[0], -1) * float(x.shape[1])")
-    legacy = folder.json("--target", "onnx", "--onnx-legacy")["findings"]
-    assert folder.json("--target", "auto")["findings"] == legacy
-    assert legacy != folder.json("--target", "onnx")["findings"]
-
-
-def test_auto_says_when_it_finds_nothing_and_stands_alone(folder):
-    project(folder, "")
-    assert "found no call" in folder.run("--target", "auto").out
-    assert "alone" in folder.run("--target", "auto,onnx").err
-
-
-def test_only_a_project_that_only_exports_onnx_gets_the_hint(folder):
-    project(folder, "torch.onnx.export(m, x)")
-    assert "--target auto" in folder.run().out
-    assert "--target auto" not in folder.run("--target", "trace").out
-    folder.write("other.py", "import torch\ntorch.jit.trace(m, x)")
-    assert "--target auto" not in folder.run("ship.py").out

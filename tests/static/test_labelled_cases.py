@@ -25,7 +25,7 @@ def test_the_findings_under_trace_are_the_labels(name):
         for kind in re.findall(r"# *expect: (\w+)", line)
     }
 
-    findings = lint(SETS[name], isolated=True, cache=False, jobs=1).findings
+    findings = lint(SETS[name], target="trace", isolated=True, cache=False, jobs=1).findings
 
     assert len(labels) > 60
     assert {(statement_key(f.span), f.kind == "device") for f in findings if f.fails_run} == labels

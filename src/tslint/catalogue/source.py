@@ -29,8 +29,18 @@ UNUSED_SUPPRESSION = Rule(
     captures=CAPTURES,
 )
 
+REMOVED_TORCHSCRIPT = Rule(
+    "TSL004",
+    "removed-torchscript",
+    summary="A use of TorchScript that torch 2.16 has removed.",
+    help="use plain Python within the model, and `torch.export` or ONNX to export it",
+    captures=CAPTURES,
+    severity="note",
+)
+
 RULES = (
     SYNTAX_ERROR,
     UNREADABLE_FILE,
     UNUSED_SUPPRESSION,
+    REMOVED_TORCHSCRIPT,
 )

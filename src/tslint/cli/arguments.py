@@ -147,7 +147,11 @@ def _parser() -> argparse.ArgumentParser:
 def _what_to_check(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to check").add_argument
     for flag, metavar, text in (
-        ("--target", "NAMES", f"{', '.join(TARGETS)}, or auto (default: trace)"),
+        (
+            "--target",
+            "NAMES",
+            f"{', '.join(TARGETS)}, or auto (default: those that the project calls, else trace)",
+        ),
         ("--select", "RULES", "only these prefixes, codes or names"),
         ("--extend-select", "RULES", "these too"),
         ("--ignore", "RULES", "not these"),

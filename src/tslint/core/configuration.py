@@ -14,6 +14,7 @@ from tslint.core.files import SETTINGS_FILES, display_path
 from tslint.core.options import AUTO, FILE_CHECKS, Options, checked
 from tslint.core.selection import Rules, expand, switched_off
 from tslint.core.settings import DimBounds, ModelSettings, Settings
+from tslint.core.torch_releases import installed_torch, release
 
 _LIKE_OUR_NAME = r"ts[-_ ]?(?:lint|linter|lnt|lit|ilnt|lnit)"
 _LIKE_OUR_HEADING = re.compile(
@@ -74,7 +75,7 @@ def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Sett
     """`below`, overridden by options whose paths are relative to `root`."""
     values: dict[str, Any] = {key.replace("-", "_"): value for key, value in options.items()}
     if (targets := values.pop("target", None)) == (AUTO,):
-        values["target_choice"] = "auto"
+        values |= {"targets": Settings.targets, "target_choice": "auto"}
     elif targets:
         values |= {"targets": targets, "target_choice": "named"}
     select, more = values.pop("select", None), values.pop("extend_select", ())
@@ -87,6 +88,8 @@ def layered(below: Settings, options: Options, root: Path, rules: Rules) -> Sett
             _anchored_or_negated(pattern, root): tuple(expand(selectors, rules))
             for pattern, selectors in values["per_file_ignores"].items()
         }
+    if values.get("dynamic") and (installed := installed_torch()):
+        values["running_torch"] = release(installed)
     if "python_path" in values:
         values["python_path"] = tuple(absolute(root / each) for each in values["python_path"])
     for key in {"baseline", "artifact", "save"} & values.keys():

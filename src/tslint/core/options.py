@@ -10,7 +10,7 @@ from tslint.core.errors import UsageError, suggestion
 from tslint.core.targets import TARGETS, in_order
 
 AUTO = "auto"
-"""The target that stands for those which the project's own code calls."""
+"""The target that stands for those which the project's own code calls, as no target does."""
 
 Check = Callable[[object], Any]
 Options = dict[str, Any]

@@ -9,6 +9,8 @@ Rules = Mapping[str, Rule]
 
 UNREAD_FILE_CODES = frozenset({"TSL001", "TSL002"})
 """A file that was not read must not pass for a clean one, so `select` leaves these on."""
+NEVER_BLANKETED = UNREAD_FILE_CODES | {"TSL003"}
+"""A comment for all rules hides neither its own idleness nor that the file was not read."""
 
 
 def codes_of(selector: str, rules: Rules) -> list[str]:

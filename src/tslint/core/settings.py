@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from tslint.core.torchscript_names import REMOVED_IN
+
 
 @dataclass(frozen=True)
 class DimBounds:
@@ -33,8 +35,10 @@ class Settings:
     """The folder of the settings file, else the current one."""
     targets: tuple[str, ...] = ("trace",)
     target_choice: Literal["default", "auto", "named"] = "default"
-    """For `auto`, the pipeline fills in `targets` once it knows the project's files."""
+    """Unless they are named, the pipeline fills in `targets` from the project's own code."""
     torch_version: tuple[int, ...] | None = None
+    running_torch: tuple[int, ...] | None = None
+    """The release that is installed, under `--dynamic` alone."""
     ignore: tuple[str, ...] = ()
     """The codes that `select`, `extend-select` and `ignore` together turn off."""
     per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -77,3 +81,12 @@ class Settings:
     warmup: bool = False
     onnx_opset: int | None = None
     onnx_legacy: bool = False
+
+    @property
+    def exporting_torch(self) -> tuple[int, ...] | None:
+        """The release whose measured operators count."""
+        return self.torch_version or self.running_torch
+
+    @property
+    def lacks_torchscript(self) -> bool:
+        return any(each and each >= REMOVED_IN for each in (self.torch_version, self.running_torch))

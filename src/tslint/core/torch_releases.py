@@ -16,3 +16,12 @@ def too_old(installed: str, oldest: str, needed_by: str) -> str | None:
     if release(installed) >= release(oldest):
         return None
     return f"{needed_by} needs torch {oldest} or later, and this is {installed}; upgrade torch"
+
+
+def installed_torch() -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version("torch")
+    except metadata.PackageNotFoundError:
+        return None

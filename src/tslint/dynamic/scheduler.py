@@ -7,7 +7,6 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +17,7 @@ from tslint.core.finding import ModuleClass
 from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
 from tslint.core.targets import in_order
-from tslint.core.torch_releases import OLDEST_TORCH, too_old
+from tslint.core.torch_releases import OLDEST_TORCH, installed_torch, too_old
 from tslint.dynamic.building import specs
 from tslint.dynamic.discovery.hierarchy import Hierarchy
 from tslint.dynamic.jobs import (
@@ -61,9 +60,8 @@ def run_jobs(
     if not importlib.util.find_spec("torch"):
         return _with_error(report, NO_TORCH)
     # Asked before the import, because tslint's own modules fail to load on an earlier torch.
-    with contextlib.suppress(metadata.PackageNotFoundError):
-        if reason := too_old(metadata.version("torch"), OLDEST_TORCH, "the dynamic pass"):
-            return _with_error(report, f"{reason}, or use the static pass alone")
+    if reason := too_old(installed_torch() or OLDEST_TORCH, OLDEST_TORCH, "the dynamic pass"):
+        return _with_error(report, f"{reason}, or use the static pass alone")
     earlier = _revision_contents(settings)
     hierarchy = Hierarchy(() if jobs else report.modules)
     discovered = [DiscoveredJob(settings, report.findings, each) for each in hierarchy.outermost()]

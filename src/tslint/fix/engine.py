@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tslint.catalogue.source import REMOVED_TORCHSCRIPT
 from tslint.core.files import display_path
 from tslint.core.finding import Edit, Finding
 from tslint.core.report import FixResult
@@ -36,6 +37,9 @@ class Change:
     def differs(self) -> bool:
         return self.after.data != self.before.data
 
+    def copy(self) -> "Change":
+        return Change(self.before, self.after, self.applied[:], self.refused[:])
+
     def abandon(self, reason: str) -> None:
         """Leave the whole file as it was."""
         undone = (replace(fix, applied=False, proven=False, reason=reason) for fix in self.applied)
@@ -66,10 +70,14 @@ class Fixer:
         self._objections: dict[object, str] = {}
         """What runs have turned down. Each question costs a run, so it is not asked every round."""
         self._states: dict[object, LintState] = {}
+        self._runnable: dict[Path, Change] = {}
+        """What no taking back goes behind."""
 
     def settle(self, findings: Iterable[Finding]) -> None:
-        first, everything = LintState(self._sources(), list(findings)), set(self.changes)
-        self._states[self._state(everything)] = first
+        everything = set(self.changes)
+        self._states[self._state(everything)] = LintState(self._sources(), list(findings))
+        self._make_runnable(everything)
+        first = self._lint_state(everything)
         if self._proof:
             self._settle_by_runs(self._proof, everything)
             return
@@ -79,6 +87,17 @@ class Fixer:
             self._take_back(first, files)
         # Linting those few shows a fault, unless the way to it starts in yet another file.
         self._take_back(first, everything)
+
+    def _make_runnable(self, everything: Collection[Path]) -> None:
+        """Code that this torch cannot run comes first. Its cure stands, whatever it uncovers."""
+        if any(map(_stops_the_code, self._lint_state(everything).findings)):
+            self._repeat(
+                lambda c, found: self._fix_all(c, [*filter(_stops_the_code, found)]), everything
+            )
+        if self._proof and self.contents() and self._proof.harm({}, self.contents()):
+            # They are then tried one by one.
+            self.changes = {p: Change(c.before, c.before) for p, c in self.changes.items()}
+        self._runnable = {path: each.copy() for path, each in self.changes.items()}
 
     def _settle_by_runs(self, proof: Proof, everything: Collection[Path]) -> None:
         """Goes on until nothing more helps. One fault can hide another, or spoil its proof."""
@@ -173,7 +192,7 @@ class Fixer:
             if not paths or not (brought := faults()):
                 return
             made = {path: self.changes[path] for path in paths}
-            self.changes |= {path: Change(each.before, each.before) for path, each in made.items()}
+            self.changes |= {path: self._runnable[path].copy() for path in made}
             is_to_blame = not brought <= faults()
             if is_to_blame and len(paths) == 1:
                 self._repeat(step, {*paths, *watched}, only=paths[0])
@@ -233,14 +252,21 @@ class Fixer:
     def _cure(self, change: Change, finding: Finding, watched: Collection[Path]) -> None:
         """Makes the fix, and those for any fault that it brings. They stand or fall together."""
         contents, question = self.contents(), _question(change, finding)
-        doubt = self._proof and self._proof.doubt(finding, contents)
+        is_removal = finding.code == REMOVED_TORCHSCRIPT.code  # No export shows it, or its cure.
+        doubt = self._proof and not is_removal and self._proof.doubt(finding, contents)
         if reason := doubt or self._objections.get(question):
             raise UnfixableError(reason)
         before, sources = self._lint_state(watched), self._sources()
         edits = finding.fix.edits if finding.fix else ()
         self._apply(change, [finding], change.after, edits)
-        self._cure_what_it_brings(before, watched)
+        if not _stops_the_code(finding):
+            self._cure_what_it_brings(before, watched)
         if not self._proof:
+            return
+        if is_removal:
+            if harm := self._proof.harm(contents, self.contents()):
+                self._objections[question] = harm
+                raise UnfixableError(harm)
             return
         shown = LintState(sources, self._proof.faults(contents))
         for _ in range(_MOST_STEPS):
@@ -284,8 +310,14 @@ class Fixer:
         idle = (all(is_idle(edit, source.lines) for edit in each) for each in own)
         if result.data == change.after.data or any(idle):
             raise UnfixableError("it changes nothing")
-        change.after, proven = result, bool(self._proof)
-        change.applied += [replace(_result(each), applied=True, proven=proven) for each in findings]
+        change.after = result
+        for each in findings:
+            proven = bool(self._proof) and each.code != REMOVED_TORCHSCRIPT.code
+            change.applied.append(replace(_result(each), applied=True, proven=proven))
+
+
+def _stops_the_code(finding: Finding) -> bool:
+    return finding.code == REMOVED_TORCHSCRIPT.code and finding.severity == "error"
 
 
 def _question(change: Change, finding: Finding) -> object:

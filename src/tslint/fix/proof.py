@@ -17,6 +17,9 @@ class Proof(Protocol):
     def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
         """Why to refuse this cure."""
 
+    def harm(self, before: Contents, after: Contents) -> str | None:
+        """How this change alters what any model does in eager mode."""
+
     def faults(self, contents: Contents) -> Sequence[Finding]:
         """What the models show in this state."""
 

@@ -10,6 +10,7 @@ import torch
 
 from tslint.core.patching import patched
 from tslint.internals.frames import error_locals
+from tslint.internals.known_cases import hooked
 
 _ONNX = "torch.onnx._internal.exporter"
 
@@ -48,7 +49,7 @@ def add_onnx_node(node: Any) -> None:
 def without_strict_export() -> Iterator[None]:
     """Leaves out the ONNX exporter's second try, in which Dynamo would interpret a detour."""
     strategies = import_module(f"{_ONNX}._capture_strategies")
-    with patched(strategies, "CAPTURE_STRATEGIES", strategies.CAPTURE_STRATEGIES[:1]):
+    with hooked(strategies, "CAPTURE_STRATEGIES", strategies.CAPTURE_STRATEGIES[:1]):
         yield
 
 
@@ -76,7 +77,7 @@ def stacks_kept_in_blocks() -> Iterator[None]:
     blocks = import_module("torch._higher_order_ops.wrap")
     with ExitStack() as stack:
         for kind in (blocks.WrapWithAutocast, blocks.WrapWithSetGradEnabled):
-            stack.enter_context(patched(kind, "__call__", interpreted(kind.__call__)))
+            stack.enter_context(hooked(kind, "__call__", interpreted(kind.__call__)))
         yield
 
 
@@ -88,7 +89,7 @@ def autocast_off() -> Iterator[None]:
         context._enabled &= False  # Read first, so that a name that is gone raises.
         return enter(context)
 
-    with patched(torch.autocast, "__enter__", entered):
+    with hooked(torch.autocast, "__enter__", entered):
         yield
 
 

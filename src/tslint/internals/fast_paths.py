@@ -10,9 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint.core.patching import patched
 from tslint.internals.dispatch import DispatchMode, name_of
-from tslint.internals.known_cases import known_case, ones
+from tslint.internals.known_cases import hooked, known_case, ones
 
 LAYERS = (nn.TransformerEncoder, nn.TransformerEncoderLayer, nn.MultiheadAttention)
 _HOMES = [sys.modules[kind.__module__] for kind in (nn.TransformerEncoder, nn.MultiheadAttention)]
@@ -30,7 +29,7 @@ def off() -> AbstractContextManager[object]:
 @contextmanager
 def _seeing(stand_in: ModuleType) -> Iterator[None]:
     """Only these layers are misled: `torch.cond` and Dynamo need the true answer."""
-    with patched(_HOMES[0], "torch", stand_in), patched(_HOMES[1], "torch", stand_in):
+    with hooked(_HOMES[0], "torch", stand_in), hooked(_HOMES[1], "torch", stand_in):
         yield
 
 
@@ -54,7 +53,7 @@ _FAST, _SLOW = _torch_with(_has_subclass), _torch_with(lambda _: True)
 @contextmanager
 def unchecked() -> Iterator[None]:
     """As in a trace, which has lost the test that all padding is on the right."""
-    with patched(torch, "_nested_tensor_from_mask_left_aligned", lambda *_: True):
+    with hooked(torch, "_nested_tensor_from_mask_left_aligned", lambda *_: True):
         yield
 
 
@@ -81,4 +80,5 @@ def failure() -> bool:
         return any("encoder" in name for name in names)
 
     any_function_mode = torch.device("cpu")
-    return is_fused(any_function_mode, allowed()) and not is_fused(off())
+    with unchecked():
+        return is_fused(any_function_mode, allowed()) and not is_fused(off())

@@ -11,7 +11,7 @@ from torch._guards import TracingContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.functions import FloorDiv as FloorDiv
 
-from tslint.core.patching import patched
+from tslint.internals.known_cases import hooked
 
 Listener = Callable[[Any, Any], None]
 """Gets a shape environment, and a SymPy condition that holds in it."""
@@ -40,7 +40,7 @@ def listening(guarded: Listener, assumed: Listener) -> Iterator[None]:
             assumed(test.node.shape_env, condition if outcome else sympy.Not(condition))
         return outcome
 
-    with patched(ShapeEnv, "_log_guard", logged), patched(torch.SymBool, "__bool__", __bool__):
+    with hooked(ShapeEnv, "_log_guard", logged), hooked(torch.SymBool, "__bool__", __bool__):
         yield
 
 

@@ -6,13 +6,14 @@ error from one of the model's.
 """
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from functools import cache, wraps
 from pathlib import Path
 from traceback import extract_tb
 
 import torch
 
-from tslint.core.patching import quiet
+from tslint.core.patching import patched, quiet
 from tslint.core.torch_releases import NEWEST_TORCH
 
 _FENCE = Path(__file__).parent
@@ -46,6 +47,12 @@ def known_case(use: str) -> Callable[[Callable[..., bool]], Callable[..., str | 
 def ones(*shape: int) -> torch.Tensor:
     """An input for a known case, whatever defaults the user's code has set."""
     return torch.ones(shape, dtype=torch.float32, device="cpu")
+
+
+def hooked(owner: object, name: str, hook: object) -> AbstractContextManager[None]:
+    """Unlike `patched`, it raises if torch has no such name, and so would never call the hook."""
+    getattr(owner, name)
+    return patched(owner, name, hook)
 
 
 def change_behind(error: BaseException) -> str | None:

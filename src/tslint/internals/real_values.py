@@ -14,8 +14,8 @@ from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 
 from tslint import locate
-from tslint.core.patching import patched
-from tslint.internals.known_cases import ones
+from tslint.internals.dispatch import without_dispatch_modes, without_modes
+from tslint.internals.known_cases import hooked, ones
 from tslint.internals.tensors import is_fake
 
 Undecided = symbolic_shapes.GuardOnDataDependentSymNode
@@ -56,12 +56,12 @@ def deciding(
     with (
         _CONFIG.patch(fake_tensor_propagate_real_tensors=True),
         # It skips a `Parameter`, whose values would then be uninitialised memory.
-        patched(meta_utils, "_safe_copy", copy_weights_too),
-        patched(symbolic_shapes.ShapeEnv, "_log_real_tensor_propagation", decided),
-        patched(torch.SymBool, "__bool__", truth),
-        patched(SymNode, "expect_true", stated),
+        hooked(meta_utils, "_safe_copy", copy_weights_too),
+        hooked(symbolic_shapes.ShapeEnv, "_log_real_tensor_propagation", decided),
+        hooked(torch.SymBool, "__bool__", truth),
+        hooked(SymNode, "expect_true", stated),
         # Its comparison of real and fake results asks questions that the model never did.
-        patched(FakeTensorMode, "_maybe_infer_fake_kernel_from_pytree_out", lambda *args: args[-2]),
+        hooked(FakeTensorMode, "_maybe_infer_fake_kernel_from_pytree_out", lambda *args: args[-2]),
     ):
         yield
 
@@ -69,7 +69,7 @@ def deciding(
 def _error(env: Any, question: Any) -> Exception:
     error: Undecided = env._make_data_dependent_error(question, question)
     frame = next(locate.user_frames(sys._getframe()), None)
-    with suppress(Exception), patched(symbolic_shapes, "_find_user_code_frame", lambda: frame):
+    with suppress(Exception), hooked(symbolic_shapes, "_find_user_code_frame", lambda: frame):
         symbolic_shapes._suggest_fixes_for_data_dependent_error_non_strict(error)
     return error
 
@@ -116,8 +116,10 @@ def are_carried() -> bool:
     class Branching(torch.nn.Module):
         def forward(self, x: Tensor) -> Tensor:
             with for_this_call_alone():
-                values.append(real(x.sum()))
-                return x + 1 if x.sum() > 0 else x
+                total = x.sum()
+                with without_modes(), without_dispatch_modes():
+                    values.append(real(total))
+                return x + 1 if total > 0 else x
 
     with deciding(lambda error, _: noticed.append(error), noticed.append):
         torch.export.export(Branching(), (ones(2),), strict=False)

@@ -38,7 +38,7 @@ def holder_of(name: str) -> ModuleType | None:
 
 @contextmanager
 def public_names_lent() -> Iterator[None]:
-    """Lets code that was written for an earlier torch run, so that a fix can be held to it."""
+    """Lets code that was written for an earlier torch run, so that an edit can be held to it."""
     with ExitStack() as stack:
         for name in HOMES:
             if function := getattr(holder_of(name), name, None):

@@ -18,6 +18,7 @@ from tslint.core.settings import Settings
 from tslint.core.source import Source, overlay, read_source
 from tslint.fix.engine import Fixer
 from tslint.lsp.buffers import Buffer
+from tslint.pipeline.own_exporters import with_own_targets
 from tslint.pipeline.projects import workspace_of_buffer
 from tslint.pipeline.run import lint_workspace, open_findings
 
@@ -38,6 +39,9 @@ class _Settled:
     buffer: Buffer
     findings: tuple[Finding, ...]
     alone: tuple[Finding, ...]
+    given: Settings
+    settings: Settings
+    """Those that were given, with their targets chosen."""
 
 
 class Linter:
@@ -49,10 +53,14 @@ class Linter:
     def results(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Iterator[Linted]:
         """First from the file alone, which is quick; then with the models that use it."""
         self._settled = {uri: each for uri, each in self._settled.items() if uri in others}
-        settings, earlier = self._settings(buffer), self._settled.get(buffer.uri)
-        if is_excluded(buffer.path, settings):
+        configuration, earlier = self._configuration(), self._settled.get(buffer.uri)
+        given = configuration.settings_in(buffer.path.parent)
+        if is_excluded(buffer.path, given):
             yield Linted(buffer, ())
             return
+        # The first answer does not wait for a look at the project's exporters.
+        is_known = earlier and earlier.given == given
+        settings = earlier.settings if earlier and is_known else _chosen(buffer, configuration)
         alone = self._lint(buffer, others, replace(settings, follow_importers=False))
         if unread := [each for each in alone.findings if each.code in UNREAD_FILE_CODES]:
             kept = _moved(earlier.findings, earlier.buffer, buffer) if earlier else []
@@ -61,13 +69,14 @@ class Linter:
             return
         if earlier:
             yield replace(alone, findings=_corrected(alone, earlier))
+        settings = _chosen(buffer, configuration) if is_known else settings
         full = self._lint(buffer, others, settings)
-        self._settled[buffer.uri] = _Settled(buffer, full.findings, alone.findings)
+        self._settled[buffer.uri] = _Settled(buffer, full.findings, alone.findings, given, settings)
         yield full
 
     def fixed(self, buffer: Buffer, others: Mapping[str, Buffer]) -> Source | None:
         """As `--fix` would leave it. None if it must be left alone."""
-        settings = self._settings(buffer)
+        settings = _chosen(buffer, self._configuration())
         if is_excluded(buffer.path, settings):
             return None
         workspace = workspace_of_buffer(buffer.path, settings)
@@ -83,10 +92,9 @@ class Linter:
             fixer.settle(lint())
         return fixer.changes[buffer.path].after
 
-    def _settings(self, buffer: Buffer) -> Settings:
+    def _configuration(self) -> Configuration:
         """Read each time, as the files may have changed."""
-        configuration = Configuration(self._flags, RULES, self._config, isolated=self._isolated)
-        return replace(configuration.settings_in(buffer.path.parent), jobs=1)
+        return Configuration(self._flags, RULES, self._config, isolated=self._isolated)
 
     def _lint(self, buffer: Buffer, others: Mapping[str, Buffer], settings: Settings) -> Linted:
         with self._reading(buffer, others):
@@ -108,6 +116,11 @@ class Linter:
         if earlier == buffer or (document := buffer.document(None)) is None:
             return buffer  # Nothing imports a notebook.
         return earlier if Module(Source(buffer.path, document.text)).error else buffer
+
+
+def _chosen(buffer: Buffer, configuration: Configuration) -> Settings:
+    given = configuration.settings_in(buffer.path.parent)
+    return replace(with_own_targets(given, [buffer.path], configuration)[0], jobs=1)
 
 
 def _key(finding: Finding) -> _Key:

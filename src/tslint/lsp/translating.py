@@ -11,6 +11,7 @@ from pygls.workspace import PositionCodec
 from tslint.catalogue import RULES
 from tslint.core.finding import Edit, Finding, Span
 from tslint.core.lexing import python_statement
+from tslint.core.selection import NEVER_BLANKETED
 from tslint.core.source import Source, Sources
 from tslint.lsp.buffers import Buffer, Document
 from tslint.output.rules import page
@@ -66,7 +67,7 @@ class Translator:
                 fix.message if fix.safe else f"{fix.message} (unsafe)", fix.edits, fix.safe
             )
         document = self._buffer.document(finding.span.cell)
-        if document and finding.kind != "source":
+        if document and finding.code not in NEVER_BLANKETED:
             yield action("ignore it in this statement", [_suppression(finding, document)], False)
 
     def fix_all(self, fixed: Source) -> types.CodeAction | None:

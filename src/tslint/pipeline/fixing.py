@@ -11,6 +11,7 @@ from tslint.analysis.source.kept import KeptSyntax, syntax_kept
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.core.report import FixResult, Report
+from tslint.core.selection import UNREAD_FILE_CODES
 from tslint.core.source import try_source
 from tslint.fix.engine import Fixer, is_fixable
 from tslint.fix.proof import Proof
@@ -41,7 +42,7 @@ def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[by
     fixer, report = _settled(workspace, unsafe=unsafe)
     changes = (change for change in fixer.changes.values() if change.differs)
     text = b"".join(patch(each, display_path(each.before.path, base)) for each in changes)
-    unread = sum(each.kind == "source" and each.severity == "error" for each in report.findings)
+    unread = sum(each.code in UNREAD_FILE_CODES for each in report.findings)
     withheld = sum(
         bool(each.fix and each.is_live and not each.fix.safe) for each in report.findings
     )

@@ -1,117 +1,91 @@
-"""Finds the exporters that a project's own code calls, for `--target auto` and for a hint."""
+"""The default targets: the exporters that a project's own code calls.
 
-import ast
-import re
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+The whole project is read as it is saved, whichever of its files are linted, so that a hook, an
+editor and a run over everything agree.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
+from tslint.core.configuration import Configuration
+from tslint.core.errors import UsageError
+from tslint.core.files import PYTHON_SUFFIXES, walk
 from tslint.core.settings import Settings
-from tslint.core.source import try_source
+from tslint.core.source import MAX_NOTEBOOK_BYTES, UnreadableSourceError, decode_source
 from tslint.core.targets import NEW_ONNX_BY_DEFAULT, TARGETS, in_order
-from tslint.static.importers import other_project_files
-
-_TARGET_OF = {
-    "torch.jit.trace": "trace",
-    "torch.jit.trace_module": "trace",
-    "torch.jit.script": "script",
-    "torch.export.export": "export",
-    "torch.export.export_for_training": "export",
-    "torch.onnx.export": "onnx",
-    "torch.onnx.dynamo_export": "onnx",
-    **{call: target.name for target in TARGETS.values() for call in target.converters},
-}
-_CALLS = "|".join(dict.fromkeys(call.rpartition(".")[2] for call in _TARGET_OF))
-_ANY_EXPORTER = re.compile(rf"(?:{_CALLS})(?:\(| as )")
-_NOT_ONNX = re.compile(rf"(?<!onnx\.){_ANY_EXPORTER.pattern}")
-_HINT = "this project only exports ONNX, but was checked for {}: pass `--target auto`"
+from tslint.static.cache import Store
+from tslint.static.exporter_calls import ExporterCall, exporter_calls, may_call_exporter
+from tslint.static.importers import project_roots
 
 
-class _Use(NamedTuple):
-    target: str
-    dynamo: bool | None
-    """None where the call leaves it to the version of torch, or to a variable."""
+def with_own_targets(
+    settings: Settings, files: Collection[Path], configuration: Configuration
+) -> tuple[Settings, tuple[str, ...]]:
+    """The settings with their targets chosen, and what the user should know about the choice.
 
-
-def with_own_targets(settings: Settings, files: Sequence[Path]) -> tuple[Settings, tuple[str, ...]]:
-    """The settings with `auto` worked out, and what the user should know about the choice."""
-    has_file = settings.artifact or any(model.artifact for model in settings.models)
-    is_chosen = settings.target_choice != "default" or settings.run is not None
-    if not (is_chosen or (settings.dynamic and has_file)) and _only_onnx(settings, files):
-        return settings, (_HINT.format(", ".join(settings.targets)),)
-    if settings.target_choice != "auto":
+    With no files, the project is that of the settings.
+    """
+    if settings.target_choice == "named" or _is_decided_by_the_run(settings):
         return settings, ()
-    uses = set(_uses([*files, *other_project_files(files, settings)], "torch", _ANY_EXPORTER))
-    if not uses:
-        chosen = ", ".join(settings.targets)
-        return settings, (f"target `auto` found no call to an exporter, and fell back on {chosen}",)
+    roots = project_roots(files or [settings.root.resolve() / "any.py"], settings)
+    calls = {call for root in roots for call in _calls_under(root, settings, configuration)}
+    if not calls:
+        fallback = "target `auto` found no call to an exporter, and fell back on trace"
+        return settings, (fallback,) * (settings.target_choice == "auto")
     is_new = (settings.torch_version or NEW_ONNX_BY_DEFAULT) >= NEW_ONNX_BY_DEFAULT
-    onnx = [use for use in uses if TARGETS[use.target].capture == "onnx"]
-    kinds = {is_new if use.dynamo is None else use.dynamo for use in onnx}
+    onnx = [call for call in calls if TARGETS[call.target].capture == "onnx"]
+    kinds = {is_new if call.dynamo is None else call.dynamo for call in onnx}
     legacy = settings.onnx_legacy or kinds == {False}
-    settings = replace(settings, targets=in_order(use.target for use in uses), onnx_legacy=legacy)
+    settings = replace(settings, targets=in_order(c.target for c in calls), onnx_legacy=legacy)
     if len(kinds) > 1 and not legacy:
         return settings, ("not checked: the legacy ONNX exporter, also called; add --onnx-legacy",)
     return settings, ("ONNX was checked with the legacy exporter",) * (legacy and bool(onnx))
 
 
-def _only_onnx(settings: Settings, files: Sequence[Path]) -> bool:
-    """Most runs end at the first test, having parsed nothing."""
-
-    def formats(paths: Iterable[Path], word: str, pattern: re.Pattern[str]) -> Iterator[str]:
-        return (TARGETS[use.target].format for use in _uses(paths, word, pattern))
-
-    if "onnx" not in formats(files, "onnx", _ANY_EXPORTER):
-        return False
-    project = [*files, *other_project_files(files, settings)]
-    return all(each == "onnx" for each in formats(project, "torch", _NOT_ONNX))
+def _is_decided_by_the_run(settings: Settings) -> bool:
+    """A script shows its exporters when it runs, and a file has its own target."""
+    models = settings.models
+    has_files = settings.artifact or (models and all(model.artifact for model in models))
+    is_decided = settings.dynamic and (settings.run is not None or bool(has_files))
+    return is_decided and settings.target_choice == "default"
 
 
-def _uses(paths: Iterable[Path], word: str, pattern: re.Pattern[str]) -> Iterator[_Use]:
-    """Only a file with both the word and the pattern is parsed."""
-    for source in filter(None, map(try_source, paths)):
-        if word in source.text and pattern.search(source.text):
-            yield from _uses_in(source.text)
+def _calls_under(
+    root: Path, settings: Settings, configuration: Configuration
+) -> Iterator[ExporterCall]:
+    """A file is read again only when its size or its times have changed."""
+    store, key = Store(settings), f"the exporters under {root}"
+    stored = store.get(key) or {}
+    known = {}
+    own = configuration.settings_in(root)
 
+    def settings_in(folder: Path) -> Settings:
+        try:
+            return configuration.settings_in(folder)
+        except UsageError:  # Whoever lints that folder is told.
+            return replace(own)
 
-def _uses_in(text: str) -> Iterator[_Use]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of the user's escape sequences.
-            nodes = list(ast.walk(ast.parse(text)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # The static pass reports it.
-    imported = dict(_imports(nodes))
-    functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    constructors = (n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == "__init__")
-    building = {part for constructor in constructors for part in ast.walk(constructor)}
-    for call in (node for node in nodes if isinstance(node, ast.Call)):
-        name = _dotted(call.func, imported)
-        if name not in _TARGET_OF:
+    for file in walk(root, PYTHON_SUFFIXES, own, settings_in):
+        if file.error or file.settings is not own:  # A settings file starts a project of its own.
             continue
-        # A scripted helper or layer is a part of the model, and no export.
-        is_helper = bool(call.args) and getattr(call.args[0], "id", None) in functions
-        if name == "torch.jit.script" and (is_helper or call in building):
-            continue
-        given = next((each.value for each in call.keywords if each.arg == "dynamo"), None)
-        dynamo = bool(given.value) if isinstance(given, ast.Constant) else None
-        yield _Use(_TARGET_OF[name], True if name.endswith("dynamo_export") else dynamo)
+        with suppress(OSError):
+            status, name = os.stat(file.real), str(file.real)  # noqa: PTH116 (twice as quick)
+            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            if name in stored and stored[name][0] == stamp:
+                known[name] = stored[name]
+            elif file.real.is_file() and status.st_size <= MAX_NOTEBOOK_BYTES:
+                known[name] = [stamp, _calls_in(file.real)]
+    if known != stored:
+        store.put(key, known)
+    return (ExporterCall(*call) for _, calls in known.values() for call in calls)
 
 
-def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((each.asname, each.name) for each in node.names if each.asname)
-        elif isinstance(node, ast.ImportFrom):
-            home = "." * node.level + (node.module or "")
-            yield from ((each.asname or each.name, f"{home}.{each.name}") for each in node.names)
-
-
-def _dotted(node: ast.expr, imported: dict[str, str]) -> str:
-    parts: list[str] = []
-    while isinstance(node, ast.Attribute):
-        parts.insert(0, node.attr)
-        node = node.value
-    return ".".join([imported.get(node.id, node.id), *parts]) if isinstance(node, ast.Name) else ""
+def _calls_in(path: Path) -> list[ExporterCall]:
+    data = path.read_bytes()
+    with suppress(UnreadableSourceError):
+        if may_call_exporter(data):
+            return list(dict.fromkeys(exporter_calls(decode_source(path, data))))
+    return []

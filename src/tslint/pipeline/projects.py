@@ -65,32 +65,37 @@ def find_workspace(
         if id(file.settings) not in projects:
             projects[id(file.settings)] = ConfiguredFiles(file.settings)
         _add(projects[id(file.settings)], file)
-    for project in projects.values():
-        _choose_targets(project, found)
-    return Workspace(
-        named, tuple(projects.values()), found, is_named, is_named and not main.dynamic
-    )
+    chosen = [each for given in projects.values() for each in _with_targets(given, configuration)]
+    for project in chosen:
+        found.update((p, replace(found[p], settings=project.settings)) for p in project.python)
+    return Workspace(named, tuple(chosen), found, is_named, is_named and not main.dynamic)
 
 
 def workspace_of_buffer(path: Path, settings: Settings) -> Workspace:
-    """For an editor's file, which need not be on disk."""
-    project = ConfiguredFiles(settings, [path])
+    """For an editor's file, which need not be on disk. The settings have their targets chosen."""
     found = {path: Found(path, path, settings)}
-    if settings.target_choice == "auto":
-        _choose_targets(project, found)
-    return Workspace((path,), (project,), found, models_from_flags=False)
+    return Workspace((path,), (ConfiguredFiles(settings, [path]),), found, models_from_flags=False)
 
 
-def _choose_targets(project: ConfiguredFiles, found: dict[Path, Found]) -> None:
-    given = project.settings
-    if given.target_choice == "named" or not project.python:
-        return
+def _with_targets(given: ConfiguredFiles, configuration: Configuration) -> list[ConfiguredFiles]:
+    """Repositories that share the default settings may each call other exporters."""
+    settings = given.settings
+    if settings.target_choice == "named" or not (given.python or settings.models):
+        return [given]
     from tslint.pipeline.own_exporters import with_own_targets
+    from tslint.static.importers import files_by_project
 
-    project.settings, project.remarks = with_own_targets(given, project.python)
-    if project.settings is not given:
-        own = [file for file in found.values() if file.settings is given]
-        found.update((file.real, replace(file, settings=project.settings)) for file in own)
+    is_one_job = settings.models or settings.run
+    groups = [given.python] if is_one_job else files_by_project(given.python, settings).values()
+    projects: list[ConfiguredFiles] = []
+    for python in groups:
+        own, remarks = with_own_targets(settings, python, configuration)
+        if alike := next((each for each in projects if each.settings == own), None):
+            alike.python += python
+        else:
+            base = ConfiguredFiles(own) if projects else given
+            projects.append(replace(base, settings=own, python=list(python), remarks=remarks))
+    return projects
 
 
 def _model_files(settings: Settings) -> Iterator[Path]:

@@ -35,6 +35,10 @@ class ProjectProofs:
     def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
         return self._provers[finding.span.path].objection(finding, before, after)
 
+    def harm(self, before: Contents, after: Contents) -> str | None:
+        provers = dict.fromkeys(self._provers.values())
+        return next(filter(None, (each.harm(before, after) for each in provers)), None)
+
     def faults(self, contents: Contents) -> Sequence[Finding]:
         """Less what the user has ignored, suppressed or put in the baseline."""
         found: list[Finding] = []

@@ -5,15 +5,23 @@ from pathlib import Path
 from typing import Any
 
 from tslint.catalogue import RULES, export_call
+from tslint.catalogue.source import REMOVED_TORCHSCRIPT
 from tslint.core.configuration import Configuration
 from tslint.core.options import RUN_CHECKS, checked
 from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
+from tslint.core.targets import TARGETS
+from tslint.core.torchscript_names import REMOVED_IN
 from tslint.pipeline.passes import run_passes
 from tslint.pipeline.presenting import presented
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.ruling_out import rule_out
 from tslint.pipeline.silencing import silence
+
+_NO_LONGER_OFFERED = (
+    "Since 2.16, torch no longer offers TorchScript, so tslint used the private copy that it still "
+    "ships. Move on with `--target export` or `--target onnx`; `tslint --explain TSL004` says how."
+)
 
 
 def lint_workspace(workspace: Workspace) -> Report:
@@ -36,7 +44,15 @@ def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
         report = run_passes(workspace)
     except Interrupted as stop:
         raise Interrupted(_without_silenced(stop.report, workspace, baselines)) from None
-    return _without_silenced(report, workspace, baselines)
+    return _with_way_forward(_without_silenced(report, workspace, baselines), workspace.settings)
+
+
+def _with_way_forward(report: Report, settings: Settings) -> Report:
+    """Says once that the TorchScript which was checked is no longer offered."""
+    formats = {TARGETS[each.target].format for each in report.models if each.verdict != "unchecked"}
+    if "torchscript" not in formats or (settings.running_torch or ()) < REMOVED_IN:
+        return report
+    return replace(report, remarks=(*report.remarks, _NO_LONGER_OFFERED))
 
 
 def _without_silenced(report: Report, workspace: Workspace, baselines: list[Path]) -> Report:
@@ -64,7 +80,8 @@ def _idle_selection(settings: Settings) -> list[str]:
     active = (rule for rule in RULES.values() if rule.code not in settings.ignore)
     targets = set(settings.targets)
     if any(
-        rule in export_call.RULES or (rule.kind != "source" and targets & set(rule.targets))
+        rule in (*export_call.RULES, REMOVED_TORCHSCRIPT)
+        or (rule.kind != "source" and targets & set(rule.targets))
         for rule in active
     ):
         return []
@@ -78,7 +95,7 @@ def finish(report: Report, settings: Settings) -> Report:
         from tslint.pipeline.baseline import without_baseline
 
         report = without_baseline(report, settings.baseline)
-    return presented(replace(report, targets=settings.targets), {})
+    return presented(_with_way_forward(replace(report, targets=settings.targets), settings), {})
 
 
 def configuration_from_keywords(
@@ -88,7 +105,3 @@ def configuration_from_keywords(
     given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
     file = None if config is None else Path(config)
     return Configuration(checked(given, RUN_CHECKS), RULES, file, isolated=isolated)
-
-
-def settings_from_keywords(**options: Any) -> Settings:
-    return configuration_from_keywords(**options).settings_in(Path.cwd())

@@ -11,7 +11,7 @@ from tslint.core import globs
 from tslint.core.files import Found
 from tslint.core.finding import Finding
 from tslint.core.report import Report
-from tslint.core.selection import UNREAD_FILE_CODES, codes_of
+from tslint.core.selection import NEVER_BLANKETED, UNREAD_FILE_CODES, codes_of
 from tslint.core.settings import Settings
 from tslint.core.source import Source, try_source
 from tslint.core.suppression import Suppression, suppressions_in
@@ -67,8 +67,9 @@ def _hides(comment: Suppression, finding: Finding) -> bool:
     if not comment.reaches(finding.span.line):
         return False
     codes = codes_of(comment.selector, RULES)
-    # A blanket comment must hide neither its own idleness nor that the file was not read.
-    return finding.code in codes and (finding.kind != "source" or len(codes) < len(RULES))
+    return finding.code in codes and (
+        finding.code not in NEVER_BLANKETED or len(codes) < len(RULES)
+    )
 
 
 def _unused(

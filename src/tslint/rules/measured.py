@@ -38,7 +38,7 @@ def failures(
         for route in routes:
             entry = operators_of(route).get(name)
             if entry and (
-                failure := entry.failure(facts := facts_for(entry), settings.torch_version)
+                failure := entry.failure(facts := facts_for(entry), settings.exporting_torch)
             ):
                 yield target, route, facts, failure
                 break

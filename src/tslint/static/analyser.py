@@ -20,6 +20,7 @@ from tslint.core.targets import by_capture
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
+from tslint.rules.source.removed_torchscript import removed_names
 from tslint.static.cache import digest_of
 from tslint.static.reporting import candidate_for, module_class
 from tslint.static.result import Candidate, FileResult, Unfollowed, Use
@@ -38,6 +39,15 @@ class Analyser:
         read, missing = {path}, set[str]()
         if module.error is not None:
             result.candidates.append(self._unreadable(module))
+        lookups = Run(self._project, "trace")
+        try:
+            removed = removed_names(lookups, module, self._settings)
+            result.candidates += (Candidate(each, each.span.line) for each in removed)
+        except Exception as error:
+            result.errors.append(_internal_error(path, "the rule removed-torchscript", error))
+        read |= lookups.files_read
+        missing |= lookups.files_missed
+        lookups.release()
         for capture, targets in by_capture(self._settings.targets).items():
             legacy = capture == "onnx" and self._settings.onnx_legacy
             run = Run(self._project, "trace" if legacy else capture, into_onnx=legacy)

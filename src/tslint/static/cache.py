@@ -7,8 +7,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
+from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from tslint.analysis.source.imports import is_importable
 from tslint.core.settings import Settings
@@ -21,7 +23,7 @@ _FOLDER = ".tslint_cache"
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
 
 
-_versions: ContextVar[dict[Path, list[FileResult]] | None] = ContextVar("versions", default=None)
+_versions: ContextVar[dict[str, list[FileResult]] | None] = ContextVar("versions", default=None)
 
 
 @contextlib.contextmanager
@@ -47,59 +49,24 @@ def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=16).hexdigest()
 
 
-class Cache:
-    """A damaged or stale entry is a miss, and a folder that cannot be written is no error."""
+class Store:
+    """The cache's folder. A damaged or outdated entry is a miss, and a failed write is no error."""
 
     def __init__(self, settings: Settings) -> None:
         self._folder = Path(os.environ.get("TSLINT_CACHE_DIR") or settings.root / _FOLDER)
-        self._settings = repr(
-            (
-                str(settings.root),
-                settings.targets,
-                settings.torch_version,
-                settings.onnx_legacy,
-                settings.entry_points,
-                [str(folder) for folder in settings.python_path],
-            )
-        )
-        self._version = _code_fingerprint() if settings.cache else ""
-        self._digests: dict[str, str] = {}
-        self._exists: dict[str, bool] = {}
-        kept = _versions.get()
-        self._kept = {} if kept is None else kept
-        self._on_disk = settings.cache
+        self._is_on = settings.cache
 
-    def get(self, path: Path) -> FileResult | None:
-        kept = self._kept.setdefault(self._entry(path), [])
-        result = next((each for each in kept if self._holds(each.read, each.missing)), None)
-        if result is None and self._on_disk and (result := self._stored(path)):
-            kept.append(result)
-        return result
-
-    def _holds(self, read: dict[str, str], missing: list[str]) -> bool:
-        fresh = all(self._digest(file) == digest for file, digest in read.items())
-        return fresh and not any(map(self._appeared, missing))
-
-    def _stored(self, path: Path) -> FileResult | None:
-        try:
-            seal, _, body = self._entry(path).read_bytes().partition(b"\n")
-            if seal != self._seal(path, body):
-                return None
-            stored = json.loads(body)
-            if self._holds(stored["read"], stored["missing"]):
-                return from_json(stored)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            pass
+    def get(self, key: str) -> Any:
+        with contextlib.suppress(OSError, ValueError):
+            if self._is_on:
+                seal, _, body = self._entry(key).read_bytes().partition(b"\n")
+                return json.loads(body) if seal == self._seal(key, body) else None
         return None
 
-    def put(self, path: Path, result: FileResult) -> None:
-        if result.errors:
+    def put(self, key: str, value: object) -> None:
+        if not self._is_on:
             return
-        entry = self._entry(path)
-        self._kept.setdefault(entry, []).insert(0, result)
-        if not self._on_disk:
-            return
-        body = json.dumps(to_json(result)).encode()
+        body, entry = json.dumps(value).encode(), self._entry(key)
         draft = entry.with_suffix(f".{os.getpid()}-{id(self)}")
         with contextlib.suppress(OSError):
             if not self._folder.is_dir():
@@ -107,16 +74,65 @@ class Cache:
                 for name, text in _MARKERS.items():
                     (self._folder / name).write_text(text)
             try:
-                draft.write_bytes(self._seal(path, body) + b"\n" + body)
+                draft.write_bytes(self._seal(key, body) + b"\n" + body)
                 draft.replace(entry)
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _entry(self, path: Path) -> Path:
-        return self._folder / f"{digest_of(os.fsencode(f'{self._settings}{path}'))}.json"
+    def _entry(self, key: str) -> Path:
+        return self._folder / f"{digest_of(os.fsencode(key))}.json"
 
-    def _seal(self, path: Path, body: bytes) -> bytes:
-        return digest_of(os.fsencode(f"{self._version}{self._settings}{path}") + body).encode()
+    def _seal(self, key: str, body: bytes) -> bytes:
+        return digest_of(os.fsencode(f"{self._version}{key}") + body).encode()
+
+    @cached_property
+    def _version(self) -> str:
+        return _code_fingerprint()
+
+
+class Cache:
+    """The results of files under some settings."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._store = Store(settings)
+        self._settings = repr(
+            (
+                str(settings.root),
+                settings.targets,
+                settings.torch_version,
+                settings.running_torch,
+                settings.onnx_legacy,
+                settings.entry_points,
+                [str(folder) for folder in settings.python_path],
+            )
+        )
+        self._digests: dict[str, str] = {}
+        self._exists: dict[str, bool] = {}
+        kept = _versions.get()
+        self._kept = {} if kept is None else kept
+
+    def get(self, path: Path) -> FileResult | None:
+        kept = self._kept.setdefault(key := f"{self._settings}{path}", [])
+        result = next((each for each in kept if self._holds(each.read, each.missing)), None)
+        if result is None and (result := self._stored(key)):
+            kept.append(result)
+        return result
+
+    def _holds(self, read: dict[str, str], missing: list[str]) -> bool:
+        fresh = all(self._digest(file) == digest for file, digest in read.items())
+        return fresh and not any(map(self._appeared, missing))
+
+    def _stored(self, key: str) -> FileResult | None:
+        stored = self._store.get(key)
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            if stored and self._holds(stored["read"], stored["missing"]):
+                return from_json(stored)
+        return None
+
+    def put(self, path: Path, result: FileResult) -> None:
+        if not result.errors:
+            self._kept.setdefault(key := f"{self._settings}{path}", []).insert(0, result)
+            self._store.put(key, to_json(result))
 
     def _digest(self, file: str) -> str:
         if file not in self._digests:

@@ -6,9 +6,10 @@ run over the project, the models that use it are analysed too. This errs on the 
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -60,26 +61,45 @@ class _File:
 
 
 def other_project_files(files: Collection[Path], settings: Settings) -> list[Path]:
-    top = settings.root.resolve()
-    roots = {_project_root(folder, top) for folder in {path.parent for path in files}}
-    outermost = [root for root in roots if roots.isdisjoint(root.parents)]
-    found = {path for root in outermost for path in project_files(root, settings)}
+    roots = project_roots(files, settings)
+    found = {path for root in roots for path in project_files(root, settings)}
     return sorted(found.difference(files))
 
 
-def _project_root(folder: Path, root: Path) -> Path:
+def project_roots(files: Collection[Path], settings: Settings) -> list[Path]:
+    """The top folders of the projects that these files lie in, less those within another."""
+    roots = set(files_by_project(files, settings))
+    return sorted(root for root in roots if roots.isdisjoint(root.parents))
+
+
+def files_by_project(files: Collection[Path], settings: Settings) -> dict[Path, list[Path]]:
+    top, groups = settings.root.resolve(), defaultdict(list)
+    root_of = cache(lambda folder: _project_root(folder, top))
+    for path in files:
+        groups[root_of(path.parent)].append(path)
+    return groups
+
+
+def _project_root(folder: Path, start: Path) -> Path:
+    """`start` is the folder of the settings file, else the working directory."""
     chain = [folder, *folder.parents]
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
     for below, above in pairwise(chain):
         if above.name in ("site-packages", "dist-packages"):
             return below
-    if folder.is_relative_to(root) and root not in (home, chain[-1]):
-        marked = [path for path in chain if any((path / m).exists() for m in _PROJECT_MARKERS)]
-        inside = [path for path in marked if path != home][:1]
-        return min([root, *inside], key=lambda path: len(path.parts))
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
+    chain = [path for path in chain[:-1] if path != home]
+    if start in chain:
+        inner, outer = chain[: chain.index(start)], chain[chain.index(start) :]
+        # A folder that lies in no project may hold several.
+        repositories = (path for path in reversed(inner) if (path / ".git").exists())
+        return next(filter(_is_marked, outer), None) or next(repositories, start)
     while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
         folder = folder.parent
-    return folder
+    return next(filter(_is_marked, chain), folder)
+
+
+def _is_marked(folder: Path) -> bool:
+    return any(os.path.exists(f"{folder}{os.sep}{name}") for name in _PROJECT_MARKERS)  # noqa: PTH110
 
 
 def importers_of(

@@ -14,12 +14,13 @@ def merge(results: Sequence[FileResult], reported: Collection[Path]) -> list[Fin
     for result in results:
         for use in result.uses:
             scripted[use.model] = scripted.get(use.model, True) and use.always_scripted
-    groups: dict[tuple[Path, int, str], list[Finding]] = {}
+    groups: dict[tuple[Path, int, str, str | None], list[Finding]] = {}
     for result in results:
         for candidate in result.candidates:
             finding = candidate.finding
             if finding.span.path in reported and _stands(candidate, scripted):
-                key = (finding.span.path, candidate.statement, finding.code)
+                name = finding.subject if finding.kind == "source" else None
+                key = (finding.span.path, candidate.statement, finding.code, name)
                 groups.setdefault(key, []).append(finding)
     return [_one_finding(group) for group in groups.values()]
 

@@ -126,8 +126,8 @@ def fake_moves(torch):
     move.__code__, move.__name__ = move.__code__.replace(co_filename="<torch>"), "to"
     torch.Tensor.to = move
     torch.Tensor.is_cuda = property(is_cuda)
-    load = torch.jit.load
-    torch.jit.load = lambda file, map_location=None: load(file)
+    load = torch.jit._serialization.load
+    torch.jit._serialization.load = lambda file, map_location=None: load(file)
 
 
 def fake_kernels(torch):

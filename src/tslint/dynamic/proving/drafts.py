@@ -31,10 +31,11 @@ class DraftJob:
 
     def _work(self, channel: Channel) -> None:
         from tslint.dynamic.building import subjects
+        from tslint.internals import torchscript
 
         serve(self.contents)
         subjects.WATCHERS.append(self._record)
-        with overlay(self.contents):
+        with overlay(self.contents), torchscript.public_names_lent():
             self.job.task().work(channel)
 
     def _record(self, subject: Subject, settings: Settings) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 from tslint import locate
@@ -124,6 +125,16 @@ class Prover:
             )
             lost += (had - has).total()
         return None if lost else "a new export still has the fault"
+
+    def harm(self, before: Contents, after: Contents) -> str | None:
+        """Every model runs again, since a change at the top of a file acts when it is imported."""
+        if not importlib.util.find_spec("torch"):
+            return None
+        indices = [index for index, (_, run) in enumerate(self._jobs) if run.count(RECORD)]
+        for index in indices:
+            self._files[index].update(after)
+        runs = zip(self._observed(indices, before), self._observed(indices, after), strict=True)
+        return next(filter(None, starmap(_harm, runs)), None)
 
     def _reaching(
         self, finding: Finding, statement: _Statement, contents: Contents

@@ -113,6 +113,7 @@ def _work(job: Job, contents: Contents, file: Path, channel: Channel) -> None:
     from tslint.dynamic.artifact import Unchecked
     from tslint.dynamic.building import subjects
     from tslint.dynamic.revision import results
+    from tslint.internals import torchscript
 
     def watch(subject: Subject, settings: Settings) -> None:
         try:
@@ -125,5 +126,6 @@ def _work(job: Job, contents: Contents, file: Path, channel: Channel) -> None:
 
     serve(contents)
     subjects.INSTEAD.append(watch)
-    with overlay({path: data for path, data in contents.items() if path.suffix == ".py"}):
+    sources = {path: data for path, data in contents.items() if path.suffix == ".py"}
+    with overlay(sources), torchscript.public_names_lent():
         job.task().work(channel)

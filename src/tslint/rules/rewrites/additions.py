@@ -94,7 +94,9 @@ def _without_docstring(function: ast.stmt) -> list[str]:
 
 
 def _is_local(draft: Draft, name: str) -> bool:
-    nodes = draft.syntax.nodes(draft.function)
+    if (function := draft.syntax.function_of(draft.node)) is None:
+        return False
+    nodes = draft.syntax.nodes(function)
     kinds = (ast.Name, ast.arg, ast.FunctionDef, ast.ClassDef, ast.alias)
     return any(_binds(node, name) for kind in kinds for node in nodes[kind])
 

@@ -14,7 +14,7 @@ from tslint.rules.ast_walks import children, nodes_by_type
 from tslint.rules.file_facts import FileFacts
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Located = ast.expr | ast.stmt | ast.keyword | ast.arg
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
 Position = tuple[int, int]
 _PURE_CALLS = frozenset(
     ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")

@@ -65,8 +65,6 @@ class Known(torch.nn.Module):
             x = x * 2
         return x
 """
-_KNOWN_GUARDS = {4: 1, 6: 701}
-"""For each line of it that tests the size, a size at which the test turns."""
 
 
 @known_case("hear an export's guards")
@@ -86,14 +84,12 @@ def guards_failure(exporter: Literal["export", "strict export", "onnx"]) -> bool
         with log.listening():
             result = export(runpy.run_path(str(file))["Known"](), (ones(3),), dynamic_shapes=shapes)
         guards = log.guards(getattr(result, "exported_program", result), [{0: ("n", 3)}], {})
-    heard = {
-        line
-        for line, size in _KNOWN_GUARDS.items()
-        for guard in guards
-        if guard.sites and guard.sites[0].line == line and guard.fails({"n": size})
-    }
+    by_line = {guard.sites[0].line: guard for guard in guards if guard.sites}
+    assumed, checked = by_line.get(4), by_line.get(6)
+    hears_checked = bool(checked and checked.enforced and checked.fails({"n": 701}))
+    hears_assumed = bool(assumed and assumed.fails({"n": 1}))
     # Dynamo decides the first test without a word.
-    return heard >= ({6} if exporter == "strict export" else _KNOWN_GUARDS.keys())
+    return hears_checked and (hears_assumed or exporter == "strict export")
 
 
 def require_guards(bench: Bench) -> None:
