@@ -31,7 +31,7 @@ _LAYERS = "self.fc = nn.Linear(4, 4)"
 def write_model(folder, body, layers=_LAYERS):
     body, layers = (textwrap.indent(textwrap.dedent(t).strip(), " " * 8) for t in (body, layers))
     path = folder / f"deployed_{next(_NUMBERS)}.py"
-    path.write_text(_HEADER.format(body=body, layers=layers), encoding="utf-8")
+    path.write_text(torchscript.runnable(_HEADER.format(body=body, layers=layers)), "utf-8")
     return path
 
 

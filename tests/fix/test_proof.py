@@ -1,6 +1,7 @@
 """`--dynamic --fix` keeps a fix only where a run of a scratch copy bears it out."""
 
 import pytest
+import torchscript
 
 from tslint.rules.rewrites import REWRITES
 
@@ -63,7 +64,7 @@ def test_a_discovered_model_serves_and_a_diff_writes_nothing(folder):
 
 def test_a_model_from_a_script_serves(folder):
     path = write(folder, "return y.reshape(len(y), -1)")
-    script = "torch.jit.trace(Net().eval(), torch.randn(2, 3, 4))\n"
+    script = torchscript.runnable("torch.jit.trace(Net().eval(), torch.randn(2, 3, 4))\n")
     path.write_text(path.read_text() + "\n\n" + script)
     assert outcomes(folder.json(*DYNAMIC, "--run", "net.py", "--fix", ".")) == [("TSL101", True)]
 

@@ -119,7 +119,7 @@ def in_runtime(model, route):
 def tslint(path, route, *flags):
     report = path.with_suffix(".json")
     options = ["--isolated", "--no-cache", "--select", ",".join(CODES)]
-    options += ["--torch-version", ".".join(torch.__version__.split(".")[:2])]
+    options += ["--torch-version", "2.13"]  # Every entry fails there. Its cure must serve on any.
     options += ["--output-format", "json", "--output-file", str(report)]
     main([str(path), *options, *FLAGS[route], *flags])
     found = json.loads(report.read_text(encoding="utf-8"))

@@ -99,7 +99,7 @@ class Example:
     def write(self, folder: Path) -> Path:
         suffix = "py" if self.language == "python" else self.language
         path = folder / self.options.get("file", f"{self.id.replace('-', '_').lower()}.{suffix}")
-        is_only_read = self.rule.startswith("TSL0")
+        is_only_read = self.rule.startswith("TSL0") or self.rule in ("TSL911", "TSL913")
         path.write_text(self.source if is_only_read else torchscript.runnable(self.source), "utf-8")
         return path
 

@@ -40,6 +40,7 @@ def test_each_capture_saves_a_file_whose_script_runs(lab):
     for model in report["models"][:2]:
         Path(model["artifact"]).unlink()
         subprocess.run([sys.executable, model["recipe"]], check=True, capture_output=True)
+        assert tslint("--dynamic", "--probes", "2", "--run", model["recipe"])[0] == 0
         assert tslint("--dynamic", *SOUND, "--artifact", model["artifact"])[0] == 0
     assert tslint("--torch-version", "2.16", "dist")[1]["findings"] == []
 

@@ -55,7 +55,8 @@ def without_strict_export() -> Iterator[None]:
 
 @contextmanager
 def without_onnx_logs() -> Iterator[None]:
-    """The legacy exporter prints the whole graph from C++."""
+    """The legacy exporter prints the whole graph from C++, and leaves that switched on."""
+    torch._C._jit_set_onnx_log_enabled(False)
     with (
         patched(torch._C, "_jit_onnx_log", lambda *_: None),
         patched(torch._C, "_jit_set_onnx_log_enabled", lambda *_: None),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -40,7 +41,8 @@ def inductor_failure() -> bool:
 
 def pte_loader() -> Callable[[str], Any]:
     # `executorch.runtime` wraps this module, but imports the whole converter first.
-    native = import_module("executorch.extension.pybindings._portable_lib")
+    newer, older = (f"executorch.extension.pybindings.{name}" for name in ("_C", "_portable_lib"))
+    native = import_module(newer if find_spec(newer) else older)
     set_threads, load = native._unsafe_reset_threadpool, native._load_program
 
     def loaded(path: str) -> Any:

@@ -28,10 +28,9 @@ freeze, optimize_for_inference = _function("freeze"), _function("optimize_for_in
 set_fusion_strategy = _function("set_fusion_strategy")
 
 
-def holder_of(name: str) -> ModuleType | None:
-    """The module through which a program calls this function on the installed torch."""
+def home_of(name: str) -> ModuleType | None:
     try:
-        return torch.jit if hasattr(torch.jit, name) else import_module(HOMES[name])
+        return import_module(HOMES[name])
     except ImportError:
         return None
 
@@ -41,7 +40,7 @@ def public_names_lent() -> Iterator[None]:
     """Lets code that was written for an earlier torch run, so that an edit can be held to it."""
     with ExitStack() as stack:
         for name in HOMES:
-            if function := getattr(holder_of(name), name, None):
+            if not hasattr(torch.jit, name) and (function := getattr(home_of(name), name, None)):
                 stack.enter_context(patched(torch.jit, name, function))
         yield
 

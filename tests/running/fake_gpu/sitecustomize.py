@@ -97,6 +97,10 @@ def fake_cuda(torch):
         set_rng_state_all=lambda _: None,
         manual_seed_all=lambda _: None,
     )
+    # A CUDA build would ask the real driver through these.
+    vars(torch.accelerator).update(
+        is_available=lambda: False, current_accelerator=lambda check_available=False: None
+    )
 
 
 def on_gpu(tensor):

@@ -65,7 +65,8 @@ class Interceptor:
             "save": self._save,
         }
         entries: list[tuple[Any, str, Handler]] = [
-            *((torchscript.holder_of(name), name, each) for name, each in scripting.items()),
+            *((torch.jit, name, handler) for name, handler in scripting.items()),
+            *((torchscript.home_of(name), name, handler) for name, handler in scripting.items()),
             (torch.export, "export", self._export),
             (torch.onnx, "export", self._onnx),
             (torch.jit.RecursiveScriptModule, "save", self._save),  # type: ignore[attr-defined]

@@ -27,6 +27,8 @@ class Draws:
     numbers: dict[NoiseKind, list[Tensor]] = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)
     """The operators whose draws cannot be put that way."""
+    mirrored: dict[Tensor, Tensor] = field(default_factory=dict)
+    """`1 - u` for each exponential draw, which is exported as `-log(u)` or as `-log(1 - u)`."""
 
     def pairings(self, kinds: Sequence[NoiseKind]) -> Iterator[list[Tensor]]:
         """Ways to serve a file's sources in order. An exporter drops a draw that nothing uses."""
@@ -34,7 +36,10 @@ class Draws:
         options = (islice(self._choices(k, kinds.count(k)), _MOST_PAIRINGS) for k in distinct)
         for chosen in islice(product(*options), _MOST_PAIRINGS):
             supplies = dict(zip(distinct, map(iter, chosen), strict=True))
-            yield [next(supplies[kind]) for kind in kinds]
+            pairing = [next(supplies[kind]) for kind in kinds]
+            yield pairing
+            if not self.mirrored.keys().isdisjoint(pairing):
+                yield [self.mirrored.get(numbers, numbers) for numbers in pairing]
 
     def _choices(self, kind: NoiseKind, count: int) -> Iterator[tuple[Tensor, ...]]:
         drawn = self.numbers.get(kind, [])
@@ -116,7 +121,9 @@ class _Drawing(internals.DispatchMode):
             kind, inverse = _INVERSES[name]
             share = torch.rand(value.shape, generator=self._generator, dtype=torch.float64)
             numbers = inverse(_wide(value), given, _MARGIN + (1 - 2 * _MARGIN) * share)
-            self.draws.numbers.setdefault(kind, []).append(numbers.flatten())
+            self.draws.numbers.setdefault(kind, []).append(numbers := numbers.flatten())
+            if name == "exponential":
+                self.draws.mirrored[numbers] = 1 - numbers
         elif seeds.torch_state() != before:
             self.draws.unknown.append(name)
         return result

@@ -68,6 +68,8 @@ def compile_fault(bench: Bench, error: BaseException) -> Fault:
     message = said
     if not stack:
         message, stack = _placed(bench, error, said)
+    elif _is_autograd_function(text):
+        message = "an autograd function runs Python code, which a saved model cannot hold"
     elif (foreign := _FOREIGN.match(text)) and not is_user_file(foreign["path"]):
         message = f"it cannot compile `{foreign['name']}` ({said})"
     elif untyped := _UNTYPED.search(text):
@@ -110,7 +112,9 @@ def _parameter(bench: Bench, function: str, name: str) -> list[Span]:
 
 def _is_autograd_function(text: str) -> bool:
     stack = text_stack(text)
-    unsaved = "Python function call" in text or "apply" in gist(text)
+    # Since torch 2.16 the compiler stops earlier, within the class that the function derives from.
+    is_within = "autograd/function.py" in text.replace("\\", "/")
+    unsaved = is_within or "Python function call" in text or "apply" in gist(text)
     return unsaved and bool(stack) and ".apply(" in source_line(stack[0].path, stack[0].line)
 
 
