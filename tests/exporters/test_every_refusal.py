@@ -49,7 +49,7 @@ def test_refusals_load_errors_and_a_wrong_translation_in_one_run(lab, route, cap
 
         def either(a, b):
             first, second = a > 0, b > 1
-            return torch.maximum(first, second)  # TSL801
+            return torch.where(b > 2, first, second)  # TSL801
 
         class Model(nn.Module):
             def forward(self, x):
@@ -63,7 +63,7 @@ def test_refusals_load_errors_and_a_wrong_translation_in_one_run(lab, route, cap
     for finding in checked.report.findings:
         said = finding.message + finding.help + finding.evidence[0].message
         assert not re.search(r"model\.onnx|invalid model|0x|onnx-opset", said)
-    assert any("`Max` does not take bool" in each.message for each in checked.report.findings)
+    assert any(re.search("`Where` .* bool", each.message) for each in checked.report.findings)
     assert capfd.readouterr() == ("", "")
 
 

@@ -90,6 +90,7 @@ def fake_cuda(torch):
         synchronize=synchronize,
         device=Selected,
         current_device=lambda: driver.current,
+        get_device_properties=lambda device=None: SimpleNamespace(major=6, minor=0),  # No Triton.
         memory_stats=lambda device=None: {"num_ooms": driver.refused},
         get_rng_state=rng_state,
         get_rng_state_all=lambda: [rng_state()],
