@@ -51,6 +51,7 @@ def copy_libraries(folder, names):
 
 def fix(folder, *arguments):
     command = [sys.executable, "-m", "tslint", "--fix", "--output-format", "json", *arguments]
+    command += ["--target", "trace"]
     report = json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
     if report["errors"]:
         sys.exit("\n".join(report["errors"]))

@@ -17,7 +17,8 @@ def main():
     parser.add_argument("--count", type=int, default=60)
     options = parser.parse_args()
     folders = [Path(importlib.util.find_spec(name).origin).parent for name in LIBRARIES]
-    findings = [each for each in tslint.lint(folders).findings if each.severity != "note"]
+    report = tslint.lint(folders, target="trace")
+    findings = [each for each in report.findings if each.severity != "note"]
     print(f"{options.count} of {len(findings)} findings")
     for number, finding in enumerate(
         random.Random(options.seed).sample(findings, options.count), 1

@@ -264,7 +264,8 @@ def library(tslint, folder, work, say):
     for name in LIBRARIES:
         installed = Path(importlib.util.find_spec(name).origin).parent
         shutil.copytree(installed, work / name, ignore=shutil.ignore_patterns("*.so", "*.pyc"))
-        found = [f for f in run(tslint, work, path=name)["findings"] if f["severity"] != "note"]
+        report = run(tslint, work, "--target", "trace", path=name)
+        found = [f for f in report["findings"] if f["severity"] != "note"]
         flagged |= {(f["path"], f["line"]) for f in found}
         say(f"{name}: {len(found)} findings")
     truth = [row for row in truth if row["factory"] != "monai_sliding_window"]  # Not in a forward.

@@ -85,7 +85,7 @@ def copy_library(name, work):
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
         lines += copy.read_bytes().count(b"\n")
-    (project / "tslint.toml").touch()
+    (project / "tslint.toml").write_text('target = "trace"\n')
     return project, lines
 
 
