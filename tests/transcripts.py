@@ -4,13 +4,11 @@ import re
 import runpy
 import shlex
 
-import torchscript
-
 
 def run_transcript(text, folder, monkeypatch):
     monkeypatch.setenv("COLUMNS", "500")
     for code, name in re.findall(r"```\w+\n((?:#|//) (\S+)\n.*?)```", text, re.DOTALL):
-        folder.write(name, torchscript.runnable(code))
+        folder.write(name, code)
     consoles = re.findall(r"```console\n\$ (.*?)```", text, re.DOTALL)
     assert consoles
     for step in (step for console in consoles for step in console.split("\n$ ")):

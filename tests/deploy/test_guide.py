@@ -17,7 +17,7 @@ LOAD_ERRORS = ("`required keyword", "`expected ident", "`PytorchStreamReader")
 
 @pytest.mark.parametrize("title", RUNNABLE)
 def test_the_commands_print_what_the_guide_shows(title, folder, monkeypatch):
-    run_transcript(SECTIONS[title], folder, monkeypatch)
+    run_transcript(torchscript.runnable(SECTIONS[title]), folder, monkeypatch)
     if title.startswith(LOAD_ERRORS):
         with pytest.raises(RuntimeError, match=title.strip("`")):
             torchscript.load("model.pt")
