@@ -33,6 +33,9 @@ def targets(*paths, **options):
         ("from torch.onnx import *\nexport(m, x)", ["onnx"]),
         ("ship = partial(torch.onnx.export, opset_version=18)", ["onnx"]),
         ("torch.jit._script.script(m)", ["script"]),
+        ("torch.onnx._export(m, x)", ["onnx"]),
+        ("from torch import export\nexport.export(m, x)", ["export"]),
+        ("from torch import export as e\ne.export(m, x)", ["export"]),
         ("import openvino as ov\nov.convert_model(m)", ["openvino"]),
         ("from other import export\nexport(m)", ["trace"]),
         ("from torch.onnx import export", ["trace"]),
@@ -89,6 +92,16 @@ def test_they_follow_each_edit_despite_the_cache(folder):
     ship = folder.write("ship.py", ONNX)
     assert targets("net.py") == ["onnx"]
     ship.unlink()
+    assert targets("net.py") == ["trace"]
+
+
+def test_a_second_caller_counts_once_the_first_is_gone(folder):
+    project(folder, ONNX)
+    folder.write("ship_again.py", ONNX)
+    assert targets("net.py") == ["onnx"]
+    folder.write("ship.py", TRACE)
+    assert targets("net.py") == ["trace", "onnx"]
+    folder.write("ship_again.py")
     assert targets("net.py") == ["trace"]
 
 

@@ -17,7 +17,7 @@ from tslint.core.settings import Settings
 from tslint.core.source import MAX_NOTEBOOK_BYTES, UnreadableSourceError, decode_source
 from tslint.core.targets import NEW_ONNX_BY_DEFAULT, TARGETS, in_order
 from tslint.static.cache import Store
-from tslint.static.exporter_calls import ExporterCall, exporter_calls, may_call_exporter
+from tslint.static.exporter_calls import ExporterCall, exporter_calls, possible_calls
 from tslint.static.importers import project_roots
 
 
@@ -53,13 +53,34 @@ def _is_decided_by_the_run(settings: Settings) -> bool:
     return is_decided and settings.target_choice == "default"
 
 
-def _calls_under(
-    root: Path, settings: Settings, configuration: Configuration
-) -> Iterator[ExporterCall]:
-    """A file is read again only when its size or its times have changed."""
+def _calls_under(root: Path, settings: Settings, configuration: Configuration) -> set[ExporterCall]:
+    """A file is read again only when its size or its times have changed.
+
+    It is parsed only if its words allow a call that no other file has shown.
+    """
     store, key = Store(settings), f"the exporters under {root}"
     stored = store.get(key) or {}
     known = {}
+    for path in _python_files(root, configuration):
+        with suppress(OSError):
+            status, name = os.stat(path), str(path)  # noqa: PTH116 (twice as quick)
+            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            if name in stored and stored[name]["stamp"] == stamp:
+                known[name] = stored[name]
+            elif path.is_file() and status.st_size <= MAX_NOTEBOOK_BYTES:
+                known[name] = {"stamp": stamp, "possible": possible_calls(path.read_bytes())}
+    found = {ExporterCall(*call) for entry in known.values() for call in entry.get("calls", ())}
+    for name, entry in known.items():
+        if not found.issuperset(map(tuple, entry.get("possible", ()))):
+            calls = _calls_in(Path(name))
+            known[name] = {"stamp": entry["stamp"], "calls": calls}
+            found.update(calls)
+    if known != stored:
+        store.put(key, known)
+    return found
+
+
+def _python_files(root: Path, configuration: Configuration) -> Iterator[Path]:
     own = configuration.settings_in(root)
 
     def settings_in(folder: Path) -> Settings:
@@ -69,23 +90,11 @@ def _calls_under(
             return replace(own)
 
     for file in walk(root, PYTHON_SUFFIXES, own, settings_in):
-        if file.error or file.settings is not own:  # A settings file starts a project of its own.
-            continue
-        with suppress(OSError):
-            status, name = os.stat(file.real), str(file.real)  # noqa: PTH116 (twice as quick)
-            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-            if name in stored and stored[name][0] == stamp:
-                known[name] = stored[name]
-            elif file.real.is_file() and status.st_size <= MAX_NOTEBOOK_BYTES:
-                known[name] = [stamp, _calls_in(file.real)]
-    if known != stored:
-        store.put(key, known)
-    return (ExporterCall(*call) for _, calls in known.values() for call in calls)
+        if not file.error and file.settings is own:  # A settings file starts a project of its own.
+            yield file.real
 
 
 def _calls_in(path: Path) -> list[ExporterCall]:
-    data = path.read_bytes()
-    with suppress(UnreadableSourceError):
-        if may_call_exporter(data):
-            return list(dict.fromkeys(exporter_calls(decode_source(path, data))))
+    with suppress(OSError, UnreadableSourceError):
+        return list(dict.fromkeys(exporter_calls(decode_source(path, path.read_bytes()))))
     return []

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from tslint.analysis.source.parsing import ParseError, parse
@@ -20,20 +21,14 @@ _TARGET_OF = {
     "torch.onnx.export": "onnx",
     "torch.onnx.dynamo_export": "onnx",
     "torch.onnx.utils.export": "onnx",
+    "torch.onnx._export": "onnx",
     **{call: target.name for target in TARGETS.values() for call in target.converters},
 }
-_DYNAMO_OF = {"torch.onnx.dynamo_export": True, "torch.onnx.utils.export": False}
-_SIGNS = (
-    ("torch", "jit", ("trace", "script")),
-    ("torch", "onnx", ("export",)),
-    ("torch", "export", (".export", "import export")),
-    *(
-        (call.partition(".")[0], call.rpartition(".")[2], ("",))
-        for target in TARGETS.values()
-        for call in target.converters
-    ),
-)
-"""Two words that the text must hold, and some of which it must hold one."""
+_DYNAMO_OF = {
+    "torch.onnx.dynamo_export": True,
+    "torch.onnx.utils.export": False,
+    "torch.onnx._export": False,
+}
 
 
 class ExporterCall(NamedTuple):
@@ -42,14 +37,28 @@ class ExporterCall(NamedTuple):
     """None where the call leaves it to the version of torch, or to a variable."""
 
 
-def may_call_exporter(data: bytes) -> bool:
+_OF_ONE_ONNX = ("dynamo", "._export", "onnx.utils", "utils.export", "onnx import")
+_SIGNS = (
+    (ExporterCall("trace", None), ("torch", "jit"), ("trace",)),
+    (ExporterCall("script", None), ("torch", "jit"), ("script",)),
+    (ExporterCall("export", None), ("torch",), ("torch.export", "export.export", "export as")),
+    (ExporterCall("onnx", None), ("torch", "onnx"), ("export",)),
+    (ExporterCall("onnx", True), ("torch", "onnx", "export"), _OF_ONE_ONNX),
+    (ExporterCall("onnx", False), ("torch", "onnx", "export"), _OF_ONE_ONNX),
+    *(
+        (ExporterCall(target.name, None), (call.partition(".")[0],), (call.rpartition(".")[2],))
+        for target in TARGETS.values()
+        for call in target.converters
+    ),
+)
+"""A call, the words that a file with it must hold, and some of which it must hold one."""
+
+
+def possible_calls(data: bytes) -> list[ExporterCall]:
     """A look at a file as it is stored, which spares the parser most of a project."""
     data = data.replace(b"\0", b"")  # A notebook may be in UTF-16.
-    return any(
-        package.encode() in data and word.encode() in data
-        for package, word, endings in _SIGNS
-        if any(each.encode() in data for each in endings)
-    )
+    holds = cache(lambda word: word.encode() in data)
+    return [call for call, each, some in _SIGNS if all(map(holds, each)) and any(map(holds, some))]
 
 
 def exporter_calls(source: Source) -> Iterator[ExporterCall]:
@@ -69,6 +78,7 @@ def exporter_calls(source: Source) -> Iterator[ExporterCall]:
         is_called = call is not None and call.func is node
         if target == "script" and not (call and is_called and not scripts_a_part(syntax, call)):
             continue
-        given = next((k.value for k in (call.keywords if call else ()) if k.arg == "dynamo"), None)
+        keywords = call.keywords if call and target == "onnx" else ()
+        given = next((each.value for each in keywords if each.arg == "dynamo"), None)
         dynamo = bool(given.value) if isinstance(given, ast.Constant) else None
         yield ExporterCall(target, _DYNAMO_OF.get(name, dynamo))
