@@ -46,6 +46,8 @@ UNSAFE = {
     "def helper(x):\n    return scaled(x, 2)",
     "asks": "@torch.jit.script\ndef helper(x):\n"
     "    return x + x if torch.jit.is_scripting() else 2 * x",
+    "passed on": "import functools\ndef slow(x):\n    return x + 1\nfast = torch.jit.script(slow)\n"
+    "helper = functools.partial(fast)",
     "class": "@torch.jit.script\nclass Box:\n    def __init__(self, x):\n        self.x = x\n"
     "def helper(x):\n    return Box(x).x",
     "layer": """
@@ -81,6 +83,7 @@ UNFIXED = [
     "def ship():\n    model = torch.jit.script(Net())\n    return model",
     "def test(model):\n    torch.jit.script(model)",
     "def test(model):\n    compiled = torch.jit.script(model)\n    assert compiled(x) == model(x)",
+    "def f(x):\n    return x\ndef test_f(x):\n    assert torch.jit.script(f)(x) == f(x)",
     "@torch.jit.script\ndef f(x):\n    return x\nprint(f.graph)",
     "class A:\n    @torch.jit.script\n    def f(x):\n        return x",
     "def start(x):\n    return torch.jit.fork(f, x)\ndef finish(y):\n    return torch.jit.wait(y)",

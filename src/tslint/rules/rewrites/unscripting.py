@@ -51,7 +51,7 @@ def _plain_script(draft: Draft, reference: Reference) -> str:
     if not isinstance(holder, Function | ast.ClassDef):
         raise Unsuitable
     require(reference.node in holder.decorator_list)
-    _require_plain_use(draft, holder.name)
+    _plain_uses(draft, holder.name)
     if isinstance(holder, ast.ClassDef):
         draft.assume(f"`{holder.name}` works as it did when compiled")
     else:
@@ -76,10 +76,15 @@ def _plain_call(draft: Draft, call: ast.Call) -> str:
     # Any other model is scripted in order to be saved, or to see that it compiles.
     require(is_part or is_rebound or (target and isinstance(given, ast.Call)))
     require(not isinstance(statement, ast.Expr) or statement.value is not call)
+    # A test of the compiled form would go on passing, and test nothing.
+    require(not getattr(syntax.function_of(call), "name", "").startswith("test"))
+    uses: list[ast.AST] = [call]
     _require_plain(syntax, call)
     if isinstance(target, ast.Name | ast.Attribute):
         word = target.id if isinstance(target, ast.Name) else target.attr
-        _require_plain_use(draft, word, may_return=is_part)
+        uses += _plain_uses(draft, word, may_return=is_part)
+    if any(use is not given and _is_argument(syntax, use) for use in uses):
+        draft.assume("the code that it is passed to takes it uncompiled")
     found = definitions(syntax, given) if isinstance(given, ast.Name) else []
     function = next((each for each in found if isinstance(each, Function)), None)
     if function:
@@ -122,12 +127,20 @@ def _assume_same_results(draft: Draft, function: Function) -> None:
         draft.assume("Python computes what the compiled code did")
 
 
-def _require_plain_use(draft: Draft, word: str, *, may_return: bool = True) -> None:
+def _plain_uses(draft: Draft, word: str, *, may_return: bool = True) -> list[ast.AST]:
+    """The reads of this name in the file. Raises `Unsuitable` if one needs it compiled."""
     syntax = draft.syntax
-    for use in (*syntax.mentions(syntax.tree, word), *syntax.mentions(syntax.tree, f".{word}")):
-        if not is_store(use):
-            _require_plain(syntax, use)
-            require(may_return or not isinstance(syntax.parent(use), ast.Return))
+    mentions = (*syntax.mentions(syntax.tree, word), *syntax.mentions(syntax.tree, f".{word}"))
+    uses: list[ast.AST] = [each for each in mentions if not is_store(each)]
+    for use in uses:
+        _require_plain(syntax, use)
+        require(may_return or not isinstance(syntax.parent(use), ast.Return))
+    return uses
+
+
+def _is_argument(syntax: Syntax, use: ast.AST) -> bool:
+    holder = syntax.parent(use)
+    return isinstance(holder, ast.keyword) or (isinstance(holder, ast.Call) and use in holder.args)
 
 
 def _require_plain(syntax: Syntax, use: ast.AST) -> None:
