@@ -21,6 +21,7 @@ SAFE = {
     "decorator": "@torch.jit.script\ndef helper(x):\n    return x * x.sigmoid()",
     "comment": "@torch.jit.script  # fused\ndef helper(x: torch.Tensor, flag: bool = True):\n"
     "    return torch.tanh(x) if flag else x",
+    "spaces": "@torch.jit.script  # fused \ndef helper(x): \n    return x + 1",
     "import": "from torch.jit import script\n@script\ndef helper(x):\n    return x + 1",
     "two imports": "from torch.jit import Final, script as s\n@s\ndef helper(x):\n    return x + 1",
     "rebound": "def helper(x):\n    return x + 1\nhelper = torch.jit.script(helper)",

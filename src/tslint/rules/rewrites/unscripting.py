@@ -229,7 +229,7 @@ def _drop_statement(draft: Draft, statement: ast.stmt) -> None:
 def _drop_lines(draft: Draft, node: ast.expr | ast.stmt, margin: str) -> None:
     """A comment at the end keeps the line."""
     syntax, last = draft.syntax, end(node)[0]
-    rest = syntax.rest_of_line(end(node)).strip()
+    rest = syntax.rest_of_line(end(node)).lstrip()
     require(not rest or rest.startswith("#"))
     cell = syntax.source.cell_at(last)
     ends_text = last == (
