@@ -83,3 +83,15 @@ def test_a_terminal_gets_colour_unless_it_declines(folder, variables, coloured):
     os.close(screen)
     assert b"TSL401" in shown
     assert (b"\x1b" in shown) == coloured
+
+
+def test_a_target_that_crashes_takes_no_other_with_it(folder, monkeypatch):
+    monkeypatch.setattr(
+        "tslint.dynamic.targets.script.exporter.ScriptExporter.export", lambda *_: 1 / 0
+    )
+    folder.model("net.py", "return x + 1")
+    model = ("--model", "net.py:Net", "--input", "float32[batch,4]")
+    outcome = folder.run("--dynamic", "--target", "trace,script", "--output-format=json", *model)
+    report = json.loads(outcome.out)
+    assert [each["verdict"] for each in report["models"]] == ["ready", "unchecked"]
+    assert outcome.code == 2 and "internal error in the `script` target" in outcome.err

@@ -22,6 +22,16 @@ SAFE = {
     "comment": "@torch.jit.script  # fused\ndef helper(x: torch.Tensor, flag: bool = True):\n"
     "    return torch.tanh(x) if flag else x",
     "spaces": "@torch.jit.script  # fused \ndef helper(x): \n    return x + 1",
+    "gate": """
+        import math
+        import torch.nn.functional as F
+        @torch.jit.script
+        def helper(x):
+            "Gates one half by the other."
+            a, b = x.view(x.size(0), -1).chunk(2, dim=1)
+            a = 0.5 * a * (1 + torch.erf(a / math.sqrt(2.0)))
+            return torch.cat([F.softplus(a[:, :1]), torch.max(a, b).to(x.dtype)], 1)
+    """,
     "import": "from torch.jit import script\n@script\ndef helper(x):\n    return x + 1",
     "two imports": "from torch.jit import Final, script as s\n@s\ndef helper(x):\n    return x + 1",
     "rebound": "def helper(x):\n    return x + 1\nhelper = torch.jit.script(helper)",
@@ -86,6 +96,8 @@ UNFIXED = [
     "def test(model):\n    compiled = torch.jit.script(model)\n    assert compiled(x) == model(x)",
     "def f(x):\n    return x\ndef test_f(x):\n    assert torch.jit.script(f)(x) == f(x)",
     "@torch.jit.script\ndef f(x):\n    return x\nprint(f.graph)",
+    "@torch.jit.script\ndef f(x):\n    return x\nprint(f.name)",
+    "@torch.jit.script\ndef act(x):\n    return x\nclass A:\n    act = act",
     "class A:\n    @torch.jit.script\n    def f(x):\n        return x",
     "def start(x):\n    return torch.jit.fork(f, x)\ndef finish(y):\n    return torch.jit.wait(y)",
     "def f(x):\n    y = torch.jit.fork(g, x)\n    y.then(h)\n    return torch.jit.wait(y)",
@@ -133,6 +145,32 @@ def test_a_fix_keeps_the_results_and_leaves_no_removed_name(folder, lab, name, t
     before = results(lab, "before", with_private_names(source))
     torch.testing.assert_close(results(lab, "after", path.read_text()), before)
     assert ("# fused" in path.read_text()) == ("# fused" in source)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x + 1 if x.size() == [3, 4] else x",
+        "return x.reshape(x.shape[:1] + [-1, 1])",
+        "s = x.size()\n    s[-1] = 1\n    return torch.zeros(s)",
+        "return x * 2 if x.dtype == 6 else x",
+        "return x + 1 if isinstance(x.shape, list) else x",
+        "return x.long() * 2 ** x.size(0)",
+        "return x.long() * max(x.size(0), 1.5)",
+        "return (x + math.sqrt(x.size(0) - 4)).isnan()",
+        "return x + torch.floor(x.size(0) / 2)",
+        "return torch.cat(x.chunk(2) + [x])",
+        "d = {'a': x}\n    return d[d.keys()[0]]",
+    ],
+)
+def test_a_fix_is_unsafe_where_python_reads_the_body_otherwise(folder, lab, body):
+    source = source_of(f"import math\n@torch.jit.script\ndef helper(x):\n    {body}")
+    path, flags = folder.write("net.py", source), (*NEWEST, "--select", "TSL004", "--fix")
+    assert folder.run(*flags).code == 1 and path.read_text() == source
+    assert folder.run(*flags, "--unsafe-fixes").code == 0
+    compiled = results(lab, "before", with_private_names(source))
+    with pytest.raises((AssertionError, TypeError, ValueError)):
+        torch.testing.assert_close(results(lab, "after", path.read_text()), compiled)
 
 
 @pytest.mark.parametrize("code", UNFIXED)

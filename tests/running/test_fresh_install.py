@@ -61,3 +61,39 @@ def test_a_model_that_needs_a_removed_name_is_unchecked_with_the_cure(lab, line)
     [model], [finding] = report["models"], report["findings"]
     assert (code, model["verdict"], finding["severity"]) == (2, "unchecked", "error")
     assert "torch 2.16 removed it" in model["reason"]
+
+
+@pytest.mark.skipif(not torchscript.IS_REMOVED, reason="before torch 2.16, the call works")
+@pytest.mark.parametrize(
+    ("test", "given"),
+    [
+        ("True", ()),
+        ("True", ("--input", "float32[batch,4]")),
+        ("x.shape[0] > 2", ("--input", "float32[batch=2,4]")),
+        ("torch.jit.is_tracing() or torch.compiler.is_compiling()", ()),
+    ],
+)
+def test_a_call_of_a_removed_name_is_neither_a_fault_nor_a_limit(folder, test, given):
+    folder.model("net.py", f"if {test}:\n    x = torch.jit.wait(torch.jit.fork(abs, x))\nreturn x")
+    model = ("--model", "net.py:Net", *given)
+    code, report = tslint("--dynamic", "--target", "trace,script,export", *model)
+    assert (code, [each["verdict"] for each in report["models"]]) == (2, ["unchecked"] * 3)
+    assert all("torch 2.16 removed it" in each["reason"] for each in report["models"])
+
+
+def test_a_script_module_that_no_exporter_takes_is_unchecked_with_the_cure(folder):
+    path = folder.model("net.py", "return x + 1")
+    path.write_text(path.read_text().replace("nn.Module", "torch.jit.ScriptModule"))
+    model = ("--model", "net.py:Net", "--input", "float32[batch,4]")
+    _, report = tslint("--dynamic", "--target", "trace,script,export", *model)
+    assert ["`nn.Module`" in each["reason"] for each in report["models"]] == [True] * 3
+    assert not report["errors"]
+
+
+def test_a_compiled_model_is_unchecked_only_where_it_is_not_taken(folder):
+    path = folder.model("net.py", "return x + 1")
+    path.write_text(path.read_text() + torchscript.runnable("model = torch.jit.script(Net())\n"))
+    model = ("--model", "net.py:model", "--input", "float32[batch,4]")
+    _, report = tslint("--dynamic", "--target", "script,export,onnx", *model)
+    assert [each["verdict"] for each in report["models"]] == ["ready", "unchecked", "unchecked"]
+    assert not report["errors"]

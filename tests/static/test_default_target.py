@@ -34,6 +34,12 @@ def targets(*paths, **options):
         ("ship = partial(torch.onnx.export, opset_version=18)", ["onnx"]),
         ("torch.jit._script.script(m)", ["script"]),
         ("torch.onnx._export(m, x)", ["onnx"]),
+        ("if not found:\n    torch = None\ntorch.onnx.export(m, x)", ["onnx"]),
+        ("def fast(fn): return torch.jit.script(fn)", ["trace"]),
+        ("def fast(it): return torch.jit.script(it)\n@fast\ndef g(x): return x", ["trace"]),
+        ("def act(): return torch.jit.script(torch.nn.GELU())", ["trace"]),
+        ("def ship(model): return torch.jit.script(model)", ["script"]),
+        ("import openvino as ov\nov.convert_model('saved.pb')", ["trace"]),
         ("from torch import export\nexport.export(m, x)", ["export"]),
         ("from torch import export as e\ne.export(m, x)", ["export"]),
         ("import openvino as ov\nov.convert_model(m)", ["openvino"]),
@@ -75,6 +81,18 @@ def test_a_folder_with_settings_is_a_project_of_its_own(folder):
     folder.write("old/ship.py", TRACE)
     folder.write("broken/tslint.toml", "target =")
     assert (targets("net.py"), targets("old")) == (["onnx"], ["trace"])
+
+
+def test_a_package_within_a_repository_agrees_with_the_hook_at_its_top(folder, monkeypatch):
+    folder.write(".git/HEAD")
+    for name, calls in (("a", ONNX), ("b", TRACE)):
+        folder.write(f"{name}/pyproject.toml")
+        folder.write(f"{name}/ship.py", calls)
+    assert targets("b/ship.py") == ["trace", "onnx"]
+    monkeypatch.chdir(folder.path / "b")
+    assert targets("ship.py") == ["trace", "onnx"]
+    folder.write("b/pyproject.toml", "[tool.tslint]")
+    assert targets("ship.py") == ["trace"]
 
 
 def test_repositories_side_by_side_each_keep_their_own(folder):

@@ -7,8 +7,7 @@ from tslint.cli.arguments import parse_arguments
 from tslint.cli.commands import run_command
 from tslint.cli.signals import unwinding_on_termination
 from tslint.cli.streams import say_error
-from tslint.core.errors import UsageError
-from tslint.pipeline.passes import internal_error
+from tslint.core.errors import UsageError, internal_error
 
 _INTERRUPTED = 130
 

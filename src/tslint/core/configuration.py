@@ -50,6 +50,11 @@ class Configuration:
         # As in ruff, a file outside every project follows the working directory.
         return self._defaults if folder == Path.cwd() else self.settings_in(Path.cwd())
 
+    def starts_project(self, folder: Path) -> bool:
+        """Whether the settings file that applies in this folder lies in it."""
+        settings = self.settings_in(folder)
+        return settings is not self._defaults and settings.root.resolve() == folder
+
     def _own(self, folder: Path) -> Settings | None:
         files = filter(os.path.isfile, (folder / name for name in SETTINGS_FILES))
         return next(filter(None, map(self._load, files)), None)

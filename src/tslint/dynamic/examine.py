@@ -13,6 +13,7 @@ import torch
 
 from tslint import internals, locate
 from tslint.catalogue.data import OUTPUT_MISMATCH
+from tslint.core.errors import UsageError, internal_error
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
@@ -76,6 +77,13 @@ def examine(
                     outcome = _outcome(bench, target, suspects, hooks)
             except machine.MachineFault as reason:
                 outcome = Outcome(target, unchecked=str(reason))
+            except UsageError:
+                raise
+            except Exception as error:
+                crash = internal_error(f"the `{target}` target", error)
+                outcome = Outcome(
+                    target, unchecked="tslint failed", errors=(f"{subject.name}: {crash}",)
+                )
             outcomes.append(outcome)
         return Examination(
             subject.name,
@@ -94,6 +102,7 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         raise Unchecked("there is no GPU; drop `--no-simulate` to use a simulated one")
     try:
         bench = Bench(subject, settings, folder, simulated)
+        _require_method_compiled(bench)
         louder = telling.louder(bench)
         return Bench(louder, settings, folder, simulated) if louder else bench
     except Unchecked as reason:
@@ -105,6 +114,16 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
         bench = Bench(subject, settings, folder, simulated=True)
         bench.remarks.append(f"the GPU was simulated, because on the real one {reason}")
         return bench
+
+
+def _require_method_compiled(bench: Bench) -> None:
+    """Torch takes any `ScriptModule` for compiled, and saves it without its Python methods."""
+    model, method = bench.model, bench.subject.method
+    if isinstance(model, torch.jit.ScriptModule) and inspect.ismethod(getattr(model, method)):
+        raise Unchecked(
+            f"no exporter takes a `ScriptModule` whose `{method}` is plain Python; "
+            "derive its class from `nn.Module`"
+        )
 
 
 def _outcome(

@@ -1,6 +1,7 @@
 """TorchScript's functions, which torch 2.16 still ships but no longer names in `torch.jit`."""
 
 import io
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -17,9 +18,22 @@ from tslint.internals.known_cases import known_case, ones
 from tslint.internals.tensors import map_tensors, tensors_in
 
 
+@contextmanager
+def _deprecations_hushed() -> Iterator[None]:
+    """The user did not choose these calls."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"`torch\.jit\.\w+` is deprecated")
+        yield
+
+
 def _function(name: str) -> Callable[..., Any]:
     """Looked up at each call, so that one which is gone spares the targets that do without it."""
-    return lambda *args, **kwargs: getattr(import_module(HOMES[name]), name)(*args, **kwargs)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _deprecations_hushed():
+            return getattr(import_module(HOMES[name]), name)(*args, **kwargs)
+
+    return call
 
 
 trace, script = _function("trace"), _function("script")
@@ -38,7 +52,7 @@ def home_of(name: str) -> ModuleType | None:
 @contextmanager
 def public_names_lent() -> Iterator[None]:
     """Lets code that was written for an earlier torch run, so that an edit can be held to it."""
-    with ExitStack() as stack:
+    with _deprecations_hushed(), ExitStack() as stack:
         for name in HOMES:
             if not hasattr(torch.jit, name) and (function := getattr(home_of(name), name, None)):
                 stack.enter_context(patched(torch.jit, name, function))

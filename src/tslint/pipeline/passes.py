@@ -1,12 +1,10 @@
 """Calls the static, deploy and dynamic passes, each imported only when it is needed."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tslint.catalogue.source import UNREADABLE_FILE
-from tslint.core.errors import UsageError
+from tslint.core.errors import UsageError, internal_error
 from tslint.core.finding import Finding, Span
 from tslint.core.report import Interrupted, Report
 from tslint.core.targets import CAPTURES, in_order
@@ -91,20 +89,6 @@ def _merged(reports: Sequence[Report]) -> Report:
         modules=tuple(each for report in reports for each in report.modules),
         errors=tuple(dict.fromkeys(each for report in reports for each in report.errors)),
         remarks=tuple(dict.fromkeys(each for report in reports for each in report.remarks)),
-    )
-
-
-def internal_error(where: str, error: BaseException) -> str:
-    """One line for the user. With TSLINT_TRACEBACK set, the traceback goes to standard error."""
-    import traceback
-
-    if os.environ.get("TSLINT_TRACEBACK"):
-        traceback.print_exception(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"internal error in {where}: {type(error).__name__}: {error} "
-        f"({Path(frame.filename).name}:{frame.lineno}); "
-        "please report it, with the output under TSLINT_TRACEBACK=1"
     )
 
 

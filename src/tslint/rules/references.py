@@ -1,15 +1,18 @@
 """Finds where a file names something from a library, however that was imported or renamed."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
+from tslint.rules.ast_calls import called_name
 from tslint.rules.ast_walks import children
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, remembered
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _MOST_RENAMINGS = 8
+_OF_A_FUNCTION = re.compile(r"^(f|fn|func|function|method|cls)\b|_(fn|func)\b|Callable")
 
 Definition = str | ast.AST
 """What binds a name: the full name that an import gives it, or else the node."""
@@ -57,11 +60,14 @@ def full_name(syntax: Syntax, node: ast.AST, renamings: int = _MOST_RENAMINGS) -
     if isinstance(node, ast.Attribute):
         owner = full_name(syntax, node.value, renamings)
         return owner and f"{owner}.{node.attr}"
+    if isinstance(node, ast.Call) and called_name(node) in ("import_module", "importorskip"):
+        return next((str(each.value) for each in node.args[:1] if type(each) is ast.Constant), "")
     if not isinstance(node, ast.Name) or not renamings:
         return ""
     meanings = {
         each if isinstance(each, str) else full_name(syntax, _assigned(syntax, each), renamings - 1)
         for each in definitions(syntax, node)
+        if isinstance(each, str) or not _stands_in(syntax, each)
     }
     return meanings.pop() if len(meanings) == 1 else ""
 
@@ -97,8 +103,20 @@ def scripts_a_part(syntax: Syntax, call: ast.Call) -> bool:
     found = definitions(syntax, given) if isinstance(given, ast.Name) else []
     if any(isinstance(each, Function | ast.ClassDef) for each in found):
         return True
-    # What is imported is seldom a whole model, unless it goes on to be saved.
-    return bool(full_name(syntax, given)) and not syntax.facts.names("save")
+    # These are seldom a whole model, unless they go on to be saved.
+    made_by = full_name(syntax, given.func) if isinstance(given, ast.Call) else ""
+    is_layer = made_by.startswith("torch.nn.") and not made_by.endswith("Sequential")
+    is_function = any(type(each) is ast.arg and _holds_function(syntax, each) for each in found)
+    is_imported = bool(full_name(syntax, given))
+    return (is_layer or is_function or is_imported) and not syntax.facts.names("save")
+
+
+def _holds_function(syntax: Syntax, parameter: ast.arg) -> bool:
+    """By its name or annotation, or because the file uses its function as a decorator."""
+    owner = getattr(syntax.parent(syntax.parent(parameter)), "name", "")
+    uses = syntax.mentions(syntax.tree, owner)
+    decorates = any(use in getattr(syntax.parent(use), "decorator_list", ()) for use in uses)
+    return decorates or bool(_OF_A_FUNCTION.search(ast.unparse(parameter)))
 
 
 def _imports_behind(syntax: Syntax, node: ast.Name, names: Collection[str]) -> set[str]:
@@ -108,6 +126,13 @@ def _imports_behind(syntax: Syntax, node: ast.Name, names: Collection[str]) -> s
         return {str(found[0])} if is_imported else set()
     stars = _bindings(syntax, syntax.tree).get("*", ())
     return {str(star).removesuffix("*") + node.id for star in stars}.intersection(names)
+
+
+def _stands_in(syntax: Syntax, binding: ast.AST) -> bool:
+    """Whether it only holds the place of an optional import, as `torch = None` does."""
+    value = _assigned(syntax, binding)
+    is_none = isinstance(value, ast.Constant) and value.value is None
+    return is_none or any(type(each) is ast.ExceptHandler for each in syntax.ancestors(binding))
 
 
 def _assigned(syntax: Syntax, binding: ast.AST) -> ast.AST:

@@ -78,6 +78,8 @@ def exporter_calls(source: Source) -> Iterator[ExporterCall]:
         is_called = call is not None and call.func is node
         if target == "script" and not (call and is_called and not scripts_a_part(syntax, call)):
             continue
+        if call and is_called and any(type(each) is ast.Constant for each in call.args[:1]):
+            continue  # It converts a file, which may come from anywhere.
         keywords = call.keywords if call and target == "onnx" else ()
         given = next((each.value for each in keywords if each.arg == "dynamo"), None)
         dynamo = bool(given.value) if isinstance(given, ast.Constant) else None

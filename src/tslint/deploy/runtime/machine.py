@@ -1,10 +1,14 @@
 """Tells a fault of the machine, such as a full GPU or a changed torch, from one of the model."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from tslint import locate
+from tslint.catalogue.removed import ADVICE
+from tslint.core.files import display_path
 from tslint.deploy.runtime.saved import summary
 from tslint.internals.known_cases import change_behind
 
@@ -38,6 +42,13 @@ _SIGNS = {
         "launch timed out",
     ),
 }
+_MISSING_NAMES = (
+    (r"module '([\w.]+)' has no attribute '(\w+)'", r"\1.\2"),
+    (r"cannot import name '(\w+)' from '([\w.]+)'", r"\2.\1"),
+    (r"(?s)object has no attribute (\w+):.*\bjit\.\1\b", r"torch.jit.\1"),  # From the compiler.
+    (r"No module named '([\w.]+)'", r"\1"),
+)
+"""By their text, since the compiler and the exporters pass these on in errors of their own."""
 _watches: list[list[str]] = []
 
 
@@ -52,7 +63,9 @@ def fault_in(error: BaseException | str) -> str | None:
         chain.append(cause)
     for link in reversed(chain):
         said = summary(link)
-        if isinstance(link, BaseException) and (change := change_behind(link)):
+        if isinstance(link, MachineFault):
+            return str(link)
+        if isinstance(link, BaseException) and (change := change_behind(link) or removal_in(link)):
             return change
         if isinstance(link, MemoryError):
             return _FULL_HOST.format(said)
@@ -60,6 +73,28 @@ def fault_in(error: BaseException | str) -> str | None:
             if any(sign in said for sign in signs):
                 return wording.format(said.partition(". ")[0])
     return None
+
+
+def removed_name_in(error: BaseException) -> str | None:
+    for pattern, name in _MISSING_NAMES:
+        if (found := re.search(pattern, str(error))) and found.expand(name) in ADVICE:
+            return found.expand(name)
+    return None
+
+
+def cure_for_removal(error: BaseException) -> str:
+    is_library = any(locate.is_installed(span.path) for span in locate.error_stack(error)[:1])
+    cure = "upgrade that library" if is_library else "replace it as `tslint --explain TSL004` says"
+    return f"torch 2.16 removed it, so {cure}, or use an earlier torch"
+
+
+def removal_in(error: BaseException) -> str | None:
+    """The reason and the cure, if the model asked for a name that went with TorchScript."""
+    if not (name := removed_name_in(error)):
+        return None
+    stack = (span for span in locate.error_stack(error) if span.path.is_file())
+    place = next((f" ({display_path(span.path)}:{span.line})" for span in stack), "")
+    return f"the model needs `{name}`{place}; {cure_for_removal(error)}"
 
 
 def note(error: BaseException) -> None:

@@ -4,7 +4,6 @@ import ast
 import difflib
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,8 +14,8 @@ from typing import Any
 import torch
 
 from tslint import locate
-from tslint.catalogue.removed import ADVICE
 from tslint.core.files import display_path
+from tslint.deploy.runtime import machine
 from tslint.dynamic import raised
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.cloning import clone
@@ -54,20 +53,9 @@ def lacks_cuda(error: BaseException) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
-def _lacks_removed_name(error: BaseException) -> bool:
-    if isinstance(error, AttributeError):
-        return f"{getattr(error.obj, '__name__', '')}.{error.name}" in ADVICE
-    if isinstance(error, ImportError):
-        wanted = re.search(r"import name '(\w+)'", str(error))
-        return (f"{error.name}.{wanted[1]}" if wanted else error.name) in ADVICE
-    return False
-
-
 def cure_for(error: BaseException) -> str:
-    if _lacks_removed_name(error):
-        is_library = any(locate.is_installed(span.path) for span in locate.error_stack(error)[:1])
-        cure = "upgrade that library" if is_library else "cure the findings of TSL004"
-        return f"torch 2.16 removed it, so {cure}, or use an earlier torch"
+    if machine.removed_name_in(error):
+        return machine.cure_for_removal(error)
     if isinstance(error, ModuleNotFoundError):
         return f"install `{error.name}`, or add its folder to the `python-path` setting"
     if isinstance(error, SystemExit):

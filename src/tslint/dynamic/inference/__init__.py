@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from tslint.deploy.runtime import machine
 from tslint.dynamic.artifact import Unchecked
 from tslint.dynamic.building.loading import explain, lacks_cuda
 from tslint.dynamic.inference.conventions import conventional_examples
@@ -126,9 +127,11 @@ def _specs(guess: Guess) -> tuple[TensorSpec, ...]:
     )
 
 
-def _no_input(found: FoundInput, example: Example) -> NoInput:
+def _no_input(found: FoundInput, example: Example) -> Unchecked:
     closest = describe(example)
     error = found.trial.error
+    if error and (removal := machine.removal_in(error)):
+        return Unchecked(removal)
     flaw = "reached none of its layers" if found.trial.is_idle else "ran only without a batch"
     outcome = f"ended in {explain(error)}" if error else flaw
     return NoInput(

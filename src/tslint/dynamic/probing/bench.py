@@ -174,11 +174,15 @@ class Bench:
             except Exception as error:
                 if self.on_real_gpu:
                     machine.note(error)
-                result = error.with_traceback(None)  # Its frames hold every activation.
+                removal = machine.removal_in(error)
+                # An error's frames hold every activation.
+                result = machine.MachineFault(removal) if removal else error.with_traceback(None)
             except SystemExit as stop:  # Research code refuses an input this way too.
                 result = RuntimeError(f"sys.exit({stop.code!r})")
             self._results[example] = result
         outcome = self._results[example]
+        if isinstance(outcome, machine.MachineFault):
+            machine.note(outcome)  # Or it would pass for a limit of the model's, in each target.
         if isinstance(outcome, Exception):
             raise outcome
         return outcome

@@ -9,17 +9,19 @@ from tslint.core.settings import Settings
 from tslint.core.targets import by_capture
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.file_facts import has_identifier
-from tslint.rules.references import Reference, definitions, full_name, references, scripts_a_part
+from tslint.rules.references import Reference, definitions, references, scripts_a_part
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.futures import calls_in_turn
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, same, start
+from tslint.rules.rewrites.tensor_arithmetic import is_tensor_arithmetic
 
-_OF_COMPILED = re.compile(r"save.*|_save_\w+|code\w*|\w*graph\w*|schema|define|_c")
+_OF_COMPILED = re.compile(
+    r"save.*|_save_\w+|code\w*|\w*graph\w*|schema|define|_c|(qualified_|original_)?name"
+)
 """The attributes that only a compiled function or module has."""
 _TAKES_COMPILED = re.compile(r"save|freeze|optimi[sz]e|convert|compile|export|quantize|bundle")
 _PASSED_AS_IS = re.compile(r"(\w+\.)*(Optional\[)?((\w+\.)*Tensor|bool|str)\]?")
-_READS_OTHERWISE = r"^(is_scripting|round|unused|annotate)$"
 
 
 def fix_for(syntax: Syntax, reference: Reference, settings: Settings) -> Fix | None:
@@ -69,7 +71,6 @@ def _plain_call(draft: Draft, call: ast.Call) -> str:
     syntax = draft.syntax
     require(len(call.args) == 1 and not call.keywords and not is_open_ended(call))
     given, statement = call.args[0], syntax.statement_of(call)
-    require(not isinstance(syntax.parent(statement), ast.ClassDef))
     target = statement.targets[0] if isinstance(statement, ast.Assign) else None
     is_rebound = target is not None and same(target, given) and syntax.parent(call) is statement
     is_part = scripts_a_part(syntax, call)
@@ -116,15 +117,8 @@ def _assume_same_results(draft: Draft, function: Function) -> None:
     is_converted = not all(_PASSED_AS_IS.fullmatch(ast.unparse(each)) for each in types if each)
     if is_converted or "# type:" in syntax.text(function):
         draft.assume("it is given the very types that it names, and changes no list")
-    calls = (
-        node.func for part in function.body for node in ast.walk(part) if type(node) is ast.Call
-    )
-    callees = {full_name(syntax, each).partition(".")[0] for each in calls}
-    has_globals = not syntax.facts.declared_globals.isdisjoint(
-        node.id for node in ast.walk(function) if isinstance(node, ast.Name)
-    )
-    if syntax.facts.names(_READS_OTHERWISE) or has_globals or callees - {"", "torch", "math"}:
-        draft.assume("Python computes what the compiled code did")
+    if not is_tensor_arithmetic(syntax, function):
+        draft.assume("Python computes what the compiler did, for which a shape is a list")
 
 
 def _plain_uses(draft: Draft, word: str, *, may_return: bool = True) -> list[ast.AST]:
@@ -152,6 +146,8 @@ def _require_plain(syntax: Syntax, use: ast.AST) -> None:
                 _require_plain(syntax, syntax.parent(holder))
         case ast.Call(func=function) if function is not use:
             require(not _TAKES_COMPILED.search(called_name(holder)))
+        case ast.Assign() | ast.AnnAssign():  # In a class, a plain function would become a method.
+            require(not isinstance(syntax.parent(holder), ast.ClassDef))
 
 
 def _plain_interface(draft: Draft, reference: Reference) -> str:

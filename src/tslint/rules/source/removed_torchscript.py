@@ -15,11 +15,10 @@ from tslint.catalogue.removed import ADVICE, FOR_A_PART
 from tslint.catalogue.source import REMOVED_TORCHSCRIPT
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
-from tslint.core.torch_releases import release
-from tslint.core.torchscript_names import REMOVED_IN
 from tslint.rules.references import Reference, definitions, full_name, references, scripts_a_part
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, start, syntax_of
 from tslint.rules.rewrites.unscripting import fix_for
+from tslint.rules.source.removal_guards import allows_for_removal
 
 _WORDS = {name.rpartition(".")[2] for name in ADVICE}
 _MAY_NAME_ONE = re.compile(rf"jit\b(?!\.(?!(?:{'|'.join(_WORDS)})\b)\w)|script_qconfig")
@@ -37,7 +36,7 @@ def removed_names(run: Run, module: Module, settings: Settings) -> Iterator[Find
     found = [*references(syntax, ADVICE, partial(_owner, run, module, syntax)), *_modules(syntax)]
     for reference in found:
         node, name = reference
-        if name in supplied or _is_guarded(syntax, node):
+        if name in supplied or allows_for_removal(syntax, node):
             continue
         finding = Finding.of(
             REMOVED_TORCHSCRIPT,
@@ -81,62 +80,3 @@ def _is_for_a_part(syntax: Syntax, reference: Reference, found: list[Reference])
     if isinstance(holder, ast.Call) and holder.func is node:
         return scripts_a_part(syntax, holder)
     return isinstance(holder, Function | ast.ClassDef)
-
-
-def _is_guarded(syntax: Syntax, node: ast.AST) -> bool:
-    """Whether the code has allowed for a torch that lacks the name."""
-    is_import = isinstance(node, ast.alias)
-    for around in syntax.ancestors(node):
-        tests: list[ast.expr] = []
-        match around:
-            case ast.Try(body, handlers) if node in body:
-                if any(_expects_absence(each, is_import=is_import) for each in handlers):
-                    return True
-            case ast.If(test) | ast.IfExp(test):
-                tests = [test]
-            case ast.BoolOp(values=tests):
-                pass
-            case ast.FunctionDef() | ast.ClassDef() if node in around.body:
-                tests = around.decorator_list
-        if isinstance(node, ast.stmt):
-            earlier = (each for each in syntax.block_of(node) if each.lineno < node.lineno)
-            tests = [*tests, *(e.test for e in earlier if isinstance(e, ast.If) and _leaves(e))]
-        if any(_asks_for_it(syntax, test) for test in tests):
-            return True
-        node = around
-    return False
-
-
-def _expects_absence(handler: ast.ExceptHandler, *, is_import: bool) -> bool:
-    """A catch-all around a call only logs that the export failed, which it now always does."""
-    if isinstance(handler.body[-1], ast.Raise):
-        return False
-    kinds = ast.walk(handler.type) if handler.type else ()
-    named = {each.id for each in kinds if isinstance(each, ast.Name)}
-    if is_import:
-        return not named or not named.isdisjoint({"ImportError", "Exception"})
-    return "AttributeError" in named
-
-
-def _leaves(test: ast.If) -> bool:
-    return isinstance(test.body[-1], ast.Return | ast.Raise | ast.Continue)
-
-
-def _asks_for_it(syntax: Syntax, test: ast.expr, *, follows_names: bool = True) -> bool:
-    """Whether a test looks for a removed name, or for a release that lacks it."""
-    for node in ast.walk(test):
-        match node:
-            case ast.Call(ast.Name("hasattr" | "getattr"), [owner, ast.Constant(str(name)), *_]):
-                if f"{full_name(syntax, owner)}.{name}" in ADVICE:
-                    return True
-            case ast.Constant(str(text)) if release(text) == REMOVED_IN:
-                return True
-            case ast.Tuple([ast.Constant(major), ast.Constant(minor), *_]):
-                if (major, minor) == REMOVED_IN:
-                    return True
-            case ast.Name() if follows_names:
-                stores = (each for each in definitions(syntax, node) if isinstance(each, ast.Name))
-                values = filter(None, map(syntax.assigned, stores))
-                if any(_asks_for_it(syntax, each, follows_names=False) for each in values):
-                    return True
-    return False

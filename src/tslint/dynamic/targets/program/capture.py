@@ -123,6 +123,11 @@ def exported_with_guards(
     from tslint.dynamic.targets.program.shape_guards import GuardLog
     from tslint.internals.guards import forget_recurrent_kernels
 
+    if isinstance(bench.model, torch.jit.ScriptModule):
+        raise Unchecked(
+            "`torch.export` takes no `ScriptModule`; name the model before it is compiled, "
+            "or derive its class from `nn.Module`"
+        )
     call = copied(call)
     tensors = tensors_of(call)
     axes = dynamic_axes(bench, tensors)

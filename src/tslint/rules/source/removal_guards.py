@@ -1,0 +1,136 @@
+"""Whether code has allowed for a torch that lacks TorchScript's names."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tslint.catalogue.removed import ADVICE
+from tslint.core.torch_releases import release
+from tslint.core.torchscript_names import REMOVED_IN
+from tslint.rules.ast_calls import called_name
+from tslint.rules.references import Definition, definitions, full_name
+from tslint.rules.rewrites.syntax_tree import Function, Syntax
+
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_TORCH_VERSION = re.compile(r"(?i)torch[._]*version")
+_IMPORTED_GUARD = re.compile(r"(?i)has_(\w*script|jit|ts)\b|(script|jit)_available|2_?16")
+_EXITS = (ast.Return, ast.Raise, ast.Continue)
+_MOST_STEPS = 3
+
+
+def allows_for_removal(syntax: Syntax, node: ast.AST) -> bool:
+    """Whether torch 2.16 never gets to this node, or its error is handled."""
+    is_import = isinstance(node, ast.alias)
+    for around in syntax.ancestors(node):
+        if _handles_absence(around, node, is_import=is_import):
+            return True
+        for test, wanted in _conditions(syntax, around, node):
+            value = _value(syntax, test)
+            is_open = value is None or wanted is None
+            if _asks_for_it(syntax, test) if is_open else value != wanted:
+                return True
+        node = around
+    return False
+
+
+def _conditions(
+    syntax: Syntax, around: ast.AST, node: ast.AST
+) -> Iterator[tuple[ast.expr, bool | None]]:
+    """The tests on the way from `around` to its child, each with the result that leads there."""
+    match around:
+        case ast.If(test, body) if node is not test:
+            yield test, node in body
+        case ast.IfExp(test, chosen) if node is not test:
+            yield test, node is chosen
+        case ast.BoolOp(op, values) if isinstance(node, ast.expr):
+            yield from ((each, type(op) is ast.And) for each in values[: values.index(node)])
+        case ast.FunctionDef() | ast.ClassDef() if node in around.body:
+            yield from ((each, None) for each in around.decorator_list)
+    if isinstance(node, ast.stmt):
+        tests = (each for each in syntax.block_of(node) if isinstance(each, ast.If))
+        exits = (each for each in tests if isinstance(each.body[-1], _EXITS))
+        yield from ((each.test, False) for each in exits if each.lineno < node.lineno)
+
+
+def _handles_absence(around: ast.AST, node: ast.AST, *, is_import: bool) -> bool:
+    """A catch-all around a call only logs that the export failed, which it now always does."""
+    caught: list[ast.expr | None] = []
+    match around:
+        case ast.Try(body, handlers) if node in body:
+            caught = [each.type for each in handlers if not isinstance(each.body[-1], ast.Raise)]
+        case ast.With(items):
+            caught = [i.context_expr for i in items if called_name(i.context_expr) == "suppress"]
+    named = {getattr(n, "id", "") for each in caught if each for n in ast.walk(each)}
+    if is_import:
+        return None in caught or not named.isdisjoint({"ImportError", "Exception"})
+    return "AttributeError" in named
+
+
+def _value(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool | None:
+    """What a test gives on torch 2.16, where that decides it."""
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            inner = _value(syntax, operand, steps)
+            return None if inner is None else not inner
+        case ast.BoolOp(op, values):
+            parts, decisive = {_value(syntax, each, steps) for each in values}, type(op) is ast.Or
+            return decisive if decisive in parts else None if None in parts else not decisive
+        case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
+            wanted = _release_in(right)
+            is_torch = _TORCH_VERSION.search(ast.unparse(left)) and "cuda" not in ast.unparse(left)
+            if wanted and (is_torch or wanted == REMOVED_IN):
+                return _COMPARISONS[type(op)](REMOVED_IN, wanted)
+    if _looks_up_removed(syntax, test) or full_name(syntax, test) == "typing.TYPE_CHECKING":
+        return False
+    meanings = _meanings(syntax, test) if steps else []
+    return _value(syntax, meanings[0], steps - 1) if len(meanings) == 1 else None
+
+
+def _asks_for_it(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool:
+    """Whether a test that cannot be worked out looks for a removed name, or for that release."""
+    return any(
+        _looks_up_removed(syntax, node)
+        or _release_in(node) == REMOVED_IN
+        or _IMPORTED_GUARD.search(full_name(syntax, node))
+        or (steps and any(_asks_for_it(syntax, e, steps - 1) for e in _meanings(syntax, node)))
+        for node in ast.walk(test)
+    )
+
+
+def _looks_up_removed(syntax: Syntax, node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Name("hasattr" | "getattr"), [owner, ast.Constant(str(name)), *_]):
+            return f"{full_name(syntax, owner)}.{name}" in ADVICE
+    return False
+
+
+def _release_in(node: ast.AST) -> tuple[int, ...]:
+    match node:
+        case ast.Constant(str(text)) | ast.Call(args=[ast.Constant(str(text))]):
+            return release(text) if re.match(r"\d+\.\d", text) else ()
+        case ast.Tuple([ast.Constant(int(major)), ast.Constant(int(minor)), *_]):
+            return major, minor
+    return ()
+
+
+def _meanings(syntax: Syntax, node: ast.AST) -> list[ast.expr]:
+    """What this file assigns to a flag, or returns from a function that takes nothing."""
+    name = node.func if isinstance(node, ast.Call) and not node.args else node
+    found = definitions(syntax, name) if isinstance(name, ast.Name) else []
+    return [_meaning(syntax, each) or ast.Constant(None) for each in found]
+
+
+def _meaning(syntax: Syntax, definition: Definition) -> ast.expr | None:
+    if isinstance(definition, Function):
+        returns = [each.value for each in ast.walk(definition) if isinstance(each, ast.Return)]
+        return returns[0] if len(returns) == 1 else None
+    return syntax.assigned(definition) if isinstance(definition, ast.Name) else None
