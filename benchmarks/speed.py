@@ -117,6 +117,23 @@ def small(work, peers):
     yield "unchanged timm / TorchFix's small file", warm.cpu / peer.cpu, 1
 
 
+def hook(work, peers):
+    """With no target set, the whole project is searched for its exporters."""
+    timm, _ = copy_library("timm", work)
+    (timm / "tslint.toml").write_text("")
+    costs = {}
+    for name, flags in (("default target", ()), ("--target onnx", ("--target", "onnx"))):
+        command = [*TSLINT, *flags, "timm/models/resnet.py"]
+        show(f"one file of timm, {name}, cold", measure([*command, "--no-cache"], timm, 9))
+        measure(command, timm)
+        costs[name] = show(f"one file of timm, {name}, cached", measure(command, timm, 9)).cpu
+    yield (
+        "seconds to find the default target",
+        costs["default target"] - costs["--target onnx"],
+        0.1,
+    )
+
+
 def cold(path, times, work, peers):
     project, _ = copy_library(path, work)
     ours, peer = side_by_side([*COLD, path], [*peers["TorchFix"], path], project)
@@ -200,6 +217,7 @@ def edits(work, peers):
 
 PARTS = {
     "small": small,
+    "hook": hook,
     "torchvision": partial(cold, "torchvision/models", 32),
     "timm": partial(cold, "timm", 35),
     "diff": diff,
