@@ -1,6 +1,7 @@
 """The exporters that one file calls, from its syntax."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -37,11 +38,11 @@ class ExporterCall(NamedTuple):
     """None where the call leaves it to the version of torch, or to a variable."""
 
 
-_OF_ONE_ONNX = ("dynamo", "._export", "onnx.utils", "utils.export", "onnx import")
+_OF_ONE_ONNX = ("dynamo", r"\._export", r"onnx(\.utils| import)", r"utils\.export")
 _SIGNS = (
-    (ExporterCall("trace", None), ("torch", "jit"), ("trace",)),
-    (ExporterCall("script", None), ("torch", "jit"), ("script",)),
-    (ExporterCall("export", None), ("torch",), ("torch.export", "export.export", "export as")),
+    (ExporterCall("trace", None), ("torch", "jit"), (r"trace(?<!\wtrace)(_module)?\b",)),
+    (ExporterCall("script", None), ("torch", "jit"), (r"script(?<!\wscript)\b",)),
+    (ExporterCall("export", None), ("torch",), (r"torch\.export", r"export(\.export| as)")),
     (ExporterCall("onnx", None), ("torch", "onnx"), ("export",)),
     (ExporterCall("onnx", True), ("torch", "onnx", "export"), _OF_ONE_ONNX),
     (ExporterCall("onnx", False), ("torch", "onnx", "export"), _OF_ONE_ONNX),
@@ -51,13 +52,13 @@ _SIGNS = (
         for call in target.converters
     ),
 )
-"""A call, the words that a file with it must hold, and some of which it must hold one."""
+"""A call, the patterns that a file with it must hold, and some of which it must hold one."""
 
 
 def possible_calls(data: bytes) -> list[ExporterCall]:
     """A look at a file as it is stored, which spares the parser most of a project."""
     data = data.replace(b"\0", b"")  # A notebook may be in UTF-16.
-    holds = cache(lambda word: word.encode() in data)
+    holds = cache(lambda pattern: re.search(pattern.encode(), data))
     return [call for call, each, some in _SIGNS if all(map(holds, each)) and any(map(holds, some))]
 
 
