@@ -156,10 +156,12 @@ def test_the_cause_is_named_and_its_advice_cures_it(lab, case):
     options = {"onnx_legacy": case.legacy}
     if "batch_first" in case.init:
         options["shapes"] = SEQUENCES
+    # Plain ONNX Runtime shows that the exporter has left this length free since then.
+    is_mended = case is CASES["the length of an LSTM's output"] and torch.__version__ >= "2.15"
     x, results = torch.randn(2, 4, 8), []
     for forward in (case.faulty, case.cured):
         checked = lab.check(model(case.init, forward), case.target, **options)
-        if forward is case.faulty:
+        if forward is case.faulty and not is_mended:
             assert case.advice in checked.as_marked().finding.help
             assert not re.search(r"0x|\d{12}", checked.finding.evidence[0].message)
         else:
