@@ -1,12 +1,15 @@
 """The fixes for TSL004 leave code that torch 2.16 runs, with the results that TorchScript gave."""
 
 import json
+import pkgutil
 import re
 from textwrap import dedent
 
 import pytest
 import torch
 import torchscript
+
+from tslint.rules.rewrites.tensor_arithmetic import OPERATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -55,6 +58,8 @@ SAFE = {
 UNSAFE = {
     "number": "@torch.jit.script\ndef scaled(x, by: float):\n    return x * by\n"
     "def helper(x):\n    return scaled(x, 2)",
+    "result": "@torch.jit.script\ndef count(x) -> int:\n    return (x > 0).sum()\n"
+    "def helper(x):\n    return x * count(x)",
     "asks": "@torch.jit.script\ndef helper(x):\n"
     "    return x + x if torch.jit.is_scripting() else 2 * x",
     "passed on": "import functools\ndef slow(x):\n    return x + 1\nfast = torch.jit.script(slow)\n"
@@ -160,6 +165,7 @@ def test_a_fix_keeps_the_results_and_leaves_no_removed_name(folder, lab, name, t
         "return (x + math.sqrt(x.size(0) - 4)).isnan()",
         "return x + torch.floor(x.size(0) / 2)",
         "return torch.cat(x.chunk(2) + [x])",
+        "return x * x.softplus().tanh()",
         "d = {'a': x}\n    return d[d.keys()[0]]",
     ],
 )
@@ -169,8 +175,12 @@ def test_a_fix_is_unsafe_where_python_reads_the_body_otherwise(folder, lab, body
     assert folder.run(*flags).code == 1 and path.read_text() == source
     assert folder.run(*flags, "--unsafe-fixes").code == 0
     compiled = results(lab, "before", with_private_names(source))
-    with pytest.raises((AssertionError, TypeError, ValueError)):
+    with pytest.raises((AssertionError, AttributeError, TypeError, ValueError)):
         torch.testing.assert_close(results(lab, "after", path.read_text()), compiled)
+
+
+def test_python_has_each_operator_that_a_safe_fix_allows():
+    assert all(callable(pkgutil.resolve_name(name)) for name in OPERATORS)
 
 
 @pytest.mark.parametrize("code", UNFIXED)
@@ -212,6 +222,7 @@ def test_a_run_holds_the_fix_to_what_torchscript_computed(folder, otherwise, is_
     assert ("jit.script" not in path.read_text()) == is_fixed
     assert ("it changes the eager result" in outcome.out) != is_fixed
     assert "Proven" not in outcome.out  # No export showed a fault, or its cure.
+    assert ("Not proven: the fixes of TSL004" in outcome.out) == is_fixed
 
 
 def test_a_notebook_is_fixed_to_the_end_of_a_cell(folder):

@@ -120,3 +120,9 @@ def test_a_revision_with_torchscript_is_compared_on_any_torch(lab, net):
     Path("helpers.py").write_text(plain)
     report = lab.run(lab.model("net.py:Net", "float32[batch,4]"), against="HEAD", probes=4)
     assert not report.errors and any("agrees with HEAD" in each for each in report.remarks)
+
+
+def test_the_same_numbers_in_another_dtype_are_a_change(lab, net):
+    edit(net, ("return x + 1", "return (x + 1).double()"))
+    [finding] = against(lab).findings
+    assert finding.code == "TSL308" and "now torch.float64" in finding.evidence[0].message

@@ -81,6 +81,24 @@ def test_a_call_of_a_removed_name_is_neither_a_fault_nor_a_limit(folder, test, g
     assert all("torch 2.16 removed it" in each["reason"] for each in report["models"])
 
 
+@pytest.mark.skipif(not torchscript.IS_REMOVED, reason="before torch 2.16, the call works")
+@pytest.mark.parametrize("size", ["== 1", "> 4"])
+@pytest.mark.parametrize(
+    ("handler", "verdict"),
+    [("raise ValueError('failed') from None", "unchecked"), ("x = x.view(-1, 4)", "ready")],
+)
+def test_only_a_model_that_gets_over_the_removal_is_saved(folder, size, handler, verdict):
+    call = (
+        f"    try:\n        torch.jit.fork(abs, x)\n    except AttributeError:\n        {handler}"
+    )
+    folder.model("net.py", f"if x.shape[0] {size}:\n{call}\nreturn x + 1")
+    model = ("--model", "net.py:Net", "--input", "float32[batch=2,4]", "--save", "out")
+    targets = "trace" if verdict == "ready" else "trace,export"
+    _, report = tslint("--dynamic", "--target", targets, *model)
+    assert {each["verdict"] for each in report["models"]} == {verdict}
+    assert bool(list(folder.path.glob("out/*"))) == (verdict == "ready")
+
+
 def test_a_script_module_that_no_exporter_takes_is_unchecked_with_the_cure(folder):
     path = folder.model("net.py", "return x + 1")
     path.write_text(path.read_text().replace("nn.Module", "torch.jit.ScriptModule"))

@@ -35,6 +35,7 @@ def targets(*paths, **options):
         ("torch.jit._script.script(m)", ["script"]),
         ("torch.onnx._export(m, x)", ["onnx"]),
         ("if not found:\n    torch = None\ntorch.onnx.export(m, x)", ["onnx"]),
+        ("from ops import mish\nmish = torch.jit.script(mish)", ["trace"]),
         ("def fast(fn): return torch.jit.script(fn)", ["trace"]),
         ("def fast(it): return torch.jit.script(it)\n@fast\ndef g(x): return x", ["trace"]),
         ("def act(): return torch.jit.script(torch.nn.GELU())", ["trace"]),

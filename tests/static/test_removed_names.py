@@ -73,6 +73,9 @@ def test_every_name_is_found_with_its_own_advice(folder):
         "import torch\nif torch.__version__ >= '2.16':\n    torch.jit.load(p)  # here",
         "import torch\nif V(torch.__version__) < V('2.0'): pass\nelse: torch.jit.load(p)  # here",
         "import torch\nif sys.version_info < (2, 0) or args.jit:\n    torch.jit.load(p)  # here",
+        "import torch\nM, m = map(int, torch.__version__.split('.')[:2])\n"
+        "if M > 1 or (M == 1 and m >= 10):\n    torch.jit.load(p)  # here",
+        "import torch\nold = torch.jit.script  # here\ntorch.jit.script = id\ntorch.jit.script(f)",
         # Names that stay, and other things of the same name.
         "import torch\ntorch.trace(x); torch.load(p); torch.jit.script_if_tracing(f)",
         "import torch\ntorch.jit._trace.trace(m)  # torch.jit.trace\n'torch.jit.script'",
@@ -89,6 +92,17 @@ def test_every_name_is_found_with_its_own_advice(folder):
         "import torch\nif TORCH_VERSION <= (2, 15):\n    torch.jit.load(p)",
         "import torch\nwith contextlib.suppress(AttributeError):\n    torch.jit.load(p)",
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from torch.jit import script",
+        "import torch\ntry:\n    from torch.jit import script\n    OK = True\n"
+        "except ImportError:\n    OK = False\nif OK:\n    torch.jit.script(f)",
+        "import torch\ntry: torch.jit.load\nexcept AttributeError: pass\nelse: torch.jit.load(p)",
+        "import torch\ndef g(f):\n    try: return torch.jit.script(f)\n    except: return f",
+        "import torch\nM, m = map(int, torch.__version__.split('.')[:2])\n"
+        "if M == 2 and m < 16:\n    torch.jit.load(p)",
+        "import torch\nM = int(torch.__version__.split('.')[0])\nif M < 2: torch.jit.load(p)",
+        "import torch\nif torch.__version__.startswith('1.'): torch.jit.load(p)",
+        "import torch\nif 'load' in dir(torch.jit): torch.jit.load(p)",
+        "import torch\ndef f(self):\n    self.ok = hasattr(torch.jit, 'load')\n"
+        "    return self.ok and torch.jit.load(p)",
         "import torch\nscript = getattr(torch.jit, 'script', None)",
         "import torch\ndef f():\n    if v >= (2, 16):\n        return\n    torch.jit.trace(m)",
         "import torch\n@skipif(torch.__version__ >= '2.16')\ndef test():\n    torch.jit.trace(m)",

@@ -132,7 +132,7 @@ def _outcome(
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         return Outcome(target, unchecked=reason)
     exporter = source_of_file(bench, target)
-    if reason := exporter.unavailable():
+    if reason := bench.removal or exporter.unavailable():
         return Outcome(target, unchecked=reason)
     if has_fast_paths(bench) and (reason := fast_paths.failure()):
         return Outcome(target, unchecked=reason)
@@ -180,6 +180,7 @@ def _outcome(
         if exported.worked_around
         else valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
     )
+    machine.require_none_noted()
     return finished(bench, exported, comparison, outcome)
 
 

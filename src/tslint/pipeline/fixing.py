@@ -1,6 +1,6 @@
 """`--fix` and `--diff`: joins the fix engine to the passes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,11 @@ from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import open_findings
 from tslint.static.cache import earlier_versions_kept
 
+_UNPROVEN = (
+    "Not proven: the fixes of TSL004 keep the results of the models that ran, "
+    "but test any code that those do not call."
+)
+
 
 def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
     """Saves the fixes, and reports what is left."""
@@ -34,7 +39,8 @@ def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
         report = open_findings(workspace)
     report = presented(replace(report, fixes=()), workspace.files)
     left = _left_for_a_person(report) if unsafe else ()
-    return replace(report, fixes=fixes, remarks=(*report.remarks, *left))
+    remarks = (*report.remarks, *_unproven(fixes, workspace, unsafe=unsafe), *left)
+    return replace(report, fixes=fixes, remarks=remarks)
 
 
 def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[bytes, Report]:
@@ -52,7 +58,14 @@ def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[by
     }
     remarks = tuple(f"{what}: {number}." for what, number in counts.items() if number)
     fixes = _placed_fixes(fixer, report, workspace)
+    remarks += _unproven(fixes, workspace, unsafe=unsafe)
     return text, Report(errors=report.errors, remarks=remarks, fixes=fixes)
+
+
+def _unproven(fixes: Iterable[FixResult], workspace: Workspace, *, unsafe: bool) -> tuple[str, ...]:
+    """A file imports only once all its removed names are gone, so no such fix waits for a model."""
+    has_one = any(each.applied and not each.proven for each in fixes)
+    return (_UNPROVEN,) * (unsafe and has_one and workspace.settings.dynamic)
 
 
 def _settled(workspace: Workspace, *, unsafe: bool) -> tuple[Fixer, Report]:

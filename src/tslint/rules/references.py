@@ -107,7 +107,7 @@ def scripts_a_part(syntax: Syntax, call: ast.Call) -> bool:
     made_by = full_name(syntax, given.func) if isinstance(given, ast.Call) else ""
     is_layer = made_by.startswith("torch.nn.") and not made_by.endswith("Sequential")
     is_function = any(type(each) is ast.arg and _holds_function(syntax, each) for each in found)
-    is_imported = bool(full_name(syntax, given))
+    is_imported = bool(full_name(syntax, given)) or any(isinstance(each, str) for each in found)
     return (is_layer or is_function or is_imported) and not syntax.facts.names("save")
 
 

@@ -1,8 +1,10 @@
 """Tells a fault of the machine, such as a full GPU or a changed torch, from one of the model."""
 
+import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_tb
 
 import torch
 
@@ -63,8 +65,6 @@ def fault_in(error: BaseException | str) -> str | None:
         chain.append(cause)
     for link in reversed(chain):
         said = summary(link)
-        if isinstance(link, MachineFault):
-            return str(link)
         if isinstance(link, BaseException) and (change := change_behind(link) or removal_in(link)):
             return change
         if isinstance(link, MemoryError):
@@ -90,11 +90,24 @@ def cure_for_removal(error: BaseException) -> str:
 
 def removal_in(error: BaseException) -> str | None:
     """The reason and the cure, if the model asked for a name that went with TorchScript."""
-    if not (name := removed_name_in(error)):
-        return None
+    seen = [error]
+    while not (name := removed_name_in(error)):
+        handled = error.__cause__ or _replaced_by(error)
+        if handled is None or handled in seen:
+            return None
+        seen.append(error := handled)
     stack = (span for span in locate.error_stack(error) if span.path.is_file())
     place = next((f" ({display_path(span.path)}:{span.line})" for span in stack), "")
     return f"the model needs `{name}`{place}; {cure_for_removal(error)}"
+
+
+def _replaced_by(error: BaseException) -> BaseException | None:
+    """The error whose handler raised this one in its place. That of a fallback is its own."""
+    earlier, frames = error.__context__, [frame for frame, _ in walk_tb(error.__traceback__)]
+    if not (earlier and earlier.__traceback__ and frames[-1:] == [earlier.__traceback__.tb_frame]):
+        return None
+    statements = map(locate.statement_at, locate.error_stack(error)[:1])
+    return earlier if any(isinstance(each, ast.Raise) for each in statements) else None
 
 
 def note(error: BaseException) -> None:
@@ -102,6 +115,12 @@ def note(error: BaseException) -> None:
     if _watches and (reason := fault_in(error)):
         for reasons in _watches:
             reasons.append(reason)
+
+
+def require_none_noted() -> None:
+    """For a step that cannot be taken back, such as saving, before `watched` has its say."""
+    if _watches and _watches[-1]:
+        raise MachineFault(_watches[-1][0])
 
 
 @contextmanager

@@ -75,6 +75,8 @@ class Bench:
         """The seconds spent on converting parts of the model, in search of a fault's line."""
         self.cleanup = ExitStack()
         """Undoes what exporters changed in the working copy."""
+        self.removal: str | None = None
+        """Why an input failed that an earlier torch took. That is no limit of the model's."""
         self.reinitialised = False
         self.responds = True
         self.writes_state = False
@@ -172,17 +174,15 @@ class Bench:
                     output = self.call(self.model, example)
                 result = compare.leaves(output)
             except Exception as error:
-                if self.on_real_gpu:
-                    machine.note(error)
                 removal = machine.removal_in(error)
-                # An error's frames hold every activation.
-                result = machine.MachineFault(removal) if removal else error.with_traceback(None)
+                self.removal = self.removal or removal
+                if self.on_real_gpu or removal:
+                    machine.note(error)
+                result = error.with_traceback(None)  # Its frames hold every activation.
             except SystemExit as stop:  # Research code refuses an input this way too.
                 result = RuntimeError(f"sys.exit({stop.code!r})")
             self._results[example] = result
         outcome = self._results[example]
-        if isinstance(outcome, machine.MachineFault):
-            machine.note(outcome)  # Or it would pass for a limit of the model's, in each target.
         if isinstance(outcome, Exception):
             raise outcome
         return outcome

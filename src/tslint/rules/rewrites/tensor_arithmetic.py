@@ -14,12 +14,36 @@ from tslint.rules.rewrites.syntax_tree import Function, Syntax
 _Kind = Literal["tensor", "number", "option", "several", ""]
 """An option can only be passed to torch, and several tensors can only be unpacked."""
 
-_GIVES_SEVERAL = re.compile(r"\w*split\w*|\w*chunk|unbind|max|min|sort|topk|\w+_mean|\w*median")
-_GIVES_NO_TENSOR = re.compile(
-    r"size|stride|n?dim\w*|numel|nelement|element_size|len|item|tolist|type|unique\w*|is_\w+"
-    r"|equal|allclose|get_device|nonzero|meshgrid|broadcast_\w+"
+_BOTH_WAYS = """
+    abs add addcmul all amax amin any argmax atan atan2 bmm ceil chunk clamp clamp_max clamp_min
+    clip clone cos cosh cumsum detach div erf exp expm1 flatten flip floor gather index_select lerp
+    log log10 log1p log2 log_softmax logsumexp masked_fill matmul max maximum mean min minimum mm
+    mul narrow neg permute pow prod reciprocal relu reshape round rsqrt sigmoid sign sin sinh
+    softmax split sqrt square squeeze std sub sum t tan tanh transpose tril triu unbind unsqueeze
+    var where
+"""
+_METHODS = """
+    add_ clamp_ contiguous div_ double expand expand_as float half long mul_ repeat sub_ to type_as
+    view view_as
+"""
+_FUNCTIONS = "cat empty_like full_like ones_like stack zeros_like"
+_FUNCTIONAL = """
+    dropout elu gelu hardsigmoid hardswish hardtanh leaky_relu linear log_softmax logsigmoid mish
+    normalize pad relu relu6 sigmoid silu softmax softplus tanh
+"""
+OPERATORS = frozenset(
+    f"{owner}.{word}"
+    for owner, words in (
+        ("torch", f"{_BOTH_WAYS} {_FUNCTIONS}"),
+        ("torch.Tensor", f"{_BOTH_WAYS} {_METHODS}"),
+        ("torch.nn.functional", _FUNCTIONAL),
+    )
+    for word in words.split()
 )
-_OPERATORS = re.compile(r"torch\.(nn\.functional\.|special\.)?\w+")
+"""The compiler also takes names that Python lacks, such as `x.softplus()`."""
+_GIVES_SEVERAL = ("chunk", "split", "unbind", "max", "min")
+_DTYPE = re.compile(r"torch\.(b?float\d*|u?int\d*|half|double|long|bool)")
+_OF_TENSORS = re.compile(r"None|(\w+\.)*([Tt]uple\[)?((\w+\.)*Tensor(, )?)+]?")
 
 
 def is_tensor_arithmetic(syntax: Syntax, function: Function) -> bool:
@@ -28,7 +52,9 @@ def is_tensor_arithmetic(syntax: Syntax, function: Function) -> bool:
     for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
         named = ast.unparse(each.annotation).rpartition(".")[2] if each.annotation else "Tensor"
         kinds[each.arg] = "tensor" if named == "Tensor" else "number" if named == "bool" else ""
-    return _Reader(syntax, kinds).passes(function.body)
+    # For `-> int`, the compiler converts the tensor that is returned.
+    returns_tensors = not function.returns or _OF_TENSORS.fullmatch(ast.unparse(function.returns))
+    return bool(returns_tensors) and _Reader(syntax, kinds).passes(function.body)
 
 
 class _Reader:
@@ -96,7 +122,7 @@ class _Reader:
             case ast.Attribute():
                 name = full_name(self._syntax, node)
                 is_number = name in ("math.pi", "math.e")
-                return "number" if is_number else "option" if _OPERATORS.fullmatch(name) else ""
+                return "number" if is_number else "option" if _DTYPE.fullmatch(name) else ""
             case ast.Call():
                 return self._result(node)
         return ""
@@ -104,7 +130,7 @@ class _Reader:
     def _result(self, call: ast.Call) -> _Kind:
         name, arguments = full_name(self._syntax, call.func), call.args
         if isinstance(call.func, ast.Attribute) and not name:
-            name, arguments = f"torch.{call.func.attr}", [call.func.value, *arguments]
+            name, arguments = f"torch.Tensor.{call.func.attr}", [call.func.value, *arguments]
         if not (
             arguments and all(map(self._kind, (*arguments, *(k.value for k in call.keywords))))
         ):
@@ -113,10 +139,10 @@ class _Reader:
         if name == "math.sqrt":
             return "number" if isinstance(first, ast.Constant) else ""
         operands = first.elts if isinstance(first, ast.List | ast.Tuple) else [first]
-        if not _OPERATORS.fullmatch(name) or {*map(self._kind, operands)} != {"tensor"}:
+        if name not in OPERATORS or {*map(self._kind, operands)} != {"tensor"}:
             return ""
-        if _GIVES_NO_TENSOR.fullmatch(word):
+        if word == "to" and "number" in map(self._kind, arguments):  # A dtype, or else a GPU.
             return ""
         is_elementwise = {*map(self._kind, arguments)} == {"tensor"} and not call.keywords
         has_one_result = word in ("max", "min") and is_elementwise
-        return "several" if _GIVES_SEVERAL.fullmatch(word) and not has_one_result else "tensor"
+        return "several" if word in _GIVES_SEVERAL and not has_one_result else "tensor"

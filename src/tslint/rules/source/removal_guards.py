@@ -10,8 +10,8 @@ from tslint.catalogue.removed import ADVICE
 from tslint.core.torch_releases import release
 from tslint.core.torchscript_names import REMOVED_IN
 from tslint.rules.ast_calls import called_name
-from tslint.rules.references import Definition, definitions, full_name
-from tslint.rules.rewrites.syntax_tree import Function, Syntax
+from tslint.rules.references import Definition, definitions, full_name, references
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
 
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Lt: operator.lt,
@@ -31,7 +31,7 @@ def allows_for_removal(syntax: Syntax, node: ast.AST) -> bool:
     """Whether torch 2.16 never gets to this node, or its error is handled."""
     is_import = isinstance(node, ast.alias)
     for around in syntax.ancestors(node):
-        if _handles_absence(around, node, is_import=is_import):
+        if _handles_absence(around, node, is_import=is_import) or _follows_probe(syntax, node):
             return True
         for test, wanted in _conditions(syntax, around, node):
             value = _value(syntax, test)
@@ -62,17 +62,36 @@ def _conditions(
 
 
 def _handles_absence(around: ast.AST, node: ast.AST, *, is_import: bool) -> bool:
-    """A catch-all around a call only logs that the export failed, which it now always does."""
-    caught: list[ast.expr | None] = []
+    error = "ImportError" if is_import else "AttributeError"
     match around:
         case ast.Try(body, handlers) if node in body:
-            caught = [each.type for each in handlers if not isinstance(each.body[-1], ast.Raise)]
+            return any(_goes_on(each, error) for each in handlers)
         case ast.With(items):
-            caught = [i.context_expr for i in items if called_name(i.context_expr) == "suppress"]
-    named = {getattr(n, "id", "") for each in caught if each for n in ast.walk(each)}
-    if is_import:
-        return None in caught or not named.isdisjoint({"ImportError", "Exception"})
-    return "AttributeError" in named
+            managers = (each.context_expr for each in items)
+            return any(called_name(e) == "suppress" and error in ast.unparse(e) for e in managers)
+    return False
+
+
+def _goes_on(handler: ast.ExceptHandler, error: str) -> bool:
+    """A catch-all with no fallback only logs that the export failed, which it now always does."""
+    named = re.findall(r"\w+", ast.unparse(handler.type)) if handler.type else ["Exception"]
+    last = handler.body[-1]
+    falls_back = isinstance(last, ast.Assign | ast.Return) and isinstance(last.value, ast.Name)
+    catches_all = "Exception" in named and (falls_back or error == "ImportError")
+    return (error in named or catches_all) and not isinstance(last, ast.Raise)
+
+
+def _follows_probe(syntax: Syntax, node: ast.AST) -> bool:
+    """Whether it lies in the `else` of a `try` that asks for a removed name."""
+    holder = syntax.parent(node)
+    return isinstance(holder, ast.Try) and node in holder.orelse and _is_probe(syntax, holder)
+
+
+def _is_probe(syntax: Syntax, node: ast.AST) -> bool:
+    if not isinstance(node, ast.Try):
+        return False
+    first, last = node.body[0].lineno, node.body[-1].end_lineno or 0
+    return any(first <= each.node.lineno <= last for each in references(syntax, ADVICE))
 
 
 def _value(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool | None:
@@ -89,6 +108,15 @@ def _value(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool | N
             is_torch = _TORCH_VERSION.search(ast.unparse(left)) and "cuda" not in ast.unparse(left)
             if wanted and (is_torch or wanted == REMOVED_IN):
                 return _COMPARISONS[type(op)](REMOVED_IN, wanted)
+            if (number := _version_part(syntax, left)) and type(right) is ast.Constant:
+                return (
+                    _COMPARISONS[type(op)](number, right.value)
+                    if type(right.value) is int
+                    else None
+                )
+        case ast.Call(ast.Attribute(owner, "startswith"), [ast.Constant(str(start))]):
+            if full_name(syntax, owner) == "torch.__version__":
+                return "{}.{}.0".format(*REMOVED_IN).startswith(start)
     if _looks_up_removed(syntax, test) or full_name(syntax, test) == "typing.TYPE_CHECKING":
         return False
     meanings = _meanings(syntax, test) if steps else []
@@ -100,6 +128,7 @@ def _asks_for_it(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bo
     return any(
         _looks_up_removed(syntax, node)
         or _release_in(node) == REMOVED_IN
+        or any(_is_probe(syntax, each) for each in _around_stores(syntax, node))
         or _IMPORTED_GUARD.search(full_name(syntax, node))
         or (steps and any(_asks_for_it(syntax, e, steps - 1) for e in _meanings(syntax, node)))
         for node in ast.walk(test)
@@ -109,6 +138,8 @@ def _asks_for_it(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bo
 def _looks_up_removed(syntax: Syntax, node: ast.AST) -> bool:
     match node:
         case ast.Call(ast.Name("hasattr" | "getattr"), [owner, ast.Constant(str(name)), *_]):
+            return f"{full_name(syntax, owner)}.{name}" in ADVICE
+        case ast.Compare(ast.Constant(str(name)), [ast.In()], [ast.Call(ast.Name("dir"), [owner])]):
             return f"{full_name(syntax, owner)}.{name}" in ADVICE
     return False
 
@@ -122,15 +153,45 @@ def _release_in(node: ast.AST) -> tuple[int, ...]:
     return ()
 
 
+def _version_part(syntax: Syntax, node: ast.expr) -> int | None:
+    """The major or minor number, where it is split from `torch.__version__`."""
+    stores = [each for each in _definitions(syntax, node) if isinstance(each, ast.Name)]
+    holder = syntax.parent(stores[0]) if len(stores) == 1 else None
+    value = (syntax.assigned(stores[0]) if holder else None) or node
+    if found := re.fullmatch(r"int\(torch.__version__.split\('.'\)\[([01])]\)", ast.unparse(value)):
+        return REMOVED_IN[int(found[1])]
+    if isinstance(holder, ast.Tuple) and stores[0] in holder.elts[:2]:
+        whole = syntax.assigned(holder)
+        if whole and "torch.__version__.split" in ast.unparse(whole):
+            return REMOVED_IN[holder.elts.index(stores[0])]
+    return None
+
+
+def _definitions(syntax: Syntax, node: ast.AST) -> list[Definition]:
+    """What binds a flag, an attribute of `self`, or a function that takes nothing."""
+    match node:
+        case ast.Name():
+            return definitions(syntax, node)
+        case ast.Call(ast.Name() as name, []):
+            return definitions(syntax, name)
+        case ast.Attribute(ast.Name("self"), word):
+            return [*filter(is_store, syntax.mentions(syntax.tree, f".{word}"))]
+    return []
+
+
+def _around_stores(syntax: Syntax, node: ast.AST) -> Iterator[ast.AST]:
+    """The statements in which a flag is set to true or false."""
+    for each in _definitions(syntax, node):
+        if isinstance(each, ast.Name) and isinstance(syntax.assigned(each), ast.Constant):
+            yield from syntax.ancestors(each)
+
+
 def _meanings(syntax: Syntax, node: ast.AST) -> list[ast.expr]:
-    """What this file assigns to a flag, or returns from a function that takes nothing."""
-    name = node.func if isinstance(node, ast.Call) and not node.args else node
-    found = definitions(syntax, name) if isinstance(name, ast.Name) else []
-    return [_meaning(syntax, each) or ast.Constant(None) for each in found]
+    return [_meaning(syntax, each) or ast.Constant(None) for each in _definitions(syntax, node)]
 
 
 def _meaning(syntax: Syntax, definition: Definition) -> ast.expr | None:
     if isinstance(definition, Function):
         returns = [each.value for each in ast.walk(definition) if isinstance(each, ast.Return)]
         return returns[0] if len(returns) == 1 else None
-    return syntax.assigned(definition) if isinstance(definition, ast.Name) else None
+    return syntax.assigned(definition) if isinstance(definition, ast.expr) else None

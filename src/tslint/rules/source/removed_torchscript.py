@@ -32,11 +32,14 @@ def removed_names(run: Run, module: Module, settings: Settings) -> Iterator[Find
     as_written = syntax_of(source)
     syntax = as_written or Syntax(source, parse(source.text))
     stores = filter(is_store, syntax.facts.nodes[ast.Attribute])
-    supplied = {full_name(syntax, each) for each in stores if each.attr in _WORDS}
+    supplied = [(full_name(syntax, each), each) for each in stores if each.attr in _WORDS]
     found = [*references(syntax, ADVICE, partial(_owner, run, module, syntax)), *_modules(syntax)]
     for reference in found:
         node, name = reference
-        if name in supplied or allows_for_removal(syntax, node):
+        suppliers = (store for stored, store in supplied if stored == name)
+        if any(_may_precede(syntax, each, node) for each in suppliers) or allows_for_removal(
+            syntax, node
+        ):
             continue
         finding = Finding.of(
             REMOVED_TORCHSCRIPT,
@@ -48,6 +51,10 @@ def removed_names(run: Run, module: Module, settings: Settings) -> Iterator[Find
             subject=name,
         )
         yield replace(finding, fix=fix_for(syntax, reference, settings) if as_written else None)
+
+
+def _may_precede(syntax: Syntax, store: ast.expr, use: ast.expr | ast.alias) -> bool:
+    return store.lineno < use.lineno or syntax.scope_of(store) is not syntax.scope_of(use)
 
 
 def _owner(run: Run, module: Module, syntax: Syntax, node: ast.expr) -> str:
