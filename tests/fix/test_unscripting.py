@@ -102,6 +102,7 @@ UNFIXED = [
     "def f(x):\n    return x\ndef test_f(x):\n    assert torch.jit.script(f)(x) == f(x)",
     "@torch.jit.script\ndef f(x):\n    return x\nprint(f.graph)",
     "@torch.jit.script\ndef f(x):\n    return x\nprint(f.name)",
+    "def f(x):\n    return x\nclass A:\n    act = torch.jit.script(f) if FAST else None",
     "@torch.jit.script\ndef act(x):\n    return x\nclass A:\n    act = act",
     "class A:\n    @torch.jit.script\n    def f(x):\n        return x",
     "def start(x):\n    return torch.jit.fork(f, x)\ndef finish(y):\n    return torch.jit.wait(y)",

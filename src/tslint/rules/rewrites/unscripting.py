@@ -71,6 +71,7 @@ def _plain_call(draft: Draft, call: ast.Call) -> str:
     syntax = draft.syntax
     require(len(call.args) == 1 and not call.keywords and not is_open_ended(call))
     given, statement = call.args[0], syntax.statement_of(call)
+    require(not isinstance(syntax.parent(statement), ast.ClassDef))
     target = statement.targets[0] if isinstance(statement, ast.Assign) else None
     is_rebound = target is not None and same(target, given) and syntax.parent(call) is statement
     is_part = scripts_a_part(syntax, call)
