@@ -60,6 +60,7 @@ def is_tensor_arithmetic(syntax: Syntax, function: Function) -> bool:
 class _Reader:
     def __init__(self, syntax: Syntax, kinds: dict[str, _Kind]) -> None:
         self._syntax, self._kinds = syntax, kinds
+        self._read: dict[ast.expr, _Kind] = {}
 
     def passes(self, block: list[ast.stmt]) -> bool:
         return all(map(self._passes, block))
@@ -89,6 +90,12 @@ class _Reader:
         return self._kind(node) in ("tensor", "number")
 
     def _kind(self, node: ast.expr) -> _Kind:
+        """Each operand is asked about several times, which would multiply along a chain."""
+        if node not in self._read:
+            self._read[node] = self._work_out(node)
+        return self._read[node]
+
+    def _work_out(self, node: ast.expr) -> _Kind:
         match node:
             case ast.Name(name):
                 return self._kinds.get(name, "")
