@@ -63,7 +63,9 @@ def test_refusals_load_errors_and_a_wrong_translation_in_one_run(lab, route, cap
     for finding in checked.report.findings:
         said = finding.message + finding.help + finding.evidence[0].message
         assert not re.search(r"model\.onnx|invalid model|0x|onnx-opset", said)
-    assert any(re.search("`Where` .* bool", each.message) for each in checked.report.findings)
+    assert any(
+        "no CPU kernel for `Where` on bool" in each.message for each in checked.report.findings
+    )
     assert capfd.readouterr() == ("", "")
 
 
