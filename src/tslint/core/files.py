@@ -11,6 +11,7 @@ from tslint.core import globs
 from tslint.core.gitignore import GitIgnore
 from tslint.core.settings import Settings
 
+INSTALL_FOLDERS = ("site-packages", "dist-packages")
 PYTHON_SUFFIXES = (".py", ".ipynb")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".mm")
 ONNX_SUFFIX = ".onnx"

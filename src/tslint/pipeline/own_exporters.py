@@ -8,7 +8,6 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from tslint.core.configuration import Configuration
@@ -19,7 +18,7 @@ from tslint.core.source import MAX_NOTEBOOK_BYTES, UnreadableSourceError, decode
 from tslint.core.targets import NEW_ONNX_BY_DEFAULT, TARGETS, in_order
 from tslint.static.cache import Store
 from tslint.static.exporter_calls import ExporterCall, exporter_calls, possible_calls
-from tslint.static.importers import project_roots
+from tslint.static.importers import project_roots, repository_of
 
 
 def with_own_targets(
@@ -32,7 +31,8 @@ def with_own_targets(
     if settings.target_choice == "named" or _is_decided_by_the_run(settings):
         return settings, ()
     roots = set(project_roots(files or [settings.root.resolve() / "any.py"], settings))
-    roots |= {_repository_of(root) for root in roots if not configuration.starts_project(root)}
+    # A hook runs at the top of the repository, and a run from within must agree with it.
+    roots |= {repository_of(root) for root in roots if not configuration.starts_project(root)}
     calls = {call for root in roots for call in _calls_under(root, settings, configuration)}
     if not calls:
         fallback = "target `auto` found no call to an exporter, and fell back on trace"
@@ -53,14 +53,6 @@ def _is_decided_by_the_run(settings: Settings) -> bool:
     has_files = settings.artifact or (models and all(model.artifact for model in models))
     is_decided = settings.dynamic and (settings.run is not None or bool(has_files))
     return is_decided and settings.target_choice == "default"
-
-
-def _repository_of(root: Path) -> Path:
-    """A hook runs at the top of the repository, and a run from within must agree with it."""
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
-    stops = ("site-packages", "dist-packages")
-    above = takewhile(lambda each: each != home and each.name not in stops, (root, *root.parents))
-    return next((each for each in above if (each / ".git").exists()), root)
 
 
 def _calls_under(root: Path, settings: Settings, configuration: Configuration) -> set[ExporterCall]:

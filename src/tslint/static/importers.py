@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from tslint.analysis.source.imports import ImportFinder
-from tslint.core.files import project_files
+from tslint.core.files import INSTALL_FOLDERS, project_files
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
 
@@ -84,9 +84,9 @@ def _project_root(folder: Path, start: Path) -> Path:
     """`start` is the folder of the settings file, else the working directory."""
     chain = [folder, *folder.parents]
     for below, above in pairwise(chain):
-        if above.name in ("site-packages", "dist-packages"):
+        if above.name in INSTALL_FOLDERS:
             return below
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
+    home = _home()
     chain = [path for path in chain[:-1] if path != home]
     if start in chain:
         inner, outer = chain[: chain.index(start)], chain[chain.index(start) :]
@@ -96,6 +96,17 @@ def _project_root(folder: Path, start: Path) -> Path:
     while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
         folder = folder.parent
     return next(filter(_is_marked, chain), folder)
+
+
+def repository_of(root: Path) -> Path:
+    """The top of the git repository around a project, or else the project's own."""
+    home, chain = _home(), (root, *root.parents)
+    above = takewhile(lambda each: each != home and each.name not in INSTALL_FOLDERS, chain)
+    return next((each for each in above if (each / ".git").exists()), root)
+
+
+def _home() -> Path:
+    return Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
 
 
 def _is_marked(folder: Path) -> bool:

@@ -6,12 +6,13 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
+from tslint.core.files import INSTALL_FOLDERS
+
 # The analysis has its own knowledge of these, which is better than their source.
 _NEVER_FOLLOWED = frozenset(
     """torch numpy einops abc builtins collections contextlib copy dataclasses enum
     functools itertools logging math operator os random re sys time typing warnings""".split()
 )
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +71,7 @@ class ImportFinder:
     def _bases(self, folder: Path, top: str) -> list[str]:
         chain = [folder, *folder.parents]
         for below, above in pairwise(chain):
-            if above.name in _INSTALL_FOLDERS:
+            if above.name in INSTALL_FOLDERS:
                 return [str(above)] if below.name == top else []
         packages = [path for path in chain if self._check(str(path / "__init__.py"), [])]
         project = [path for path in chain if path.is_relative_to(self._root)]

@@ -12,7 +12,7 @@ import torch
 
 from tslint import locate
 from tslint.core.errors import UsageError
-from tslint.core.files import display_path
+from tslint.core.files import INSTALL_FOLDERS, display_path
 from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
@@ -32,9 +32,7 @@ def source_files(model: torch.nn.Module) -> list[Path]:
     """The files of the model's own classes. Only a run can blame a library's lines."""
     classes = {cls for module in model.modules() for cls in type(module).__mro__}
     paths = {path for path in map(_file_of, classes) if path and locate.is_user_file(path)}
-    return sorted(
-        path for path in paths if not {"site-packages", "dist-packages"} & set(path.parts)
-    )
+    return sorted(path for path in paths if set(path.parts).isdisjoint(INSTALL_FOLDERS))
 
 
 def require_module(model: Any) -> None:

@@ -115,8 +115,7 @@ def _gap(old: _Result, new: _Result) -> str | None:
         return None
     if isinstance(new, str):
         return f"the fixed model raises {new}"
-    for one, other in zip(old, new, strict=False):
-        if one.dtype != other.dtype:
-            return f"{one.dtype} becomes {other.dtype}"
+    if change := compare.dtype_change(old, new):
+        return f"{change[0]} becomes {change[1]}"
     found = compare.difference(old, new)
     return found.describe("the fixed model") if found else None

@@ -62,9 +62,8 @@ def _difference(bench: Bench, example: Example, wanted: list[Tensor]) -> str | N
             got = compare.leaves(bench.call(bench.model, example))
     except Exception as error:
         return f"the model now raises {raised.summary(error)}"
-    for old, new in zip(wanted, got, strict=False):
-        if old.dtype != new.dtype:
-            return f"an output that was {old.dtype} is now {new.dtype}"
+    if change := compare.dtype_change(wanted, got):
+        return f"an output that was {change[0]} is now {change[1]}"
     found = compare.difference(wanted, got, slack=_SLACK)
     return f"beside eager mode as it was, {found.describe('the new code')}" if found else None
 

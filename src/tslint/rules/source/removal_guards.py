@@ -108,12 +108,9 @@ def _value(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool | N
             is_torch = _TORCH_VERSION.search(ast.unparse(left)) and "cuda" not in ast.unparse(left)
             if wanted and (is_torch or wanted == REMOVED_IN):
                 return _COMPARISONS[type(op)](REMOVED_IN, wanted)
-            if (number := _version_part(syntax, left)) and type(right) is ast.Constant:
-                return (
-                    _COMPARISONS[type(op)](number, right.value)
-                    if type(right.value) is int
-                    else None
-                )
+            number = _version_part(syntax, left)
+            if number and type(right) is ast.Constant and type(right.value) is int:
+                return _COMPARISONS[type(op)](number, right.value)
         case ast.Call(ast.Attribute(owner, "startswith"), [ast.Constant(str(start))]):
             if full_name(syntax, owner) == "torch.__version__":
                 return "{}.{}.0".format(*REMOVED_IN).startswith(start)

@@ -37,9 +37,8 @@ def removed_names(run: Run, module: Module, settings: Settings) -> Iterator[Find
     for reference in found:
         node, name = reference
         suppliers = (store for stored, store in supplied if stored == name)
-        if any(_may_precede(syntax, each, node) for each in suppliers) or allows_for_removal(
-            syntax, node
-        ):
+        is_supplied = any(_may_precede(syntax, each, node) for each in suppliers)
+        if is_supplied or allows_for_removal(syntax, node):
             continue
         finding = Finding.of(
             REMOVED_TORCHSCRIPT,
