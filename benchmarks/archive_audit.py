@@ -19,13 +19,13 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from tslint.audit.findings import audit
 from tslint.catalogue import RULES
 from tslint.core.settings import Settings
-from tslint.deploy.audit import audit
-from tslint.dynamic.building.declared import as_examples
-from tslint.dynamic.devices.device import serving
-from tslint.dynamic.examine import examine
-from tslint.dynamic.subject import Subject
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.probes.declared import as_examples
+from tslint.dynamic.records.subject import Subject
+from tslint.dynamic.runtime.device import serving
 
 NEEDED_SHARE = 0.9
 NEEDED_SECONDS = 0.5

@@ -15,9 +15,10 @@ import torchscript
 from tslint.core.report import Report
 from tslint.core.settings import ModelSettings, Settings
 from tslint.dynamic import check_models
-from tslint.dynamic.examine import examine
-from tslint.dynamic.reconcile import reconcile
-from tslint.dynamic.subject import Example, Subject
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import Subject
+from tslint.dynamic.scheduling.reconcile import reconcile
 from tslint.static import lint_files
 
 IMPORTS = "import torch\nfrom torch import nn\n"

@@ -9,7 +9,7 @@ from typing import Any
 from tslint.core.errors import UsageError
 from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic.building import specs
+from tslint.dynamic.records import specs
 
 
 def check(
@@ -28,17 +28,17 @@ def check(
     and `constants` mean what they do in a model's settings, and `options` are those of `lint`.
     With `artifact`, that file is compared with the model, in place of a new export.
     """
-    from tslint.dynamic.scheduler import NO_TORCH
+    from tslint.dynamic.scheduling.scheduler import NO_TORCH
     from tslint.pipeline.own_exporters import with_own_targets
     from tslint.pipeline.run import configuration_from_keywords, finish
     from tslint.static import lint_files
 
     if not find_spec("torch"):
         raise UsageError(NO_TORCH)
-    from tslint.dynamic.building import live
-    from tslint.dynamic.building.declared import as_example
-    from tslint.dynamic.building.subjects import Given
-    from tslint.dynamic.shipping.formats import with_artifacts
+    from tslint.dynamic.files.formats import with_artifacts
+    from tslint.dynamic.probes.declared import as_example
+    from tslint.dynamic.scheduling import live
+    from tslint.dynamic.subjects.preparing import Given
 
     live.require_module(model)
     configuration = configuration_from_keywords(**{**options, "dynamic": True})

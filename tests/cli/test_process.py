@@ -22,7 +22,7 @@ def test_exit_codes(folder):
 
 def test_a_pass_that_breaks_is_named_and_the_rest_is_still_reported(folder, monkeypatch):
     folder.model()
-    monkeypatch.setattr("tslint.deploy.lint_files", lambda *_: 1 / 0)
+    monkeypatch.setattr("tslint.audit.lint_files", lambda *_: 1 / 0)
     outcome = folder.run("--exit-zero")
     assert outcome.code == 2
     assert "TSL401" in outcome.out

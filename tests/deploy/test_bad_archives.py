@@ -13,9 +13,9 @@ from archives import export, rewritten, write_model
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tslint.deploy import is_runnable
-from tslint.deploy.archive import walk
-from tslint.deploy.audit import audit
+from tslint.audit import is_runnable
+from tslint.audit.archive import walk
+from tslint.audit.findings import audit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -12,10 +12,10 @@ import torch
 import torchscript
 from pages import all_pages, examples_of, load
 
+from tslint.audit.findings import audit
 from tslint.core.settings import Settings
-from tslint.deploy.audit import audit
-from tslint.deploy.runtime.warmup import SWITCHES
-from tslint.dynamic.saved_models import run_archive
+from tslint.dynamic.files.serving.saved_models import run_archive
+from tslint.dynamic.files.serving.warmup import SWITCHES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

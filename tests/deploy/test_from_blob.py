@@ -2,9 +2,9 @@
 
 import pytest
 
+from tslint.audit import cpp, lint_files
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.deploy import cpp, lint_files
 
 pytest.importorskip("tree_sitter_cpp")
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 import torchscript
 
-from tslint.deploy.runtime import machine, screening
-from tslint.deploy.runtime.other_device import is_device_error
-from tslint.deploy.runtime.precision import exact_arithmetic
+from tslint.dynamic.files.serving.other_device import is_device_error
+from tslint.dynamic.runtime import machine, screening
+from tslint.dynamic.runtime.precision import exact_arithmetic
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

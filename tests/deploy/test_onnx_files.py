@@ -11,9 +11,9 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 import numpy as np  # noqa: E402
 
+from tslint.audit.onnx.findings import audit_here  # noqa: E402
 from tslint.core.settings import DimBounds, Settings  # noqa: E402
-from tslint.deploy.onnx.findings import audit_here  # noqa: E402
-from tslint.deploy.onnx.running import Declared, run_file  # noqa: E402
+from tslint.dynamic.files.serving.running import Declared, run_file  # noqa: E402
 
 RANGES = "pkg.torch.export.ExportedProgram.range_constraints"
 HEAD = '<ir_version: 10, opset_import: ["": 20, "local": 1, "acme": 1]>\n'

@@ -6,9 +6,9 @@ import pytest
 import torch
 from archives import export, rewritten, write_model
 
+from tslint.audit.findings import audit
 from tslint.core.settings import Settings
-from tslint.deploy.audit import audit
-from tslint.dynamic.saved_models import run_archive
+from tslint.dynamic.files.serving.saved_models import run_archive
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),

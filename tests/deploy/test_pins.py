@@ -4,9 +4,9 @@ import pytest
 import torch
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 
-from tslint.deploy.audit import audit
-from tslint.deploy.runtime.other_device import run_elsewhere
-from tslint.deploy.runtime.saved import ModelCall, Saved
+from tslint.audit.findings import audit
+from tslint.dynamic.files.serving.other_device import run_elsewhere
+from tslint.dynamic.files.serving.saved import ModelCall, Saved
 from tslint.locate import whole_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -8,14 +8,14 @@ import torchscript
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 from pages import load
 
+from tslint.audit.findings import audit
 from tslint.core.settings import Settings
-from tslint.deploy.audit import audit
-from tslint.deploy.runtime import reload
-from tslint.deploy.runtime.optimize import Drift, check_optimization
-from tslint.deploy.runtime.other_device import run_elsewhere
-from tslint.deploy.runtime.saved import ModelCall, Saved
-from tslint.deploy.runtime.warmup import SWITCHES, Timings, check_warmup, describe_stall
-from tslint.dynamic.saved_models import run_archive
+from tslint.dynamic.files.serving import reload
+from tslint.dynamic.files.serving.optimize import Drift, check_optimization
+from tslint.dynamic.files.serving.other_device import run_elsewhere
+from tslint.dynamic.files.serving.saved import ModelCall, Saved
+from tslint.dynamic.files.serving.saved_models import run_archive
+from tslint.dynamic.files.serving.warmup import SWITCHES, Timings, check_warmup, describe_stall
 from tslint.locate import whole_file
 from tslint.merge import merged
 

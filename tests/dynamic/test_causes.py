@@ -4,9 +4,9 @@ import pytest
 import sympy
 import torch
 
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.refused.causes import advised

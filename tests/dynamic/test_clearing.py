@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tslint.core.settings import DimBounds, Settings
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.records.subject import TensorSpec
 from tslint.pipeline.ruling_out import rule_out
 
 ROWS = (2, 12, 4)

@@ -5,7 +5,7 @@ import gc
 import pytest
 import torch
 
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.example import Example
 
 DETECTOR = """
 self.stem = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.GroupNorm(1, 8))

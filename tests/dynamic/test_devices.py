@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from tslint.core.settings import Settings
-from tslint.dynamic.devices import device
-from tslint.dynamic.examine import examine
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.runtime import device
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")

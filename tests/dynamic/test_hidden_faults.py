@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.records.subject import TensorSpec
 
 ROWS = (2, 12, 4)
 

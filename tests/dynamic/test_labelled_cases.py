@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tslint.catalogue import RULES
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.example import Example
 from tslint.locate import span_at, statement_key
 
 CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tslint.dynamic.probing import compare
+from tslint.dynamic.runtime import compare
 
 IMAGE = (1, 3, 8, 8)
 GATED = "return x + self.gate * x / float(x.size(2))", "self.gate = nn.Parameter(torch.zeros(1))"

@@ -8,7 +8,8 @@ import torch
 import torchscript
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.subject import Example, TensorSpec
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import TensorSpec
 
 IMAGE = (1, 3, 8, 8)
 FREE_SIDES = (TensorSpec((None, None, "height", "width")),)

@@ -10,10 +10,10 @@ import pytest
 
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.dynamic.examine import examine
-from tslint.dynamic.reconcile import reconcile
-from tslint.dynamic.results import Examination, Fault, Outcome
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.records.results import Examination, Fault, Outcome
+from tslint.dynamic.records.subject import TensorSpec
+from tslint.dynamic.scheduling.reconcile import reconcile
 from tslint.locate import span_at
 from tslint.static import lint_files
 
@@ -134,7 +134,7 @@ def test_an_examination_can_be_read_and_reconciled_without_torch(lab):
         sys.modules["torch"] = None
         from tslint.core.report import Report
         from tslint.core.settings import Settings
-        from tslint.dynamic.reconcile import reconcile
+        from tslint.dynamic.scheduling.reconcile import reconcile
         examination = pickle.load(sys.stdin.buffer)
         print(reconcile(Report(), [examination], Settings(pathlib.Path())).findings[0].code)
     """

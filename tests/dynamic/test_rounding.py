@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from tslint.dynamic.probing import compare
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import compare
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact
 
 

@@ -6,7 +6,7 @@ import torch
 from tslint.core.errors import UsageError
 from tslint.core.report import DimRange
 from tslint.core.settings import DimBounds
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.records.subject import TensorSpec
 from tslint.output.full import render_plain
 
 IMAGE = (1, 1, 16, 16)

@@ -12,8 +12,9 @@ import pytest
 import torch
 
 from tslint.core.settings import Settings
-from tslint.dynamic.examine import examine
-from tslint.dynamic.subject import Example, Subject, TensorSpec
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import Subject, TensorSpec
 
 PRELUDE = """\
 import copy, functools, math, random, time

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import tensors_of
-from tslint.dynamic.subject import MaskSpec, TensorSpec
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.subject import MaskSpec, TensorSpec
+from tslint.dynamic.runtime.inputs import tensors_of
 
 DECODER = """
     keys = torch.cat([cache, x], 1)

@@ -2,8 +2,8 @@
 
 import torch
 
-from tslint.dynamic.artifact import Artifact
-from tslint.dynamic.targets.program.exporter import ProgramExporter
+from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.targets.export.exporter import ProgramExporter
 
 
 class MadeUpArtifact(Artifact):

@@ -10,9 +10,9 @@ import torch
 from tslint import lint
 from tslint.catalogue import RULES
 from tslint.core.targets import CAPTURES, TARGETS, Target
-from tslint.dynamic.examine import examine
-from tslint.dynamic.probing import compare
-from tslint.dynamic.subject import Example
+from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import compare
 from tslint.dynamic.targets.base import exporter_for
 
 CASES = Path(__file__).parents[1] / "cases"

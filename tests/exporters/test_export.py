@@ -6,7 +6,7 @@ import torch
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, ModuleClass
 from tslint.core.settings import DimBounds
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.records.subject import TensorSpec
 from tslint.locate import span_at
 
 LENGTH = {"specs": (TensorSpec((None, None, "length")),)}

@@ -3,7 +3,8 @@ import sys
 import pytest
 import torch
 
-from tslint.dynamic.subject import Example, TensorSpec
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import TensorSpec
 
 LEN = "return x.reshape(len(x), -1)  # TSL101"
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tslint.core.settings import DimBounds
-from tslint.dynamic.subject import TensorSpec
+from tslint.dynamic.records.subject import TensorSpec
 from tslint.dynamic.targets.program.messages import suggestion, tidy
 
 

@@ -67,10 +67,11 @@ def verdicts(renamed, folder):
     from tslint.core.settings import Settings
 
     try:
-        from tslint.dynamic.examine import examine
+        from tslint.dynamic.examining.examine import examine
     except (AttributeError, ImportError):
         return "nothing runs"
-    from tslint.dynamic.subject import Example, Subject
+    from tslint.dynamic.records.example import Example
+    from tslint.dynamic.records.subject import Subject
 
     classes, found = vars(import_module("models")), {}
     examples = tuple(Example((torch.randn(2, length),)) for length in (8, 12))

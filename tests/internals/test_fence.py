@@ -7,11 +7,7 @@ from private_names import FENCE, SOURCE, private_uses
 
 from tslint.catalogue.removed import ADVICE
 
-OUTSIDE = [
-    path
-    for folder in ("dynamic", "deploy/runtime")  # import-linter keeps torch out of the others.
-    for path in sorted((SOURCE / folder).rglob("*.py"))
-]
+OUTSIDE = sorted((SOURCE / "dynamic").rglob("*.py"))  # import-linter keeps torch out of the rest.
 
 
 def parsed(path):

@@ -119,7 +119,7 @@ def test_children_start_afresh_if_an_import_has_spoilt_the_fork(machine):
 import sys, importlib.abc, tslint.cli
 class Asks(importlib.abc.MetaPathFinder):
     def find_spec(self, name, *_):
-        if name == "tslint.dynamic.examine":
+        if name == "tslint.dynamic.examining.examine":
             sys.modules["torch"].cuda.is_available()
 sys.meta_path.insert(0, Asks())
 sys.exit(tslint.cli.main())
@@ -198,7 +198,7 @@ def test_models_take_turns_on_a_gpu_unless_jobs_are_asked_for(machine):
     code = """
 from pathlib import Path
 from tslint.core.settings import Settings
-from tslint.dynamic.starting import make_pool
+from tslint.dynamic.subjects.starting import make_pool
 for options in ({"device": "cuda"}, {"device": "cuda", "jobs": 3}, {}):
     print(make_pool(Settings(Path(), **options), ()).jobs)
 """

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from tslint.dynamic.inference import NoInput, Rehearsal, infer
-from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.runtime.inputs import describe
+from tslint.dynamic.subjects.inference import NoInput, Rehearsal, infer
 
 
 def inferred(model):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tslint.core.errors import UsageError
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic.building.declared import example_at, other_sizes, size_choices
-from tslint.dynamic.building.specs import (
+from tslint.dynamic.probes.declared import example_at, other_sizes, size_choices
+from tslint.dynamic.records.specs import (
     DeclaredDim,
     InputSpec,
     parse_input,
@@ -15,7 +15,7 @@ from tslint.dynamic.building.specs import (
     parse_reference,
     validate,
 )
-from tslint.dynamic.probing.inputs import describe
+from tslint.dynamic.runtime.inputs import describe
 
 
 @pytest.mark.parametrize(

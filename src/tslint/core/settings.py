@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from tslint.core.targets import TARGETS, Capture
 from tslint.core.torchscript_names import REMOVED_IN
 
 
@@ -81,6 +82,11 @@ class Settings:
     warmup: bool = False
     onnx_opset: int | None = None
     onnx_legacy: bool = False
+
+    def capture_of(self, target: str) -> Capture:
+        """How this run gets the target's graph. ONNX has two exporters to choose from."""
+        capture = TARGETS[target].capture
+        return "onnx-legacy" if capture == "onnx" and self.onnx_legacy else capture
 
     @property
     def exporting_torch(self) -> tuple[int, ...] | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tslint.core.torch_releases import OLDEST_TORCH
 
-Capture = Literal["trace", "script", "export", "onnx"]
+Capture = Literal["trace", "script", "export", "onnx", "onnx-legacy"]
 """A way to get a graph out of a model. Rules, guards and fixes are written for captures."""
 Format = Literal["torchscript", "pt2", "onnx", "aoti-package", "pte", "openvino-ir"]
 
@@ -56,7 +56,7 @@ TARGETS: dict[str, Target] = {
         Target(
             "export",
             capture="export",
-            exporter="tslint.dynamic.targets.program.exporter",
+            exporter="tslint.dynamic.targets.export.exporter",
             format="pt2",
             noun="the exported program",
             oldest_torch="2.8",  # Before it the default is strict, which refuses other models.

@@ -23,6 +23,6 @@ def check_models(
 
     `lint_for` gives the report anew for the targets that were run, which a script may choose.
     """
-    from tslint.dynamic.scheduler import run_jobs
+    from tslint.dynamic.scheduling.scheduler import run_jobs
 
     return run_jobs(report, settings, archives, lint_for)

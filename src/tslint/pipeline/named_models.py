@@ -8,7 +8,7 @@ from tslint.core.errors import UsageError
 from tslint.core.files import display_path
 from tslint.core.report import Report
 from tslint.core.settings import ModelSettings, Settings
-from tslint.dynamic.building import specs
+from tslint.dynamic.records import specs
 from tslint.static.linting import limits_met
 from tslint.static.merging import merge
 from tslint.static.result import FileResult

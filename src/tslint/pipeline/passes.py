@@ -74,7 +74,7 @@ def _with_artifacts(project: ConfiguredFiles) -> ConfiguredFiles:
     settings = project.settings
     if not (settings.dynamic and (settings.artifact or any(m.artifact for m in settings.models))):
         return project
-    from tslint.dynamic.shipping.formats import with_artifacts
+    from tslint.dynamic.files.formats import with_artifacts
 
     return replace(project, settings=with_artifacts(settings))
 
@@ -99,12 +99,12 @@ def _without_running(project: ConfiguredFiles) -> Report:
         return lint_files(project.python, project.settings)
 
     def deploy(report: Report) -> Report:
-        from tslint.deploy import lint_files
+        from tslint.audit import lint_files
 
         return lint_files(project.python, project.cpp, project.archives, project.settings, report)
 
     def onnx(report: Report) -> Report:
-        from tslint.deploy import lint_onnx_files
+        from tslint.audit import lint_onnx_files
 
         return lint_onnx_files(project.onnx, project.settings, report)
 
@@ -133,7 +133,7 @@ def _running(
 
 def _running_onnx(project: ConfiguredFiles, report: Report) -> Report:
     def run(report: Report) -> Report:
-        from tslint.dynamic.onnx_files import run_onnx_files
+        from tslint.dynamic.scheduling.onnx_files import run_onnx_files
 
         return run_onnx_files(report, project.settings, project.onnx)
 

@@ -99,7 +99,7 @@ def _with_targets(given: ConfiguredFiles, configuration: Configuration) -> list[
 
 
 def _model_files(settings: Settings) -> Iterator[Path]:
-    from tslint.dynamic.building.specs import model_file
+    from tslint.dynamic.records.specs import model_file
 
     return filter(None, map(model_file, settings.models))
 

@@ -9,7 +9,7 @@ from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.core.source import overlay, try_source
 from tslint.core.suppression import suppressions_in
-from tslint.dynamic.proving.proof import Prover
+from tslint.dynamic.changes.proof import Prover
 from tslint.fix.proof import Contents
 from tslint.pipeline.projects import Workspace
 from tslint.pipeline.run import still_open

@@ -1,1 +1,1 @@
-"""What the inputs really exercised. A comparison that could not fail proves nothing."""
+"""The lines that no input ran, and whether the model's configuration switches them off."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 
-from tslint.dynamic.coverage.lines import A_TENSOR, Calls
+from tslint.dynamic.bench.lines import A_TENSOR, Calls
 from tslint.dynamic.coverage.passing import parameters_given, passed
 from tslint.locate import Site, is_own_file
 

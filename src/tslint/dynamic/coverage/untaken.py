@@ -15,10 +15,10 @@ from tslint.catalogue import RULES
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.core.finding import Finding, Span
 from tslint.core.report import NotRun
+from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.coverage.configuration import Configuration, written_names
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Clearance
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance
 
 _OFF = "the model's configuration switches it off"
 _UNREACHED = "the model's entry point does not reach it"

@@ -11,10 +11,10 @@ from tslint.catalogue import RULES
 from tslint.core.finding import Finding
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS, Target
-from tslint.dynamic.artifact import Artifact, Exported, Mismatch
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Clearance, Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Artifact, Exported, Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance, Fault
 
 _Exported = TypeVar("_Exported", bound=Exported)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tslint.dynamic.artifact import Artifact
+from tslint.dynamic.records.artifact import Artifact
 from tslint.internals import torchscript
 
 

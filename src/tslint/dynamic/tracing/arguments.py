@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from tslint import internals
-from tslint.dynamic.devices.labels import operands
+from tslint.dynamic.runtime.labels import operands
 from tslint.internals import Node
 
 LITERALS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})

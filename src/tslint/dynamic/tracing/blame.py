@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tslint import locate
-from tslint.dynamic import raised
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing import compare, inputs
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs
 from tslint.dynamic.tracing.recording import Recording
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.dynamic.tracing.wording import frozen_fault

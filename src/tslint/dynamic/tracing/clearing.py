@@ -7,11 +7,10 @@ from tslint import locate
 from tslint.catalogue import RULES
 from tslint.catalogue.device import CAPTURED_DEVICE, TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Finding
-from tslint.dynamic.devices import device
-from tslint.dynamic.probing import inputs
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Clearance
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance
+from tslint.dynamic.runtime import device, inputs
 from tslint.dynamic.tracing import decisions, flips, influence
 from tslint.dynamic.tracing.recording import EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer

@@ -11,9 +11,9 @@ from tslint import internals, locate
 from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic.devices.labels import Labels, operands
-from tslint.dynamic.devices.pins import Pin
-from tslint.dynamic.results import Fault
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.labels import Labels, operands
+from tslint.dynamic.runtime.pins import Pin
 from tslint.dynamic.tracing.recording import Recording, Why
 from tslint.locate import Site
 

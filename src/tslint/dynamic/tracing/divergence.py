@@ -12,10 +12,11 @@ from tslint import internals, locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.devices.pins import node_lines
-from tslint.dynamic.probing import compare, inputs, state
-from tslint.dynamic.results import Fault
+from tslint.dynamic.judging import state
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs
+from tslint.dynamic.runtime.pins import node_lines
 from tslint.dynamic.tracing.recording import same
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.internals import Graph, Value

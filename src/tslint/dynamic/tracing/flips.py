@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice
 
 from tslint import locate
-from tslint.dynamic.probing import values
-from tslint.dynamic.probing.dims import Dim
-from tslint.dynamic.subject import Example
+from tslint.dynamic.probes import values
+from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.joint_flips import JointSearch
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording

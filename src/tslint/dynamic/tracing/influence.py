@@ -11,8 +11,8 @@ from enum import IntEnum
 from functools import cache, partial
 from itertools import islice, pairwise
 
-from tslint.dynamic import raised
-from tslint.dynamic.probing import compare
+from tslint.dynamic.records import raised
+from tslint.dynamic.runtime import compare
 from tslint.dynamic.tracing import decisions
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tslint.dynamic.probing.dims import Dim
-from tslint.dynamic.subject import Example
+from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer
 

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
-from tslint.dynamic import raised
-from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.probing import seeds
+from tslint.dynamic.records import raised
+from tslint.dynamic.runtime import seeds
+from tslint.dynamic.runtime.labels import Labels, operands, operator_name
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround

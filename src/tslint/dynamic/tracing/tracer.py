@@ -12,11 +12,11 @@ from torch import Tensor
 from tslint import internals
 from tslint.core.finding import Span
 from tslint.core.patching import patched
-from tslint.deploy.runtime import machine
-from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.probing import compare, inputs, seeds, state
-from tslint.dynamic.probing.bench import Bench, Entry
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench, Entry
+from tslint.dynamic.judging import state
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import compare, inputs, machine, seeds
+from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.tracing.recorder import Recorder
 from tslint.dynamic.tracing.recording import Recording
 from tslint.internals import fast_paths, torchscript, tracing

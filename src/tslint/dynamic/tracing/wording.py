@@ -10,10 +10,10 @@ from tslint import locate
 from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing import inputs
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import inputs
 from tslint.dynamic.tracing.arguments import LITERALS
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer

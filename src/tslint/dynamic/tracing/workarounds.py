@@ -17,13 +17,12 @@ from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
-from tslint.deploy.runtime import machine
-from tslint.dynamic import raised
-from tslint.dynamic.artifact import Artifact, Refusal, Unchecked
-from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.probing import inputs
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Artifact, Refusal, Unchecked
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import inputs, machine
+from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.tracing.recording import Workaround
 from tslint.dynamic.tracing.tracer import Attempt, Tracer
 from tslint.internals import torchscript

@@ -7,7 +7,7 @@ from tslint.rules.deploy.save_calls import file_name
 
 @check(Call, "torch.jit.load", phases=("script", "init"))
 def tensorrt_load_without_import(call: Call, settings: Settings) -> Problem | None:
-    """Every load of a named file: `tslint.deploy.tensorrt` keeps those of an engine."""
+    """Every load of a named file: `tslint.audit.tensorrt` keeps those of an engine."""
     name = file_name(call.argument(0, "f"))
     if name is None:
         return None

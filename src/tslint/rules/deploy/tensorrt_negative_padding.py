@@ -10,7 +10,7 @@ from tslint.rules.check import JIT, Problem, check
 
 @check(TensorRtInput, phases=("script", "forward"))
 def tensorrt_negative_padding(step: TensorRtInput, settings: Settings) -> Problem | None:
-    """Where the frontend is the default one, `tslint.deploy.tensorrt` settles it by the version."""
+    """Where the frontend is the default one, `tslint.audit.tensorrt` settles it by the version."""
     if not any((integer(width) or 0) < 0 for width in leaves(_padding(step))):
         return None
     message = "Torch-TensorRT rejects negative padding from 1.4.0 on, and skips it before that"

@@ -9,7 +9,7 @@ from tslint.rules.deploy.save_calls import SAVES, saved_module, saved_name
 
 @check(Call, SAVES, "torch_tensorrt.save", phases=("script",))
 def tensorrt_unloadable_save(call: Call, settings: Settings) -> Problem | None:
-    """Every such save: `tslint.deploy.tensorrt` keeps those that the version makes a fault."""
+    """Every such save: `tslint.audit.tensorrt` keeps those that the version makes a fault."""
     module = saved_module(call)
     if not isinstance(module, Foreign) or module.name not in TENSORRT_COMPILERS:
         return None

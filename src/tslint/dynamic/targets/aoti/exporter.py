@@ -7,9 +7,9 @@ from typing import Any
 
 from tslint.core.patching import quiet
 from tslint.core.settings import Settings
-from tslint.dynamic.artifact import Unchecked
-from tslint.dynamic.probing import noise
-from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import noise
+from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.targets.aoti.runtime import PackageArtifact
 from tslint.dynamic.targets.lowered.exporter import Lowered, LoweringExporter
 from tslint.dynamic.targets.program import capture

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tslint.dynamic.targets.program.recipe import ProgramRecipe
+from tslint.dynamic.targets.export.recipe import ProgramRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
+from tslint.audit.ports import Axis, Port
 from tslint.core.settings import DimBounds
-from tslint.deploy.ports import Axis, Port
-from tslint.dynamic.artifact import Interface
+from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.targets.aoti import session
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
 from tslint.dynamic.targets.lowered.torch_session import with_torch

@@ -13,8 +13,8 @@ import torch
 from tslint.core.patching import quiet
 from tslint.core.report import DimRange, ValidRange
 from tslint.core.settings import Settings
-from tslint.dynamic import raised
-from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records import raised
 from tslint.dynamic.targets.executorch import planning
 from tslint.dynamic.targets.executorch.recipe import PARTITIONER, XNNPACK
 from tslint.dynamic.targets.executorch.runtime import ExecuTorchArtifact

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from tslint.dynamic.probing import inputs
-from tslint.dynamic.probing.bench import Bench
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport
 

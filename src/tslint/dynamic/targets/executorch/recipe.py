@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.dynamic.targets.program.recipe import ProgramRecipe
+from tslint.dynamic.targets.export.recipe import ProgramRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 XNNPACK = "xnnpack"

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
+from tslint.audit.ports import Port
 from tslint.core.patching import quiet
 from tslint.core.settings import DimBounds
-from tslint.deploy.ports import Port
-from tslint.dynamic.artifact import Interface
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.artifact import Interface
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.targets.executorch import session
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
 from tslint.dynamic.targets.lowered.torch_session import with_torch

@@ -17,12 +17,13 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.core.patching import quiet
-from tslint.deploy.runtime import machine
-from tslint.dynamic.artifact import Mismatch, Refusal, Unchecked
-from tslint.dynamic.probing import compare, inputs, judge
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge
+from tslint.dynamic.records.artifact import Mismatch, Refusal, Unchecked
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs, machine
+from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.lowered import nodes
 from tslint.dynamic.targets.lowered.worker import Crash
 from tslint.dynamic.targets.program import capture, dropped_guards, enlarging
@@ -33,7 +34,6 @@ from tslint.dynamic.targets.program.guard_faults import (
     refuses_what_is_served,
     size_one_note,
 )
-from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.targets.program.messages import gist
 from tslint.dynamic.targets.program.sources import node_source, operator_of
 from tslint.dynamic.targets.refused.detour import Detour

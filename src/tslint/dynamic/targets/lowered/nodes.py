@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from tslint import internals
-from tslint.dynamic.probing import compare
+from tslint.dynamic.runtime import compare
 
 Trial = Callable[[torch.nn.Module], list[Tensor] | Exception | None]
 """Converts a part of the program and runs it. None where that could not be tried."""

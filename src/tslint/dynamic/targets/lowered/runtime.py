@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from tslint.dynamic.artifact import Artifact
-from tslint.dynamic.probing import compare
-from tslint.dynamic.subject import Example
+from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import compare
 from tslint.dynamic.targets.lowered.worker import NativeError, Session, Worker
 
 

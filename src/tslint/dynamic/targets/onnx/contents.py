@@ -8,11 +8,11 @@ from pathlib import Path
 import onnx
 import torch
 
-from tslint.deploy.archive.container import UnreadableArchiveError
-from tslint.deploy.onnx.external_data import data_files
-from tslint.deploy.onnx.nodes import all_nodes, all_tensors
-from tslint.deploy.onnx.reader import dtype_name, read_model
-from tslint.dynamic.artifact import Interface
+from tslint.audit.archive.container import UnreadableArchiveError
+from tslint.audit.onnx.external_data import data_files
+from tslint.audit.onnx.nodes import all_nodes, all_tensors
+from tslint.audit.onnx.reader import dtype_name, read_model
+from tslint.dynamic.records.artifact import Interface
 
 _QUANTISED = re.compile(r"[qQ]uantize|Integer|^Q[A-Z]|NBits")
 

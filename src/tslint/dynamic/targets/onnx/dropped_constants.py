@@ -7,11 +7,12 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import locate
 from tslint.catalogue.export import TRANSLATION_MISMATCH
-from tslint.dynamic.artifact import Artifact, Mismatch
-from tslint.dynamic.devices.labels import operator_name
-from tslint.dynamic.probing import compare, inputs, judge
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge
+from tslint.dynamic.records.artifact import Artifact, Mismatch
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs
+from tslint.dynamic.runtime.labels import operator_name
 from tslint.locate import Site
 
 _LARGEST_DROPPED = 1e-8

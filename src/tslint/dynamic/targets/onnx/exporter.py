@@ -12,18 +12,18 @@ import torch
 
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import too_old
-from tslint.dynamic.artifact import Mismatch, Unchecked
-from tslint.dynamic.probing import judge
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import copied
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge
+from tslint.dynamic.records.artifact import Mismatch, Unchecked
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.inputs import copied
+from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.onnx import runtime, stand_ins
 from tslint.dynamic.targets.onnx.translation import translation_faults
 from tslint.dynamic.targets.program import capture, dropped_guards
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
-from tslint.dynamic.targets.program.guarded import GuardedExporter
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.blame import Blame
@@ -60,8 +60,8 @@ class OnnxExporter(GuardedExporter):
 
     def export(self, bench: Bench) -> GuardedExport:
         _check_requirements(bench, _opset(bench), self.traces(bench))
-        retries = Retries(bench, _STEP, self.route(bench), stand_ins.stand_in)
-        return retries.exported(partial(self._export, bench, "model.onnx"))
+        self._retries = Retries(bench, _STEP, self.route(bench), stand_ins.stand_in)
+        return self._retries.exported(partial(self._export, bench, "model.onnx"))
 
     def _export(self, bench: Bench, name: str, detour: Detour | None) -> GuardedExport:
         from tslint.dynamic.targets.onnx import failing_nodes, staged
@@ -107,9 +107,9 @@ class OnnxExporter(GuardedExporter):
             return faults
         sizes = bench.sizes(mismatch.example)
         broken = [g for g in exported.guards if g.sites and not g.from_python and g.fails(sizes)]
-        if broken or mismatch.error is None or not exported.retries:
+        if broken or mismatch.error is None:
             return guard_faults(bench, broken[:1], mismatch)
-        return exported.retries.faults_that_stop(partial(self._export_and_run, bench, mismatch))
+        return self._retries.faults_that_stop(partial(self._export_and_run, bench, mismatch))
 
     def _export_and_run(
         self, bench: Bench, mismatch: Mismatch, detour: Detour | None

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import onnx
 
+from tslint.audit.onnx import loading
+from tslint.audit.onnx.flow import Flow
+from tslint.audit.onnx.nodes import all_nodes, stack_text
+from tslint.audit.onnx.skeleton import without_weights
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
-from tslint.deploy.onnx import loading
-from tslint.deploy.onnx.flow import Flow
-from tslint.deploy.onnx.nodes import all_nodes, stack_text
-from tslint.deploy.onnx.skeleton import without_weights
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import describe
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.program.errors import NodeRefusal
 from tslint.dynamic.targets.program.messages import tidy
 from tslint.dynamic.targets.program.sources import stack_spans

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tslint.dynamic.artifact import Artifact
-from tslint.dynamic.probing import compare, judge
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge
+from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare
 
 _FUNCTION, _LAYER = "scaled_dot_product_attention", "multi_head_attention_forward"
 _CURES = {

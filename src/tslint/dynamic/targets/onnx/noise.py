@@ -9,8 +9,8 @@ import onnx
 import onnxruntime  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
 
-from tslint.deploy.onnx.nodes import all_nodes
-from tslint.dynamic.artifact import NoiseKind
+from tslint.audit.onnx.nodes import all_nodes
+from tslint.dynamic.records.artifact import NoiseKind
 
 _DRAWS = frozenset(
     {

@@ -16,7 +16,7 @@ class OnnxRecipe(Recipe):
 
     def recognises(self, path: Path) -> bool:
         if find_spec("onnx"):  # Without it, the exporter says what to install.
-            from tslint.deploy.onnx.reader import read_model
+            from tslint.audit.onnx.reader import read_model
 
             read_model(path)
         return True

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE
-from tslint.dynamic.artifact import Artifact, Decision, Interface, NoiseKind
-from tslint.dynamic.probing import compare
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Artifact, Decision, Interface, NoiseKind
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare
 
 _DECIDING = frozenset(
     {

@@ -8,8 +8,8 @@ import onnx
 import torch
 from onnx import helper
 
-from tslint.deploy.onnx.nodes import nodes_within
-from tslint.dynamic.subject import Example
+from tslint.audit.onnx.nodes import nodes_within
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.targets.onnx import runtime, stand_ins
 
 

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from tslint import internals
-from tslint.dynamic.devices.labels import operator_name
-from tslint.dynamic.probing import inputs
+from tslint.dynamic.runtime import inputs
+from tslint.dynamic.runtime.labels import operator_name
 from tslint.dynamic.targets.refused.calls import replaced
 from tslint.internals import exporters
 

@@ -17,12 +17,13 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
 from tslint.catalogue.export import TRANSLATION_MISMATCH
-from tslint.dynamic.artifact import Decision, Mismatch
-from tslint.dynamic.devices.labels import Labels, operands, operator_name
-from tslint.dynamic.probing import compare, inputs, judge, ties
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge, ties
+from tslint.dynamic.records.artifact import Decision, Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs
+from tslint.dynamic.runtime.labels import Labels, operands, operator_name
 from tslint.dynamic.targets.onnx import masked_rows
 from tslint.dynamic.targets.onnx.dropped_constants import dropped_constant_faults
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact

@@ -11,10 +11,10 @@ from typing import Any
 
 from tslint.core.patching import quiet
 from tslint.core.settings import Settings
-from tslint.dynamic.probing import judge, lossy
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge, lossy
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.lowered.exporter import LoweringExporter
 from tslint.dynamic.targets.openvino import runtime, session
 from tslint.dynamic.targets.program import capture

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from tslint.audit.ports import Axis, Port
 from tslint.core.settings import DimBounds
-from tslint.deploy.ports import Axis, Port
-from tslint.dynamic.artifact import Interface
+from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
 from tslint.dynamic.targets.lowered.worker import NativeError, Session
 from tslint.dynamic.targets.openvino import session

@@ -1,1 +1,1 @@
-"""`torch.export`, and what every exporter that is built on it shares."""
+"""Captures an exported program with its guards, for every target that is built on one."""

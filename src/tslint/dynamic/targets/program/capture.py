@@ -14,18 +14,17 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tslint.core.patching import quiet
-from tslint.dynamic.artifact import Exported, Unchecked
-from tslint.dynamic.devices import device
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import axis_sizes
-from tslint.dynamic.probing.inputs import copied, tensors_of
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.probes.dims import axis_sizes
+from tslint.dynamic.records.artifact import Exported, Unchecked
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import device
+from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.internals.known_cases import known_case, ones
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
-    from tslint.dynamic.targets.refused.retries import Retries
 
 _TRIES_PER_GUARD = 12
 
@@ -35,7 +34,6 @@ class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
     """What an ONNX model was translated from."""
-    retries: "Retries | None" = None
     harmed: bool = False
     """Whether some input showed a fault."""
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing import compare, inputs, judge, seeds
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import compare, inputs, seeds
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, too_large

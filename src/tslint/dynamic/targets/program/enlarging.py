@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tslint.dynamic.probing import inputs
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import Dim
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.program.capture import within_bounds
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ import torch
 from tslint.catalogue import data, export, shape
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
-from tslint.deploy.runtime import machine
-from tslint.dynamic.artifact import Refusal, Unchecked
-from tslint.dynamic.devices.device import has_gpu
-from tslint.dynamic.devices.pins import node_stack
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Refusal, Unchecked
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import machine
+from tslint.dynamic.runtime.device import has_gpu
+from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.targets.program.constructs import is_report, operation, value_mechanism
 from tslint.dynamic.targets.program.messages import gist, suggestion
 from tslint.dynamic.targets.program.sources import (

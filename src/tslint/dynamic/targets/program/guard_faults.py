@@ -10,14 +10,14 @@ from dataclasses import replace
 from tslint.catalogue import export
 from tslint.core.finding import Span
 from tslint.core.report import DimRange, ValidRange
-from tslint.dynamic.artifact import Mismatch
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.dims import as_declared
-from tslint.dynamic.probing.inputs import describe
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.probes.dims import as_declared
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
 from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
-from tslint.dynamic.targets.refused.libraries import with_own_cure
+from tslint.dynamic.targets.program.libraries import with_own_cure
 from tslint.locate import is_installed
 
 _LONGEST_CONDITION = 70

@@ -7,8 +7,8 @@ import re
 import torch
 
 from tslint.core.finding import Span
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.targets.executed import executed_nodes
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.executed import executed_nodes
 from tslint.locate import is_user_file, span_at, statement_key, text_stack
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")

@@ -16,9 +16,9 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
-from tslint.dynamic.devices.labels import operator_name
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.labels import operator_name
 from tslint.internals.frames import has_packed_input
 from tslint.locate import Site
 

@@ -11,8 +11,8 @@ from tslint import locate
 from tslint.catalogue import branch, export, shape
 from tslint.catalogue.operators.cures import advice_for
 from tslint.core.finding import Related, Span
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.refused.calls import Call, eager_calls
 from tslint.dynamic.targets.refused.operators import operator_advice
 

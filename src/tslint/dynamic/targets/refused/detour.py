@@ -12,11 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
 from tslint.core.patching import patched
-from tslint.deploy.runtime import machine
-from tslint.dynamic.artifact import Refusal
-from tslint.dynamic.probing import compare, inputs
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Refusal
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.program import errors
 from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.calls import Call, mark_in, marked, replaced

@@ -9,13 +9,13 @@ from tslint import locate
 from tslint.catalogue.data import TENSOR_TO_PYTHON, UNTRACED_ALIAS
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Related
-from tslint.deploy.runtime import machine
-from tslint.dynamic.artifact import Refusal, Unchecked
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.program import errors
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Refusal, Unchecked
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import machine
+from tslint.dynamic.targets.program import errors, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
-from tslint.dynamic.targets.refused import causes, libraries
+from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.detour import Detour, OutOfTime, StandIn
 
 Export = Callable[[Detour | None], GuardedExport]
@@ -101,11 +101,9 @@ class Retries:
     def _timed(self, export: Export, detour: Detour | None) -> GuardedExport:
         start = time.monotonic()
         try:
-            exported = export(detour)
+            return export(detour)
         finally:
             self._seconds = time.monotonic() - start
-        exported.retries = self
-        return exported
 
 
 def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:

@@ -14,9 +14,9 @@ from tslint.catalogue.trace import PYTHON_AUTOGRAD_FUNCTION
 from tslint.core.finding import Span
 from tslint.core.patching import patched
 from tslint.core.rule import Rule
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.executed import executed_lines
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.executed import executed_lines
+from tslint.dynamic.records.results import Fault
 from tslint.internals import torchscript
 from tslint.locate import (
     all_nodes,

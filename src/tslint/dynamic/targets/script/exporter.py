@@ -11,15 +11,15 @@ import torch
 
 from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
-from tslint.dynamic.artifact import Artifact, Exported, Mismatch, Refusal
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import describe
-from tslint.dynamic.raised import summary
-from tslint.dynamic.results import Clearance, Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.executed import entered
+from tslint.dynamic.judging.modes import mode_faults
+from tslint.dynamic.records.artifact import Artifact, Exported, Mismatch, Refusal
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.raised import summary
+from tslint.dynamic.records.results import Clearance, Fault
+from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.base import Exporter
-from tslint.dynamic.targets.executed import entered
-from tslint.dynamic.targets.modes import mode_faults
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact

@@ -7,12 +7,12 @@ from typing import Any
 
 from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
-from tslint.dynamic.devices.device import wants_gpu
-from tslint.dynamic.devices.pins import Pin, graph_pins
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.probing.inputs import describe
-from tslint.dynamic.results import Fault
-from tslint.dynamic.targets.executed import executed_lines
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.executed import executed_lines
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime.device import wants_gpu
+from tslint.dynamic.runtime.inputs import describe
+from tslint.dynamic.runtime.pins import Pin, graph_pins
 from tslint.internals import torchscript
 from tslint.locate import all_nodes, span_at, statement_at, statement_key
 

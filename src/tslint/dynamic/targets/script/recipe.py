@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.deploy.archive.reader import read_archive
+from tslint.audit.archive.reader import read_archive
 from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted, torchscript_function
 
 

@@ -9,13 +9,13 @@ from typing import Any
 from tslint.catalogue import RULES
 from tslint.catalogue.state import STALE_CACHE
 from tslint.core.finding import Finding
-from tslint.dynamic.artifact import Exported, Mismatch
-from tslint.dynamic.devices import device
-from tslint.dynamic.devices.pins import graph_pins
-from tslint.dynamic.probing import eager_causes, inputs, judge, state
-from tslint.dynamic.probing.bench import Bench
-from tslint.dynamic.results import Clearance, Fault
-from tslint.dynamic.subject import Example
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import eager_causes, judge, state
+from tslint.dynamic.records.artifact import Exported, Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance, Fault
+from tslint.dynamic.runtime import device, inputs
+from tslint.dynamic.runtime.pins import graph_pins
 from tslint.dynamic.targets.base import Exporter
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.dynamic.tracing import workarounds

@@ -1,0 +1,115 @@
+"""Asks ONNX Runtime to load a model. Its table of kernels cannot tell: it has other ways too."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from tslint.audit.onnx.external_data import is_external
+from tslint.audit.onnx.nodes import all_graphs, all_nodes, all_tensors
+from tslint.audit.onnx.reader import port_of
+from tslint.audit.onnx.wording import file_finding, quoted
+from tslint.catalogue.deploy import UNLOADABLE_ONNX
+from tslint.core.finding import Finding
+
+INFERENCE_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError)
+
+_NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\(|[Nn]ode, \(\")([^')\"]+)")
+_OPERATOR = re.compile(r"(?:implementation for|No Op registered for|[Oo]perator \()\s?(\w+)")
+_UNREGISTERED = re.compile(r"(\S*):(\w+)\(-?\d+\) is not a registered function/op")
+_CPP_PLACE = re.compile(r"\S+\.(?:cc|h):\d+ (?:\w+ (?=[A-Z])|.*?\)(?: const)? (?=[A-Z]))")
+_NEEDED_INLINE = re.compile(r"load external data into raw data for tensor: (.*)")
+_LONGEST_SHAPE = 64
+_LONGEST_ERROR = 300
+_KEEP_INLINE = "keep small tensors in the model: save it with the default `size_threshold`"
+_REGISTER = (
+    "register its library with `SessionOptions.register_custom_ops_library`, or export with "
+    "standard operators"
+)
+_CAST = "compute this in float32; if another execution provider serves it, ignore this rule"
+
+
+def open_session(model: Path | bytes) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read at import.
+    runtime = import_module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4  # Errors reach us as exceptions.
+    options.intra_op_num_threads = 1
+    if isinstance(model, bytes):  # Folding constants would run the file's operators.
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model if isinstance(model, bytes) else str(model)
+    return runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def load_failures(path: Path, skeleton: onnx.ModelProto) -> Iterator[Finding]:
+    """The runtime stops at its first fault. The skeleton must have no external data."""
+    try:
+        open_session(skeleton.SerializeToString())
+    except ImportError:
+        raise
+    except Exception as error:  # Its errors share no other base.
+        yield from load_findings(path, skeleton, str(error))
+
+
+def external_shape(path: Path, model: onnx.ModelProto) -> Finding | None:
+    """The runtime infers shapes before it reads external data, which the skeleton cannot show."""
+    if not any(
+        is_external(each) and math.prod(each.dims) <= _LONGEST_SHAPE for each in all_tensors(model)
+    ):
+        return None
+    try:
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    except INFERENCE_ERRORS as error:
+        if needed := _NEEDED_INLINE.search(str(error)):
+            message = (
+                f"ONNX Runtime cannot load {path.name}: {quoted(needed[1])} decides a shape, "
+                "and is external data"
+            )
+            return file_finding(UNLOADABLE_ONNX, path, message, help=_KEEP_INLINE)
+    return None
+
+
+def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Finding]:
+    start = f"ONNX Runtime cannot load {path.name}"
+    if unknown := _UNREGISTERED.search(error):
+        domain, operator = unknown.groups()
+        node = next((each for each in all_nodes(model) if each.op_type == operator), None)
+        message = f"{start}: it does not have the operator {quoted(f'{domain}::{operator}')}"
+        yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_REGISTER)
+        return
+    node = node_named_in(model, error)
+    if node and "NOT_IMPLEMENTED" in error:
+        message = f"{start}: {missing_kernel(model, node)}"
+        yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_CAST)
+    else:
+        yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {gist(error)}", "", node)
+
+
+def missing_kernel(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
+    dtypes = " and ".join(_dtypes(model, node))
+    return f"it has no CPU kernel for {quoted(node.op_type)}" + f" on {dtypes}" * bool(dtypes)
+
+
+def node_named_in(model: onnx.ModelProto, error: str) -> onnx.NodeProto | None:
+    names, operators = _NODE_NAME.findall(error), _OPERATOR.findall(error)
+    nodes = list(all_nodes(model))
+    alike = [node for node in nodes if node.op_type in operators]
+    return next((n for n in nodes if n.name in names), alike[0] if len(alike) == 1 else None)
+
+
+def gist(error: str) -> str:
+    """ONNX Runtime's message without its codes, C++ paths and signatures."""
+    text = " ".join(error.split())
+    said = re.split(r"was false\.|Status Message:| : [A-Z_]+ : |\.onnx failed:", text)[-1]
+    return ascii(_CPP_PLACE.sub("", said).strip()[:_LONGEST_ERROR])[1:-1].replace("\\'", "'")
+
+
+def _dtypes(model: onnx.ModelProto, node: onnx.NodeProto) -> list[str]:
+    graphs = all_graphs(onnx.shape_inference.infer_shapes(model))
+    values = (each for graph in graphs for each in (*graph.input, *graph.value_info, *graph.output))
+    return sorted({port_of(value).dtype for value in values if value.name in node.input})

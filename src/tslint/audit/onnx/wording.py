@@ -1,0 +1,34 @@
+"""Findings about a file, whose names anyone may have written."""
+
+from pathlib import Path
+
+import onnx
+
+from tslint.audit.onnx.nodes import frames_of
+from tslint.audit.onnx.reader import as_text
+from tslint.core.finding import Finding
+from tslint.core.rule import Rule, Severity
+from tslint.locate import blame, whole_file
+
+_LONGEST_NAME = 120
+
+
+def quoted(name: str | bytes) -> str:
+    text = as_text(name)
+    return f"`{text[:_LONGEST_NAME] if text.isprintable() else ascii(text)[1:-1][:_LONGEST_NAME]}`"
+
+
+def file_finding(
+    rule: Rule,
+    path: Path,
+    message: str,
+    subject: str = "",
+    node: onnx.NodeProto | None = None,
+    *,
+    severity: Severity | None = None,
+    help: str | None = None,
+) -> Finding:
+    """At the line that `node` was made from, where the file has it."""
+    span = blame(frames_of(node) if node else (), whole_file(path))
+    about = f"{path.name} {subject}".strip()
+    return Finding.of(rule, span, message, ("onnx",), severity=severity, help=help, subject=about)

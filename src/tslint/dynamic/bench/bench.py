@@ -1,0 +1,349 @@
+"""One model on the bench: its copies, its inputs and its eager results, shared by all targets."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tslint import internals, locate
+from tslint.core.finding import Span
+from tslint.core.settings import Settings
+from tslint.dynamic.bench import reinitialising, starting_example, validity
+from tslint.dynamic.bench.lines import Coverage
+from tslint.dynamic.bench.model_state import ModelState, modules_of
+from tslint.dynamic.bench.selections import Selections, open_thresholds
+from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.probes.growth import Activations
+from tslint.dynamic.probes.landmarks import Landmarks, WorkMeter
+from tslint.dynamic.probes.planner import ModelFacts, ProbePlanner
+from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Unchecked
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import Subject
+from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
+from tslint.dynamic.runtime.precision import exact_arithmetic
+from tslint.internals import fast_paths
+
+_LEAST_RESPONSE = 1e-4
+"""An output that other inputs change by less than this share does not respond to them."""
+_COPIES_OF_AN_OUTPUT = 8
+"""It is kept, made again by the file, and compared in float64."""
+
+
+class Entry(nn.Module):
+    """Calls the model's method on the tensors of an example, with everything else bound."""
+
+    def __init__(self, model: Any, subject: Subject, example: Example) -> None:
+        super().__init__()
+        self.model = model
+        self.training = getattr(model, "training", False)
+        self.example = example
+        self.method, self.constants = subject.method, dict(subject.constants)
+
+    def forward(self, *tensors: Tensor) -> Any:
+        example = inputs.with_tensors(self.example, tensors)
+        return _method(self.model, self.method)(*example.args, **example.kwargs, **self.constants)
+
+
+def _method(model: Any, name: str) -> Any:
+    return model if name == "forward" else getattr(model, name)
+
+
+class Bench:
+    def __init__(self, subject: Subject, settings: Settings, folder: Path, simulated: bool) -> None:
+        """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
+        self.subject, self.settings, self.folder = subject, settings, folder
+        self.simulated = simulated
+        self.on_real_gpu = device.is_real_gpu(settings, simulated=simulated)
+        self.remarks: list[str] = []
+        self.reached: set[tuple[Path, int]] = set()
+        """The statements that exporters saw run."""
+        self.searched = 0.0
+        """The seconds spent on converting parts of the model, in search of a fault's line."""
+        self.cleanup = ExitStack()
+        """Undoes what exporters changed in the working copy."""
+        self.removal: str | None = None
+        """Why an input failed that an earlier torch took. That is no limit of the model's."""
+        self.reinitialised = False
+        self.responds = True
+        self.writes_state = False
+        """Whether a call leaves something behind in the model."""
+        self.written: set[str] = set()
+        """The names of what it leaves."""
+        self.coverage = Coverage()
+        self.selections: dict[Example, Selections] = {}
+        self.draws_python = False
+        self.traces_fast_paths = False
+        """Whether a trace keeps attention's fast paths, as it must where they change results."""
+        self._results: dict[Example, list[Tensor] | Exception] = {}
+        self._finiteness: validity.Finiteness | None = None
+        """None until the examples have shown what the model gives."""
+        self.example = inputs.changed(subject.examples[0], self.place)
+        with reinitialising.checkpoints_noticed() as loaded:
+            self.model = self._build()
+        """The working copy. `reset` returns it to the state it was built in."""
+        if any(
+            nn.parameter.is_lazy(p) for m in modules_of(self.model) for p in m.parameters(False)
+        ):
+            self._first_call()
+        self.state = ModelState(self.model)
+        self._plan(subject)
+        if moved := starting_example.better(subject, self.planner, self.eager):
+            self.remarks.append(moved.remark)
+            self._plan(replace(subject, examples=moved.examples))
+        self._prepare(
+            may_reinitialise=subject.may_reinitialise
+            and not loaded
+            and isinstance(self.model, nn.Module)
+        )
+        self._settle_validity()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with (
+            torch.no_grad(),
+            device.serving(self.settings, simulate=self.simulated),
+            exact_arithmetic(on_gpu=self.on_real_gpu),
+        ):
+            yield
+
+    def place(self, tensor: Tensor) -> Tensor:
+        return device.place_tensor(tensor, self.settings, simulated=self.simulated)
+
+    def fresh(self) -> Any:
+        """A new model with the working copy's weights."""
+        self.reset()
+        model = self._build()
+        if isinstance(model, nn.Module):
+            if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
+                self.call(model, self.example)
+            with torch.no_grad():
+                own = dict((*self.model.named_parameters(), *self.model.named_buffers()))
+                for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+                    if name in own and not torch.equal(tensor, own[name]):
+                        tensor.data = own[name].detach().clone()
+        return model
+
+    def reset(self) -> None:
+        self.state.restore()
+
+    def entry(self, model: Any) -> Entry:
+        return Entry(model, self.subject, self.example)
+
+    def arguments(self, example: Example) -> tuple[Tensor, ...]:
+        return tuple(inputs.tensors_of(example))
+
+    def call(
+        self,
+        model: Any,
+        example: Example,
+        python_seed: int | None = None,
+        torch_seed: int | None = None,
+    ) -> Any:
+        """One eager call, on a copy of the example."""
+        with internals.without_modes():
+            example = inputs.copied(example)
+        seed = self.settings.seed
+        seeds.seed_all(
+            seed if torch_seed is None else torch_seed, seed if python_seed is None else python_seed
+        )
+        with self.running(), fast_paths.allowed():
+            method = _method(model, self.subject.method)
+            return method(*example.args, **example.kwargs, **self.subject.constants)
+
+    def eager(self, example: Example) -> list[Tensor]:
+        """The leaves of what a model in its first state returns. Raises what it raises."""
+        if example not in self._results:
+            self.reset()
+            result: list[Tensor] | Exception
+            try:
+                with self.coverage.recording(example):
+                    output = self.call(self.model, example)
+                result = compare.leaves(output)
+            except Exception as error:
+                removal = machine.removal_in(error)
+                self.removal = self.removal or removal
+                if self.on_real_gpu or removal:
+                    machine.note(error)
+                result = error.with_traceback(None)  # Its frames hold every activation.
+            except SystemExit as stop:  # Research code refuses an input this way too.
+                result = RuntimeError(f"sys.exit({stop.code!r})")
+            self._results[example] = result
+        outcome = self._results[example]
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def accepts(self, example: Example) -> bool:
+        return self.refusal(example) is None
+
+    def refusal(self, example: Example) -> Exception | None:
+        """Why it is no valid input: what eager mode raises, or that it has no finite answer."""
+        try:
+            outputs = self.eager(example)
+        except Exception as error:
+            return error
+        return self._finiteness.objection(outputs) if self._finiteness else None
+
+    @property
+    def dims(self) -> tuple[Dim, ...]:
+        return self.planner.dims
+
+    @property
+    def probes(self) -> list[Example]:
+        return self.planner.planned
+
+    def resized(self, sizes: Mapping[str, int]) -> Example:
+        return self.planner.resized(
+            {dim: sizes[dim.name] for dim in self.dims if dim.name in sizes}
+        )
+
+    def sizes(self, example: Example) -> dict[str, int]:
+        return self.planner.sizes(example)
+
+    def fits(self, example: Example, largest: Mapping[str, int]) -> bool:
+        return all(self.sizes(example)[name] <= bound for name, bound in largest.items())
+
+    @cached_property
+    def entry_span(self) -> Span:
+        """The definition of the method, or failing that of anything of the user's nearby."""
+        method = getattr(self.model, self.subject.method, self.model)
+        inner = (module.forward for module in modules_of(self.model))
+        functions = (method, *inner, type(self.model).__call__, self.subject.build)
+        codes = [code for f in functions if (code := getattr(inspect.unwrap(f), "__code__", None))]
+        own = [code for code in codes if locate.is_user_file(code.co_filename)]
+        subject = self.subject
+        if not own and (
+            place := subject.origin or locate.definition_of(subject.name, self.settings.root)
+        ):
+            return place
+        code = (own or codes)[0]
+        return locate.span_at(code.co_filename, code.co_firstlineno)
+
+    def _build(self) -> Any:
+        seeds.seed_all(self.settings.seed)
+        try:
+            with device.serving(self.settings, simulate=self.simulated):
+                model = self.subject.build()
+                if isinstance(model, nn.Module) and not self.subject.keep_state:
+                    model.eval()  # Not chained: an overridden `train` may return None.
+            device.place_model(model, self.settings, simulated=self.simulated)
+        except Exception as error:
+            raise Unchecked(f"it could not be built: {_located(error)}") from error
+        if any(weight.is_meta for each in modules_of(model) for weight in each.parameters(False)):
+            raise Unchecked("its weights are on the meta device; build it with real ones")
+        return model
+
+    def _plan(self, subject: Subject) -> None:
+        method = getattr(self.model, subject.method, self.model)
+        names = inputs.tensor_names(method, subject.examples[0])
+        facts = ModelFacts(names, Landmarks.of(self.state.modules))
+        self.subject = subject
+        self.planner = ProbePlanner(
+            subject, self.settings, self.place, self.refusal, self._activations, facts
+        )
+        self.example = self.planner.examples[0]
+        self.reset()
+        with WorkMeter() as meter:
+            outputs = self._first_call()
+        self._results = {self.example: outputs}
+        self.planner.facts = replace(facts, work=meter.work)
+
+    def _activations(self, example: Example) -> Activations:
+        """As far as the call gets."""
+        self.reset()
+        meter = WorkMeter()
+        with suppress(Exception, SystemExit), meter:
+            output = self.call(self.model, example)
+            returned = sum(tensor.numel() for tensor in compare.tensors_within(output))
+            meter.largest["return"] = _COPIES_OF_AN_OUTPUT * returned
+        self.reset()
+        return meter.largest
+
+    def _settle_validity(self) -> None:
+        runs = [example for example in self.planner.examples if self.accepts(example)]
+        masks = self.planner.masks
+        self._finiteness = validity.Finiteness.of(list(map(self.eager, runs)), masks=bool(masks))
+        for number, example in enumerate(self.planner.examples, 1):
+            if example in runs and (why := self.refusal(example)):
+                self.remarks.append(f"example {number} was skipped: in eager mode {why}")
+        for name, mask in masks.items():
+            if len(mask.sides) == 1:
+                self.remarks.append(f"`{name}` was padded only on the {mask.sides[0]}, as given")
+        self.planner.forget_dims()
+
+    def _first_call(self) -> list[Tensor]:
+        try:
+            with self.coverage.recording(self.example):
+                output = self.call(self.model, self.example)
+            return compare.leaves(output)
+        except Exception as error:
+            given = ", ".join(inputs.describe(self.example)) or "that holds no tensor"
+            raise Unchecked(
+                f"eager mode rejects the input {given}: {_located(error)}; "
+                "give one that it takes with `inputs` or `examples`"
+            ) from error
+
+    def _prepare(self, may_reinitialise: bool) -> None:
+        self._results.clear()
+        other = self.planner.resized({})
+        if may_reinitialise:
+            with torch.no_grad():
+                self.reinitialised = reinitialising.fill_dormant(self.model, self.settings.seed)
+            self._adjust(reinitialising.calibrate_norms, other)
+            self._adjust(open_thresholds, self.example)
+        self._observe()
+        if self._responds(other):
+            return
+        if may_reinitialise and self._adjust(reinitialising.amplify_layers, other):
+            self._observe()
+        self.responds = self._responds(other)
+
+    def _adjust(self, change: Any, example: Example) -> bool:
+        """Let `change` alter weights during one call, and undo whatever else the call writes."""
+        self.reset()
+        adjusted = False
+        with suppress(Exception):  # The call that follows reports a model that cannot run.
+            adjusted = change(self.model, lambda: self.call(self.model, example))
+        norms = (m for m in modules_of(self.model) if internals.is_batch_norm(m))
+        statistics = {id(norm.running_var) for norm in norms}
+        for slot in self.state.changes():
+            if id(slot.holder) not in statistics:
+                slot.restore()
+        self.state = ModelState(self.model)
+        self._results.clear()
+        self.reinitialised |= adjusted
+        return adjusted
+
+    def _observe(self) -> None:
+        """Run the first example, and note what a call does besides returning."""
+        self.reset()
+        seeds.seed_all(self.settings.seed)
+        python = seeds.python_states()
+        self._results[self.example] = self._first_call()
+        self.draws_python = seeds.python_states() != python
+        self.written = {slot.name for slot in self.state.changes()}
+        self.writes_state = bool(self.written)
+        if self.state.weights_written():
+            self.reset()
+            self.state = ModelState(self.model, weights=True)
+            self._results[self.example] = self._first_call()
+            self.writes_state = True
+
+    def _responds(self, other: Example) -> bool:
+        if not self.planner.has_free_values or not self.accepts(other):
+            return True
+        return (
+            compare.relative_change(self.eager(self.example), self.eager(other)) > _LEAST_RESPONSE
+        )
+
+
+def _located(error: Exception) -> str:
+    stack = locate.error_stack(error)
+    return raised.summary(error) + (f" ({stack[0].path.name}:{stack[0].line})" if stack else "")

@@ -1,0 +1,45 @@
+"""The lines that eager mode runs, and what an export that went well says of findings in them."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tslint.core.finding import Finding, Span
+from tslint.dynamic.bench.bench import Bench
+from tslint.locate import all_nodes, resolved, span_at, span_of, statement_key
+
+
+def executed_lines(bench: Bench) -> list[tuple[Path, int]]:
+    """The user's lines that the first example runs, in order."""
+    return bench.coverage.lines([bench.example])
+
+
+def executed_nodes(bench: Bench) -> Iterator[tuple[ast.AST, Span]]:
+    lines = executed_lines(bench)
+    files = {path: all_nodes(path) for path in {path for path, _ in lines}}
+    for path, line in lines:
+        yield from ((node, span_of(path, node)) for node in files[path] if node.lineno == line)
+
+
+def reached(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
+    """The suspects whose statement ran."""
+    if suspects:
+        bench.reached.update(statement_key(span_at(*line)) for line in executed_lines(bench))
+    return [finding for finding in suspects if statement_key(finding.span) in bench.reached]
+
+
+def entered(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
+    """The suspects whose function ran, even if a flag turned their own line off."""
+    ran = set(executed_lines(bench)) if suspects else set()
+
+    def in_function_that_ran(span: Span) -> bool:
+        path = resolved(span.path)
+        return any(
+            (path, statement.lineno) in ran
+            for node in all_nodes(path)
+            if isinstance(node, ast.FunctionDef)
+            and node.lineno <= span.line <= (node.end_lineno or 0)
+            for statement in node.body
+        )
+
+    return [finding for finding in suspects if in_function_that_ran(finding.span)]

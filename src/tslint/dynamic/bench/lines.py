@@ -1,0 +1,106 @@
+"""Records the user's lines that eager calls run, and what each function was called with."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tslint.core.collector import no_collection
+from tslint.dynamic.records.example import Example
+from tslint.locate import Site, is_torch_file, is_user_file, resolved
+
+A_TENSOR = torch.empty(0)
+_PLAIN = (bool, int, float, str, type(None), Enum)
+_MOST_CALLS = 512
+_PASS_A_CALL_ON = frozenset({"_wrapped_call_impl", "_call_impl", "inner", "decorate_context"})
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Those of one function with the same arguments."""
+
+    arguments: dict[str, object]
+    """Modules and plain values. Tensors have a stand-in, and containers are left out."""
+    names: dict[str, Any]
+    """The function's globals."""
+    callers: dict[tuple[CodeType, int], Site] = field(default_factory=dict)
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._lines: dict[Example, dict[tuple[str, int], None]] = {}
+        self._calls: dict[CodeType, dict[tuple[object, ...], Calls]] = {}
+
+    @contextmanager
+    def recording(self, example: Example) -> Iterator[None]:
+        lines = self._lines[example] = {}
+
+        def step(frame: FrameType, event: str, _: object) -> Any:
+            if event == "line":
+                lines[frame.f_code.co_filename, frame.f_lineno] = None
+            return step
+
+        def enter(frame: FrameType, *_: object) -> Any:
+            if not is_user_file(frame.f_code.co_filename):
+                return None
+            self._note_call(frame)
+            return step
+
+        before = sys.gettrace()
+        with no_collection():
+            sys.settrace(enter)
+            try:
+                yield
+            finally:
+                sys.settrace(before)
+
+    def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
+        """In the order in which they first ran."""
+        ran = dict.fromkeys(line for each in examples for line in self._lines.get(each, ()))
+        return [(resolved(name), number) for name, number in ran]
+
+    @property
+    def functions(self) -> list[CodeType]:
+        return list(self._calls)
+
+    def calls(self, code: CodeType) -> list[Calls]:
+        """The different ones. None are known where there were too many to keep."""
+        calls = self._calls.get(code, {})
+        return list(calls.values()) if len(calls) < _MOST_CALLS else []
+
+    def _note_call(self, frame: FrameType) -> None:
+        code = frame.f_code
+        calls = self._calls.setdefault(code, {})
+        if len(calls) >= _MOST_CALLS:
+            return
+        given, kept = frame.f_locals, dict[str, object]()
+        for position, name in enumerate(
+            code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        ):
+            value = given.get(name, ())
+            if isinstance(value, Tensor):
+                kept[name] = A_TENSOR
+            elif isinstance(value, (*_PLAIN, torch.nn.Module)) or (not position and name == "self"):
+                kept[name] = value
+        key = ((name, v if isinstance(v, _PLAIN) else id(v)) for name, v in kept.items())
+        callers = calls.setdefault(tuple(key), Calls(kept, frame.f_globals)).callers
+        caller = _caller(frame)
+        if (place := (caller.f_code, caller.f_lasti)) not in callers:
+            callers[place] = Site.of(caller)
+
+
+def _caller(frame: FrameType) -> FrameType:
+    """Beyond the frames by which a module's call comes to its `forward`."""
+    while frame.f_back:
+        frame = frame.f_back
+        code = frame.f_code
+        if not (code.co_name in _PASS_A_CALL_ON and is_torch_file(code.co_filename)):
+            break
+    return frame

@@ -1,0 +1,263 @@
+"""Tries a fix on a scratch copy, with every model that reaches it. Imports no torch."""
+
+import importlib.util
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import starmap
+from pathlib import Path
+
+from tslint import locate
+from tslint.catalogue import RULES
+from tslint.core.finding import Finding, Related, Span
+from tslint.core.report import Report
+from tslint.core.settings import Settings
+from tslint.core.source import overlay, read_source
+from tslint.dynamic.changes.drafts import OBJECTION, RECORD, DraftJob
+from tslint.dynamic.records.results import Examination
+from tslint.dynamic.sandbox import Pool
+from tslint.dynamic.subjects.discovery.hierarchy import Hierarchy
+from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, named_jobs
+from tslint.dynamic.subjects.starting import make_pool
+from tslint.fix.proof import Contents
+
+_Statement = tuple[Path, int]
+_NO_INPUT_RUNS = re.compile(r"no input could be inferred: .*?, ended in (.*); give its", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Fault:
+    """As coarse as a reader would be in saying that two faults are the same."""
+
+    target: str
+    is_pin: bool
+    path: Path
+    statement: int
+    finding: Finding = field(compare=False)
+    callers: frozenset[_Statement] = field(compare=False)
+
+    def is_behind(self, finding: Finding, statement: _Statement) -> bool:
+        """A fault that a run found may be cured at a call that leads to it."""
+        is_passed = finding.status == "confirmed" and statement in self.callers
+        is_here = (self.path, self.statement) == statement or is_passed
+        return is_here and self.is_pin == (finding.kind == "device")
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One job, on one state of the files."""
+
+    examinations: tuple[Examination, ...]
+    faults: tuple[_Fault, ...]
+    failure: str | None
+    folder: Path
+
+    @property
+    def classes(self) -> set[tuple[Path, str]]:
+        return {part for each in self.examinations for part in each.classes}
+
+    @property
+    def statements(self) -> set[tuple[Path, int]]:
+        reached = {place for each in self.examinations for place in each.reached}
+        blamed = {(fault.path, fault.statement) for fault in self.faults}
+        return reached.union(blamed, *(fault.callers for fault in self.faults))
+
+    @property
+    def files(self) -> set[Path]:
+        return {path for path, _ in (*self.classes, *self.statements)}
+
+    @property
+    def was_refused(self) -> bool:
+        return any(not part.inputs for each in self.examinations for part in each.outcomes)
+
+    def count(self, suffix: str) -> int:
+        return len(list(self.folder.glob(f"*{suffix}")))
+
+
+class Prover:
+    """`report` is the static one, from before any fix. `scratch` is an empty folder."""
+
+    def __init__(self, report: Report, settings: Settings, scratch: Path) -> None:
+        # A fix is proven on a new export, and a proof hands nothing over.
+        models = tuple(replace(model, artifact=None) for model in settings.models)
+        settings = replace(settings, models=models, artifact=None, save=None)
+        self._report, self.settings, self._scratch = report, settings, scratch
+        self._named = list(named_jobs(Report(), settings, ()))
+        self._runs: dict[tuple[int, frozenset[tuple[Path, bytes]]], _Run] = {}
+        self._files: defaultdict[int, set[Path]] = defaultdict(set)
+        """For each job, the files that some run of it came through."""
+
+    def faults(self, contents: Contents) -> list[Finding]:
+        if not importlib.util.find_spec("torch"):
+            return []
+        runs = self._observed(list(range(len(self._jobs))), contents)
+        return list(dict.fromkeys(fault.finding for run in runs for fault in run.faults))
+
+    def doubt(self, finding: Finding, contents: Contents) -> str | None:
+        if not importlib.util.find_spec("torch"):
+            return "a proof needs PyTorch, which this Python lacks"
+        statement = _statements([finding.span], contents)[0]
+        runs = self._reaching(finding, statement, contents).values()
+        if not runs:
+            return "no model that ran reaches it; name one with --model, or drop --dynamic"
+        if not any(fault.is_behind(finding, statement) for run in runs for fault in run.faults):
+            return "no run confirms the fault, so none can show it cured"
+        return None
+
+    def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
+        statement = _statements([finding.span], before)[0]
+        old = self._reaching(finding, statement, before)
+        changed = (each for each, data in after.items() if data != before.get(each))
+        lines = {each: _old_lines(each, before, after) for each in changed}
+        lost = 0
+        for earlier, later in zip(old.values(), self._observed(list(old), after), strict=True):
+            faults = [_moved(fault, lines) for fault in later.faults]
+            if objection := _harm(earlier, later) or _gain(earlier, faults, statement):
+                return objection
+            had, has = (
+                Counter(fault for fault in each if fault.is_behind(finding, statement))
+                for each in (earlier.faults, faults)
+            )
+            lost += (had - has).total()
+        return None if lost else "a new export still has the fault"
+
+    def harm(self, before: Contents, after: Contents) -> str | None:
+        """Every model runs again, since a change at the top of a file acts when it is imported."""
+        if not importlib.util.find_spec("torch"):
+            return None
+        indices = [index for index, (_, run) in enumerate(self._jobs) if run.count(RECORD)]
+        for index in indices:
+            self._files[index].update(after)
+        runs = zip(self._observed(indices, before), self._observed(indices, after), strict=True)
+        return next(filter(None, starmap(_harm, runs)), None)
+
+    def _reaching(
+        self, finding: Finding, statement: _Statement, contents: Contents
+    ) -> dict[int, _Run]:
+        owners = {(owner.path, owner.name) for owner in finding.owners}
+        nearby = [n for n in range(len(self._jobs)) if finding.span.path in self._files[n]]
+        runs = zip(nearby, self._observed(nearby, contents), strict=True)
+        return {n: run for n, run in runs if statement in run.statements or owners & run.classes}
+
+    @cached_property
+    def _pool(self) -> Pool:
+        # No library is imported ahead of the children: it could be the one that is being fixed.
+        return make_pool(self.settings, ())
+
+    @cached_property
+    def _jobs(self) -> list[tuple[Job, _Run]]:
+        """The jobs of a dynamic pass, each with its run on the files as they are."""
+        settings, done = self.settings, list[tuple[Job, _Run]]()
+        hierarchy = Hierarchy(() if self._named else self._report.modules)
+        jobs = self._named or [DiscoveredJob(settings, (), cls) for cls in hierarchy.outermost()]
+        while jobs:
+            done += zip(jobs, self._run(jobs, {}, [None] * len(jobs)), strict=True)
+            checked = {part for _, run in done if run.count(RECORD) for part in run.classes}
+            jobs = [DiscoveredJob(settings, (), cls) for cls in hierarchy.next_inner(checked, ())]
+        for index, (_, run) in enumerate(done):
+            self._keep(index, {}, run)
+        return done
+
+    def _observed(self, indices: list[int], contents: Contents) -> list[_Run]:
+        """A job runs again only if one of its own files has changed.
+
+        Eager results are always held to the first run's, so that small changes cannot add up.
+        """
+        missing = [index for index in indices if self._key(index, contents) not in self._runs]
+        jobs = [self._jobs[index][0] for index in missing]
+        folders = [self._jobs[index][1].folder for index in missing]
+        for index, run in zip(missing, self._run(jobs, contents, folders), strict=True):
+            self._keep(index, contents, run)
+        return [self._runs[self._key(index, contents)] for index in indices]
+
+    def _key(self, index: int, contents: Contents) -> tuple[int, frozenset[tuple[Path, bytes]]]:
+        return index, frozenset(item for item in contents.items() if item[0] in self._files[index])
+
+    def _keep(self, index: int, contents: Contents, run: _Run) -> None:
+        self._files[index] |= run.files
+        self._runs[self._key(index, contents)] = run
+
+    def _run(
+        self, jobs: Sequence[Job], contents: Contents, earlier: Sequence[Path | None]
+    ) -> Iterator[_Run]:
+        drafts = [
+            DraftJob(job, dict(contents), Path(tempfile.mkdtemp(dir=self._scratch)), folder)
+            for job, folder in zip(jobs, earlier, strict=True)
+        ]
+        for draft, outcome in zip(drafts, self._pool.run([d.task() for d in drafts]), strict=True):
+            found = tuple(each for each in outcome.messages if isinstance(each, Examination))
+            yield _Run(found, tuple(_faults(found, contents)), outcome.failure, draft.folder)
+
+
+def _faults(found: Sequence[Examination], contents: Contents) -> Iterator[_Fault]:
+    for outcome in (outcome for examination in found for outcome in examination.outcomes):
+        for fault in (each for each in outcome.faults if not each.is_note):
+            rule, targets = RULES[fault.code], (outcome.target,)
+            calls = tuple(Related(span, "", is_caller=True) for span in fault.callers)
+            finding = Finding.of(
+                rule, fault.span, fault.message, targets, status="confirmed", related=calls
+            )
+            finding = replace(finding, mixes_devices=fault.mixes_devices, subject=fault.subject)
+            place, *callers = _statements([fault.span, *fault.callers], contents)
+            yield _Fault(outcome.target, rule.kind == "device", *place, finding, frozenset(callers))
+
+
+def _gain(earlier: _Run, faults: Sequence[_Fault], statement: _Statement) -> str | None:
+    for fault in faults:
+        # An export that failed outright hid the faults of the other lines.
+        was_hidden = earlier.was_refused and (fault.path, fault.statement) != statement
+        if fault not in earlier.faults and not was_hidden:
+            place = f"{fault.path.name}:{fault.statement}"
+            return f"a new export gains {fault.finding.code} at {place}"
+    return None
+
+
+def _statements(spans: Sequence[Span], contents: Contents) -> list[tuple[Path, int]]:
+    locate.forget_sources()
+    with overlay(contents):
+        keys = [locate.statement_key(span) for span in spans]
+    locate.forget_sources()
+    return keys
+
+
+def _harm(earlier: _Run, later: _Run) -> str | None:
+    for file in sorted(later.folder.glob(f"*{OBJECTION}")):
+        return file.read_text(encoding="utf-8")
+    old, new = (
+        [o.unchecked for e in run.examinations for o in e.outcomes] for run in (earlier, later)
+    )
+    reasons = [reason for reason in (later.failure, *new) if reason]
+    lost_one = later.count(RECORD) < earlier.count(RECORD) or len(new) < len(old)
+    if lost_one or len(reasons) > len([reason for reason in old if reason]):
+        reason = next((each for each in reasons if each not in old), "it did not run")
+        # An input was found for it before the fix, so the guesses are not to blame.
+        if crash := _NO_INPUT_RUNS.match(reason):
+            return f"the fixed model crashes: {crash[1]}"
+        return f"the fixed model could not be checked: {reason}"
+    return None if earlier.count(RECORD) else "the model's eager results could not be recorded"
+
+
+def _old_lines(path: Path, before: Contents, after: Contents) -> dict[int, int]:
+    """For each line after the fix, the line that it was or that it took the place of."""
+    texts = []
+    for contents in (before, after):
+        with overlay(contents):
+            texts.append([line.strip() for line in read_source(path).lines])
+    blocks = SequenceMatcher(None, texts[0], texts[1], autojunk=False).get_opcodes()
+    return {
+        new + 1: max(old_end - (new_end - new), old_start) + 1
+        for _, old_start, old_end, new_start, new_end in blocks
+        for new in range(new_start, new_end)
+    }
+
+
+def _moved(fault: _Fault, lines: Mapping[Path, Mapping[int, int]]) -> _Fault:
+    def former(path: Path, line: int) -> _Statement:
+        return path, lines.get(path, {}).get(line, line)
+
+    callers = frozenset(former(*each) for each in fault.callers)
+    return replace(fault, statement=former(fault.path, fault.statement)[1], callers=callers)

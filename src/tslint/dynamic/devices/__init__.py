@@ -1,1 +1,0 @@
-"""The simulated GPU, and the devices that a graph is tied to."""

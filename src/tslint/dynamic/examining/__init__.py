@@ -1,0 +1,1 @@
+"""Takes one model through each target, and gives each an outcome."""

@@ -1,0 +1,121 @@
+"""Runs an artifact and eager mode side by side on every probe."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from torch import Tensor
+
+from tslint.catalogue.export import TRANSLATION_MISMATCH
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.judging import judge, state, ties
+from tslint.dynamic.records.artifact import Exported, Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import inputs
+from tslint.dynamic.targets.base import Exporter
+
+
+@dataclass
+class Comparison:
+    tried: list[Example] = field(default_factory=list)
+    matches: list[Example] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    forgetful: list[tuple[list[Example], Mismatch]] = field(default_factory=list)
+    """Mismatches that may come from what earlier calls left behind, each with those calls."""
+    undecided: list[str] = field(default_factory=list)
+    """For each input that showed neither agreement nor a fault, the reason and the cure."""
+
+    @property
+    def unproven(self) -> str | None:
+        if self.undecided and not self.matches:
+            return f"no values could be compared, as {self.undecided[0]}"
+        return None
+
+
+def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Comparison:
+    examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
+    spare = bench.planner.budget - sum(e not in bench.planner.examples for e in bench.probes)
+    if spare > 0:
+        examples += bench.planner.taken(exporter.further_inputs(bench, exported), examples, spare)
+    examples = [example for example in examples if bench.fits(example, exported.largest)]
+    comparison = Comparison()
+    if bench.writes_state:
+        _in_sequence(bench, exported, comparison, examples)
+    else:
+        for example in examples:
+            judgement = judge.judgement(bench, exported.artifact, example)
+            _note(bench, exported, comparison, example, judgement)
+    for reason, count in Counter(comparison.undecided if comparison.matches else ()).items():
+        exported.remarks.append(f"{count} of the inputs showed nothing, as {reason}")
+    return comparison
+
+
+def _in_sequence(
+    bench: Bench, exported: Exported, comparison: Comparison, examples: list[Example]
+) -> None:
+    """One eager model and one artifact get the same calls, starting with the same one twice."""
+    first = examples[0]
+    # Calls of one shape come first: state often fits no other.
+    alike = [e for e in examples[1:] if inputs.shapes(e) == inputs.shapes(first)]
+    calls = [first, first, *alike, *(e for e in examples[1:] if e not in alike)]
+    bench.reset()
+    in_turn = [state.next_result(bench, example) for example in calls]
+    for number, (example, wanted) in enumerate(zip(calls, in_turn, strict=True)):
+        got = judge.result(bench, exported.artifact, example)
+        cold = judge.judged(bench, exported.artifact, example, bench.eager(example), got)
+        if wanted is None:  # Eager mode cannot make this call after the others.
+            if cold.mismatch is None or not _remembers(bench, calls, in_turn):
+                _note(bench, exported, comparison, example, cold)
+            continue
+        is_same = not state.differ(wanted, bench.eager(example))
+        warm = cold if is_same else judge.judged(bench, exported.artifact, example, wanted, got)
+        found = warm.mismatch
+        if found is not None and (cold.mismatch is None or example is first):
+            when = f"on call {number + 1}, " if number else "exporting makes a call too, so that "
+            witness = replace(found, description=when + found.description)
+            comparison.forgetful.append((calls[:number] or [first], witness))
+        if number != 1:
+            judgement = cold if found else warm
+            _note(bench, exported, comparison, example, judgement, forgot=found is not None)
+
+
+def _remembers(bench: Bench, calls: list[Example], results: list[list[Tensor] | None]) -> bool:
+    pairs = zip(calls, results, strict=True)
+    return any(result and state.differ(result, bench.eager(call)) for call, result in pairs)
+
+
+def _note(
+    bench: Bench,
+    exported: Exported,
+    comparison: Comparison,
+    example: Example,
+    judgement: judge.Judgement,
+    forgot: bool = False,
+) -> None:
+    if judgement.undecided:
+        comparison.undecided.append(judgement.undecided)
+        return
+    comparison.tried.append(example)
+    exported.faults += [_tie_note(bench, tie, example) for tie in judgement.near_ties]
+    if (found := judgement.mismatch) is not None:
+        if wording := bench.planner.wording(example):
+            found = replace(found, description=f"with {wording}, {found.description}")
+        comparison.mismatches.append(found)
+    elif not forgot:
+        comparison.matches.append(example)
+
+
+def _tie_note(bench: Bench, tie: ties.Tie, example: Example) -> Fault:
+    span, *callers = [site.expression for site in tie.sites] or [bench.entry_span]
+    return Fault(
+        TRANSLATION_MISMATCH.code,
+        span,
+        "values that are equal, or equal but for rounding, are told apart here in another way "
+        "than by torch",
+        "once eager mode makes the same choices, the results agree",
+        inputs.describe(example),
+        severity="note",
+        help="do not rely on how ties are broken",
+        callers=tuple(callers),
+    )

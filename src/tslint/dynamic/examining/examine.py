@@ -1,0 +1,279 @@
+"""Examines one model in this process: exports it with each target, and compares with eager mode."""
+
+import inspect
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint import internals, locate
+from tslint.catalogue.data import OUTPUT_MISMATCH
+from tslint.core.errors import UsageError, internal_error
+from tslint.core.finding import Finding, Span
+from tslint.core.settings import Settings
+from tslint.core.targets import TARGETS
+from tslint.core.torch_releases import too_old
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.coverage.untaken import Untaken
+from tslint.dynamic.examining.comparison import Comparison, compared
+from tslint.dynamic.examining.hooks import finished, source_of_file
+from tslint.dynamic.judging import baked, informative, state
+from tslint.dynamic.judging.eager_causes import has_fast_paths
+from tslint.dynamic.judging.valid_range import valid_range
+from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Exported, Refusal, Unchecked
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcome
+from tslint.dynamic.records.subject import Subject
+from tslint.dynamic.runtime import device, inputs, machine, recovery, seeds
+from tslint.dynamic.targets.base import Exporter, ExportHook
+from tslint.internals import fast_paths
+
+
+@locate.fenced
+def examine(
+    subject: Subject,
+    settings: Settings,
+    suspects: Sequence[Finding] = (),
+    hooks: Sequence[ExportHook] = (),
+) -> Examination:
+    """`suspects` are the static findings, which the run may be able to refute."""
+    targets = subject.targets or settings.targets
+    simulated = device.is_simulated(settings)
+    locate.forget_sources()
+    with (
+        tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as folder,
+        warnings.catch_warnings(),
+        seeds.generators_kept(),
+        ExitStack() as gpu,
+    ):
+        warnings.simplefilter("ignore")
+        try:
+            if change := internals.shared_failure():
+                raise Unchecked(change)
+            gpu.enter_context(device.selected(settings))
+            with machine.watched(device.real_device(settings)):
+                bench = _bench(subject, settings, Path(folder))
+        except (Unchecked, machine.MachineFault) as reason:
+            return Examination.failed(
+                subject.name,
+                targets,
+                str(reason),
+                device=settings.device,
+                simulated=simulated,
+                named=subject.named,
+            )
+        outcomes = []
+        for target in targets:
+            try:
+                with machine.watched(device.real_device(settings)), bench.cleanup:
+                    bench.cleanup.callback(bench.reset)
+                    outcome = _outcome(bench, target, suspects, hooks)
+            except machine.MachineFault as reason:
+                outcome = Outcome(target, unchecked=str(reason))
+            except UsageError:
+                raise
+            except Exception as error:
+                crash = internal_error(f"the `{target}` target", error)
+                outcome = Outcome(
+                    target, unchecked="tslint failed", errors=(f"{subject.name}: {crash}",)
+                )
+            outcomes.append(outcome)
+        return Examination(
+            subject.name,
+            tuple(outcomes),
+            settings.device,
+            bench.simulated,
+            subject.named,
+            classes=frozenset(_classes(bench)),
+            reached=frozenset(bench.reached),
+        )
+
+
+def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
+    simulated = device.is_simulated(settings)
+    if simulated and not settings.simulate:
+        raise Unchecked("there is no GPU; drop `--no-simulate` to use a simulated one")
+    try:
+        bench = Bench(subject, settings, folder, simulated)
+        _require_method_compiled(bench)
+        louder = informative.louder(bench)
+        return Bench(louder, settings, folder, simulated) if louder else bench
+    except Unchecked as reason:
+        said = str(reason.__cause__)
+        mixes_devices = any(text in said for text in ("same device", "should be the same"))
+        if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
+            raise
+        # A real GPU stops at the first clash. The simulated one goes on, and finds them all.
+        bench = Bench(subject, settings, folder, simulated=True)
+        bench.remarks.append(f"the GPU was simulated, because on the real one {reason}")
+        return bench
+
+
+def _require_method_compiled(bench: Bench) -> None:
+    """Torch takes any `ScriptModule` for compiled, and saves it without its Python methods."""
+    model, method = bench.model, bench.subject.method
+    if isinstance(model, torch.jit.ScriptModule) and inspect.ismethod(getattr(model, method)):
+        raise Unchecked(
+            f"no exporter takes a `ScriptModule` whose `{method}` is plain Python; "
+            "derive its class from `nn.Module`"
+        )
+
+
+def _outcome(
+    bench: Bench, target: str, suspects: Sequence[Finding], hooks: Sequence[ExportHook]
+) -> Outcome:
+    if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
+        return Outcome(target, unchecked=reason)
+    exporter = source_of_file(bench, target)
+    if reason := bench.removal or exporter.unavailable():
+        return Outcome(target, unchecked=reason)
+    if has_fast_paths(bench) and (reason := fast_paths.failure()):
+        return Outcome(target, unchecked=reason)
+    relevant = [finding for finding in suspects if target in finding.targets]
+    try:
+        exported = exporter.export(bench)
+        comparison = compared(bench, exporter, exported)
+        explanations = _explained(bench, exporter, exported, comparison)
+        faults = [*exported.faults, *explanations]
+        faults += exporter.further_faults(bench, exported, comparison.matches)
+        faults += baked.baked_faults(bench, exported.artifact)
+    except Refusal as refusal:
+        machine.note(refusal)
+        return Outcome(
+            target,
+            traced_with=inputs.describe(bench.example),
+            faults=_distinct(refusal.faults),
+            remarks=refusal.remarks,
+            clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
+        )
+    except Unchecked as why:
+        return Outcome(target, unchecked=str(why))
+    matches = informative.telling(bench, comparison.matches) if relevant else []
+    clearances = tuple(exporter.clear(bench, exported, matches, relevant))
+    harmed = exported.explained or not all(fault.is_note for fault in explanations)
+    tried = comparison.tried if harmed else comparison.matches
+    unchecked = exported.unproven or comparison.unproven or _unproven(bench, tried)
+    untaken = Untaken(bench, tried)
+    for hook in hooks if exported.artifact.path.exists() and not exported.worked_around else ():
+        try:
+            for fault in hook(bench, exported):
+                faults.append(fault)
+        except Unchecked as why:
+            unchecked = unchecked or str(why)
+    outcome = Outcome(
+        target,
+        unchecked=unchecked,
+        traced_with=inputs.describe(exported.example),
+        inputs=tuple(dict.fromkeys(map(inputs.describe, tried))),
+        faults=_distinct(faults),
+        clearances=(*_unreachable(untaken, exporter, relevant), *clearances),
+        not_run=untaken.not_run(),
+        remarks=(*_remarks(bench, exported, tried), *exported.remarks),
+        valid_for=None
+        if exported.worked_around
+        else valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
+    )
+    machine.require_none_noted()
+    return finished(bench, exported, comparison, outcome)
+
+
+def _unreachable(
+    untaken: Untaken, exporter: Exporter[Any], suspects: Sequence[Finding]
+) -> tuple[Clearance, ...]:
+    is_compiled = exporter.target.capture == "script"  # All of its branches are in the file.
+    return () if is_compiled else tuple(untaken.clearances(suspects))
+
+
+def _explained(
+    bench: Bench, exporter: Exporter[Any], exported: Exported, comparison: Comparison
+) -> list[Fault]:
+    mismatches = sorted(
+        comparison.mismatches,
+        key=lambda found: (found.reinitialised, inputs.elements(found.example)),
+    )
+    at_home = any(found.example is exported.example for found in mismatches)
+    faults = state.randomness_faults(bench, exported, suspect=at_home)
+    for history, witness in comparison.forgetful:
+        if found := state.state_faults(bench, history, witness):
+            faults += found
+            break
+    exported.explained |= bool(faults)
+    faults += [replace(f, proof=found.description) for found in mismatches for f in found.causes]
+    if unexplained := [found for found in mismatches if not found.causes]:
+        faults += exporter.explain(bench, exported, unexplained)
+    leftover = mismatches or [witness for _, witness in comparison.forgetful]
+    if leftover and not (faults or exported.explained or exported.worked_around):
+        message = (
+            f"{exporter.target.noun} differs from eager mode, and no single line was found to blame"
+        )
+        given = inputs.describe(leftover[0].example)
+        faults.append(
+            Fault(OUTPUT_MISMATCH.code, bench.entry_span, message, leftover[0].description, given)
+        )
+    return faults
+
+
+def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
+    """A layer that is used many times repeats its faults. The first has the best witness."""
+    first: dict[tuple[str, Span], Fault] = {}
+    for fault in sorted(faults, key=lambda fault: fault.is_note):
+        first.setdefault((fault.code, fault.span), fault)
+    return tuple(first.values())
+
+
+def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
+    """Why a model with no fault is still not ready."""
+    if unlike := bench.planner.unlike - len(baked.with_other_values(bench)):
+        return (
+            f"{unlike} of the examples differ from the first in more than tensors, "
+            "so one export cannot serve them; give each form its own entry in `models`"
+        )
+    first = _kinds(bench.example)
+    for number, example in enumerate(bench.planner.examples, 1):
+        if _kinds(example) != first and not bench.accepts(example):
+            return (
+                f"example {number} has another dtype or rank than the first, and eager mode "
+                "rejects it; each example is one call, so put a call's arguments in one tuple"
+            )
+    if reason := informative.nothing_compared(bench, tried):
+        return reason
+    seen = [bench.sizes(example) for example in tried]
+    stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
+    if not stuck:
+        return None
+    cause = "eager mode took no other size" if bench.planner.budget else "`--probes` is 0"
+    return (
+        f"{', '.join(stuck)} never ran at a second size, as {cause}; "
+        "give `examples` of other sizes, bound it in `dims`, or declare it fixed"
+    )
+
+
+def _kinds(example: Example) -> list[tuple[object, int]]:
+    return [(tensor.dtype, tensor.dim()) for tensor in inputs.tensors_of(example)]
+
+
+def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iterator[str]:
+    yield from (*recovery.REMARKS, *bench.remarks)
+    yield from baked.baked_remarks(bench, exported.artifact)
+    yield from informative.empty_selections(bench, tried)
+    if not bench.responds:
+        yield "the output hardly responds to the input, which can hide a fault"
+    for number, example in enumerate(bench.planner.examples, 1):
+        try:
+            bench.eager(example)
+        except Exception as error:
+            yield f"example {number} was skipped: eager mode raises {raised.summary(error)}"
+    if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):
+        yield "only one shape was tried"
+
+
+def _classes(bench: Bench) -> Iterator[tuple[Path, str]]:
+    for kind in {base for module in bench.state.modules for base in type(module).__mro__}:
+        with suppress(TypeError, OSError):
+            yield locate.resolved(inspect.getfile(kind)), kind.__name__

@@ -1,0 +1,1 @@
+"""`--save`: the file, the script that makes it, and its record."""

@@ -1,0 +1,90 @@
+"""Writes the statements with which a saved script imports and builds the model."""
+
+import ast
+import keyword
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from tslint.core.settings import Settings
+from tslint.dynamic.records.subject import Provenance
+from tslint.dynamic.targets.recipes import quoted
+from tslint.locate import is_installed, is_user_file
+
+
+def relative(path: Path, start: Path) -> str:
+    """As a literal. A path on another drive stays absolute."""
+    try:
+        return quoted(Path(os.path.relpath(path, start)).as_posix())
+    except ValueError:
+        return quoted(path.as_posix())
+
+
+def building_lines(origin: Provenance, settings: Settings) -> tuple[set[str], list[str]]:
+    """The imports, and the statements that leave the model in `model`.
+
+    The working directory is the model's own, as it has been since the model was imported.
+    """
+    assert origin.module
+    here, tree = Path.cwd(), ast.parse(origin.expression, mode="eval")
+    used = sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name)})
+    own = [name for name in used if hasattr(origin.module, name)]
+    imports, seeding = _seeding(settings.seed)
+    imports |= {"from torch import nn"} if "nn" in used and "nn" not in own else set()
+    lines = []
+    if here != origin.start:
+        imports.add("import os")
+        lines += ["path = os.path.abspath(path)", f"os.chdir({relative(here, origin.start)})"]
+    if folders := [relative(folder, here) for folder in _import_folders(origin.module, settings)]:
+        imports.add("import sys")
+        lines.append(f"sys.path[:0] = [{', '.join(folders)}]")
+    lines += seeding
+    name, file = origin.module.__name__, getattr(origin.module, "__file__", None)
+    if file is None or _root_of(origin.module):
+        lines.append(f"from {name} import {', '.join(own)}" if own else f"import {name}")
+    else:  # No import statement can name this file.
+        imports.add("import runpy")
+        # TorchScript writes the module's name into its code, and runpy's own is no identifier.
+        lines.append(f'names = runpy.run_path({relative(Path(file), here)}, run_name="source")')
+        lines += [f"{each} = names[{quoted(each)}]" for each in own]
+    call = ast.unparse(ast.Call(tree.body, [], []) if origin.is_factory else tree)
+    return imports, [*lines, "", *seeding, f"model = {call}"]
+
+
+def _seeding(seed: int) -> tuple[set[str], list[str]]:
+    """Weights that no checkpoint sets are drawn as they were when the model was checked."""
+    held = (value for module in _users_modules() for value in vars(module).values())
+    used = {value.__name__.partition(".")[0] for value in held if isinstance(value, ModuleType)}
+    calls = {"random": "random.seed", "numpy": "numpy.random.seed"}
+    calls = {name: call for name, call in calls.items() if name in used}
+    lines = [f"{call}({seed})" for call in (*calls.values(), "torch.manual_seed")]
+    return {f"import {name}" for name in calls}, lines
+
+
+def _users_modules() -> Iterator[ModuleType]:
+    for module in list(sys.modules.values()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and is_user_file(file) and not is_installed(file):
+            yield module
+
+
+def _import_folders(module: ModuleType, settings: Settings) -> list[Path]:
+    """Those of tslint's search path that the project's modules really came from."""
+    file = getattr(module, "__file__", None)
+    above = Path(file).resolve().parents if file and not is_installed(file) else ()
+    roots = {_root_of(each) for each in _users_modules()}
+    searched = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
+    added = {Path.cwd(), *(each.resolve() for each in settings.python_path), *above}
+    return [folder for folder in searched if folder in roots and folder in added]
+
+
+def _root_of(module: ModuleType) -> Path | None:
+    """The folder from which its name leads to its file."""
+    names = module.__name__.split(".")
+    path = Path(module.__file__ or "").resolve()
+    path = path.parent if path.stem == "__init__" else path.with_suffix("")
+    is_plain = all(name.isidentifier() and not keyword.iskeyword(name) for name in names)
+    is_named = is_plain and list(path.parts[-len(names) :]) == names
+    return path.parents[len(names) - 1] if is_named else None

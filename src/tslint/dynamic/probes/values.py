@@ -1,0 +1,245 @@
+"""Made-up tensor values that resemble an example's, or differ from them on purpose."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from tslint.dynamic.probes.lengths import Lengths
+from tslint.dynamic.probes.masks import Mask
+from tslint.dynamic.records.subject import Side
+
+_NATURAL_ENDS = (-1.0, 0.0, 1.0, 255.0)
+"""Values that stay on one side of these are taken to do so by design."""
+
+
+@dataclass(frozen=True)
+class ValueSource:
+    """The values that one input tensor takes."""
+
+    dtype: torch.dtype
+    low: float
+    high: float
+    """Included."""
+    mean: float = 0.0
+    spread: float = 1.0
+    mask: Mask | None = None
+    declared: bool = False
+    descends: bool = False
+    """Like the lengths of a packed batch."""
+    layout: torch.layout = torch.strided
+    bounds: tuple[float, float] | None = None
+    """What a valid input keeps to, where the user has shown or declared that."""
+    lengths: Lengths | None = None
+
+    @classmethod
+    def of(
+        cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, mask: Mask | None
+    ) -> "ValueSource":
+        """`seen` are dense."""
+        dtype = seen[0].dtype
+        whole = not (dtype.is_floating_point or dtype.is_complex)
+        if mask:
+            return cls(dtype, min(mask.real, mask.hidden), max(mask.real, mask.hidden), mask=mask)
+        if declared is not None:
+            ends = declared[0], declared[1] - whole
+            return cls(dtype, *ends, declared=True, bounds=ends)
+        values = torch.cat([tensor.detach().cpu().flatten() for tensor in seen])
+        values = (values.real if dtype.is_complex else values).double()
+        values = values[values.isfinite()]
+        if not values.numel():
+            return cls(dtype, 0, 0) if whole else cls(dtype, -1, 1)
+        low, high, mean = float(values.min()), float(values.max()), float(values.mean())
+        if low == high and not whole:  # A placeholder such as zeros says nothing about the data.
+            return cls(dtype, -1, 1) if low <= 0 else cls(dtype, 0, 2 * high)
+        descends = whole and all(t.dim() == 1 and bool((t.diff() <= 0).all()) for t in seen)
+        source = cls(dtype, low, high, mean, float(values.std(correction=0)), descends=descends)
+        return replace(source, bounds=_widened(low, high)) if dtype.is_floating_point else source
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.mask and (self.dtype.is_floating_point or self.dtype.is_complex)
+
+    def unbounded(self) -> "ValueSource":
+        """With only what the user declared, and nothing that was learnt from an example."""
+        return self if self.declared else replace(self, bounds=None)
+
+    def draw(self, shape: Sequence[int], generator: torch.Generator) -> Tensor:
+        if self.mask:
+            values = self.mask.draw(shape, generator)
+        elif not self.is_continuous:
+            values = torch.randint(int(self.low), int(self.high) + 1, shape, generator=generator)
+            values = _with_a_token(self, values)
+            if self.descends and values.numel():
+                values = values.sort(descending=True).values
+                values[0] = self.high
+        elif self.declared or self.low >= 0:
+            values = self.low + (self.high - self.low) * torch.rand(shape, generator=generator)
+        else:
+            values = self.within(self.mean + self.spread * torch.randn(shape, generator=generator))
+        return self.laid_out(values.to(self.dtype))
+
+    def laid_out(self, dense: Tensor) -> Tensor:
+        return dense if self.layout == torch.strided else dense.to_sparse(layout=self.layout)
+
+    def within(self, values: Tensor) -> Tensor:
+        return values.clamp(*self.bounds) if self.bounds and not values.is_complex() else values
+
+    def holds(self, values: Tensor) -> bool:
+        return torch.equal(self.within(values), values)
+
+
+def _widened(low: float, high: float) -> tuple[float, float]:
+    """A sample falls short of the ends of its range."""
+    margin = (high - low) / 2
+    return (
+        max((low - margin, *(end for end in _NATURAL_ENDS if end <= low))),
+        min((high + margin, *(end for end in _NATURAL_ENDS if end >= high))),
+    )
+
+
+def _with_a_token(source: ValueSource, ids: Tensor) -> Tensor:
+    """The lowest id often stands for padding, and a row of nothing else is no valid input."""
+    if ids.dim() > 1 and ids.numel():
+        ids[..., 0].masked_fill_((ids == source.low).all(-1), source.high)
+    return ids
+
+
+Variation = Callable[[ValueSource, Tensor], Tensor]
+
+
+def scaled(factor: float) -> Variation:
+    return _kept_in_range(lambda tensor: tensor * factor)
+
+
+def _kept_in_range(change: Callable[[Tensor], Tensor]) -> Variation:
+    """An input that would leave its range stays as it is, so that the wording is true."""
+
+    def vary(source: ValueSource, tensor: Tensor) -> Tensor:
+        is_fit = source.is_continuous and tensor.numel() and source.holds(changed := change(tensor))
+        return changed if is_fit else tensor
+
+    return vary
+
+
+def exchanged(old: int, new: int) -> Variation:
+    """One integer in place of another, within the range. A lone value shows no range."""
+
+    def exchange(source: ValueSource, tensor: Tensor) -> Tensor:
+        if source.mask or source.is_continuous:
+            return tensor
+        limits = torch.iinfo(source.dtype)
+        is_open = source.low == source.high and not source.declared
+        low, high = (limits.min, limits.max) if is_open else (source.low, source.high)
+        return tensor.masked_fill(tensor == old, new) if low <= new <= high else tensor
+
+    return exchange
+
+
+def planted(value: float) -> Variation:
+    """One element in place of the last. A declared range rules out NaN and infinity."""
+
+    def plant(source: ValueSource, tensor: Tensor) -> Tensor:
+        if not source.is_continuous or source.declared or not tensor.numel():
+            return tensor
+        changed = tensor.clone()
+        changed[(-1,) * tensor.dim()] = value
+        return changed
+
+    return plant
+
+
+def reverse(source: ValueSource, tensor: Tensor) -> Tensor:
+    """Counts and lengths often have to keep their sum."""
+    keeps = source.is_continuous or source.mask or tensor.dim() != 1
+    return tensor if keeps else tensor.flip(0)
+
+
+def _to_unit(tensor: Tensor) -> Tensor:
+    return tensor if tensor.is_complex() else tensor.abs() / (tensor.abs().max() + 1e-6)
+
+
+def _stretched(source: ValueSource, tensor: Tensor) -> Tensor:
+    """As far as a known range allows. An open one is tried by scaling."""
+    if not source.is_continuous or not source.bounds:
+        return tensor
+    middle = sum(source.bounds) / 2
+    return source.within(middle + 4 * (tensor - middle))
+
+
+def _padded_ids(source: ValueSource, tensor: Tensor) -> Tensor:
+    if source.is_continuous or source.mask or not tensor.dim():
+        return tensor
+    padded = tensor.clone()
+    padded[..., (tensor.shape[-1] + 1) // 2 :] = source.low
+    return _with_a_token(source, padded)
+
+
+def _filled_ids(highest: bool) -> Variation:
+    def fill(source: ValueSource, tensor: Tensor) -> Tensor:
+        if source.is_continuous or source.mask:
+            return tensor
+        return _with_a_token(
+            source, torch.full_like(tensor, source.high if highest else source.low)
+        )
+
+    return fill
+
+
+def _padded(side: Side, shares: Sequence[float]) -> Variation:
+    def pad(source: ValueSource, tensor: Tensor) -> Tensor:
+        if not source.mask or side not in source.mask.sides:
+            return tensor
+        return source.mask.padded(tensor.shape, side, shares).to(tensor)
+
+    return pad
+
+
+def _unpadded(source: ValueSource, tensor: Tensor) -> Tensor:
+    is_known = source.mask and source.mask.is_sure
+    return source.mask.unpadded(tensor.shape).to(tensor) if source.mask and is_known else tensor
+
+
+def _uniform(highest: bool) -> Variation:
+    def fill(source: ValueSource, tensor: Tensor) -> Tensor:
+        value = source.high if highest else source.low
+        return tensor if source.is_continuous else torch.full_like(tensor, value)
+
+    return fill
+
+
+_SCALINGS = (
+    ("values times 255", scaled(255.0)),
+    ("negative values", _kept_in_range(lambda tensor: -tensor.abs().to(tensor.dtype))),
+    ("zeros", scaled(0.0)),
+    ("values times 0.01", scaled(0.01)),
+    ("values between 0 and 1", _kept_in_range(_to_unit)),
+)
+
+
+def paddings() -> Iterator[tuple[str, Variation]]:
+    """Ways to pad the masks, each with how to say it. Every row keeps a real token."""
+    sides: tuple[Side, ...] = ("right", "left")
+    for side in sides:
+        yield f"padding on the {side}", _padded(side, (0.5, 1, 0.25))
+    yield "no padding", _unpadded
+    for side in sides:
+        yield f"a row that is one token and padding on the {side}", _padded(side, (0, 1, 0.75))
+
+
+def variations() -> Iterator[tuple[str, Variation]]:
+    """Ways to change values that flip the usual tests on them, within what is valid."""
+    yield from _SCALINGS[:3]
+    yield "integers at their lowest in the second half", _padded_ids
+    yield "values out to the ends of their range", _stretched
+    yield "integers at their highest", _filled_ids(highest=True)
+    yield "integers at their lowest", _filled_ids(highest=False)
+    yield from _SCALINGS[3:]
+
+
+def extremes() -> Iterator[tuple[str, Variation]]:
+    """For a model that tests its values, and so expects others than one example shows."""
+    yield from _SCALINGS
+    yield "masks and integers at their highest", _uniform(highest=True)
+    yield "masks and integers at their lowest", _uniform(highest=False)

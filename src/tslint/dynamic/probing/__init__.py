@@ -1,1 +1,0 @@
-"""Makes inputs, runs eager mode and the artifact on them, and compares."""

@@ -1,1 +1,0 @@
-"""Tries fixes on scratch copies before they are saved."""

@@ -1,1 +1,0 @@
-"""`--against`: holds a model to the eager results of an earlier git revision."""

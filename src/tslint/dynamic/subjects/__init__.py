@@ -1,0 +1,1 @@
+"""Gets a model and its examples: as named, discovered or inferred, or from a `--run` script."""

@@ -1,0 +1,46 @@
+"""Example inputs that a model or its file carries by convention."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from tslint.dynamic.probes.declared import as_example
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime.inputs import tensors_in
+
+_ON_THE_MODEL = (
+    "example_input_array",
+    "example_inputs",
+    "dummy_inputs",
+    "dummy_input",
+    "get_inputs",
+)
+_IN_THE_FILE = ("get_inputs", "get_example_inputs", "example_inputs")
+
+
+def conventional_examples(model: torch.nn.Module, seed: int) -> Iterator[tuple[str, Example]]:
+    """Each with the name that it was found under."""
+    file = sys.modules.get(type(model).__module__)
+    places = [(model, name) for name in _ON_THE_MODEL]
+    for holder, name in (*places, *((file, name) for name in _IN_THE_FILE)):
+        if example := _read(holder, name):
+            yield name, example
+    for name in ("pretrained_cfg", "default_cfg"):
+        config = getattr(model, name, None)
+        if isinstance(config, Mapping) and config.get("input_size"):
+            generator = torch.Generator().manual_seed(seed)
+            yield name, Example((torch.randn(1, *config["input_size"], generator=generator),))
+
+
+def _read(holder: Any, name: str) -> Example | None:
+    with contextlib.suppress(Exception):
+        value = getattr(holder, name, None)
+        value = value() if callable(value) else value
+        if isinstance(value, list):  # The arguments, or a list of calls.
+            value = value[0] if isinstance(value[0], tuple | Mapping) else tuple(value)
+        if tensors_in(value):
+            return as_example(value)
+    return None

@@ -1,0 +1,1 @@
+"""The `export` target: `torch.export`, saved and run in Python."""

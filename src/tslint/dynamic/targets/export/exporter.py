@@ -1,0 +1,147 @@
+"""The `export` target: `torch.export.export`, with the varying dimensions dynamic."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from tslint.catalogue.export import EXPORT_FAILURE
+from tslint.core.patching import quiet
+from tslint.core.settings import Settings
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Mismatch, Refusal
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.targets.export.runtime import ProgramArtifact
+from tslint.dynamic.targets.guarded import GuardedExporter
+from tslint.dynamic.targets.program import capture, enlarging
+from tslint.dynamic.targets.program.capture import GuardedExport, Packed
+from tslint.dynamic.targets.program.errors import refusal
+from tslint.dynamic.targets.program.guard_faults import (
+    guard_faults,
+    own_limits,
+    range_note,
+    refuses_what_is_served,
+    size_one_note,
+)
+from tslint.dynamic.targets.refused import causes
+from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.retries import Retries
+
+if TYPE_CHECKING:
+    from tslint.dynamic.targets.program.guards import Guard
+
+_STEP = "torch.export.export"
+
+
+class ProgramExporter(GuardedExporter):
+    runtime = ProgramArtifact
+
+    def unavailable(self) -> str | None:
+        return capture.missing_export()
+
+    def preload(self, settings: Settings) -> None:
+        capture.export_tiny_model().module()
+
+    def call_for(self, bench: Bench, example: Example) -> Example:
+        return _call(bench, example)
+
+    def export(self, bench: Bench) -> GuardedExport:
+        capture.require_guards(bench)
+        return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
+
+    def _export(self, bench: Bench, detour: Detour | None) -> GuardedExport:
+        example, program, guards = enlarging.captured(bench, partial(_capture, bench, detour))
+        artifact = self.artifact(bench, bench.folder / "program.pt2")
+        exported = GuardedExport(artifact, example, guards=guards, program=program)
+        _save_and_load(bench, exported, was_refused=detour is not None)
+        exported.valid_for = own_limits(bench, guards, bench.sizes(example))
+        exported.remarks += enlarging.remarks(bench, example)
+        return exported
+
+    def further_faults(
+        self, bench: Bench, exported: GuardedExport, matches: Sequence[Example]
+    ) -> list[Fault]:
+        if (
+            exported.harmed
+            or exported.explained
+            or exported.worked_around
+            or not (note := _range(bench, exported))
+        ):
+            return []
+        return [note]
+
+    def blamed(
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        found = [(each, self._blame(bench, exported, each)) for each in mismatches]
+        left = [each for each, faults in found if not faults]
+        return [fault for _, faults in found for fault in faults], left
+
+    def _blame(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
+        sizes = bench.sizes(mismatch.example)
+        broken = [guard for guard in exported.guards if guard.fails(sizes)]
+        enforced = [guard for guard in broken if guard.enforced]
+        if mismatch.error is None or not enforced:
+            assumed = [guard for guard in broken if guard.steers]
+            return guard_faults(bench, assumed, mismatch)
+        if wanted := [guard for guard in enforced if refuses_what_is_served(bench, guard, sizes)]:
+            return guard_faults(bench, wanted, mismatch)
+        if enforced[0].fails_only_at_one(sizes):
+            return [_range(bench, exported) or size_one_note(bench, enforced[0])]
+        real = [guard for guard in enforced if not guard.fails_only_at_one(sizes)]
+        return guard_faults(bench, real, mismatch)
+
+
+def _range(bench: Bench, exported: GuardedExport) -> Fault | None:
+    return range_note(bench, exported.guards, bench.sizes(exported.example), exported.valid_for)
+
+
+def _is_plain(bench: Bench) -> bool:
+    """Such a model is exported as it is: a wrapper would change what happens to its buffers."""
+    return bench.subject.method == "forward" and isinstance(bench.model, torch.nn.Module)
+
+
+def _call(bench: Bench, example: Example) -> Example:
+    if _is_plain(bench):
+        return Example(example.args, {**example.kwargs, **bench.subject.constants})
+    return Packed.call(bench.arguments(example))
+
+
+def _capture(bench: Bench, detour: Detour | None, example: Example) -> tuple[Any, list["Guard"]]:
+    model = bench.fresh()
+    module = model if _is_plain(bench) else Packed(bench.entry(model))
+    export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
+    with detour.around(module) if detour else nullcontext():
+        return capture.exported_with_guards(bench, _STEP, module, _call(bench, example), export)
+
+
+def _save_and_load(bench: Bench, exported: GuardedExport, *, was_refused: bool) -> None:
+    step, artifact, program = "torch.export.save", exported.artifact, exported.program
+    try:
+        with quiet():
+            torch.export.save(program, artifact.path)
+        step = "torch.export.load"
+        artifact.load()
+    except Exception as error:
+        refused = refusal(bench, step, error)
+        if not isinstance(refused, Refusal):
+            raise refused from error
+        try:
+            with quiet():
+                artifact.loaded = program.module()  # So that the faults behind this one still show.
+        except Exception:
+            raise refused from error
+        artifact.path.unlink(missing_ok=True)
+        exported.worked_around = True
+        # What a detour put into the graph may be what cannot be saved.
+        exported.faults += (
+            fault
+            for fault in causes.advised(bench, refused.faults, "export")
+            if not was_refused or fault.code != EXPORT_FAILURE.code
+        )
+
+
+EXPORTER = ProgramExporter

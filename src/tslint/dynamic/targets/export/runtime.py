@@ -1,0 +1,80 @@
+"""Runs a saved exported program in Python, where its guards are checked."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tslint import internals
+from tslint.audit.ports import Port
+from tslint.core.patching import quiet
+from tslint.core.settings import DimBounds
+from tslint.dynamic.records.artifact import Artifact, Interface
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime.inputs import tensors_in
+
+
+class ProgramArtifact(Artifact):
+    def _read(self) -> Any:
+        with quiet():
+            program = torch.export.load(self.path)
+            if self.device and {str(each.device) for each in _tensors(program)} - {self.device}:
+                from torch.export.passes import move_to_device_pass
+
+                program = move_to_device_pass(program, self.device)
+            return program.module()
+
+    def _call(self, given: Example) -> Any:
+        output = super()._call(given)
+        # torch 2.8 keeps as a constant the placeholder of what it could not follow.
+        if any(map(internals.is_fake, tensors_in(output))):
+            raise RuntimeError("its output is a fake tensor, which has no values")
+        return output
+
+    @classmethod
+    def interface(cls, path: Path) -> Interface:
+        with quiet():
+            program = torch.export.load(path)
+        values = {n.name: n.meta.get("val") for n in program.graph.find_nodes(op="placeholder")}
+        specs = program.graph_signature.input_specs
+        arguments = [spec.arg for spec in specs if spec.kind.name == "USER_INPUT"]
+        tensors = {a.name: v for a in arguments if torch.is_tensor(v := values.get(a.name))}
+        # None stands for a tensor, or is a constant itself.
+        slots = [(a.name in tensors, _constant(a, values.get(a.name))) for a in arguments]
+        layout = program.call_spec.in_spec
+
+        def pack(given: Sequence[Any]) -> Example:
+            supply = iter(given)
+            leaves = [next(supply) if is_tensor else value for is_tensor, value in slots]
+            return Example(*layout.unflatten(leaves))
+
+        ranges = program.range_constraints
+        limits = {str(size): _bounds(size, extent) for size, extent in ranges.items()}
+        return Interface(tuple(map(_port, tensors, tensors.values())), (), limits, pack)
+
+    def number_types(self) -> set[str]:
+        is_quantised = any("quantize" in str(node.target) for node in self.loaded.graph.nodes)
+        return super().number_types() | ({"int8"} if is_quantised else set())
+
+
+def _tensors(program: Any) -> Iterator[torch.Tensor]:
+    values = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
+    return (value for value in values if isinstance(value, torch.Tensor))
+
+
+def _constant(argument: Any, value: Any) -> Any:
+    """What an input that is no tensor was exported with."""
+    return getattr(getattr(value, "node", None), "hint", getattr(argument, "value", None))
+
+
+def _port(name: str, tensor: torch.Tensor) -> Port:
+    axes = tuple(int(text) if text.isdigit() else text for text in map(str, tensor.shape))
+    return Port(name, str(tensor.dtype).removeprefix("torch."), axes)
+
+
+def _bounds(size: Any, extent: Any) -> DimBounds:
+    """torch takes a lower end of 2 for none at all."""
+    low, high = (int(end) if end.is_Integer else None for end in (extent.lower, extent.upper))
+    step = max((int(size.coeff(symbol)) for symbol in size.free_symbols), default=1)
+    return DimBounds(low if low and low > 2 else None, high, step if step > 1 else None)

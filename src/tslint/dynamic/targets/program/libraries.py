@@ -1,0 +1,86 @@
+"""For a fault inside an installed library, what its user can change in their own call."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tslint import locate
+from tslint.core.finding import Related
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.lines import Coverage
+from tslint.dynamic.judging import state
+from tslint.dynamic.records.results import Fault
+
+
+@dataclass(frozen=True)
+class _Switch:
+    """An attribute of a layer, or of its `config`, that chooses between ways to the same result."""
+
+    attribute: str
+    value: object
+    advice: str
+
+
+_SWITCHES = (
+    _Switch("_attn_implementation", "eager", 'build the model with `attn_implementation="eager"`'),
+    _Switch("_attn_implementation", "sdpa", 'build the model with `attn_implementation="sdpa"`'),
+    _Switch("fused_attn", False, "call `timm.layers.set_fused_attn(False)` before you build it"),
+    _Switch("use_cache", False, "pass `use_cache=False`"),
+    _Switch("return_dict", False, "pass `return_dict=False`"),
+)
+
+
+def at_own_call(bench: Bench, fault: Fault) -> Fault:
+    """A setting is advised only if eager mode then skips the line, and gives the same results."""
+    if fault.is_note or not locate.is_installed(fault.span.path):
+        return fault
+    advice = next((each.advice for each in _SWITCHES if _avoids(bench, each, fault)), None)
+    return with_own_cure(fault, advice) if advice else fault
+
+
+def with_own_cure(fault: Fault, advice: str) -> Fault:
+    own = [span for span in fault.callers if not locate.is_installed(span.path)][:1]
+    return replace(
+        fault,
+        help=f"the library need not change: {advice}",
+        related=(
+            *fault.related,
+            *(Related(span, f"your call: {advice}", is_cure=True) for span in own),
+        ),
+        callers=tuple(span for span in fault.callers if span not in own),
+    )
+
+
+def _avoids(bench: Bench, switch: _Switch, fault: Fault) -> bool:
+    holders = list(_holders(bench, switch))
+    if not holders:
+        return False
+    coverage = Coverage()
+    bench.reset()
+    with ExitStack() as undo:
+        undo.callback(bench.reset)
+        for holder in holders:
+            undo.callback(setattr, holder, switch.attribute, getattr(holder, switch.attribute))
+        for holder in holders:
+            setattr(holder, switch.attribute, switch.value)
+        with coverage.recording(bench.example):
+            result = state.next_result(bench, bench.example)
+    place = locate.statement_key(fault.span)
+    return (
+        place in _statements(bench.coverage, bench)
+        and place not in _statements(coverage, bench)
+        and not state.differ(bench.eager(bench.example), result)
+    )
+
+
+def _statements(coverage: Coverage, bench: Bench) -> set[object]:
+    return {locate.statement_key(locate.span_at(*at)) for at in coverage.lines([bench.example])}
+
+
+def _holders(bench: Bench, switch: _Switch) -> Iterator[Any]:
+    for module in bench.state.modules:
+        for holder in (module, getattr(module, "config", None)):
+            value = getattr(holder, switch.attribute, None)
+            if type(value) is type(switch.value) and value != switch.value:
+                yield holder
