@@ -33,7 +33,7 @@ from tslint.internals.layers import (
     module_bookkeeping,
     registries,
 )
-from tslint.internals.tensors import is_fake, leaves, map_tensors, tensors_in, version, wrapper
+from tslint.internals.tensors import is_fake, version, wrapper
 from tslint.internals.tracing import (
     CAST_RECORDS_DEVICE,
     DROPS_LONE_SIZES,
@@ -71,8 +71,6 @@ __all__ = [
     "is_in_place",
     "is_in_spoilt_fork",
     "is_tracing",
-    "leaves",
-    "map_tensors",
     "module_bookkeeping",
     "name_of",
     "named_arguments",
@@ -80,7 +78,6 @@ __all__ = [
     "python_file_defining",
     "registries",
     "shared_failure",
-    "tensors_in",
     "trace_kept",
     "traced_value",
     "unfinished_operator",

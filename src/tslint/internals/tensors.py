@@ -1,28 +1,14 @@
-"""What torch keeps about a tensor, and its walk over nested ones."""
+"""What torch keeps about a tensor."""
 
 import importlib
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree
 
 from tslint.internals.known_cases import known_case, ones
 
 _Wrapper = TypeVar("_Wrapper", bound=Tensor)
-
-
-def map_tensors(change: Callable[[Tensor], Any], tree: Any) -> Any:
-    return _pytree.tree_map_only(Tensor, change, tree)
-
-
-def leaves(tree: Any) -> list[Any]:
-    return _pytree.tree_flatten(tree)[0]
-
-
-def tensors_in(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
 
 
 def wrapper(cls: type[_Wrapper], like: Tensor, device: torch.device) -> _Wrapper:
@@ -48,6 +34,6 @@ def failure() -> bool:
 
     x = ones(2)
     before = version(x)
-    [written] = tensors_in(map_tensors(Tensor.neg_, {"x": [x, None]}))
+    x.neg_()
     shell = wrapper(Shell, x, torch.device("meta"))
-    return written is x and version(x) > before and shell.is_meta and not is_fake(x)
+    return version(x) > before and shell.is_meta and not is_fake(x)

@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
+from tslint.core import nests
 from tslint.core.patching import patched
 from tslint.core.torchscript_names import HOMES
 from tslint.internals.frames import error_locals
 from tslint.internals.known_cases import known_case, ones
-from tslint.internals.tensors import map_tensors, tensors_in
 
 
 @contextmanager
@@ -89,8 +89,10 @@ def with_tensors_changed(module: Any, change: Callable[[torch.Tensor], Any]) -> 
     names = {node.s("name") for node in graph.findAllNodes("prim::GetAttr")}
     for part in module.modules():
         for name in filter(part._c.hasattr, names):
-            if tensors_in(value := part._c.getattr(name)):
-                part._c.setattr(name, map_tensors(lambda tensor: change(tensor.detach()), value))
+            if nests.leaves(value := part._c.getattr(name), torch.Tensor):
+                part._c.setattr(
+                    name, nests.mapped(value, lambda t: change(t.detach()), torch.Tensor)
+                )
     constants = []
     for node in graph.findAllNodes("prim::Constant"):
         if node.output().type().kind() == "TensorType" and node.t("value").dim():

@@ -11,7 +11,8 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
 from tslint.core.finding import Span
-from tslint.dynamic.runtime.labels import Labels, operands, operator_name
+from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.runtime.labels import Labels, operator_name
 
 Weights = frozenset[nn.Parameter]
 Call = Callable[[], object]

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, islice, permutations
@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from tslint.audit.ports import Port
+from tslint.core import nests
 from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.runtime.inputs import tensors_of, walk
+from tslint.dynamic.runtime.inputs import tensors_of
 
 _MOST_GUESSES = 24
 _MOST_SEARCHED = 5000
@@ -65,17 +66,8 @@ def arguments_of(
 
 
 def named_leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping | tuple | list):
-        items: Iterable[tuple[Any, Any]]
-        items = value.items() if isinstance(value, Mapping) else enumerate(value)
-        if fields := getattr(value, "_fields", None):
-            items = zip(fields, value, strict=True)
-        for key, item in items:
-            yield from named_leaves(f"{name}_{key}", item)
-        return
-    parts = list(walk(value))
-    for number, part in enumerate(parts):
-        yield (name if len(parts) == 1 else f"{name}_{number}"), part
+    for path, leaf in nests.with_paths(value):
+        yield "_".join((name, *(step.name for step in path))), leaf
 
 
 def bindings(ports: Sequence[Port], arguments: Sequence[Argument], model: Any) -> list[Binding]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tslint import locate
 from tslint.catalogue.data import BAKED_ARGUMENT
+from tslint.core import nests
 from tslint.core.finding import Span
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge
@@ -62,7 +63,7 @@ def baked_faults(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
 
 
 def _form(example: Example) -> tuple[object, ...]:
-    leaves = inputs.walk((example.args, example.kwargs))
+    leaves = nests.leaves((example.args, example.kwargs))
     return len(example.args), tuple(example.kwargs), tuple(map(type, leaves))
 
 
@@ -82,7 +83,7 @@ def _plain_arguments(bench: Bench, example: Example, *, defaults: bool = False) 
 
 
 def _is_plain(value: object) -> bool:
-    leaves = list(inputs.walk(value))
+    leaves = nests.leaves(value)
     return bool(leaves) and all(isinstance(leaf, _PLAIN) for leaf in leaves)
 
 

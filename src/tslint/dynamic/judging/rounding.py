@@ -8,6 +8,7 @@ float64 kernel costs only its own share of the answer.
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,12 +16,13 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from tslint import internals, locate
+from tslint.core import nests
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import ties
 from tslint.dynamic.records.artifact import Decision
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare
-from tslint.dynamic.runtime.labels import operands
+from tslint.dynamic.runtime.inputs import operands
 from tslint.locate import Site
 
 _JITTER = {torch.float64: 2.0, torch.float32: 2.0, torch.float16: 0.3, torch.bfloat16: 0.3}
@@ -132,13 +134,11 @@ class _Shadow(internals.DispatchMode):
         """Without a float64 kernel, the operator still passes on the error of its operands."""
         for wide in (True, False):
             with suppress(Exception):
-                named = {key: self._operand(value, wide) for key, value in kwargs.items()}
-                return operands((operator(*self._operand(args, wide), **named),))
+                given, named = nests.mapped((args, kwargs), partial(self._operand, wide=wide))
+                return operands((operator(*given, **named),))
         return []
 
     def _operand(self, value: Any, wide: bool) -> Any:
-        if isinstance(value, (tuple, list)):
-            return [self._operand(item, wide) for item in value]
         if isinstance(value, torch.dtype):
             return torch.float64 if wide and value in _JITTER else value
         if not _is_shadowed(value):

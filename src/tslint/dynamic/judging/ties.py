@@ -16,7 +16,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Decision
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare, inputs
-from tslint.dynamic.runtime.labels import operands
+from tslint.dynamic.runtime.inputs import operands
 from tslint.locate import Site
 
 _STEPS = frozenset({"round", "floor", "ceil", "trunc", "sign", "frac", "remainder", "fmod"})

@@ -4,11 +4,12 @@ import ast
 import difflib
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tslint.core import nests
 from tslint.core.errors import UsageError
 from tslint.core.formulas import formula_of, parse_formula, solved
 from tslint.core.report import Report
@@ -115,7 +116,7 @@ def parse_inputs(texts: Iterable[str]) -> tuple[InputSpec, ...]:
                 )
         specs.append(spec)
     _require_solvable(specs)
-    return tuple(_leaves(arranged(specs, specs)))
+    return tuple(specs[index] for index in nests.leaves(arranged(specs, range(len(specs)))))
 
 
 def arranged(specs: Sequence[InputSpec], items: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -141,14 +142,6 @@ def _with_lists(value: Any, keyword: str) -> Any:
     if missing := set(range(len(value))) - value.keys():
         raise UsageError(f"bad input: a list in `{keyword}` lacks item {min(missing)}; give it too")
     return [_with_lists(value[index], keyword) for index in range(len(value))]
-
-
-def _leaves(nest: Any) -> Iterator[InputSpec]:
-    if isinstance(nest, InputSpec):
-        yield nest
-        return
-    for item in nest.values() if isinstance(nest, dict) else nest:
-        yield from _leaves(item)
 
 
 def _clash(spec: InputSpec, earlier: InputSpec) -> str | None:

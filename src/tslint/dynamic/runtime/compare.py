@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.dynamic.runtime.inputs import walk
+from tslint.core import nests
+from tslint.dynamic.runtime.inputs import tensors_in
 
 _ROUNDING = {torch.float64: 1e-9, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 _DEFAULT_ROUNDING = 1e-5
@@ -38,7 +39,7 @@ class Difference:
 def leaves(output: Any) -> list[Tensor]:
     """A copy of the numbers in an output, flat and on the CPU. None and text are dropped."""
     found = []
-    for leaf in walk(output):
+    for leaf in nests.leaves(output):
         if isinstance(leaf, Tensor):
             found.append(_plain(leaf))
         elif isinstance(leaf, (bool, int, float)):
@@ -53,7 +54,7 @@ def leaves(output: Any) -> list[Tensor]:
 def tensors_within(output: Any) -> list[Tensor]:
     """The tensors of an output themselves, in the order of `leaves`."""
     found = []
-    for leaf in walk(output):
+    for leaf in nests.leaves(output):
         if isinstance(leaf, Tensor):
             found.append(leaf)
         elif isinstance(leaf, (bool, int, float)) or hasattr(leaf, "__array__"):
@@ -67,8 +68,7 @@ def _attributes(holder: object) -> list[Tensor]:
     """The tensors of an object such as a distribution."""
     fields = getattr(holder, "__dict__", None)
     values = fields.values() if isinstance(fields, Mapping) else ()
-    held = walk([value for value in values if not isinstance(value, torch.Size)])
-    return [item for item in held if isinstance(item, Tensor)]
+    return tensors_in([value for value in values if not isinstance(value, torch.Size)])
 
 
 def _plain(tensor: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ from tslint.core.settings import Settings
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.runtime import screening
-from tslint.dynamic.runtime.labels import Labels, operands, operator_name
+from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.locate import is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)

@@ -1,7 +1,6 @@
 """Notes attached to live tensors."""
 
 import weakref
-from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
 from torch import Tensor
@@ -25,19 +24,6 @@ class Labels(Generic[Label]):
 
     def discard(self, tensor: Tensor) -> None:
         self._entries.pop(id(tensor), None)
-
-
-def operands(values: Iterable[Any]) -> list[Tensor]:
-    """The tensors among an operator's arguments or results, in sequences and slices too."""
-    found = []
-    for value in values:
-        if isinstance(value, Tensor):
-            found.append(value)
-        elif isinstance(value, (tuple, list)):
-            found += operands(value)
-        elif isinstance(value, slice):
-            found += operands((value.start, value.stop, value.step))
-    return found
 
 
 def operator_name(function: Any) -> str:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tslint import internals
+from tslint.dynamic.runtime.inputs import mapped, tensors_in
 
 _ASSERTING = """
     index index_select gather take put_ _index_put_impl_ index_add index_add_ index_copy
@@ -49,9 +50,9 @@ def refusals_worded() -> Iterator[None]:
 
 
 def _try_on_cpu(operator: Any, args: Any, kwargs: Any) -> None:
-    if not any(tensor.is_cuda for tensor in internals.tensors_in((args, kwargs))):
+    if not any(tensor.is_cuda for tensor in tensors_in((args, kwargs))):
         return
-    args, kwargs = internals.map_tensors(lambda tensor: tensor.to("cpu", copy=True), (args, kwargs))
+    args, kwargs = mapped((args, kwargs), lambda tensor: tensor.to("cpu", copy=True))
     try:
         operator(*args, **kwargs)
     except (IndexError, RuntimeError) as error:

@@ -6,7 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from tslint import internals
-from tslint.dynamic.runtime.labels import operands
+from tslint.core import nests
+from tslint.dynamic.runtime import inputs
+from tslint.dynamic.runtime.inputs import operands
 from tslint.internals import Node
 
 LITERALS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
@@ -36,20 +38,14 @@ def are_scalars(values: Sequence[Any]) -> bool:
 
 def swapped(
     args: tuple[Any, ...], kwargs: Mapping[str, Any], by_identity: Mapping[int, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    def swap(value: Any) -> Any:
-        if isinstance(value, (tuple, list)):
-            return (list if isinstance(value, list) else tuple)(map(swap, value))
-        if isinstance(value, slice):
-            return slice(swap(value.start), swap(value.stop), swap(value.step))
-        return by_identity.get(id(value), value)
-
-    return swap(args), {key: swap(value) for key, value in kwargs.items()}
+) -> Any:
+    """The arguments and keywords, with other values in place of the tensors that have these ids."""
+    return inputs.mapped((args, dict(kwargs)), lambda each: by_identity.get(id(each), each))
 
 
 def as_plain_numbers(
     args: tuple[Any, ...], kwargs: Mapping[str, Any], sizes: Iterable[Tensor]
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
+) -> Any:
     with internals.unobserved():
         return swapped(args, kwargs, {id(size): size.item() for size in sizes})
 
@@ -103,12 +99,6 @@ def unrecorded(watches: Sequence[Watch], name: str, result: Any) -> list[int]:
     return [number for number, watch in enumerate(watches) if not reaches_result(watch)]
 
 
-def constants(values: Iterable[Any]) -> Iterator[str]:
+def constants(values: Sequence[Any]) -> Iterator[str]:
     """The Python numbers among a call's arguments, which a trace would keep."""
-    for value in values:
-        if isinstance(value, (int, float)):
-            yield repr(value)
-        elif isinstance(value, slice):
-            yield from constants((value.start, value.stop, value.step))
-        elif isinstance(value, (tuple, list)):
-            yield from constants(value)
+    return map(repr, nests.leaves(values, int | float, within=nests.SEQUENCES))

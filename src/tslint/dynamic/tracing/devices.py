@@ -12,7 +12,8 @@ from tslint.catalogue import device as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic.records.results import Fault
-from tslint.dynamic.runtime.labels import Labels, operands
+from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.runtime.labels import Labels
 from tslint.dynamic.runtime.pins import Pin
 from tslint.dynamic.tracing.recording import Recording, Why
 from tslint.locate import Site

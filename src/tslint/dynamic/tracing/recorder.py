@@ -14,7 +14,8 @@ from torch.overrides import TorchFunctionMode
 from tslint import internals, locate
 from tslint.dynamic.records import raised
 from tslint.dynamic.runtime import seeds
-from tslint.dynamic.runtime.labels import Labels, operands, operator_name
+from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.devices import DeviceLog
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround

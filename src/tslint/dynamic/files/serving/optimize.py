@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from tslint import internals
 from tslint.catalogue import deploy as rules
 from tslint.core.finding import Finding
 from tslint.dynamic.files.serving.reload import check_reload
 from tslint.dynamic.files.serving.saved import Checked, ModelCall, Saved
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.runtime import machine
+from tslint.dynamic.runtime.inputs import tensors_in
 from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.internals import torchscript
 from tslint.locate import blame, error_frames
@@ -93,7 +93,7 @@ def _outputs(saved: Saved, model: Any, call: ModelCall) -> list[torch.Tensor]:
     for _ in range(_CALLS):
         with saved.seeded(), exact_arithmetic(on_gpu=saved.device != "cpu"):
             outputs = call.on(model)
-    return [tensor.to_dense().cpu() for tensor in internals.tensors_in(outputs)]
+    return [tensor.to_dense().cpu() for tensor in tensors_in(outputs)]
 
 
 def _in_float64(

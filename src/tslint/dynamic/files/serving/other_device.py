@@ -8,9 +8,11 @@ from typing import Any
 import torch
 
 from tslint import internals
+from tslint.core import nests
 from tslint.dynamic.files.serving.saved import ModelCall, Saved
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.runtime import machine
+from tslint.dynamic.runtime.inputs import mapped, tensors_in
 from tslint.internals import torchscript
 from tslint.locate import Site, error_frames, printed_frames
 
@@ -38,7 +40,7 @@ def is_device_error(error: Exception) -> bool:
 def gpu_of_program(module: torch.fx.GraphModule) -> str | None:
     """The GPU that an exported program takes its inputs on. Loading cannot move it."""
     given = [node.meta.get("val") for node in module.graph.nodes if node.op == "placeholder"]
-    devices = (tensor.device for tensor in internals.tensors_in(given))
+    devices = (tensor.device for tensor in tensors_in(given))
     return next((str(device) for device in devices if device.type == "cuda"), None)
 
 
@@ -60,7 +62,7 @@ def run_elsewhere(saved: Saved, call: ModelCall, where: str | None) -> Misplaced
     mode = stand_in if simulated else nullcontext()
     try:
         with saved.seeded(), torchscript.unoptimised(), mode:
-            outputs = internals.tensors_in(model(*given.args, **given.kwargs))
+            outputs = tensors_in(model(*given.args, **given.kwargs))
     except RuntimeError as error:
         if not (stand_in.clash or is_device_error(error)):
             raise
@@ -80,7 +82,7 @@ class _Program(torch.fx.Interpreter):
         self._move = move
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.run(*internals.leaves((args, kwargs)), enable_io_processing=False)
+        return self.run(*nests.leaves((args, kwargs)), enable_io_processing=False)
 
     def run_node(self, n: torch.fx.Node) -> Any:
         self.frames = printed_frames(n.meta.get("stack_trace", ""))
@@ -88,7 +90,7 @@ class _Program(torch.fx.Interpreter):
         if "_assert_tensor_metadata" in str(n.target):
             return None
         result = super().run_node(n)
-        return internals.map_tensors(self._move, result) if n.op == "get_attr" else result
+        return mapped(result, self._move) if n.op == "get_attr" else result
 
 
 class _Away(torch.Tensor):
@@ -116,23 +118,23 @@ class _StandIn(internals.TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         name, asked = func.overloadpacket.__name__, kwargs.get("device")
-        operands = internals.tensors_in((args, kwargs))
+        operands = tensors_in((args, kwargs))
         any_away = any(map(_is_away, operands))
         if name in _INDEXING and _is_away(args[0]):
-            operands = internals.tensors_in(args[2:])
+            operands = tensors_in(args[2:])
         if any_away and name not in _MAY_MIX and any(t.dim() and not _is_away(t) for t in operands):
             self.clash = f"{_CLASH}, but `{name}` was given one on the CPU"
             raise RuntimeError(self.clash)
         if asked is not None:
             kwargs["device"] = torch.device("cpu")
-        held, named = internals.map_tensors(lambda t: getattr(t, "held", t), (args, kwargs))
+        held, named = mapped((args, kwargs), lambda t: getattr(t, "held", t))
         result = func(*held, **named)
         if held and result is held[0] and name.endswith("_") and result.shape == args[0].shape:
             return args[0]
         if any_away and name == "_pack_padded_sequence":
             return _Away(result[0]), result[1]
         if any_away if asked is None else asked.type != "cpu":
-            return internals.map_tensors(_Away, result)
+            return mapped(result, _Away)
         return result
 
 

@@ -12,6 +12,7 @@ from tslint import internals
 from tslint.core.finding import Evidence, Finding, Span
 from tslint.core.rule import Rule, Severity
 from tslint.core.targets import TARGETS, Format
+from tslint.dynamic.runtime.inputs import mapped
 from tslint.internals import torchscript
 
 
@@ -30,7 +31,7 @@ class ModelCall:
         return model if self.method == "forward" else getattr(model, self.method)
 
     def map(self, change: Callable[[torch.Tensor], Any]) -> "ModelCall":
-        args, kwargs = internals.map_tensors(change, (self.args, dict(self.kwargs)))
+        args, kwargs = mapped((self.args, dict(self.kwargs)), change)
         return replace(self, args=args, kwargs=kwargs)
 
     def on(self, model: Callable[..., Any]) -> Any:

@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import internals
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.runtime.inputs import tensors_in
-from tslint.dynamic.runtime.labels import Labels, operands
+from tslint.dynamic.runtime.inputs import operands, tensors_in
+from tslint.dynamic.runtime.labels import Labels
 
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _MOST_CALLS = 200_000

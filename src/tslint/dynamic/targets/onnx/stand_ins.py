@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from tslint import internals
+from tslint.core import nests
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.labels import operator_name
-from tslint.dynamic.targets.refused.calls import replaced
 from tslint.internals import exporters
 
 DOMAIN = "tslint"
@@ -52,15 +52,13 @@ class StandIn:
         """`sizes` are symbolic. Without them, each is read from its operand."""
         tensors, symbols = iter(operands), iter(sizes)
 
-        def filled(slot: Any) -> Any:
-            if not isinstance(slot, _Slot):
-                return slot
+        def filled(slot: _Slot) -> Any:
             tensor = next(tensors)
             if slot.dtype:
                 return _restored(tensor, slot.dtype).clone()
             return next(symbols) if sizes else tensor.item()
 
-        args, kwargs = replaced(self._arguments, filled)
+        args, kwargs = nests.mapped(self._arguments, filled, _Slot)
         result = self._function(*args, **kwargs)
         result = args[0] if self.writes else result
         self._layout = inputs.mapped(result, lambda _: _PLACE)
@@ -110,7 +108,7 @@ def stand_in(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             return _Slot(None)
         return value
 
-    _made.append(call := StandIn(function, replaced((args, kwargs), taken)))
+    _made.append(call := StandIn(function, nests.mapped((args, kwargs), taken)))
     number = len(_made) - 1
     if internals.is_tracing():
         result = call.result(_traced(number, operands))
@@ -137,7 +135,7 @@ def _traced(number: int, operands: Sequence[Tensor]) -> Sequence[Tensor]:
         @staticmethod
         def symbolic(graph: Any, *values: Any) -> Any:
             made = graph.op(f"{DOMAIN}::{_OPERATOR}", *values, number_i=number, outputs=len(ranks))
-            for value, dtype, rank in zip(inputs.walk(made), call.dtypes, ranks, strict=True):
+            for value, dtype, rank in zip(nests.leaves(made), call.dtypes, ranks, strict=True):
                 value.setType(value.type().with_dtype(dtype).with_sizes([None] * rank))
             return made
 

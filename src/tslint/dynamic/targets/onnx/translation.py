@@ -23,7 +23,8 @@ from tslint.dynamic.records.artifact import Decision, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare, inputs
-from tslint.dynamic.runtime.labels import Labels, operands, operator_name
+from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.dynamic.targets.onnx import masked_rows
 from tslint.dynamic.targets.onnx.dropped_constants import dropped_constant_faults
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact

@@ -10,14 +10,15 @@ from traceback import walk_stack
 from types import FunctionType
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
+from tslint.core import nests
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.results import Fault
+from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.labels import operator_name
 from tslint.internals.frames import has_packed_input
 from tslint.locate import Site
@@ -25,12 +26,11 @@ from tslint.locate import Site
 _MARK = re.compile(r"<call (\d+)>")
 
 
-@dataclass(frozen=True)
 class Operand:
-    """What is kept of a tensor."""
+    """What is kept of a tensor that a call was given. As a dataclass, it would be no leaf."""
 
-    dtype: torch.dtype
-    rank: int
+    def __init__(self, tensor: Tensor) -> None:
+        self.dtype, self.rank = tensor.dtype, tensor.dim()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Call:
     @classmethod
     def running(cls, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> "Call":
         with internals.without_modes():
-            given, named = replaced((args, kwargs), _operand)
+            given, named = inputs.mapped((args, kwargs), Operand)
         sites = locate.current_sites()
         return cls(function, sites, _torch_frames(), given, named, internals.is_autocasting())
 
@@ -66,25 +66,7 @@ class Call:
 
     @property
     def operands(self) -> list[Operand]:
-        found: list[Any] = []
-        replaced((self.args, self.kwargs), found.append)
-        return [each for each in found if isinstance(each, Operand)]
-
-
-def replaced(value: Any, change: Callable[[Any], Any]) -> Any:
-    """The same arguments, with each leaf changed."""
-    if isinstance(value, slice):
-        return slice(*replaced((value.start, value.stop, value.step), change))
-    if isinstance(value, dict):
-        return {key: replaced(item, change) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        items = [replaced(item, change) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    return change(value)
-
-
-def _operand(value: Any) -> Any:
-    return Operand(value.dtype, value.dim()) if isinstance(value, Tensor) else value
+        return nests.leaves((self.args, self.kwargs), Operand)
 
 
 def _torch_frames() -> tuple[str, ...]:

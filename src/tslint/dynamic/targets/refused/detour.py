@@ -11,6 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tslint import internals, locate
+from tslint.core import nests
 from tslint.core.patching import patched
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Refusal
@@ -18,7 +19,7 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.program import errors
 from tslint.dynamic.targets.refused import causes
-from tslint.dynamic.targets.refused.calls import Call, mark_in, marked, replaced
+from tslint.dynamic.targets.refused.calls import Call, mark_in, marked
 from tslint.internals import exporters
 from tslint.internals.known_cases import known_case
 
@@ -178,7 +179,7 @@ class Detour(TorchFunctionMode):
         try:
             with internals.without_modes(), internals.without_dispatch_modes():
                 function, args, kwargs = make.args
-                args, kwargs = replaced((args, kwargs), real_values.real)
+                args, kwargs = nests.mapped((args, kwargs), real_values.real)
                 result = function(*args, **kwargs)
         except Exception:
             raise error from None  # Eager mode raises too, and the model may expect that.
@@ -216,6 +217,6 @@ def _blank(result: Any, arguments: Any) -> Any:
 
 
 def _tensors(output: Any) -> Iterator[torch.Tensor]:
-    for leaf in inputs.walk(output):
+    for leaf in nests.leaves(output):
         is_number = isinstance(leaf, int | float | torch.SymInt | torch.SymFloat)
         yield from [torch.tensor(leaf)] if is_number else compare.tensors_within(leaf)
