@@ -1,8 +1,8 @@
 """One model on the bench: its copies, its inputs and its eager results, shared by all targets."""
 
-import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from tslint import internals, locate
 from tslint.core.finding import Span
 from tslint.core.settings import Settings
 from tslint.dynamic.bench import reinitialising, starting_example, validity
+from tslint.dynamic.bench.entry import Entry, entry_span, method_of
 from tslint.dynamic.bench.lines import Coverage
 from tslint.dynamic.bench.model_state import ModelState, modules_of
 from tslint.dynamic.bench.selections import Selections, open_thresholds
@@ -36,38 +37,27 @@ _COPIES_OF_AN_OUTPUT = 8
 """It is kept, made again by the file, and compared in float64."""
 
 
-class Entry(nn.Module):
-    """Calls the model's method on the tensors of an example, with everything else bound."""
-
-    def __init__(self, model: Any, subject: Subject, example: Example) -> None:
-        super().__init__()
-        self.model = model
-        self.training = getattr(model, "training", False)
-        self.example = example
-        self.method, self.constants = subject.method, dict(subject.constants)
-
-    def forward(self, *tensors: Tensor) -> Any:
-        example = inputs.with_tensors(self.example, tensors)
-        return _method(self.model, self.method)(*example.args, **example.kwargs, **self.constants)
-
-
-def _method(model: Any, name: str) -> Any:
-    return model if name == "forward" else getattr(model, name)
-
-
 class Bench:
-    def __init__(self, subject: Subject, settings: Settings, folder: Path, simulated: bool) -> None:
+    """Other parts read its attributes, and change it only through its methods."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        settings: Settings,
+        folder: Path,
+        simulated: bool,
+        remarks: Sequence[str] = (),
+    ) -> None:
         """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
         self.subject, self.settings, self.folder = subject, settings, folder
         self.simulated = simulated
         self.on_real_gpu = device.is_real_gpu(settings, simulated=simulated)
-        self.remarks: list[str] = []
+        self.remarks = list(remarks)
         self.reached: set[tuple[Path, int]] = set()
-        """The statements that exporters saw run."""
-        self.searched = 0.0
-        """The seconds spent on converting parts of the model, in search of a fault's line."""
-        self.cleanup = ExitStack()
-        """Undoes what exporters changed in the working copy."""
+        """The statements that a run is known to have reached."""
+        self.search_seconds = 0.0
+        """The time that all targets have spent in `searching`."""
+        self._undo = ExitStack()
         self.removal: str | None = None
         """Why an input failed that an earlier torch took. That is no limit of the model's."""
         self.reinitialised = False
@@ -77,10 +67,8 @@ class Bench:
         self.written: set[str] = set()
         """The names of what it leaves."""
         self.coverage = Coverage()
-        self.selections: dict[Example, Selections] = {}
+        self._selections: dict[Example, Selections] = {}
         self.draws_python = False
-        self.traces_fast_paths = False
-        """Whether a trace keeps attention's fast paths, as it must where they change results."""
         self._results: dict[Example, list[Tensor] | Exception] = {}
         self._finiteness: validity.Finiteness | None = None
         """None until the examples have shown what the model gives."""
@@ -130,8 +118,49 @@ class Bench:
                         tensor.data = own[name].detach().clone()
         return model
 
-    def reset(self) -> None:
+    def reset(self, history: Sequence[Example] = ()) -> None:
+        """Returns the working copy to its first state, and then makes the calls of `history`."""
         self.state.restore()
+        for example in history:
+            with suppress(Exception):
+                self.call(self.model, example)
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """The working copy is in its first state on the way in, and again on the way out."""
+        self.reset()
+        try:
+            yield
+        finally:
+            self.reset()
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Surrounds one target's work. At its end, all that was given to `defer` is called."""
+        with self._undo, self.afresh():
+            yield
+
+    def defer(self, undo: Callable[..., object], *args: Any) -> None:
+        self._undo.callback(undo, *args)
+
+    @contextmanager
+    def searching(self) -> Iterator[None]:
+        """Times a search for a fault's line, as all targets share one time limit."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.search_seconds += time.monotonic() - start
+
+    def mark_reached(self, statements: Iterable[tuple[Path, int]]) -> None:
+        self.reached.update(statements)
+
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        """Makes these weights part of the working copy's first state."""
+        self.reset()
+        self.model.load_state_dict(weights, strict=False)
+        self.state = ModelState(self.model)
+        self._results.clear()
 
     def entry(self, model: Any) -> Entry:
         return Entry(model, self.subject, self.example)
@@ -154,8 +183,33 @@ class Bench:
             seed if torch_seed is None else torch_seed, seed if python_seed is None else python_seed
         )
         with self.running(), fast_paths.allowed():
-            method = _method(model, self.subject.method)
+            method = method_of(model, self.subject.method)
             return method(*example.args, **example.kwargs, **self.subject.constants)
+
+    def next_result(self, example: Example, python_seed: int | None = None) -> list[Tensor] | None:
+        """What the working copy returns in its present state, or None if it raises."""
+        with suppress(Exception):
+            return compare.leaves(self.call(self.model, example, python_seed))
+        return None
+
+    def rerun(
+        self, example: Example, *changes: AbstractContextManager[object], **seeds: int
+    ) -> list[Tensor] | None:
+        """What a model in its first state returns under these changes, or None if it raises."""
+        with self.afresh(), suppress(Exception):
+            with ExitStack() as stack:
+                for change in changes:
+                    stack.enter_context(change)
+                output = self.call(self.model, example, **seeds)
+            return compare.leaves(output)
+        return None
+
+    def selections(self, example: Example) -> Selections:
+        """The thresholds in a call, and whether anything passed each."""
+        if example not in self._selections:
+            self._selections[example] = Selections()
+            self.rerun(example, self._selections[example])
+        return self._selections[example]
 
     def eager(self, example: Example) -> list[Tensor]:
         """The leaves of what a model in its first state returns. Raises what it raises."""
@@ -212,19 +266,7 @@ class Bench:
 
     @cached_property
     def entry_span(self) -> Span:
-        """The definition of the method, or failing that of anything of the user's nearby."""
-        method = getattr(self.model, self.subject.method, self.model)
-        inner = (module.forward for module in modules_of(self.model))
-        functions = (method, *inner, type(self.model).__call__, self.subject.build)
-        codes = [code for f in functions if (code := getattr(inspect.unwrap(f), "__code__", None))]
-        own = [code for code in codes if locate.is_user_file(code.co_filename)]
-        subject = self.subject
-        if not own and (
-            place := subject.origin or locate.definition_of(subject.name, self.settings.root)
-        ):
-            return place
-        code = (own or codes)[0]
-        return locate.span_at(code.co_filename, code.co_firstlineno)
+        return entry_span(self.model, self.subject, self.settings.root)
 
     def _build(self) -> Any:
         seeds.seed_all(self.settings.seed)
@@ -256,14 +298,12 @@ class Bench:
         self.planner.facts = replace(facts, work=meter.work)
 
     def _activations(self, example: Example) -> Activations:
-        """As far as the call gets."""
-        self.reset()
+        """The size of each operator's largest result, up to where the call returns or raises."""
         meter = WorkMeter()
-        with suppress(Exception, SystemExit), meter:
+        with self.afresh(), suppress(Exception, SystemExit), meter:
             output = self.call(self.model, example)
             returned = sum(tensor.numel() for tensor in compare.tensors_within(output))
             meter.largest["return"] = _COPIES_OF_AN_OUTPUT * returned
-        self.reset()
         return meter.largest
 
     def _settle_validity(self) -> None:

@@ -24,7 +24,7 @@ def executed_nodes(bench: Bench) -> Iterator[tuple[ast.AST, Span]]:
 def reached(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
     """The suspects whose statement ran."""
     if suspects:
-        bench.reached.update(statement_key(span_at(*line)) for line in executed_lines(bench))
+        bench.mark_reached(statement_key(span_at(*line)) for line in executed_lines(bench))
     return [finding for finding in suspects if statement_key(finding.span) in bench.reached]
 
 

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.bench.model_state import ModelState
 from tslint.dynamic.changes.verdicts import Compared
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Unchecked
@@ -42,9 +41,7 @@ def record(subject: Subject, settings: Settings, file: Path) -> None:
 def compared(subject: Subject, settings: Settings, file: Path) -> Compared:
     earlier: _Record = torch.load(file, weights_only=False)
     with _bench(subject, settings, file) as bench:
-        bench.reset()
-        _load(bench.model, earlier.weights)
-        bench.state = ModelState(bench.model)
+        bench.load_weights(_fitted(bench.model, earlier.weights))
         for tensors, wanted in zip(earlier.examples, earlier.outputs, strict=True):
             if len(tensors) != len(inputs.tensors_of(bench.example)):
                 raise Unchecked("it took other tensors then; give one `--input` that suits both")
@@ -68,7 +65,7 @@ def _difference(bench: Bench, example: Example, wanted: list[Tensor]) -> str | N
     return f"beside eager mode as it was, {found.describe('the new code')}" if found else None
 
 
-def _load(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
+def _fitted(model: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """By name; and by order where layers were only renamed, or put in a wrapper."""
     own = model.state_dict()
     if [each.shape for each in own.values()] == [each.shape for each in weights.values()]:
@@ -80,7 +77,7 @@ def _load(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
     fitting = {k: v for k, v in weights.items() if k in own and own[k].shape == v.shape}
     if new := [name for name, _ in model.named_parameters() if name not in fitting]:
         raise Unchecked(f"its weight `{new[0]}` had no match then, so the two cannot be alike")
-    model.load_state_dict(fitting, strict=False)
+    return fitting
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge, state, ties
 from tslint.dynamic.records.artifact import Exported, Mismatch
 from tslint.dynamic.records.example import Example
@@ -21,7 +22,7 @@ class Comparison:
     tried: list[Example] = field(default_factory=list)
     matches: list[Example] = field(default_factory=list)
     mismatches: list[Mismatch] = field(default_factory=list)
-    forgetful: list[tuple[list[Example], Mismatch]] = field(default_factory=list)
+    stateful: list[tuple[list[Example], Mismatch]] = field(default_factory=list)
     """Mismatches that may come from what earlier calls left behind, each with those calls."""
     undecided: list[str] = field(default_factory=list)
     """For each input that showed neither agreement nor a fault, the reason and the cure."""
@@ -60,7 +61,7 @@ def _in_sequence(
     alike = [e for e in examples[1:] if inputs.shapes(e) == inputs.shapes(first)]
     calls = [first, first, *alike, *(e for e in examples[1:] if e not in alike)]
     bench.reset()
-    in_turn = [state.next_result(bench, example) for example in calls]
+    in_turn = [bench.next_result(example) for example in calls]
     for number, (example, wanted) in enumerate(zip(calls, in_turn, strict=True)):
         got = judge.result(bench, exported.artifact, example)
         cold = judge.judged(bench, exported.artifact, example, bench.eager(example), got)
@@ -74,10 +75,10 @@ def _in_sequence(
         if found is not None and (cold.mismatch is None or example is first):
             when = f"on call {number + 1}, " if number else "exporting makes a call too, so that "
             witness = replace(found, description=when + found.description)
-            comparison.forgetful.append((calls[:number] or [first], witness))
+            comparison.stateful.append((calls[:number] or [first], witness))
         if number != 1:
             judgement = cold if found else warm
-            _note(bench, exported, comparison, example, judgement, forgot=found is not None)
+            _note(bench, exported, comparison, example, judgement, lost_state=found is not None)
 
 
 def _remembers(bench: Bench, calls: list[Example], results: list[list[Tensor] | None]) -> bool:
@@ -91,7 +92,7 @@ def _note(
     comparison: Comparison,
     example: Example,
     judgement: judge.Judgement,
-    forgot: bool = False,
+    lost_state: bool = False,
 ) -> None:
     if judgement.undecided:
         comparison.undecided.append(judgement.undecided)
@@ -102,20 +103,19 @@ def _note(
         if wording := bench.planner.wording(example):
             found = replace(found, description=f"with {wording}, {found.description}")
         comparison.mismatches.append(found)
-    elif not forgot:
+    elif not lost_state:
         comparison.matches.append(example)
 
 
 def _tie_note(bench: Bench, tie: ties.Tie, example: Example) -> Fault:
-    span, *callers = [site.expression for site in tie.sites] or [bench.entry_span]
-    return Fault(
-        TRANSLATION_MISMATCH.code,
-        span,
+    return fault_at(
+        bench,
+        TRANSLATION_MISMATCH,
+        tie.sites,
         "values that are equal, or equal but for rounding, are told apart here in another way "
         "than by torch",
         "once eager mode makes the same choices, the results agree",
-        inputs.describe(example),
+        failed_with=inputs.describe(example),
         severity="note",
         help="do not rely on how ties are broken",
-        callers=tuple(callers),
     )

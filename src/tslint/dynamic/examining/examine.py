@@ -19,6 +19,7 @@ from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.coverage.untaken import Untaken
 from tslint.dynamic.examining.comparison import Comparison, compared
 from tslint.dynamic.examining.hooks import finished, source_of_file
@@ -71,8 +72,7 @@ def examine(
         outcomes = []
         for target in targets:
             try:
-                with machine.watched(device.real_device(settings)), bench.cleanup:
-                    bench.cleanup.callback(bench.reset)
+                with machine.watched(device.real_device(settings)), bench.lent():
                     outcome = _outcome(bench, target, suspects, hooks)
             except machine.MachineFault as reason:
                 outcome = Outcome(target, unchecked=str(reason))
@@ -102,17 +102,16 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
     try:
         bench = Bench(subject, settings, folder, simulated)
         _require_method_compiled(bench)
-        louder = informative.louder(bench)
-        return Bench(louder, settings, folder, simulated) if louder else bench
+        scaled = informative.with_larger_values(bench)
+        return Bench(scaled, settings, folder, simulated) if scaled else bench
     except Unchecked as reason:
         said = str(reason.__cause__)
         mixes_devices = any(text in said for text in ("same device", "should be the same"))
         if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
             raise
         # A real GPU stops at the first clash. The simulated one goes on, and finds them all.
-        bench = Bench(subject, settings, folder, simulated=True)
-        bench.remarks.append(f"the GPU was simulated, because on the real one {reason}")
-        return bench
+        remark = f"the GPU was simulated, because on the real one {reason}"
+        return Bench(subject, settings, folder, simulated=True, remarks=[remark])
 
 
 def _require_method_compiled(bench: Bench) -> None:
@@ -154,7 +153,7 @@ def _outcome(
         )
     except Unchecked as why:
         return Outcome(target, unchecked=str(why))
-    matches = informative.telling(bench, comparison.matches) if relevant else []
+    matches = informative.informative(bench, comparison.matches) if relevant else []
     clearances = tuple(exporter.clear(bench, exported, matches, relevant))
     harmed = exported.explained or not all(fault.is_note for fault in explanations)
     tried = comparison.tried if harmed else comparison.matches
@@ -197,9 +196,9 @@ def _explained(
         comparison.mismatches,
         key=lambda found: (found.reinitialised, inputs.elements(found.example)),
     )
-    at_home = any(found.example is exported.example for found in mismatches)
-    faults = state.randomness_faults(bench, exported, suspect=at_home)
-    for history, witness in comparison.forgetful:
+    fails_own_example = any(found.example is exported.example for found in mismatches)
+    faults = state.randomness_faults(bench, exported, suspect=fails_own_example)
+    for history, witness in comparison.stateful:
         if found := state.state_faults(bench, history, witness):
             faults += found
             break
@@ -207,15 +206,12 @@ def _explained(
     faults += [replace(f, proof=found.description) for found in mismatches for f in found.causes]
     if unexplained := [found for found in mismatches if not found.causes]:
         faults += exporter.explain(bench, exported, unexplained)
-    leftover = mismatches or [witness for _, witness in comparison.forgetful]
+    leftover = mismatches or [witness for _, witness in comparison.stateful]
     if leftover and not (faults or exported.explained or exported.worked_around):
         message = (
             f"{exporter.target.noun} differs from eager mode, and no single line was found to blame"
         )
-        given = inputs.describe(leftover[0].example)
-        faults.append(
-            Fault(OUTPUT_MISMATCH.code, bench.entry_span, message, leftover[0].description, given)
-        )
+        faults.append(fault_at(bench, OUTPUT_MISMATCH, (), message, leftover[0]))
     return faults
 
 

@@ -219,7 +219,7 @@ class FileExporter(Exporter[Loaded]):
             found += (Clearance(f.code, f.span, "the file was exported") for f in refusals)
         is_sound = bool(matches) and not loaded.is_harmed
         if is_sound and (call := self._file.call):
-            bench.reached.add(statement_key(call))
+            bench.mark_reached([statement_key(call)])
             mistakes = (f for f in suspects if RULES[f.code] in export_call.RULES)
             at_call = (f for f in mistakes if statement_key(f.span) == statement_key(call))
             found += (Clearance(f.code, f.span, "the file is right") for f in at_call)

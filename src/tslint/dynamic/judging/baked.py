@@ -11,8 +11,9 @@ from tslint.catalogue.data import BAKED_ARGUMENT
 from tslint.core import nests
 from tslint.core.finding import Span
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge
-from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.records.artifact import Artifact, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import inputs
@@ -53,13 +54,9 @@ def baked_faults(bench: Bench, artifact: Artifact) -> Iterator[Fault]:
             continue  # With the exported values it differs too, so that another line is to blame.
         for name, value in _plain_arguments(bench, example).items():
             if value != first[name]:
-                yield Fault(
-                    BAKED_ARGUMENT.code,
-                    _parameter(bench, name),
-                    f"`{name}` is not a tensor, so the file keeps {first[name]!r} for it",
-                    f"with {name}={value!r}, {found.description}",
-                    inputs.describe(example),
-                )
+                message = f"`{name}` is not a tensor, so the file keeps {first[name]!r} for it"
+                witness = Mismatch(example, f"with {name}={value!r}, {found.description}")
+                yield fault_at(bench, BAKED_ARGUMENT, [_parameter(bench, name)], message, witness)
 
 
 def _form(example: Example) -> tuple[object, ...]:

@@ -12,11 +12,12 @@ from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.patching import patched
 from tslint.core.targets import Target
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import rounding, state
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
-from tslint.dynamic.runtime import compare, inputs
+from tslint.dynamic.runtime import compare
 from tslint.internals import fast_paths
 from tslint.locate import Site
 
@@ -54,7 +55,9 @@ def overflow_faults(
         cure = "scale the values down first"
         if overflow.dtype == torch.float16:
             cure = "compute it in float32, as in `x.float()`, and cast back once it is small again"
-        faults.append(_fault(bench, overflow.sites, message, cure, mismatch))
+        faults.append(
+            fault_at(bench, OUTPUT_MISMATCH, overflow.sites, message, mismatch, help=cure)
+        )
     return faults
 
 
@@ -62,8 +65,7 @@ def fast_paths_matter(bench: Bench) -> bool:
     """Whether they change the result for any input."""
     if not has_fast_paths(bench):
         return False
-    with fast_paths.off():
-        slow = [(each, _result(bench, each)) for each in bench.probes]
+    slow = ((each, bench.rerun(each, fast_paths.off())) for each in bench.probes)
     return any(bench.accepts(each) and state.differ(bench.eager(each), got) for each, got in slow)
 
 
@@ -76,15 +78,15 @@ def fast_path_faults(
     """
     ways = [fast_paths.off, *([fast_paths.unchecked] if target.capture == "trace" else [])]
     for way in ways if has_fast_paths(bench) else ():
-        with way():
-            other = _result(bench, mismatch.example)
+        other = bench.rerun(mismatch.example, way())
         if other is None or not agrees(other) or _is_usual(bench, mismatch.example, other):
             continue
         with _calls_that_differ(way) as calls:
-            _result(bench, mismatch.example)
+            bench.rerun(mismatch.example)
         faults = [
-            _fault(bench, sites, *_fast_path_words(layer, target, way is fast_paths.off), mismatch)
+            fault_at(bench, OUTPUT_MISMATCH, sites, message, mismatch, help=cure)
             for layer, sites in calls
+            for message, cure in [_fast_path_words(layer, target, way is fast_paths.off)]
         ]
         return list({fault.span: fault for fault in faults}.values())
     return None
@@ -109,22 +111,6 @@ def _is_usual(bench: Bench, example: Example, result: list[Tensor]) -> bool:
 
 def has_fast_paths(bench: Bench) -> bool:
     return any(isinstance(module, fast_paths.LAYERS) for module in bench.state.modules)
-
-
-def _result(bench: Bench, example: Example) -> list[Tensor] | None:
-    bench.reset()
-    result = state.next_result(bench, example)
-    bench.reset()
-    return result
-
-
-def _fault(
-    bench: Bench, sites: Sequence[Site], message: str, cure: str, mismatch: Mismatch
-) -> Fault:
-    span, *callers = [site.expression for site in sites] or [bench.entry_span]
-    given = inputs.describe(mismatch.example)
-    proof = mismatch.description
-    return Fault(OUTPUT_MISMATCH.code, span, message, proof, given, help=cure, callers=(*callers,))
 
 
 @contextmanager

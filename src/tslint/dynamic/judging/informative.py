@@ -9,7 +9,6 @@ from torch import Tensor
 from tslint.core.files import display_path
 from tslint.core.finding import Span
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.bench.selections import Selections
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import inputs
@@ -17,12 +16,12 @@ from tslint.dynamic.runtime import inputs
 _FACTORS = (4, 32, 255)
 
 
-def telling(bench: Bench, examples: Iterable[Example]) -> list[Example]:
-    """Only these can refute a finding."""
+def informative(bench: Bench, examples: Iterable[Example]) -> list[Example]:
+    """The inputs on which a fault could have shown, and which can therefore refute a finding."""
     return [each for each in examples if not _empty_at(bench, each) and _has_numbers(bench, each)]
 
 
-def louder(bench: Bench) -> Subject | None:
+def with_larger_values(bench: Bench) -> Subject | None:
     """The subject with larger made-up values, where only those let something pass a threshold."""
     subject = bench.subject
     is_free = (subject.drawn or subject.guessed) and not any(s.values for s in subject.specs[:1])
@@ -30,7 +29,7 @@ def louder(bench: Bench) -> Subject | None:
         return None
     for factor in _FACTORS:
         example = inputs.changed(bench.example, partial(_scaled, factor))
-        if bench.accepts(example) and telling(bench, [example]):
+        if bench.accepts(example) and informative(bench, [example]):
             return replace(subject, examples=(example,))
     return None
 
@@ -68,14 +67,8 @@ def _always_empty(bench: Bench, tried: Sequence[Example]) -> list[Span]:
 
 
 def _empty_at(bench: Bench, example: Example) -> list[Span]:
-    def watched(example: Example) -> Selections:
-        if example not in bench.selections:
-            bench.reset()
-            bench.selections[example] = Selections.of(partial(bench.call, bench.model, example))
-        return bench.selections[example]
-
     # Most models select nothing, and are spared a second call for each input.
-    return list(watched(example).empty) if watched(bench.example) else []
+    return list(bench.selections(example).empty) if bench.selections(bench.example) else []
 
 
 def _has_numbers(bench: Bench, example: Example) -> bool:

@@ -1,7 +1,7 @@
 """Finds the line at which a model asks whether it is being exported, and computes otherwise."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
@@ -12,12 +12,11 @@ from tslint.core.finding import Span
 from tslint.core.patching import patched
 from tslint.core.targets import Capture
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge, ties
-from tslint.dynamic.records.artifact import Artifact, Decision, Mismatch
-from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.artifact import Artifact, Mismatch
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare
-from tslint.dynamic.runtime.inputs import describe
 from tslint.locate import current_sites, is_user_file
 
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
@@ -39,52 +38,28 @@ def mode_faults(
     """
     asked: list[Span] = []
     example = mismatch.example
-    usual = _answered(bench, capture, example, (), None, asked)
+    usual = bench.rerun(example, _answering(capture, None, asked))
     queries = list(dict.fromkeys(asked))[:_MOST_QUERIES]
     got = judge.result(bench, artifact, example) if artifact and queries else None
     decisions = (artifact.decisions(example) if artifact and queries else None) or ()
-    if decisions:
-        usual = _answered(bench, capture, example, decisions, None, [])
+
+    def answered(chosen: Span | None) -> list[Tensor] | None:
+        following = ties.Following(decisions) if decisions else nullcontext()
+        return bench.rerun(example, _answering(capture, chosen, []), following)
 
     def is_guilty(span: Span) -> bool:
-        other = _answered(bench, capture, example, decisions, span, [])
+        other = answered(span)  # None where that way needs the exporter in order to run at all.
         if usual is None or other is None or not compare.difference(usual, other):
             return False
         if not isinstance(got, list) or bench.writes_state:
             return True
         return compare.distance(other, got) <= compare.distance(usual, got)
 
+    usual = answered(None) if decisions else usual
+    message = "under the exporter the code takes another way here, and gives another result"
+    cure = "make both ways compute the same, or check the model in its export mode"
     guilty = filter(is_guilty, queries)
-    return [
-        Fault(
-            OUTPUT_MISMATCH.code,
-            span,
-            "under the exporter the code takes another way here, and gives another result",
-            mismatch.description,
-            describe(mismatch.example),
-            help="make both ways compute the same, or check the model in its export mode",
-        )
-        for span in guilty
-    ]
-
-
-def _answered(
-    bench: Bench,
-    capture: Capture,
-    example: Example,
-    decisions: Sequence[Decision],
-    chosen: Span | None,
-    asked: list[Span],
-) -> list[Tensor] | None:
-    bench.reset()
-    following = ties.Following(decisions) if decisions else nullcontext()
-    try:
-        with _answering(capture, chosen, asked), following:
-            return compare.leaves(bench.call(bench.model, example))
-    except Exception:
-        return None  # That way may need the exporter in order to run at all.
-    finally:
-        bench.reset()
+    return [fault_at(bench, OUTPUT_MISMATCH, [at], message, mismatch, help=cure) for at in guilty]
 
 
 @contextmanager

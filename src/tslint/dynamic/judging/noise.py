@@ -1,7 +1,6 @@
 """Eager mode's random numbers, in a form that a file with a generator of its own can be given."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations, islice, product
 from typing import Any
@@ -13,7 +12,7 @@ from tslint import internals
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import NoiseKind
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.runtime import compare, seeds
+from tslint.dynamic.runtime import seeds
 
 _MOST_PAIRINGS = 12
 _MARGIN = 0.02
@@ -48,11 +47,8 @@ class Draws:
 
 
 def drawn(bench: Bench, example: Example) -> Draws:
-    mode = _Drawing(bench.settings.seed)
-    bench.reset()
-    with suppress(Exception), mode:  # What it drew until then is all there is to give.
-        bench.call(bench.model, example)
-    bench.reset()
+    """What an eager call draws, up to where it returns or raises."""
+    bench.rerun(example, mode := _Drawing(bench.settings.seed))
     return mode.draws
 
 
@@ -62,10 +58,7 @@ def realignments(
     """For a file that torch runs: ways to skip the draws that it has dropped."""
     with Reseeding() as theirs:
         run()
-    bench.reset()
-    with suppress(Exception), Reseeding() as own:
-        bench.call(bench.model, example)
-    bench.reset()
+    bench.rerun(example, own := Reseeding())
     if len(theirs.states) < len(own.states):
         yield from map(
             Reseeding, islice(combinations(own.states, len(theirs.states)), _MOST_PAIRINGS)
@@ -94,10 +87,8 @@ class Reseeding(internals.DispatchMode):
 
 def with_other_seeds(bench: Bench, example: Example, count: int) -> Iterator[list[Tensor]]:
     for seed in range(bench.settings.seed + 1, bench.settings.seed + 1 + count):
-        bench.reset()
-        with suppress(Exception):
-            yield compare.leaves(bench.call(bench.model, example, torch_seed=seed))
-    bench.reset()
+        if (result := bench.rerun(example, torch_seed=seed)) is not None:
+            yield result
 
 
 class _Drawing(internals.DispatchMode):

@@ -66,17 +66,13 @@ def rerun(
     """
     shadow = _Shadow(bench.settings.seed, jitter, widened)
     following = ties.Following(decisions, lambda tensor: _error(tensor, shadow.precise(tensor)))
-    bench.reset()
-    try:
+    with bench.afresh(), suppress(Exception):
         with shadow, following if decisions else nullcontext():
             output = bench.call(bench.model, example)
         precise = compare.leaves(list(map(shadow.precise, compare.tensors_within(output))))
         overflows = list(shadow.overflows.values())
         return Rerun(compare.leaves(output), precise, overflows, following.ties)
-    except Exception:
-        return None
-    finally:
-        bench.reset()
+    return None
 
 
 def _error(tensor: Tensor, precise: Tensor) -> Tensor:

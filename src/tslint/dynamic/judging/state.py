@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from types import FrameType
 from typing import Any
@@ -15,63 +14,41 @@ from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
 from tslint.core.collector import no_collection
 from tslint.core.finding import Related, Span
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.bench.model_state import StateSlot
 from tslint.dynamic.records.artifact import Exported, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
-from tslint.dynamic.runtime import compare, inputs, seeds
+from tslint.dynamic.runtime import compare, seeds
 
 _PYTHON_SEEDS = 12
 _CLOCKS = (time.time, time.time_ns, time.perf_counter, time.monotonic, time.process_time)
 
 
-def replayed(bench: Bench, history: Sequence[Example]) -> None:
-    """Bring the working copy to the state that these calls leave it in."""
-    bench.reset()
-    for example in history:
-        with suppress(Exception):
-            bench.call(bench.model, example)
-
-
-def next_result(bench: Bench, example: Example, seed: int | None = None) -> list[Tensor] | None:
-    """What the working copy returns in its present state, or None if it raises."""
-    try:
-        return compare.leaves(bench.call(bench.model, example, seed))
-    except Exception:
-        return None
-
-
 def state_faults(bench: Bench, history: Sequence[Example], witness: Mismatch) -> list[Fault]:
     """The writes of earlier calls that change what the witness gives."""
-    replayed(bench, history)
+    bench.reset(history)
     written = bench.state.changes()
-    warm = next_result(bench, witness.example)
+    warm = bench.next_result(witness.example)
     carriers = []
     for slot in _one_of_each_name(written):
-        replayed(bench, history)
+        bench.reset(history)
         for twin in written:
             if twin.name == slot.name:
                 twin.restore()
-        if differ(warm, next_result(bench, witness.example)):
+        if differ(warm, bench.next_result(witness.example)):
             carriers.append(slot)
     if not carriers and differ(warm, bench.eager(witness.example)):
         carriers = _one_of_each_name(written)
 
     bench.reset()
     watchers = [slot.read for slot in carriers]
-    writes = lines_that_change(watchers, lambda: [next_result(bench, e) for e in history])
+    writes = lines_that_change(watchers, lambda: [bench.next_result(e) for e in history])
     faults = []
     for slot, lines in zip(carriers, writes, strict=True):
-        first, *others = lines or [bench.entry_span]
-        fault = Fault(
-            STATE_UPDATE.code,
-            first,
-            f"`{slot.name}` carries state from one call to the next",
-            witness.description,
-            inputs.describe(witness.example),
-            related=tuple(Related(span, "also written here") for span in others),
-        )
-        faults.append(fault)
+        message = f"`{slot.name}` carries state from one call to the next"
+        related = tuple(Related(span, "also written here") for span in lines[1:])
+        faults.append(fault_at(bench, STATE_UPDATE, lines[:1], message, witness, related=related))
     return faults
 
 
@@ -97,8 +74,7 @@ def randomness_faults(bench: Bench, exported: Exported, suspect: bool) -> list[F
     if bench.draws_python:
         tried = chain(range(start, start + _PYTHON_SEEDS), seeds.extreme_seeds(start))
     for seed in tried:
-        bench.reset()
-        other = next_result(bench, example, seed)
+        other = bench.rerun(example, python_seed=seed)
         if other is not None and (found := compare.difference(bench.eager(example), other)):
             break
     else:
@@ -108,16 +84,12 @@ def randomness_faults(bench: Bench, exported: Exported, suspect: bool) -> list[F
         f"two eager calls with the same input and torch seed disagree, and {noun} keeps one draw: "
         + found.describe("the second")
     )
-    return [
-        Fault(
-            PYTHON_RANDOMNESS.code,
-            span,
-            "this draw happens once, when the model is exported",
-            proof,
-            inputs.describe(example),
-        )
-        for span in _draws(bench, example)
-    ]
+    message, witness = (
+        "this draw happens once, when the model is exported",
+        Mismatch(example, proof),
+    )
+    draws = _draws(bench, example)
+    return [fault_at(bench, PYTHON_RANDOMNESS, [span], message, witness) for span in draws]
 
 
 def _draws(bench: Bench, example: Example) -> Iterator[Span]:
@@ -136,7 +108,7 @@ def _draws(bench: Bench, example: Example) -> Iterator[Span]:
         with no_collection():
             sys.setprofile(on_call)
             try:
-                next_result(bench, example)
+                bench.next_result(example)
             finally:
                 sys.setprofile(before)
 

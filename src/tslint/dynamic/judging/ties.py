@@ -128,14 +128,8 @@ def shaken(bench: Bench, example: Example) -> Iterator[list[Tensor]]:
     """Eager results with near-ties decided at random, for a runtime that hides its decisions."""
     for run in range(_SHAKEN_RUNS):
         mode = _Shaking(bench.settings.seed + run // 2, sign=(-1) ** run)
-        bench.reset()
-        try:
-            with mode:
-                result = compare.leaves(bench.call(bench.model, example))
-        except Exception:
+        if (result := bench.rerun(example, mode)) is None:
             continue
-        finally:
-            bench.reset()
         if not mode.has_decided:
             return
         yield result

@@ -45,7 +45,7 @@ class Exporter(ABC, Generic[_Exported]):
     def artifact(self, bench: Bench, path: Path) -> Artifact:
         """A file of this target's, not yet loaded. It is closed when the target is done."""
         artifact = self.runtime(self.target, path, partial(self.call_for, bench))
-        bench.cleanup.callback(artifact.close)
+        bench.defer(artifact.close)
         return artifact
 
     @abstractmethod

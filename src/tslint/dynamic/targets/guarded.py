@@ -7,11 +7,11 @@ from tslint.catalogue import RULES, data
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging.modes import mode_faults
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
-from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.base import Exporter
 from tslint.dynamic.targets.program import capture, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
@@ -31,14 +31,9 @@ class GuardedExporter(Exporter[GuardedExport]):
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
         asks_as = "trace" if self.traces(bench) else self.target.capture
+        message = f"this write through `.data` is missing from {self.target.noun}"
         return mode_faults(bench, asks_as, mismatch, exported.artifact) or [
-            Fault(
-                data.UNTRACED_ALIAS.code,
-                span,
-                f"this write through `.data` is missing from {self.target.noun}",
-                mismatch.description,
-                describe(mismatch.example),
-            )
+            fault_at(bench, data.UNTRACED_ALIAS, [span], message, mismatch)
             for span in data_attributes(bench, written=True)
         ]
 

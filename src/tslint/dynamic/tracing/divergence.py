@@ -11,7 +11,8 @@ from torch import Tensor
 from tslint import internals, locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
-from tslint.core.rule import Rule
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import state
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.results import Fault
@@ -29,18 +30,15 @@ def divergence_fault(tracer: Tracer, graph: Graph, mismatch: Mismatch) -> Fault 
     output = attempt.recording.output
     if output is None or compare.difference(tracer.bench.eager(mismatch.example), output):
         if forks := _forks(tracer, mismatch):
-            return _fork_fault(forks, mismatch)
+            return _fork_fault(tracer.bench, forks, mismatch)
     elif attempt.module is not None and (stack := _other_constant(graph, attempt.module)):
         message = "a constant that the trace records here depends on the input"
-        return _fault(shape.FROZEN_CONSTANT, stack, message, mismatch)
+        return fault_at(tracer.bench, shape.FROZEN_CONSTANT, stack, message, mismatch)
     if stack := locate.text_stack(str(mismatch.error or ""))[:1]:
-        return _fault(shape.FROZEN_CONSTANT, stack, "the trace fails here", mismatch)
+        return fault_at(
+            tracer.bench, shape.FROZEN_CONSTANT, stack, "the trace fails here", mismatch
+        )
     return None
-
-
-def _fault(rule: Rule, stack: tuple[Span, ...], message: str, mismatch: Mismatch) -> Fault:
-    given = inputs.describe(mismatch.example)
-    return Fault(rule.code, stack[0], message, mismatch.description, given, callers=stack[1:])
 
 
 def _other_constant(graph: Graph, module: Any) -> tuple[Span, ...]:
@@ -82,9 +80,9 @@ def _forks(tracer: Tracer, mismatch: Mismatch) -> list[Span]:
     The last place is the one to blame: the end of what only the tracer computes, if there is any.
     """
     bench, example = tracer.bench, mismatch.example
-    state.replayed(bench, tracer.history)
+    bench.reset(tracer.history)
     eager: dict[CodeType, list[_Visit]] = {}
-    for visit in _visits(lambda: state.next_result(bench, example)):
+    for visit in _visits(lambda: bench.next_result(example)):
         eager.setdefault(visit.code, []).append(visit)
     traced = _visits(lambda: tracer.replay(example, tracer.record(example), ()))
     for visit in traced:
@@ -140,7 +138,7 @@ def _visits(call: Callable[[], object]) -> list[_Visit]:
     return finished
 
 
-def _fork_fault(forks: list[Span], mismatch: Mismatch) -> Fault:
+def _fork_fault(bench: Bench, forks: list[Span], mismatch: Mismatch) -> Fault:
     *earlier, span = forks
     text = locate.source_line(span.path, span.line)
     rule = shape.UNTRACED_SIZE_QUERY if "isinstance" in text else data.OUTPUT_MISMATCH
@@ -148,5 +146,4 @@ def _fork_fault(forks: list[Span], mismatch: Mismatch) -> Fault:
     if text.lstrip().startswith(("def ", "@")):
         message = "this function gives another result under the tracer"
     related = tuple(Related(other, "the ways part here") for other in earlier)
-    given = inputs.describe(mismatch.example)
-    return Fault(rule.code, span, message, mismatch.description, given, related=related)
+    return fault_at(bench, rule, [span], message, mismatch, related=related)

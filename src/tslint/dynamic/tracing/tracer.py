@@ -12,8 +12,8 @@ from torch import Tensor
 from tslint import internals
 from tslint.core.finding import Span
 from tslint.core.patching import patched
-from tslint.dynamic.bench.bench import Bench, Entry
-from tslint.dynamic.judging import state
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.entry import Entry
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare, inputs, machine, seeds
 from tslint.dynamic.runtime.pins import node_stack
@@ -48,16 +48,19 @@ class _Traced(Entry):
         return self.around(lambda: Entry.forward(self, *tensors))
 
 
+@dataclass
 class Tracer:
     """Every trace starts from the same state: the model's first, or that after `history`."""
 
-    def __init__(self, bench: Bench, history: Sequence[Example] = ()) -> None:
-        self.bench, self.history = bench, history
-        self.flatten = False
-        """Return the output's tensors in a tuple, for an output that the tracer refuses."""
-        self.unreached: set[int] = set()
-        """Sizes at which a test of the model's should turn, and that were too large to try."""
-        self._recordings: dict[Example, Recording] = {}
+    bench: Bench
+    history: Sequence[Example] = ()
+    keeps_fast_paths: bool = False
+    """Trace attention's fast paths, as is needed where they change results."""
+    flatten: bool = False
+    """Return the output's tensors in a tuple, for an output that the tracer refuses."""
+    unreached: set[int] = field(default_factory=set, init=False)
+    """Sizes at which a test of the model's should turn, and that were too large to try."""
+    _recordings: dict[Example, Recording] = field(default_factory=dict, init=False)
 
     def trace(self, example: Example) -> Attempt:
         attempt = self._attempt(example, finish=True)
@@ -87,7 +90,7 @@ class Tracer:
             recording = attempt.recording = recorder.recording
             seeds.seed_all(bench.settings.seed)
             try:
-                paths = fast_paths.allowed() if bench.traces_fast_paths else nullcontext()
+                paths = fast_paths.allowed() if self.keeps_fast_paths else nullcontext()
                 with bench.running(), paths, _python_arithmetic(recorder), recorder:
                     output = forward()
             except Exception as error:
@@ -104,7 +107,7 @@ class Tracer:
             # The tracer refuses an output that no operator made.
             return tuple(tensor.clone() for tensor in flat) if self.flatten else output
 
-        state.replayed(bench, self.history)
+        bench.reset(self.history)
         strict = bench.subject.options.get("strict", False)
         given = bench.arguments(inputs.copied(example))
         entry, trace = _Traced(bench, around), torchscript.trace

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
@@ -10,6 +11,7 @@ from tslint import locate
 from tslint.catalogue import branch, data, shape, state
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
@@ -30,7 +32,7 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     channel, change = next((pair for pair in changes if pair[1]), changes[0])
     escape = escapes[channel][0]
     stack = [s.span for s in channel.stack if locate.is_user_file(s.file)]
-    span, *callers = stack or [bench.entry_span]
+    span = stack[0] if stack else bench.entry_span
     same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(traced_with)
     is_size = escape.sizes is not None and not (same_shapes and change)
     rule, message = _cause(channel, escape, span, is_size)
@@ -39,8 +41,7 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     proof = mismatch.description
     if change and (before := _shown(change[0].value)) and (after := _shown(change[1].value)):
         proof += f"; the trace keeps {before} here, where this input gives {after}"
-    given = inputs.describe(mismatch.example)
-    return Fault(rule.code, span, message, proof, given, callers=tuple(callers))
+    return fault_at(bench, rule, stack, message, replace(mismatch, description=proof))
 
 
 def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> Cause:

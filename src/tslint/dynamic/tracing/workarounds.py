@@ -18,6 +18,7 @@ from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Artifact, Refusal, Unchecked
 from tslint.dynamic.records.results import Fault
@@ -81,9 +82,7 @@ def save_and_load(module: Any, artifact: Artifact) -> None:
 
 
 def _fault(bench: Bench, rule: Rule, stack: tuple[Span, ...], message: str, proof: str) -> Fault:
-    span, *callers = stack or (bench.entry_span,)
-    given = inputs.describe(bench.example)
-    return Fault(rule.code, span, message, proof, given, callers=tuple(callers))
+    return fault_at(bench, rule, stack, message, proof, failed_with=inputs.describe(bench.example))
 
 
 def _failure(bench: Bench, error: Exception) -> Fault:
@@ -157,7 +156,7 @@ def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
     for tensor, holder in bench.state.held:
         if tensor.requires_grad and tensor.is_leaf and id(tensor) not in registered:
             tensor.requires_grad_(False)
-            bench.cleanup.callback(tensor.requires_grad_, True)
+            bench.defer(tensor.requires_grad_, True)
             holders[holder] = None
     proof = f"eager runs and the tracer raises {raised.summary(error)}"
     for holder in holders:
@@ -186,7 +185,7 @@ def _hooked(bench: Bench, error: Exception) -> Iterator[Fault]:
                 bench, rules.TRACE_FAILURE, stack, "the model has a backward hook", proof
             )
             yield replace(fault, help="remove the hook before tracing")
-        bench.cleanup.callback(hooks.update, dict(hooks))
+        bench.defer(hooks.update, dict(hooks))
         hooks.clear()
 
 

@@ -122,9 +122,8 @@ def input_names(bench: Bench, example: Example) -> dict[int, str]:
 
 def output_names(bench: Bench) -> tuple[str, ...]:
     count = len(bench.eager(bench.example))
-    bench.reset()
-    leaves = binding.named_leaves("output", bench.call(bench.model, bench.example))
-    bench.reset()
+    with bench.afresh():
+        leaves = binding.named_leaves("output", bench.call(bench.model, bench.example))
     names = [re.sub(r"^output_(?=\D)", "", name) for name, leaf in leaves if leaf is not None]
     if len(names) != count or names == ["output_0"]:
         names = [f"output_{number}" for number in range(count)] if count > 1 else ["output"]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,7 @@ def handed_over(
         if (recipe := recipe_for(exported.artifact.target)) is None:
             raise Unchecked("this target has no files to hand over")
         plain = _plain_bench(bench)
-        with ExitStack() if plain is bench else plain.cleanup:
+        with nullcontext() if plain is bench else plain.lent():
             saving = _Saving(bench, plain, recipe, exported, matches, is_static)
             saved = saving.saved(outcome)
     except (Unchecked, OSError) as error:

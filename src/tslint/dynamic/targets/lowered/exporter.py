@@ -18,6 +18,7 @@ from torch import Tensor
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.core.patching import quiet
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
@@ -121,10 +122,9 @@ class LoweringExporter(GuardedExporter):
         if not found:
             node = self._first_failing(bench, exported, None)
             found = [(node, f"{self.title} cannot {verb} {_called(node)}: {said}")]
-        places = ((_stack(bench, node), message) for node, message in found)
         faults = [
-            Fault(EXPORT_FAILURE.code, stack[0], message, proof, callers=stack[1:])
-            for stack, message in places
+            fault_at(bench, EXPORT_FAILURE, node_source(bench, node), message, proof)
+            for node, message in found
         ]
         stacks = [remembered_stack(node) for _, node in users]
         return NodeRefusal(faults, stacks) if users else DeadEnd(*faults)
@@ -165,16 +165,12 @@ class LoweringExporter(GuardedExporter):
             if mismatch.error:
                 node = self._first_failing(bench, exported, mismatch.example)
                 verb = "crashes in" if isinstance(mismatch.error, Crash) else "cannot run"
-                code, message = EXPORT_FAILURE.code, f"{self.title} {verb} {_called(node)}"
+                rule, message = EXPORT_FAILURE, f"{self.title} {verb} {_called(node)}"
             else:
-                node, code = self._first_wrong(bench, exported, mismatch), TRANSLATION_MISMATCH.code
+                node, rule = self._first_wrong(bench, exported, mismatch), TRANSLATION_MISMATCH
                 message = f"{self.title} computes {_called(node)} differently from torch"
             if node or (mismatch.error and not _broken(bench, exported, mismatch)):
-                span, *callers = _stack(bench, node)
-                given = inputs.describe(mismatch.example)
-                return [
-                    Fault(code, span, message, mismatch.description, given, callers=(*callers,))
-                ]
+                return [fault_at(bench, rule, node_source(bench, node), message, mismatch)]
         return _guard(bench, exported, mismatch)
 
     def _first_failing(self, bench: Bench, exported: Lowered, example: Example | None) -> Any:
@@ -200,24 +196,22 @@ class LoweringExporter(GuardedExporter):
     def _trial(
         self, bench: Bench, exported: Lowered, example: Example | None, part: torch.nn.Module
     ) -> list[Tensor] | Exception | None:
-        start = time.monotonic()
-        if bench.searched + exported.seconds > _SHARE_OF_TIMEOUT * bench.settings.timeout:
+        if bench.search_seconds + exported.seconds > _SHARE_OF_TIMEOUT * bench.settings.timeout:
             return None
         call = Packed.call(bench.arguments(exported.example))
-        program, _ = capture.exported_with_guards(
-            bench, _STEP, Packed(part), call, torch.export.export, exported.largest
-        )
+        with bench.searching():
+            program, _ = capture.exported_with_guards(
+                bench, _STEP, Packed(part), call, torch.export.export, exported.largest
+            )
         path = Path(mkdtemp(dir=bench.folder), self.file_name)
         try:
-            with closing(self.artifact(bench, path)) as artifact:
+            with bench.searching(), closing(self.artifact(bench, path)) as artifact:
                 self._write(bench, program, path, exported.options)
                 if example or exported.artifact.path.exists():
                     artifact.load()
                 return compare.leaves(artifact.run(example)) if example else []
         except Exception as error:
             return error
-        finally:
-            bench.searched += time.monotonic() - start
 
 
 def _captured(
@@ -255,7 +249,3 @@ def _guard(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fa
 
 def _called(node: torch.fx.Node | None) -> str:
     return f"`{operator_of(node)}`" if node else "this model"
-
-
-def _stack(bench: Bench, node: torch.fx.Node | None) -> tuple[Any, ...]:
-    return (node_source(bench, node) if node else ()) or (bench.entry_span,)

@@ -51,12 +51,7 @@ def dropped_constant_faults(bench: Bench, artifact: Artifact, mismatch: Mismatch
         return []
 
     def agrees(mode: _Dropping) -> bool:
-        bench.reset()
-        try:
-            with mode:
-                output = compare.leaves(bench.call(bench.model, mismatch.example))
-        finally:
-            bench.reset()
+        output = bench.rerun(mismatch.example, mode) or []
         return not compare.difference(output, got, slack=judge.slack_for(artifact.target, got))
 
     if not agrees(everywhere := _Dropping()):

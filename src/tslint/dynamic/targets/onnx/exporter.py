@@ -74,7 +74,7 @@ class OnnxExporter(GuardedExporter):
         artifact = self.artifact(bench, path)
         if detour:
             artifact = staged.StagedArtifact(self.target, path, artifact.arrange)
-            bench.cleanup.callback(artifact.close)
+            bench.defer(artifact.close)
         try:
             artifact.load()
         except Exception as error:

@@ -15,9 +15,8 @@ from tslint.audit.onnx.nodes import all_nodes, stack_text
 from tslint.audit.onnx.skeleton import without_weights
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Mismatch
-from tslint.dynamic.records.results import Fault
-from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.program.errors import NodeRefusal
 from tslint.dynamic.targets.program.messages import tidy
 from tslint.dynamic.targets.program.sources import stack_spans
@@ -36,10 +35,9 @@ def load_refusal(bench: Bench, path: Path, error: Exception) -> NodeRefusal:
     for node, text, reason in found or [(None, str(error), "")]:
         said = tidy(_PREAMBLE.sub("", loading.gist(text)))
         nodes.append(stack := _stack_of(model, node) if node else "")
-        span, *callers = stack_spans(stack) or (bench.entry_span,)
         message = f"ONNX Runtime cannot load this: {reason or said}"
         proof = f"`onnxruntime.InferenceSession` raises: {said}"
-        fault = Fault(EXPORT_FAILURE.code, span, message, proof, callers=tuple(callers))
+        fault = fault_at(bench, EXPORT_FAILURE, stack_spans(stack), message, proof)
         faults.append(replace(fault, blames_dtype=bool(_OF_TYPES.search(text))))
     return NodeRefusal(faults, nodes)
 
@@ -107,7 +105,5 @@ def run_refusal(bench: Bench, path: Path, error: Exception, mismatch: Mismatch) 
         return NodeRefusal([], [])
     message = f"this becomes a `{node.op_type}` that ONNX Runtime cannot run"
     proof = f"eager runs and ONNX Runtime raises: {tidy(loading.gist(str(error)))}"
-    fault = Fault(
-        TRANSLATION_MISMATCH.code, bench.entry_span, message, proof, describe(mismatch.example)
-    )
+    fault = fault_at(bench, TRANSLATION_MISMATCH, (), message, replace(mismatch, description=proof))
     return NodeRefusal([fault], [_stack_of(model, node)])

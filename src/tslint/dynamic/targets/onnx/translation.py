@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from tslint import internals, locate
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge, ties
 from tslint.dynamic.records.artifact import Decision, Mismatch
 from tslint.dynamic.records.example import Example
@@ -101,12 +102,8 @@ def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Val
 
 
 def _run(bench: Bench, example: Example, decisions: Sequence[Decision], calls: "_Calls") -> Any:
-    bench.reset()
-    try:
-        with fast_paths.off(), ties.Following(decisions), calls:
-            return bench.call(bench.model, example)
-    finally:
-        bench.reset()
+    with bench.afresh(), fast_paths.off(), ties.Following(decisions), calls:
+        return bench.call(bench.model, example)
 
 
 def _missing_ancestors(
@@ -187,16 +184,9 @@ def _replaced(result: Any, old: Tensor, new: Tensor) -> Any:
 
 
 def _fault(bench: Bench, artifact: OnnxArtifact, value: _Value, mismatch: Mismatch) -> Fault:
-    span, *callers = [site.expression for site in value.sites] or [bench.entry_span]
-    fault = Fault(
-        TRANSLATION_MISMATCH.code,
-        span,
-        f"ONNX Runtime computes `{value.operator}` differently from torch",
-        mismatch.description,
-        inputs.describe(mismatch.example),
-        help=_CURES.get(value.operator),
-        callers=tuple(callers),
-    )
+    message = f"ONNX Runtime computes `{value.operator}` differently from torch"
+    cure = _CURES.get(value.operator)
+    fault = fault_at(bench, TRANSLATION_MISMATCH, value.sites, message, mismatch, help=cure)
     if value.has_masked_row:
         return masked_rows.reworded(bench, artifact, fault, value.operator, mismatch.example)
     return fault

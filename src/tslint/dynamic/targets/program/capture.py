@@ -2,7 +2,7 @@
 
 import runpy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -201,14 +201,11 @@ def _on_this_machine(bench: Bench) -> Iterator[None]:
 
 
 def _runs_unaided(bench: Bench) -> bool:
-    try:
-        with torch.no_grad(), device.GpuRefused():
-            bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
-    except Exception:
-        return False
-    finally:
-        bench.reset()
-    return True
+    """Whether the model runs without asking for a GPU."""
+    with suppress(Exception), bench.afresh(), torch.no_grad(), device.GpuRefused():
+        bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
+        return True
+    return False
 
 
 class _PlainCpu(TorchFunctionMode):

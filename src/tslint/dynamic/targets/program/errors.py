@@ -11,6 +11,7 @@ from tslint.catalogue import data, export, shape
 from tslint.core.finding import Span
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Refusal, Unchecked
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import machine
@@ -95,7 +96,7 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
         return Unchecked(f"`{step}` needs a real GPU for this model ({_said(chain[0])})")
     if sites := next(filter(None, map(error_sites, chain)), ()):
-        return Refusal(fault_at(bench, step, chain[0], sites))
+        return Refusal(fault_on_line(bench, step, chain[0], sites))
     if found := _of_output(bench, step, chain[0]) or _of_number_returned(bench, step, chain[0]):
         return OutputRefusal(_fault(bench, step, chain[0], found))
     if found := _of_data(bench, step, _FAKE_CONSTANT, chain[0]) or _of_size(bench, step, chain):
@@ -114,7 +115,7 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     return NodeRefusal(faults, [remembered_stack(each) for each, _ in failures])
 
 
-def fault_at(bench: Bench, step: str, error: BaseException, sites: Sequence[Site]) -> Fault:
+def fault_on_line(bench: Bench, step: str, error: BaseException, sites: Sequence[Site]) -> Fault:
     """For an error that was raised while these lines of the model ran."""
     found = _of_data(bench, step, _UNTRACKED, error) or _of_line(step, error, sites)
     return _fault(bench, step, error, found)
@@ -144,14 +145,13 @@ def _said(error: BaseException) -> str:
 
 
 def _fault(bench: Bench, step: str, error: BaseException, found: _Diagnosis) -> Fault:
-    span, *callers = found.stack or (bench.entry_span,)
-    return Fault(
-        found.rule.code,
-        span,
+    return fault_at(
+        bench,
+        found.rule,
+        found.stack,
         found.message or f"`{step}` refuses this: {gist(str(error)) or _said(error)}",
         f"`{step}` raises {_said(error)}",
         help=found.advice or (None if found.message else suggestion(str(error))),
-        callers=tuple(callers),
     )
 
 

@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tslint.catalogue import export
-from tslint.core.finding import Span
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.probes.dims import as_declared
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.results import Fault
-from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
 from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
 from tslint.dynamic.targets.program.libraries import with_own_cure
@@ -39,19 +38,12 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
         cause = operation(guard.sites[0])
         if known := size_mechanism(guard.sites[0]):
             rule, cause = known
-    span, *callers = _spans(bench, guard)
-    fault = Fault(
-        rule.code,
-        span,
-        f"{cause} limits the export to {_wording(bench, guard)}",
-        mismatch.description,
-        failed_with=describe(mismatch.example),
-        callers=tuple(callers),
-    )
+    message = f"{cause} limits the export to {_wording(bench, guard)}"
+    fault = fault_at(bench, rule, guard.sites, message, mismatch)
     if guard.requires_one and rule is export.SPECIALISED_DIMENSION and not guard.from_python:
         labels = " and ".join(f"`{dim.label}`" for dim in bench.dims if dim.name in guard.dims)
         return replace(fault, help=f"export with a larger {labels}, as a size of 1 is built in")
-    if is_installed(span.path) and (bounds := _bounds_within(bench, guard)):
+    if is_installed(fault.span.path) and (bounds := _bounds_within(bench, guard)):
         return with_own_cure(fault, f"keep to the range that it serves, with `--dim '{bounds}'`")
     return fault
 
@@ -136,19 +128,10 @@ def _against_one(guards: Sequence[Guard]) -> list[Guard]:
 
 
 def size_one_note(bench: Bench, guard: Guard, valid: str | None = None) -> Fault:
-    span, *callers = _spans(bench, guard)
     valid = valid or _wording(bench, guard)
-    return Fault(
-        export.SIZE_ONE_GUARD.code,
-        span,
-        f"a size may not be 1 here, so the exported program is valid for {valid}",
-        f"torch.export adds the guard `{_condition(bench, guard)}`",
-        callers=tuple(callers),
-    )
-
-
-def _spans(bench: Bench, guard: Guard) -> list[Span]:
-    return [site.expression for site in guard.sites] or [bench.entry_span]
+    message = f"a size may not be 1 here, so the exported program is valid for {valid}"
+    proof = f"torch.export adds the guard `{_condition(bench, guard)}`"
+    return fault_at(bench, export.SIZE_ONE_GUARD, guard.sites, message, proof)
 
 
 def _wording(bench: Bench, guard: Guard) -> str:

@@ -57,15 +57,13 @@ def _avoids(bench: Bench, switch: _Switch, fault: Fault) -> bool:
     if not holders:
         return False
     coverage = Coverage()
-    bench.reset()
-    with ExitStack() as undo:
-        undo.callback(bench.reset)
+    with bench.afresh(), ExitStack() as undo:
         for holder in holders:
             undo.callback(setattr, holder, switch.attribute, getattr(holder, switch.attribute))
         for holder in holders:
             setattr(holder, switch.attribute, switch.value)
         with coverage.recording(bench.example):
-            result = state.next_result(bench, bench.example)
+            result = bench.next_result(bench.example)
     place = locate.statement_key(fault.span)
     return (
         place in _statements(bench.coverage, bench)

@@ -59,8 +59,10 @@ def calls_to(bench: Bench, name: str) -> list[Span]:
     ]
 
 
-def node_source(bench: Bench, node: torch.fx.Node) -> tuple[Span, ...]:
+def node_source(bench: Bench, node: torch.fx.Node | None) -> tuple[Span, ...]:
     """A node remembers only `forward` frames, so a helper that calls its operator is added."""
+    if node is None:
+        return ()
     stack = stack_spans(node.meta.get("stack_trace") or "")
     calls = calls_to(bench, operator_of(node)) if stack else []
     known = set(map(statement_key, stack))

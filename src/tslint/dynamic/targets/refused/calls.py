@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from traceback import walk_stack
@@ -112,8 +111,5 @@ def eager_calls(bench: Bench) -> list[Call]:
             calls.append(Call.running(func, args, kwargs or {}))
             return func(*args, **kwargs or {})
 
-    bench.reset()
-    with suppress(Exception), Noting():
-        bench.call(bench.model, bench.example)
-    bench.reset()
+    bench.rerun(bench.example, Noting())
     return [call for call in calls if call.sites]

@@ -109,9 +109,9 @@ class Detour(TorchFunctionMode):
             is_own = call.place in self._avoided
             if is_own or "real values" not in self._ways or machine.fault_in(error):
                 raise
-            result = self._despite(error, call, make)
+            result = self._result_of_refused(error, call, make)
             self.has_guessed = True
-            self._note(errors.fault_at(self.bench, self.step, error, call.sites), call)
+            self._note(errors.fault_on_line(self.bench, self.step, error, call.sites), call)
             return result
 
     def learn(self, refusal: Refusal) -> None:
@@ -164,9 +164,9 @@ class Detour(TorchFunctionMode):
 
     def _asked(self, error: Exception) -> None:
         if self._stage == "model" and (call := Call.running(None, (), {})).sites:
-            self._note(errors.fault_at(self.bench, self.step, error, call.sites), call)
+            self._note(errors.fault_on_line(self.bench, self.step, error, call.sites), call)
 
-    def _despite(self, error: Exception, call: Call, make: "partial[Any]") -> Any:
+    def _result_of_refused(self, error: Exception, call: Call, make: "partial[Any]") -> Any:
         """A result for a call that was refused."""
         from tslint.internals import real_values
 

@@ -16,6 +16,7 @@ from tslint.core.patching import patched
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import executed_lines
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.results import Fault
 from tslint.internals import torchscript
 from tslint.locate import (
@@ -75,13 +76,13 @@ def compile_fault(bench: Bench, error: BaseException) -> Fault:
     elif untyped := _UNTYPED.search(text):
         stack = (*_parameter(bench, untyped[1], untyped[2]), *stack)
     rule = _rule(error, message)
-    return Fault(
-        rule.code,
-        stack[0] if stack else bench.entry_span,
+    return fault_at(
+        bench,
+        rule,
+        stack,
         f"TorchScript refuses this: {message}",
         f"the TorchScript compiler raises {type(error).__name__}: {said}",
         help=_help(f"{message} {text}") if rule is not PYTHON_AUTOGRAD_FUNCTION else None,
-        callers=stack[1:],
     )
 
 

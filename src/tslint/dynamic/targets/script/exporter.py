@@ -13,12 +13,12 @@ from tslint.catalogue.script import SCRIPT_FAILURE
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered
+from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging.modes import mode_faults
 from tslint.dynamic.records.artifact import Artifact, Exported, Mismatch, Refusal
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import summary
 from tslint.dynamic.records.results import Clearance, Fault
-from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.targets.base import Exporter
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
@@ -44,7 +44,7 @@ class ScriptExporter(Exporter[Exported]):
     def artifact(self, bench: Bench, path: Path) -> Artifact:
         runtime = self.runtime if bench.on_real_gpu else _ServedOnCpu
         artifact = runtime(self.target, path, partial(self.call_for, bench), bench.subject.method)
-        bench.cleanup.callback(artifact.close)
+        bench.defer(artifact.close)
         return artifact
 
     def export(self, bench: Bench) -> Exported:
@@ -64,18 +64,10 @@ class ScriptExporter(Exporter[Exported]):
     ) -> Iterable[Fault]:
         faults = []
         for mismatch in mismatches:
-            if mismatch.error is None:
-                continue
-            stack = text_stack(str(mismatch.error))[::-1] or (bench.entry_span,)
-            fault = Fault(
-                SCRIPT_FAILURE.code,
-                stack[0],
-                f"this compiles, but then raises {summary(mismatch.error)}",
-                mismatch.description,
-                describe(mismatch.example),
-                callers=stack[1:],
-            )
-            faults.append(fault)
+            if error := mismatch.error:
+                stack = text_stack(str(error))[::-1]
+                message = f"this compiles, but then raises {summary(error)}"
+                faults.append(fault_at(bench, SCRIPT_FAILURE, stack, message, mismatch))
         return _one_per_statement(faults) or mode_faults(bench, self.target.capture, mismatches[0])
 
     def clear(

@@ -48,9 +48,8 @@ class TraceExporter(Exporter[_Trace]):
         return tracer_failure() or torchscript.archive_failure()
 
     def export(self, bench: Bench) -> _Trace:
-        bench.traces_fast_paths = eager_causes.fast_paths_matter(bench)
-        bench.cleanup.callback(setattr, bench, "traces_fast_paths", False)
-        tracer, artifact = Tracer(bench), self.artifact(bench, bench.folder / "trace.pt")
+        tracer = Tracer(bench, keeps_fast_paths=eager_causes.fast_paths_matter(bench))
+        artifact = self.artifact(bench, bench.folder / "trace.pt")
         traced = workarounds.traced(tracer, artifact)
         pins = pin_faults(
             graph_pins(traced.graph),
@@ -128,8 +127,7 @@ class TraceExporter(Exporter[_Trace]):
         """Export scripts often call the model first, which fills its caches."""
         if not bench.writes_state or bench.subject.keep_state or trace.explained:
             return
-        tracer = Tracer(bench, history=[bench.example])
-        tracer.flatten = trace.tracer.flatten
+        tracer = replace(trace.tracer, history=[bench.example])
         warm = self._second(tracer, bench.example)
         if warm is None:
             return
@@ -161,7 +159,7 @@ class TraceExporter(Exporter[_Trace]):
             return trace.understood and bench.responds
 
         ran = statements_run(trace.tracer.record(bench.example), suspects)
-        bench.reached |= ran
+        bench.mark_reached(ran)
         files = {path for path, _ in ran}
         yield from fixed_throughout(bench, suspects)
         for finding in suspects:
