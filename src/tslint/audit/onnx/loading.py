@@ -91,7 +91,7 @@ def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Fi
 
 
 def missing_kernel(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
-    dtypes = " and ".join(_dtypes(model, node))
+    dtypes = " and ".join(operand_dtypes(model, node))
     return f"it has no CPU kernel for {quoted(node.op_type)}" + f" on {dtypes}" * bool(dtypes)
 
 
@@ -109,7 +109,7 @@ def gist(error: str) -> str:
     return ascii(_CPP_PLACE.sub("", said).strip()[:_LONGEST_ERROR])[1:-1].replace("\\'", "'")
 
 
-def _dtypes(model: onnx.ModelProto, node: onnx.NodeProto) -> list[str]:
+def operand_dtypes(model: onnx.ModelProto, node: onnx.NodeProto) -> list[str]:
     graphs = all_graphs(onnx.shape_inference.infer_shapes(model))
     values = (each for graph in graphs for each in (*graph.input, *graph.value_info, *graph.output))
     return sorted({port_of(value).dtype for value in values if value.name in node.input})

@@ -326,8 +326,8 @@ class Bench:
         except Exception as error:
             given = ", ".join(inputs.describe(self.example)) or "that holds no tensor"
             raise Unchecked(
-                f"eager mode rejects the input {given}: {_located(error)}; "
-                "give one that it takes with `inputs` or `examples`"
+                f"eager mode rejects the input {given}: {_located(error)}",
+                "give one that it takes with `inputs` or `examples`",
             ) from error
 
     def _prepare(self, may_reinitialise: bool) -> None:

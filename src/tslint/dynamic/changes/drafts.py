@@ -54,7 +54,7 @@ class DraftJob:
         try:
             objection = behaviour.record(subject, settings, file, earlier)
         except Unchecked as reason:
-            objection = f"the fixed model fails: {str(reason).partition('; give one')[0]}"
+            objection = f"the fixed model fails: {reason.reason}"
         except Exception as error:
             objection = f"{subject.name} could not be compared: {raised.summary(error)}"
         if objection:

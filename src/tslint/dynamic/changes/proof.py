@@ -1,7 +1,6 @@
 """Tries a fix on a scratch copy, with every model that reaches it. Imports no torch."""
 
 import importlib.util
-import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +25,6 @@ from tslint.dynamic.subjects.starting import make_pool
 from tslint.fix.proof import Contents
 
 _Statement = tuple[Path, int]
-_NO_INPUT_RUNS = re.compile(r"no input could be inferred: .*?, ended in (.*); give its", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -235,10 +233,14 @@ def _harm(earlier: _Run, later: _Run) -> str | None:
     if lost_one or len(reasons) > len([reason for reason in old if reason]):
         reason = next((each for each in reasons if each not in old), "it did not run")
         # An input was found for it before the fix, so the guesses are not to blame.
-        if crash := _NO_INPUT_RUNS.match(reason):
-            return f"the fixed model crashes: {crash[1]}"
+        if crashes := _crashes(later) - _crashes(earlier):
+            return f"the fixed model crashes: {min(crashes)}"
         return f"the fixed model could not be checked: {reason}"
     return None if earlier.count(RECORD) else "the model's eager results could not be recorded"
+
+
+def _crashes(run: _Run) -> set[str]:
+    return {each.crash for each in run.examinations if each.crash}
 
 
 def _old_lines(path: Path, before: Contents, after: Contents) -> dict[int, int]:

@@ -3,7 +3,7 @@
 The target's exporter is asked only for what the file cannot show: the line behind a difference.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -146,7 +146,7 @@ class FileExporter(Exporter[Loaded]):
             lines += fresh.faults
         if not lines:
             return [], found
-        lines = [self._with_own_proof(fault, found) for fault in lines]
+        lines = [self._with_own_proof(fault, found, again) for fault in lines]
         known = {dim.name: dim for dim in loaded.valid_for.dims}
         for dim in fresh.valid_for.dims:
             own_range = known.get(dim.name, dim)
@@ -154,10 +154,13 @@ class FileExporter(Exporter[Loaded]):
         loaded.valid_for = replace(loaded.valid_for, dims=tuple(known.values()))
         return lines, [mismatch for mismatch in found if not again[mismatch.example]]
 
-    def _with_own_proof(self, fault: Fault, found: Sequence[Mismatch]) -> Fault:
-        """The new export may have frozen other numbers than the file did."""
+    def _with_own_proof(
+        self, fault: Fault, found: Sequence[Mismatch], again: Mapping[Example, Mismatch | None]
+    ) -> Fault:
+        """`again` has how the new export differs, which may have frozen other numbers."""
         own = next((m for m in found if inputs.describe(m.example) == fault.failed_with), found[0])
-        if fault.is_note or own.description in fault.proof:
+        fresh = again[own.example]
+        if fault.is_note or (fresh and fresh.description == own.description):
             return fault
         return replace(fault, proof=f"{own.description}; in a new export, {fault.proof}")
 

@@ -160,4 +160,9 @@ class Refusal(Exception):
 
 
 class Unchecked(Exception):
-    """Nothing can be said about the model. The message gives the reason and the cure."""
+    """Nothing can be said about the model. The message gives the reason and then the cure."""
+
+    def __init__(self, reason: str, cure: str = "") -> None:
+        super().__init__(f"{reason}; {cure}" if cure else reason)
+        self.reason = reason
+        """Without the cure, where that was given apart."""

@@ -1,12 +1,38 @@
 """What examining one model showed. Picklable, and free of torch."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 from pathlib import Path
+from typing import Any
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Related, Span
 from tslint.core.report import NotRun, ValidRange, Verdict
 from tslint.core.rule import Severity
+
+
+class Lack(Flag):
+    """What an exporter or a runtime did not have for an operator."""
+
+    NOTHING = 0
+    TRANSLATION = auto()
+    OPSET = auto()
+    DTYPE = auto()
+    SIZES = auto()
+    """The legacy ONNX exporter could not infer a size."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What a fault's message says, as data for the code that goes on to choose the advice."""
+
+    operator: str = ""
+    """As torch names it."""
+    lacks: Lack = Lack.NOTHING
+    dtypes: frozenset[str] = frozenset()
+    """Those that the runtime objected to."""
+    limit: str = ""
+    """For a guard, the inputs that it allows, in words."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +60,7 @@ class Fault:
     """As for `Finding`."""
     is_symptom: bool = False
     """It gives way to any frozen value that is blamed, as that is its cause."""
-    blames_dtype: bool = False
-    """The runtime has the operator, but not for this dtype."""
+    cause: Cause = Cause()
 
     @property
     def is_note(self) -> bool:
@@ -96,19 +121,12 @@ class Examination:
     reached: frozenset[tuple[Path, int]] = frozenset()
     """File and first line of each statement that was seen to run."""
     settings_entry: str | None = None
+    crash: str | None = None
+    """Where no input could be inferred, what the model raised on the closest guess."""
 
     @classmethod
     def failed(
-        cls,
-        name: str,
-        targets: tuple[str, ...],
-        reason: str,
-        *,
-        device: str = "cpu",
-        simulated: bool = False,
-        named: bool = True,
-        settings_entry: str | None = None,
+        cls, name: str, targets: tuple[str, ...], reason: str, **fields: Any
     ) -> "Examination":
         """For a model that could not be imported, built or run."""
-        outcomes = tuple(Outcome(target, unchecked=reason) for target in targets)
-        return cls(name, outcomes, device, simulated, named, settings_entry=settings_entry)
+        return cls(name, tuple(Outcome(target, unchecked=reason) for target in targets), **fields)

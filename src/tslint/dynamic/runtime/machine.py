@@ -17,7 +17,9 @@ from tslint.internals.known_cases import change_behind
 _FULL_GPU = "the GPU ran out of memory ({}); free it, or use smaller inputs or fewer --jobs"
 _FULL_HOST = "it ran out of memory ({}); use smaller inputs or fewer --jobs"
 _UNUSABLE = "the GPU cannot be used ({}); with CUDA_VISIBLE_DEVICES empty, one is simulated"
-_DEAD = "CUDA stopped working in this process ({}); check the model alone, or with --device cpu"
+_STOPPED = "CUDA stopped working in this process ({})"
+_ALONE = "check the model alone, or with --device cpu"
+_DEAD = f"{_STOPPED}; {_ALONE}"
 _SIGNS = {
     _FULL_GPU: (
         "CUDA out of memory",
@@ -130,8 +132,10 @@ def watched(device: str) -> Iterator[None]:
     refused = _refused_allocations(device)
 
     def settle() -> None:
-        if reason := dead_context(device) or next(iter(reasons), None):
-            raise MachineFault(reason)
+        if reason := dead_context(device):
+            raise MachineFault(f"{reason}; {_ALONE}")
+        if reasons:
+            raise MachineFault(reasons[0])
         if _refused_allocations(device) > refused:
             raise MachineFault(_FULL_GPU.format("an allocation was refused"))
 
@@ -153,7 +157,7 @@ def dead_context(device: str) -> str | None:
         if _is_started(device):
             torch.cuda.synchronize(device)
     except RuntimeError as error:
-        return None if "out of memory" in first_line(error) else _DEAD.format(first_line(error))
+        return None if "out of memory" in first_line(error) else _STOPPED.format(first_line(error))
     return None
 
 

@@ -22,4 +22,4 @@ def surviving_dead_gpu(settings: Settings, channel: Channel, *, may_repeat: bool
         yield
     finally:
         if may_repeat and settings.simulate and (reason := machine.dead_context(settings.device)):
-            channel.send(Repeat(reason.rpartition("; ")[0]))
+            channel.send(Repeat(reason))

@@ -28,7 +28,7 @@ def check_named(job: NamedJob, channel: Channel) -> None:
             prepared = _prepare(job, channel, start)
     except NoInput as error:
         entry = settings_entry(job.settings, job.name, error.inputs, job.model.method)
-        channel.send(failed(job.name, error, job.settings, settings_entry=entry))
+        channel.send(failed(job.name, error, job.settings, settings_entry=entry, crash=error.crash))
     except Unchecked as error:
         channel.send(failed(job.name, error, job.settings))
     else:

@@ -21,8 +21,6 @@ from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.locate import Site
 
-Cause = tuple[Rule, str]
-
 
 def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mismatch) -> Fault:
     bench = tracer.bench
@@ -44,7 +42,7 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     return fault_at(bench, rule, stack, message, replace(mismatch, description=proof))
 
 
-def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> Cause:
+def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> tuple[Rule, str]:
     text = locate.source_line(span.path, span.line)[span.column - 1 : span.end_column - 1]
     route, operator = channel.route, channel.operator
     if route == "alias":
@@ -70,7 +68,7 @@ def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> C
     return data.TENSOR_TO_PYTHON, "a tensor's value becomes a constant in the trace here"
 
 
-def _size_cause(channel: EscapeRoute, escape: Escape, span: Span, text: str) -> Cause:
+def _size_cause(channel: EscapeRoute, escape: Escape, span: Span, text: str) -> tuple[Rule, str]:
     if channel.route == "branch" and re.match(r"(.*= *)?(min|max)\(", text):
         return branch.MIN_MAX_OF_SIZE, "the trace keeps the side that won when it was made"
     if re.search(r"\brange\(", text) or (

@@ -31,7 +31,7 @@ class _Stuck(Unchecked):
         made_up = f"with made-up arguments, as {recipe.expression}, " if recipe.is_made_up else ""
         super().__init__(f"{made_up}{error}")
         self.expression = recipe.expression
-        self.inputs = error.inputs if isinstance(error, NoInput) else ()
+        self.guess = error if isinstance(error, NoInput) else NoInput("")
 
 
 def check_discovered(job: DiscoveredJob, channel: Channel) -> None:
@@ -121,14 +121,14 @@ def _unchecked(
     job: DiscoveredJob, name: str, method: str, error: Unchecked, refused: list[str]
 ) -> Examination:
     model = job.name
-    inputs: tuple[str, ...] = ()
+    guess = NoInput("")
     if isinstance(error, _Stuck):
-        model, inputs = f"{job.group}:{error.expression}", error.inputs
+        model, guess = f"{job.group}:{error.expression}", error.guess
     reason = str(error)
     if refused:
         reason = (
             f"it tried to download ({refused[0]}), which a discovered model may not; "
             "name it in the settings to allow that"
         )
-    entry = settings_entry(job.settings, model, inputs, method)
-    return failed(name, reason, job.settings, named=False, settings_entry=entry)
+    entry = settings_entry(job.settings, model, guess.inputs, method)
+    return failed(name, reason, job.settings, named=False, settings_entry=entry, crash=guess.crash)

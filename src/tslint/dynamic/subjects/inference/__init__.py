@@ -32,10 +32,12 @@ class Inferred:
 
 
 class NoInput(Unchecked):
-    def __init__(self, reason: str, inputs: tuple[str, ...] = ()) -> None:
+    def __init__(self, reason: str, inputs: tuple[str, ...] = (), crash: str | None = None) -> None:
         super().__init__(reason)
         self.inputs = inputs
         """The closest guess, in the language of the settings."""
+        self.crash = crash
+        """What the model raised on that guess."""
 
 
 class Rehearsal:
@@ -135,9 +137,11 @@ def _no_input(found: FoundInput, example: Example) -> Unchecked:
     if error and (removal := machine.removal_in(error)):
         return Unchecked(removal)
     flaw = "reached none of its layers" if found.trial.is_idle else "ran only without a batch"
-    outcome = f"ended in {explain(error)}" if error else flaw
+    crash = explain(error) if error else None
+    outcome = f"ended in {crash}" if crash else flaw
     return NoInput(
         f"no input could be inferred: the closest guess, {', '.join(closest)}, {outcome}; "
         "give its `inputs` or `examples`",
         _as_specs(example, found.guess),
+        crash,
     )

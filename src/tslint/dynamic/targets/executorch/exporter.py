@@ -68,13 +68,20 @@ class ExecuTorchExporter(LoweringExporter):
             )
 
     def convert(self, program: Any, path: Path, options: Mapping[str, Any]) -> None:
-        try:
-            path.write_bytes(_lowered(program, options).buffer)
-        except AssertionError as error:
-            # Its verifier refuses a function of sizes, such as `sym_min`, without a word.
-            if inspect.isfunction(refused := refused_function(error)):
-                raise RuntimeError(f"Missing operator: function {refused.__name__}") from None
-            raise
+        path.write_bytes(_lowered(program, options).buffer)
+
+    def missing(self, error: Exception) -> set[str]:
+        return {name} if (name := _size_function(error)) else super().missing(error)
+
+    def reason(self, error: BaseException) -> str:
+        name = _size_function(error)
+        return f"Missing operator: function {name}" if name else super().reason(error)
+
+
+def _size_function(error: BaseException) -> str | None:
+    """ExecuTorch's verifier refuses a function of sizes, such as `sym_min`, without a word."""
+    refused = refused_function(error) if isinstance(error, AssertionError) else None
+    return refused.__name__ if inspect.isfunction(refused) else None
 
 
 def _lowered(program: Any, options: Mapping[str, Any]) -> Any:

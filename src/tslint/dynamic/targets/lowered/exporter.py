@@ -17,12 +17,13 @@ from torch import Tensor
 
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.core.patching import quiet
+from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.lowered import nodes
@@ -111,23 +112,32 @@ class LoweringExporter(GuardedExporter):
             self.convert(program, path, options)
 
     def _refusal(self, bench: Bench, exported: Lowered, verb: str, error: Exception) -> Refusal:
-        text = f"{error}\n{getattr(error, 'log', '')}"
-        listed = " ".join(self.missing_operators.findall(text))
-        names = set(re.findall(r"(?:aten(?:\.|::)|function |method )(\w+)", listed))
+        names = self.missing(error)
         with quiet():
             users = list(nodes.using(exported.program, names)) if names else []
         said = gist(self.reason(error)) or type(error).__name__
         proof = f"{self.title} cannot {verb} the exported program: {said}"
-        found = [(node, f"{self.title} lacks the operator `{name}`") for name, node in users]
-        if not found:
+        if not users:
             node = self._first_failing(bench, exported, None)
-            found = [(node, f"{self.title} cannot {verb} {_called(node)}: {said}")]
+            message = f"{self.title} cannot {verb} {_called(node)}: {said}"
+            return DeadEnd(_node_fault(bench, EXPORT_FAILURE, node, message, proof))
         faults = [
-            fault_at(bench, EXPORT_FAILURE, node_source(bench, node), message, proof)
-            for node, message in found
+            _node_fault(
+                bench,
+                EXPORT_FAILURE,
+                node,
+                f"{self.title} lacks the operator `{name}`",
+                proof,
+                name,
+            )
+            for name, node in users
         ]
-        stacks = [remembered_stack(node) for _, node in users]
-        return NodeRefusal(faults, stacks) if users else DeadEnd(*faults)
+        return NodeRefusal(faults, [remembered_stack(node) for _, node in users])
+
+    def missing(self, error: Exception) -> set[str]:
+        """The operators that the runtime lacks, as far as its error says."""
+        listed = " ".join(self.missing_operators.findall(f"{error}\n{getattr(error, 'log', '')}"))
+        return set(re.findall(r"(?:aten(?:\.|::)|function |method )(\w+)", listed))
 
     def reason(self, error: BaseException) -> str:
         """What the converter's error says, from the sentence that matters."""
@@ -170,7 +180,7 @@ class LoweringExporter(GuardedExporter):
                 node, rule = self._first_wrong(bench, exported, mismatch), TRANSLATION_MISMATCH
                 message = f"{self.title} computes {_called(node)} differently from torch"
             if node or (mismatch.error and not _broken(bench, exported, mismatch)):
-                return [fault_at(bench, rule, node_source(bench, node), message, mismatch)]
+                return [_node_fault(bench, rule, node, message, mismatch)]
         return _guard(bench, exported, mismatch)
 
     def _first_failing(self, bench: Bench, exported: Lowered, example: Example | None) -> Any:
@@ -249,3 +259,15 @@ def _guard(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fa
 
 def _called(node: torch.fx.Node | None) -> str:
     return f"`{operator_of(node)}`" if node else "this model"
+
+
+def _node_fault(
+    bench: Bench,
+    rule: Rule,
+    node: torch.fx.Node | None,
+    message: str,
+    proof: Mismatch | str,
+    operator: str = "",
+) -> Fault:
+    cause = Cause(operator or (operator_of(node) if node else ""))
+    return fault_at(bench, rule, node_source(bench, node), message, proof, cause=cause)

@@ -17,12 +17,13 @@ from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Mismatch
-from tslint.dynamic.targets.program.errors import NodeRefusal
+from tslint.dynamic.records.results import Cause, Fault, Lack
+from tslint.dynamic.targets.program.errors import NodeRefusal, sizes_lacked
 from tslint.dynamic.targets.program.messages import tidy
 from tslint.dynamic.targets.program.sources import stack_spans
 
 _MOST_NODES = 40
-_WRONG_TYPE = re.compile(r"Type 'tensor\((\w+)\)' of input parameter .*? of operator \((\w+)\)")
+_WRONG_TYPE = re.compile(r"Type 'tensor\(\w+\)' of input parameter .*? of operator \((\w+)\)")
 _OF_TYPES = re.compile(r"Type Error|NOT_IMPLEMENTED|unsupported type")
 _PREAMBLE = re.compile(r"This is an invalid model\.|Node \(.*?\) Op \(\w+\)|\[\w+Error\]")
 _TORCH_NAMES = {"double": "float64", "float": "float32"}
@@ -30,22 +31,36 @@ _TORCH_NAMES = {"double": "float64", "float": "float32"}
 
 def load_refusal(bench: Bench, path: Path, error: Exception) -> NodeRefusal:
     model = without_weights(onnx.load(path, load_external_data=False))
-    faults, nodes = [], []
-    found: list[tuple[onnx.NodeProto | None, str, str]] = [*_unloadable(model)]
-    for node, text, reason in found or [(None, str(error), "")]:
-        said = tidy(_PREAMBLE.sub("", loading.gist(text)))
-        nodes.append(stack := _stack_of(model, node) if node else "")
-        message = f"ONNX Runtime cannot load this: {reason or said}"
-        proof = f"`onnxruntime.InferenceSession` raises: {said}"
-        fault = fault_at(bench, EXPORT_FAILURE, stack_spans(stack), message, proof)
-        faults.append(replace(fault, blames_dtype=bool(_OF_TYPES.search(text))))
-    return NodeRefusal(faults, nodes)
-
-
-def _unloadable(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, str, str]]:
-    """The runtime stops at one node. With its results as inputs, it shows the next."""
     with suppress(onnx.shape_inference.InferenceError):
         model = onnx.shape_inference.infer_shapes(model)
+    found = [_load_fault(bench, model, node, text) for node, text in _unloadable(model)]
+    faults, stacks = zip(*found or [_load_fault(bench, model, None, str(error))], strict=True)
+    return NodeRefusal(faults, stacks)
+
+
+def _load_fault(
+    bench: Bench, model: onnx.ModelProto, node: onnx.NodeProto | None, error: str
+) -> tuple[Fault, str]:
+    """The fault for a node that does not load, and the stack that the node remembers."""
+    said, stack = (
+        tidy(_PREAMBLE.sub("", loading.gist(error))),
+        _stack_of(model, node) if node else "",
+    )
+    dtypes = [_TORCH_NAMES.get(name, name) for name in re.findall(r"tensor\((\w+)\)", error)]
+    reason = f"in `{node.op_type}`, {said}" if node else said
+    if node and (wrong := _WRONG_TYPE.search(error)):
+        reason = f"ONNX's `{wrong[1]}` does not take {dtypes[0]}"
+    elif node and "NOT_IMPLEMENTED" in error:
+        reason, dtypes = loading.missing_kernel(model, node), loading.operand_dtypes(model, node)
+    lacks = sizes_lacked(said) | (Lack.DTYPE if _OF_TYPES.search(error) else Lack.NOTHING)
+    message = f"ONNX Runtime cannot load this: {reason}"
+    proof = f"`onnxruntime.InferenceSession` raises: {said}"
+    cause = Cause(lacks=lacks, dtypes=frozenset(dtypes))
+    return fault_at(bench, EXPORT_FAILURE, stack_spans(stack), message, proof, cause=cause), stack
+
+
+def _unloadable(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, str]]:
+    """The runtime stops at one node. That is then cut out of `model`, to show the next."""
     graph = model.graph
     typed = {each.name: each for each in (*graph.value_info, *graph.output)}
     for _ in range(_MOST_NODES):
@@ -53,7 +68,7 @@ def _unloadable(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, str, s
             return
         if (node := loading.node_named_in(model, error) or _first_unloadable(model)) is None:
             return
-        yield node, error, _reason(model, node, error)
+        yield node, error
         results = [typed.get(name) for name in node.output if name]
         known = [each for each in results if each and each.type.tensor_type.elem_type]
         if len(known) < len(results) or node not in graph.node:
@@ -83,14 +98,6 @@ def _first_unloadable(model: onnx.ModelProto) -> onnx.NodeProto | None:
     nodes = model.graph.node
     index = bisect_left(range(len(nodes)), True, key=fails)
     return nodes[index] if index < len(nodes) else None
-
-
-def _reason(model: onnx.ModelProto, node: onnx.NodeProto, error: str) -> str:
-    if wrong := _WRONG_TYPE.search(error):
-        return f"ONNX's `{wrong[2]}` does not take {_TORCH_NAMES.get(wrong[1], wrong[1])}"
-    if "NOT_IMPLEMENTED" in error:
-        return loading.missing_kernel(model, node)
-    return f"in `{node.op_type}`, {tidy(_PREAMBLE.sub('', loading.gist(error)))}"
 
 
 def _stack_of(model: onnx.ModelProto, node: onnx.NodeProto) -> str:

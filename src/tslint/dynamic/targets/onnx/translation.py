@@ -22,7 +22,7 @@ from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge, ties
 from tslint.dynamic.records.artifact import Decision, Mismatch
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.runtime import compare, inputs
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels, operator_name
@@ -186,7 +186,15 @@ def _replaced(result: Any, old: Tensor, new: Tensor) -> Any:
 def _fault(bench: Bench, artifact: OnnxArtifact, value: _Value, mismatch: Mismatch) -> Fault:
     message = f"ONNX Runtime computes `{value.operator}` differently from torch"
     cure = _CURES.get(value.operator)
-    fault = fault_at(bench, TRANSLATION_MISMATCH, value.sites, message, mismatch, help=cure)
+    fault = fault_at(
+        bench,
+        TRANSLATION_MISMATCH,
+        value.sites,
+        message,
+        mismatch,
+        help=cure,
+        cause=Cause(value.operator),
+    )
     if value.has_masked_row:
         return masked_rows.reworded(bench, artifact, fault, value.operator, mismatch.example)
     return fault

@@ -13,7 +13,7 @@ from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Refusal, Unchecked
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Cause, Fault, Lack
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.device import has_gpu
 from tslint.dynamic.runtime.pins import node_stack
@@ -81,11 +81,15 @@ class DeadEnd(Refusal):
     """Another export would get no further, and would repeat a costly search for the line."""
 
 
-class _Diagnosis(NamedTuple):
+class _Reading(NamedTuple):
+    """What an error means. With no message, the error's own text is quoted."""
+
     rule: Rule
     message: str | None
     stack: Sequence[Span]
     advice: str | None = None
+    operator: str = ""
+    lacks: Lack = Lack.NOTHING
 
 
 def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
@@ -127,9 +131,9 @@ def arose_in_tslint(error: BaseException) -> bool:
     )
 
 
-def lacks_sizes(fault: Fault) -> bool:
-    """Whether the legacy exporter gave up for want of a size that it could not infer."""
-    return bool(_LACKS_SIZES.search(fault.proof))
+def sizes_lacked(said: str) -> Lack:
+    """Whether an exporter's or a runtime's error is about a size that it could not infer."""
+    return Lack.SIZES if _LACKS_SIZES.search(said) else Lack.NOTHING
 
 
 def _chain(error: BaseException) -> list[BaseException]:
@@ -144,7 +148,7 @@ def _said(error: BaseException) -> str:
     return f"{type(error).__name__}: {gist(str(error))}".rstrip(": ")
 
 
-def _fault(bench: Bench, step: str, error: BaseException, found: _Diagnosis) -> Fault:
+def _fault(bench: Bench, step: str, error: BaseException, found: _Reading) -> Fault:
     return fault_at(
         bench,
         found.rule,
@@ -152,90 +156,95 @@ def _fault(bench: Bench, step: str, error: BaseException, found: _Diagnosis) -> 
         found.message or f"`{step}` refuses this: {gist(str(error)) or _said(error)}",
         f"`{step}` raises {_said(error)}",
         help=found.advice or (None if found.message else suggestion(str(error))),
+        cause=Cause(found.operator, found.lacks | sizes_lacked(_said(error))),
     )
 
 
-def _of_line(step: str, error: BaseException, sites: Sequence[Site]) -> _Diagnosis:
+def _of_line(step: str, error: BaseException, sites: Sequence[Site]) -> _Reading:
     text, stack = f"{type(error).__name__}: {error}", [site.expression for site in sites]
     checks = " or ".join(f"`{check}`" for check in _SUGGESTED_CHECK.findall(text))
     stated = checks and f"if one of these always holds, state it before this line: {checks}"
     if "trace a dynamo-optimized function" in text:
         message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
-        return _Diagnosis(export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter")
+        return _Reading(export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter")
     if _NEEDS_VALUES.search(text) and (known := value_mechanism(sites[0])):
         message = f"{known[1]} needs a tensor's values, which `{step}` does not have"
         rule = export.CHECK_OF_VALUES if is_report(sites[0]) else known[0]
         advice = stated and f"{rule.help_for(('export',))}; or, {stated}"
-        return _Diagnosis(rule, message, stack, advice)
+        return _Reading(rule, message, stack, advice)
     if "GuardOnDataDependent" in text and _GUARD_ON_FLOAT.search(text):
         message = f"{operation(sites[0])} needs the value of a float that was read from a tensor"
-        return _Diagnosis(data.TENSOR_TO_PYTHON, message, stack, _KEEP_THE_TENSOR)
+        return _Reading(data.TENSOR_TO_PYTHON, message, stack, _KEEP_THE_TENSOR)
     if "GuardOnDataDependent" in text:
         message = f"{operation(sites[0])} needs a size that only a tensor's values decide"
         advice = f"keep the shape and mask; or, {stated}" if stated else _STATE_THE_SIZE
-        return _Diagnosis(export.EXPORT_FAILURE, message, stack, advice)
-    return _Diagnosis(export.EXPORT_FAILURE, None, stack)
+        return _Reading(export.EXPORT_FAILURE, message, stack, advice)
+    return _Reading(export.EXPORT_FAILURE, None, stack)
 
 
 def _of_data(
     bench: Bench, step: str, symptom: re.Pattern[str], error: BaseException
-) -> _Diagnosis | None:
+) -> _Reading | None:
     is_cut_off = symptom.search(str(error)) or _UNTRACKED.search(str(error))
     if is_cut_off and (uses := data_attributes(bench)):
-        return _Diagnosis(data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1])
+        return _Reading(data.UNTRACED_ALIAS, f"`{step}` cannot follow `.data`", uses[:1])
     return None
 
 
-def _of_mutated_attribute(bench: Bench, error: BaseException) -> _Diagnosis | None:
+def _of_mutated_attribute(bench: Bench, error: BaseException) -> _Reading | None:
     if not (found := _MUTATED.search(str(error))):
         return None
     message = f"`{found[1]}` is changed in place, and is neither a buffer nor an argument"
     advice = "compute a new tensor on each call; or, to keep state, pass it in and return it"
-    return _Diagnosis(export.EXPORT_FAILURE, message, writes_to(bench, found[1])[:1], advice)
+    return _Reading(export.EXPORT_FAILURE, message, writes_to(bench, found[1])[:1], advice)
 
 
 def _late_rule(step: str) -> Rule:
     return export.UNSAVEABLE_PROGRAM if step == "torch.export.save" else export.EXPORT_FAILURE
 
 
-def _of_output(bench: Bench, step: str, error: BaseException) -> _Diagnosis | None:
+def _of_output(bench: Bench, step: str, error: BaseException) -> _Reading | None:
     if not (output := _OUTPUT_TYPE.search(str(error))):
         return None
     message = f"`{step}` refuses an output of type `{output[1]}`"
     advice = "return a plain tuple or dict, or register the type with torch's pytree"
-    return _Diagnosis(_late_rule(step), message, calls_to(bench, output[1])[-1:], advice)
+    return _Reading(_late_rule(step), message, calls_to(bench, output[1])[-1:], advice)
 
 
-def _of_number_returned(bench: Bench, step: str, error: BaseException) -> _Diagnosis | None:
+def _of_number_returned(bench: Bench, step: str, error: BaseException) -> _Reading | None:
     number = _NUMBER_AS_NODE.search(str(error))
     if not number or extract_tb(error.__traceback__)[-1].name != "_handle_output_node":
         return None
     message = f"`{step}` refuses a Python `{number[1]}` among the outputs"
     advice = "return it as a tensor, with `torch.tensor(n)`, or leave it out"
-    return _Diagnosis(export.EXPORT_FAILURE, message, returns_of_output(bench), advice)
+    return _Reading(export.EXPORT_FAILURE, message, returns_of_output(bench), advice)
 
 
-def _of_size(bench: Bench, step: str, chain: Sequence[BaseException]) -> _Diagnosis | None:
+def _of_size(bench: Bench, step: str, chain: Sequence[BaseException]) -> _Reading | None:
     function = _SIZE_FUNCTION.search(str(chain[0])) or _SIZE_NODE.search(str(chain[-1]))
     if not function:
         return None
     message = f"`{step}` has no operator for `{function[1]}()` of a size"
     stack = calls_to(bench, function[1])[:1] or _source(bench, _node_in(bench, chain))
     advice = "compute sizes with `+`, `-`, `*`, `//` and `%`: `n * 3 // 5`"
-    return _Diagnosis(_late_rule(step), message, stack, advice)
+    return _Reading(_late_rule(step), message, stack, advice)
 
 
-def _of_node(step: str, error: BaseException, stack: Sequence[Span]) -> _Diagnosis:
+def _of_node(step: str, error: BaseException, stack: Sequence[Span]) -> _Reading:
     text = str(error)
     if missing := _NO_TRANSLATION.search(text):
         name, opset = missing["new"] or missing["legacy"], missing["opset"]
         message = f"`{step}` has no translation for the operator `{name}`"
-        return _Diagnosis(export.EXPORT_FAILURE, message, stack, opset and _NEWER.format(opset))
+        lacks = Lack.TRANSLATION | (Lack.OPSET if opset else Lack.NOTHING)
+        advice = opset and _NEWER.format(opset)
+        return _Reading(export.EXPORT_FAILURE, message, stack, advice, name, lacks)
     if "Unsupported attribute type" in text:
         message = "ONNX needs a constant where this operator is given a varying size"
-        return _Diagnosis(shape.FROZEN_SIZE_ARGUMENT, message, stack, _CONSTANT_ATTRIBUTE)
-    newer = _NEWER_OPSET.search(text)
-    return _Diagnosis(export.EXPORT_FAILURE, None, stack, newer and _NEWER.format(newer[1]))
+        return _Reading(shape.FROZEN_SIZE_ARGUMENT, message, stack, _CONSTANT_ATTRIBUTE)
+    if newer := _NEWER_OPSET.search(text):
+        advice = _NEWER.format(newer[1])
+        return _Reading(export.EXPORT_FAILURE, None, stack, advice, lacks=Lack.OPSET)
+    return _Reading(export.EXPORT_FAILURE, None, stack)
 
 
 def _node_in(bench: Bench, chain: Sequence[BaseException]) -> Any:

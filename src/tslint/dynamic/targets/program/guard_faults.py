@@ -13,7 +13,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.probes.dims import as_declared
 from tslint.dynamic.records.artifact import Mismatch
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
 from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
 from tslint.dynamic.targets.program.libraries import with_own_cure
@@ -33,13 +33,14 @@ def guard_faults(bench: Bench, broken: Sequence[Guard], mismatch: Mismatch) -> l
 
 def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
     rule = export.SPECIALISED_DIMENSION if guard.specialises else export.RESTRICTING_GUARD
-    cause = "the exporter"
+    construct = "the exporter"
     if guard.sites:
-        cause = operation(guard.sites[0])
+        construct = operation(guard.sites[0])
         if known := size_mechanism(guard.sites[0]):
-            rule, cause = known
-    message = f"{cause} limits the export to {_wording(bench, guard)}"
-    fault = fault_at(bench, rule, guard.sites, message, mismatch)
+            rule, construct = known
+    limit = _wording(bench, guard)
+    message = f"{construct} limits the export to {limit}"
+    fault = fault_at(bench, rule, guard.sites, message, mismatch, cause=Cause(limit=limit))
     if guard.requires_one and rule is export.SPECIALISED_DIMENSION and not guard.from_python:
         labels = " and ".join(f"`{dim.label}`" for dim in bench.dims if dim.name in guard.dims)
         return replace(fault, help=f"export with a larger {labels}, as a size of 1 is built in")

@@ -12,7 +12,7 @@ from tslint.catalogue import branch, export, shape
 from tslint.catalogue.operators.cures import advice_for
 from tslint.core.finding import Related, Span
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.targets.refused.calls import Call, eager_calls
 from tslint.dynamic.targets.refused.operators import operator_advice
 
@@ -28,7 +28,6 @@ _OF_OPERATORS = frozenset(
 )
 _OF_LOOPS = (branch.LOOP_OVER_SIZE.code, branch.SPLIT_OF_VARYING_AXIS.code)
 _RECURRENT = {"lstm": "LSTM", "gru": "GRU", "rnn_tanh": "RNN", "rnn_relu": "RNN"}
-_OTHER_DTYPE = re.compile(r"\b(bool|u?int\d+|float64)\b")
 _PACKING = frozenset(
     {"pack_padded_sequence", "pad_packed_sequence", "pack_sequence", "PackedSequence"}
 )
@@ -75,7 +74,7 @@ def _advised(fault: Fault, calls: Sequence[Call], route: Route) -> Fault:
         return replace(fault, help=_ONE_STEP)
     if not _is_of_operator(fault):
         return fault
-    if any(kernel in fault.message for kernel in _FAST_KERNELS):
+    if fault.cause.operator in _FAST_KERNELS:
         return replace(fault, help=_NO_FAST_PATH)
     readings = (explained(fault, call, route) for call in _calls_at(fault, calls))
     return next((each for each in readings if each is not fault), fault)
@@ -95,7 +94,7 @@ def _calls_at(fault: Fault, calls: Sequence[Call]) -> list[Call]:
     exact = [call for call in near if call.sites[0].expression == fault.span]
     if fault.code == export.SPECIALISED_DIMENSION.code:
         return [call for call in exact or near if call.name in _RECURRENT and not fault.help]
-    named = [call for call in exact or near if f"`{call.name}`" in fault.message]
+    named = [call for call in exact or near if call.name == fault.cause.operator]
     return named or exact
 
 
@@ -104,11 +103,11 @@ def explained(fault: Fault, call: Call, route: Route) -> Fault:
     if found := _construct(fault, call, route):
         code = fault.code if fault.code in _OF_OPERATORS else export.EXPORT_FAILURE.code
         return replace(fault, code=code, message=found[0], help=found[1])
-    if fault.code not in _OF_OPERATORS or "onnx-opset" in (fault.help or ""):
+    if fault.code not in _OF_OPERATORS or Lack.OPSET in fault.cause.lacks:
         return fault
     if fault.code == export.TRANSLATION_MISMATCH.code and fault.help:
         return fault  # What the values showed is nearer the cause than the operator's usual cure.
-    advice = operator_advice(call, route, blames_dtype=fault.blames_dtype)
+    advice = operator_advice(call, route, blames_dtype=Lack.DTYPE in fault.cause.lacks)
     return replace(fault, help=advice) if advice else fault
 
 
@@ -125,10 +124,11 @@ def _construct(fault: Fault, call: Call, route: Route) -> tuple[str, str | None]
         return "the sizes of a packed sequence depend on the values of its lengths", _NO_PACKING
     if call.name in _RECURRENT and fault.code == export.SPECIALISED_DIMENSION.code:
         return _recurrence(fault, _RECURRENT[call.name], route)
-    if route == "onnx-legacy" and _is_unbatched(call) and not fault.blames_dtype and not fault.help:
+    has_other_cause = fault.help or fault.cause.lacks & (Lack.DTYPE | Lack.TRANSLATION)
+    if route == "onnx-legacy" and _is_unbatched(call) and not has_other_cause:
         rank = call.operands[0].rank
         message = f"`{call.name}` is given {rank} axes, and ONNX needs a batch and a channel axis"
-        return (message, _BATCH_AXIS) if "no translation" not in fault.message else None
+        return message, _BATCH_AXIS
     return None
 
 
@@ -153,7 +153,7 @@ def _causal_mask(call: Call) -> tuple[str, str]:
 
 
 def _recurrence(fault: Fault, layer: str, route: Route) -> tuple[str, str]:
-    limit = fault.message.partition(" limits ")[2]
+    limit = f"the export to {fault.cause.limit}"
     if route == "onnx" and layer != "RNN":
         cause = f"the exporter gives the output of this `{layer}` the example's length"
         return f"{cause}, which limits {limit}", _LENGTH_FROM_INPUT
@@ -163,8 +163,9 @@ def _recurrence(fault: Fault, layer: str, route: Route) -> tuple[str, str]:
 
 def autocast_fault(fault: Fault, call: Call) -> Fault | None:
     """One fault, at the `with`, for all that the runtime lacks in the dtype that autocast chose."""
-    is_of_other_dtype = _OTHER_DTYPE.search(fault.message) and "float16" not in fault.message
-    if not (call.under_autocast and fault.blames_dtype) or is_of_other_dtype:
+    dtypes = fault.cause.dtypes
+    is_of_other_dtype = dtypes - {"float32"} and dtypes.isdisjoint({"float16", "bfloat16"})
+    if not (call.under_autocast and Lack.DTYPE in fault.cause.lacks) or is_of_other_dtype:
         return None
     spans = [site.expression for site in call.sites]
     span, *callers = next(_autocast_blocks(spans), spans)

@@ -15,7 +15,7 @@ from tslint.core import nests
 from tslint.core.patching import patched
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Refusal
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.program import errors
 from tslint.dynamic.targets.refused import causes
@@ -151,7 +151,7 @@ class Detour(TorchFunctionMode):
             self.has_guessed = True
             self.faults.append(found)
         # The tracer knows no sizes behind a stand-in, which is no fault of the model's.
-        elif not (self.traces and self._avoided and errors.lacks_sizes(fault)):
+        elif not (self.traces and self._avoided and Lack.SIZES in fault.cause.lacks):
             self._avoided.add(call.place)
             self._note(fault, call)
 

@@ -11,7 +11,7 @@ from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Related
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Refusal, Unchecked
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.targets.program import errors, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
@@ -115,7 +115,7 @@ def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:
         fault
         for fault in refusal.faults
         if fault.span != detour.bench.entry_span and locate.statement_key(fault.span) not in known
-        if not errors.lacks_sizes(fault)
+        if Lack.SIZES not in fault.cause.lacks
     ]
     return causes.advised(detour.bench, faults, detour.route) if known else []
 

@@ -4,8 +4,9 @@ import ast
 import dataclasses
 import inspect
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -42,19 +43,20 @@ _BOILERPLATE = ("The following variants", "The original call", "Traceback of", "
 _UNTYPED = re.compile(r"(\w+)\([^\n]*\) -> [^\n]*\n[^\n]*\n\s*Inferred '(\w+)' to be of type")
 
 _RULES = {
-    r"\(inferred\)|has no annotation": rules.UNTYPED_PARAMETER,
+    r"\(inferred\)": rules.UNTYPED_PARAMETER,
     r"Python builtin|Unknown builtin op": rules.UNSCRIPTABLE_CALL,
-    r"holds a `(?!numpy)|python value of type|^Module '\w+' has no": rules.UNSCRIPTABLE_VALUE,
+    r"python value of type|^Module '\w+' has no(?!.*type: 'numpy)": rules.UNSCRIPTABLE_VALUE,
     r"statically infer the expected size|cannot be used as a tuple": rules.UNKNOWN_LENGTH,
     r"Wrong type for attribute|previously had type|^Type mismatch": rules.CONFLICTING_TYPE,
 }
+_UNCONVERTED = re.compile(r".* attribute '(\w+)' \(This .* Python type: '([\w.]+)'")
+_USE_TORCH = "use torch operators and `NamedTuple`s, or compute the value in `__init__`"
 _HELP = {
     r"numpy\.\w+' object in attribute": "pass Python numbers to the layer: `int(n)`, `math.prod`",
     r"Inferred '(\w+)' to be of type 'Tensor'": r"annotate `\1`, or it is taken for a tensor",
     r"Tensor \(inferred\)": "annotate the parameter, or it is taken for a tensor",
     r"closed over global": "pass the value as an argument, or keep it in an attribute",
     r"failed to convert Python type": "keep tensors, numbers, strings or modules in attributes",
-    r"cannot compile": "use torch operators and `NamedTuple`s, or compute the value in `__init__`",
     r"Module '\w+' has no attribute '(\w+)' *:": r"set `self.\1` in `__init__`, not in the class",
     r"Could not export Python function": "use plain operators in place of the Python call",
     r"Unsupported value kind: Tensor": "annotate a default of `None` as `Optional[Tensor]`",
@@ -63,38 +65,41 @@ _HELP = {
 }
 
 
+class _Reading(NamedTuple):
+    """Where a compiler's error belongs. Without a message or a rule, its own text decides."""
+
+    stack: Sequence[Span] = ()
+    message: str | None = None
+    rule: Rule | None = None
+
+
 def compile_fault(bench: Bench, error: BaseException) -> Fault:
     text = str(error)
-    said, stack = gist(text) or type(error).__name__, text_stack(text)
-    message = said
-    if not stack:
-        message, stack = _placed(bench, error, said)
-    elif _is_autograd_function(text):
+    said, found = _short_cause(text) or type(error).__name__, _read(bench, error)
+    fitting = (rule for pattern, rule in _RULES.items() if re.search(pattern, _cause(text)))
+    rule = found.rule or next(fitting, rules.SCRIPT_FAILURE)
+    advice = _help(text) or (_USE_TORCH if found.rule is rules.UNSCRIPTABLE_CALL else None)
+    if rule is PYTHON_AUTOGRAD_FUNCTION:
+        advice = None
+    elif isinstance(error, torch.jit.frontend.NotSupportedError):
+        rule = rules.UNSCRIPTABLE_SYNTAX
+    message = f"TorchScript refuses this: {found.message or said}"
+    proof = f"the TorchScript compiler raises {type(error).__name__}: {said}"
+    return fault_at(bench, rule, found.stack, message, proof, help=advice)
+
+
+def _read(bench: Bench, error: BaseException) -> _Reading:
+    text = str(error)
+    if not (stack := text_stack(text)):
+        return _placed(bench, error)
+    if _is_autograd_function(text):
         message = "an autograd function runs Python code, which a saved model cannot hold"
-    elif (foreign := _FOREIGN.match(text)) and not is_user_file(foreign["path"]):
-        message = f"it cannot compile `{foreign['name']}` ({said})"
-    elif untyped := _UNTYPED.search(text):
-        stack = (*_parameter(bench, untyped[1], untyped[2]), *stack)
-    rule = _rule(error, message)
-    return fault_at(
-        bench,
-        rule,
-        stack,
-        f"TorchScript refuses this: {message}",
-        f"the TorchScript compiler raises {type(error).__name__}: {said}",
-        help=_help(f"{message} {text}") if rule is not PYTHON_AUTOGRAD_FUNCTION else None,
-    )
-
-
-def _rule(error: BaseException, message: str) -> Rule:
-    if _is_autograd_function(str(error)):
-        return PYTHON_AUTOGRAD_FUNCTION
-    if isinstance(error, torch.jit.frontend.NotSupportedError):
-        return rules.UNSCRIPTABLE_SYNTAX
-    if message.startswith("it cannot compile"):
-        return rules.UNSCRIPTABLE_CALL
-    fitting = (rule for pattern, rule in _RULES.items() if re.search(pattern, message))
-    return next(fitting, rules.SCRIPT_FAILURE)
+        return _Reading(stack, message, PYTHON_AUTOGRAD_FUNCTION)
+    if (foreign := _FOREIGN.match(text)) and not is_user_file(foreign["path"]):
+        message = f"it cannot compile `{foreign['name']}` ({_short_cause(text)})"
+        return _Reading(stack, message, rules.UNSCRIPTABLE_CALL)
+    untyped = _UNTYPED.search(text)
+    return _Reading((*_parameter(bench, untyped[1], untyped[2]), *stack) if untyped else stack)
 
 
 def _parameter(bench: Bench, function: str, name: str) -> list[Span]:
@@ -115,11 +120,11 @@ def _is_autograd_function(text: str) -> bool:
     stack = text_stack(text)
     # Since torch 2.16 the compiler stops earlier, within the class that the function derives from.
     is_within = "autograd/function.py" in text.replace("\\", "/")
-    unsaved = is_within or "Python function call" in text or "apply" in gist(text)
+    unsaved = is_within or "Python function call" in text or "apply" in _short_cause(text)
     return unsaved and bool(stack) and ".apply(" in source_line(stack[0].path, stack[0].line)
 
 
-def gist(text: str) -> str:
+def _cause(text: str) -> str:
     """The cause, out of a message that may list every overload and quote the source."""
     lines = (line.strip(" :") for line in _FRAME.split(text)[0].splitlines())
     said = [
@@ -129,12 +134,15 @@ def gist(text: str) -> str:
     ]
     if len(said) > 1 and said[0].startswith("Arguments for call are not valid"):
         return f"no overload takes these arguments. {said[1].rstrip('.')}"
-    first = _CLUTTER.sub("", "".join(said[:1]))
-    if unconverted := re.match(r".* attribute '(\w+)' \(This .* Python type: '([\w.]+)'", first):
-        return "attribute `{}` holds a `{}`, which has no TorchScript type".format(
-            *unconverted.groups()
-        )
-    return re.split(r"(?<=[\w')])\. (?=[A-Z])(?!Expected)", first)[0].rstrip(". :")
+    return _CLUTTER.sub("", "".join(said[:1]))
+
+
+def _short_cause(text: str) -> str:
+    cause = _cause(text)
+    if held := _UNCONVERTED.match(cause):
+        return f"attribute `{held[1]}` holds a `{held[2]}`, which has no TorchScript type"
+    later_sentence = r"(?<=[\w')])(?<!these arguments)\. (?=[A-Z])(?!Expected)"
+    return re.split(later_sentence, cause)[0].rstrip(". :")
 
 
 def _help(text: str) -> str | None:
@@ -142,7 +150,7 @@ def _help(text: str) -> str | None:
     return next((match.expand(advice) for match, advice in found if match), None)
 
 
-def _placed(bench: Bench, error: BaseException, message: str) -> tuple[str, tuple[Span, ...]]:
+def _placed(bench: Bench, error: BaseException) -> _Reading:
     """Place an error that names no line, by what the compiler was working on."""
     attribute, foreign = _ATTRIBUTE.search(str(error)), None
     for subject in torchscript.being_compiled(error):
@@ -150,20 +158,20 @@ def _placed(bench: Bench, error: BaseException, message: str) -> tuple[str, tupl
         if is_module and attribute:
             stack = _assignment(bench, type(subject), attribute[1] or attribute[2], subject)
             if stack:
-                return message, stack
-        if "Unsupported value kind" in message and (found := _untyped_default(subject)):
+                return _Reading(stack)
+        if "Unsupported value kind" in str(error) and (found := _untyped_default(subject)):
             return found
         nodes = _source_nodes(type(subject) if is_module else subject)
         if not nodes or dataclasses.is_dataclass(subject):
             foreign = getattr(subject, "__name__", foreign)
             continue
         if use := next((span for node, span in nodes if _mentions(node, foreign)), None):
-            return f"it cannot compile `{foreign}`", (use,)
-        return message, (span_at(nodes[0][1].path, nodes[0][1].line),)
-    return message, ()
+            return _Reading([use], f"it cannot compile `{foreign}`", rules.UNSCRIPTABLE_CALL)
+        return _Reading([span_at(nodes[0][1].path, nodes[0][1].line)])
+    return _Reading()
 
 
-def _untyped_default(subject: Any) -> tuple[str, tuple[Span, ...]] | None:
+def _untyped_default(subject: Any) -> _Reading | None:
     """The compiler trips over such a default where the function is called without it."""
     is_module = isinstance(subject, torch.nn.Module)
     for definition in dict.fromkeys(map(type, subject.modules())) if is_module else [subject]:
@@ -171,7 +179,7 @@ def _untyped_default(subject: Any) -> tuple[str, tuple[Span, ...]] | None:
             compiled = isinstance(node, ast.FunctionDef) and node.name != "__init__"
             if compiled and (name := _bare_none_default(node)):
                 message = f"`{name}` defaults to `None` but has no annotation"
-                return message, (span_at(span.path, span.line),)
+                return _Reading([span_at(span.path, span.line)], message, rules.UNTYPED_PARAMETER)
     return None
 
 
