@@ -32,6 +32,8 @@ class Target:
     """On an earlier release it is `unchecked`."""
     converters: tuple[str, ...] = ()
     """The functions with which a script converts its capture's graph for this target."""
+    other_captures: tuple[tuple[Capture, str], ...] = ()
+    """Other ways to the same file, each with the module of its exporter."""
 
 
 TARGETS: dict[str, Target] = {
@@ -70,6 +72,7 @@ TARGETS: dict[str, Target] = {
             tolerance=10.0,
             own_kernels=True,
             oldest_torch=OLDEST_TORCH,  # With the legacy exporter.
+            other_captures=(("onnx-legacy", "tslint.dynamic.targets.onnx.legacy"),),
         ),
         Target(
             "aoti",

@@ -12,18 +12,18 @@ from typing import Any
 import torch
 
 from tslint import internals, locate
-from tslint.catalogue.data import OUTPUT_MISMATCH
 from tslint.core.errors import UsageError, internal_error
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.coverage.untaken import Untaken
-from tslint.dynamic.examining.comparison import Comparison, compared
-from tslint.dynamic.examining.hooks import finished, source_of_file
-from tslint.dynamic.judging import baked, informative, state
+from tslint.dynamic.examining.comparison import compared
+from tslint.dynamic.examining.diagnosing import diagnosed
+from tslint.dynamic.files.exporter import FileExporter
+from tslint.dynamic.files.saving.saving import handed_over
+from tslint.dynamic.judging import baked, informative
 from tslint.dynamic.judging.eager_causes import has_fast_paths
 from tslint.dynamic.judging.valid_range import valid_range
 from tslint.dynamic.records import raised
@@ -32,7 +32,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcome
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import device, inputs, machine, recovery, seeds
-from tslint.dynamic.targets.base import Exporter, ExportHook
+from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
 from tslint.internals import fast_paths
 
 
@@ -129,7 +129,7 @@ def _outcome(
 ) -> Outcome:
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         return Outcome(target, unchecked=reason)
-    exporter = source_of_file(bench, target)
+    exporter = _exporter(bench, target)
     if reason := bench.removal or exporter.unavailable():
         return Outcome(target, unchecked=reason)
     if has_fast_paths(bench) and (reason := fast_paths.failure()):
@@ -138,9 +138,8 @@ def _outcome(
     try:
         exported = exporter.export(bench)
         comparison = compared(bench, exporter, exported)
-        explanations = _explained(bench, exporter, exported, comparison)
-        faults = [*exported.faults, *explanations]
-        faults += exporter.further_faults(bench, exported, comparison.matches)
+        faults, diagnosis = diagnosed(bench, exporter, exported, comparison)
+        faults += exporter.further_faults(bench, exported, diagnosis)
         faults += baked.baked_faults(bench, exported.artifact)
     except Refusal as refusal:
         machine.note(refusal)
@@ -154,9 +153,10 @@ def _outcome(
     except Unchecked as why:
         return Outcome(target, unchecked=str(why))
     matches = informative.informative(bench, comparison.matches) if relevant else []
-    clearances = tuple(exporter.clear(bench, exported, matches, relevant))
-    harmed = exported.explained or not all(fault.is_note for fault in explanations)
-    tried = comparison.tried if harmed else comparison.matches
+    clearances = tuple(
+        exporter.clear(bench, exported, replace(diagnosis, matches=matches), relevant)
+    )
+    tried = comparison.tried if diagnosis.is_harmed else comparison.matches
     unchecked = exported.unproven or comparison.unproven or _unproven(bench, tried)
     untaken = Untaken(bench, tried)
     for hook in hooks if exported.artifact.path.exists() and not exported.worked_around else ():
@@ -179,7 +179,22 @@ def _outcome(
         else valid_range(bench, exported.valid_for, comparison.tried, comparison.matches),
     )
     machine.require_none_noted()
-    return finished(bench, exported, comparison, outcome)
+    if bench.subject.file:
+        refused = {each.example for each in comparison.mismatches if each.error}
+        taken = {inputs.describe(each) for each in comparison.tried if each not in refused}
+        outcome = replace(outcome, inputs=tuple(filter(taken.__contains__, outcome.inputs)))
+    if bench.settings.save:
+        return handed_over(bench, exported, comparison.matches, outcome)
+    return outcome
+
+
+def _exporter(bench: Bench, target: str) -> Exporter[Any]:
+    """That of the target, or one that stands in for it with the user's own file."""
+    settings, subject = bench.settings, bench.subject
+    if subject.options.get("dynamo") is False:
+        settings = replace(settings, onnx_legacy=True)
+    own = exporter_for(target, settings.capture_of(target))
+    return FileExporter(own, bench, subject.file) if subject.file else own
 
 
 def _unreachable(
@@ -187,32 +202,6 @@ def _unreachable(
 ) -> tuple[Clearance, ...]:
     is_compiled = exporter.target.capture == "script"  # All of its branches are in the file.
     return () if is_compiled else tuple(untaken.clearances(suspects))
-
-
-def _explained(
-    bench: Bench, exporter: Exporter[Any], exported: Exported, comparison: Comparison
-) -> list[Fault]:
-    mismatches = sorted(
-        comparison.mismatches,
-        key=lambda found: (found.reinitialised, inputs.elements(found.example)),
-    )
-    fails_own_example = any(found.example is exported.example for found in mismatches)
-    faults = state.randomness_faults(bench, exported, suspect=fails_own_example)
-    for history, witness in comparison.stateful:
-        if found := state.state_faults(bench, history, witness):
-            faults += found
-            break
-    exported.explained |= bool(faults)
-    faults += [replace(f, proof=found.description) for found in mismatches for f in found.causes]
-    if unexplained := [found for found in mismatches if not found.causes]:
-        faults += exporter.explain(bench, exported, unexplained)
-    leftover = mismatches or [witness for _, witness in comparison.stateful]
-    if leftover and not (faults or exported.explained or exported.worked_around):
-        message = (
-            f"{exporter.target.noun} differs from eager mode, and no single line was found to blame"
-        )
-        faults.append(fault_at(bench, OUTPUT_MISMATCH, (), message, leftover[0]))
-    return faults
 
 
 def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:

@@ -15,7 +15,14 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
 from tslint.dynamic.files import axes, causes, loading, precision
 from tslint.dynamic.judging import judge
-from tslint.dynamic.records.artifact import Exported, Mismatch, Refusal, Unchecked
+from tslint.dynamic.records.artifact import (
+    Diagnosis,
+    Explanation,
+    Exported,
+    Mismatch,
+    Refusal,
+    Unchecked,
+)
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
 from tslint.dynamic.records.shipped_file import ShippedFile
@@ -24,8 +31,8 @@ from tslint.dynamic.runtime.pins import graph_pins
 from tslint.dynamic.targets.base import Exporter
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout
-from tslint.dynamic.tracing.flips import flipping_inputs, too_large
-from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.tracer import Tracer
 from tslint.locate import statement_key
 
 
@@ -34,8 +41,6 @@ class Loaded(Exported):
     tracer: Tracer = field(kw_only=True)
     restrictions: list[axes.Restriction] = field(kw_only=True)
     lower_type: str | None = field(kw_only=True)
-    mismatches: Sequence[Mismatch] = field(default=(), kw_only=True)
-    is_harmed: bool = field(default=False, kw_only=True)
 
 
 class FileExporter(Exporter[Loaded]):
@@ -79,27 +84,21 @@ class FileExporter(Exporter[Loaded]):
         )
 
     def further_inputs(self, bench: Bench, loaded: Loaded) -> Iterable[Example]:
-        def is_right(example: Example) -> bool:
-            return not bench.writes_state and not judge.mismatch(bench, loaded.artifact, example)
-
         for dim, bounds in axes.bounded_dims(bench, loaded.restrictions).items():
             ends = {dim.nearest(bounds.max + n * dim.step) for n in (0, 1)} if bounds.max else ()
             within_reach = (size for size in sorted(ends) if bench.planner.affordable({dim: size}))
             yield from (bench.resized({dim.name: size}) for size in within_reach)
-        loaded.unproven = tracer_failure()
-        yield from () if loaded.unproven else flipping_inputs(loaded.tracer, is_right)
-        if loaded.tracer.unreached:
-            loaded.remarks.append(too_large(min(loaded.tracer.unreached)))
+        yield from flipping_inputs(loaded.tracer, loaded)
 
-    def explain(self, bench: Bench, loaded: Loaded, mismatches: Sequence[Mismatch]) -> list[Fault]:
-        loaded.mismatches = mismatches
-        faults = [] if loaded.explained else self._causes(bench, loaded, list(mismatches))
-        loaded.is_harmed = loaded.explained or not all(fault.is_note for fault in faults)
-        return faults
+    def explain(
+        self, bench: Bench, loaded: Loaded, mismatches: Sequence[Mismatch], *, is_explained: bool
+    ) -> Explanation:
+        return Explanation([] if is_explained else self._causes(bench, loaded, list(mismatches)))
 
     def _causes(self, bench: Bench, loaded: Loaded, left: list[Mismatch]) -> list[Fault]:
         file, artifact = self._file, loaded.artifact
-        faults = []
+        failing = {mismatch.example for mismatch in left}
+        matches, faults = [each for each in bench.probes if each not in failing], []
         for each in loaded.restrictions:
             if axes.is_size_one(bench, file, each) and (hit := _excluded(each, left)):
                 faults.append(axes.axis_fault(bench, file, each, hit[0]))
@@ -110,7 +109,6 @@ class FileExporter(Exporter[Loaded]):
                 return [*faults, fault]
         if not left:
             return faults
-        matches = self._matches(bench, loaded)
         answered = [mismatch for mismatch in left if mismatch.error is None]
         if answered and not matches and not loaded.lower_type:
             fresh = self._fresh.artifact if self._fresh else None
@@ -129,10 +127,6 @@ class FileExporter(Exporter[Loaded]):
         # A note at the same place must not hide an error.
         return sorted(faults + lines, key=lambda fault: fault.is_note)
 
-    def _matches(self, bench: Bench, loaded: Loaded) -> list[Example]:
-        failing = {mismatch.example for mismatch in loaded.mismatches}
-        return [example for example in bench.probes if example not in failing]
-
     def _blamed(
         self, bench: Bench, loaded: Loaded, found: list[Mismatch]
     ) -> tuple[list[Fault], list[Mismatch]]:
@@ -141,9 +135,10 @@ class FileExporter(Exporter[Loaded]):
             return [], found
         again = {m.example: judge.mismatch(bench, fresh.artifact, m.example) for m in found}
         shared = list(filter(None, again.values()))
-        lines = list(self._own.explain(bench, fresh, shared)) if shared else []
-        if fresh.explained and shared:
-            lines += fresh.faults
+        if not shared:
+            return [], found
+        explanation = self._own.explain(bench, fresh, shared, is_explained=fresh.is_altered)
+        lines = [*explanation.faults, *(fresh.faults if fresh.is_altered else ())]
         if not lines:
             return [], found
         lines = [self._with_own_proof(fault, found, again) for fault in lines]
@@ -178,15 +173,14 @@ class FileExporter(Exporter[Loaded]):
         is_right = fresh is not None and not judge.mismatch(bench, fresh.artifact, left[0].example)
         return causes.plain_mismatch(file, left[0], fresh_is_right=is_right)
 
-    def further_faults(
-        self, bench: Bench, loaded: Loaded, matches: Sequence[Example]
-    ) -> Iterator[Fault]:
-        if not loaded.is_harmed:  # No probe may have gone there.
+    def further_faults(self, bench: Bench, loaded: Loaded, diagnosis: Diagnosis) -> Iterator[Fault]:
+        if not diagnosis.is_harmed:  # No probe may have gone there.
             for each in axes.fixed_though_declared(bench, loaded.restrictions):
                 yield axes.axis_fault(bench, self._file, each, None)
         if self._may_be_pinned(bench, loaded) and self._fresh:
             yield from (f for f in self._fresh.faults if RULES[f.code].kind == "device")
-        loaded.remarks += self._remarks(bench, loaded, matches)
+        if diagnosis.matches and not diagnosis.is_harmed:
+            loaded.remarks += self._remarks(bench, loaded, diagnosis.matches)
 
     def _may_be_pinned(self, bench: Bench, loaded: Loaded) -> bool:
         """The lines behind a pin show only while the model is being exported."""
@@ -198,14 +192,14 @@ class FileExporter(Exporter[Loaded]):
 
     def _remarks(self, bench: Bench, loaded: Loaded, matches: Sequence[Example]) -> Iterator[str]:
         file, artifact = self._file, loaded.artifact
-        if matches and not bench.dims and file.interface and not loaded.is_harmed:
+        if not bench.dims and file.interface:
             shape = ", ".join(inputs.describe(bench.example))
             is_static = all(
                 isinstance(axis, int) for port in file.interface.inputs for axis in port.axes or ()
             )
             if is_static:
                 yield f"{file.shown} is static: it takes one shape, {shape}"
-        if loaded.lower_type and matches and not loaded.is_harmed:
+        if loaded.lower_type:
             share = precision.largest_error(bench, artifact, matches).share
             yield (
                 f"{file.shown} is in {loaded.lower_type}: its error is up to {share:.2g} of the "
@@ -213,14 +207,14 @@ class FileExporter(Exporter[Loaded]):
             )
 
     def clear(
-        self, bench: Bench, loaded: Loaded, matches: Sequence[Example], suspects: Sequence[Finding]
+        self, bench: Bench, loaded: Loaded, diagnosis: Diagnosis, suspects: Sequence[Finding]
     ) -> Iterator[Clearance]:
         found = list(fixed_throughout(bench, suspects))
-        ran = reached(bench, suspects)
+        matches, ran = diagnosis.matches, reached(bench, suspects)
         if matches:
             refusals = entered(bench, self._own.refusals(suspects))
             found += (Clearance(f.code, f.span, "the file was exported") for f in refusals)
-        is_sound = bool(matches) and not loaded.is_harmed
+        is_sound = bool(matches) and not diagnosis.is_harmed
         if is_sound and (call := self._file.call):
             bench.mark_reached([statement_key(call)])
             mistakes = (f for f in suspects if RULES[f.code] in export_call.RULES)
@@ -235,7 +229,12 @@ class FileExporter(Exporter[Loaded]):
         if is_sound and left and (fresh := self._fresh):
             agreeing = [e for e in matches if not judge.mismatch(bench, fresh.artifact, e)]
             if len(agreeing) == len(matches):
-                yield from self._own.clear(bench, fresh, matches, left)
+                yield from self._own.clear(
+                    bench,
+                    fresh,
+                    replace(diagnosis, mismatches=(), is_harmed=fresh.is_altered),
+                    left,
+                )
 
 
 def _excluded(restriction: axes.Restriction, found: Sequence[Mismatch]) -> list[Mismatch]:

@@ -19,9 +19,11 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare
 from tslint.locate import current_sites, is_user_file
 
+_TRACING = (("jit", "is_tracing"), ("onnx", "is_in_onnx_export"))
 _EXPORTING = (("compiler", "is_compiling"), ("compiler", "is_exporting"))
 _QUERIES: dict[Capture, tuple[tuple[str, str], ...]] = {
-    "trace": (("jit", "is_tracing"), ("onnx", "is_in_onnx_export")),  # The legacy ONNX exporter.
+    "trace": _TRACING,
+    "onnx-legacy": _TRACING,
     "script": (("jit", "is_scripting"),),
     "export": _EXPORTING,
     "onnx": (*_EXPORTING, ("onnx", "is_in_onnx_export")),

@@ -123,8 +123,8 @@ class Exported:
     faults: list[Fault] = field(default_factory=list)
     """What the export itself showed: notes, pins, refusals that were worked around."""
     remarks: list[str] = field(default_factory=list)
-    explained: bool = False
-    """Whether a known fault, such as one of state or randomness, accounts for mismatches."""
+    is_altered: bool = False
+    """Whether getting past a refusal changed what it computes, which explains any mismatch."""
     worked_around: bool = False
     """Whether the file only stands in for one that was refused. It serves to find more faults."""
     unproven: str | None = None
@@ -149,6 +149,30 @@ class Mismatch:
     """Whether it may show only with woken weights, which makes it the worse witness."""
     causes: tuple[Fault, ...] = ()
     """Lines at which eager mode itself goes another way, and which account for all of it."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What an exporter found behind some mismatches."""
+
+    faults: Sequence[Fault] = ()
+    unexplained: Sequence[Mismatch] = ()
+    """The mismatches that no guard or frozen value accounts for."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The record of a comparison and of the search for its causes, which the last stages read."""
+
+    matches: Sequence[Example]
+    """The inputs on which the file is right."""
+    mismatches: Sequence[Mismatch]
+    """Those that the exporter was asked to explain."""
+    explanation: Explanation
+    is_explained: bool
+    """Whether an altered export, state or Python's random numbers account for any mismatch."""
+    is_harmed: bool
+    """Whether some input showed a fault, or an altered export could have hidden one."""
 
 
 class Refusal(Exception):

@@ -59,7 +59,7 @@ class Fault:
     subject: str | None = None
     """As for `Finding`."""
     is_symptom: bool = False
-    """It gives way to any frozen value that is blamed, as that is its cause."""
+    """Such a fault is dropped once a line is blamed for a mismatch, as that is its cause."""
     cause: Cause = Cause()
 
     @property

@@ -114,7 +114,7 @@ def _preload(settings: Settings, sources: Iterable[str]) -> None:
 
     for target in settings.targets:
         with contextlib.suppress(Exception):  # A missing or broken one says so when it is used.
-            exporter_for(target).preload(settings)
+            exporter_for(target, settings.capture_of(target)).preload()
     pattern = re.compile(rf"^\s*(?:from|import) ({'|'.join(_LIBRARIES)})\b", re.MULTILINE)
     uses = Counter(name for source in sources for name in set(pattern.findall(source)))
     for name in _LIBRARIES:

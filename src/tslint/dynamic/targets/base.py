@@ -9,10 +9,9 @@ from typing import Any, Generic, TypeVar
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding
-from tslint.core.settings import Settings
-from tslint.core.targets import TARGETS, Target
+from tslint.core.targets import TARGETS, Capture, Target
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.records.artifact import Artifact, Exported, Mismatch
+from tslint.dynamic.records.artifact import Artifact, Diagnosis, Explanation, Exported, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
 
@@ -20,9 +19,10 @@ _Exported = TypeVar("_Exported", bound=Exported)
 
 
 class Exporter(ABC, Generic[_Exported]):
-    """After `export`, the hooks are called in the order in which they stand here.
+    """Makes one target's file, and finds the lines behind its faults.
 
-    Each may leave in the export what a later one reads.
+    After `export`, the stages are called in the order in which they stand here. They may add
+    remarks to the export; all else that one hands to the next is in its arguments.
     """
 
     runtime: type[Artifact]
@@ -30,11 +30,15 @@ class Exporter(ABC, Generic[_Exported]):
     def __init__(self, target: Target) -> None:
         self.target = target
 
+    @property
+    def capture(self) -> Capture:
+        return self.target.capture
+
     def unavailable(self) -> str | None:
         """Why this exporter cannot run or be trusted here, and what to install."""
         return None
 
-    def preload(self, settings: Settings) -> None:
+    def preload(self) -> None:
         """Pay once, before forking, for what it imports and builds on first use. May raise."""
         self.unavailable()
 
@@ -58,16 +62,22 @@ class Exporter(ABC, Generic[_Exported]):
 
     @abstractmethod
     def explain(
-        self, bench: Bench, exported: _Exported, mismatches: Sequence[Mismatch]
-    ) -> Iterable[Fault]:
+        self,
+        bench: Bench,
+        exported: _Exported,
+        mismatches: Sequence[Mismatch],
+        *,
+        is_explained: bool,
+    ) -> Explanation:
         """Name the lines behind the mismatches, which come smallest first.
 
         Where it gives only notes, those inputs count as outside the artifact's range. Where it
-        gives nothing, the mismatch is reported at the model's entry point.
+        gives nothing, the mismatch is reported at the model's entry point. `is_explained` says
+        that a known fault accounts for mismatches, so that a costly search is needless.
         """
 
     def further_faults(
-        self, bench: Bench, exported: _Exported, matches: Sequence[Example]
+        self, bench: Bench, exported: _Exported, diagnosis: Diagnosis
     ) -> Iterable[Fault]:
         """Faults on inputs that this artifact gets right, such as those of a second export."""
         return ()
@@ -76,10 +86,10 @@ class Exporter(ABC, Generic[_Exported]):
         self,
         bench: Bench,
         exported: _Exported,
-        matches: Sequence[Example],
+        diagnosis: Diagnosis,
         suspects: Sequence[Finding],
     ) -> Iterable[Clearance]:
-        """The suspects that the run refutes, given the inputs on which the artifact is right."""
+        """The static findings that the run refutes."""
         return ()
 
     def refusals(self, suspects: Sequence[Finding]) -> list[Finding]:
@@ -87,9 +97,11 @@ class Exporter(ABC, Generic[_Exported]):
         return [each for each in suspects if self.target.capture in RULES[each.code].refused_by]
 
 
-def exporter_for(name: str) -> Exporter[Any]:
+def exporter_for(name: str, capture: Capture | None = None) -> Exporter[Any]:
+    """With no `capture`, the target's usual one. Any of them reads all of the target's files."""
     target = TARGETS[name]
-    exporter: Exporter[Any] = import_module(target.exporter).EXPORTER(target)
+    module = dict(target.other_captures).get(capture or target.capture, target.exporter)
+    exporter: Exporter[Any] = import_module(module).EXPORTER(target)
     return exporter
 
 

@@ -9,7 +9,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging.modes import mode_faults
-from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.artifact import Diagnosis, Explanation, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
 from tslint.dynamic.targets.base import Exporter
@@ -22,6 +22,11 @@ from tslint.locate import statement_key
 
 
 class GuardedExporter(Exporter[GuardedExport]):
+    @property
+    def route(self) -> causes.Route:
+        """The name under which the tables of operators and cures know this way to a file."""
+        return self.target.name if self.capture == self.target.capture else self.capture
+
     @abstractmethod
     def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
@@ -30,9 +35,8 @@ class GuardedExporter(Exporter[GuardedExport]):
 
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
-        asks_as = "trace" if self.traces(bench) else self.target.capture
         message = f"this write through `.data` is missing from {self.target.noun}"
-        return mode_faults(bench, asks_as, mismatch, exported.artifact) or [
+        return mode_faults(bench, self.capture, mismatch, exported.artifact) or [
             fault_at(bench, data.UNTRACED_ALIAS, [span], message, mismatch)
             for span in data_attributes(bench, written=True)
         ]
@@ -41,28 +45,32 @@ class GuardedExporter(Exporter[GuardedExport]):
         return capture.breaking_inputs(bench, exported)
 
     def explain(
-        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
-    ) -> Iterable[Fault]:
+        self,
+        bench: Bench,
+        exported: GuardedExport,
+        mismatches: Sequence[Mismatch],
+        *,
+        is_explained: bool,
+    ) -> Explanation:
         faults, unexplained = self.blamed(bench, exported, mismatches)
-        while unexplained and not exported.explained:
+        while unexplained and not is_explained:
             found = self.search(bench, exported, unexplained[0])
             faults += found
             if not found or not all(fault.is_note for fault in found):
                 break
             del unexplained[0]
         real = [fault for fault in faults if not fault.is_note]
-        exported.harmed = bool(real or unexplained)
         # Notes alone would pass an unexplained mismatch off as out of range.
-        told = real if exported.harmed or exported.worked_around else faults[:1]
+        told = real if real or unexplained or exported.worked_around else faults[:1]
         distinct = {statement_key(fault.span): fault for fault in reversed(told)}
-        advised = causes.advised(bench, list(distinct.values()), self.route(bench))
-        return [libraries.at_own_call(bench, fault) for fault in advised]
+        advised = causes.advised(bench, list(distinct.values()), self.route)
+        return Explanation([libraries.at_own_call(bench, fault) for fault in advised], unexplained)
 
     def clear(
         self,
         bench: Bench,
         exported: GuardedExport,
-        matches: Sequence[Example],
+        diagnosis: Diagnosis,
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
         ran = reached(bench, suspects)
@@ -70,17 +78,27 @@ class GuardedExporter(Exporter[GuardedExport]):
             return
         for finding in entered(bench, self.refusals(suspects)):
             yield Clearance(finding.code, finding.span, "it exports, saves and loads")
-        if exported.harmed or exported.explained:
+        if diagnosis.is_harmed:
             return
+        for finding in ran if diagnosis.matches else ():
+            if RULES[finding.code].changes_values:
+                yield Clearance(finding.code, finding.span, "its results agree with eager mode")
+        yield from self.cleared_by_guards(bench, exported, diagnosis.matches, ran)
+
+    def cleared_by_guards(
+        self,
+        bench: Bench,
+        exported: GuardedExport,
+        matches: Sequence[Example],
+        ran: Sequence[Finding],
+    ) -> Iterable[Clearance]:
+        """`torch.export` refuses to read a value, and leaves a guard wherever it reads a size."""
         specs = bench.subject.specs
         declared = bool(specs) and all(spec.dims is not None for spec in specs)
         tried = [bench.sizes(example) for example in matches]
         for finding in ran:
-            reads_values = finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code
-            if reads_values and not self.traces(bench):
+            if finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code:
                 yield Clearance(finding.code, finding.span, "it exports without reading a value")
-            if RULES[finding.code].changes_values and matches:
-                yield Clearance(finding.code, finding.span, "its results agree with eager mode")
             if not RULES[finding.code].leaves_guard:
                 continue
             here = statement_key(finding.span)
@@ -92,13 +110,6 @@ class GuardedExporter(Exporter[GuardedExport]):
             flips = [0 if each.specialises else sum(map(each.fails, tried)) for each in guards]
             if min(flips, default=0) >= ENOUGH_FLIPS:
                 yield Clearance(finding.code, finding.span, "its outcome changed, with no harm")
-            elif declared and not guards and not self.traces(bench):
+            elif declared and not guards:
                 reason = "it constrains no dimension that is declared to vary"
                 yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
-
-    def route(self, bench: Bench) -> causes.Route:
-        return "onnx-legacy" if self.traces(bench) else self.target.name
-
-    def traces(self, bench: Bench) -> bool:
-        """Whether the export was made by tracing, and so has no guards to go by."""
-        return False

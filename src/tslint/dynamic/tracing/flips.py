@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
 from tslint import locate
+from tslint.dynamic.judging import judge
 from tslint.dynamic.probes import values
 from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.records.artifact import Artifact, Exported
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.joint_flips import JointSearch
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
@@ -23,15 +25,24 @@ _PAIRWISE = re.compile("mm|matmul|einsum|attention|transformer|dist")
 """Operators that may cost the square of an axis, before that shows in any tensor."""
 
 
-def too_large(size: int) -> str:
-    return (
-        f"a test in the model may turn at a size of {size}, which was too large to try; "
-        "if you serve such sizes, give an example of one"
-    )
+def note_unreached(tracer: Tracer, exported: Exported) -> None:
+    """Adds a remark if a size at which a test should turn was too large to try."""
+    if tracer.unreached:
+        exported.remarks.append(
+            f"a test in the model may turn at a size of {min(tracer.unreached)}, which was too "
+            "large to try; if you serve such sizes, give an example of one"
+        )
 
 
-def flipping_inputs(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iterator[Example]:
-    """`is_right` says whether the trace agrees with eager mode on an input."""
+def flipping_inputs(tracer: Tracer, exported: Exported) -> Iterator[Example]:
+    """Inputs aimed at each test that a trace of the model records. They serve any export."""
+    exported.unproven = tracer_failure()
+    if not exported.unproven:
+        yield from _in_turns(tracer, exported.artifact)
+    note_unreached(tracer, exported)
+
+
+def _in_turns(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
     made = tracer.bench.planner
     frozen = tracer.record(tracer.bench.example)
     tests = {
@@ -47,7 +58,7 @@ def flipping_inputs(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iter
     queues.append(_revalued(tracer, by_value))
     queues.append(_not_finite(tracer, frozen))
     queues.append(_extremes(tracer, frozen))
-    queues.append(_past_hidden_tests(tracer, is_right))
+    queues.append(_past_hidden_tests(tracer, artifact))
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
         if (example := next(queue, None)) is not None:
@@ -219,7 +230,7 @@ def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]
     return filter(None, found)
 
 
-def _past_hidden_tests(tracer: Tracer, is_right: Callable[[Example], bool]) -> Iterator[Example]:
+def _past_hidden_tests(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
     """A number that changes with no harm may still be compared in Python, out of sight."""
     bench = tracer.bench
     frozen = tracer.record(bench.example)
@@ -232,7 +243,10 @@ def _past_hidden_tests(tracer: Tracer, is_right: Callable[[Example], bool]) -> I
     for dim in (None, *bench.dims) if numbers else ():
         other = dim and _other_size(tracer, dim)
         example = bench.planner.resized({dim: other} if dim and other else {})
-        if (dim and not other) or not bench.accepts(example) or not is_right(example):
+        if (dim and not other) or not bench.accepts(example):
+            continue
+        # A further call would move the file's own state out of step with eager mode's.
+        if bench.writes_state or judge.mismatch(bench, artifact, example):
             continue
         moved = tracer.record(example).escapes
         for channel, here in numbers.items():

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core.patching import quiet
-from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import noise
 from tslint.dynamic.records.artifact import Unchecked
@@ -39,7 +38,7 @@ class AotiExporter(LoweringExporter):
             return "AOTInductor finds no C++ compiler; install g++ or clang++, or name one in `CXX`"
         return None
 
-    def preload(self, settings: Settings) -> None:
+    def preload(self) -> None:
         """This also settles the folder of its caches, which would else go with each child."""
         with quiet():
             capture.export_tiny_model().run_decompositions()

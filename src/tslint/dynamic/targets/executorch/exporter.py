@@ -12,7 +12,6 @@ import torch
 
 from tslint.core.patching import quiet
 from tslint.core.report import DimRange, ValidRange
-from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records import raised
 from tslint.dynamic.targets.executorch import planning
@@ -47,7 +46,7 @@ class ExecuTorchExporter(LoweringExporter):
             return f"`executorch` does not load ({raised.summary(error)}); {install}"
         return None
 
-    def preload(self, settings: Settings) -> None:
+    def preload(self) -> None:
         with quiet():
             _lowered(capture.export_tiny_model(), {})
 

@@ -9,9 +9,8 @@ import torch
 
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.patching import quiet
-from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.records.artifact import Mismatch, Refusal
+from tslint.dynamic.records.artifact import Diagnosis, Mismatch, Refusal
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.export.runtime import ProgramArtifact
@@ -42,7 +41,7 @@ class ProgramExporter(GuardedExporter):
     def unavailable(self) -> str | None:
         return capture.missing_export()
 
-    def preload(self, settings: Settings) -> None:
+    def preload(self) -> None:
         capture.export_tiny_model().module()
 
     def call_for(self, bench: Bench, example: Example) -> Example:
@@ -62,16 +61,10 @@ class ProgramExporter(GuardedExporter):
         return exported
 
     def further_faults(
-        self, bench: Bench, exported: GuardedExport, matches: Sequence[Example]
+        self, bench: Bench, exported: GuardedExport, diagnosis: Diagnosis
     ) -> list[Fault]:
-        if (
-            exported.harmed
-            or exported.explained
-            or exported.worked_around
-            or not (note := _range(bench, exported))
-        ):
-            return []
-        return [note]
+        note = None if diagnosis.is_harmed or exported.worked_around else _range(bench, exported)
+        return [note] if note else []
 
     def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]

@@ -76,7 +76,7 @@ class LoweringExporter(GuardedExporter):
 
     def export(self, bench: Bench) -> GuardedExport:
         capture.require_guards(bench)
-        return Retries(bench, _STEP, self.route(bench)).exported(partial(self._export, bench))
+        return Retries(bench, _STEP, self.route).exported(partial(self._export, bench))
 
     def _export(self, bench: Bench, detour: Detour | None) -> Lowered:
         captured = partial(_captured, bench, detour)

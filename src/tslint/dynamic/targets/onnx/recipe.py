@@ -22,7 +22,7 @@ class OnnxRecipe(Recipe):
         return True
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
-        is_legacy = plan.settings.onnx_legacy
+        is_legacy = plan.settings.capture_of("onnx") == "onnx-legacy"
         yield "torch.onnx.export("
         yield from ("    model,", f"    {plan.arguments},", "    path,")
         yield f"    input_names=[{', '.join(map(quoted, plan.inputs))}],"

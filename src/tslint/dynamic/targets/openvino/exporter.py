@@ -1,7 +1,7 @@
 """The `openvino` target: `openvino.convert_model`, and then the saved file in float32."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core.patching import quiet
-from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge, lossy
+from tslint.dynamic.records.artifact import Diagnosis
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.lowered.exporter import LoweringExporter
@@ -32,7 +32,7 @@ class OpenVinoExporter(LoweringExporter):
             return "`openvino` is missing; run `pip install openvino`"
         return capture.missing_export()
 
-    def preload(self, settings: Settings) -> None:
+    def preload(self) -> None:
         with quiet():
             capture.export_tiny_model().run_decompositions()
             import_module("openvino.frontend.pytorch.fx_decoder")
@@ -47,11 +47,11 @@ class OpenVinoExporter(LoweringExporter):
         return summary[1] if summary else runtime.without_preamble(text)
 
     def further_faults(
-        self, bench: Bench, exported: GuardedExport, matches: Sequence[Example]
+        self, bench: Bench, exported: GuardedExport, diagnosis: Diagnosis
     ) -> Iterable[Fault]:
-        if matches and not (exported.harmed or exported.explained):
+        if diagnosis.matches and not diagnosis.is_harmed:
             with suppress(Exception):  # It is only a remark.
-                exported.remarks.append(_cost_of_defaults(bench, exported, matches[0]))
+                exported.remarks.append(_cost_of_defaults(bench, exported, diagnosis.matches[0]))
         return ()
 
 

@@ -34,8 +34,6 @@ class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
     """What an ONNX model was translated from."""
-    harmed: bool = False
-    """Whether some input showed a fault."""
 
 
 class Packed(torch.nn.Module):

@@ -6,36 +6,28 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare, inputs, seeds
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
 from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, too_large
-from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, note_unreached
+from tslint.dynamic.tracing.tracer import Tracer
 from tslint.locate import statement_key
 
 if TYPE_CHECKING:
     from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 
-def further_inputs(
-    bench: Bench, exported: GuardedExport, *, is_traced: bool = False
-) -> Iterator[Example]:
-    def is_right(example: Example) -> bool:
-        return not bench.writes_state and not judge.mismatch(bench, exported.artifact, example)
-
+def further_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
     tracer = Tracer(bench)
-    if not is_traced:
-        yield from breaking_inputs(bench, exported)
-        yield from _far_inputs(tracer, exported)
+    yield from breaking_inputs(bench, exported)
+    yield from _far_inputs(tracer, exported)
     # A size held at one number leaves no guard for what Python then does with it.
-    if is_traced or any(each.steers and each.specialises for each in exported.guards):
-        exported.unproven = tracer_failure()
-        yield from () if exported.unproven else flipping_inputs(tracer, is_right)
-    if tracer.unreached:
-        exported.remarks.append(too_large(min(tracer.unreached)))
+    if any(each.steers and each.specialises for each in exported.guards):
+        yield from flipping_inputs(tracer, exported)
+    else:
+        note_unreached(tracer, exported)
 
 
 def _far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:

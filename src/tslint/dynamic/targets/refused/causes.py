@@ -17,7 +17,7 @@ from tslint.dynamic.targets.refused.calls import Call, eager_calls
 from tslint.dynamic.targets.refused.operators import operator_advice
 
 Route = str
-"""A target's name, or `onnx-legacy`."""
+"""A target's name, or that of a capture other than its usual one."""
 
 _OF_OPERATORS = frozenset(
     rule.code

@@ -161,7 +161,7 @@ def _with_refusals(exported: GuardedExport, detour: Detour, faults: list[Fault])
     exported.faults[:0] = faults
     exported.worked_around = True
     if detour.has_guessed:
-        exported.explained = True
+        exported.is_altered = True
         exported.guards = [
             guard
             for guard in exported.guards

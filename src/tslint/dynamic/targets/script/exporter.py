@@ -1,7 +1,7 @@
 """The `script` target: `torch.jit.script`, saved and loaded again."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,14 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging.modes import mode_faults
-from tslint.dynamic.records.artifact import Artifact, Exported, Mismatch, Refusal
+from tslint.dynamic.records.artifact import (
+    Artifact,
+    Diagnosis,
+    Explanation,
+    Exported,
+    Mismatch,
+    Refusal,
+)
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import summary
 from tslint.dynamic.records.results import Clearance, Fault
@@ -60,24 +67,31 @@ class ScriptExporter(Exporter[Exported]):
         return Exported(artifact, bench.example, list(pin_faults(bench, scripted)))
 
     def explain(
-        self, bench: Bench, exported: Exported, mismatches: Sequence[Mismatch]
-    ) -> Iterable[Fault]:
+        self,
+        bench: Bench,
+        exported: Exported,
+        mismatches: Sequence[Mismatch],
+        *,
+        is_explained: bool,
+    ) -> Explanation:
         faults = []
         for mismatch in mismatches:
             if error := mismatch.error:
                 stack = text_stack(str(error))[::-1]
                 message = f"this compiles, but then raises {summary(error)}"
                 faults.append(fault_at(bench, SCRIPT_FAILURE, stack, message, mismatch))
-        return _one_per_statement(faults) or mode_faults(bench, self.target.capture, mismatches[0])
+        return Explanation(
+            _one_per_statement(faults) or mode_faults(bench, self.capture, mismatches[0])
+        )
 
     def clear(
         self,
         bench: Bench,
         exported: Exported,
-        matches: Sequence[Example],
+        diagnosis: Diagnosis,
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
-        for finding in entered(bench, self.refusals(suspects) if matches else ()):
+        for finding in entered(bench, self.refusals(suspects) if diagnosis.matches else ()):
             yield Clearance(finding.code, finding.span, "it compiles, and matches eager mode")
 
 

@@ -11,7 +11,7 @@ from tslint.catalogue.state import STALE_CACHE
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import eager_causes, judge, state
-from tslint.dynamic.records.artifact import Exported, Mismatch
+from tslint.dynamic.records.artifact import Diagnosis, Explanation, Exported, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
 from tslint.dynamic.runtime import device, inputs
@@ -23,7 +23,7 @@ from tslint.dynamic.tracing.blame import Blame, frozen_values
 from tslint.dynamic.tracing.clearing import cleared, fixed_throughout, statements_run
 from tslint.dynamic.tracing.devices import pin_faults
 from tslint.dynamic.tracing.divergence import divergence_fault
-from tslint.dynamic.tracing.flips import flipping_inputs, other_sides, too_large
+from tslint.dynamic.tracing.flips import flipping_inputs, other_sides
 from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 from tslint.internals import torchscript
 from tslint.locate import resolved, statement_key
@@ -36,9 +36,6 @@ _MOST_OTHER_EXAMPLES = 2
 class _Trace(Exported):
     tracer: Tracer = field(kw_only=True)
     graph: Any = field(kw_only=True)
-    understood: bool = field(default=True, kw_only=True)
-    """False once a mismatch is left that no recorded value explains."""
-    witnesses: list[Example] = field(default_factory=list, kw_only=True)
 
 
 class TraceExporter(Exporter[_Trace]):
@@ -62,7 +59,7 @@ class TraceExporter(Exporter[_Trace]):
             artifact,
             bench.example,
             [*traced.faults, *pins],
-            explained=bool(traced.attempt.recording.workarounds),
+            is_altered=bool(traced.attempt.recording.workarounds),
             tracer=tracer,
             graph=traced.graph,
         )
@@ -72,42 +69,31 @@ class TraceExporter(Exporter[_Trace]):
         return trace
 
     def further_inputs(self, bench: Bench, trace: _Trace) -> Iterable[Example]:
-        def is_right(example: Example) -> bool:
-            # A further call would move the artifact's own state out of step with eager mode's.
-            return not bench.writes_state and not judge.mismatch(bench, trace.artifact, example)
-
-        tracer = trace.tracer
-        yield from flipping_inputs(tracer, is_right)
-        if tracer.unreached:
-            trace.remarks.append(too_large(min(tracer.unreached)))
+        return flipping_inputs(trace.tracer, trace)
 
     def explain(
-        self, bench: Bench, trace: _Trace, mismatches: Sequence[Mismatch]
-    ) -> Iterable[Fault]:
+        self, bench: Bench, trace: _Trace, mismatches: Sequence[Mismatch], *, is_explained: bool
+    ) -> Explanation:
         blame = Blame(trace.tracer, bench.example).study(mismatches)
         faults = list(blame.faults.values())
-        trace.understood = not blame.unexplained
-        trace.witnesses = [mismatch.example for mismatch in mismatches]
-        if faults:  # An output that is a constant is only the symptom of these.
-            trace.faults = [f for f in trace.faults if not f.is_symptom]
-        if not trace.explained:
-            for mismatch in blame.unexplained[:_MOST_DIVERGENCES]:
-                if fault := divergence_fault(trace.tracer, trace.graph, mismatch):
-                    faults.append(fault)
+        for mismatch in () if is_explained else blame.unexplained[:_MOST_DIVERGENCES]:
+            if fault := divergence_fault(trace.tracer, trace.graph, mismatch):
+                faults.append(fault)
         only_branches = {RULES[fault.code].kind for fault in faults} == {"branch"}
         if only_branches and (better := self._better_example(trace, mismatches)):
             given = ", ".join(inputs.describe(better))
             advice = f"; tracing with {given} instead is right on every input that was tried"
             faults = [replace(fault, proof=fault.proof + advice) for fault in faults]
-        return faults
+        return Explanation(faults, blame.unexplained)
 
-    def further_faults(
-        self, bench: Bench, trace: _Trace, matches: Sequence[Example]
-    ) -> Iterator[Fault]:
-        yield from self._after_a_call(bench, trace, matches)
-        is_made_up = bench.subject.guessed or bench.subject.drawn
-        if is_made_up and not (bench.writes_state or trace.explained):
-            yield from self._from_other_sides(trace, matches)
+    def further_faults(self, bench: Bench, trace: _Trace, diagnosis: Diagnosis) -> Iterator[Fault]:
+        if diagnosis.is_explained:
+            return
+        if not bench.writes_state:
+            if bench.subject.guessed or bench.subject.drawn:
+                yield from self._from_other_sides(trace, diagnosis.matches)
+        elif not bench.subject.keep_state:
+            yield from self._after_a_call(bench, trace, diagnosis.matches)
 
     def _from_other_sides(self, trace: _Trace, matches: Sequence[Example]) -> Iterator[Fault]:
         """A made-up example may happen to take the one side of a branch that serves for both."""
@@ -125,8 +111,6 @@ class TraceExporter(Exporter[_Trace]):
         self, bench: Bench, trace: _Trace, matches: Sequence[Example]
     ) -> Iterator[Fault]:
         """Export scripts often call the model first, which fills its caches."""
-        if not bench.writes_state or bench.subject.keep_state or trace.explained:
-            return
         tracer = replace(trace.tracer, history=[bench.example])
         warm = self._second(tracer, bench.example)
         if warm is None:
@@ -147,7 +131,7 @@ class TraceExporter(Exporter[_Trace]):
         self,
         bench: Bench,
         trace: _Trace,
-        matches: Sequence[Example],
+        diagnosis: Diagnosis,
         suspects: Sequence[Finding],
     ) -> Iterable[Clearance]:
         pins = (fault for fault in trace.faults if RULES[fault.code].kind == "device")
@@ -156,17 +140,18 @@ class TraceExporter(Exporter[_Trace]):
         def can_be_cleared(finding: Finding) -> bool:
             if finding.kind == "device":
                 return not pinned or statement_key(finding.span) not in pinned
-            return trace.understood and bench.responds
+            return not diagnosis.explanation.unexplained and bench.responds
 
         ran = statements_run(trace.tracer.record(bench.example), suspects)
         bench.mark_reached(ran)
+        witnesses = [mismatch.example for mismatch in diagnosis.mismatches]
         files = {path for path, _ in ran}
         yield from fixed_throughout(bench, suspects)
         for finding in suspects:
             in_run = resolved(finding.span.path) in files and statement_key(finding.span) in ran
             if in_run and can_be_cleared(finding):
                 saved = trace.artifact.path.exists()
-                yield from cleared(trace.tracer, finding, matches, trace.witnesses, saved=saved)
+                yield from cleared(trace.tracer, finding, diagnosis.matches, witnesses, saved=saved)
 
     def _better_example(self, trace: _Trace, mismatches: Sequence[Mismatch]) -> Example | None:
         """An input whose trace is right wherever this one was tried, and has no other pins."""

@@ -1,0 +1,65 @@
+"""The `onnx-legacy` capture: `torch.onnx.export(dynamo=False)`, which traces and has no guards."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from tslint.core.targets import Capture
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.records.artifact import Mismatch
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Clearance, Fault
+from tslint.dynamic.runtime.inputs import copied
+from tslint.dynamic.targets.onnx.exporter import STEP, OnnxExporter
+from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program.capture import GuardedExport
+from tslint.dynamic.tracing.blame import Blame
+from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+from tslint.internals import exporters
+
+
+class LegacyOnnxExporter(OnnxExporter):
+    @property
+    def capture(self) -> Capture:
+        return "onnx-legacy"
+
+    def preload(self) -> None:
+        """It imports nothing that is slow."""
+
+    def capture_failure(self) -> str | None:
+        return tracer_failure()
+
+    def write(
+        self, bench: Bench, module: Any, export: "partial[Any]", *, detours: bool
+    ) -> tuple[None, list[Any]]:
+        arguments = bench.arguments(copied(bench.example))
+        varying = zip(
+            export.keywords["input_names"], capture.dynamic_axes(bench, arguments), strict=True
+        )
+        axes = {name: {axis: dim for axis, (dim, _) in own.items()} for name, own in varying}
+        # In early releases this is the only exporter, and there is no argument to choose it by.
+        if "dynamo" in inspect.signature(torch.onnx.export).parameters:
+            export = partial(export, dynamo=False)
+        with capture.exporting(bench, STEP), exporters.without_onnx_logs():
+            # Only a verbose export keeps the stacks of its nodes.
+            export(module, arguments, dynamic_axes=axes, verbose=detours)
+        return None, []
+
+    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
+        return flipping_inputs(Tracer(bench), exported)
+
+    def blamed(
+        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+    ) -> tuple[list[Fault], list[Mismatch]]:
+        blame = Blame(Tracer(bench), exported.example).study(mismatches)
+        return list(blame.faults.values()), blame.unexplained
+
+    def cleared_by_guards(self, *_: Any) -> Iterable[Clearance]:
+        return ()
+
+
+EXPORTER = LegacyOnnxExporter
