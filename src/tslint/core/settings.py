@@ -11,9 +11,29 @@ from tslint.core.torchscript_names import REMOVED_IN
 
 @dataclass(frozen=True)
 class DimBounds:
+    """The sizes from `min` to `max`, in steps from `min`: `3..99:2` is the odd ones.
+
+    With no `min`, steps count from `start`, which is the example's size where there is one.
+    """
+
     min: int | None = None
     max: int | None = None
     step: int | None = None
+
+    def allows(self, size: int, start: int = 0) -> bool:
+        is_between = (self.min or 0) <= size and (self.max is None or size <= self.max)
+        return is_between and not self._past_step(size, start)
+
+    def nearest(self, size: float, start: int = 0) -> int:
+        """The closest allowed size that is not 0."""
+        step, origin = self.step or 1, start - self._past_step(start, start)
+        steps = max(round((size - origin) / step), -((origin - (self.min or 1)) // step))
+        if self.max is not None:
+            steps = min(steps, (self.max - origin) // step)
+        return origin + steps * step
+
+    def _past_step(self, size: int, start: int) -> int:
+        return (size - (start if self.min is None else self.min)) % (self.step or 1)
 
 
 @dataclass(frozen=True)

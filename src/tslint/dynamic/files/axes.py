@@ -32,9 +32,7 @@ class Restriction:
         return self.bounds.min is not None and self.bounds.min == self.bounds.max
 
     def excludes(self, example: Example) -> bool:
-        size, bounds = self.size_in(example), self.bounds
-        is_between = (bounds.min or 0) <= size <= (size if bounds.max is None else bounds.max)
-        return not is_between or (size - (bounds.min or 0)) % (bounds.step or 1) != 0
+        return not self.bounds.allows(self.size_in(example))
 
     def size_in(self, example: Example) -> int:
         return inputs.shapes(example)[self.axis[0]][self.axis[1]]

@@ -71,7 +71,9 @@ def size_choices(
     seen: list[dict[str, int]] = []
     for batch, size in itertools.product((1, 2), _LADDER):
         wanted = {name: batch if name in batches else size for name in sorted(names)}
-        sizes = given | {name: _within(wanted[name], bounds.get(name)) for name in wanted}
+        sizes = given | {
+            name: bounds.get(name, DimBounds()).nearest(wanted[name]) for name in wanted
+        }
         elements = sum(torch.Size(_shape(spec, sizes)).numel() for spec in specs)
         if sizes not in seen and (not seen or elements <= _MOST_ELEMENTS):
             seen.append(sizes)
@@ -83,8 +85,14 @@ def other_sizes(start: Mapping[str, int], bounds: Mapping[str, DimBounds]) -> li
 
     def others(name: str) -> list[int]:
         size, limits = start[name], bounds.get(name, DimBounds())
-        wanted = (size * 2, max(size // 2, 1), size + 1, limits.min or size, limits.max or size)
-        return [_within(each, bounds.get(name)) for each in wanted]
+        wanted = (
+            size * 2,
+            max(size // 2, 1),
+            size + (limits.step or 1),
+            limits.min or size,
+            limits.max or size,
+        )
+        return [limits.nearest(each, size) for each in wanted]
 
     turns = zip(*([{**start, name: size} for size in others(name)] for name in start), strict=True)
     found = [sizes for turn in turns for sizes in turn if _is_affordable(start, sizes)]
@@ -141,17 +149,6 @@ def as_examples(value: Any, source: str) -> tuple[Example, ...]:
             "keyword dicts, such as `[(torch.randn(1, 3, 32, 32),)]`"
         )
     return tuple(as_example(tuple(item) if isinstance(item, list) else item) for item in items)
-
-
-def _within(size: int, bounds: DimBounds | None) -> int:
-    if not bounds:
-        return size
-    step = bounds.step or 1
-    lowest = step if bounds.min is None else bounds.min
-    size = lowest + max(0, -((lowest - size) // step)) * step
-    if bounds.max is not None and size > bounds.max:
-        size = lowest + max(0, (bounds.max - lowest) // step) * step
-    return size
 
 
 def _shape(spec: InputSpec, sizes: Mapping[str, int]) -> list[int]:

@@ -62,24 +62,20 @@ class Dim:
         return counts_rows and not self.min and self.name != "batch"
 
     @property
+    def bounds(self) -> DimBounds:
+        return DimBounds(self.min, self.max, self.step)
+
+    @property
     def allowed_size(self) -> int:
-        """The example's, unless the bounds rule that out."""
-        if self.min is None:
-            return self.nearest(self.size) if self.max and self.size > self.max else self.size
-        size = max(self.size if self.max is None else min(self.size, self.max), self.min)
-        return size - (size - self.min) % self.step
+        """The example's size, or the nearest to it if the bounds rule it out."""
+        return self.size if self.bounds.allows(self.size, self.size) else self.nearest(self.size)
 
     def is_served(self, size: int) -> bool:
         """Nobody serves an image one pixel high, unless the bounds say so."""
         return size > 1 or not self.is_spatial or self.min is not None
 
     def nearest(self, size: float) -> int:
-        """The closest size that the bounds allow, a whole number of steps from the example's."""
-        steps = round((size - self.size) / self.step)
-        steps = max(steps, -((self.size - max(self.min or 1, 1)) // self.step))
-        if self.max is not None:
-            steps = min(steps, (self.max - self.size) // self.step)
-        return self.size + steps * self.step
+        return self.bounds.nearest(size, self.size)
 
     def bounded(self, bounds: DimBounds | None) -> "Dim":
         if bounds is None:

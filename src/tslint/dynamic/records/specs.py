@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -222,10 +221,9 @@ def validate_bounds(
     for name, bounds in dims.items():
         if name not in names and (specs or ".shape[" not in name):
             raise UsageError(owner + _unknown_dimension(name, names))
-        low, high = bounds.min or 0, math.inf if bounds.max is None else bounds.max
-        if not low <= sizes.get(name, low) <= high:
+        if name in sizes and not bounds.allows(sizes[name], sizes[name]):
             raise UsageError(
-                f"{owner}`{name}={sizes.get(name, low)}` lies outside its `dims` bounds; "
+                f"{owner}`{name}={sizes[name]}` lies outside its `dims` bounds; "
                 "change the size or the bounds"
             )
 

@@ -121,7 +121,10 @@ class _Run:
         known = {fault.symbol: fault.size for fault in reversed(self._faults) if fault.size}
         refusals = []
         for guess in first_sizes(self._feeds, {**known, **declared.sizes}):
-            sizes = {name: _within(size, self._bounds(name)) for name, size in guess.items()}
+            sizes = {
+                name: self._bounds(name).nearest(size, declared.sizes.get(name, 0))
+                for name, size in guess.items()
+            }
             if (error := self._try(sizes)) is None:
                 return sizes
             refusals.append(f"given {', '.join(self._described(sizes))}, it raises: {gist(error)}")
@@ -133,7 +136,7 @@ class _Run:
     def _vary(self, symbol: str, start: Sizes, *, is_declared: bool) -> Iterator[Finding]:
         size, bounds = start[symbol], self._bounds(symbol)
         wanted = (size * 2, size + (bounds.step or 1), size // 2, bounds.min, bounds.max)
-        others = dict.fromkeys(_within(each, bounds) for each in wanted if each)
+        others = dict.fromkeys(bounds.nearest(each, size) for each in wanted if each)
         tried = [{**start, symbol: other} for other in others if other != size]
         failures = [(sizes, error) for sizes in tried if (error := self._try(sizes))]
         if not failures:
@@ -245,7 +248,7 @@ class _Run:
         taken = {sizes[symbol] for sizes in self._taken}
         refused = self._refused.get(symbol, set()) - taken
         step = bounds.step or (math.gcd(*taken) if len(taken) > 1 and refused else 1)
-        refused = {size for size in refused if size % step == 0}
+        refused = {size for size in refused if (size - first) % step == 0}
         names = dict(self._declared_names())
         own = [r for r in recorded_ranges(self._model) if names.get(r.symbol, r.symbol) == symbol]
         floor = max(
@@ -258,10 +261,3 @@ class _Run:
         high = min(ends, default=None)
         run = [size for size in taken if floor <= size <= (high or size)] or [high or floor]
         return DimRange(symbol, min(run), high, step, max(run))
-
-
-def _within(size: int, bounds: DimBounds) -> int:
-    """The nearest size below that the bounds allow, or else their least."""
-    step = bounds.step or 1
-    least = -(-(bounds.min or 1) // step) * step
-    return max(min(size, bounds.max or size) // step * step, least)

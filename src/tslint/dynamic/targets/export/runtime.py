@@ -77,4 +77,5 @@ def _bounds(size: Any, extent: Any) -> DimBounds:
     """torch takes a lower end of 2 for none at all."""
     low, high = (int(end) if end.is_Integer else None for end in (extent.lower, extent.upper))
     step = max((int(size.coeff(symbol)) for symbol in size.free_symbols), default=1)
-    return DimBounds(low if low and low > 2 else None, high, step if step > 1 else None)
+    is_limit = low is not None and (low > 2 or low % step != 0)  # As the 1 of `2*half + 1`.
+    return DimBounds(low if is_limit else None, high, step if step > 1 else None)

@@ -58,7 +58,7 @@ def _bounds_within(bench: Bench, guard: Guard) -> str | None:
     highest = highest_size([guard], examples[0], dim.name, dim.step)
     if highest is None or not dim.label.isidentifier():
         return None
-    return f"{dim.label}={dim.min or 1}..{highest}" + f":{dim.step}" * (dim.step > 1)
+    return f"{dim.label}={dim.nearest(1)}..{highest}" + f":{dim.step}" * (dim.step > 1)
 
 
 def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:
