@@ -6,12 +6,11 @@ import pytest
 import torch
 import torchscript
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
-from pages import load
 
 from tslint.audit.findings import audit
 from tslint.core.settings import Settings
 from tslint.dynamic.files.serving import reload
-from tslint.dynamic.files.serving.optimize import Drift, check_optimization
+from tslint.dynamic.files.serving.optimize import check_optimization
 from tslint.dynamic.files.serving.other_device import run_elsewhere
 from tslint.dynamic.files.serving.saved import ModelCall, Saved
 from tslint.dynamic.files.serving.saved_models import run_archive
@@ -104,21 +103,12 @@ def test_rounding_is_a_note_with_both_errors(tmp_path):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_eager_mode_is_the_reference_where_constants_hold_the_trace_to_float32(tmp_path):
+def test_the_own_error_is_known_where_constants_hold_the_trace_to_float32(tmp_path):
     body = "return F.conv2d(self.norm(self.conv(x)), torch.ones(1, 4, 1, 1, dtype=x.dtype))"
     layers = f"{CONV}\nself.norm = nn.BatchNorm2d(4)\nself.norm.running_var.fill_(0.3)"
-    source = write_model(tmp_path, body, layers)
-    saved = saved_at(export(source, "trace", IMAGE), IMAGE)
-
-    def eager():
-        torch.manual_seed(0)
-        return load(source).Model()
-
-    def proof(**options):
-        return check_optimization(saved, saved.call, **options).findings[0].evidence[0].message
-
-    assert "own error is unknown" in proof()
-    assert "own error against float64 is" in proof(eager=eager)
+    saved = saved_at(export(write_model(tmp_path, body, layers), "trace", IMAGE), IMAGE)
+    note = check_optimization(saved, saved.call).findings[0]
+    assert "own error against float64 is" in note.evidence[0].message
 
 
 def test_random_numbers_are_not_drift(tmp_path):
@@ -130,20 +120,26 @@ def test_random_numbers_are_not_drift(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("absolute", "own", "epsilon", "is_rounding"),
+    ("body", "error", "code"),
     [
-        (1e-4, 5e-5, 1.2e-7, True),
-        (1e-4, 1e-7, 1.2e-7, False),
-        (1e-6, 0.0, 1.2e-7, True),
-        (1e-4, None, 1.2e-7, True),
-        (1e-2, None, 1.2e-7, False),
-        (2e-3, 1e-3, 1e-3, True),
-        (5e-2, 1e-3, 1e-3, False),
-        (float("inf"), 1e-7, 1.2e-7, False),
+        ("return x.tanh()", 1e-6, "TSL910"),
+        ("return x.tanh()", 1e-2, "TSL907"),
+        ("return x.tanh()", float("inf"), "TSL907"),
+        ("return ((x + 1e5) - 1e5).tanh()", 2e-3, "TSL910"),  # It is as far from float64 itself.
+        ("return ((x + 1e5) - 1e5).tanh()", 0.2, "TSL907"),
+        ("return x.half().tanh()", 2e-3, "TSL910"),
+        ("return x.half().tanh()", 0.3, "TSL907"),
+        ("return x.argmax(1)", torch.eye(1, 300, dtype=torch.int64)[0], "TSL910"),
+        ("return x.argmax(1)", 1, "TSL907"),
     ],
 )
-def test_what_counts_as_rounding(absolute, own, epsilon, is_rounding):
-    assert Drift(absolute, 1.0, own, epsilon).is_rounding == is_rounding
+def test_what_counts_as_rounding(body, error, code, tmp_path, monkeypatch):
+    def optimised(model, _):
+        return lambda x: model(x) + error
+
+    monkeypatch.setattr("tslint.internals.torchscript.optimize_for_inference", optimised)
+    saved = saved_at(export(write_model(tmp_path, body)), (300, 4))
+    assert [each.code for each in check_optimization(saved, saved.call).findings] == [code]
 
 
 def test_the_note_names_the_switch_that_helped():

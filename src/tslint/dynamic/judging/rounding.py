@@ -5,7 +5,7 @@ tensors, so dtypes, branches, indices and random numbers stay as they were, and 
 float64 kernel costs only its own share of the answer.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -52,23 +52,33 @@ class Rerun:
 
 
 def rerun(
-    bench: Bench,
-    example: Example,
+    bench: Bench, example: Example, decisions: Sequence[Decision] = (), **options: Any
+) -> Rerun | None:
+    """`shadowed`, for an eager call of the model in its first state."""
+    with bench.afresh():
+        call = partial(bench.call, bench.model, example)
+        return shadowed(call, bench.settings.seed, decisions, **options)
+
+
+def shadowed(
+    call: Callable[[], Any],
+    seed: int,
     decisions: Sequence[Decision] = (),
     *,
     jitter: bool = False,
     widened: Collection[Site] = (),
 ) -> Rerun | None:
-    """An eager call that follows these decisions at near-ties, or None if it cannot be watched.
+    """Makes a call with float64 beside it, following these decisions at near-ties.
 
     With `jitter` each operand is rounded at random, as eager mode may be exact by luck. A value
-    that overflows is infinite in float64 too, except at the `widened` sites.
+    that overflows is infinite in float64 too, except at the `widened` sites. Gives None if the
+    call cannot be watched.
     """
-    shadow = _Shadow(bench.settings.seed, jitter, widened)
+    shadow = _Shadow(seed, jitter, widened)
     following = ties.Following(decisions, lambda tensor: _error(tensor, shadow.precise(tensor)))
-    with bench.afresh(), suppress(Exception):
+    with suppress(Exception):
         with shadow, following if decisions else nullcontext():
-            output = bench.call(bench.model, example)
+            output = call()
         precise = compare.leaves(list(map(shadow.precise, compare.tensors_within(output))))
         overflows = list(shadow.overflows.values())
         return Rerun(compare.leaves(output), precise, overflows, following.ties)

@@ -1,6 +1,6 @@
 """The checks that the settings call for, on a model that was exported here or handed over."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -40,9 +40,7 @@ _BY_DESIGN = (
 )
 
 
-def check_serving(
-    saved: Saved, call: ModelCall, settings: Settings, eager: Callable[[], Any] | None = None
-) -> Checked:
+def check_serving(saved: Saved, call: ModelCall, settings: Settings) -> Checked:
     """`--optimize` and `--warmup`, which are about the TorchScript runtime."""
     checked = Checked()
     if not (settings.optimize or settings.warmup):
@@ -53,7 +51,7 @@ def check_serving(
     if settings.optimize:
         # What a script saves is checked at its own save.
         save_within = None if settings.run else settings.timeout
-        checked += check_optimization(saved, call, eager=eager, save_within=save_within)
+        checked += check_optimization(saved, call, save_within=save_within)
     if settings.optimize and saved.device != settings.device:
         remark = "optimised on the CPU, for want of a GPU: CUDA's own fusions were not checked"
         notes = fusion_notes(saved.shown, saved.place, read_archive(saved.path))

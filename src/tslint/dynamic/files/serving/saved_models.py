@@ -35,12 +35,6 @@ def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
         return
     settings, subject, given = bench.settings, bench.subject, artifact.arrange(example)
     call = ModelCall(given.args, given.kwargs, describe(example), artifact.method)
-    is_flat = not given.kwargs and all(map(torch.is_tensor, given.args))
-    is_wrapped = artifact.target.capture == "trace" and is_flat
-
-    def eager() -> object:
-        return bench.entry(bench.fresh()) if is_wrapped else bench.fresh()
-
     saved = Saved(
         artifact.path,
         subject.file.shown if subject.file else "the saved model",
@@ -56,7 +50,7 @@ def hook(bench: Bench, exported: Exported) -> Iterator[Fault]:
         Checked() if settings.run and not settings.save else check_reload(saved, settings.timeout)
     )
     saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
-    checked += check_serving(saved, call, settings, eager)
+    checked += check_serving(saved, call, settings)
     exported.remarks.extend(checked.remarks)
     exported.remarks.extend(item.message for item in checked.findings if not item.evidence)
     yield from (_as_fault(item) for item in checked.findings if item.evidence)
