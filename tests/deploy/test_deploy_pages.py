@@ -14,7 +14,7 @@ from pages import all_pages, examples_of, load
 
 from tslint.audit.findings import audit
 from tslint.core.settings import Settings
-from tslint.dynamic.files.serving.saved_models import run_archive
+from tslint.dynamic.files.alone.archive import run_archive
 from tslint.dynamic.files.serving.warmup import SWITCHES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -35,7 +35,7 @@ def findings_of(archive, arguments):
         warmup="--warmup" in arguments,
     )
     report = run_archive(archive, settings)
-    assert report.models[0].verdict != "unchecked", report.models[0].reason
+    assert not report.models[0].is_left_out, report.models[0].reason
     return report.findings
 
 

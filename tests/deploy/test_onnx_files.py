@@ -13,7 +13,7 @@ import numpy as np  # noqa: E402
 
 from tslint.audit.onnx.findings import audit_here  # noqa: E402
 from tslint.core.settings import DimBounds, Settings  # noqa: E402
-from tslint.dynamic.files.serving.running import Declared, run_file  # noqa: E402
+from tslint.dynamic.files.alone.onnx import run_onnx_file  # noqa: E402
 
 RANGES = "pkg.torch.export.ExportedProgram.range_constraints"
 HEAD = '<ir_version: 10, opset_import: ["": 20, "local": 1, "acme": 1]>\n'
@@ -164,7 +164,7 @@ def test_external_data(folder, location, more, words):
     found = audit_here(path).findings
     assert [(f.code, words in f.message) for f in found] == [("TSL924", True)] * bool(words)
     if words:
-        (result,) = run_file(path, Declared((), {}), Settings(folder.path)).models
+        (result,) = run_onnx_file(path, Settings(folder.path)).models
         assert (result.verdict, result.inputs) == ("faulty", ())
 
 
@@ -235,7 +235,7 @@ def test_a_name_that_is_not_text_is_no_internal_error(folder):
 
 def ran(folder, model, **settings):
     path = save(folder, model)
-    report = run_file(path, Declared((), {}), Settings(folder.path, **settings))
+    report = run_onnx_file(path, Settings(folder.path, **settings))
     (result,) = report.models
     assert result.verdict != "ready"
     assert (report.exit_code == 0) == result.only_ran
@@ -258,7 +258,7 @@ def test_running_at_several_sizes(folder):
 
 def test_the_sizes_that_a_file_took_are_its_range(folder):
     def sizes(model):
-        report = run_file(save(folder, model), Declared((), {}), Settings(folder.path))
+        report = run_onnx_file(save(folder, model), Settings(folder.path))
         (dim,) = report.models[0].valid_for.dims
         return dim.min, dim.max, dim.step, dim.largest_tried
 

@@ -8,7 +8,7 @@ from archives import export, rewritten, write_model
 
 from tslint.audit.findings import audit
 from tslint.core.settings import Settings
-from tslint.dynamic.files.serving.saved_models import run_archive
+from tslint.dynamic.files.alone.archive import run_archive
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),

@@ -6,7 +6,8 @@ from archives import as_if_traced_on_cuda, export, marked, rewritten, write_mode
 
 from tslint.audit.findings import audit
 from tslint.dynamic.files.serving.other_device import run_elsewhere
-from tslint.dynamic.files.serving.saved import ModelCall, Saved
+from tslint.dynamic.files.serving.saved import Saved
+from tslint.dynamic.records.example import Example
 from tslint.locate import whole_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -104,8 +105,8 @@ def test_the_marked_pins_are_found_and_do_harm(target, name, body, tmp_path):
 
     assert {(finding.span.line, finding.code) for finding in findings} == marked(source)
     assert all(f.span.path == source and f.targets == (target,) for f in findings)
-    saved = Saved(path, path.name, name, target, whole_file(path))
-    misplaced = run_elsewhere(saved, ModelCall((torch.randn(3, 4),)), None)
+    saved = Saved(path, path.name, target, whole_file(path), Example((torch.randn(3, 4),)))
+    misplaced = run_elsewhere(saved, None)
     assert bool(misplaced) == bool(findings), misplaced
 
 

@@ -8,13 +8,15 @@ import torchscript
 from archives import as_if_traced_on_cuda, export, marked, rewritten, write_model
 
 from tslint.audit.findings import audit
-from tslint.core.settings import Settings
+from tslint.core.report import DimRange
+from tslint.core.settings import DimBounds, Settings
+from tslint.dynamic.files.alone.archive import run_archive
 from tslint.dynamic.files.serving import reload
 from tslint.dynamic.files.serving.optimize import check_optimization
 from tslint.dynamic.files.serving.other_device import run_elsewhere
-from tslint.dynamic.files.serving.saved import ModelCall, Saved
-from tslint.dynamic.files.serving.saved_models import run_archive
+from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.files.serving.warmup import SWITCHES, Timings, check_warmup, describe_stall
+from tslint.dynamic.records.example import Example
 from tslint.locate import whole_file
 from tslint.merge import merged
 
@@ -27,9 +29,7 @@ needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a mac
 
 
 def saved_at(path, shape=(3, 4)):
-    return Saved(
-        path, path.name, "model", "trace", whole_file(path), ModelCall((torch.randn(shape),))
-    )
+    return Saved(path, path.name, "trace", whole_file(path), Example((torch.randn(shape),)))
 
 
 def run(path, *inputs, **settings):
@@ -40,7 +40,7 @@ def run(path, *inputs, **settings):
 def test_core_operators_need_no_new_interpreter(tmp_path, monkeypatch):
     monkeypatch.setattr(reload, "subprocess", None)
     checked = reload.check_reload(saved_at(export(write_model(tmp_path, "return self.fc(x)"))), 60)
-    assert (checked.findings, checked.unchecked) == ((), None)
+    assert (checked.faults, checked.unchecked) == ((), None)
 
 
 def test_a_kernel_that_only_this_process_has_fails_in_a_new_one(tmp_path):
@@ -50,8 +50,8 @@ def test_a_kernel_that_only_this_process_has_fails_in_a_new_one(tmp_path):
         body = "s = x.to_sparse()\nreturn torch._standard_gamma_grad(s, s).to_dense()  # TSL904"
         source = write_model(tmp_path, body)
         checked = reload.check_reload(saved_at(export(source, "script")), 120, always=True)
-    assert {(f.span.line, f.code) for f in checked.findings} == marked(source)
-    assert checked.findings[0].status == "confirmed"
+    assert {(f.span.line, f.code) for f in checked.faults} == marked(source)
+    assert not checked.faults[0].is_note
 
 
 def test_a_reload_that_times_out_is_no_pass(tmp_path):
@@ -93,13 +93,10 @@ def test_rounding_is_a_note_with_both_errors(tmp_path):
         IMAGE,
     )
     before = torch.get_rng_state()
-    note, advice = check_optimization(saved, saved.call, save_within=60).findings
-    assert [(f.code, f.severity) for f in (note, advice)] == [
-        ("TSL910", "note"),
-        ("TSL903", "note"),
-    ]
-    assert "relative" in note.evidence[0].message
-    assert "own error against float64 is" in note.evidence[0].message
+    note, advice = check_optimization(saved, save_within=60).faults
+    assert [(f.code, f.is_note) for f in (note, advice)] == [("TSL910", True), ("TSL903", True)]
+    assert "relative" in note.proof
+    assert "own error against float64 is" in note.proof
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -107,16 +104,16 @@ def test_the_own_error_is_known_where_constants_hold_the_trace_to_float32(tmp_pa
     body = "return F.conv2d(self.norm(self.conv(x)), torch.ones(1, 4, 1, 1, dtype=x.dtype))"
     layers = f"{CONV}\nself.norm = nn.BatchNorm2d(4)\nself.norm.running_var.fill_(0.3)"
     saved = saved_at(export(write_model(tmp_path, body, layers), "trace", IMAGE), IMAGE)
-    note = check_optimization(saved, saved.call).findings[0]
-    assert "own error against float64 is" in note.evidence[0].message
+    note = check_optimization(saved).faults[0]
+    assert "own error against float64 is" in note.proof
 
 
 def test_random_numbers_are_not_drift(tmp_path):
     source = write_model(tmp_path, "return self.conv(x + torch.rand_like(x))", CONV)
     saved = saved_at(export(source, "trace", IMAGE), IMAGE)
-    checked = check_optimization(saved, saved.call)
+    checked = check_optimization(saved)
     assert not checked.unchecked
-    assert not any(finding.fails_run for finding in checked.findings)
+    assert all(fault.is_note for fault in checked.faults)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +136,7 @@ def test_what_counts_as_rounding(body, error, code, tmp_path, monkeypatch):
 
     monkeypatch.setattr("tslint.internals.torchscript.optimize_for_inference", optimised)
     saved = saved_at(export(write_model(tmp_path, body)), (300, 4))
-    assert [each.code for each in check_optimization(saved, saved.call).findings] == [code]
+    assert [each.code for each in check_optimization(saved).faults] == [code]
 
 
 def test_the_note_names_the_switch_that_helped():
@@ -159,18 +156,25 @@ def test_timing_leaves_the_switches_as_they_were(tmp_path):
     strategy = torchscript.set_fusion_strategy([("DYNAMIC", 7)])
     body = "for _ in range(300):\n    x = (x * 2 + 1).tanh()\nreturn x"
     saved = saved_at(export(write_model(tmp_path, body)))
-    checked = check_warmup(saved, saved.call)
+    checked = check_warmup(saved)
     assert torchscript.set_fusion_strategy(strategy) == [("DYNAMIC", 7)]
     assert torch._C._get_graph_executor_optimize()
-    assert checked.findings or checked.remarks
-    assert not any(finding.fails_run for finding in checked.findings)
+    assert checked.faults or checked.remarks
+    assert all(fault.is_note for fault in checked.faults)
 
 
-def test_an_archive_is_ready_for_the_sizes_that_ran(tmp_path):
+def test_an_archive_that_only_ran_is_not_ready(tmp_path):
     model, findings = run(export(write_model(tmp_path, "return self.fc(x)")), "float32[n=4,4]")
-    assert (model.verdict, findings) == ("ready", ())
+    assert (model.verdict, model.only_ran, findings) == ("unchecked", True, ())
     assert model.inputs == tuple((f"float32[{n},4]",) for n in (4, 8, 2, 5))
-    assert any("no eager model" in remark for remark in model.remarks)
+    assert "no eager model" in model.reason
+    assert model.valid_for.dims == (DimRange("n", 2, None, 1, 8),)
+
+
+def test_other_sizes_keep_to_their_bounds_and_reach_both_ends(tmp_path):
+    path = export(write_model(tmp_path, "return self.fc(x)"))
+    model, _ = run(path, "float32[side=64,4]", dims={"side": DimBounds(32, 320, 32)})
+    assert set(model.inputs) == {(f"float32[{n},4]",) for n in (32, 64, 96, 128, 320)}
 
 
 @pytest.mark.parametrize(
@@ -183,7 +187,7 @@ def test_an_archive_is_ready_for_the_sizes_that_ran(tmp_path):
 )
 def test_an_archive_that_did_not_run_is_unchecked(inputs, settings, words, tmp_path):
     model, _ = run(export(write_model(tmp_path, "return self.fc(x)")), *inputs, **settings)
-    assert model.verdict == "unchecked"
+    assert model.is_left_out
     assert words in model.reason
 
 
@@ -197,13 +201,15 @@ def test_a_crash_of_the_cpus_optimiser_is_no_fault_on_cuda(device, severity, tmp
     assert any("want of a GPU" in remark for remark in model.remarks) == (device == "cuda")
 
 
-def test_refusing_only_odd_sizes_is_a_note(tmp_path):
+@pytest.mark.parametrize(
+    ("dims", "severities"),
+    [({}, ["note"]), ({"n": DimBounds(step=2)}, []), ({"n": DimBounds(max=9)}, ["error"])],
+)
+def test_refusing_only_odd_sizes_is_a_note_unless_they_are_declared(dims, severities, tmp_path):
     path = export(write_model(tmp_path, "return x.reshape(-1, 8)"), shape=(4, 4))
-    model, findings = run(path, "float32[n=4,4]")
-    assert (model.verdict, [(f.code, f.severity) for f in findings]) == (
-        "ready",
-        [("TSL905", "note")],
-    )
+    model, findings = run(path, "float32[n=4,4]", dims=dims)
+    assert [(f.code, f.severity) for f in findings] == [("TSL905", each) for each in severities]
+    assert model.only_ran == (severities != ["error"])
 
 
 @pytest.mark.parametrize("target", ["trace", "script", "export"])
@@ -231,4 +237,4 @@ def test_a_pin_to_cuda_is_confirmed_on_the_cpu(tmp_path):
 @pytest.mark.parametrize(("body", "is_pinned"), [(PINNED, True), ("return self.fc(x)", False)])
 def test_a_real_gpu_agrees(target, body, is_pinned, tmp_path):
     saved = replace(saved_at(export(write_model(tmp_path, body), target)), target=target)
-    assert bool(run_elsewhere(saved, saved.call, "cuda")) == is_pinned
+    assert bool(run_elsewhere(saved, "cuda")) == is_pinned

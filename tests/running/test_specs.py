@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tslint.core.errors import UsageError
 from tslint.core.settings import DimBounds, ModelSettings
-from tslint.dynamic.probes.declared import example_at, other_sizes, size_choices
+from tslint.dynamic.probes.declared import example_at, size_choices
 from tslint.dynamic.records.specs import (
     DeclaredDim,
     InputSpec,
@@ -118,11 +118,6 @@ def test_related_sizes_and_nested_inputs_are_built():
     described = ("a['x']=int64[2]", "a['y z']=bool[5]", "b[0]=float16[35,3]", "b[1]=float16[4]")
     assert describe(example) == described
     assert [spec.path for spec in specs] == [spec.path for spec in parse_inputs(described)]
-
-
-def test_other_sizes_keep_to_their_bounds_and_reach_both_ends():
-    found = other_sizes({"side": 64}, {"side": DimBounds(min=32, max=320, step=32)})
-    assert {sizes["side"] for sizes in found} == {32, 96, 128, 320}
 
 
 def test_values_lie_in_their_range():

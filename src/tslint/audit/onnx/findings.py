@@ -7,7 +7,7 @@ from tslint.audit.archive.container import UnreadableArchiveError
 from tslint.audit.onnx.axes import AxisAudit
 from tslint.audit.onnx.external_data import data_files, is_external
 from tslint.audit.onnx.leaks import leaks
-from tslint.audit.onnx.loading import INFERENCE_ERRORS, external_shape, gist, load_failures
+from tslint.audit.onnx.loading import INFERENCE_ERRORS, external_shape, load_failures, runtime_cause
 from tslint.audit.onnx.nodes import all_tensors
 from tslint.audit.onnx.reader import OnnxModel, read_model
 from tslint.audit.onnx.skeleton import without_weights
@@ -32,7 +32,7 @@ def audit_here(path: Path) -> Report:
     try:
         findings += [fault.finding for fault in AxisAudit(model, skeleton).faults()]
     except INFERENCE_ERRORS as error:
-        remarks.append(f"not checked: the axes of {path.name}: {gist(str(error))}")
+        remarks.append(f"not checked: the axes of {path.name}: {runtime_cause(str(error))}")
     unloaded = f"not checked: whether ONNX Runtime loads {path.name}"
     if unloadable:
         findings.append(unloadable)

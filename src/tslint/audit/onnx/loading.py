@@ -34,13 +34,17 @@ _REGISTER = (
 _CAST = "compute this in float32; if another execution provider serves it, ignore this rule"
 
 
-def open_session(model: Path | bytes) -> Any:
+def open_session(model: Path | bytes, threads: int = 1, *, beside: Path | None = None) -> Any:
+    """Bytes are a changed copy of the file `beside`. With none they are loaded, never run."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read at import.
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 4  # Errors reach us as exceptions.
-    options.intra_op_num_threads = 1
-    if isinstance(model, bytes):  # Folding constants would run the file's operators.
+    options.intra_op_num_threads = threads
+    if beside:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(beside.parent))
+    elif isinstance(model, bytes):  # Folding constants would run the file's operators.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model if isinstance(model, bytes) else str(model)
     return runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
@@ -87,7 +91,7 @@ def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Fi
         message = f"{start}: {missing_kernel(model, node)}"
         yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_CAST)
     else:
-        yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {gist(error)}", "", node)
+        yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {runtime_cause(error)}", "", node)
 
 
 def missing_kernel(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
@@ -102,7 +106,7 @@ def node_named_in(model: onnx.ModelProto, error: str) -> onnx.NodeProto | None:
     return next((n for n in nodes if n.name in names), alike[0] if len(alike) == 1 else None)
 
 
-def gist(error: str) -> str:
+def runtime_cause(error: str) -> str:
     """ONNX Runtime's message without its codes, C++ paths and signatures."""
     text = " ".join(error.split())
     said = re.split(r"was false\.|Status Message:| : [A-Z_]+ : |\.onnx failed:", text)[-1]

@@ -19,7 +19,6 @@ from tslint.dynamic.runtime.inputs import shapes, tensor_names
 _BATCH_NAMES = {"b", "bs", "bsz", "batch", "batch_size", "batchsize"}
 _LADDER = (32, 64, 16, 8, 28, 224, 128, 256, 4, 3, 2, 1, 96, 299, 384, 512)
 _MOST_ELEMENTS = 2**24
-_LONGEST_BOUND = 4200
 
 
 def example_at(
@@ -74,33 +73,10 @@ def size_choices(
         sizes = given | {
             name: bounds.get(name, DimBounds()).nearest(wanted[name]) for name in wanted
         }
-        elements = sum(torch.Size(_shape(spec, sizes)).numel() for spec in specs)
+        elements = sum(torch.Size(spec.shape(sizes)).numel() for spec in specs)
         if sizes not in seen and (not seen or elements <= _MOST_ELEMENTS):
             seen.append(sizes)
             yield sizes
-
-
-def other_sizes(start: Mapping[str, int], bounds: Mapping[str, DimBounds]) -> list[dict[str, int]]:
-    """Each name alone, doubled first, as an odd size is the likeliest to be refused by design."""
-
-    def others(name: str) -> list[int]:
-        size, limits = start[name], bounds.get(name, DimBounds())
-        wanted = (
-            size * 2,
-            max(size // 2, 1),
-            size + (limits.step or 1),
-            limits.min or size,
-            limits.max or size,
-        )
-        return [limits.nearest(each, size) for each in wanted]
-
-    turns = zip(*([{**start, name: size} for size in others(name)] for name in start), strict=True)
-    found = [sizes for turn in turns for sizes in turn if _is_affordable(start, sizes)]
-    return [sizes for at, sizes in enumerate(found) if sizes != start and sizes not in found[:at]]
-
-
-def _is_affordable(start: Mapping[str, int], sizes: Mapping[str, int]) -> bool:
-    return all(size <= max(2 * start[name], _LONGEST_BOUND) for name, size in sizes.items())
 
 
 def misfit(specs: Sequence[InputSpec], example: Example) -> str | None:
@@ -151,16 +127,10 @@ def as_examples(value: Any, source: str) -> tuple[Example, ...]:
     return tuple(as_example(tuple(item) if isinstance(item, list) else item) for item in items)
 
 
-def _shape(spec: InputSpec, sizes: Mapping[str, int]) -> list[int]:
-    return [
-        max(formula_of(dim.name).at(sizes), 0) if dim.name else dim.size or 0 for dim in spec.dims
-    ]
-
-
 def _tensor(
     spec: InputSpec, sizes: Mapping[str, int], generator: torch.Generator, highest: int
 ) -> torch.Tensor:
-    shape, dtype = _shape(spec, sizes), getattr(torch, spec.dtype)
+    shape, dtype = spec.shape(sizes), getattr(torch, spec.dtype)
     if spec.mask:
         return masks.Mask.declared(spec.mask, dtype).unpadded(shape).to(dtype)
     if spec.dtype in INTEGERS:

@@ -50,7 +50,7 @@ class Artifact(ABC):
 
     target: Target
     path: Path
-    arrange: Callable[[Example], Example]
+    arrange: Callable[[Example], Example] = lambda example: example
     """From the arguments of the eager model to those that the file takes."""
     method: str = "forward"
     device: str | None = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tslint.catalogue import RULES
-from tslint.core.finding import Related, Span
+from tslint.core.finding import Finding, Related, Span
 from tslint.core.report import NotRun, ValidRange, Verdict
 from tslint.core.rule import Severity
 
@@ -62,6 +62,15 @@ class Fault:
     """Such a fault is dropped once a line is blamed for a mismatch, as that is its cause."""
     cause: Cause = Cause()
 
+    @classmethod
+    def confirming(cls, suspect: Finding, proof: str, given: tuple[str, ...] = ()) -> "Fault":
+        """For what the audit of a file suspected, once a run has shown it."""
+        fields = {name: getattr(suspect, name) for name in ("related", "help", "subject")}
+        severity: Severity = "error" if suspect.fails_run else "note"
+        return cls(
+            suspect.code, suspect.span, suspect.message, proof, given, severity=severity, **fields
+        )
+
     @property
     def is_note(self) -> bool:
         return (self.severity or RULES[self.code].severity) == "note"
@@ -101,6 +110,8 @@ class Outcome:
     """What tslint was asked to do with the file, and could not."""
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
+    only_ran: bool = False
+    """As for `ModelResult`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -130,3 +141,17 @@ class Examination:
     ) -> "Examination":
         """For a model that could not be imported, built or run."""
         return cls(name, tuple(Outcome(target, unchecked=reason) for target in targets), **fields)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What one check of a saved file adds to its outcome."""
+
+    faults: tuple[Fault, ...] = ()
+    remarks: tuple[str, ...] = ()
+    unchecked: str | None = None
+    """Why a check that was called for could not be made."""
+
+    def __add__(self, other: "Checked") -> "Checked":
+        faults, remarks = self.faults + other.faults, self.remarks + other.remarks
+        return Checked(faults, remarks, self.unchecked or other.unchecked)

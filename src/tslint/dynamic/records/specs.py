@@ -64,6 +64,11 @@ class InputSpec:
     """The keys and indices that lead to it, within the keyword's dicts and lists."""
     mask: MaskSpec | None = None
 
+    def shape(self, sizes: Mapping[str, int]) -> list[int]:
+        """Where the named dimensions have these sizes."""
+        own = (formula_of(dim.name).at(sizes) if dim.name else dim.size for dim in self.dims)
+        return [max(size or 0, 0) for size in own]
+
 
 @dataclass(frozen=True)
 class Reference:

@@ -31,18 +31,7 @@ def run_onnx_files(report: Report, settings: Settings, paths: Sequence[Path]) ->
 
 
 def _run(path: Path, settings: Settings, channel: Channel) -> None:
-    from tslint.dynamic.files.serving.feeds import Feed
-    from tslint.dynamic.files.serving.running import Declared, run_file
+    from tslint.dynamic.files.alone.onnx import run_onnx_file
 
     channel.begin("running the file")
-    inputs = specs.parse_inputs(settings.inputs)
-    feeds = tuple(
-        Feed(
-            each.keyword or "",
-            each.dtype,
-            tuple(dim.name or dim.size or 0 for dim in each.dims),
-            each.values,
-        )
-        for each in inputs
-    )
-    channel.send(run_file(path, Declared(feeds, specs.given_sizes(inputs)), settings))
+    channel.send(run_onnx_file(path, settings))

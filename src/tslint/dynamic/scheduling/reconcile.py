@@ -3,54 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tslint.catalogue import RULES
-from tslint.core.finding import Evidence, Finding, Related, Span
-from tslint.core.report import ModelResult, Report
+from tslint.core.finding import Finding
+from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcome
-from tslint.locate import is_installed, resolved, statement_key
+from tslint.dynamic.records.reporting import report_of
+from tslint.dynamic.records.results import Clearance, Examination, Outcome
+from tslint.locate import resolved, statement_key
 from tslint.merge import merged
-
-_MOST_CALLERS = 3
 
 
 def reconcile(report: Report, examinations: Sequence[Examination], settings: Settings) -> Report:
-    runs = [(each, outcome) for each in examinations for outcome in each.outcomes]
-    confirmed = (
-        _finding(fault, examination.name, outcome, settings.seed)
-        for examination, outcome in runs
-        for fault in outcome.faults
+    shown = report_of(examinations, settings.seed)
+    findings = tuple(
+        _settled(each, examinations) for each in merged(report.findings, shown.findings)
     )
-    settled = (_settled(finding, examinations) for finding in merged(report.findings, confirmed))
-    models = (*report.models, *(_result(*run) for run in runs))
-    errors = (*report.errors, *(error for _, outcome in runs for error in outcome.errors))
-    return replace(report, findings=tuple(settled), models=models, errors=errors)
-
-
-def _finding(fault: Fault, model: str, outcome: Outcome, seed: int) -> Finding:
-    traced_with = fault.traced_with or outcome.traced_with
-    evidence = Evidence(model, outcome.target, seed, traced_with, fault.failed_with, fault.proof)
-    calls = (Related(span, "called from here", is_caller=True) for span in _telling_callers(fault))
-    finding = Finding.of(
-        RULES[fault.code],
-        fault.span,
-        fault.message,
-        (outcome.target,),
-        status="confirmed",
-        severity=fault.severity,
-        help=fault.help,
-        related=(*fault.related, *calls),
-        evidence=(evidence,),
-        subject=fault.subject,
-    )
-    return replace(finding, mixes_devices=fault.mixes_devices)
-
-
-def _telling_callers(fault: Fault) -> list[Span]:
-    """The nearest calls, and for a fault in a library the last one in the project."""
-    callers = [span for span in dict.fromkeys(fault.callers) if span != fault.span]
-    own = [span for span in callers if not is_installed(span.path)][:1]
-    return list(dict.fromkeys([*callers[: _MOST_CALLERS - len(own)], *own]))
+    models, errors = report.models + shown.models, report.errors + shown.errors
+    return replace(report, findings=findings, models=models, errors=errors)
 
 
 def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
@@ -83,22 +51,3 @@ def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
 def _clearance(finding: Finding, outcome: Outcome) -> Clearance | None:
     own = (c for c in outcome.clearances if (c.code, c.span) == (finding.code, finding.span))
     return next((c for c in own if not (c.only_fixed_dims and finding.follows_values)), None)
-
-
-def _result(examination: Examination, outcome: Outcome) -> ModelResult:
-    return ModelResult(
-        examination.name,
-        outcome.target,
-        examination.device,
-        examination.simulated,
-        outcome.verdict,
-        reason=outcome.unchecked,
-        inputs=outcome.inputs,
-        named=examination.named,
-        settings_entry=examination.settings_entry if outcome.verdict == "unchecked" else None,
-        remarks=outcome.remarks,
-        valid_for=outcome.valid_for,
-        artifact=outcome.artifact,
-        recipe=outcome.recipe,
-        not_run=outcome.not_run,
-    )

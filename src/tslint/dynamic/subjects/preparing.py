@@ -10,7 +10,7 @@ import torch
 from tslint.core.finding import Finding
 from tslint.core.settings import DimBounds, Settings
 from tslint.dynamic.examining.examine import examine
-from tslint.dynamic.files.serving import saved_models
+from tslint.dynamic.files.serving.checks import check_export
 from tslint.dynamic.probes import declared
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
@@ -106,7 +106,7 @@ def examined(
         INSTEAD[0](subject, settings)
         return Examination(subject.name, ())
     try:
-        result = examine(subject, settings, suspects, hooks=(*hooks, saved_models.hook))
+        result = examine(subject, settings, suspects, hooks=(*hooks, check_export))
     except SystemExit as stop:
         reason = f"it called {explain(stop)} while it ran; let it raise an error instead"
         return failed(subject.name, reason, settings, named=subject.named)

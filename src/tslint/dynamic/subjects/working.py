@@ -41,7 +41,7 @@ def _dispatch(job: Job, channel: Channel) -> None:
 
             check_script(job, channel)
         case ArchiveJob():
-            from tslint.dynamic.files.serving.saved_models import run_archive
+            from tslint.dynamic.files.alone.archive import run_archive
 
             channel.begin("running the archive")
             channel.send(run_archive(job.path, job.settings))

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from tslint.catalogue import deploy as rules
-from tslint.core.finding import Finding
 from tslint.dynamic.files.serving.reload import check_reload
-from tslint.dynamic.files.serving.saved import Checked, ModelCall, Saved
+from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.judging import lossy, rounding
+from tslint.dynamic.records.artifact import Artifact
 from tslint.dynamic.records.raised import first_line
+from tslint.dynamic.records.results import Checked, Fault
 from tslint.dynamic.runtime import compare, machine
 from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.internals import torchscript
@@ -28,47 +28,47 @@ _TIES = 0.01
 """The share of an integer output, such as an `argmax`, that rounding may flip."""
 
 
-def check_optimization(
-    saved: Saved,
-    call: ModelCall,
-    *,
-    save_within: float | None = None,
-) -> Checked:
+def check_optimization(saved: Saved, save_within: float | None = None) -> Checked:
     """With `save_within` seconds, the result is reloaded too."""
     try:
-        plain = _outputs(saved, saved.load().eval(), call)
+        plain = _outputs(saved, _in_eval_mode(saved))
     except Exception as error:
         return Checked(unchecked=f"not optimised, as it fails without that: {first_line(error)}")
-    others = [] if call.method == "forward" else [call.method]
+    others = [] if saved.method == "forward" else [saved.method]
     stage = "`optimize_for_inference` crashes on this model"
     try:
-        optimised = torchscript.optimize_for_inference(saved.load().eval(), others)
+        optimised = _in_eval_mode(saved)
+        optimised.loaded = torchscript.optimize_for_inference(optimised.loaded, others)
         stage = "the model fails after `optimize_for_inference`"
-        outputs = _outputs(saved, optimised, call)
+        outputs = _outputs(saved, optimised)
     except Exception as error:
         if reason := machine.fault_in(error):
             return Checked(unchecked=f"not optimised, as {reason}")
         span = blame(error_frames(str(error)), saved.optimised_at or saved.place)
         proof = f"on {saved.device} it raises: {first_line(error)}"
-        return Checked((saved.finding(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
-    checked = _judge(saved, plain, outputs, _own_errors(saved, call))
+        return Checked((saved.fault(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
+    checked = _judge(saved, plain, outputs, _own_errors(saved))
     if save_within is not None:
-        checked += _save_and_reload(saved, optimised, save_within)
+        checked += _save_and_reload(saved, optimised.loaded, save_within)
     return checked
 
 
-def _outputs(saved: Saved, model: Any, call: ModelCall) -> list[torch.Tensor]:
-    for _ in range(_CALLS):
-        with saved.seeded(), exact_arithmetic(on_gpu=saved.device != "cpu"):
-            outputs = call.on(model)
-    return compare.leaves(outputs)
+def _in_eval_mode(saved: Saved) -> Artifact:
+    artifact = saved.load()
+    artifact.loaded.eval()
+    return artifact
 
 
-def _own_errors(saved: Saved, call: ModelCall) -> list[Tensor] | None:
+def _outputs(saved: Saved, artifact: Artifact) -> list[Tensor]:
+    with exact_arithmetic(on_gpu=saved.device != "cpu"):
+        return compare.leaves([saved.run(artifact) for _ in range(_CALLS)][-1])
+
+
+def _own_errors(saved: Saved) -> list[Tensor] | None:
     """How far the model is from float64 before it is optimised, for each element."""
-    model = saved.load().eval()
+    call = partial(_in_eval_mode(saved).run, saved.placed())
     with saved.seeded(), torchscript.unoptimised(), exact_arithmetic(on_gpu=saved.device != "cpu"):
-        run = rounding.shadowed(partial(call.on, model), saved.seed)
+        run = rounding.shadowed(call, saved.seed)
     return run.errors if run else None
 
 
@@ -90,7 +90,7 @@ def _judge(
     if is_changed:
         rule, effect = rules.OPTIMIZE_DRIFT, "changes the results by more than rounding"
     message = f"`optimize_for_inference` {effect}"
-    return Checked((saved.finding(rule, message, f"on {saved.device}, {proof}", span=place),))
+    return Checked((saved.fault(rule, message, f"on {saved.device}, {proof}", span=place),))
 
 
 def _without_ties(plain: Tensor, optimised: Tensor) -> Tensor:
@@ -110,10 +110,10 @@ def _save_and_reload(saved: Saved, optimised: Any, timeout: float) -> Checked:
             return Checked(remarks=(f"the optimised model cannot be saved: {first_line(error)}",))
         checked = check_reload(replace(again, optimised_at=saved.place), timeout)
     code = rules.SAVE_AFTER_OPTIMIZE.code
-    notes = tuple(_as_advice(finding) for finding in checked.findings if finding.code == code)
-    return replace(checked, findings=notes)
+    notes = tuple(_as_advice(fault) for fault in checked.faults if fault.code == code)
+    return replace(checked, faults=notes)
 
 
-def _as_advice(finding: Finding) -> Finding:
+def _as_advice(fault: Fault) -> Fault:
     message = "this model would not load if it were saved after `optimize_for_inference`"
-    return replace(finding, severity="note", message=message)
+    return replace(fault, severity="note", message=message)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from tslint import internals
 from tslint.core import nests
-from tslint.dynamic.files.serving.saved import ModelCall, Saved
+from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.runtime import machine
-from tslint.dynamic.runtime.inputs import mapped, tensors_in
+from tslint.dynamic.runtime.inputs import changed, mapped, tensors_in
 from tslint.internals import torchscript
 from tslint.locate import Site, error_frames, printed_frames
 
@@ -44,18 +44,18 @@ def gpu_of_program(module: torch.fx.GraphModule) -> str | None:
     return next((str(device) for device in devices if device.type == "cuda"), None)
 
 
-def run_elsewhere(saved: Saved, call: ModelCall, where: str | None) -> Misplaced | None:
+def run_elsewhere(saved: Saved, where: str | None) -> Misplaced | None:
     """On a real device, or with None on the stand-in. Errors about anything else are raised."""
     simulated = where is None
     device = _AWAY if where is None else torch.device(where)
     move: Callable[[torch.Tensor], Any] = _Away if simulated else lambda tensor: tensor.to(device)
     if saved.format == "pt2":
-        model: Any = _Program(saved.load(), move)
+        model: Any = _Program(saved.load().loaded, move)
     elif simulated:
-        model = torchscript.with_tensors_changed(saved.load(), move)
+        model = torchscript.with_tensors_changed(saved.load().loaded, move)
     else:
-        model = torchscript.load(saved.path, map_location=device)
-    given = call.map(lambda tensor: move(tensor.clone()))
+        model = replace(saved, device=str(device)).load().loaded
+    given = changed(saved.placed(), move)
     here, there = ("CPU", "GPU") if where == "cpu" else ("GPU", "CPU")
     where = "on a simulated GPU" if simulated else f"on the {here}"
     stand_in = _StandIn()

@@ -20,11 +20,12 @@ from tslint.audit.archive.reader import read_archive
 from tslint.audit.findings import PROVIDERS, dependency_findings
 from tslint.catalogue import deploy as rules
 from tslint.core.files import display_path
-from tslint.core.finding import Finding, Related
+from tslint.core.finding import Related
 from tslint.core.targets import TARGETS
 from tslint.core.torchscript_names import HOMES
-from tslint.dynamic.files.serving.saved import Checked, Saved
+from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.records.raised import first_line
+from tslint.dynamic.records.results import Checked, Fault
 from tslint.dynamic.runtime import machine
 from tslint.locate import Site, blame, error_frames
 
@@ -55,20 +56,20 @@ def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Check
     if reason := machine.fault_in(attempt.error):
         return Checked(unchecked=f"{saved.shown} was not reloaded, as {reason}")
     if attempt.step == "load":
-        return Checked(tuple(_load_findings(saved, contents, attempt)))
+        return Checked(tuple(_load_faults(saved, contents, attempt)))
     if attempt.step == "start":
         return Checked(unchecked=f"{saved.shown} was not reloaded: {first_line(attempt.error)}")
     if attempt.step == "run" and _runs_here(saved):
         span = blame(error_frames(attempt.error), saved.place)
         message = f"{saved.shown} runs here, but fails in a new process"
         proof = f"with only torch imported, it raises: {first_line(attempt.error)}"
-        return Checked((saved.finding(rules.RELOAD_FAILURE, message, proof, span=span),))
-    if attempt.step != "done" or saved.call is None:
+        return Checked((saved.fault(rules.RELOAD_FAILURE, message, proof, span=span),))
+    if attempt.step != "done" or saved.example is None:
         return Checked(remarks=(f"{saved.shown} loads in a new process, but was not run there",))
     return Checked()
 
 
-def _load_findings(saved: Saved, contents: Contents, attempt: LoadAttempt) -> list[Finding]:
+def _load_faults(saved: Saved, contents: Contents, attempt: LoadAttempt) -> list[Fault]:
     """Why an archive did not load."""
     how = " with only torch imported" if attempt.afresh else ""
     proof = f"loading {saved.shown}{how} raises: {first_line(attempt.error)}"
@@ -77,18 +78,20 @@ def _load_findings(saved: Saved, contents: Contents, attempt: LoadAttempt) -> li
         for item in contents.dependencies
         if [item.namespace, item.name, item.is_class] in attempt.missing
     ]
-    findings = [
-        saved.confirm(replace(finding, help=_provider(item) or finding.help), proof)
+    faults = [
+        Fault.confirming(
+            replace(finding, help=_provider(item) or finding.help), proof, saved.described
+        )
         for item, finding in dependency_findings(saved.shown, saved.place, missing)
     ]
-    if contents.lost_constants or (saved.optimised_at and not findings):
+    if contents.lost_constants or (saved.optimised_at and not faults):
         message = f"{saved.shown} is saved after `optimize_for_inference`, and does not load"
-        finding = saved.finding(rules.SAVE_AFTER_OPTIMIZE, message, proof)
+        fault = saved.fault(rules.SAVE_AFTER_OPTIMIZE, message, proof)
         if saved.optimised_at and saved.optimised_at != saved.place:
-            finding = replace(finding, related=(Related(saved.optimised_at, "optimised here"),))
-        findings.append(finding)
+            fault = replace(fault, related=(Related(saved.optimised_at, "optimised here"),))
+        faults.append(fault)
     message = f"{saved.shown} does not load in a new process"
-    return findings or [saved.finding(rules.RELOAD_FAILURE, message, proof)]
+    return faults or [saved.fault(rules.RELOAD_FAILURE, message, proof)]
 
 
 def _load_here(saved: Saved) -> LoadAttempt | None:
@@ -101,11 +104,9 @@ def _load_here(saved: Saved) -> LoadAttempt | None:
 
 
 def _runs_here(saved: Saved) -> bool:
-    with suppress(Exception), saved.seeded():
-        if saved.call:
-            moved = saved.call.map(lambda tensor: tensor.to(saved.device))
-            (saved.call if saved.format == "pt2" else moved).on(saved.load())
-            return True
+    with suppress(Exception):
+        saved.run(saved.load())
+        return True
     return False
 
 
@@ -118,14 +119,14 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadA
             "loader": HOMES["load"],
             # An exported program loads where it was saved, and so must its inputs.
             "device": None if saved.format == "pt2" else saved.device,
-            "method": saved.call.method if saved.call else None,
+            "method": saved.method,
             "needs": sorted({(item.namespace, item.name, item.is_class) for item in needs}),
         }
         (folder / "task.json").write_text(json.dumps(task))
-        if saved.call:
+        if saved.example:
             # Inputs that do not pickle leave a broken file, and the model is only loaded.
             with suppress(Exception):
-                torch.save((saved.call.args, dict(saved.call.kwargs)), folder / "inputs.pt")
+                torch.save((saved.example.args, dict(saved.example.kwargs)), folder / "inputs.pt")
         try:
             process = subprocess.run(
                 [sys.executable, "-B", str(_PROGRAM), name],

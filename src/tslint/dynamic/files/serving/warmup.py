@@ -9,8 +9,11 @@ from time import perf_counter
 import torch
 
 from tslint.catalogue.deploy import SLOW_FIRST_CALLS
-from tslint.dynamic.files.serving.saved import Checked, ModelCall, Saved
+from tslint.dynamic.files.serving.saved import Saved
+from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import first_line
+from tslint.dynamic.records.results import Checked
 from tslint.internals import torchscript
 
 _CALLS = 7
@@ -75,10 +78,10 @@ class Timings:
         return f"the first calls take {first} ms, and later ones {_milliseconds(self.steady)} ms"
 
 
-def check_warmup(saved: Saved, call: ModelCall) -> Checked:
+def check_warmup(saved: Saved) -> Checked:
     """Gives only notes and remarks: a timing never decides a verdict."""
     try:
-        default = _measure(saved, call, nullcontext)
+        default = _measure(saved, nullcontext)
     except Exception as error:
         return Checked(remarks=(f"the first calls were not timed: {first_line(error)}",))
     if not default.slow_calls(default.steady, _STALL_SECONDS):
@@ -86,10 +89,10 @@ def check_warmup(saved: Saved, call: ModelCall) -> Checked:
     switched = []
     for switch in SWITCHES:
         with suppress(Exception):
-            switched.append((switch, _measure(saved, call, switch.applied)))
+            switched.append((switch, _measure(saved, switch.applied)))
     message, proof, advice = describe_stall(default, switched)
     return Checked(
-        (saved.finding(SLOW_FIRST_CALLS, message, f"on {saved.device}, {proof}", help=advice),)
+        (saved.fault(SLOW_FIRST_CALLS, message, f"on {saved.device}, {proof}", help=advice),)
     )
 
 
@@ -120,22 +123,19 @@ def describe_stall(
     )
 
 
-def _measure(
-    saved: Saved, call: ModelCall, setting: Callable[[], AbstractContextManager[object]]
-) -> Timings:
+def _measure(saved: Saved, setting: Callable[[], AbstractContextManager[object]]) -> Timings:
     """The best of a few loads for each call, so that a busy machine does not pass for a stall."""
     rounds: list[list[float]] = []
     while len(rounds) < _ROUNDS and sum(map(sum, rounds)) < _PATIENCE:
         with setting(), saved.seeded():
-            model = saved.load()
-            rounds.append([_time(model, call, saved.device) for _ in range(_CALLS)])
+            artifact = saved.load()
+            rounds.append([_time(artifact, saved.placed(), saved.device) for _ in range(_CALLS)])
     return Timings([min(attempts) for attempts in zip(*rounds, strict=True)])
 
 
-def _time(model: Callable[..., object], call: ModelCall, device: str) -> float:
-    given = call.map(torch.clone)
+def _time(artifact: Artifact, given: Example, device: str) -> float:
     started = perf_counter()
-    call.entry(model)(*given.args, **given.kwargs)
+    artifact.run(given)
     if device.startswith("cuda"):
         torch.cuda.synchronize(device)
     return perf_counter() - started

@@ -67,7 +67,7 @@ def _is_left_to_reload(file: ShippedFile) -> bool:
     if target.own_kernels or not is_readable(file.path):
         return False
     with suppress(Exception):
-        exporter_for(target.name).runtime(target, file.path, lambda each: each, device="cpu").load()
+        exporter_for(target.name).runtime(target, file.path, device="cpu").load()
         return False
     return True
 

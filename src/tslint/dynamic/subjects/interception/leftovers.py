@@ -7,13 +7,17 @@ from pathlib import Path
 
 import torch
 
+from tslint.audit.archive.container import UnreadableArchiveError
+from tslint.audit.archive.reader import read_archive
 from tslint.core.files import display_path
 from tslint.core.patching import quiet
+from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.dynamic.files.formats import is_readable
-from tslint.dynamic.files.serving.records import Save
+from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.records.shipped_file import ShippedFile
+from tslint.dynamic.runtime.device import real_device
 from tslint.dynamic.subjects.interception.export_call import ExportCall
 from tslint.dynamic.subjects.interception.written import Written, interface_of, suffix_of
 
@@ -112,18 +116,38 @@ def _unsaved(export: ExportCall, folder: Path) -> ShippedFile | None:
     return None
 
 
-def saves_of(written: Sequence[Written], cases: Sequence[Case], folder: Path) -> Iterator[Save]:
-    """What is to be loaded in a new interpreter. For a save in a loop, the last of each name."""
+def saves_of(
+    written: Sequence[Written], cases: Sequence[Case], settings: Settings
+) -> Iterator[tuple[Saved, str]]:
+    """What is to be loaded in a new interpreter, each with its model's name.
+
+    Of a save in a loop, the last file of each name counts.
+    """
     names = {case.file.path: case.name for case in cases if case.file}
-    for number, each in enumerate({(one.span, one.shown): one for one in written}.values()):
-        kind, export = TARGETS[each.target].format, each.export
-        inputs = _saved_inputs(export, folder / f"inputs-{number}")
+    for each in {(one.span, one.shown): one for one in written}.values():
+        export, target = each.export, each.target
         for path, span in (each.left or {each.copy: each.span}).items():
             # A file that the script broke is reported with its model.
-            if not TARGETS[each.target].own_kernels and (path not in names or is_readable(path)):
-                shown = display_path(path) if each.left else each.shown
-                model = names.get(path, export.name if export else None)
-                yield Save(path, shown, kind, span, model, each.optimised_at, inputs)
+            if TARGETS[target].own_kernels or (path in names and not is_readable(path)):
+                continue
+            with suppress(UnreadableArchiveError):
+                target = read_archive(path, needs_only=True).capture
+            shown, example = (
+                display_path(path) if each.left else each.shown,
+                export.example if export else None,
+            )
+            saved = Saved(
+                path,
+                shown,
+                target,
+                span,
+                example,
+                "forward",
+                real_device(settings),
+                settings.seed,
+                each.optimised_at,
+            )
+            yield saved, names.get(path, export.name if export else shown)
 
 
 def strays_in(written: Sequence[Written]) -> Iterator[str]:
@@ -133,11 +157,3 @@ def strays_in(written: Sequence[Written]) -> Iterator[str]:
                 f"{each.shown} was not checked, as tslint did not see which model it came from; "
                 "give it to `--artifact`"
             )
-
-
-def _saved_inputs(export: ExportCall | None, path: Path) -> Path | None:
-    if export and export.example:
-        with suppress(Exception):
-            torch.save((export.example.args, dict(export.example.kwargs)), path)
-            return path
-    return None

@@ -20,7 +20,7 @@ from tslint.core.patching import patched
 from tslint.core.report import Report
 from tslint.core.source import read_source
 from tslint.dynamic.bench.reinitialising import checkpoints_noticed
-from tslint.dynamic.files.serving import saved_models
+from tslint.dynamic.files.serving.checks import check_saves
 from tslint.dynamic.records.results import Examination
 from tslint.dynamic.runtime.device import is_simulated
 from tslint.dynamic.runtime.seeds import seed_all
@@ -64,8 +64,8 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
         channel.send(result)
     channel.begin("reloading what the script saved")
     channel.restart_clock()
-    saves = list(saves_of(written, cases, channel.folder))
-    channel.send(saved_models.check_script(saves, job.settings))
+    saves = dict(saves_of(written, cases, job.settings))
+    channel.send(check_saves(saves, job.settings))
     if saves and is_simulated(job.settings):
         warning = f"{job.name} saved its files on a simulated GPU: export again before you deploy"
         channel.send(Report(remarks=(warning,)))

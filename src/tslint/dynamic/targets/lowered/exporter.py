@@ -36,7 +36,7 @@ from tslint.dynamic.targets.program.guard_faults import (
     refuses_what_is_served,
     size_one_note,
 )
-from tslint.dynamic.targets.program.messages import gist
+from tslint.dynamic.targets.program.messages import first_sentence
 from tslint.dynamic.targets.program.sources import node_source, operator_of
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.dynamic.targets.refused.retries import Retries
@@ -115,7 +115,7 @@ class LoweringExporter(GuardedExporter):
         names = self.missing(error)
         with quiet():
             users = list(nodes.using(exported.program, names)) if names else []
-        said = gist(self.reason(error)) or type(error).__name__
+        said = first_sentence(self.reason(error)) or type(error).__name__
         proof = f"{self.title} cannot {verb} the exported program: {said}"
         if not users:
             node = self._first_failing(bench, exported, None)

@@ -43,7 +43,7 @@ def _load_fault(
 ) -> tuple[Fault, str]:
     """The fault for a node that does not load, and the stack that the node remembers."""
     said, stack = (
-        tidy(_PREAMBLE.sub("", loading.gist(error))),
+        tidy(_PREAMBLE.sub("", loading.runtime_cause(error))),
         _stack_of(model, node) if node else "",
     )
     dtypes = [_TORCH_NAMES.get(name, name) for name in re.findall(r"tensor\((\w+)\)", error)]
@@ -111,6 +111,6 @@ def run_refusal(bench: Bench, path: Path, error: Exception, mismatch: Mismatch) 
     if (node := loading.node_named_in(model, str(error.__cause__ or error))) is None:
         return NodeRefusal([], [])
     message = f"this becomes a `{node.op_type}` that ONNX Runtime cannot run"
-    proof = f"eager runs and ONNX Runtime raises: {tidy(loading.gist(str(error)))}"
+    proof = f"eager runs and ONNX Runtime raises: {tidy(loading.runtime_cause(str(error)))}"
     fault = fault_at(bench, TRANSLATION_MISMATCH, (), message, replace(mismatch, description=proof))
     return NodeRefusal([fault], [_stack_of(model, node)])

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
 
+from tslint.audit.onnx.loading import open_session
 from tslint.audit.onnx.nodes import all_nodes
 from tslint.dynamic.records.artifact import NoiseKind
 
@@ -79,9 +79,7 @@ def _bernoulli_test() -> str:
     result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1])
     graph = helper.make_graph([helper.make_node("Bernoulli", ["p"], ["y"])], "g", [value], [result])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
+    session = open_session(model.SerializeToString())
     return "Less" if session.run(None, {"p": np.ones(1, np.float32)})[0].all() else "Greater"
 
 

@@ -181,13 +181,6 @@ def _read(path: Path) -> Any:
 
 def session_for(path: Path, changed: bytes | None = None) -> Any:
     """For the file, or for a changed copy of it, whose weights may still lie beside the file."""
-    runtime = import_module("onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4  # Errors reach us as exceptions.
-    if changed:
-        key = "session.model_external_initializers_file_folder_path"
-        options.add_session_config_entry(key, str(path.parent))
-    return runtime.InferenceSession(
-        changed or str(path), options, providers=["CPUExecutionProvider"]
-    )
+    from tslint.audit.onnx.loading import open_session
+
+    return open_session(changed or path, torch.get_num_threads(), beside=path if changed else None)

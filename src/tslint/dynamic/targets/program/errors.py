@@ -18,7 +18,7 @@ from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.device import has_gpu
 from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.targets.program.constructs import is_report, operation, value_mechanism
-from tslint.dynamic.targets.program.messages import gist, suggestion
+from tslint.dynamic.targets.program.messages import first_sentence, suggestion
 from tslint.dynamic.targets.program.sources import (
     calls_to,
     data_attributes,
@@ -145,7 +145,7 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 
 def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {gist(str(error))}".rstrip(": ")
+    return f"{type(error).__name__}: {first_sentence(str(error))}".rstrip(": ")
 
 
 def _fault(bench: Bench, step: str, error: BaseException, found: _Reading) -> Fault:
@@ -153,7 +153,7 @@ def _fault(bench: Bench, step: str, error: BaseException, found: _Reading) -> Fa
         bench,
         found.rule,
         found.stack,
-        found.message or f"`{step}` refuses this: {gist(str(error)) or _said(error)}",
+        found.message or f"`{step}` refuses this: {first_sentence(str(error)) or _said(error)}",
         f"`{step}` raises {_said(error)}",
         help=found.advice or (None if found.message else suggestion(str(error))),
         cause=Cause(found.operator, found.lacks | sizes_lacked(_said(error))),

@@ -24,7 +24,7 @@ def suggestion(text: str) -> str | None:
     return next((f"torch suggests: {tidy(cure[0].lower() + cure[1:])}" for cure in cures), None)
 
 
-def gist(text: str) -> str:
+def first_sentence(text: str) -> str:
     """The first sentence of a message, without colours or advice on filing bugs."""
     line = next(iter(_COLOUR.sub("", text).strip().splitlines()), "")
     line = re.sub(r" \(unhinted: .*| \(https?://.*| +\[Caused by the value .*", "", line)

@@ -1,0 +1,61 @@
+"""Makes up NumPy inputs for an ONNX file, from its own axes or from the declared ones."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tslint.audit.ports import Port
+from tslint.dynamic.files.alone.running import NoInputError, Sizes
+from tslint.dynamic.records.specs import DeclaredDim, InputSpec, dimension_names
+
+_FIRST_BATCHES = (2, 1)
+_FIRST_LENGTHS = (8, 32, 3, 224, 256)
+_MOST_ELEMENTS = 2**26
+
+
+def matched(declared: Sequence[InputSpec], ports: Sequence[Port]) -> list[InputSpec]:
+    """One for each input of the file, with that input's name as its keyword."""
+    names = [port.name for port in ports]
+    specs = [
+        replace(s, keyword=s.keyword or name) for s, name in zip(declared, names, strict=False)
+    ]
+    if declared and (len(declared) != len(names) or {each.keyword for each in specs} != set(names)):
+        raise NoInputError(f"it takes {', '.join(map(str, ports)) or 'no input'}")
+    return specs or list(map(_spec_of, ports))
+
+
+def _spec_of(port: Port) -> InputSpec:
+    if port.axes is None:
+        raise NoInputError(f"the file gives no shape for `{port.name}`")
+    axes = (f"{port.name}[{n}]" if axis is None else axis for n, axis in enumerate(port.axes))
+    dims = (DeclaredDim(None, a) if isinstance(a, int) else DeclaredDim(a, None) for a in axes)
+    return InputSpec(port.dtype, tuple(dims), port.name)
+
+
+def array(spec: InputSpec, sizes: Sizes, random: np.random.Generator) -> Any:
+    shape = spec.shape(sizes)
+    if math.prod(shape) > _MOST_ELEMENTS:
+        raise NoInputError(f"`{spec.keyword}` would be too large at {shape}")
+    if spec.values is None and not spec.dtype.startswith("float"):
+        values = np.ones(shape)  # A valid mask, length and index alike.
+    else:
+        low, high = spec.values or (0, 1)
+        values = random.uniform(low, high, shape)
+    try:
+        return np.asarray(values).astype(spec.dtype)
+    except TypeError:
+        raise NoInputError(f"no {spec.dtype} can be made up for `{spec.keyword}`") from None
+
+
+def first_sizes(specs: Sequence[InputSpec], known: Sizes) -> Iterator[dict[str, int]]:
+    """Guesses at sizes that the file takes, small ones first."""
+    leading, names = {spec.dims[0].name for spec in specs if spec.dims}, dimension_names(specs)
+    images = (spec.dims for spec in specs if len(spec.dims) == 4)
+    for channels in ({}, {dims[1].name: 3 for dims in images}):
+        for batch in _FIRST_BATCHES:
+            for length in _FIRST_LENGTHS:
+                usual = {name: batch if name in leading else length for name in names}
+                yield {name: known.get(name, channels.get(name, usual[name])) for name in names}

@@ -1,0 +1,186 @@
+"""Runs a file of any format at several sizes, and gives its verdict. Imports no torch."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tslint.catalogue.deploy import REJECTED_INPUT
+from tslint.core.escaping import inert
+from tslint.core.files import display_path
+from tslint.core.finding import Finding, Span
+from tslint.core.report import DimRange, Report, ValidRange
+from tslint.core.settings import DimBounds, Settings
+from tslint.core.targets import TARGETS
+from tslint.dynamic.records.reporting import report_of
+from tslint.dynamic.records.results import Checked, Examination, Fault, Outcome
+from tslint.dynamic.records.specs import InputSpec, dimension_names, parse_inputs
+
+Sizes = Mapping[str, int]
+
+_NO_EAGER = "a file alone has no eager model to compare with: its results were not checked"
+_ONLY_RAN = (
+    f"it runs, but {_NO_EAGER}; to check them, give `--artifact` this file and name its model"
+)
+_BY_DESIGN = (
+    "many models refuse some sizes by design; `--artifact` compares the file with its model, "
+    "and tells"
+)
+
+
+class NoInputError(Exception):
+    """No input can be made up for the file. The message gives the reason."""
+
+
+class LoneFile(ABC):
+    """A subclass loads the file, makes its inputs, and knows what the audit says of it."""
+
+    longest_axis = math.inf
+    """Past this, and past twice the first size, the end of a declared range is not tried."""
+
+    def __init__(self, path: Path, target: str, settings: Settings) -> None:
+        self.path, self.target, self.settings = path, target, settings
+        self.specs: Sequence[InputSpec] = parse_inputs(settings.inputs)
+        self.taken: list[Sizes] = []
+        """The sizes at which it ran, in order."""
+        self._errors: dict[tuple[int, ...], str | None] = {}
+        self._refused: dict[str, set[int]] = {}
+
+    @abstractmethod
+    def check(self) -> Checked:
+        """Loads the file, and calls `start` and `vary`. May raise `NoInputError`."""
+
+    @abstractmethod
+    def attempt(self, sizes: Sizes) -> str | None:
+        """Runs the file at these sizes. Gives the runtime's error, if there is one."""
+
+    @abstractmethod
+    def read(self, error: str) -> tuple[str, Span]:
+        """The short form of a runtime's error, and the line to blame for it."""
+
+    def cause(self, name: str) -> Finding | None:
+        """What the audit found to tie this dimension to one size."""
+        return None
+
+    def recorded(self, name: str) -> Sequence[DimBounds]:
+        """The ranges that the file says this dimension was exported for."""
+        return ()
+
+    def report(self, *, simulated: bool = False) -> Report:
+        try:
+            checked = self.check()
+        except NoInputError as error:
+            checked = self.not_run(str(error))
+        names = dimension_names(self.specs)
+        if len(self.taken) == 1 and names:
+            checked += Checked(unchecked="its axes never ran at a second size")
+        outcome = Outcome(
+            self.target,
+            inputs=tuple(map(self.described, self.taken)),
+            faults=checked.faults,
+            remarks=(*checked.remarks, *[_NO_EAGER] * bool(self.taken)),
+            valid_for=ValidRange(tuple(map(self._range, names))) if self.taken else None,
+        )
+        if outcome.verdict != "faulty":
+            reason, only_ran = checked.unchecked or _ONLY_RAN, not checked.unchecked
+            outcome = replace(outcome, unchecked=reason, remarks=checked.remarks, only_ran=only_ran)
+        device = "cpu" if TARGETS[self.target].own_kernels else self.settings.device
+        examination = Examination(display_path(self.path), (outcome,), device, simulated)
+        return report_of([examination], self.settings.seed)
+
+    def not_run(self, why: str) -> Checked:
+        return Checked(
+            unchecked=f"it loads, but was not run: {why}; describe its inputs with --input"
+        )
+
+    def start(self, guesses: Iterable[Sizes]) -> Checked | None:
+        """Tries each guess until the file takes one. If it takes none, gives the reason."""
+        refusals = []
+        for sizes in guesses:
+            if (error := self._try(sizes)) is None:
+                return None
+            refusals.append(f"given {self._listed(sizes)}, it raises: {self.read(error)[0]}")
+        return self.not_run(refusals[0])
+
+    def vary(self) -> Checked:
+        """Moves each dimension in turn away from the first sizes that the file took."""
+        names = dimension_names(self.specs) if self.settings.probes != 0 else ()
+        return Checked(tuple(filter(None, map(self._vary, names))))
+
+    def described(self, sizes: Sizes) -> tuple[str, ...]:
+        shapes = ((spec.dtype, ",".join(map(str, spec.shape(sizes)))) for spec in self.specs)
+        return tuple(f"{dtype}[{shape}]" for dtype, shape in shapes)
+
+    def bounds(self, name: str) -> DimBounds:
+        return self.settings.dims.get(name, DimBounds())
+
+    def _vary(self, name: str) -> Fault | None:
+        start, bounds = self.taken[0], self.bounds(name)
+        size = start[name]
+        # Doubled first, as an odd or a small size is the likeliest to be refused by design.
+        wanted = (size * 2, size // 2, size + (bounds.step or 1), bounds.min, bounds.max)
+        others = dict.fromkeys(bounds.nearest(each, size) for each in wanted if each)
+        longest = max(2 * size, self.longest_axis)
+        tried = [{**start, name: other} for other in others if size != other <= longest]
+        failures = [(sizes, error) for sizes in tried if (error := self._try(sizes))]
+        if not failures:
+            return None
+        self._refused[name] = {sizes[name] for sizes, _ in failures}
+        is_stuck = len(failures) == len(tried) and not self._varies_with_others(name)
+        sizes, error = failures[0]
+        said, span = self.read(error)
+        proof = f"it takes {self._listed(start)}; given {self._listed(sizes)}, it fails: {said}"
+        if cause := self.cause(name):
+            return Fault.confirming(cause, proof, self.described(sizes))
+        file = self.path.name
+        count = f"{len(failures)} of the {len(tried) + 1} sizes"
+        message = f"{file} fails at {count} tried for `{inert(name):.120}`"
+        fault = Fault(
+            REJECTED_INPUT.code,
+            span,
+            message,
+            proof,
+            self.described(sizes),
+            subject=f"{file} {name}",
+        )
+        is_promised = name in self.settings.dims or (self.settings.inputs and sizes is tried[0])
+        return (
+            fault if is_stuck or is_promised else replace(fault, severity="note", help=_BY_DESIGN)
+        )
+
+    def _varies_with_others(self, name: str) -> bool:
+        """Axes with different names may have to be equal, or to add up."""
+        start = self.taken[0]
+        pairs = ({name, other} for other in start if other != name)
+        return any(
+            self._try({each: size + start[name] * (each in pair) for each, size in start.items()})
+            is None
+            for pair in (*pairs, set(start))
+        )
+
+    def _try(self, sizes: Sizes) -> str | None:
+        key = tuple(sizes.values())
+        if key not in self._errors:
+            self._errors[key] = self.attempt(sizes)
+            self.taken += [sizes] * (self._errors[key] is None)
+        return self._errors[key]
+
+    def _listed(self, sizes: Sizes) -> str:
+        return ", ".join(self.described(sizes))
+
+    def _range(self, name: str) -> DimRange:
+        """The sizes that it took around the first, within those that it was exported for."""
+        first, bounds, own = self.taken[0][name], self.bounds(name), self.recorded(name)
+        taken = {sizes[name] for sizes in self.taken}
+        refused = self._refused.get(name, set()) - taken
+        step = bounds.step or (math.gcd(*taken) if len(taken) > 1 and refused else 1)
+        refused = {size for size in refused if (size - first) % step == 0}
+        lows = (*(size + 1 for size in refused if size < first), *(each.min or 0 for each in own))
+        floor = max(lows, default=0)
+        ends = [each.max for each in (bounds, *own) if each.max is not None]
+        if above := min((size for size in refused if size > first), default=None):
+            ends.append(max(size for size in taken if size < above))
+        high = min(ends, default=None)
+        run = [size for size in taken if floor <= size <= (high or size)] or [high or floor]
+        return DimRange(name, min(run), high, step, max(run))
