@@ -56,3 +56,15 @@ def test_containers_that_check_or_protect_their_items_are_rebuilt_too():
 
 def test_only_the_containers_that_are_asked_for_are_opened():
     assert nests.leaves(NEST, int, within=nests.SEQUENCES) == [1, 2, 3, 6, 7]
+
+
+def test_a_strict_export_follows_the_rebuilding_of_arguments():
+    nest = [Pair(0, 0), {"a": Batch(0, (0, None))}, OrderedDict(b=0)]
+
+    class Rebuilding(torch.nn.Module):
+        def forward(self, x):
+            pair, plain, ordered = nests.mapped(nest, lambda _: x, int)
+            return pair.high + plain["a"].extra[0] + ordered["b"]
+
+    program = torch.export.export(Rebuilding(), (torch.ones(2),), strict=True)
+    assert program.module()(torch.ones(2)).tolist() == [3, 3]

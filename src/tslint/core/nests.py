@@ -1,6 +1,7 @@
 """The one walk over nested tuples, lists, slices, mappings and dataclasses.
 
-torch's pytree is private, and takes a dataclass that nobody registered for a leaf.
+torch's pytree is private, and takes a dataclass that nobody registered for a leaf. `mapped` runs
+inside strict exports, so it keeps to what Dynamo can follow.
 """
 
 import copy
@@ -69,7 +70,8 @@ def _steps(value: Any, count: int) -> list[Step]:
 def _rebuilt(value: Any, items: list[Any]) -> Any:
     """A container like `value` that holds these items."""
     if isinstance(value, Mapping):
-        twin: Any = copy.copy(value) if hasattr(value, "__setitem__") else {}
+        is_plain = type(value) is dict or not hasattr(value, "__setitem__")
+        twin: Any = {} if is_plain else copy.copy(value)
         for key, item in zip(value, items, strict=True):
             twin[key] = item
         return twin
