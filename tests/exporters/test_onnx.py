@@ -224,3 +224,19 @@ def test_what_a_norm_makes_of_a_constant_input_is_noise(lab):
             super().__init__(nn.Conv2d(3, 4, 3, padding=1), nn.InstanceNorm2d(4))
     """
     assert lab.check(source, "onnx", shapes=[(1, 3, 32, 32)], probes=None).verdict == "ready"
+
+
+BESIDE_A_BRANCH = {
+    "before it": "x = x * int(x.argmax())\nBRANCH",
+    "after it": "BRANCH\nx = x * float(x.max())",
+    "in a larger sum": "x = x * (sum(range(3)) + int(x.argmax()))\nBRANCH",
+    "as a count": "n = int(x.argmax())  # TSL301\nfor _ in range(n):\n    x = x + 1\nBRANCH",
+    "as an index of a list": "x = x * [1, 2][int(x.argmax()) % 2]  # TSL301\nBRANCH",
+}
+
+
+@pytest.mark.parametrize("body", BESIDE_A_BRANCH.values(), ids=BESIDE_A_BRANCH)
+def test_a_read_is_blamed_only_if_it_is_refused_once_the_branch_is_gone(lab, body):
+    branch = "if x.sum() > 0:  # TSL303\n    x = x + 1"
+    lab.check(body.replace("BRANCH", branch) + "\nreturn x", "onnx").as_marked()
+    lab.check(body.replace("BRANCH", "") + "\nreturn x", "onnx").as_marked()

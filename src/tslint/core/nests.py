@@ -6,6 +6,7 @@ inside strict exports, so it keeps to what Dynamo can follow.
 
 import copy
 import dataclasses
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -70,8 +71,10 @@ def _steps(value: Any, count: int) -> list[Step]:
 def _rebuilt(value: Any, items: list[Any]) -> Any:
     """A container like `value` that holds these items."""
     if isinstance(value, Mapping):
-        is_plain = type(value) is dict or not hasattr(value, "__setitem__")
-        twin: Any = {} if is_plain else copy.copy(value)
+        if type(value) in (dict, OrderedDict):
+            twin: Any = type(value)()
+        else:
+            twin = copy.copy(value) if hasattr(value, "__setitem__") else {}
         for key, item in zip(value, items, strict=True):
             twin[key] = item
         return twin

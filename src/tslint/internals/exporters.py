@@ -1,6 +1,7 @@
 """The insides of `torch.export` and the ONNX exporters, mostly to place and pass a refusal."""
 
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
@@ -17,6 +18,16 @@ _ONNX = "torch.onnx._internal.exporter"
 
 def import_dynamo() -> None:
     import_module("torch._dynamo")
+
+
+def dynamo_stacks(module: Any, arguments: Sequence[Any]) -> tuple[list[str], list[str]]:
+    """The stacks of the nodes that Dynamo captures, and of the places at which it must stop."""
+    dynamo = import_module("torch._dynamo")
+    with dynamo.config.patch(capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True):
+        found = dynamo.explain(module)(*arguments)
+    nodes = (node for graph in found.graphs for node in graph.graph.nodes)
+    breaks = ["".join(traceback.format_list(each.user_stack)) for each in found.break_reasons]
+    return [node.meta.get("stack_trace") or "" for node in nodes], breaks
 
 
 def additional_inputs(dynamic_shapes: object) -> list[tuple[Any, Any]]:

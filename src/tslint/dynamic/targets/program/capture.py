@@ -182,14 +182,14 @@ def within_bounds(bench: Bench, sizes: "Sizes") -> bool:
 def exporting(bench: Bench, step: str) -> Iterator[None]:
     """The surroundings of an exporter's call, whose errors become a `Refusal`."""
     try:
-        with _on_this_machine(bench), quiet(), torch.no_grad():
+        with on_this_machine(bench), quiet(), torch.no_grad():
             yield
     except Exception as error:
         raise refusal(bench, step, error) from error
 
 
 @contextmanager
-def _on_this_machine(bench: Bench) -> Iterator[None]:
+def on_this_machine(bench: Bench) -> Iterator[None]:
     """These exporters cannot run on the simulated GPU, so CUDA is served from the plain CPU."""
     if bench.on_real_gpu or _runs_unaided(bench):
         yield

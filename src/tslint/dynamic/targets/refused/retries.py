@@ -1,12 +1,11 @@
 """Exports a refused model again and again, so that one run shows all that is refused."""
 
-import ast
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tslint import locate
-from tslint.catalogue.data import TENSOR_TO_PYTHON, UNTRACED_ALIAS
+from tslint.catalogue.data import UNTRACED_ALIAS
 from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.finding import Related
 from tslint.dynamic.bench.bench import Bench
@@ -17,6 +16,7 @@ from tslint.dynamic.targets.program import errors, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.detour import Detour, OutOfTime, StandIn
+from tslint.dynamic.targets.refused.strict import without_followed_reads
 
 Export = Callable[[Detour | None], GuardedExport]
 
@@ -61,7 +61,7 @@ class Retries:
         earlier = [fault for fault in first.faults if not _is_found_again(bench, fault, found)]
         faults = [*causes.advised(bench, earlier, detour.route), *found]
         if detour.route == "onnx":
-            faults = [fault for fault in faults if not _strict_export_follows(fault)] or faults
+            faults = without_followed_reads(bench, faults)
         distinct = {(fault.code, fault.span): fault for fault in reversed(faults)}
         faults = [libraries.at_own_call(bench, fault) for fault in reversed(distinct.values())]
         faults = [_with_neighbours(fault, faults) for fault in faults]
@@ -146,15 +146,6 @@ def _with_neighbours(fault: Fault, faults: Sequence[Fault]) -> Fault:
         for each in others.values()
     )
     return replace(fault, related=(*fault.related, *(replace(r, is_cure=True) for r in related)))
-
-
-def _strict_export_follows(fault: Fault) -> bool:
-    """The ONNX exporter falls back on it, which can compute with `int(tensor)`, and `max` of it."""
-    statement = locate.statement_at(fault.span)
-    if fault.code != TENSOR_TO_PYTHON.code or isinstance(statement, ast.For | ast.While | ast.If):
-        return False
-    names = {node.id for node in ast.walk(statement or ast.Pass()) if isinstance(node, ast.Name)}
-    return bool(names & {"int", "float", "min", "max"}) and "range" not in names
 
 
 def _with_refusals(exported: GuardedExport, detour: Detour, faults: list[Fault]) -> GuardedExport:
