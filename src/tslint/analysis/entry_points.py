@@ -87,7 +87,7 @@ class FileInterpreter:
 
     def _outside(self, phase: Phase, fragment: Fragment | None = None) -> Frame:
         fragment = fragment or Fragment(self.module.source, Region(1, 0, 1, 0), "\npass\n")
-        activation = Activation("the module", fragment, phase, self.run.capture)
+        activation = Activation("the module", fragment, phase, self.run.exporter)
         return Frame(self.run, self.module, activation, {})
 
     def _functions(self) -> list[FunctionOutline]:

@@ -109,6 +109,10 @@ class Settings:
         return "onnx-legacy" if capture == "onnx" and self.onnx_legacy else capture
 
     @property
+    def captures(self) -> tuple[Capture, ...]:
+        return tuple(dict.fromkeys(map(self.capture_of, self.targets)))
+
+    @property
     def exporting_torch(self) -> tuple[int, ...] | None:
         """The release whose measured operators count."""
         return self.torch_version or self.running_torch

@@ -11,6 +11,17 @@ Capture = Literal["trace", "script", "export", "onnx", "onnx-legacy"]
 Format = Literal["torchscript", "pt2", "onnx", "aoti-package", "pte", "openvino-ir"]
 
 CAPTURES: tuple[Capture, ...] = ("trace", "script", "export", "onnx")
+"""The captures that rules name. Each has a target of its own name."""
+CAPTURE_NOUNS: dict[str, str] = {
+    "trace": "`torch.jit.trace`",
+    "script": "`torch.jit.script`",
+    "export": "`torch.export`",
+    "onnx": "the ONNX exporter",
+    "onnx-legacy": "the TorchScript-based ONNX exporter",
+}
+"""What messages call each capture."""
+TRACERS: tuple[Capture, ...] = ("trace", "onnx-legacy")
+"""The captures that run the model under `torch.jit`'s tracer."""
 NEW_ONNX_BY_DEFAULT = (2, 9)
 """Before this version of torch, `torch.onnx.export` traces unless it is told otherwise."""
 
@@ -106,7 +117,7 @@ TARGETS: dict[str, Target] = {
         ),
     )
 }
-"""By name, in the order of reports. Each capture has a target of its own name."""
+"""By name, in the order of reports."""
 
 
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
@@ -114,9 +125,6 @@ def in_order(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in TARGETS if name in chosen)
 
 
-def by_capture(names: Iterable[str]) -> dict[Capture, tuple[str, ...]]:
-    groups: dict[Capture, tuple[str, ...]] = {}
-    for name in names:
-        capture = TARGETS[name].capture
-        groups[capture] = (*groups.get(capture, ()), name)
-    return groups
+def recorder_of(capture: Capture) -> Capture:
+    """The capture whose rules hold for this one: a trace's, for all that use the tracer."""
+    return "trace" if capture in TRACERS else capture

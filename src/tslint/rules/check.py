@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tslint.analysis.events import Event, Phase, Place
 from tslint.catalogue.operators.cures import Cure
-from tslint.core.rule import Rule, Severity
+from tslint.core.rule import FROZEN_KINDS, Rule, Severity
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 
@@ -59,6 +59,11 @@ class Problem:
     @property
     def follows_values(self) -> bool:
         return any(isinstance(note, SizeFromValues) for note in self.notes)
+
+    def harms(self, capture: Capture) -> bool:
+        """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
+        applies = capture != "onnx-legacy" or self.rule.kind in FROZEN_KINDS or bool(self.targets)
+        return self.for_any_target or (applies and self.place.activation.exporter in self.captures)
 
 
 Found = Problem | Iterable[Problem] | None

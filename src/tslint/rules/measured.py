@@ -4,16 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from tslint.analysis.events import Place
-from tslint.catalogue.operators.table import (
-    LEGACY,
-    Facts,
-    Failure,
-    Operator,
-    operators_of,
-    routes_of,
-)
+from tslint.catalogue.operators.table import Facts, Failure, Operator, operators_of
 from tslint.core.settings import Settings
-from tslint.core.targets import TARGETS
+from tslint.core.targets import CAPTURES, recorder_of
 
 _ELSEWHERE = {"torch.amp.autocast": "autocast", "torch.autograd.grad": "grad"}
 
@@ -32,10 +25,10 @@ def failures(
 ) -> Iterator[tuple[str, str, Facts, Failure]]:
     """Each target that this run stands for and that it fails in, with the first such route."""
     for target in settings.targets:
-        routes = routes_of(target, settings)
-        if place.activation.exporter != ("trace" if LEGACY in routes else TARGETS[target].capture):
+        capture = settings.capture_of(target)
+        if place.activation.exporter != recorder_of(capture):
             continue
-        for route in routes:
+        for route in (capture,) if target in CAPTURES else (capture, target):
             entry = operators_of(route).get(name)
             if entry and (
                 failure := entry.failure(facts := facts_for(entry), settings.exporting_torch)

@@ -14,9 +14,7 @@ from tslint.analysis.source.parsing import ParseError, TooDeepError
 from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
 from tslint.core.finding import Finding, Span
-from tslint.core.rule import FROZEN_KINDS
 from tslint.core.settings import Settings
-from tslint.core.targets import by_capture
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
@@ -48,11 +46,10 @@ class Analyser:
         read |= lookups.files_read
         missing |= lookups.files_missed
         lookups.release()
-        for capture, targets in by_capture(self._settings.targets).items():
-            legacy = capture == "onnx" and self._settings.onnx_legacy
-            run = Run(self._project, "trace" if legacy else capture, into_onnx=legacy)
+        for capture in self._settings.captures:
+            run = Run(self._project, capture)
             try:
-                self._analyse_for(run, targets, module, model, result)
+                self._analyse_for(run, module, model, result)
             except UnknownModelError:
                 raise
             except Exception as error:
@@ -68,18 +65,14 @@ class Analyser:
         return result
 
     def _analyse_for(
-        self,
-        run: Run,
-        targets: tuple[str, ...],
-        module: Module,
-        model: NamedModel | None,
-        result: FileResult,
+        self, run: Run, module: Module, model: NamedModel | None, result: FileResult
     ) -> None:
-        entry_points = self._settings.entry_points
+        settings = self._settings
+        targets = tuple(n for n in settings.targets if settings.capture_of(n) == run.capture)
         interpreter = (
             ModelInterpreter(run, module, model)
             if model
-            else FileInterpreter(run, module, entry_points)
+            else FileInterpreter(run, module, settings.entry_points)
         )
         result.modules = [module_class(cls) for cls in interpreter.classes]
         interpreter.interpret()
@@ -93,7 +86,7 @@ class Analyser:
                 place.span for place in run.unseen_layers if place.activation.function
             )
         diagnostics = Diagnostics(run)
-        rewriter = Rewriter(run, self._settings)
+        rewriter = Rewriter(run, settings)
         seen = set()
         explained: set[object] = set()
         for problem in sorted(self._problems(run, module.path, result), key=lambda p: p.fallback):
@@ -135,7 +128,7 @@ class Analyser:
                     broken.add(check)
                     result.errors.append(_internal_error(path, _rule_of(check), error))
                     continue
-                yield from (item for item in problems if _harms(item, run))
+                yield from (item for item in problems if item.harms(run.capture))
 
     def _unreadable(self, module: Module) -> Candidate:
         error = module.error
@@ -165,15 +158,6 @@ def _with_fix(
             result.errors.append(message)
         return candidate  # The finding is right without its fix.
     return dataclasses.replace(candidate, finding=dataclasses.replace(candidate.finding, fix=fix))
-
-
-def _harms(problem: Problem, run: Run) -> bool:
-    """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
-    if problem.for_any_target:
-        return True
-    if run.into_onnx and problem.rule.kind not in FROZEN_KINDS and not problem.targets:
-        return False
-    return problem.place.activation.exporter in problem.captures
 
 
 def _rule_of(check: Check) -> str:

@@ -101,7 +101,7 @@ class Cache:
                 settings.targets,
                 settings.torch_version,
                 settings.running_torch,
-                settings.onnx_legacy,
+                settings.captures,
                 settings.entry_points,
                 [str(folder) for folder in settings.python_path],
             )

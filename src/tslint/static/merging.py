@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tslint.core.finding import Finding, Fix, ModuleClass
-from tslint.core.targets import CAPTURES, TARGETS, by_capture, in_order
+from tslint.core.targets import CAPTURES, TARGETS, in_order
 from tslint.static.result import Candidate, FileResult
 
 
@@ -31,7 +31,7 @@ def _stands(candidate: Candidate, scripted: dict[ModuleClass, bool]) -> bool:
         return True
     if candidate.outermost_only:
         return False
-    traced = [*by_capture(candidate.finding.targets)] == ["trace"]
+    traced = {TARGETS[name].capture for name in candidate.finding.targets} == {"trace"}
     return not (traced and all(scripted[root] for root in candidate.roots))
 
 

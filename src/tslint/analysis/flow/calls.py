@@ -99,7 +99,7 @@ def _call_instance(frame: Frame, node: cst.CSTNode, instance: Instance, given: A
     if not names.class_member(run, cls.lineage, name):
         return layers.call_base(frame, node, instance, given)
     if cls.is_module:
-        scripted = instance.scripted or frame.activation.exporter != run.capture
+        scripted = instance.scripted or frame.activation.exporter != run.exporter
         run.submodules[cls] = run.submodules.get(cls, True) and scripted
     return call(frame, node, present(attributes.read(frame, node, instance, name)), given)
 
@@ -140,7 +140,7 @@ def exporter_for(run: Run, function: Function, given: Arguments, current: Captur
     first = given.args[0] if given.args else None
     scripted = isinstance(first, Instance) and first.scripted and function.owner is not None
     if scripted or function.decorators & (ALWAYS_SCRIPTED | SCRIPTED_IF_TRACED):
-        return "script" if run.capture in ("trace", "script") else current
+        return "script" if run.exporter in ("trace", "script") else current
     return current
 
 
@@ -278,7 +278,7 @@ def run_entry_point(
     if found is None:
         return
     fragment, node = found
-    exporter = exporter_for(run, function, Arguments(bound), run.capture)
+    exporter = exporter_for(run, function, Arguments(bound), run.exporter)
     owner = _model_class(Arguments(bound))
     activation = Activation(function.name, fragment, "forward", exporter, function, node, owner)
     activation.exported = exported

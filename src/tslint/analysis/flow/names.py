@@ -122,7 +122,7 @@ def _assigned_value(run: Run, module: Module, binding: Binding) -> Value:
     if not fragment or not isinstance(line := fragment.root, cst.SimpleStatementLine):
         return PLAIN
     statement = cst.ensure_type(line.body[0], cst.Expr)
-    activation = Activation("the module", fragment, "global", run.capture)
+    activation = Activation("the module", fragment, "global", run.exporter)
     before, run.conditional = run.conditional, False
     value = expressions.evaluate(Frame(run, module, activation, {}), statement.value)
     run.conditional = before

@@ -17,17 +17,15 @@ from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.source.outline import ClassOutline, Region
 from tslint.analysis.source.project import Module, Project
 from tslint.analysis.values import UNKNOWN, Class, Function, Instance, Value
-from tslint.core.targets import Capture
+from tslint.core.targets import Capture, recorder_of
 
 
 @dataclass(eq=False)
 class Run:
-    """Interprets the models of one file for one exporter."""
+    """Interprets the models of one file for one capture."""
 
     project: Project
     capture: Capture
-    into_onnx: bool = False
-    """Whether the trace is made by the legacy ONNX exporter."""
     events: list[Event] = field(default_factory=list)
     evaluated: defaultdict[Fragment, list[tuple[cst.CSTNode, Value]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -72,6 +70,11 @@ class Run:
     read_stale: set[Attribute] = field(default_factory=set)
     written: set[Attribute] = field(default_factory=set)
     writes: list[AttributeWrite] = field(default_factory=list)
+
+    @property
+    def exporter(self) -> Capture:
+        """The `exporter` of every activation that is not scripted."""
+        return recorder_of(self.capture)
 
     def load(self, path: Path) -> Module:
         self.files_read.add(path)

@@ -9,8 +9,8 @@ from typing import Any
 
 import tomli
 
-from tslint.catalogue.operators.table import LEGACY, Failure, operators_of
-from tslint.core.targets import CAPTURES
+from tslint.catalogue.operators.table import Failure, operators_of
+from tslint.core.targets import CAPTURE_NOUNS
 
 _RARE_DTYPES = ("bfloat16", "float64", "complex64", "bool", "uint8")
 _DECORATION = re.compile(r"^_+|_+$|^(linalg|special|fft)_|_(ex|forward|functional|with_indices)$")
@@ -33,7 +33,7 @@ class Cure:
 
     def holds_for(self, route: str) -> bool:
         """Another runtime may lack the operators that it is written with."""
-        return route in (self.only or (*CAPTURES, LEGACY, *self.also))
+        return route in (self.only or (*CAPTURE_NOUNS, *self.also))
 
     def suits(self, facts: Mapping[str, object]) -> bool:
         """An unknown dtype or rank counts as None. An argument must not be known to differ."""
@@ -94,7 +94,7 @@ def table_name(operator: str) -> str:
 def cures_after_run(operator: str, facts: Mapping[str, object], route: str = "onnx") -> list[Cure]:
     """For an operator at which a run failed, under torch's name for it or ONNX's."""
     name = table_name(operator)
-    routes = ("onnx", LEGACY) if route in (*CAPTURES, LEGACY) else (route,)
+    routes = ("onnx", "onnx-legacy") if route in CAPTURE_NOUNS else (route,)
     entries = (operators_of(each).get(name) for each in routes)
     failures = [entry.failure(facts, None) for entry in entries if entry]
     failure = next(filter(None, failures), None)

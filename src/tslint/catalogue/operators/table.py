@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tslint.core.settings import Settings
-from tslint.core.targets import NEW_ONNX_BY_DEFAULT, TARGETS
+from tslint.core.targets import NEW_ONNX_BY_DEFAULT
 from tslint.core.torch_releases import release
 
 Outcome = Literal["ok", "refused", "fails", "wrong"]
@@ -16,7 +15,6 @@ Facts = Mapping[str, object]
 """What is known of a call: its `dtype`, its `rank`, `negative`, and its arguments by name."""
 ANY = "*"
 """An argument that is given and is not None, whatever its value."""
-LEGACY = "onnx-legacy"
 
 _FOLDER = Path(__file__).with_name("measured")
 
@@ -99,10 +97,3 @@ def operators_of(route: str) -> Mapping[str, Operator]:
         )
         for name, entry in json.loads(path.read_bytes())["operators"].items()
     }
-
-
-def routes_of(target: str, settings: Settings) -> tuple[str, ...]:
-    """The tables that hold for a target: its capture's, then its own."""
-    capture = TARGETS[target].capture
-    first = LEGACY if capture == "onnx" and settings.onnx_legacy else capture
-    return (first,) if target == capture else (first, target)

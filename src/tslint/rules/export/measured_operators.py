@@ -11,17 +11,10 @@ from tslint.analysis.library.layers import has_weights
 from tslint.analysis.values import Const, Seq, Size, Tensor, Value, integer, leaves
 from tslint.catalogue import operators as rules
 from tslint.catalogue.operators.cures import cures_of_failure
-from tslint.catalogue.operators.table import (
-    ANY,
-    LEGACY,
-    Facts,
-    Failure,
-    Operator,
-    operators_of,
-)
+from tslint.catalogue.operators.table import ANY, Facts, Failure, Operator, operators_of
 from tslint.core.rule import Rule
 from tslint.core.settings import Settings
-from tslint.core.targets import TARGETS
+from tslint.core.targets import CAPTURE_NOUNS, TARGETS
 from tslint.rules.check import Problem, check
 from tslint.rules.measured import failures, operator_of
 from tslint.rules.phrases import called
@@ -30,11 +23,6 @@ _RULES: dict[str, Rule] = {
     "refused": rules.REFUSED_OPERATOR,
     "fails": rules.UNRUNNABLE_OPERATOR,
     "wrong": rules.MISTRANSLATED_OPERATOR,
-}
-_EXPORTERS = {
-    "export": "`torch.export`",
-    "onnx": "the ONNX exporter",
-    LEGACY: "the TorchScript-based ONNX exporter",
 }
 
 
@@ -103,7 +91,7 @@ def _problems(
             continue
         cures = cures_of_failure(name, facts, failure, route)
         advice = cures[0].advice if cures else rule.help
-        if route == LEGACY and not _may_fail("onnx", name, facts, settings):
+        if route == "onnx-legacy" and not _may_fail("onnx", name, facts, settings):
             advice += "; or use the default ONNX exporter"
         problems[rule] = Problem(
             rule,
@@ -159,7 +147,7 @@ def _message(words: str, failure: Failure, route: str, target: str) -> str:
     what = " ".join([words, *(_condition(*fact) for fact in failure.because.items())])
     what = what.replace("` with `", "` and `").replace("` and `", "` with `", 1)
     if failure.outcome == "refused":
-        return f"{_EXPORTERS.get(route, f'the converter for `{route}`')} refuses {what}"
+        return f"{CAPTURE_NOUNS.get(route, f'the converter for `{route}`')} refuses {what}"
     noun = TARGETS[target].noun
     if failure.outcome == "fails":
         return f"{noun} will not load or run, because of {what}"

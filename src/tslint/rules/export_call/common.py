@@ -21,7 +21,7 @@ def is_legacy(call: ExportCall, settings: Settings) -> bool | None:
     if call.dynamo is not None:
         return None if (dynamo := truth(call.dynamo)) is None else not dynamo
     is_old = (settings.torch_version or NEW_ONNX_BY_DEFAULT) < NEW_ONNX_BY_DEFAULT
-    return is_old or settings.onnx_legacy
+    return is_old or settings.capture_of("onnx") == "onnx-legacy"
 
 
 def at_callee(call: ExportCall) -> Place:

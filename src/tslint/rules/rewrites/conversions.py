@@ -89,7 +89,7 @@ def needless_float(draft: Draft) -> str:
     try:
         _require_float_result(draft, draft.call)
     except Unsuitable:
-        draft.not_for("onnx")  # It cannot multiply integers by a symbolic float.
+        draft.not_for("onnx", "onnx-legacy")  # It cannot multiply integers by a symbolic float.
         require(all(_sets_a_dtype(draft, use) for use in uses.uses(draft.syntax, draft.call)))
         draft.replace(draft.call, f"{draft.code(size, PRODUCT)} * 1.0")
         return "make the float by arithmetic, which stays in the graph"

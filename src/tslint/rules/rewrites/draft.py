@@ -7,7 +7,7 @@ from typing import TypeVar
 from tslint.analysis.values import External, Value
 from tslint.catalogue.operators.cures import Cure
 from tslint.core.finding import Edit, Fix
-from tslint.core.targets import Capture
+from tslint.core.targets import TRACERS, Capture
 from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
 
 _T = TypeVar("_T")
@@ -44,16 +44,15 @@ class Draft:
         syntax: Syntax,
         node: ast.expr | ast.stmt,
         values: Callable[[ast.expr], Sequence[Value]],
-        targets: frozenset[Capture],
+        captures: frozenset[Capture],
         *,
         cures: Sequence[Cure] = (),
-        onnx_legacy: bool = False,
         on_trial: bool = False,
     ) -> None:
         self.cures = cures
-        self.syntax, self.node, self.targets = syntax, node, targets
-        self.is_traced = "trace" in targets or ("onnx" in targets and onnx_legacy)
-        self.is_exported = "export" in targets or ("onnx" in targets and not onnx_legacy)
+        self.syntax, self.node, self.captures = syntax, node, captures
+        self.is_traced = not captures.isdisjoint(TRACERS)
+        self.is_exported = not captures.isdisjoint(("export", "onnx"))
         self.on_trial = on_trial
         """Only a run can get it accepted, so it may go without signs that its assumptions hold."""
         self.values = values
@@ -77,8 +76,11 @@ class Draft:
         names = {each.name if isinstance(each, External) else "" for each in seen}
         return names.pop() if len(names) == 1 else ""
 
-    def not_for(self, *targets: Capture) -> None:
-        require(self.targets.isdisjoint(targets))
+    def not_for(self, *captures: Capture) -> None:
+        require(self.captures.isdisjoint(captures))
+
+    def only_for(self, *captures: Capture) -> None:
+        self.not_for(*self.captures.difference(captures))
 
     def assume(self, assumption: str) -> None:
         self._assumptions.append(assumption)

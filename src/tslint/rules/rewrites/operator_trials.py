@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from tslint.catalogue.operators.cures import Cure, all_cures, cures_of_failure
-from tslint.catalogue.operators.table import Failure, operators_of, routes_of
+from tslint.catalogue.operators.table import Failure, operators_of
 from tslint.core.finding import Finding
 from tslint.core.settings import Settings
+from tslint.core.targets import CAPTURES
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.replacements import with_cure
@@ -26,7 +27,7 @@ _SIGNS: dict[type, str] = {
 
 
 def replacements_for(finding: Finding, settings: Settings) -> list[Rewrite]:
-    routes = dict.fromkeys(each for name in finding.targets for each in routes_of(name, settings))
+    routes = {*map(settings.capture_of, finding.targets), *set(finding.targets) - set(CAPTURES)}
     useful = {cure for route in routes for cure in _cures_of_failing_rows(route)}
     return [partial(_where_it_fits, cure) for cure in all_cures() if cure in useful and cure.code]
 

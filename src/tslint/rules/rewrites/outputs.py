@@ -11,7 +11,7 @@ from tslint.rules.rewrites.syntax_tree import end, is_store, start
 
 def named_tuple(draft: Draft) -> str:
     """For a dataclass of this file that holds tensors and nothing else."""
-    draft.not_for("export", "onnx")  # A program cannot be saved with either.
+    draft.only_for("trace", "script")  # A program cannot be saved with either.
     syntax, node = draft.syntax, draft.node
     made = syntax.definition(required(getattr(syntax.statement_of(node), "value", None)))
     classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))

@@ -24,7 +24,7 @@ from tslint.analysis.values import (
 )
 from tslint.core.finding import Fix, Span
 from tslint.core.settings import Settings
-from tslint.core.targets import Capture, by_capture
+from tslint.core.targets import Capture
 from tslint.rules.ast_walks import children
 from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
@@ -56,8 +56,7 @@ class Rewriter:
     """For the problems of one run."""
 
     def __init__(self, run: Run, settings: Settings) -> None:
-        self._run, self._targets = run, frozenset(by_capture(settings.targets))
-        self._onnx_legacy = settings.onnx_legacy
+        self._run, self._captures = run, frozenset(settings.captures)
         self._seen: dict[Fragment, _FunctionValues] = {}
 
     def fix_for(self, problem: Problem) -> Fix | None:
@@ -67,15 +66,15 @@ class Rewriter:
             return None
         if fragment not in self._seen:
             self._seen[fragment] = _FunctionValues(fragment, self._run.evaluated[fragment])
-        seen, targets = self._seen[fragment], self._targets
+        seen, captures = self._seen[fragment], self._captures
         if fragment in self._scripted:
-            targets |= {"script"}
+            captures |= {"script"}
         known = _memo.setdefault(fragment, {})
         handled = self._handlers.cover(problem.place)
-        legacy, site = self._onnx_legacy, (code, problem.place.node, problem.cures)
-        key = site, activation.phase, targets, legacy, handled, seen.summary
+        site = code, problem.place.node, problem.cures
+        key = site, activation.phase, captures, handled, seen.summary
         if key not in known:
-            known[key] = _best(problem, seen, targets, handled=handled, onnx_legacy=legacy)
+            known[key] = _best(problem, seen, captures, handled=handled)
         return known[key]
 
     @cached_property
@@ -90,12 +89,7 @@ class Rewriter:
 
 
 def _best(
-    problem: Problem,
-    seen: _FunctionValues,
-    targets: frozenset[Capture],
-    *,
-    handled: bool,
-    onnx_legacy: bool,
+    problem: Problem, seen: _FunctionValues, captures: frozenset[Capture], *, handled: bool
 ) -> Fix | None:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
@@ -103,14 +97,14 @@ def _best(
     if syntax is None or node is None:
         return None
     if syntax.facts.scripts:
-        targets |= {"script"}
+        captures |= {"script"}
 
     def values(node: ast.expr) -> Sequence[Value]:
         return seen.by_extent.get(_extent(syntax, node), ()) if hasattr(node, "lineno") else ()
 
     fixes = []
     for rewrite in REWRITES[problem.rule.code] if activation.phase == "forward" else WHILE_BUILDING:
-        draft = Draft(syntax, node, values, targets, cures=problem.cures, onnx_legacy=onnx_legacy)
+        draft = Draft(syntax, node, values, captures, cures=problem.cures)
         try:
             message = rewrite(draft)
         except (Unsuitable, RecursionError):

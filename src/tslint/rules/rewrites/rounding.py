@@ -75,7 +75,7 @@ def integer_division(draft: Draft, sign: Evidence = Evidence.LIKELY) -> str:
         return "divide with `//`"
     divisor = quotient.right if isinstance(quotient, ast.BinOp) else quotient
     is_positive = bottom.isdigit() or numbers.nonnegative(draft, divisor) is Evidence.SHOWN
-    if not is_positive and draft.targets <= {"trace", "script"}:
+    if not is_positive and draft.captures <= {"trace", "script"}:
         draft.replace(whole, f"-(-{enclosed(top, ATOM)} // {bottom})")
         return "round up in integer arithmetic"
     if not is_positive:
@@ -167,7 +167,7 @@ def symbolic_conversion(draft: Draft) -> str:
 
 def traceable_logarithm(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
-    draft.not_for("script", "export", "onnx")
+    draft.only_for("trace")
     require(re.fullmatch(r"(math|numpy)\.log(2|10)?", name) and not is_open_ended(call))
     require(not call.keywords and (len(call.args) == 1 or name == "math.log"))
     require(call.args and uses.may_stay_symbolic(draft.syntax, call))
@@ -196,7 +196,7 @@ def _require_no_rounding(draft: Draft) -> None:
 def traceable_rounding(draft: Draft) -> str:
     """The last resort, for a ratio or a root. Eager mode runs the same code as before."""
     value = only_argument(draft, *_ROUNDERS, "round", "math.sqrt", "numpy.sqrt")
-    draft.not_for("script", "export", "onnx")
+    draft.only_for("trace")
     callee, whole = draft.callee(draft.call), with_int(draft)
     name, inner = callee.rpartition(".")[2], draft.code(value)
     require(all(isinstance(each, Size | Const | Plain) for each in draft.values(value)))

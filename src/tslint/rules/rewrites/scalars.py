@@ -63,7 +63,7 @@ def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
 
 def tensor_as_size(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
-    draft.not_for("script", "export", "onnx")
+    draft.only_for("trace")
     syntax = draft.syntax
     reached = uses.final_uses(syntax, whole, uses.WHOLE_OPERATORS)
     require(
@@ -147,7 +147,7 @@ def tensor_as_items(draft: Draft) -> str:
             named = (each for each in names if isinstance(each, ast.Name))
             reads = [read for each in named for read in uses.later_mentions(syntax, each)]
             if reads and all(uses.serves_as_size(syntax, each) for each in reads):
-                draft.not_for("export", "onnx")
+                draft.only_for("trace", "script")
                 ending = ".long().unbind()"
             else:
                 require(not any(map(_cuts_off, ast.walk(draft.function))))

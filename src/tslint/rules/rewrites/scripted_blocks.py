@@ -33,7 +33,7 @@ def scripted_block_with_layers(draft: Draft) -> str:
 
 
 def _move(draft: Draft, *, may_call_layers: bool) -> str:
-    draft.not_for("script", "export", "onnx")
+    draft.only_for("trace")
     first = _statement_of(draft)
     part = _grown(draft, first, may_call_layers=may_call_layers)
     nodes = [node for statement in part for node in ast.walk(statement)]

@@ -27,7 +27,7 @@ _NOT_COMPILED = re.compile(
 
 def script_if_tracing(draft: Draft) -> str:
     function, syntax = draft.function, draft.syntax
-    draft.not_for("export", "onnx")  # They run it as Python all the same.
+    draft.only_for("trace", "script")  # The others run it as Python all the same.
     require(syntax.parent(function) is syntax.tree and not function.decorator_list)
     signature = function.args
     require(

@@ -21,7 +21,7 @@ def kernel_tuple(draft: Draft) -> str:
     found = required(
         re.fullmatch(r"torch\..*?(adaptive_)?(?:(?:avg|max)_pool(\d)d|functional.unfold)", callee)
     )
-    draft.not_for("export", "onnx")
+    draft.only_for("trace", "script")
     rank = int(found[2] or 2)
     require(not is_open_ended(call) and not (found[1] and rank == 1))
     names = ["output_size"] if found[1] else ["kernel_size", "stride", "padding"]
@@ -38,7 +38,7 @@ def kernel_tuple(draft: Draft) -> str:
 
 def layer_kernel_tuple(draft: Draft) -> str:
     """For a pooling layer that is built in `forward`."""
-    draft.not_for("export", "onnx")
+    draft.only_for("trace", "script")
     layer = draft.syntax.definition(draft.call.func)
     found = required(re.fullmatch(r"torch\.nn\.(?:Avg|Max)Pool(\d)d", draft.callee(layer)))
     if not isinstance(layer, ast.Call) or is_open_ended(layer):
@@ -53,7 +53,7 @@ def layer_kernel_tuple(draft: Draft) -> str:
 
 def shift_tuple(draft: Draft) -> str:
     call = draft.call
-    draft.not_for("onnx")
+    draft.not_for("onnx", "onnx-legacy")
     require(called_name(call) == "roll" and not is_open_ended(call))
     first = 1 if draft.callee(call) else 0
     shift, axis = required(argument(call, first, "shifts")), argument(call, first + 1, "dims")

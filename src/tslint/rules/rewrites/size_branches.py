@@ -103,7 +103,7 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
         value = getattr(value.func, "value", value)
     if isinstance(value, ast.Subscript) and same(value.value, target):
         if _undoes_padding(draft, guard, value):
-            draft.not_for("export", "onnx")
+            draft.only_for("trace", "script")
             draft.assume("the slice only takes off that padding")
         else:
             require_no_crop(draft, guard.test, value)
@@ -176,7 +176,7 @@ def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: a
 
 def require_no_crop(draft: Draft, test: ast.expr, crop: ast.Subscript) -> None:
     """The slice must keep everything where the test is false."""
-    draft.not_for("export", "onnx")  # The slice would leave a guard behind.
+    draft.only_for("trace", "script")  # The slice would leave a guard behind.
     cuts = _cuts(crop)
 
     def keeps_all(sample: SizeSample) -> bool:

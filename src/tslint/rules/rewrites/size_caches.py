@@ -23,7 +23,7 @@ _NOT_REPEATABLE = "rand|normal|uniform|bernoulli|dropout|empty|Parameter|registe
 
 def recompute(draft: Draft) -> str:
     guard = guard_of(draft)
-    draft.not_for("export", "onnx")  # They refuse a `forward` that assigns tensor attributes.
+    draft.only_for("trace", "script")  # An export refuses to assign tensor attributes.
     tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
     require(not isinstance(getattr(guard.test, "op", None), ast.And))
     # A cache that only grows holds more than this call asks for.
@@ -38,7 +38,7 @@ def recompute(draft: Draft) -> str:
 
 def recompute_while_tracing(draft: Draft) -> str:
     """For a cache that only grows, or that an early `return` keeps."""
-    draft.not_for("export", "onnx")
+    draft.only_for("trace", "script")
     branch = branch_of(draft)
     match sides_of(draft, branch):
         case ([ast.Return(None)], refill):

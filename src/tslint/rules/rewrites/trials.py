@@ -12,7 +12,6 @@ from tslint.core.finding import Finding, Fix, Span
 from tslint.core.rule import FROZEN_KINDS
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
-from tslint.core.targets import by_capture
 from tslint.rules.rewrites.draft import Draft, Unsuitable
 from tslint.rules.rewrites.facts.guesses import guessed
 from tslint.rules.rewrites.operator_trials import replacements_for
@@ -62,15 +61,13 @@ def _fixes(
     syntax = syntax_of(source) if source else None
     if syntax is None:
         return
-    targets = frozenset(by_capture(settings.targets))
+    captures = frozenset(settings.captures)
     if syntax.facts.scripts:
-        targets |= {"script"}
+        captures |= {"script"}
     values = cache(partial(guessed, syntax))
     for node in _nodes_at(syntax, span, inner):
         for rewrite in rewrites:
-            draft = Draft(
-                syntax, node, values, targets, onnx_legacy=settings.onnx_legacy, on_trial=True
-            )
+            draft = Draft(syntax, node, values, captures, on_trial=True)
             try:
                 message = rewrite(draft)
             except (Unsuitable, RecursionError):

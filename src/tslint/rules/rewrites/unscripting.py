@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from tslint.core.finding import Fix
 from tslint.core.settings import Settings
-from tslint.core.targets import by_capture
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.references import Reference, definitions, references, scripts_a_part
@@ -30,13 +29,8 @@ def fix_for(syntax: Syntax, reference: Reference, settings: Settings) -> Fix | N
     rewrite = _unused_import if is_import else _REWRITES.get(name)
     if rewrite is None:
         return None
-    draft = Draft(
-        syntax,
-        syntax.statement_of(node) if isinstance(node, ast.alias) else node,
-        lambda _: (),
-        frozenset(by_capture(settings.targets)),
-        onnx_legacy=settings.onnx_legacy,
-    )
+    site = syntax.statement_of(node) if isinstance(node, ast.alias) else node
+    draft = Draft(syntax, site, lambda _: (), frozenset(settings.captures))
     try:
         message = rewrite(draft, reference)
     except Unsuitable:

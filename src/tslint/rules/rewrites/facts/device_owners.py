@@ -143,7 +143,7 @@ def _weights(draft: Draft) -> Iterator[str]:
             yield f"{path}[0].weight"
     layers = (node for _, call in built for node in ast.walk(call))
     recurrent = any(re.fullmatch("(RNN|LSTM|GRU)(Cell)?", called_name(c)) for _, c in built)
-    if "script" not in draft.targets and (
+    if "script" not in draft.captures and (
         recurrent or any(_is_weighted(syntax, n) for n in layers)
     ):
         yield "next(self.parameters())"
