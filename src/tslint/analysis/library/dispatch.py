@@ -73,9 +73,8 @@ def _record(
 def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) -> Value:
     if name in TRUE_UNDER:
         frame.run.mode_queries += name.endswith("is_scripting")
-        holds = frame.activation.exporter in TRUE_UNDER[name]
-        holds |= frame.run.capture == "onnx-legacy" and name.endswith("is_in_onnx_export")
-        return Const(holds) if frame.in_forward else PLAIN
+        capture = "script" if frame.activation.exporter == "script" else frame.run.capture
+        return Const(capture in TRUE_UNDER[name]) if frame.in_forward else PLAIN
     home, _, short = name.rpartition(".")
     operator = home in _OPERATOR_HOMES and _is_operator(name, home, short)
     renamed = operator and not short.endswith("Tensor")

@@ -1,17 +1,17 @@
-"""What the functions that ask "am I being exported?" answer under each exporter."""
+"""What the functions that ask "am I being exported?" answer under each capture."""
 
-from tslint.core.targets import Capture
+from tslint.core.targets import TRACERS, Capture
 
 _EXPORTING: tuple[Capture, ...] = ("export", "onnx")
 
 TRUE_UNDER: dict[str, tuple[Capture, ...]] = {
-    "torch.jit.is_tracing": ("trace",),
-    "torch._C._is_tracing": ("trace",),
-    "torch._C._get_tracing_state": ("trace",),
-    "torchvision._is_tracing": ("trace",),
+    "torch.jit.is_tracing": TRACERS,
+    "torch._C._is_tracing": TRACERS,
+    "torch._C._get_tracing_state": TRACERS,
+    "torchvision._is_tracing": TRACERS,
     "torch.jit.is_scripting": ("script",),
     "torch._jit_internal.is_scripting": ("script",),
-    "torch.onnx.is_in_onnx_export": ("onnx",),
+    "torch.onnx.is_in_onnx_export": ("onnx", "onnx-legacy"),
     "torch.compiler.is_compiling": _EXPORTING,
     "torch.compiler.is_exporting": _EXPORTING,
     "torch._dynamo.is_compiling": _EXPORTING,
