@@ -1,8 +1,7 @@
 """Analyses one file: interprets its models for each target, and runs the checks on the events."""
 
-import dataclasses
-import os
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -13,6 +12,7 @@ from tslint.analysis.named_model import ModelInterpreter, NamedModel, UnknownMod
 from tslint.analysis.source.parsing import ParseError, TooDeepError
 from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
+from tslint.core.errors import internal_error
 from tslint.core.finding import Finding, Span
 from tslint.core.settings import Settings
 from tslint.rules.check import Check, Problem
@@ -42,7 +42,7 @@ class Analyser:
             removed = removed_names(lookups, module, self._settings)
             result.candidates += (Candidate(each, each.span.line) for each in removed)
         except Exception as error:
-            result.errors.append(_internal_error(path, "the rule removed-torchscript", error))
+            result.errors.append(internal_error(f"the rule removed-torchscript on {path}", error))
         read |= lookups.files_read
         missing |= lookups.files_missed
         lookups.release()
@@ -53,7 +53,7 @@ class Analyser:
             except UnknownModelError:
                 raise
             except Exception as error:
-                result.errors.append(_internal_error(path, "the analysis", error))
+                result.errors.append(internal_error(f"the analysis on {path}", error))
             read |= run.files_read
             missing |= run.files_missed
             result.skipped += [(str(file), line) for file, line in sorted(run.not_analysed)]
@@ -109,11 +109,18 @@ class Analyser:
         self, candidate: Candidate, problem: Problem, rewriter: Rewriter, result: FileResult
     ) -> Candidate:
         path = candidate.finding.span.path
-        if self._shown is None or path in self._shown:
-            return _with_fix(candidate, problem, rewriter, result)
-        if str(path) not in result.unfixed:
-            result.unfixed.append(str(path))
-        return candidate
+        if self._shown is not None and path not in self._shown:
+            if str(path) not in result.unfixed:
+                result.unfixed.append(str(path))
+            return candidate
+        try:
+            fix = rewriter.fix_for(problem)
+        except Exception as error:
+            message = internal_error(f"the fix for {problem.rule.name} on {path}", error)
+            if message not in result.errors:
+                result.errors.append(message)
+            return candidate  # The finding is right without its fix.
+        return replace(candidate, finding=replace(candidate.finding, fix=fix))
 
     def _problems(self, run: Run, path: Path, result: FileResult) -> Iterator[Problem]:
         broken: set[Check] = set()
@@ -126,7 +133,7 @@ class Analyser:
                     problems = [found] if isinstance(found, Problem) else list(found or ())
                 except Exception as error:
                     broken.add(check)
-                    result.errors.append(_internal_error(path, _rule_of(check), error))
+                    result.errors.append(internal_error(f"{_rule_of(check)} on {path}", error))
                     continue
                 yield from (item for item in problems if item.harms(run.capture))
 
@@ -146,27 +153,5 @@ class Analyser:
         return self._digests[module]
 
 
-def _with_fix(
-    candidate: Candidate, problem: Problem, rewriter: Rewriter, result: FileResult
-) -> Candidate:
-    try:
-        fix = rewriter.fix_for(problem)
-    except Exception as error:
-        culprit = f"the fix for {problem.rule.name}"
-        message = _internal_error(candidate.finding.span.path, culprit, error)
-        if message not in result.errors:
-            result.errors.append(message)
-        return candidate  # The finding is right without its fix.
-    return dataclasses.replace(candidate, finding=dataclasses.replace(candidate.finding, fix=fix))
-
-
 def _rule_of(check: Check) -> str:
     return f"the rule {check.function.__module__.rpartition('.')[2].replace('_', '-')}"
-
-
-def _internal_error(path: Path, culprit: str, error: Exception) -> str:
-    if os.environ.get("TSLINT_TRACEBACK"):
-        import traceback
-
-        traceback.print_exception(error)
-    return f"internal error in {culprit} on {path}: {type(error).__name__}: {error}"
