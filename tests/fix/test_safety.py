@@ -36,6 +36,7 @@ NUMBER_USES = [
     *("math.floor(v / 3)", "math.ceil(v / 2)", "int(v * 1.5)", "int(v * 0.3)", "round(v)"),
     *("float(v) / 3", "float(x.shape[-1]) * v / 2", "math.sqrt(v)", "math.pow(v, 2)"),
     *("np.sqrt(v)", "np.sqrt(x.shape[-1]) * v", "np.prod([v, x.shape[-1]])", "divmod(v, 2)[0]"),
+    *("int(x.shape[-1] / v / 2)", "math.ceil(x.shape[-1] / 2 / v)", "int(v / 49 * 49)"),
 ]
 CONTEXTS = ["x * {}", "x[..., : {}]", "torch.ones(2).long() * {}", "x, {}"]
 TENSOR_USES = [

@@ -8,16 +8,7 @@ from tslint.analysis.values import Const, Plain, Seq, Size, Sizes
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.conversions import only_argument, with_int
-from tslint.rules.rewrites.draft import (
-    ATOM,
-    PRODUCT,
-    SIGN,
-    SUM,
-    Draft,
-    Unsuitable,
-    enclosed,
-    require,
-)
+from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, SUM, Draft, enclosed, require
 from tslint.rules.rewrites.facts import numbers, numpy_numbers, uses
 from tslint.rules.rewrites.facts.numbers import Evidence
 from tslint.rules.rewrites.facts.origins import expressions_behind
@@ -55,9 +46,8 @@ _CHOSEN = '''def {name}(a, b):
 
 def _look_past_float(draft: Draft) -> None:
     """In `math.ceil(float(n) / k)`, the finding is at `float` and the cure at `ceil`."""
-    step = draft.syntax.parent(draft.call)
-    if draft.callee(draft.call) == "float" and isinstance(step, ast.BinOp):
-        outer = draft.syntax.parent(step)
+    if draft.callee(draft.call) == "float":
+        outer = next(n for n in draft.syntax.ancestors(draft.call) if not isinstance(n, ast.BinOp))
         draft.node = outer if isinstance(outer, ast.Call) else draft.node
 
 
@@ -73,14 +63,14 @@ def integer_division(draft: Draft, sign: Evidence = Evidence.LIKELY) -> str:
     if name != "ceil":
         draft.replace(whole, f"{top} // {bottom}")
         return "divide with `//`"
-    divisor = quotient.right if isinstance(quotient, ast.BinOp) else quotient
-    is_positive = bottom.isdigit() or numbers.nonnegative(draft, divisor) is Evidence.SHOWN
+    divisors = _factors(quotient)[1]
+    is_positive = all(numbers.nonnegative(draft, each) is Evidence.SHOWN for each in divisors)
     if not is_positive and draft.captures <= {"trace", "script"}:
         draft.replace(whole, f"-(-{enclosed(top, ATOM)} // {bottom})")
         return "round up in integer arithmetic"
-    if not is_positive:
+    for divisor in divisors:
         numbers.require_nonnegative(draft, divisor)
-    require(is_pure(divisor))
+        require(is_pure(divisor))
     nearly = int(bottom) - 1 if bottom.isdigit() else f"{bottom} - 1"
     draft.replace(whole, f"({top} + {nearly}) // {bottom}")
     return "round up in integer arithmetic"
@@ -98,19 +88,27 @@ def _fraction(draft: Draft, node: ast.expr, *, up: bool) -> tuple[str, str]:
             return _scaled(draft, left, right, divides=isinstance(sign, ast.Div), up=up)
         case ast.BinOp(left, ast.Mult(), right) if _ratio(left):
             return _scaled(draft, right, left, divides=False, up=up)
-        case ast.BinOp(left, ast.Div(), ast.BinOp(op=ast.Div()) as right) if not up:
-            # As in `n / (h * w / side / side)`, which counts the windows of an image.
-            draft.assume(f"{draft.quote(right)} leaves no remainder")
-            factors: list[str] = []
-            divisor: ast.expr = right
-            while isinstance(divisor, ast.BinOp) and isinstance(divisor.op, ast.Div):
-                factors.insert(0, _whole(draft, divisor.right, SIGN))
-                divisor = divisor.left
-            top = " * ".join([_whole(draft, left, PRODUCT), *factors])
-            return top, _whole(draft, divisor, SIGN)
-        case ast.BinOp(left, ast.Div(), right):
-            return _whole(draft, left, SUM if up else PRODUCT), _whole(draft, right, SIGN)
-    raise Unsuitable
+    tops, bottoms = _factors(node)
+    require(bottoms)
+    if len(tops) > 1:  # A rounded quotient is used further, and `int(1 / 49 * 49)` is 0.
+        draft.assume(f"floating point gives {draft.quote(node)} exactly wherever it is whole")
+    top = _product(draft, tops, SUM if up and len(tops) == 1 else PRODUCT)
+    return top, enclosed(_product(draft, bottoms, PRODUCT), SIGN)
+
+
+def _factors(node: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
+    """The factors above and below the line, when a nest of `*` and `/` is one fraction."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
+        (tops, bottoms), (over, under) = _factors(node.left), _factors(node.right)
+        if isinstance(node.op, ast.Div):
+            over, under = under, over
+        if bottoms or under:
+            return tops + over, bottoms + under
+    return [node], []
+
+
+def _product(draft: Draft, factors: list[ast.expr], binding: int) -> str:
+    return " * ".join(_whole(draft, n, binding if n is factors[0] else SIGN) for n in factors)
 
 
 def _ratio(node: ast.expr) -> bool:
