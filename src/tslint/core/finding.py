@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tslint.core.rule import Kind, Rule, Severity
 
@@ -52,6 +52,13 @@ class Fix:
     edits: tuple[Edit, ...]
 
 
+class Offer(NamedTuple):
+    """What the rewrites made of a finding: its fields of these names."""
+
+    fix: Fix | None = None
+    why_no_fix: str | None = None
+
+
 @dataclass(frozen=True)
 class Evidence:
     model: str
@@ -84,6 +91,8 @@ class Finding:
     status: Status = "suspected"
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
+    why_no_fix: str | None = None
+    """What blocked the rewrite that came nearest to a fix, if any came near."""
     models: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
     owners: tuple[ModuleClass, ...] = ()

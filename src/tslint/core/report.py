@@ -105,6 +105,8 @@ class Report:
     suppressed: int = 0
     baselined: int = 0
     fixes: tuple[FixResult, ...] = ()
+    unfixed: tuple[Finding, ...] = ()
+    """Under `--fix` and `--diff`, the findings to name if they say why they have no fix."""
 
     @property
     def exit_code(self) -> int:

@@ -137,6 +137,18 @@ class Fixer:
         changes = self.changes.values()
         return tuple(fix for change in changes for fix in (*change.applied, *change.refused))
 
+    def still_unfixable(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those findings from before the fixes that no other finding's fix has cured."""
+        now = self._lint_state(set(self.changes))
+        first = LintState({path: change.before for path, change in self.changes.items()}, ())
+        left = {
+            (each.span.path, each.code, line)
+            for each in now.findings
+            if each.why_no_fix
+            for line in former_lines(each, first, now)
+        }
+        return [each for each in findings if (each.span.path, each.code, each.span.line) in left]
+
     def _sources(self) -> dict[Path, Source]:
         return {path: change.after for path, change in self.changes.items()}
 

@@ -16,7 +16,7 @@ def render(report: Report, view: View) -> str:
     base = view.base
     document = {
         "version": FORMAT_VERSION,
-        "findings": [_finding(finding, base) for finding in report.findings],
+        "findings": [_finding(each, base) | _blocker(each, report) for each in report.findings],
         "models": [_model(model, base) for model in report.models],
         "fixes": [_fix_result(fix, base) for fix in report.fixes],
         "summary": totals(report),
@@ -50,6 +50,10 @@ def _finding(finding: Finding, base: Path) -> dict[str, object]:
         "evidence": [_evidence(each) for each in finding.evidence],
         "ruled_out": finding.ruled_out,
     }
+
+
+def _blocker(finding: Finding, report: Report) -> dict[str, object]:
+    return {"why_no_fix": finding.why_no_fix} if report.unfixed else {}
 
 
 def _evidence(evidence: Evidence) -> dict[str, object]:

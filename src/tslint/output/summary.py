@@ -41,6 +41,9 @@ def totals(report: Report) -> dict[str, int]:
 
 
 def fix_sentences(report: Report, view: View, verb: str = "Applied") -> Iterator[str]:
+    for each in report.unfixed:
+        if each.why_no_fix and each.is_live:
+            yield f"No fix: {each.code} at {place(each.span, view.base)}: {each.why_no_fix}"
     for fix in report.fixes:
         if fix.proven and fix.applied:
             yield f"Proven: {fix.code} at {place(fix.span, view.base)}: {fix.message}"

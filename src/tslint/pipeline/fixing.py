@@ -40,7 +40,7 @@ def fix_workspace(workspace: Workspace, *, unsafe: bool) -> Report:
     report = presented(replace(report, fixes=()), workspace.files)
     left = _left_for_a_person(report) if unsafe else ()
     remarks = (*report.remarks, *_unproven(fixes, workspace, unsafe=unsafe), *left)
-    return replace(report, fixes=fixes, remarks=remarks)
+    return replace(report, fixes=fixes, unfixed=report.findings, remarks=remarks)
 
 
 def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[bytes, Report]:
@@ -59,7 +59,8 @@ def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[by
     remarks = tuple(f"{what}: {number}." for what, number in counts.items() if number)
     fixes = _placed_fixes(fixer, report, workspace)
     remarks += _unproven(fixes, workspace, unsafe=unsafe)
-    return text, Report(errors=report.errors, remarks=remarks, fixes=fixes)
+    left = presented(Report(tuple(fixer.still_unfixable(report.findings))), workspace.files)
+    return text, Report(errors=report.errors, remarks=remarks, fixes=fixes, unfixed=left.findings)
 
 
 def _unproven(fixes: Iterable[FixResult], workspace: Workspace, *, unsafe: bool) -> tuple[str, ...]:

@@ -114,13 +114,15 @@ class Analyser:
                 result.unfixed.append(str(path))
             return candidate
         try:
-            fix = rewriter.fix_for(problem)
+            fix, why_no_fix = rewriter.fix_for(problem)
         except Exception as error:
             message = internal_error(f"the fix for {problem.rule.name} on {path}", error)
             if message not in result.errors:
                 result.errors.append(message)
             return candidate  # The finding is right without its fix.
-        return replace(candidate, finding=replace(candidate.finding, fix=fix))
+        return replace(
+            candidate, finding=replace(candidate.finding, fix=fix, why_no_fix=why_no_fix)
+        )
 
     def _problems(self, run: Run, path: Path, result: FileResult) -> Iterator[Problem]:
         broken: set[Check] = set()

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from tslint.core.finding import Finding, Fix, ModuleClass
+from tslint.core.finding import Finding, ModuleClass, Offer
 from tslint.core.targets import CAPTURES, TARGETS, in_order
 from tslint.static.result import Candidate, FileResult
 
@@ -46,25 +46,28 @@ def _one_finding(group: list[Finding]) -> Finding:
         advice.setdefault(best.help, []).append(target)
     named = "; ".join(f"for {', '.join(names)}: {text}" for text, names in advice.items())
     # A fix must suit every way in which the line is reached.
-    same_place = [finding for finding in group if finding.span == first.span]
+    fix, why_no_fix = _common_fix([finding for finding in group if finding.span == first.span])
     return dataclasses.replace(
         first,
         targets=targets,
         help=named if len(advice) > 1 else first.help,
         severity="error" if any(f.severity == "error" for f in group) else first.severity,
         in_forward=all(finding.in_forward for finding in group),
-        fix=_common_fix([finding.fix for finding in same_place]),
+        fix=fix,
+        why_no_fix=why_no_fix,
         follows_values=any(finding.follows_values for finding in group),
         owners=tuple(sorted({owner for finding in group for owner in finding.owners})),
     )
 
 
-def _common_fix(fixes: list[Fix | None]) -> Fix | None:
+def _common_fix(findings: list[Finding]) -> Offer:
     """The edits must be the same, and are safe only if no caller needs an assumption."""
-    offered = [fix for fix in fixes if fix]
-    if len(offered) < len(fixes) or len({fix.edits for fix in offered}) > 1:
-        return None
-    return max(offered, key=lambda fix: (not fix.safe, len(fix.message), fix.message))
+    offered = [finding.fix for finding in findings if finding.fix]
+    if len(offered) < len(findings):
+        return Offer(None, min(filter(None, (each.why_no_fix for each in findings)), default=None))
+    if len({fix.edits for fix in offered}) > 1:
+        return Offer(None, "its callers or targets need different fixes")
+    return Offer(max(offered, key=lambda fix: (not fix.safe, len(fix.message), fix.message)))
 
 
 def _precedence(finding: Finding) -> tuple[object, ...]:

@@ -1,7 +1,8 @@
 """The fix for a problem, where there is one that a reviewer would merge.
 
 A rewrite takes a `Draft`, adds edits and assumptions to it, and returns what it did in words.
-It raises `Unsuitable` to pass. A fix is safe if it assumed nothing.
+It raises `Unsuitable` to pass, with a reason if its pattern matched.
+A fix is safe if it assumed nothing.
 """
 
 from tslint.rules.rewrites.rewriter import Rewriter

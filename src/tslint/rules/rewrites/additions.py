@@ -15,7 +15,8 @@ def module_name(draft: Draft, module: str) -> str:
     found = _import_of(syntax, module)
     if found and not _is_local(draft, found[0]):
         return found[0]
-    require(not found and module not in {*syntax.facts.bound_names, *syntax.facts.imports})
+    is_taken = found or module in {*syntax.facts.bound_names, *syntax.facts.imports}
+    require(not is_taken, "the fix needs `{}`, whose name may mean something else here", module)
     statement = _import_place(syntax, module)
     require(syntax.margin(statement) == "")
     is_apart = module != "torch" and "torch" in identifiers(statement)
@@ -40,9 +41,9 @@ def helper(draft: Draft, name: str, template: str, *, is_last: bool = True) -> s
     text = template.format(name=name, torch=module_name(draft, "torch"))
     if name in syntax.facts.identifiers:
         defined = (n for n in syntax.tree.body if isinstance(n, Function) and n.name == name)
-        require(
-            list(map(_without_docstring, defined)) == [_without_docstring(ast.parse(text).body[0])]
-        )
+        wanted = [_without_docstring(ast.parse(text).body[0])]
+        is_ours = list(map(_without_docstring, defined)) == wanted
+        require(is_ours, "the fix needs a helper `{}`, and the file has another of that name", name)
         return name
     found = _import_of(syntax, "torch")
     body = syntax.tree.body

@@ -45,7 +45,8 @@ def detach(draft: Draft) -> str:
     ]
     own = uses.changes(draft, node)
     changes = {own, *(uses.changes(draft, read) for read in later)}
-    require("yes" not in changes and not ("maybe" in changes and syntax.facts.changes_in_place))
+    is_changed = "yes" in changes or ("maybe" in changes and syntax.facts.changes_in_place)
+    require(not is_changed, "{} may be changed in place, which `.detach()` does not hide", tensor)
     names = (each for each in ast.walk(tensor) if isinstance(each, ast.Name))
     is_shared = any(syntax.parameter(name) or not syntax.stores(name) for name in names)
     is_shared |= any(map(uses.is_view, list(expressions_behind(syntax, tensor))[1:]))

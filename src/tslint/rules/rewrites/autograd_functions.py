@@ -20,7 +20,6 @@ _OF_CHECKPOINT = ("use_reentrant", "preserve_rng_state")
 
 
 def traced_forward(draft: Draft) -> str:
-    draft.not_for("script")
     call, syntax = draft.call, draft.syntax
     match call:
         case ast.Call(ast.Attribute(ast.Name(name), "apply"), [_, *_], []):
@@ -34,6 +33,7 @@ def traced_forward(draft: Draft) -> str:
     forward = required(methods.get("forward"))
     require([ast.unparse(each) for each in forward.decorator_list] == ["staticmethod"])
     _require_torch_alone(syntax, forward)
+    draft.not_for("script")
     arguments = ", ".join([name, *map(draft.code, call.args)])
     draft.replace(call, f"{helper(draft, '_apply_traceably', _APPLY)}({arguments})")
     draft.assume("nobody takes gradients of the traced model")
@@ -53,16 +53,17 @@ def _require_torch_alone(syntax: Syntax, forward: ast.FunctionDef) -> None:
                 raise Unsuitable
             case ast.Name(name, ast.Load()) if not (syntax.stores(node) or syntax.parameter(node)):
                 home = syntax.facts.full_name(node).partition(".")[0]
-                require(home in ("torch", "math") or hasattr(builtins, name))
+                is_known = home in ("torch", "math") or hasattr(builtins, name)
+                require(is_known, "its `forward` uses {}, which a trace may not record", node)
     require(not any(called_name(node) == "apply" for node in ast.walk(forward)))
 
 
 def plain_call(draft: Draft) -> str:
     """`use_reentrant=False` would trace too, but it changes which weights get a gradient."""
-    draft.not_for("script")
     call = draft.call
     require(draft.callee(call) == "torch.utils.checkpoint.checkpoint" and call.args)
     require(not is_open_ended(call) and all(each.arg in _OF_CHECKPOINT for each in call.keywords))
+    draft.not_for("script")
     function, *arguments = call.args
     direct = f"{draft.code(function, ATOM)}({', '.join(map(draft.code, arguments))})"
     tracing = f"{module_name(draft, 'torch')}.jit.is_tracing()"

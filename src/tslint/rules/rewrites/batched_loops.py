@@ -187,7 +187,8 @@ def _require_layer(draft: Draft, function: ast.expr, pieces: _Pieces) -> None:
     if pieces.keep_axis and pieces.axis != 0 and not draft.on_trial:
         built = callers.built_as(draft.syntax, function)
         calls = [called_name(n) for each in built for n in ast.walk(each) if called_name(n)]
-        require(pieces.axis > 0 and calls and all(map(_AT_EACH_POSITION.fullmatch, calls)))
+        is_local = pieces.axis > 0 and calls and all(map(_AT_EACH_POSITION.fullmatch, calls))
+        require(is_local, "{} may mix positions, so one call may not do for all pieces", function)
 
 
 def _applied(draft: Draft, loop: _Loop, pieces: _Pieces, tensor: str) -> str:

@@ -45,7 +45,8 @@ def with_int(draft: Draft) -> ast.Call:
 
 def length(draft: Draft) -> str:
     tensor = only_argument(draft, "len")
-    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    uses.require_symbolic_use(draft.syntax, draft.call)
+    require(seen_tensors(draft, tensor), "{} is not known to be a tensor in every call", tensor)
     require_tensor(draft, tensor, Kind.ARRAY)
     draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.shape[0]")
     return "read the length as `.shape[0]`"
@@ -75,7 +76,7 @@ def whole_shape(draft: Draft) -> str:
 
 def needless_int(draft: Draft) -> str:
     size = only_argument(draft, "int", "math.ceil", "math.floor", "round")
-    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    uses.require_symbolic_use(draft.syntax, draft.call)
     numbers.require_whole(draft, size, as_size=uses.serves_as_size(draft.syntax, with_int(draft)))
     draft.replace(with_int(draft), draft.code(size))
     return f"drop `{called_name(draft.call)}()`, as the size is whole already"
@@ -83,14 +84,14 @@ def needless_int(draft: Draft) -> str:
 
 def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
-    require(uses.may_stay_symbolic(draft.syntax, draft.call))
+    uses.require_symbolic_use(draft.syntax, draft.call)
     require(all(isinstance(value, Size) for value in draft.values(size)))
     numbers.show_number(draft, size)
     try:
         _require_float_result(draft, draft.call)
     except Unsuitable:
-        draft.not_for("onnx", "onnx-legacy")  # It cannot multiply integers by a symbolic float.
         require(all(_sets_a_dtype(draft, use) for use in uses.uses(draft.syntax, draft.call)))
+        draft.not_for("onnx", "onnx-legacy")  # It cannot multiply integers by a symbolic float.
         draft.replace(draft.call, f"{draft.code(size, PRODUCT)} * 1.0")
         return "make the float by arithmetic, which stays in the graph"
     draft.replace(draft.call, draft.code(size))
@@ -163,11 +164,11 @@ def power(draft: Draft) -> str:
 
 def product(draft: Draft) -> str:
     call = draft.call
-    draft.not_for("script")
     if isinstance(call.func, ast.Attribute) and call.func.attr == "numel" and not call.args:
         sizes = call.func.value
     else:
         sizes = only_argument(draft, "numpy.prod")
+    draft.not_for("script")
     if isinstance(sizes, ast.Tuple | ast.List):
         for each in sizes.elts:
             numbers.require_whole(
@@ -196,7 +197,7 @@ def _show_shape(draft: Draft, sizes: ast.expr) -> None:
 def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
     """A NumPy number has methods that a Python number lacks."""
     syntax, node = draft.syntax, node or draft.call
-    require(uses.may_stay_symbolic(syntax, node))
+    uses.require_symbolic_use(syntax, node)
     for use in uses.final_uses(syntax, node, (ast.operator,)):
         parent = syntax.parent(use)
         if isinstance(parent, ast.Attribute):

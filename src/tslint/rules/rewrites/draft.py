@@ -7,7 +7,7 @@ from typing import TypeVar
 from tslint.analysis.values import External, Value
 from tslint.catalogue.operators.cures import Cure
 from tslint.core.finding import Edit, Fix
-from tslint.core.targets import TRACERS, Capture
+from tslint.core.targets import CAPTURE_NOUNS, TRACERS, Capture
 from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
 
 _T = TypeVar("_T")
@@ -21,20 +21,38 @@ _BINDING: dict[type, int] = {
     ast.Pow: POWER,
 }
 _LOOSE = (ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.NamedExpr, ast.Tuple)
+_LONGEST_QUOTE = 60
+_THE_REWRITE = "the rewrite for this code"
 
 
 class Unsuitable(Exception):
-    """This rewrite is not right for this code."""
+    """This rewrite is not right for this code.
+
+    It has a reason only where the rewrite's pattern matched, and something else blocks it. Each
+    `{}` of the reason stands for one subject, so that most reasons never have to be formatted.
+    """
+
+    def __init__(self, reason: str | None = None, *subjects: ast.AST | str) -> None:
+        self.reason, self._subjects = reason, subjects
+
+    def explained(self) -> str | None:
+        texts = (each if isinstance(each, str) else _excerpt(each) for each in self._subjects)
+        return self.reason and self.reason.format(*texts)
 
 
-def require(condition: object) -> None:
+def _excerpt(node: ast.AST) -> str:
+    line = ast.unparse(node).strip().partition("\n")[0]
+    return f"`{line}`" if len(line) <= _LONGEST_QUOTE else f"`{line[:_LONGEST_QUOTE]}...`"
+
+
+def require(condition: object, reason: str | None = None, *subjects: ast.AST | str) -> None:
     if not condition:
-        raise Unsuitable
+        raise Unsuitable(reason, *subjects)
 
 
-def required(value: _T | None) -> _T:
+def required(value: _T | None, reason: str | None = None) -> _T:
     if value is None:
-        raise Unsuitable
+        raise Unsuitable(reason)
     return value
 
 
@@ -76,11 +94,13 @@ class Draft:
         names = {each.name if isinstance(each, External) else "" for each in seen}
         return names.pop() if len(names) == 1 else ""
 
-    def not_for(self, *captures: Capture) -> None:
-        require(self.captures.isdisjoint(captures))
+    def not_for(self, *captures: Capture, cure: str = _THE_REWRITE) -> None:
+        """Passes with a reason, so call it only once the rewrite's pattern has matched."""
+        if barred := self.captures.intersection(captures):
+            raise Unsuitable("{} is not offered for {}", cure, CAPTURE_NOUNS[min(barred)])
 
-    def only_for(self, *captures: Capture) -> None:
-        self.not_for(*self.captures.difference(captures))
+    def only_for(self, *captures: Capture, cure: str = _THE_REWRITE) -> None:
+        self.not_for(*self.captures.difference(captures), cure=cure)
 
     def assume(self, assumption: str) -> None:
         self._assumptions.append(assumption)

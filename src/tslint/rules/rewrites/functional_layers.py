@@ -11,6 +11,7 @@ from tslint.rules.rewrites.facts import callers
 _CELLS = {"GRUCell": "gru_cell", "LSTMCell": "lstm_cell", "RNNCell": "rnn_tanh_cell"}
 _OF_A_CELL = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 _ACTIVATIONS = ("ReLU", "GELU", "SiLU", "ELU", "Softplus")
+NO_PLAIN_LAYER = "a scripted helper cannot call {}, and no operator is known to stand in for it"
 
 
 def functional_call(
@@ -21,7 +22,10 @@ def functional_call(
     require(len(built) == 1)
     require(not draft.syntax.facts.names(r"_hook$|weight_norm|spectral_norm|quantize|parametrize"))
     draft.assume(f"{draft.quote(member)} has no hooks and is never replaced")
-    return _applied(draft, built[0], draft.code(member), given, passed)
+    try:
+        return _applied(draft, built[0], draft.code(member), given, passed)
+    except Unsuitable as blocker:
+        raise Unsuitable(NO_PLAIN_LAYER, member) from blocker
 
 
 def _applied(

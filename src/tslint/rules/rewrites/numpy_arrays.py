@@ -304,13 +304,12 @@ def with_torch(draft: Draft) -> str:
         whole.add(sink)
         sharing = (each for each, part in parts.items() if part.stores.keys() & whole.stores.keys())
         chosen += [each for each in sharing if each not in chosen]
-    require(chosen)
+    require(chosen, "no known steps in torch lead from here to a tensor within this function")
     for store in whole.stores:
         for other in syntax.mentions(draft.function, store.id):
             is_read = not is_store(other) or isinstance(syntax.parent(other), ast.AugAssign)
-            require(
-                not is_read or other in whole.reads or store not in reaching(syntax, _name(other))
-            )
+            if is_read and other not in whole.reads and store in reaching(syntax, _name(other)):
+                raise Unsuitable("other code uses the array {} too", store)
     for node, text in whole.texts.items():
         require("#" not in syntax.text(node))
         if text != syntax.text(node):

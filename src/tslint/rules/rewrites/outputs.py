@@ -11,7 +11,6 @@ from tslint.rules.rewrites.syntax_tree import end, is_store, start
 
 def named_tuple(draft: Draft) -> str:
     """For a dataclass of this file that holds tensors and nothing else."""
-    draft.only_for("trace", "script")  # A program cannot be saved with either.
     syntax, node = draft.syntax, draft.node
     made = syntax.definition(required(getattr(syntax.statement_of(node), "value", None)))
     classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))
@@ -22,6 +21,7 @@ def named_tuple(draft: Draft) -> str:
         case _:
             raise Unsuitable
     require(syntax.facts.full_name(getattr(decorator, "func", decorator)).endswith(".dataclass"))
+    draft.only_for("trace", "script", cure="a named tuple")  # A program saves with neither.
     fields = owner.body[bool(ast.get_docstring(owner)) :]
     names = [ast.unparse(n.target) for n in fields if isinstance(n, ast.AnnAssign) and not n.value]
     require(len(names) == len(fields) == len(given) and all(seen_tensors(draft, n) for n in given))

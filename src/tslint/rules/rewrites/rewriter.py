@@ -22,7 +22,7 @@ from tslint.analysis.values import (
     Value,
     truth,
 )
-from tslint.core.finding import Fix, Span
+from tslint.core.finding import Offer, Span
 from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.ast_walks import children
@@ -30,10 +30,10 @@ from tslint.rules.check import Problem
 from tslint.rules.rewrites.draft import Draft, Unsuitable
 from tslint.rules.rewrites.handlers import Handlers
 from tslint.rules.rewrites.syntax_tree import Syntax, end, start, syntax_of
-from tslint.rules.rewrites.table import REWRITES, WHILE_BUILDING
+from tslint.rules.rewrites.table import REWRITES, SILENT, WHILE_BUILDING
 
 _Extent = tuple[int, int, int, int]
-_memo: "WeakKeyDictionary[Fragment, dict[Hashable, Fix | None]]" = WeakKeyDictionary()
+_memo: "WeakKeyDictionary[Fragment, dict[Hashable, Offer]]" = WeakKeyDictionary()
 """A library's helper is reached from many files, nearly always with the same kinds of value."""
 
 
@@ -59,11 +59,11 @@ class Rewriter:
         self._run, self._captures = run, frozenset(settings.captures)
         self._seen: dict[Fragment, _FunctionValues] = {}
 
-    def fix_for(self, problem: Problem) -> Fix | None:
+    def fix_for(self, problem: Problem) -> Offer:
         activation = problem.place.activation
         fragment, code = activation.fragment, problem.rule.code
         if code not in REWRITES or activation.phase not in ("forward", "init"):
-            return None
+            return Offer()
         if fragment not in self._seen:
             self._seen[fragment] = _FunctionValues(fragment, self._run.evaluated[fragment])
         seen, captures = self._seen[fragment], self._captures
@@ -90,32 +90,38 @@ class Rewriter:
 
 def _best(
     problem: Problem, seen: _FunctionValues, captures: frozenset[Capture], *, handled: bool
-) -> Fix | None:
+) -> Offer:
     activation = problem.place.activation
     syntax = syntax_of(activation.fragment.source)
     node = _node_at(syntax, _of_span(problem.place.span)) if syntax else None
     if syntax is None or node is None:
-        return None
+        return Offer()
     if syntax.facts.scripts:
         captures |= {"script"}
 
     def values(node: ast.expr) -> Sequence[Value]:
         return seen.by_extent.get(_extent(syntax, node), ()) if hasattr(node, "lineno") else ()
 
-    fixes = []
+    fixes, blockers = [], []
     for rewrite in REWRITES[problem.rule.code] if activation.phase == "forward" else WHILE_BUILDING:
         draft = Draft(syntax, node, values, captures, cures=problem.cures)
         try:
             message = rewrite(draft)
-        except (Unsuitable, RecursionError):
+        except Unsuitable as blocker:
+            if blocker.reason and rewrite not in SILENT:
+                blockers.append(blocker.with_traceback(None))  # Its frames would make a cycle.
+            continue
+        except RecursionError:
             continue
         is_safe = draft.finished(message).safe
         if is_safe and handled:
             draft.assume("no handler relies on the kind of error that it raises")
         fixes.append(draft.finished(message))
         if is_safe:
-            return fixes[-1]
-    return fixes[0] if fixes else None
+            return Offer(fixes[-1])
+    if fixes:
+        return Offer(fixes[0])
+    return Offer(why_no_fix=blockers[0].explained() if blockers else None)
 
 
 def _summary(value: Value) -> object:

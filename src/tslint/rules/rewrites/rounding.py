@@ -56,7 +56,7 @@ def integer_division(draft: Draft, sign: Evidence = Evidence.LIKELY) -> str:
     quotient = only_argument(draft, *_ROUNDERS)
     name, whole = draft.callee(draft.call).rpartition(".")[2], with_int(draft)
     require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
-    require(uses.may_stay_symbolic(draft.syntax, whole))
+    uses.require_symbolic_use(draft.syntax, whole)
     if name in ("int", "trunc"):  # These round towards zero, and `//` rounds down.
         numbers.require_nonnegative(draft, quotient, sign)
     top, bottom = _fraction(draft, quotient, up=name == "ceil")
@@ -153,11 +153,12 @@ def quotient_and_remainder(draft: Draft) -> str:
 def symbolic_conversion(draft: Draft) -> str:
     """`torch.sym_int` and `torch.sym_float`, which a trace freezes as it does the builtins."""
     size, name = only_argument(draft, "int", "float"), draft.callee(draft.call)
+    require(not draft.is_traced)
+    require(draft.values(size) and all(isinstance(each, Size) for each in draft.values(size)))
+    uses.require_symbolic_use(draft.syntax, draft.call)
     draft.not_for("script")
     if name == "float":
         draft.not_for("onnx")  # It cannot multiply integers by a symbolic float.
-    require(not draft.is_traced and uses.may_stay_symbolic(draft.syntax, draft.call))
-    require(draft.values(size) and all(isinstance(each, Size) for each in draft.values(size)))
     numbers.show_number(draft, size)
     draft.replace(draft.call.func, f"{module_name(draft, 'torch')}.sym_{name}")
     return f"convert with `torch.sym_{name}`"
@@ -165,12 +166,13 @@ def symbolic_conversion(draft: Draft) -> str:
 
 def traceable_logarithm(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
-    draft.only_for("trace")
     require(re.fullmatch(r"(math|numpy)\.log(2|10)?", name) and not is_open_ended(call))
     require(not call.keywords and (len(call.args) == 1 or name == "math.log"))
-    require(call.args and uses.may_stay_symbolic(draft.syntax, call))
+    require(call.args)
+    uses.require_symbolic_use(draft.syntax, call)
     size, *base = call.args
     require(all(isinstance(n, Const | Plain) for each in base for n in draft.values(each)))
+    draft.only_for("trace", cure="a helper for the logarithm")
     _require_no_rounding(draft)
     if name.startswith("numpy."):
         require(all(isinstance(each, Size) for each in draft.values(size)))
@@ -188,18 +190,19 @@ def _require_no_rounding(draft: Draft) -> None:
     """A rounded logarithm counts levels, which a loop would freeze again."""
     reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
     takers = {uses.receiver_of(draft.syntax, use)[0] for use in reached}
-    require(takers.isdisjoint(("int", "round", "ceil", "floor", "trunc")))
+    is_rounded = not takers.isdisjoint(("int", "round", "ceil", "floor", "trunc"))
+    require(not is_rounded, "the logarithm is rounded, so it may count the rounds of a loop")
 
 
 def traceable_rounding(draft: Draft) -> str:
     """The last resort, for a ratio or a root. Eager mode runs the same code as before."""
     value = only_argument(draft, *_ROUNDERS, "round", "math.sqrt", "numpy.sqrt")
-    draft.only_for("trace")
     callee, whole = draft.callee(draft.call), with_int(draft)
     name, inner = callee.rpartition(".")[2], draft.code(value)
     require(all(isinstance(each, Size | Const | Plain) for each in draft.values(value)))
     require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
-    require(uses.may_stay_symbolic(draft.syntax, whole))
+    uses.require_symbolic_use(draft.syntax, whole)
+    draft.only_for("trace", cure="a helper that rounds")
     if is_root := name == "sqrt":
         inner = f"{draft.code(value, ATOM)} ** 0.5"
     name = "int" if name in ("sqrt", "trunc") else name
@@ -245,9 +248,8 @@ def _is_inexact(draft: Draft, node: ast.expr) -> bool:
 
 def traceable_choice(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
-    draft.not_for("script")
     require(name in ("min", "max") and call.args and not call.keywords and not is_open_ended(call))
-    require(uses.may_stay_symbolic(draft.syntax, call))
+    uses.require_symbolic_use(draft.syntax, call)
     seen = [value for each in call.args for value in draft.values(each)]
     if len(call.args) == 1:
         pair = call.args[0]
@@ -259,6 +261,7 @@ def traceable_choice(draft: Draft) -> str:
         require(all(isinstance(value, Size | Const | Plain) for value in seen))
         first, *rest = map(draft.code, call.args)
         arguments = [f"{first}, {rest[0]}", *rest[1:]]
+    draft.not_for("script")
     function = helper(draft, f"_size_{name}", _CHOSEN % ((name,) * 3))
     text = f"{function}({arguments[0]})"
     for each in arguments[1:]:

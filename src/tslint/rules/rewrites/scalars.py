@@ -63,7 +63,6 @@ def _extraction(draft: Draft) -> tuple[ast.expr, ast.Call, str]:
 
 def tensor_as_size(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
-    draft.only_for("trace")
     syntax = draft.syntax
     reached = uses.final_uses(syntax, whole, uses.WHOLE_OPERATORS)
     require(
@@ -77,9 +76,12 @@ def tensor_as_size(draft: Draft) -> str:
     is_given = isinstance(tensor, ast.Name) and bool(syntax.parameter(tensor))
     may_be_scalar = is_given and all(each.shape.rank is None for each in seen)
     require(not indices or ((seems_scalar or may_be_scalar) and not _is_truth(draft, tensor)))
-    require(
-        all(use in (*counts, *indices) or uses.is_taken_as_size(syntax, use) for use in reached)
-    )
+    # A bare `.item()` may be no size at all, which is for `tensor_as_number` to judge.
+    reason = "{} is not known to take the number as a size or a tensor's index"
+    for use in reached:
+        is_taken = use in (*counts, *indices) or uses.is_taken_as_size(syntax, use)
+        require(is_taken, reason if conversion == "int" else None, syntax.parent(use))
+    draft.only_for("trace", cure="using the tensor as the size")
     is_only_a_bound = all(isinstance(syntax.parent(use), ast.Slice) for use in reached)
     if not is_only_a_bound and ranks.shown_rank(draft, tensor) != 0:
         require(seems_scalar or isinstance(tensor, ast.Subscript) or may_be_scalar)
@@ -119,10 +121,10 @@ def _is_truth(draft: Draft, tensor: ast.expr) -> bool:
 
 def tensor_as_number(draft: Draft) -> str:
     tensor, whole, conversion = _extraction(draft)
-    draft.not_for("script")
     require(conversion != "int" and is_scalar(draft, tensor))
     require(not _is_truth(draft, tensor))
     _require_tensor_arithmetic(draft, whole)
+    draft.not_for("script")
     # `x / (top / 127)` may come to 127 in one precision, and to just below it in another.
     steps = (draft.syntax.parent(use) for use in uses.uses(draft.syntax, whole))
     is_direct = all(isinstance(n, ast.expr) and seen_tensors(draft, n) for n in steps)
@@ -136,7 +138,6 @@ def tensor_as_number(draft: Draft) -> str:
 def tensor_as_items(draft: Draft) -> str:
     """`low, high = t.tolist()`, and `x[:, t.tolist()]`."""
     syntax, call = draft.syntax, draft.call
-    draft.not_for("script")
     if not isinstance(call.func, ast.Attribute) or call.func.attr != "tolist":
         raise Unsuitable
     tensor = call.func.value
@@ -147,7 +148,7 @@ def tensor_as_items(draft: Draft) -> str:
             named = (each for each in names if isinstance(each, ast.Name))
             reads = [read for each in named for read in uses.later_mentions(syntax, each)]
             if reads and all(uses.serves_as_size(syntax, each) for each in reads):
-                draft.only_for("trace", "script")
+                draft.only_for("trace", "script", cure="using the tensor as the sizes")
                 ending = ".long().unbind()"
             else:
                 require(not any(map(_cuts_off, ast.walk(draft.function))))
@@ -162,6 +163,7 @@ def tensor_as_items(draft: Draft) -> str:
             )
             draft.assume("it holds int64")
             ending = ""
+    draft.not_for("script")
     draft.replace(call, draft.code(tensor, ATOM) + ending)
     return "keep the values as tensors"
 
@@ -217,8 +219,9 @@ def _require_tensor_arithmetic(draft: Draft, node: ast.expr, depth: int = 6) -> 
             case ast.Call() as step if draft.callee(step) in ("min", "max"):
                 require(len(step.args) == 2 and any(number(n) is not None for n in step.args))
                 _require_tensor_arithmetic(draft, step, depth - 1)
-            case _:
-                require(uses.receiver_of(draft.syntax, use)[0] in _TAKE_A_TENSOR)
+            case step:
+                is_taken = uses.receiver_of(draft.syntax, use)[0] in _TAKE_A_TENSOR
+                require(is_taken, "{} may act differently on a tensor than on a number", step)
 
 
 def tensor_extreme(draft: Draft) -> str:
@@ -270,7 +273,6 @@ def stacked(draft: Draft) -> str:
         draft.assume("the values share a dtype, and the result belongs on their device")
         draft.replace(call, f"{torch}.stack({draft.code(data)}).detach(){ending}")
         return "join the values with `torch.stack`"
-    draft.not_for("script")
     if not numbers.is_shape(draft.syntax, data):
         seen = [value for each in items for value in draft.values(each)]
         require(seen and all(isinstance(value, Size | Const | Plain) for value in seen))
@@ -283,6 +285,7 @@ def stacked(draft: Draft) -> str:
         require(callee in ("torch.tensor", "torch.as_tensor") or ending.startswith(".type_as"))
         if not ranks.has_axes(draft, data):
             draft.assume(f"{draft.quote(data)} is never empty")
+    draft.not_for("script")
     values = draft.code(data)
     draft.replace(call, f"{torch}.stack([{torch}.tensor(n) for n in {values}]){ending}")
     return "stack the sizes, each as a tensor of its own"

@@ -11,16 +11,18 @@ from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import callers, numbers, uses
 from tslint.rules.rewrites.facts.reaching import always_assigns, reaching
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
-from tslint.rules.rewrites.functional_layers import functional_call
+from tslint.rules.rewrites.functional_layers import NO_PLAIN_LAYER, functional_call
 from tslint.rules.rewrites.scripted_calls import script_type
 from tslint.rules.rewrites.scripting import is_int_for_a_float, require_compiles
 from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
 
+_UNPASSABLE = "{} is not known to be of a type that a scripted helper can take"
 _LOOPS = (ast.For, ast.While)
 _MEMBER = re.compile(r"self(\.\w+|\['\w+'\])+")
 _MOST_LINES = 25
 _MOST_PARAMETERS = 12
 """Beyond these, a reviewer would want the code laid out anew."""
+_TOO_LARGE = "a scripted helper would be too large to review"
 
 
 def scripted_block(draft: Draft) -> str:
@@ -33,7 +35,7 @@ def scripted_block_with_layers(draft: Draft) -> str:
 
 
 def _move(draft: Draft, *, may_call_layers: bool) -> str:
-    draft.only_for("trace")
+    draft.only_for("trace", cure="the last resort, a scripted helper,")
     first = _statement_of(draft)
     part = _grown(draft, first, may_call_layers=may_call_layers)
     nodes = [node for statement in part for node in ast.walk(statement)]
@@ -42,7 +44,7 @@ def _move(draft: Draft, *, may_call_layers: bool) -> str:
     _require_no_outer_loop(draft, part)
     helper = _Helper(draft, part)
     body = helper.body()
-    require(len(helper.parameters) <= _MOST_PARAMETERS)
+    require(len(helper.parameters) <= _MOST_PARAMETERS, _TOO_LARGE)
     if returns := [each for each in nodes if isinstance(each, ast.Return)]:
         require(_always_returns(part))
         require(len({len(getattr(each.value, "elts", ())) for each in returns}) == 1)
@@ -208,13 +210,15 @@ def _grown(draft: Draft, first_statement: ast.stmt, *, may_call_layers: bool) ->
     first = last = block.index(first_statement)
     while True:
         part = block[first : last + 1]
-        require(end(part[-1])[0] - part[0].lineno < _MOST_LINES)
+        require(end(part[-1])[0] - part[0].lineno < _MOST_LINES, _TOO_LARGE)
         nodes = [node for statement in part for node in ast.walk(statement)]
         for call in (each for each in nodes if isinstance(each, ast.Call)):
             if _is_own(call.func):  # Checked early, as the rest is slow.
-                require(may_call_layers and callers.built_as(draft.syntax, call.func))
+                is_layer = may_call_layers and callers.built_as(draft.syntax, call.func)
+                require(is_layer, NO_PLAIN_LAYER, call.func)
         returns = any(isinstance(each, ast.Return) for each in nodes)
-        if not all(_can_be_passed(draft, each) for each in _inputs(draft, part)):
+        if odd := next((n for n in _inputs(draft, part) if not _can_be_passed(draft, n)), None):
+            require(first > 0, _UNPASSABLE, odd)
             first -= 1
         elif returns and not _always_returns(part):
             last += 1
@@ -222,7 +226,7 @@ def _grown(draft: Draft, first_statement: ast.stmt, *, may_call_layers: bool) ->
             return part
         else:
             last += 1
-        require(first >= 0 and last < len(block))
+        require(last < len(block))
 
 
 def _is_own(function: ast.expr) -> bool:
@@ -280,10 +284,11 @@ def _annotation(draft: Draft, node: ast.expr) -> str | None:
     seen = draft.values(node)
     if seen_tensors(draft, node):
         return ""
-    require(seen)
+    require(seen, _UNPASSABLE, node)
     if all(isinstance(each, Size) for each in seen):
         is_read = all(getattr(each, "form", "") in ("axis", "count") for each in seen)
         require(is_read or numbers.whole(draft, node) >= numbers.Evidence.LIKELY)
         return None
-    require(all(isinstance(n, Const | Plain) and not getattr(n, "frozen_by", None) for n in seen))
+    require(all(isinstance(each, Const | Plain) for each in seen), _UNPASSABLE, node)
+    require(not any(getattr(each, "frozen_by", None) for each in seen))
     return f": {script_type(draft, node)}"

@@ -25,7 +25,7 @@ class _Call:
 
     def finish(self, call: ast.Call, operator: str, arguments: list[str]) -> None:
         draft = self._draft
-        draft.only_for("trace")
+        draft.only_for("trace", cure="a scripted helper")
         wanted, body = f"_{operator.rpartition('.')[2]}", f"{operator}({', '.join(arguments)})"
         name = scripted_helper(draft, wanted, self._parameters, f"return {body}")
         draft.replace(call, f"{name}({', '.join(self._given)})")

@@ -18,6 +18,7 @@ _REFUSED = (
     *(ast.DictComp, ast.Yield, ast.YieldFrom, ast.NamedExpr, ast.Match, ast.JoinedStr),
 )
 _BUILTINS = frozenset("range len int float bool min max abs enumerate zip".split())
+_UNCOMPILED = "TorchScript may not compile {} in a helper"
 _IF_TRACING = "script_if_tracing"
 _MODULES = frozenset(("torch", "torch.nn.functional", "math"))
 _NOT_COMPILED = re.compile(
@@ -69,7 +70,6 @@ def _declare(draft: Draft, parameter: ast.arg) -> None:
 
 def int_from_tensor(draft: Draft) -> str:
     """A traced size is a tensor, and stays one if the scripted helper takes it as such."""
-    draft.not_for("script")
     syntax, call = draft.syntax, draft.call
     functions = callers.callees(syntax, call)
     require(len(functions) == 1 and not is_open_ended(call))
@@ -88,6 +88,7 @@ def int_from_tensor(draft: Draft) -> str:
             draft.replace(parameter, parameter.arg)
             lines.append(f"{syntax.margin(first)}{parameter.arg} = int({parameter.arg})\n")
     require(lines)
+    draft.not_for("script")
     draft.insert_lines(first.lineno, "".join(lines))
     draft.assume("every caller passes a size, and the model is not scripted as well")
     return f"let `{function.name}` take the traced size, and convert it there"
@@ -99,13 +100,14 @@ def require_compiles(draft: Draft, node: ast.AST) -> None:
     match node:
         case ast.Return(value=result):
             results = result.elts if isinstance(result, ast.Tuple) else [result]
-            require(all(each and seen_tensors(draft, each) for each in results))
+            are_tensors = all(each and seen_tensors(draft, each) for each in results)
+            require(are_tensors, "a scripted helper must give tensors, and {} may not", node)
         case ast.For(_, source) if isinstance(syntax.definition(source), ast.Tuple):
             # It is unrolled, and so cannot be left early.
             require(not any(isinstance(each, ast.Break | ast.Continue) for each in ast.walk(node)))
         case ast.BinOp(base, ast.Pow(), power) if not seen_tensors(draft, node):
-            # TorchScript makes a `float` of any power.
-            require(float in (type(number(base)), type(number(power))))
+            is_float = float in (type(number(base)), type(number(power)))
+            require(is_float, "a scripted helper would make a `float` of {}", node)
         case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
             require(seen_tensors(draft, item))
         case ast.Name() if not is_store(node):
@@ -117,7 +119,7 @@ def require_compiles(draft: Draft, node: ast.AST) -> None:
                 _require_formula(syntax, callers.callees(syntax, call))
             else:
                 names = {getattr(value, "name", "") for value in draft.values(node)}
-                require(names and all(map(_is_compiled, names)))
+                require(names and all(map(_is_compiled, names)), _UNCOMPILED, node)
 
 
 def _is_compiled(name: str) -> bool:
@@ -126,22 +128,22 @@ def _is_compiled(name: str) -> bool:
 
 
 def _require_known_syntax(syntax: Syntax, node: ast.AST) -> None:
-    require(not isinstance(node, _REFUSED))
+    require(not isinstance(node, _REFUSED), _UNCOMPILED, node)
     match node:
         case ast.comprehension(ifs=[_, *_]) | ast.keyword(arg=None):
-            raise Unsuitable
+            raise Unsuitable(_UNCOMPILED, node)
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
-            raise Unsuitable
+            raise Unsuitable(_UNCOMPILED, node)
         case ast.keyword(arg="axis" | "keepdims" | "requires_grad"):
-            raise Unsuitable
+            raise Unsuitable(_UNCOMPILED, node)
         case ast.Compare(left, _, others):
             require(not any(isinstance(each, ast.Tuple) for each in (left, *others)))
         case ast.Call(ast.Name("min" | "max"), [_, _, _, *_]):
-            raise Unsuitable
+            raise Unsuitable(_UNCOMPILED, node)
         case ast.keyword():
             require(not is_int_for_a_float(syntax, node))
         case ast.Attribute(attr=name):
-            require(not _NOT_COMPILED.fullmatch(name))
+            require(not _NOT_COMPILED.fullmatch(name), _UNCOMPILED, node)
 
 
 def is_int_for_a_float(syntax: Syntax, keyword: ast.keyword) -> bool:
@@ -167,7 +169,7 @@ def _require_one_type(draft: Draft, name: ast.Name) -> None:
     stores = syntax.stores(name)
     given = [value for store in stores if (value := syntax.assigned(store))]
     seen = [value for each in (*given, *syntax.reads(name)) for value in draft.values(each)]
-    require(len(set(map(_script_type, seen))) <= 1)
+    require(len(set(map(_script_type, seen))) <= 1, "TorchScript needs one type for {}", name)
     in_header = any(isinstance(syntax.statement_of(each), ast.For) for each in stores)
     in_comprehension = any(
         syntax.statement_of(each) is syntax.statement_of(name) for each in stores
@@ -176,7 +178,7 @@ def _require_one_type(draft: Draft, name: ast.Name) -> None:
     earlier = [n for each in around for n in syntax.block_of(each) if n.lineno < each.lineno]
     is_bound = syntax.parameter(name) or any(syntax.dominates(each, name) for each in stores)
     is_bound = is_bound or always_assigns(earlier, name.id)
-    require(is_bound or in_header or in_comprehension)
+    require(is_bound or in_header or in_comprehension, "TorchScript needs {} always set", name)
 
 
 def _script_type(value: Value) -> type:

@@ -21,7 +21,6 @@ def kernel_tuple(draft: Draft) -> str:
     found = required(
         re.fullmatch(r"torch\..*?(adaptive_)?(?:(?:avg|max)_pool(\d)d|functional.unfold)", callee)
     )
-    draft.only_for("trace", "script")
     rank = int(found[2] or 2)
     require(not is_open_ended(call) and not (found[1] and rank == 1))
     names = ["output_size"] if found[1] else ["kernel_size", "stride", "padding"]
@@ -30,6 +29,7 @@ def kernel_tuple(draft: Draft) -> str:
     options = [argument(call, position, name) for position, name in enumerate(names, 1)]
     sizes = [each for each in options if each and _is_size(draft, each)]
     require(sizes)
+    draft.only_for("trace", "script", cure="passing the size as a tuple")
     for size in sizes:
         require(is_pure(size) or rank == 1)
         draft.replace(size, _repeated(draft, size, rank))
@@ -38,7 +38,6 @@ def kernel_tuple(draft: Draft) -> str:
 
 def layer_kernel_tuple(draft: Draft) -> str:
     """For a pooling layer that is built in `forward`."""
-    draft.only_for("trace", "script")
     layer = draft.syntax.definition(draft.call.func)
     found = required(re.fullmatch(r"torch\.nn\.(?:Avg|Max)Pool(\d)d", draft.callee(layer)))
     if not isinstance(layer, ast.Call) or is_open_ended(layer):
@@ -46,6 +45,7 @@ def layer_kernel_tuple(draft: Draft) -> str:
     options = [argument(layer, 0, "kernel_size"), argument(layer, 1, "stride")]
     sizes = [each for each in options if each and _is_size(draft, each)]
     require(sizes and all(map(is_pure, sizes)))
+    draft.only_for("trace", "script", cure="passing the size as a tuple")
     for size in sizes:
         draft.replace(size, _repeated(draft, size, int(found[1])))
     return "pass the size as a tuple"
@@ -53,11 +53,11 @@ def layer_kernel_tuple(draft: Draft) -> str:
 
 def shift_tuple(draft: Draft) -> str:
     call = draft.call
-    draft.not_for("onnx", "onnx-legacy")
     require(called_name(call) == "roll" and not is_open_ended(call))
     first = 1 if draft.callee(call) else 0
     shift, axis = required(argument(call, first, "shifts")), argument(call, first + 1, "dims")
     require(_is_size(draft, shift))
+    draft.not_for("onnx", "onnx-legacy", cure="passing the shift as a tuple")
     draft.replace(shift, _repeated(draft, shift, 1))
     if axis and number(axis) is not None:
         draft.replace(axis, f"({draft.code(axis)},)")

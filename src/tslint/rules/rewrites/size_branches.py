@@ -16,6 +16,7 @@ from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
 _FILLERS = re.compile(r"(new_)?(zeros|ones|full)|expand|repeat")
 _ANY_RANK = (2, 3, 4, 5)
+_NOT_IDLE = "the branch stays, as {} may change the tensor where it is now skipped"
 
 
 def guard_of(draft: Draft) -> ast.If:
@@ -113,7 +114,8 @@ def _harmless_step(draft: Draft, guard: ast.If, statement: ast.stmt) -> str | No
         if callee.endswith(".pad") and same(value.args[0], target):
             amounts, shortfall = required(argument(value, 1, "pad")), _shortfall(draft, guard)
             zero = shortfall[0] if shortfall else None
-            require(adds_nothing(draft, guard.test, amounts, ranks_of(draft, target), zero))
+            is_idle = adds_nothing(draft, guard.test, amounts, ranks_of(draft, target), zero)
+            require(is_idle, _NOT_IDLE, value)
             return "pad"
         if callee.endswith((".interpolate", ".upsample")) and same(value.args[0], target):
             _require_same_size(draft, guard, value)
@@ -158,7 +160,7 @@ def _require_same_size(draft: Draft, guard: ast.If, call: ast.Call) -> None:
         return bool(spatial == (wanted if isinstance(wanted, tuple) else (wanted,) * len(spatial)))
 
     ranks = (rank,) if rank else ranks_of(draft, tensor)
-    require(holds_when_false(draft.syntax, guard.test, is_unchanged, ranks))
+    require(holds_when_false(draft.syntax, guard.test, is_unchanged, ranks), _NOT_IDLE, call)
 
 
 def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: ast.Name) -> None:
@@ -176,8 +178,8 @@ def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: a
 
 def require_no_crop(draft: Draft, test: ast.expr, crop: ast.Subscript) -> None:
     """The slice must keep everything where the test is false."""
-    draft.only_for("trace", "script")  # The slice would leave a guard behind.
     cuts = _cuts(crop)
+    draft.only_for("trace", "script", cure="dropping the branch")  # The slice would leave a guard.
 
     def keeps_all(sample: SizeSample) -> bool:
         shape = sample.shape(crop.value)
@@ -187,7 +189,8 @@ def require_no_crop(draft: Draft, test: ast.expr, crop: ast.Subscript) -> None:
             for axis, cut in cuts.items()
         )
 
-    require(holds_when_false(draft.syntax, test, keeps_all, ranks_of(draft, crop.value)))
+    ranks = ranks_of(draft, crop.value)
+    require(holds_when_false(draft.syntax, test, keeps_all, ranks), _NOT_IDLE, crop)
 
 
 def _cuts(crop: ast.Subscript) -> dict[int, ast.Slice]:

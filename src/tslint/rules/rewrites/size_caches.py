@@ -23,7 +23,6 @@ _NOT_REPEATABLE = "rand|normal|uniform|bernoulli|dropout|empty|Parameter|registe
 
 def recompute(draft: Draft) -> str:
     guard = guard_of(draft)
-    draft.only_for("trace", "script")  # An export refuses to assign tensor attributes.
     tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
     require(not isinstance(getattr(guard.test, "op", None), ast.And))
     # A cache that only grows holds more than this call asks for.
@@ -31,6 +30,8 @@ def recompute(draft: Draft) -> str:
         all(isinstance(t, ast.Compare) and isinstance(t.ops[0], ast.NotEq | ast.Is) for t in tests)
     )
     _require_refill_from_sizes(draft, guard.body)
+    # An export refuses a `forward` that assigns tensor attributes.
+    draft.only_for("trace", "script", cure="computing it afresh")
     unguard(draft, guard)
     draft.assume("it depends on nothing but the sizes, and is cheap enough to compute each time")
     return "compute it on every call"
@@ -38,7 +39,6 @@ def recompute(draft: Draft) -> str:
 
 def recompute_while_tracing(draft: Draft) -> str:
     """For a cache that only grows, or that an early `return` keeps."""
-    draft.only_for("trace", "script")
     branch = branch_of(draft)
     match sides_of(draft, branch):
         case ([ast.Return(None)], refill):
@@ -48,6 +48,7 @@ def recompute_while_tracing(draft: Draft) -> str:
         case _:
             raise Unsuitable
     _require_refill_from_sizes(draft, refill)
+    draft.only_for("trace", "script", cure="computing it afresh")
     decide(draft, branch.test, outcome)
     draft.assume("it depends on nothing but the sizes, and a longer one starts as a shorter one")
     return "compute it afresh while tracing"
@@ -71,7 +72,8 @@ def _require_refill_from_sizes(draft: Draft, refill: Sequence[ast.AST]) -> None:
             require(any(syntax.dominates(each, node) for each in written))
         elif isinstance(node, ast.Name) and any(t.live for t in seen_tensors(draft, node)):
             is_own = any(each in nodes for each in syntax.stores(node))
-            require(is_own or _gives_only_its_shape(syntax, node))
+            reason = "the cache may depend on the values of {}, and not only on sizes"
+            require(is_own or _gives_only_its_shape(syntax, node), reason, node)
         elif isinstance(node, ast.Call):
             _require_repeatable(draft, node)
 
@@ -88,7 +90,7 @@ def _definitions(syntax: Syntax, call: ast.AST) -> list[Function]:
 
 def _require_repeatable(draft: Draft, call: ast.Call) -> None:
     """No layer, whose weights change, and no random numbers."""
-    require(not has_identifier(call.func, _NOT_REPEATABLE))
+    require(not has_identifier(call.func, _NOT_REPEATABLE), "{} may differ each time", call)
     seen = draft.values(call.func)
     if any(isinstance(value, KnownFunction | Partial) for value in seen):
         found = _definitions(draft.syntax, call)

@@ -21,7 +21,6 @@ _WHERE = '''def {name}(test, a, b):
 
 def chosen_number(draft: Draft) -> str:
     """`shift = 0 if n <= window else shift`."""
-    draft.not_for("script")
     choice, syntax = choice_of(draft), draft.syntax
     test, sides = choice.test, (choice.chosen, choice.other)
     compared = syntax.definition(test)
@@ -31,9 +30,10 @@ def chosen_number(draft: Draft) -> str:
     for side in sides:
         _require_number(draft, side)
     result = choice.first if isinstance(choice.first, ast.expr) else choice.chosen
-    require(uses.may_stay_symbolic(syntax, result))
+    uses.require_symbolic_use(syntax, result)
+    draft.not_for("script")
     if draft.is_traced:
-        require(not draft.is_exported)
+        require(not draft.is_exported, "a trace and an export need different fixes")
         name = helper(draft, "_size_where", _WHERE)
         draft.assume("the model is not scripted as well")
     else:

@@ -146,6 +146,8 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
 
+SILENT: tuple[Rewrite, ...] = (conversions.needless_int, _SCRIPTED, _BLOCKS[0])
+"""A later rewrite takes on the code that these turn down, and so knows better why it has no fix."""
 
 WHILE_BUILDING: tuple[Rewrite, ...] = (constant_buffers.attribute_buffer,)
 """For a problem in a constructor."""

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 
-from tslint.core.finding import Fix
+from tslint.core.finding import Offer
 from tslint.core.settings import Settings
 from tslint.rules.ast_calls import called_name, is_open_ended
 from tslint.rules.file_facts import has_identifier
@@ -20,24 +20,25 @@ _OF_COMPILED = re.compile(
 )
 """The attributes that only a compiled function or module has."""
 _TAKES_COMPILED = re.compile(r"save|freeze|optimi[sz]e|convert|compile|export|quantize|bundle")
+_NEEDS_COMPILED = "{} may need the compiled form"
 _PASSED_AS_IS = re.compile(r"(\w+\.)*(Optional\[)?((\w+\.)*Tensor|bool|str)\]?")
 
 
-def fix_for(syntax: Syntax, reference: Reference, settings: Settings) -> Fix | None:
+def fix_for(syntax: Syntax, reference: Reference, settings: Settings) -> Offer:
     node, name = reference
     is_import = isinstance(node, ast.alias)
     rewrite = _unused_import if is_import else _REWRITES.get(name)
     if rewrite is None:
-        return None
+        return Offer()
     site = syntax.statement_of(node) if isinstance(node, ast.alias) else node
     draft = Draft(syntax, site, lambda _: (), frozenset(settings.captures))
     try:
         message = rewrite(draft, reference)
-    except Unsuitable:
-        return None
+    except Unsuitable as blocker:
+        return Offer(why_no_fix=blocker.explained())
     if not (settings.lacks_torchscript or is_import):
         draft.assume("you can do without the speed that TorchScript gives on this torch")
-    return draft.finished(message)
+    return Offer(draft.finished(message))
 
 
 def _plain_script(draft: Draft, reference: Reference) -> str:
@@ -69,8 +70,8 @@ def _plain_call(draft: Draft, call: ast.Call) -> str:
     target = statement.targets[0] if isinstance(statement, ast.Assign) else None
     is_rebound = target is not None and same(target, given) and syntax.parent(call) is statement
     is_part = scripts_a_part(syntax, call)
-    # Any other model is scripted in order to be saved, or to see that it compiles.
-    require(is_part or is_rebound or (target and isinstance(given, ast.Call)))
+    is_for_speed = is_part or is_rebound or (target and isinstance(given, ast.Call))
+    require(is_for_speed, "{} may be scripted to be saved, or to see that it compiles", given)
     require(not isinstance(statement, ast.Expr) or statement.value is not call)
     # A test of the compiled form would go on passing, and test nothing.
     require(not getattr(syntax.function_of(call), "name", "").startswith("test"))
@@ -136,18 +137,18 @@ def _require_plain(syntax: Syntax, use: ast.AST) -> None:
     """Nothing is done with this value that only a compiled one allows."""
     match holder := syntax.parent(use):
         case ast.Attribute(attr=name):
-            require(not _OF_COMPILED.fullmatch(name))
+            require(not _OF_COMPILED.fullmatch(name), _NEEDS_COMPILED, holder)
             if name in ("eval", "to", "cpu", "cuda", "half", "float"):
                 _require_plain(syntax, syntax.parent(holder))
         case ast.Call(func=function) if function is not use:
-            require(not _TAKES_COMPILED.search(called_name(holder)))
+            require(not _TAKES_COMPILED.search(called_name(holder)), _NEEDS_COMPILED, holder)
         case ast.Assign() | ast.AnnAssign():  # In a class, a plain function would become a method.
             require(not isinstance(syntax.parent(holder), ast.ClassDef))
 
 
 def _plain_interface(draft: Draft, reference: Reference) -> str:
-    draft.not_for("script")
     require(reference.node in getattr(draft.syntax.parent(reference.node), "decorator_list", ()))
+    draft.not_for("script")
     _drop_decorator(draft, draft.node)
     return "drop the decorator"
 

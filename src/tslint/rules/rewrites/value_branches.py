@@ -26,6 +26,7 @@ _CHANGES_THE_SHAPE = re.compile(
     r"|nonzero|unique|masked_select|repeat|expand|narrow|topk"
 )
 _ALIKE = "both sides give one shape and dtype, and either can run for any input"
+_UNLIKE = "the two sides may give different shapes"
 _BOTH = "put both sides into the graph, with `torch.where` or `torch.cond`"
 _CHOOSE = '''def {name}(test, if_true, if_false):
     """`if_true() if test else if_false()`, with both sides in an exported graph."""
@@ -55,7 +56,6 @@ def both_sides(draft: Draft) -> str:
 
     `torch.cond` itself would compile both sides there, and refuse a batch norm that trains.
     """
-    draft.not_for("script")
     choice = choice_of(draft)
     test, chosen, other = _oriented(draft, choice)
     for side in (chosen, other):
@@ -63,7 +63,8 @@ def both_sides(draft: Draft) -> str:
         _require_no_effects(side)
     require(_is_tensor(draft, chosen) and _is_tensor(draft, other))
     if not draft.on_trial:
-        require(_reshapings(draft, chosen) == _reshapings(draft, other))
+        require(_reshapings(draft, chosen) == _reshapings(draft, other), _UNLIKE)
+    draft.not_for("script")
     name = _chooser(draft)
     choice.become(
         draft, f"{name}({test}, lambda: {draft.code(chosen)}, lambda: {draft.code(other)})"
@@ -74,7 +75,6 @@ def both_sides(draft: Draft) -> str:
 
 def both_blocks(draft: Draft) -> str:
     """The same where a side has several steps, each side as a function of its own."""
-    draft.not_for("script")
     syntax, branch = draft.syntax, branch_of(draft)
     if not isinstance(branch, ast.If) or not syntax.text(branch).startswith("if"):
         raise Unsuitable
@@ -86,7 +86,8 @@ def both_blocks(draft: Draft) -> str:
         _require_plain_steps(draft, block, returns=returns)
     if not draft.on_trial:
         taken, other = (sorted(n for s in block for n in _reshapings(draft, s)) for block in blocks)
-        require(taken == other)
+        require(taken == other, _UNLIKE)
+    draft.not_for("script")
     test, margin = branch.test, required(syntax.margin(branch) or None)
     names = [unused_name(each, syntax.facts.identifiers) for each in ("if_true", "if_false")]
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
@@ -121,7 +122,8 @@ def _only_result(draft: Draft, branch: ast.If) -> str:
         if isinstance(read, ast.Name) and store in reaching(syntax, read)
         if not syntax.dominates(store, read)
     }
-    require(len(kept) == 1)
+    require(len(kept) <= 1, "the branch sets several names for later code, and a fix picks one")
+    require(kept)
     [name] = kept
     store = next(each for each in stores if each.id == name)
     is_set = always_assigns([branch], name) or is_bound(draft, store, branch)
@@ -143,10 +145,11 @@ def _require_plain_steps(draft: Draft, block: list[ast.stmt], *, returns: bool) 
 
 
 def _require_no_effects(code: ast.AST) -> None:
+    reason = "both sides would run in an export, and {} may have a side effect"
     for node in ast.walk(code):
-        require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await))
-        require(not re.fullmatch(r"super|\w*[a-z]_", called_name(node)))
-        require(getattr(node, "arg", None) not in ("inplace", "out"))
+        require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await), reason, node)
+        require(not re.fullmatch(r"super|\w*[a-z]_", called_name(node)), reason, node)
+        require(getattr(node, "arg", None) not in ("inplace", "out"), reason, node)
 
 
 def _as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | None) -> str:

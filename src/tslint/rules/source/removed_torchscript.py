@@ -13,7 +13,7 @@ from tslint.analysis.source.project import Module
 from tslint.analysis.values import External
 from tslint.catalogue.removed import ADVICE, FOR_A_PART
 from tslint.catalogue.source import REMOVED_TORCHSCRIPT
-from tslint.core.finding import Finding, Span
+from tslint.core.finding import Finding, Offer, Span
 from tslint.core.settings import Settings
 from tslint.rules.references import Reference, definitions, full_name, references, scripts_a_part
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, start, syntax_of
@@ -49,7 +49,8 @@ def removed_names(run: Run, module: Module, settings: Settings) -> Iterator[Find
             help=FOR_A_PART if _is_for_a_part(syntax, reference, found) else ADVICE[name],
             subject=name,
         )
-        yield replace(finding, fix=fix_for(syntax, reference, settings) if as_written else None)
+        fix, why_no_fix = fix_for(syntax, reference, settings) if as_written else Offer()
+        yield replace(finding, fix=fix, why_no_fix=why_no_fix)
 
 
 def _may_precede(syntax: Syntax, store: ast.expr, use: ast.expr | ast.alias) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tslint.analysis.values import Const, Device, Plain, Tensor, Value
 from tslint.rules.ast_calls import called_name
@@ -78,7 +79,9 @@ def _owner_in_property(syntax: Syntax, read: ast.Attribute) -> str | None:
 def tensor_to_follow(draft: Draft, *, only_weights: bool = False) -> str:
     """A tensor in scope that is where the model is."""
     found = None if only_weights else next(_arguments_in_scope(draft), None)
-    name = required(found or next(_weights(draft), None))
+    with suppress(Unsuitable):
+        found = found or next(_weights(draft), None)
+    name = required(found, "no tensor in scope is known to be on the model's device")
     draft.assume(f"it belongs on the device of `{name}`")
     return name
 

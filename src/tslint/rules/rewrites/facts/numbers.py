@@ -223,7 +223,7 @@ def whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> Evidence:
 
 def require_whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> None:
     found = whole(draft, node, as_size=as_size)
-    require(found >= Evidence.LIKELY)
+    require(found >= Evidence.LIKELY, "{} is not known to be an `int`", node)
     if found is Evidence.LIKELY:
         draft.assume(f"{draft.quote(node)} is always an `int`")
 
@@ -243,7 +243,7 @@ def nonnegative(draft: Draft, node: ast.expr) -> Evidence:
 
 def require_nonnegative(draft: Draft, node: ast.expr, least: Evidence = Evidence.NONE) -> None:
     found = nonnegative(draft, node)
-    require(found >= least)
+    require(found >= least, "{} may be negative", node)
     if found is not Evidence.SHOWN:
         draft.assume(f"{draft.quote(node)} is never negative")
 

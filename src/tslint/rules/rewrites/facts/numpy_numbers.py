@@ -58,7 +58,7 @@ def require_replaceable(
                 carried = step
             case ast.Call() if called_name(step) in _KEEP_THE_DTYPE:
                 if not any(each.arg == "dtype" for each in step.keywords):
-                    require(not is_float)  # It made a float64 tensor, and would make a float32 one.
+                    require(not is_float, "{} would make float32 in place of float64", step)
                     if empty:
                         draft.assume(f"{draft.quote(empty)} is never empty")
             case ast.Call() if _takes_any_number(draft, step):

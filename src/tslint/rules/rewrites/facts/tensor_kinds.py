@@ -81,13 +81,15 @@ def _may_be_number(syntax: Syntax, node: ast.expr, depth: int = 3) -> bool:
 def require_tensor(draft: Draft, node: ast.expr, wanted: Kind = Kind.TENSOR) -> None:
     """A helper may also be given a list, an array, a module or a packed sequence."""
     require(seen_tensors(draft, node))
-    require(not has_identifier(draft.function, r"[pP]ack(ed|_)|sparse|nested"))
+    is_odd = has_identifier(draft.function, r"[pP]ack(ed|_)|sparse|nested")
+    require(not is_odd, "a name in this function suggests packed, sparse or nested tensors")
     root = node
     while isinstance(root, ast.Subscript) and not isinstance(root.slice, ast.Tuple):
         root = root.value
     if isinstance(root, ast.Name) and not draft.on_trial:
         parents = map(draft.syntax.parent, draft.syntax.reads(root))
-        require(not any(called_name(each) in ("isinstance", "is_tensor") for each in parents))
+        is_tested = any(called_name(each) in ("isinstance", "is_tensor") for each in parents)
+        require(not is_tested, "the type of {} is tested, so it may be no tensor", root)
     show_kind(draft, node, wanted)
 
 

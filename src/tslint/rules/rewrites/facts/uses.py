@@ -7,7 +7,7 @@ from typing import Literal
 
 from tslint.analysis.library.vocabulary import CASTS, SPLITS, TENSOR_METHODS
 from tslint.rules.ast_calls import called_name
-from tslint.rules.rewrites.draft import Draft
+from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.syntax_tree import Syntax, end, is_store, start
 
 _COLLECTIONS = (ast.Tuple, ast.List, ast.ListComp, ast.GeneratorExp)
@@ -170,17 +170,18 @@ def is_view(node: ast.expr) -> bool:
     return isinstance(node, ast.Name | ast.Subscript | ast.Attribute) or called_name(node) in _VIEWS
 
 
-def may_stay_symbolic(syntax: Syntax, node: ast.expr) -> bool:
-    """False where the number goes on to something that would freeze or refuse it anyway."""
+def require_symbolic_use(syntax: Syntax, node: ast.expr) -> None:
+    """The number must not go on to something that would freeze or refuse it anyway."""
     reached = final_uses(syntax, node, (ast.operator, ast.USub))
-    if all(isinstance(syntax.parent(use), ast.Compare | ast.If | ast.BoolOp) for use in reached):
-        return False  # The branch is frozen either way.
+    require(reached)
+    tested = (isinstance(syntax.parent(use), ast.Compare | ast.If | ast.BoolOp) for use in reached)
+    require(not all(tested), "the number is only tested, and a branch on it is frozen either way")
     for use in reached:
         name, keyword = receiver_of(syntax, use)
         is_legacy = name.endswith("Tensor")
-        if (_NEED_A_CONSTANT.fullmatch(name) and not is_legacy) or keyword in _CONSTANT_KEYWORDS:
-            return False
-    return True
+        reason = "the number goes on to `{}`, which may need a plain Python number"
+        require(is_legacy or not _NEED_A_CONSTANT.fullmatch(name), reason, name)
+        require(keyword not in _CONSTANT_KEYWORDS, reason, f"{keyword}=")
 
 
 def changes(draft: Draft, node: ast.expr, depth: int = 8) -> Literal["no", "maybe", "yes"]:
