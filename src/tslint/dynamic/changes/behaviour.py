@@ -1,8 +1,9 @@
-"""What a model does in eager mode, saved so that a later child can compare a fixed copy with it."""
+"""Records a model's eager results, and compares a changed model with that record."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -11,26 +12,31 @@ from torch import Tensor, nn
 from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Change
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
 
 _Result = list[Tensor] | str
 """Tensors, or the error that was raised instead."""
+_REWRITTEN_SLACK = 10.0
+"""Code that a person rewrote rounds in another order."""
 
 
 @dataclass(frozen=True)
-class Behaviour:
+class _Record:
     keys: list[str]
+    weights: dict[str, Tensor]
+    """Empty for a fix, after which the same seed gives the same weights."""
     examples: list[list[Tensor]]
     outputs: list[_Result]
     training: list[_Result]
-    """For the first and the last example: the outputs in train mode, then the gradients."""
+    """For a fix: on the first and the last example, the outputs in train mode and the gradients."""
 
 
-def record(subject: Subject, settings: Settings, file: Path, earlier: Path | None) -> str | None:
-    """Saves the behaviour, on the inputs of the earlier one. Returns how the two differ."""
-    before = torch.load(earlier, weights_only=False) if earlier else None
+@contextmanager
+def benched(subject: Subject, settings: Settings, folder: Path) -> Iterator[Bench]:
     with (
         warnings.catch_warnings(),
         seeds.generators_kept(),
@@ -38,19 +44,64 @@ def record(subject: Subject, settings: Settings, file: Path, earlier: Path | Non
         machine.watched(device.real_device(settings)),
     ):
         warnings.simplefilter("ignore")
-        bench = Bench(subject, settings, file.parent, device.is_simulated(settings))
-        examples = bench.probes
-        if before:
-            placed = (map(bench.place, tensors) for tensors in before.examples)
-            examples = [inputs.with_tensors(bench.example, tensors) for tensors in placed]
-        now = Behaviour(
-            list(bench.model.state_dict()) if isinstance(bench.model, nn.Module) else [],
-            [compare.leaves(inputs.tensors_of(example)) for example in examples],
-            [_output(bench, example) for example in examples],
-            [_trained(bench, example) for example in (examples[0], examples[-1])],
+        yield Bench(subject, settings, folder, device.is_simulated(settings))
+
+
+def record(bench: Bench, file: Path, *, is_fix: bool) -> Change:
+    examples = bench.probes
+    tensors = [compare.leaves(inputs.tensors_of(example)) for example in examples]
+    outputs = [_output(bench, example) for example in examples]
+    training = [_trained(bench, examples[end]) for end in (0, -1) if is_fix]
+    weights = _weights(bench)
+    torch.save(_Record(list(weights), {} if is_fix else weights, tensors, outputs, training), file)
+    return Change(len(examples))
+
+
+def compared(bench: Bench, file: Path, *, is_fix: bool) -> Change:
+    """Runs the recorded inputs, smallest first, and stops at the first difference."""
+    before: _Record = torch.load(file, weights_only=False)
+    agreed, keys = Change(len(before.examples), entry=bench.entry_span), list(_weights(bench))
+    if not is_fix:
+        bench.load_weights(_fitted(bench.model, before.weights))
+    elif before.keys != keys:
+        names = ", ".join(sorted(set(before.keys) ^ set(keys))[:3]) or "their order"
+        return replace(agreed, difference=f"it changes the `state_dict` keys: {names}")
+    if any(len(each) != len(inputs.tensors_of(bench.example)) for each in before.examples):
+        raise Unchecked("it took other tensors then; give one `--input` that suits both")
+    examples = [inputs.with_tensors(bench.example, map(bench.place, e)) for e in before.examples]
+    noun, slack = ("the fixed model", 1.0) if is_fix else ("the new code", _REWRITTEN_SLACK)
+    pairs = zip(examples, before.outputs, strict=True)
+    for example, old in sorted(pairs, key=lambda pair: inputs.elements(pair[0])):
+        if gap := _gap(old, _output(bench, example), noun, slack):
+            ran = frozenset(bench.coverage.lines([example]))
+            return replace(agreed, difference=gap, given=inputs.describe(example), ran=ran)
+    for end, old in zip((0, -1), before.training, strict=False):
+        if _gap(old, new := _trained(bench, examples[end]), noun, slack):
+            detail = f": {new}" if isinstance(new, str) else ""
+            return replace(
+                agreed, difference=f"it changes the outputs or gradients in train mode{detail}"
+            )
+    return agreed
+
+
+def _weights(bench: Bench) -> dict[str, Tensor]:
+    bench.reset()
+    return dict(bench.model.state_dict()) if isinstance(bench.model, nn.Module) else {}
+
+
+def _fitted(model: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The earlier weights by name, or by order where layers were only renamed or wrapped."""
+    own = model.state_dict()
+    if [each.shape for each in own.values()] == [each.shape for each in weights.values()]:
+        weights = (
+            weights
+            if own.keys() == weights.keys()
+            else dict(zip(own, weights.values(), strict=True))
         )
-    torch.save(now, file)
-    return _difference(before, now, examples) if before else None
+    fitting = {k: v for k, v in weights.items() if k in own and own[k].shape == v.shape}
+    if new := [name for name, _ in model.named_parameters() if name not in fitting]:
+        raise Unchecked(f"its weight `{new[0]}` had no match then, so the two cannot be alike")
+    return fitting
 
 
 def _output(bench: Bench, example: Example) -> _Result:
@@ -95,26 +146,13 @@ def _joined_gradients(weights: Sequence[Tensor]) -> Tensor | None:
     return torch.cat([each.flatten() for each in gradients]) if gradients else None
 
 
-def _difference(before: Behaviour, now: Behaviour, examples: Sequence[Example]) -> str | None:
-    if before.keys != now.keys:
-        changed = sorted(set(before.keys) ^ set(now.keys)) or ["their order"]
-        return f"it changes the `state_dict` keys: {', '.join(changed[:3])}"
-    for example, old, new in zip(examples, before.outputs, now.outputs, strict=True):
-        if found := _gap(old, new):
-            return f"it changes the eager result for {', '.join(inputs.describe(example))}: {found}"
-    for old, new in zip(before.training, now.training, strict=True):
-        if _gap(old, new):
-            detail = f": {new}" if isinstance(new, str) else ""
-            return f"it changes the outputs or gradients in train mode{detail}"
-    return None
-
-
-def _gap(old: _Result, new: _Result) -> str | None:
+def _gap(old: _Result, new: _Result, noun: str, slack: float) -> str | None:
     if isinstance(old, str):
         return None
     if isinstance(new, str):
-        return f"the fixed model raises {new}"
-    if change := compare.dtype_change(old, new):
-        return f"{change[0]} becomes {change[1]}"
-    found = compare.difference(old, new)
-    return found.describe("the fixed model") if found else None
+        return f"{noun} raises {new}"
+    for one, other in zip(old, new, strict=False):
+        if one.dtype != other.dtype:  # A file is allowed that, but no edit of the source.
+            return f"an output that was {one.dtype} is now {other.dtype}"
+    found = compare.difference(old, new, slack=slack)
+    return found.describe(noun) if found else None

@@ -1,61 +1,62 @@
-"""Runs a job in a child that sees scratch copies of some files in place of the real ones."""
+"""Runs a job on other contents of some files, and records or compares its eager results."""
 
 import hashlib
-import itertools
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tslint.core.settings import Settings
 from tslint.core.source import overlay
-from tslint.dynamic.changes.overlaid import serve
+from tslint.dynamic.changes.overlaid import SOURCES, serve
+from tslint.dynamic.records import raised
+from tslint.dynamic.records.artifact import Unchecked
+from tslint.dynamic.records.results import Change
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.sandbox import Channel, Task
 from tslint.dynamic.subjects.jobs import Job
 from tslint.dynamic.subjects.working import work_on
-
-RECORD, OBJECTION = ".behaviour", ".objection"
+from tslint.fix.proof import Contents
 
 
 @dataclass(frozen=True)
-class DraftJob:
-    """Leaves in `folder` a record of each model, and an objection if it differs from `earlier`."""
+class Draft:
+    """One state of the source. The earlier one makes the records that a later one is held to."""
 
-    job: Job
-    contents: Mapping[Path, bytes]
-    folder: Path
-    earlier: Path | None
+    contents: Contents
+    records: Path
+    """A folder, with a file for each model."""
+    is_earlier: bool
+    is_fix: bool
+    """A fix must keep more than a revision need: rounding, `state_dict` keys and training."""
 
-    def task(self) -> Task:
-        return Task(self.job.name, self._work)
+    @property
+    def wants_export(self) -> bool:
+        return self.is_fix
 
-    def _work(self, channel: Channel) -> None:
-        from tslint.dynamic.subjects import preparing
+    def task(self, job: Job) -> Task:
+        return Task(job.name, partial(self._work, replace(job, watcher=self)))
+
+    def change_in(self, subject: Subject, settings: Settings) -> Change | None:
+        from tslint.dynamic.changes import behaviour
+
+        name = f"{subject.name} {settings.targets}"  # A script may export one model in two ways.
+        file = self.records / hashlib.sha256(name.encode()).hexdigest()[:16]
+        if not (self.is_earlier or file.exists()):
+            return None
+        try:
+            with behaviour.benched(subject, settings, self.records) as bench:
+                if self.is_earlier:
+                    return behaviour.record(bench, file, is_fix=self.is_fix)
+                return behaviour.compared(bench, file, is_fix=self.is_fix)
+        except Unchecked as error:
+            return Change(failure=error.reason)
+        except Exception as error:
+            return Change(failure=raised.summary(error))
+
+    def _work(self, job: Job, channel: Channel) -> None:
         from tslint.internals import torchscript
 
         serve(self.contents)
-        preparing.WATCHERS.append(self._record)
-        with overlay(self.contents), torchscript.public_names_lent():
-            work_on(self.job, channel)
-
-    def _record(self, subject: Subject, settings: Settings) -> None:
-        from tslint.dynamic.changes import behaviour
-        from tslint.dynamic.records import raised
-        from tslint.dynamic.records.artifact import Unchecked
-
-        # The models of a script are named by their line, which a fix may shift.
-        stem = hashlib.sha256(re.sub(r":\d+", "", subject.name).encode()).hexdigest()[:16]
-        files = (self.folder / f"{stem}-{number}{RECORD}" for number in itertools.count())
-        file = next(each for each in files if not each.exists())
-        earlier = self.earlier and self.earlier / file.name
-        if earlier and not earlier.exists():
-            return
-        try:
-            objection = behaviour.record(subject, settings, file, earlier)
-        except Unchecked as reason:
-            objection = f"the fixed model fails: {reason.reason}"
-        except Exception as error:
-            objection = f"{subject.name} could not be compared: {raised.summary(error)}"
-        if objection:
-            file.with_suffix(OBJECTION).write_text(objection, encoding="utf-8")
+        sources = {path: data for path, data in self.contents.items() if path.suffix in SOURCES}
+        with overlay(sources), torchscript.public_names_lent():
+            work_on(job, channel)

@@ -16,7 +16,7 @@ from typing import Any
 
 from tslint.core.source import decode_source
 
-_SOURCES = (".py", ".ipynb")
+SOURCES = (".py", ".ipynb")
 
 
 def serve(contents: Mapping[Path, bytes]) -> None:
@@ -34,9 +34,9 @@ def serve(contents: Mapping[Path, bytes]) -> None:
     loader.get_code = scratch_code  # type: ignore[method-assign, assignment]
     sys.meta_path.append(_Deleted(contents))
     for path, data in contents.items():
-        if path.suffix in _SOURCES:
+        if path.suffix in SOURCES:
             _remember(str(path), data)
-    if others := {path: data for path, data in contents.items() if path.suffix not in _SOURCES}:
+    if others := {path: data for path, data in contents.items() if path.suffix not in SOURCES}:
         _serve_to_open(others)
 
 

@@ -16,8 +16,8 @@ from tslint.core.finding import Finding, Related, Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import overlay, read_source
-from tslint.dynamic.changes.drafts import OBJECTION, RECORD, DraftJob
-from tslint.dynamic.records.results import Examination
+from tslint.dynamic.changes.drafts import Draft
+from tslint.dynamic.records.results import Change, Examination
 from tslint.dynamic.sandbox import Pool
 from tslint.dynamic.subjects.discovery.hierarchy import Hierarchy
 from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, named_jobs
@@ -72,8 +72,14 @@ class _Run:
     def was_refused(self) -> bool:
         return any(not part.inputs for each in self.examinations for part in each.outcomes)
 
-    def count(self, suffix: str) -> int:
-        return len(list(self.folder.glob(f"*{suffix}")))
+    @property
+    def changes(self) -> list[Change]:
+        return [each.change for each in self.examinations if each.change]
+
+    @property
+    def recorded(self) -> int:
+        """The number of models whose eager results were recorded or compared."""
+        return sum(each.inputs > 0 for each in self.changes)
 
 
 class Prover:
@@ -127,7 +133,7 @@ class Prover:
         """Every model runs again, since a change at the top of a file acts when it is imported."""
         if not importlib.util.find_spec("torch"):
             return None
-        indices = [index for index, (_, run) in enumerate(self._jobs) if run.count(RECORD)]
+        indices = [index for index, (_, run) in enumerate(self._jobs) if run.recorded]
         for index in indices:
             self._files[index].update(after)
         runs = zip(self._observed(indices, before), self._observed(indices, after), strict=True)
@@ -154,7 +160,7 @@ class Prover:
         jobs = self._named or [DiscoveredJob(settings, (), cls) for cls in hierarchy.outermost()]
         while jobs:
             done += zip(jobs, self._run(jobs, {}, [None] * len(jobs)), strict=True)
-            checked = {part for _, run in done if run.count(RECORD) for part in run.classes}
+            checked = {part for _, run in done if run.recorded for part in run.classes}
             jobs = [DiscoveredJob(settings, (), cls) for cls in hierarchy.next_inner(checked, ())]
         for index, (_, run) in enumerate(done):
             self._keep(index, {}, run)
@@ -182,13 +188,17 @@ class Prover:
     def _run(
         self, jobs: Sequence[Job], contents: Contents, earlier: Sequence[Path | None]
     ) -> Iterator[_Run]:
+        """A job with no folder of earlier records makes one."""
         drafts = [
-            DraftJob(job, dict(contents), Path(tempfile.mkdtemp(dir=self._scratch)), folder)
-            for job, folder in zip(jobs, earlier, strict=True)
+            Draft(
+                dict(contents), at or Path(tempfile.mkdtemp(dir=self._scratch)), not at, is_fix=True
+            )
+            for at in earlier
         ]
-        for draft, outcome in zip(drafts, self._pool.run([d.task() for d in drafts]), strict=True):
-            found = tuple(each for each in outcome.messages if isinstance(each, Examination))
-            yield _Run(found, tuple(_faults(found, contents)), outcome.failure, draft.folder)
+        results = self._pool.run(list(map(Draft.task, drafts, jobs)))
+        for draft, result in zip(drafts, results, strict=True):
+            found = tuple(result.of(Examination))
+            yield _Run(found, tuple(_faults(found, contents)), result.failure, draft.records)
 
 
 def _faults(found: Sequence[Examination], contents: Contents) -> Iterator[_Fault]:
@@ -223,20 +233,24 @@ def _statements(spans: Sequence[Span], contents: Contents) -> list[tuple[Path, i
 
 
 def _harm(earlier: _Run, later: _Run) -> str | None:
-    for file in sorted(later.folder.glob(f"*{OBJECTION}")):
-        return file.read_text(encoding="utf-8")
+    for change in later.changes:
+        if change.failure:
+            return f"the fixed model fails: {change.failure}"
+        if change.difference:
+            given = f"it changes the eager result for {', '.join(change.given)}: "
+            return given * bool(change.given) + change.difference
     old, new = (
         [o.unchecked for e in run.examinations for o in e.outcomes] for run in (earlier, later)
     )
     reasons = [reason for reason in (later.failure, *new) if reason]
-    lost_one = later.count(RECORD) < earlier.count(RECORD) or len(new) < len(old)
+    lost_one = later.recorded < earlier.recorded or len(new) < len(old)
     if lost_one or len(reasons) > len([reason for reason in old if reason]):
         reason = next((each for each in reasons if each not in old), "it did not run")
         # An input was found for it before the fix, so the guesses are not to blame.
         if crashes := _crashes(later) - _crashes(earlier):
             return f"the fixed model crashes: {min(crashes)}"
         return f"the fixed model could not be checked: {reason}"
-    return None if earlier.count(RECORD) else "the model's eager results could not be recorded"
+    return None if earlier.recorded else "the model's eager results could not be recorded"
 
 
 def _crashes(run: _Run) -> set[str]:

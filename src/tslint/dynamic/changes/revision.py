@@ -1,32 +1,27 @@
 """In the parent: runs each job on the revision's code, then on today's, and blames a change."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from functools import partial
 from pathlib import Path
 
 from tslint.catalogue.data import CHANGED_RESULTS
 from tslint.core.finding import Evidence, Finding, Related, Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.core.source import overlay
-from tslint.dynamic.changes.overlaid import serve
-from tslint.dynamic.changes.verdicts import Compared, NotCompared
-from tslint.dynamic.records.results import Examination
-from tslint.dynamic.records.subject import Subject
-from tslint.dynamic.sandbox import Channel, Pool, Task, TaskResult
-from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, NamedJob
-from tslint.dynamic.subjects.working import work_on
+from tslint.dynamic.changes.drafts import Draft
+from tslint.dynamic.records.results import Change, Examination
+from tslint.dynamic.sandbox import Pool, TaskResult
+from tslint.dynamic.subjects.jobs import Job, NamedJob
+from tslint.fix.proof import Contents
 from tslint.locate import span_at
 
-Contents = Mapping[Path, bytes]
 _MOST_CHANGES = 12
 
 
 @dataclass(frozen=True)
-class _Change:
+class _Edit:
     span: Span
     undone: Contents
     """Its file with only this change taken back."""
@@ -41,31 +36,41 @@ class Revision:
     def reports(self, jobs: Sequence[Job]) -> list[Report]:
         """One for each job."""
         with tempfile.TemporaryDirectory(prefix="tslint-") as scratch:
-            files = [Path(scratch, str(number)) for number in range(len(jobs))]
-            pairs = list(zip(jobs, files, strict=True))
-            then = self._pool.run([_task(job, self._contents, file) for job, file in pairs])
-            recorded = [(job, file) for job, file in pairs if file.exists()]
-            now = iter(self._pool.run([_task(job, {}, file) for job, file in recorded]))
+            runs = [(job, Path(tempfile.mkdtemp(dir=scratch))) for job in map(_eager_only, jobs)]
+            then = self._run([(job, self._contents, at) for job, at in runs], is_earlier=True)
+            recorded: list[tuple[Job, Contents, Path]] = [
+                (job, {}, at) for (job, at), old in zip(runs, then, strict=True) if old.inputs
+            ]
+            now = iter(self._run(recorded))
             return [
-                self._report(job, file, _answer(next(now) if file.exists() else earlier))
-                for (job, file), earlier in zip(pairs, then, strict=True)
+                self._report(job, at, next(now))
+                if old.inputs
+                else self._not_compared(job, f"with that revision's code, {old.failure}")
+                for (job, at), old in zip(runs, then, strict=True)
             ]
 
-    def _report(self, job: Job, file: Path, answer: Compared | NotCompared) -> Report:
+    def _run(
+        self, runs: Sequence[tuple[Job, Contents, Path]], *, is_earlier: bool = False
+    ) -> list[Change]:
+        tasks = [Draft(files, at, is_earlier, is_fix=False).task(job) for job, files, at in runs]
+        return list(map(_change_in, self._pool.run(tasks)))
+
+    def _not_compared(self, job: Job, reason: str) -> Report:
+        text = f"{job.name} was not compared with {self._settings.against}: {reason}"
+        return Report(errors=(text,)) if isinstance(job, NamedJob) else Report(remarks=(text,))
+
+    def _report(self, job: Job, records: Path, answer: Change) -> Report:
         settings, revision = self._settings, self._settings.against
-        if isinstance(answer, NotCompared):
-            when = "" if file.exists() else "with that revision's code, "
-            text = f"{job.name} was not compared with {revision}: {when}{answer.reason}"
-            return Report(errors=(text,)) if isinstance(job, NamedJob) else Report(remarks=(text,))
+        if answer.entry is None:
+            return self._not_compared(job, str(answer.failure))
         if answer.difference is None:
-            return Report(remarks=(f"{job.name} agrees with {revision} on {answer.agreed} inputs",))
-        changes = [each for path in self._contents for each in self._changes(path, answer)]
-        tasks = [_task(job, change.undone, file) for change in changes[:_MOST_CHANGES]]
-        answers = map(_answer, self._pool.run(tasks if len(changes) > 1 else ()))
-        curing = [c for c, a in zip(changes, answers, strict=False) if getattr(a, "agreed", 0)]
+            return Report(remarks=(f"{job.name} agrees with {revision} on {answer.inputs} inputs",))
+        changes = [each for path in self._contents for each in self._edits(path, answer)]
+        trials = [(job, each.undone, records) for each in changes[:_MOST_CHANGES]]
+        answers = zip(changes, self._run(trials if len(changes) > 1 else ()), strict=False)
+        curing = [each for each, undone in answers if undone.inputs and not undone.difference]
         guilty = next(iter(curing or (changes if len(changes) == 1 else ())), None)
-        proof = Evidence(job.name, settings.targets[0], settings.seed, (), answer.given, "")
-        given = ", ".join(answer.given)
+        proof = f"given {', '.join(answer.given)}, beside eager mode as it was, {answer.difference}"
         finding = Finding.of(
             CHANGED_RESULTS,
             guilty.span if guilty else answer.entry,
@@ -73,11 +78,13 @@ class Revision:
             settings.targets,
             status="confirmed",
             related=() if guilty else tuple(Related(each.span, "changed") for each in changes),
-            evidence=(replace(proof, message=f"given {given}, {answer.difference}"),),
+            evidence=(
+                Evidence(job.name, settings.targets[0], settings.seed, (), answer.given, proof),
+            ),
         )
         return Report((finding,))
 
-    def _changes(self, path: Path, answer: Compared) -> Iterator[_Change]:
+    def _edits(self, path: Path, answer: Change) -> Iterator[_Edit]:
         """Those that the failing input ran come first; one in a constructor may be guilty too."""
         if not path.is_file() or path not in {file for file, _ in answer.ran}:
             return
@@ -88,45 +95,19 @@ class Revision:
                 ran = [n for n in range(start + 1, end + 1) if (path, n) in answer.ran]
                 undone = b"".join((*new[:start], *old[old_start:old_end], *new[end:]))
                 line = ran[0] if ran else min(start + 1, len(new))
-                changes.append((not ran, _Change(span_at(path, line), {path: undone})))
+                changes.append((not ran, _Edit(span_at(path, line), {path: undone})))
         yield from (change for _, change in sorted(changes, key=lambda pair: pair[0]))
 
 
-def _answer(result: TaskResult) -> Compared | NotCompared:
-    for message in result.messages:
-        if isinstance(message, Compared | NotCompared):
-            return message
-    failed = (each for each in result.messages if isinstance(each, Examination))
-    reasons = (outcome.unchecked for each in failed for outcome in each.outcomes)
-    return NotCompared(next(filter(None, reasons), result.failure) or "there is no such model")
+def _change_in(result: TaskResult) -> Change:
+    found = result.of(Examination)
+    reasons = (outcome.unchecked for each in found for outcome in each.outcomes)
+    failed = Change(failure=next(filter(None, reasons), result.failure) or "there is no such model")
+    return next((each.change for each in found if each.change), failed)
 
 
-def _task(job: Job, contents: Contents, file: Path) -> Task:
-    """Records the results in `file`, or compares with them if they are there."""
-    settings = replace(job.settings, save=None, artifact=None, entry_points=())
+def _eager_only(job: Job) -> Job:
+    """The job for its `forward` alone, with no file to judge or to save."""
     if isinstance(job, NamedJob):
         job = replace(job, model=replace(job.model, artifact=None))
-    assert isinstance(job, NamedJob | DiscoveredJob)
-    return Task(job.name, partial(_work, replace(job, settings=settings), dict(contents), file))
-
-
-def _work(job: Job, contents: Contents, file: Path, channel: Channel) -> None:
-    from tslint.dynamic.changes import results
-    from tslint.dynamic.records.artifact import Unchecked
-    from tslint.dynamic.subjects import preparing
-    from tslint.internals import torchscript
-
-    def watch(subject: Subject, settings: Settings) -> None:
-        try:
-            if file.exists():
-                channel.send(results.compared(subject, settings, file))
-            else:
-                results.record(subject, settings, file)
-        except Unchecked as reason:
-            channel.send(NotCompared(str(reason)))
-
-    serve(contents)
-    preparing.INSTEAD.append(watch)
-    sources = {path: data for path, data in contents.items() if path.suffix == ".py"}
-    with overlay(sources), torchscript.public_names_lent():
-        work_on(job, channel)
+    return replace(job, settings=replace(job.settings, save=None, artifact=None, entry_points=()))

@@ -121,6 +121,21 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Change:
+    """How a model's eager results compare with those from before its source was changed."""
+
+    inputs: int = 0
+    """How many inputs were recorded or compared."""
+    difference: str | None = None
+    """The first that was found. `given`, `ran` and `entry` go with it."""
+    given: tuple[str, ...] = ()
+    ran: frozenset[tuple[Path, int]] = frozenset()
+    entry: Span | None = None
+    failure: str | None = None
+    """Why nothing was recorded or compared."""
+
+
+@dataclass(frozen=True)
 class Examination:
     name: str
     outcomes: tuple[Outcome, ...]
@@ -134,6 +149,7 @@ class Examination:
     settings_entry: str | None = None
     crash: str | None = None
     """Where no input could be inferred, what the model raised on the closest guess."""
+    change: Change | None = None
 
     @classmethod
     def failed(

@@ -80,12 +80,6 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.to_dense().to("cpu", copy=True)
 
 
-def dtype_change(old: list[Tensor], new: list[Tensor]) -> tuple[torch.dtype, torch.dtype] | None:
-    """The first, which `difference` allows to a file but no edit of the source may make."""
-    pairs = ((one.dtype, other.dtype) for one, other in zip(old, new, strict=False))
-    return next((pair for pair in pairs if pair[0] != pair[1]), None)
-
-
 def difference(
     wanted: list[Tensor],
     got: list[Tensor],

@@ -63,7 +63,7 @@ class Pool:
                     time.sleep(_POLL_SECONDS)
                     _relieve_memory(list(running.values()), budget)
                     for index, child, outcome in _ended(running, display):
-                        repeat = next((m for m in outcome.messages if isinstance(m, Repeat)), None)
+                        repeat = next(iter(outcome.of(Repeat)), None)
                         if repeat and not child.is_repeat:
                             repeats[index] = repeat
                             waiting.appendleft((index, child.task))

@@ -4,6 +4,9 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+_Message = TypeVar("_Message")
 
 TASK_FILE = "task"
 OUTPUT_FILE = "output"
@@ -97,3 +100,6 @@ class TaskResult:
     is_our_fault: bool = False
     is_shared: bool = False
     """The other tasks of its group would die the same way."""
+
+    def of(self, kind: type[_Message]) -> list[_Message]:
+        return [each for each in self.messages if isinstance(each, kind)]

@@ -24,7 +24,7 @@ def run_onnx_files(report: Report, settings: Settings, paths: Sequence[Path]) ->
     pool = Pool(settings.timeout, fork=False, jobs=settings.jobs, uses_torch=False)
     for task, outcome in zip(tasks, pool.run(tasks), strict=True):
         died = ModelResult(task.label, "onnx", "cpu", False, "unchecked", outcome.failure)
-        found = next((m for m in outcome.messages if isinstance(m, Report)), Report(models=(died,)))
+        found = next(iter(outcome.of(Report)), Report(models=(died,)))
         findings = merged(report.findings, found.findings)
         report = replace(report, findings=findings, models=report.models + found.models)
     return report

@@ -124,7 +124,7 @@ def _source_of(job: Job) -> str:
 
 def _news(job: Job, outcome: TaskResult) -> str:
     """A line for each model as it ends. Only the report knows what the settings rule out."""
-    results = [each for each in outcome.messages if isinstance(each, Examination)]
+    results = outcome.of(Examination)
     lines = [
         f"{each.name}: {', '.join(f'{run.verdict} ({run.target})' for run in each.outcomes)}"
         for each in results
@@ -180,8 +180,8 @@ class _Results:
         return [job for job, report in zip(models, reports, strict=False) if report.exit_code]
 
     def _add(self, job: Job, outcome: TaskResult) -> None:
-        self.examinations += [each for each in outcome.messages if isinstance(each, Examination)]
-        self.extras += [each for each in outcome.messages if isinstance(each, Report)]
+        self.examinations += outcome.of(Examination)
+        self.extras += outcome.of(Report)
         if outcome.failure:
             self._add_failure(job, outcome, outcome.failure)
         is_unimportable = outcome.is_shared or Unimportable() in outcome.messages
@@ -217,9 +217,9 @@ class _Results:
         return replace(report, remarks=(*report.remarks, NO_MODEL)) if is_empty else report
 
     def _add_failure(self, job: Job, outcome: TaskResult, reason: str) -> None:
-        results = (each for each in outcome.messages if isinstance(each, Examination))
+        results = outcome.of(Examination)
         done = {(each.name, part.target) for each in results for part in each.outcomes}
-        expected = [each for each in outcome.messages if isinstance(each, ExpectedModel)]
+        expected = outcome.of(ExpectedModel)
         if outcome.is_our_fault:
             advice = "; please report it, with the output under TSLINT_TRACEBACK=1"
             self.extras.append(Report(errors=(f"{job.name}: {reason}{advice}",)))

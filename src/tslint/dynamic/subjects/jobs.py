@@ -6,9 +6,9 @@ import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from tslint.audit import is_runnable
 from tslint.core.errors import UsageError
@@ -18,7 +18,9 @@ from tslint.core.report import Report
 from tslint.core.settings import ModelSettings, Settings
 from tslint.dynamic.files.formats import named_target
 from tslint.dynamic.records import specs
+from tslint.dynamic.records.results import Change
 from tslint.dynamic.records.specs import parse_reference
+from tslint.dynamic.records.subject import Subject
 
 _SAMPLE_INPUT = "float32[batch,3,height=224,width=224]"
 
@@ -43,10 +45,20 @@ class Unimportable:
     """The file failed at import, so its other classes need not be tried."""
 
 
+class Watcher(Protocol):
+    """Is shown each model of a job, whichever way that came in."""
+
+    @property
+    def wants_export(self) -> bool: ...
+
+    def change_in(self, subject: Subject, settings: Settings) -> Change | None: ...
+
+
 @dataclass(frozen=True)
 class Job(ABC):
     settings: Settings
     suspects: tuple[Finding, ...]
+    watcher: Watcher | None = field(default=None, kw_only=True)
     may_repeat: ClassVar[bool] = True
 
     @property

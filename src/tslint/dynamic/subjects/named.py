@@ -33,7 +33,7 @@ def check_named(job: NamedJob, channel: Channel) -> None:
         channel.send(failed(job.name, error, job.settings))
     else:
         channel.begin("being exported and run")
-        channel.send(examined(prepared, job.settings, job.suspects))
+        channel.send(examined(prepared, job.settings, job.suspects, job.watcher))
 
 
 def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:

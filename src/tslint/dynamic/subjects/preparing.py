@@ -21,12 +21,9 @@ from tslint.dynamic.runtime.device import is_simulated
 from tslint.dynamic.subjects.building.loading import Builder, explain, step
 from tslint.dynamic.subjects.inference import Rehearsal, infer
 from tslint.dynamic.subjects.inference.signature import omitted
+from tslint.dynamic.subjects.jobs import Watcher
 from tslint.dynamic.targets.base import ExportHook
 
-WATCHERS: list[Callable[[Subject, Settings], None]] = []
-"""Are shown each model of this child once it is examined, whichever way it came in."""
-INSTEAD: list[Callable[[Subject, Settings], None]] = []
-"""Likewise, in a child that is to export nothing."""
 _MOST_NAMES = 4
 
 
@@ -98,20 +95,22 @@ def _unpassed(method: Callable[..., Any], example: Example, given: Given) -> lis
 
 
 def examined(
-    prepared: Prepared, settings: Settings, suspects: Sequence[Finding], *hooks: ExportHook
+    prepared: Prepared,
+    settings: Settings,
+    suspects: Sequence[Finding],
+    watcher: Watcher | None = None,
+    hooks: Sequence[ExportHook] = (),
 ) -> Examination:
     subject = prepared.subject
     subject = replace(subject, bounds={**subject.bounds, **settings.dims})
-    if INSTEAD:
-        INSTEAD[0](subject, settings)
-        return Examination(subject.name, ())
+    if watcher and not watcher.wants_export:
+        return Examination(subject.name, (), change=watcher.change_in(subject, settings))
     try:
         result = examine(subject, settings, suspects, hooks=(*hooks, check_export))
     except SystemExit as stop:
         reason = f"it called {explain(stop)} while it ran; let it raise an error instead"
         return failed(subject.name, reason, settings, named=subject.named)
-    for watch in WATCHERS:
-        watch(subject, settings)
+    change = watcher.change_in(subject, settings) if watcher else None
     judged = subject.file.path if subject.file and subject.file.is_on_disk else None
     outcomes = (
         replace(
@@ -121,7 +120,7 @@ def examined(
         )
         for outcome in result.outcomes
     )
-    return replace(result, outcomes=tuple(outcomes))
+    return replace(result, outcomes=tuple(outcomes), change=change)
 
 
 def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:

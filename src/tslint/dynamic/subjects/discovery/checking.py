@@ -69,7 +69,7 @@ def _check(
     origin = replace(origin, expression=recipe.expression)
     prepared = replace(prepared, subject=replace(prepared.subject, provenance=origin))
     channel.begin("being exported and run")
-    result = examined(prepared, job.settings, job.suspects)
+    result = examined(prepared, job.settings, job.suspects, job.watcher)
     if not any(outcome.unchecked for outcome in result.outcomes):
         return result
     inputs = describe(prepared.subject.examples[0])

@@ -56,7 +56,9 @@ def examine_case(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Exami
     file = opened(case.file) if case.file and not _is_left_to_reload(case.file) else None
     subject = with_file(subject, export.model, settings, file, export.free)
     prepared = replace(prepared, subject=subject, remarks=(*case.remarks, *prepared.remarks))
-    result = examined(prepared, settings, job.suspects, partial(train_mode_faults, export.call))
+    result = examined(
+        prepared, settings, job.suspects, job.watcher, [partial(train_mode_faults, export.call)]
+    )
     (outcome,) = result.outcomes
     return replace(result, outcomes=(_with_call_faults(outcome, export, file),))
 

@@ -139,7 +139,7 @@ def _isolated(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Examinat
     pool = Pool(job.settings.timeout, fork=True, single_threaded=True, bar=False)
     (outcome,) = pool.run([Task(case.name, work)])
     lost = failed(case.name, outcome.failure, replace(job.settings, targets=(case.export.target,)))
-    return next((each for each in outcome.messages if isinstance(each, Examination)), lost)
+    return next(iter(outcome.of(Examination)), lost)
 
 
 def _summary(
