@@ -205,9 +205,9 @@ class LoweringExporter(GuardedExporter):
 
     def _trial(
         self, bench: Bench, exported: Lowered, example: Example | None, part: torch.nn.Module
-    ) -> list[Tensor] | Exception | None:
+    ) -> list[Tensor] | Exception:
         if bench.search_seconds + exported.seconds > _SHARE_OF_TIMEOUT * bench.settings.timeout:
-            return None
+            raise TimeoutError
         call = Packed.call(bench.arguments(exported.example))
         with bench.searching():
             program, _ = capture.exported_with_guards(

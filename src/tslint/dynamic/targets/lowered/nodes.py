@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import torch
@@ -10,14 +9,11 @@ from torch import Tensor
 from torch.fx import Node
 
 from tslint import internals
+from tslint.dynamic.judging.culprits import first_by_bisection, first_by_swap
 from tslint.dynamic.runtime import compare
 
-Trial = Callable[[torch.nn.Module], list[Tensor] | Exception | None]
-"""Converts a part of the program and runs it. None where that could not be tried."""
-
-_MOST_SWAPS = 24
-_PROGRESS = 0.9
-"""A swap must leave at most this share of the difference. Other faults may make the rest."""
+Trial = Callable[[torch.nn.Module], list[Tensor] | Exception]
+"""Converts a part of the program and runs it. Raises where that could not be tried."""
 
 
 class Steps:
@@ -67,18 +63,17 @@ class _Part(torch.nn.Module):
 
 
 def first_failing(steps: Steps, trial: Trial) -> Node | None:
-    """By bisection, the node with which the program begins to be refused, or to raise."""
-    ends = [0, *(n for n, node in enumerate(steps.nodes, 1) if _can_be_returned(node))]
-    good, bad = -1, len(ends)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        done, later = steps.nodes[: ends[middle]], {*steps.nodes[ends[middle] :], steps.output}
+    """The node with which the program begins to be refused, or to raise."""
+
+    def fails(ends: Sequence[Node]) -> bool:
+        count = steps.nodes.index(ends[-1]) + 1 if ends else 0
+        done, later = steps.nodes[:count], {*steps.nodes[count:], steps.output}
         live = [node for node in done if node is done[-1] or not later.isdisjoint(node.users)]
-        result = trial(_Part(steps, len(done), list(filter(_can_be_returned, live))))
-        if result is None:
-            return None
-        good, bad = (good, middle) if isinstance(result, Exception) else (middle, bad)
-    return steps.nodes[ends[bad] - 1] if 0 < bad < len(ends) else None
+        return isinstance(
+            trial(_Part(steps, count, list(filter(_can_be_returned, live)))), Exception
+        )
+
+    return first_by_bisection(list(filter(_can_be_returned, steps.nodes)), fails)
 
 
 def first_spoiling(
@@ -90,7 +85,7 @@ def first_spoiling(
     or fuses them in another way once their values are returned.
     """
 
-    def judged(part: torch.nn.Module) -> list[Tensor] | Exception | None:
+    def judged(part: torch.nn.Module) -> list[Tensor] | Exception:
         got = trial(part)
         if not isinstance(got, list):
             return got
@@ -117,12 +112,18 @@ def first_wrong(
             differing.append(node)
         return value
 
-    before = compare.distance(steps.results(tensors, note), got)
-    for node in islice(differing, _MOST_SWAPS):
-        with suppress(Exception):  # The nodes that follow may reject the runtime's value.
-            after = steps.results(tensors, _swapping(node, theirs[node]))
-            if compare.distance(after, got) < _PROGRESS * before:
-                return node
+    def run_with(chosen: Node, other: Tensor) -> list[Tensor]:
+        def swap(node: Node, value: Any) -> Any:
+            if node is not chosen:
+                return value
+            is_in_place = internals.is_in_place(node.target)
+            return value.copy_(other) if is_in_place else other.to(value, copy=True)
+
+        return steps.results(tensors, swap)
+
+    wanted = steps.results(tensors, note)
+    if found := first_by_swap(((each, theirs[each]) for each in differing), run_with, wanted, got):
+        return found
     # What overflows may saturate in the whole file and wrap in a part, so that no swap helps.
     first = (node for node in differing if set(node.all_input_nodes).isdisjoint(differing))
     return next((node for node in first if _is_exact(node)), None)
@@ -136,16 +137,6 @@ def _is_exact(node: Node) -> bool:
         or (isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64))
         for value in values
     )
-
-
-def _swapping(chosen: Node, other: Tensor) -> Callable[[Node, Any], Any]:
-    def swap(node: Node, value: Any) -> Any:
-        if node is not chosen:
-            return value
-        is_in_place = internals.is_in_place(node.target)
-        return value.copy_(other) if is_in_place else other.to(value, copy=True)
-
-    return swap
 
 
 def _can_be_returned(node: Node) -> bool:

@@ -1,8 +1,8 @@
 """From an error of ONNX Runtime's to the nodes behind it, and from those to the user's lines."""
 
+import copy
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from tslint.audit.onnx.skeleton import without_weights
 from tslint.catalogue.export import EXPORT_FAILURE, TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
+from tslint.dynamic.judging.culprits import first_by_bisection
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.results import Cause, Fault, Lack
 from tslint.dynamic.targets.program.errors import NodeRefusal, sizes_lacked
@@ -88,16 +89,14 @@ def _load_error(model: onnx.ModelProto) -> str | None:
 def _first_unloadable(model: onnx.ModelProto) -> onnx.NodeProto | None:
     """For an error that names no node: the last one of the shortest graph that does not load."""
 
-    def fails(last: int) -> bool:
-        start = onnx.ModelProto()
-        start.CopyFrom(model)
-        del start.graph.node[last + 1 :], start.graph.output[:]
-        start.graph.output.add(name=next(filter(None, start.graph.node[last].output)))
-        return _load_error(start) is not None
+    def fails(nodes: Sequence[onnx.NodeProto]) -> bool:
+        start = copy.deepcopy(model)
+        del start.graph.node[len(nodes) :], start.graph.output[:]
+        for last in nodes[-1:]:
+            start.graph.output.add(name=next(filter(None, last.output)))
+        return bool(nodes) and _load_error(start) is not None
 
-    nodes = model.graph.node
-    index = bisect_left(range(len(nodes)), True, key=fails)
-    return nodes[index] if index < len(nodes) else None
+    return first_by_bisection(list(model.graph.node), fails)
 
 
 def _stack_of(model: onnx.ModelProto, node: onnx.NodeProto) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 import networkx as nx
@@ -20,6 +19,7 @@ from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge, ties
+from tslint.dynamic.judging.culprits import first_by_swap
 from tslint.dynamic.records.artifact import Decision, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Cause, Fault
@@ -36,10 +36,7 @@ _CURES = {
     "bernoulli": "draw it yourself: `(torch.rand_like(p) < p).to(p.dtype)`",
     "log_sigmoid": "write `-F.softplus(-x)`, which does not underflow",
 }
-_MOST_TRIALS = 48
 _TRIALS_PER_VALUE = 3
-_PROGRESS = 0.9
-"""A trial must leave at most this share of the difference. Other faults may make the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +89,11 @@ def _first_cause(bench: Bench, artifact: OnnxArtifact, example: Example) -> _Val
     if compare.difference(wanted, got, values=False):
         resized = (each for each in suspects if each.tensor.numel() not in theirs or each in wrong)
         return next((each for each in resized if any(map(is_in_file, calls.sources[each]))), None)
-    before = compare.distance(wanted, got)
-    for value, other in islice(_trials(suspects, theirs), _MOST_TRIALS):
-        with suppress(Exception):  # A value that belongs elsewhere may be out of range here.
-            after = compare.leaves(run(_Calls((value.number, other))))
-            if compare.distance(after, got) < _PROGRESS * before:
-                return value
-    return None
+
+    def run_with(value: _Value, other: Tensor) -> list[Tensor]:
+        return compare.leaves(run(_Calls((value.number, other))))
+
+    return first_by_swap(_trials(suspects, theirs), run_with, wanted, got)
 
 
 def _run(bench: Bench, example: Example, decisions: Sequence[Decision], calls: "_Calls") -> Any:
