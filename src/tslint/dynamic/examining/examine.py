@@ -129,7 +129,10 @@ def _outcome(
 ) -> Outcome:
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         return Outcome(target, unchecked=reason)
-    exporter = _exporter(bench, target)
+    try:
+        exporter = _exporter(bench, target)
+    except Unchecked as why:
+        return Outcome(target, unchecked=str(why))
     if reason := bench.removal or exporter.unavailable():
         return Outcome(target, unchecked=reason)
     if has_fast_paths(bench) and (reason := fast_paths.failure()):

@@ -27,11 +27,11 @@ _NOT_IN_NUMPY = frozenset({"bfloat16"})
 
 
 def opened(file: ShippedFile) -> ShippedFile:
-    exporter = exporter_for(file.target)
-    if exporter.unavailable():
-        return file
+    """The file with its interface, or with the error that reading this raises."""
     try:
-        return replace(file, interface=exporter.runtime.interface(file.path))
+        exporter = exporter_for(file.target)
+        interface = None if exporter.unavailable() else exporter.runtime.interface(file.path)
+        return replace(file, interface=interface)
     except Exception as error:
         return replace(file, error=error)
 

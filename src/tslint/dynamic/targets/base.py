@@ -11,7 +11,14 @@ from tslint.catalogue import RULES
 from tslint.core.finding import Finding
 from tslint.core.targets import TARGETS, Capture, Target
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.records.artifact import Artifact, Diagnosis, Explanation, Exported, Mismatch
+from tslint.dynamic.records.artifact import (
+    Artifact,
+    Diagnosis,
+    Explanation,
+    Exported,
+    Mismatch,
+    Unchecked,
+)
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
 
@@ -98,10 +105,15 @@ class Exporter(ABC, Generic[_Exported]):
 
 
 def exporter_for(name: str, capture: Capture | None = None) -> Exporter[Any]:
-    """With no `capture`, the target's usual one. Any of them reads all of the target's files."""
+    """With no `capture`, the target's usual one. Raises `Unchecked` for a missing package."""
     target = TARGETS[name]
     module = dict(target.other_captures).get(capture or target.capture, target.exporter)
-    exporter: Exporter[Any] = import_module(module).EXPORTER(target)
+    try:
+        exporter: Exporter[Any] = import_module(module).EXPORTER(target)
+    except ModuleNotFoundError as error:
+        raise Unchecked(
+            f"`{error.name}` is missing", f"run `pip install {target.packages}`"
+        ) from None
     return exporter
 
 

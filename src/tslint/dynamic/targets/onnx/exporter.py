@@ -6,8 +6,11 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+import onnx
+import onnx_ir as ir
 import torch
 
+from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge
@@ -15,7 +18,7 @@ from tslint.dynamic.records.artifact import Mismatch, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.guarded import GuardedExporter
-from tslint.dynamic.targets.onnx import runtime, stand_ins
+from tslint.dynamic.targets.onnx import failing_nodes, runtime, staged, stand_ins
 from tslint.dynamic.targets.onnx.translation import translation_faults
 from tslint.dynamic.targets.program import capture, dropped_guards
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
@@ -36,15 +39,17 @@ _TRANSLATING = frozenset(
     | {"optimize", "do_constant_folding"}
 )
 """The arguments of a script's own call that decide what the graph becomes."""
-_INSTALL = "run `pip install onnx onnxruntime onnxscript`"
 
 
 class OnnxExporter(GuardedExporter):
     runtime = runtime.OnnxArtifact
 
     def unavailable(self) -> str | None:
-        missing = (name for name in ("onnx", "onnxruntime") if find_spec(name) is None)
-        return next((f"`{name}` is missing; {_INSTALL}" for name in missing), None)
+        return self._missing("onnxruntime")
+
+    def _missing(self, package: str) -> str | None:
+        cure = f"run `pip install {self.target.packages}`"
+        return None if find_spec(package) else f"`{package}` is missing; {cure}"
 
     def preload(self) -> None:
         exporters.parse_onnx_operators_once()
@@ -57,9 +62,7 @@ class OnnxExporter(GuardedExporter):
         )
         if reason := outdated or capture.missing_export():
             return f"{reason}, or set `onnx-legacy`"
-        if find_spec("onnxscript") is None:
-            return f"`onnxscript` is missing; {_INSTALL}"
-        return capture.guards_failure("onnx")
+        return self._missing("onnxscript") or capture.guards_failure("onnx")
 
     def write(
         self, bench: Bench, module: Any, export: "partial[Any]", *, detours: bool
@@ -81,8 +84,6 @@ class OnnxExporter(GuardedExporter):
         return self._retries.exported(partial(self._export, bench, "model.onnx"))
 
     def _export(self, bench: Bench, name: str, detour: Detour | None) -> GuardedExport:
-        from tslint.dynamic.targets.onnx import failing_nodes, staged
-
         path, module, opset = bench.folder / name, bench.entry(bench.fresh()), _opset(bench)
         names = runtime.input_names(bench.arguments(bench.example))
         own = {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
@@ -100,8 +101,8 @@ class OnnxExporter(GuardedExporter):
         except Exception as error:
             raise failing_nodes.load_refusal(bench, path, error) from error
         exported = GuardedExport(artifact, bench.example, guards=guards, program=program)
-        if opset and (written := runtime.opset_of(path)) != opset:
-            exported.faults.append(runtime.wrong_opset(bench, opset, written))
+        if opset and (written := ir.load(path).opset_imports[""]) != opset:
+            exported.faults.append(_wrong_opset(bench, opset, written))
         return exported
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
@@ -132,8 +133,6 @@ class OnnxExporter(GuardedExporter):
         self, bench: Bench, mismatch: Mismatch, detour: Detour | None
     ) -> GuardedExport:
         """A node that raises is to blame only if the input runs once torch stands in for it."""
-        from tslint.dynamic.targets.onnx import failing_nodes
-
         exported = self._export(bench, "again.onnx", detour)
         got = judge.result(bench, exported.artifact, mismatch.example)
         if isinstance(got, Exception):
@@ -145,9 +144,19 @@ def _opset(bench: Bench) -> int | None:
     return bench.settings.onnx_opset or bench.subject.options.get("opset_version")
 
 
+def _wrong_opset(bench: Bench, wanted: int, written: int) -> Fault:
+    return Fault(
+        EXPORT_FAILURE.code,
+        bench.entry_span,
+        f"the model cannot be converted to opset {wanted}",
+        f"asked for opset {wanted}, `torch.onnx.export` writes opset {written}",
+        help=f"use opset {written}, or the legacy exporter (`onnx-legacy`)",
+    )
+
+
 def _beyond_runtime(bench: Bench) -> str | None:
     """Why ONNX Runtime could not be given the file, or its inputs and outputs."""
-    if (opset := _opset(bench)) and opset > (newest := runtime.newest_opset()):
+    if (opset := _opset(bench)) and opset > (newest := onnx.defs.onnx_opset_version()):
         return f"the installed onnx knows opsets up to {newest}; lower `onnx-opset`"
     for tensor in (*bench.arguments(bench.example), *bench.eager(bench.example)):
         if tensor.dtype == torch.bfloat16 or tensor.is_complex():

@@ -1,15 +1,13 @@
 """Rewrites a copy of a graph so that it takes its random numbers as inputs."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+import onnx_ir as ir
 
 from tslint.audit.onnx.loading import open_session
-from tslint.audit.onnx.nodes import all_nodes
 from tslint.dynamic.records.artifact import NoiseKind
 
 _DRAWS = frozenset(
@@ -18,142 +16,135 @@ _DRAWS = frozenset(
         *("Bernoulli", "Multinomial"),
     }
 )
-_PREFIX = "tslint.noise"
 _OLDEST_OPSET = 11
 """The first with `Range`."""
 
 
 def input_name(number: int) -> str:
-    return f"{_PREFIX}.{number}"
+    return f"tslint.noise.{number}"
 
 
-def sources(model: onnx.ModelProto) -> list[NoiseKind] | None:
+def sources(model: ir.Model) -> list[NoiseKind] | None:
     """What each random node needs, or None if one is out of reach, as in the body of a loop."""
-    constants = _constants(model)
-    own = [node for node in model.graph.node if _draws(node, constants)]
-    if len(own) != sum(_draws(node, constants) for node in all_nodes(model)):
+    own = list(filter(_draws, model.graph))
+    graphs = [model.graph, *(each.graph for each in model.functions.values())]
+    if len(own) != sum(_draws(node) for graph in graphs for node in graph.all_nodes()):
         return None
     if own and _opset(model) < _OLDEST_OPSET:
         return None
     return ["normal" if "Normal" in node.op_type else "uniform" for node in own]
 
 
-def take_as_inputs(model: onnx.ModelProto) -> None:
+def take_as_inputs(model: ir.Model) -> None:
     """All else about a node is kept, such as its scale or its shape, so that it is compared too."""
-    constants, nodes, number = _constants(model), [], 0
-    for node in list(model.graph.node):
-        if not _draws(node, constants):
-            nodes.append(node)
-            continue
-        pool = input_name(number)
-        model.graph.input.append(helper.make_tensor_value_info(pool, TensorProto.DOUBLE, [None]))
-        nodes += _Replacement(node, pool, _opset(model)).nodes
-        number += 1
-    del model.graph.node[:]
-    model.graph.node.extend(nodes)
+    for number, node in enumerate(list(filter(_draws, model.graph))):
+        pool = ir.val(input_name(number), ir.DataType.DOUBLE, [None])
+        model.graph.inputs.append(pool)
+        new = _Replacement(node, pool, _opset(model))
+        ir.convenience.replace_nodes_and_values(
+            model.graph,
+            node,
+            [node],
+            new.tape.nodes,
+            node.outputs,
+            new.results[: len(node.outputs)],
+        )
 
 
-def _opset(model: onnx.ModelProto) -> int:
-    return next((item.version for item in model.opset_import if item.domain in ("", "ai.onnx")), 0)
+def _opset(model: ir.Model) -> int:
+    return model.opset_imports.get("") or model.opset_imports.get("ai.onnx", 0)
 
 
-def _constants(model: onnx.ModelProto) -> Callable[[str], Any]:
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in all_nodes(model):
-        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
-            tensors[node.output[0]] = node.attribute[0].t
-    return lambda name: numpy_helper.to_array(tensors[name]).item() if name in tensors else None
+def _constant(value: ir.Value | None) -> Any:
+    tensor = ir.convenience.get_const_tensor(value) if value else None
+    return None if tensor is None else tensor.numpy().item()
 
 
-def _draws(node: onnx.NodeProto, constant: Callable[[str], Any]) -> bool:
+def _draws(node: ir.Node) -> bool:
     if node.op_type != "Dropout":
         return node.op_type in _DRAWS
-    _, ratio, training = (*node.input, "", "")[:3]
-    return bool(training) and constant(training) is not False and constant(ratio) != 0
+    _, ratio, training = (*node.inputs, None, None)[:3]
+    return bool(training) and _constant(training) is not False and _constant(ratio) != 0
 
 
 @cache
 def _bernoulli_test() -> str:
     """ONNX defines the operator by a formula that gives 1 with chance `1 - p`, so ask."""
-    value = helper.make_tensor_value_info("p", TensorProto.FLOAT, [1])
-    result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1])
-    graph = helper.make_graph([helper.make_node("Bernoulli", ["p"], ["y"])], "g", [value], [result])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
-    session = open_session(model.SerializeToString())
-    return "Less" if session.run(None, {"p": np.ones(1, np.float32)})[0].all() else "Greater"
+    header = '<ir_version: 8, opset_import: ["" : 15]>'
+    model = onnx.parser.parse_model(header + "g (float[1] p) => (float[1] y) { y = Bernoulli(p) }")
+    (drawn,) = open_session(model.SerializeToString()).run(None, {"p": np.ones(1, np.float32)})
+    return "Less" if drawn.all() else "Greater"
 
 
 class _Replacement:
     """The nodes that compute in float64, from a flat input, what one random node draws."""
 
-    def __init__(self, node: onnx.NodeProto, pool: str, opset: int) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self._node, self._pool, self._opset = node, pool, opset
-        self._given = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    def __init__(self, node: ir.Node, pool: ir.Value, opset: int) -> None:
+        self.tape = ir.tape.Tape()
+        self.results: list[ir.Value] = []
+        self._operands, self._pool, self._opset = node.inputs, pool, opset
+        self._given = {name: each.value for name, each in node.attributes.items()}
         ways = {"Dropout": self._dropout, "Bernoulli": self._coin, "Multinomial": self._category}
         value = ways.get(node.op_type, self._scaled)()
-        if "dtype" in self._given or not node.input or opset < 15:
-            value = self._add("Cast", value, to=self._given.get("dtype", TensorProto.FLOAT))
+        if "dtype" in self._given or not node.inputs or opset < 15:
+            value = self._add("Cast", value, to=self._given.get("dtype", ir.DataType.FLOAT))
         else:
-            value = self._add("CastLike", value, node.input[0])
-        self.nodes.append(helper.make_node("Identity", [value], node.output[:1]))
+            value = self._add("CastLike", value, node.inputs[0])
+        self.results.insert(0, value)
 
-    def _scaled(self) -> str:
+    def _scaled(self) -> ir.Value:
         low = self._given.get("low", 0.0)
         start = self._given.get("mean", low)
         width = self._given.get("scale", self._given.get("high", 1.0) - low)
         return self._add("Add", self._add("Mul", self._numbers(), width), start)
 
-    def _coin(self) -> str:
-        return self._add(_bernoulli_test(), self._numbers(), self._wide(self._node.input[0]))
+    def _coin(self) -> ir.Value:
+        return self._add(_bernoulli_test(), self._numbers(), self._wide(self._operands[0]))
 
-    def _dropout(self) -> str:
-        data, ratio = self._node.input[:2]
+    def _dropout(self) -> ir.Value:
+        data, ratio = self._operands[:2]
         chance = self._add("Sub", 1.0, self._wide(ratio) if ratio else 0.5)
-        kept = self._add("Less", self._numbers(), chance)
-        for mask in filter(None, self._node.output[1:]):
-            self.nodes.append(helper.make_node("Identity", [kept], [mask]))
+        self.results.append(kept := self._add("Less", self._numbers(), chance))
         return self._add("Div", self._add("Mul", self._wide(data), self._wide(kept)), chance)
 
-    def _category(self) -> str:
-        logits, samples = self._node.input[0], self._given.get("sample_size", 1)
-        self._given.setdefault("dtype", TensorProto.INT32)
-        rows = self._add("Gather", self._add("Shape", logits), 0)
-        numbers = self._add(
-            "Reshape", self._flat(self._add("Mul", rows, samples)), [-1, samples, 1]
-        )
+    def _category(self) -> ir.Value:
+        logits, samples = self._operands[0], self._given.get("sample_size", 1)
+        self._given.setdefault("dtype", ir.DataType.INT32)
+        count = self._add("Mul", self._add("Gather", self._add("Shape", logits), 0), samples)
+        numbers = self._add("Reshape", self._flat(count), [-1, samples, 1])
         ends = self._add("CumSum", self._add("Softmax", self._wide(logits), axis=1), 1)
         passed = self._add("Greater", self._add("Reshape", ends, [0, 1, -1]), numbers)
-        passed = self._add("Cast", passed, to=TensorProto.FLOAT)
+        passed = self._add("Cast", passed, to=ir.DataType.FLOAT)
         return self._add("ArgMax", passed, axis=2, keepdims=0)
 
-    def _numbers(self) -> str:
+    def _numbers(self) -> ir.Value:
         shape: Any
         count: Any
-        if self._node.input:
-            shape, count = (self._add(kind, self._node.input[0]) for kind in ("Shape", "Size"))
+        if self._operands:
+            shape, count = (self._add(kind, self._operands[0]) for kind in ("Shape", "Size"))
         else:
             shape = np.array(self._given["shape"], np.int64)
             count = shape.prod()
         options = {"allowzero": 1} if self._opset >= 14 else {}
         return self._add("Reshape", self._flat(count), shape, **options)
 
-    def _flat(self, count: Any) -> str:
+    def _flat(self, count: Any) -> ir.Value:
         """A file that draws more numbers than eager mode starts over, and differs by itself."""
         places = self._add("Mod", self._add("Range", 0, count, 1), self._add("Size", self._pool))
         return self._add("Gather", self._pool, places)
 
-    def _wide(self, name: str) -> str:
-        return self._add("Cast", name, to=TensorProto.DOUBLE)
+    def _wide(self, value: ir.Value | None) -> ir.Value:
+        return self._add("Cast", value, to=ir.DataType.DOUBLE)
 
-    def _add(self, kind: str, *operands: Any, **attributes: Any) -> str:
-        """An operand is a value's name, or else a constant."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        output = f"{self._pool}.{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
-        return output
+    def _add(self, kind: str, *operands: Any, **attributes: Any) -> ir.Value:
+        """An operand is a value of the graph, or else a constant."""
+        values = [each if isinstance(each, ir.Value) else self._literal(each) for each in operands]
+        result = ir.Value(name=f"{self._pool.name}.{len(self.tape.nodes)}")
+        return self.tape.op(kind, values, attributes, output=result)
 
-    def _constant(self, value: Any) -> str:
+    def _literal(self, value: Any) -> ir.Value:
         array = np.asarray(value)
-        array = array.astype(np.int64) if array.dtype.kind == "i" else array
-        return self._add("Constant", value=numpy_helper.from_array(array))
+        return self._add(
+            "Constant",
+            value=ir.tensor(array.astype(np.int64) if array.dtype.kind == "i" else array),
+        )

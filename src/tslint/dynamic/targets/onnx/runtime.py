@@ -1,21 +1,27 @@
-"""Loads and runs a saved ONNX model, and looks inside it. The onnx packages are optional."""
+"""Loads and runs a saved ONNX model, and looks inside it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import onnx
+import onnx_ir as ir
 import torch
 from torch import Tensor
 
-from tslint.catalogue.export import EXPORT_FAILURE
-from tslint.dynamic.bench.bench import Bench
+from tslint.audit.archive.container import UnreadableArchiveError
+from tslint.audit.onnx.external_data import data_files
+from tslint.audit.onnx.loading import open_session
+from tslint.audit.onnx.nodes import all_nodes, all_tensors
+from tslint.audit.onnx.reader import dtype_name, read_model
+from tslint.core.patching import quiet
 from tslint.dynamic.records.artifact import Artifact, Decision, Interface, NoiseKind
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare
+from tslint.dynamic.targets.onnx import noise
 
 _DECIDING = frozenset(
     {
@@ -24,8 +30,7 @@ _DECIDING = frozenset(
         *("Round", "Floor", "Ceil", "Sign", "Mod", "Cast", "QuantizeLinear"),
     }
 )
-_FLOAT_TYPES = (1, 10, 11, 16)
-"""ONNX's numbers for float32, float16, float64 and bfloat16."""
+_QUANTISED = re.compile(r"[qQ]uantize|Integer|^Q[A-Z]|NBits")
 
 
 @dataclass(eq=False)
@@ -57,42 +62,53 @@ class OnnxArtifact(Artifact):
 
     def all_values(self, example: Example) -> list[Tensor]:
         """What each node of the main graph returns, and the inputs."""
-        graph = _read(self.path).graph
-        names = [name for node in graph.node for name in node.output if name]
-        return list(self._values(example, [*names, *(each.name for each in graph.input)]).values())
+        graph = ir.load(self.path).graph
+        values = (*(value for node in graph for value in node.outputs), *graph.inputs)
+        return list(self._values(example, [each.name for each in values if each.name]).values())
 
     @classmethod
     def interface(cls, path: Path) -> Interface:
-        from tslint.dynamic.targets.onnx import contents
-
-        return contents.interface(path)
+        """Raises `UnreadableArchiveError` for a file that no runtime may be given."""
+        model = read_model(path)
+        for data in data_files(model):
+            if data.fault:
+                cause = f"needs the external data `{data.location}`, which {data.fault}"
+                raise UnreadableArchiveError(cause, data.cure)
+        graph = model.proto.graph
+        # Only the legacy exporter names a node after its module's path, or a graph `torch_jit`.
+        is_traced = graph.name.startswith(("torch_jit", "torch-jit")) or any(
+            node.name.startswith("/") for node in graph.node
+        )
+        opset = next((each.version for each in model.proto.opset_import if not each.domain), None)
+        options = {"dynamo": not is_traced, "opset_version": opset}
+        return Interface(model.inputs, model.outputs, options=options)
 
     @classmethod
     def companions(cls, path: Path) -> list[Path]:
-        from tslint.dynamic.targets.onnx import contents
-
-        return list(contents.companions(path))
+        return [
+            path.parent / data.location for data in data_files(read_model(path)) if not data.fault
+        ]
 
     def weights(self) -> Iterator[Tensor]:
-        from tslint.dynamic.targets.onnx import contents
-
-        return contents.weights(self.path)
+        for tensor in all_tensors(read_model(self.path).proto):
+            copy = onnx.TensorProto()  # External data is read into it, and so is freed with it.
+            copy.CopyFrom(tensor)
+            with suppress(TypeError, ValueError, onnx.checker.ValidationError):
+                yield torch.tensor(onnx.numpy_helper.to_array(copy, str(self.path.parent)))
 
     def number_types(self) -> set[str]:
-        from tslint.dynamic.targets.onnx import contents
-
-        return set(contents.number_types(self.path))
+        proto = read_model(self.path).proto
+        types = (dtype_name(tensor.data_type) for tensor in all_tensors(proto) if tensor.dims)
+        is_quantised = any(_QUANTISED.search(node.op_type) for node in all_nodes(proto))
+        return {name for name in types if "float" in name} | ({"int8"} if is_quantised else set())
 
     def _read(self) -> Any:
-        from tslint.dynamic.targets.onnx import noise
-
-        session, model = session_for(self.path), _read(self.path)
+        session, model = session_for(self.path), ir.load(self.path)
         self._copies.clear()
         self._noise_kinds = noise.sources(model)
         self._deciding = [
-            (list(node.input[:2]), node.output[1] if node.op_type == "TopK" else "")
-            for node in model.graph.node
-            if _decides(node)
+            (_names(node.inputs[:2]), _names(node.outputs)[1] if node.op_type == "TopK" else "")
+            for node in filter(_decides, model.graph)
         ]
         return session
 
@@ -106,8 +122,6 @@ class OnnxArtifact(Artifact):
         return {name: leaves[0] for name, leaves in found if leaves}
 
     def _run(self, session: Any, given: Example, names: Sequence[str] | None) -> list[Any]:
-        from tslint.dynamic.targets.onnx import noise
-
         feed = self._feed(given)
         for number, numbers in enumerate(self.noise):
             feed[noise.input_name(number)] = numbers.numpy() if len(numbers) else [0.0]
@@ -125,47 +139,29 @@ class OnnxArtifact(Artifact):
 
     def _copy(self, outputs: Sequence[str]) -> Any:
         """A session that returns these values too, and takes `noise` if there is any."""
-        from tslint.dynamic.targets.onnx import noise
-
         key = (bool(self.noise), *outputs)
         if key not in self._copies:
-            model, onnx = _read(self.path), import_module("onnx")
+            model = ir.load(self.path)
             if self.noise:
                 noise.take_as_inputs(model)
-            known = {output.name for output in model.graph.output}
-            model.graph.output.extend(
-                onnx.ValueInfoProto(name=name) for name in outputs if name not in known
-            )
-            self._copies[key] = session_for(self.path, model.SerializeToString())
+            named = ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
+            model.graph.outputs.extend(named[n] for n in outputs if not named[n].is_graph_output())
+            self._copies[key] = session_for(self.path, model)
         return self._copies[key]
 
 
-def _decides(node: Any) -> bool:
+def _decides(node: ir.Node) -> bool:
     if node.op_type == "Cast":
-        return not any(each.name == "to" and each.i in _FLOAT_TYPES for each in node.attribute)
-    return node.op_type in _DECIDING and (node.op_type != "MaxPool" or len(node.output) > 1)
+        return not ir.DataType(node.attributes["to"].as_int()).is_floating_point()
+    return node.op_type in _DECIDING and (node.op_type != "MaxPool" or len(node.outputs) > 1)
+
+
+def _names(values: Iterable[ir.Value | None]) -> list[str]:
+    return [(value.name or "") if value else "" for value in values]
 
 
 def input_names(arguments: Sequence[Tensor]) -> list[str]:
     return [f"input_{number}" for number in range(len(arguments))]
-
-
-def newest_opset() -> int:
-    return int(import_module("onnx.defs").onnx_opset_version())
-
-
-def opset_of(path: Path) -> int:
-    return int(next(item.version for item in _read(path).opset_import if not item.domain))
-
-
-def wrong_opset(bench: Bench, wanted: int, written: int) -> Fault:
-    return Fault(
-        EXPORT_FAILURE.code,
-        bench.entry_span,
-        f"the model cannot be converted to opset {wanted}",
-        f"asked for opset {wanted}, `torch.onnx.export` writes opset {written}",
-        help=f"use opset {written}, or the legacy exporter (`onnx-legacy`)",
-    )
 
 
 def _readable(text: str) -> str:
@@ -175,12 +171,10 @@ def _readable(text: str) -> str:
     return (f"in {node[1]}, " if node else "") + " ".join(said.split())
 
 
-def _read(path: Path) -> Any:
-    return import_module("onnx").load(path, load_external_data=False)
-
-
-def session_for(path: Path, changed: bytes | None = None) -> Any:
+def session_for(path: Path, changed: ir.Model | None = None) -> Any:
     """For the file, or for a changed copy of it, whose weights may still lie beside the file."""
-    from tslint.audit.onnx.loading import open_session
-
-    return open_session(changed or path, torch.get_num_threads(), beside=path if changed else None)
+    if changed is None:
+        return open_session(path, torch.get_num_threads())
+    with quiet():  # It warns of each value that has no type.
+        data = ir.to_proto(changed).SerializeToString()
+    return open_session(data, torch.get_num_threads(), beside=path)

@@ -1,14 +1,12 @@
 """Runs a file that holds stand-ins: ONNX Runtime up to each, then torch, and so on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import onnx
+import onnx_ir as ir
 import torch
-from onnx import helper
 
-from tslint.audit.onnx.nodes import nodes_within
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.targets.onnx import runtime, stand_ins
 
@@ -17,10 +15,11 @@ from tslint.dynamic.targets.onnx import runtime, stand_ins
 class _Stage:
     """The nodes between two stand-ins, and the second of those."""
 
-    nodes: list[onnx.NodeProto]
-    stand_in: onnx.NodeProto
-    needs: list[str]
     gives: list[str]
+    """The values that these nodes make for later ones, and the weights among the operands."""
+    call: stand_ins.StandIn
+    operands: list[str]
+    results: list[str]
     session: Any = None
 
 
@@ -33,9 +32,9 @@ class StagedArtifact(runtime.OnnxArtifact):
 
     def _read(self) -> Any:
         if self._model is None:
-            self._model = model = onnx.load(self.path, load_external_data=False)
-            self._stages = list(_stages(model.graph))
-            self.path.write_bytes(_without_stand_ins(model).SerializeToString())
+            self._model = ir.load(self.path)
+            self._stages = list(_cut_out_stand_ins(self._model.graph))
+            ir.save(self._model, self.path)
         return super()._read()
 
     def _feed(self, given: Example) -> dict[str, Any]:
@@ -43,72 +42,51 @@ class StagedArtifact(runtime.OnnxArtifact):
         values = dict(zip(runtime.input_names(given.args), arrays, strict=True))
         for stage in self._stages:
             if stage.gives:
-                feed = {name: values[name] for name in stage.needs if name in values}
-                stage.session = stage.session or self._session(stage, feed)
+                stage.session = stage.session or self._session(stage, values)
+                feed = {each.name: values[each.name] for each in stage.session.get_inputs()}
                 values.update(zip(stage.gives, stage.session.run(stage.gives, feed), strict=True))
-            operands = [torch.tensor(values[name]) for name in stage.stand_in.input]
-            results = _call(stage.stand_in)(operands)
+            results = stage.call([torch.tensor(values[name]) for name in stage.operands])
             arrays = (each.contiguous().numpy(force=True) for each in results)
-            values.update(zip(stage.stand_in.output, arrays, strict=False))
+            values.update(zip(stage.results, arrays, strict=False))
         return {item.name: values[item.name] for item in self.loaded.get_inputs()}
 
-    def _session(self, stage: _Stage, feed: dict[str, Any]) -> Any:
+    def _session(self, stage: _Stage, known: dict[str, Any]) -> Any:
         """Made on first use, since only a run shows the type of every value."""
-        graph = helper.make_graph(
-            stage.nodes,
-            "stage",
-            [_typed(name, value) for name, value in feed.items()],
-            [onnx.ValueInfoProto(name=name) for name in stage.gives],
-            [each for each in self._model.graph.initializer if each.name in stage.needs],
-        )
         whole = self._model
-        model = helper.make_model(
-            graph,
-            ir_version=whole.ir_version,
-            opset_imports=whole.opset_import,
-            functions=whole.functions,
-        )
-        return runtime.session_for(self.path, model.SerializeToString())
+        named = ir.convenience.create_value_mapping(whole.graph)
+        given = [name for name in known if name in named and not named[name].is_initializer()]
+        graph = ir.convenience.extract(whole.graph, given, stage.gives)
+        for value in graph.inputs:
+            value.type, value.shape = _type_of(known[value.name or ""]), None
+        model = ir.Model(graph, ir_version=whole.ir_version, functions=whole.functions.values())
+        return runtime.session_for(self.path, model)
 
 
-def _call(node: onnx.NodeProto) -> stand_ins.StandIn:
-    return stand_ins.numbered(node.attribute[0].i)
-
-
-def _typed(name: str, value: Any) -> onnx.ValueInfoProto:
+def _type_of(value: Any) -> ir.TypeProtocol:
     if isinstance(value, list):
-        kind = helper.np_dtype_to_tensor_dtype(value[0].dtype)
-        return helper.make_tensor_sequence_value_info(name, kind, None)
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)
+        return ir.SequenceType(_type_of(value[0]))
+    return ir.TensorType(ir.DataType.from_numpy(value.dtype))
 
 
-def _reads(nodes: Sequence[onnx.NodeProto]) -> set[str]:
-    return {name for node in nodes_within(nodes) for name in node.input}
-
-
-def _stages(graph: onnx.GraphProto) -> Iterator[_Stage]:
-    nodes, start = list(graph.node), 0
-    weights = {each.name for each in graph.initializer}
-    for index, node in enumerate(nodes):
+def _cut_out_stand_ins(graph: ir.Graph) -> Iterator[_Stage]:
+    """Makes each one's results inputs of the graph."""
+    nodes: dict[ir.Node, None] = {}
+    for node in list(graph):
         if node.domain != stand_ins.DOMAIN:
+            nodes[node] = None
             continue
-        own, start = nodes[start:index], index + 1
-        made = {name for each in own for name in each.output if name}
-        constants = weights.intersection(node.input)
-        needs, gives = _reads(own) - made | constants, made & _reads(nodes[index:]) | constants
-        yield _Stage(own, node, sorted(needs), sorted(gives))
+        made = (value for each in nodes for value in each.outputs)
+        gives = [value for value in made if any(user not in nodes for user in value.consumers())]
+        gives += (value for value in node.inputs if value and value.is_initializer())
+        call = stand_ins.numbered(node.attributes["number"].as_int())
+        yield _Stage(_names(dict.fromkeys(gives)), call, _names(node.inputs), _names(node.outputs))
+        for old, dtype in zip(node.outputs, call.dtypes, strict=False):
+            kind = old.type or _type_of(torch.empty(0, dtype=dtype).numpy())
+            graph.inputs.append(new := ir.Value(name=old.name, type=kind, shape=old.shape))
+            old.replace_all_uses_with(new, replace_graph_outputs=True)
+        graph.remove(node, safe=True)
+        nodes.clear()
 
 
-def _without_stand_ins(model: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    graph = copy.graph
-    known = {each.name: each for each in (*graph.value_info, *graph.output)}
-    for index, node in reversed(list(enumerate(graph.node))):
-        if node.domain != stand_ins.DOMAIN:
-            continue
-        for name, dtype in zip(node.output, _call(node).dtypes, strict=False):
-            typed = _typed(name, torch.empty(0, dtype=dtype).numpy())
-            graph.input.append(known.get(name, typed))
-        del graph.node[index]
-    return copy
+def _names(values: Iterable[Any]) -> list[str]:
+    return [value.name for value in values]
