@@ -169,6 +169,31 @@ def test_the_cure_for_an_operator_works(lab, call, legacy):
     check(check(call).finding.help.split("`")[1]).as_marked()
 
 
+@pytest.mark.parametrize("scaled", ["x * 1.000005", "x / 0.999995", "x - 1e-9"])
+def test_whatever_the_optimiser_drops_is_blamed_at_its_own_call(lab, scaled):
+    source = f"""
+        def nudged(x):
+            return {scaled}  # TSL805
+
+        class Model(nn.Module):
+            def forward(self, x):
+                x = (x * 1.0 + 0.0).floor().double()
+                return (nudged(x) - x).sign()
+    """
+    finding = lab.check(source, "onnx").as_marked().finding
+    assert f"drops this {float(scaled.split()[-1])}" in finding.message
+    assert lab.check(source, "onnx", subject={"options": {"optimize": False}}).verdict == "ready"
+
+
+def test_two_dropped_constants_are_both_blamed_behind_a_refusal(lab):
+    source = """
+        x = x.relu().floor() * (x.median(1, keepdim=True).values > 9)  # TSL801
+        first = x / (x + 1e-10)  # TSL805
+        return first, (x + 1e-9).log()  # TSL805
+    """
+    lab.check(source, "onnx").as_marked()
+
+
 def test_a_tiny_constant_that_the_optimiser_drops_is_blamed_and_the_cure_works(lab):
     source = """
         x = (x + 1e-9).relu().floor()

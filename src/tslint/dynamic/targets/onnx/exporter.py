@@ -1,9 +1,10 @@
 """The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import onnx
@@ -14,16 +15,17 @@ from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge
-from tslint.dynamic.records.artifact import Mismatch, Unchecked
+from tslint.dynamic.records.artifact import Artifact, Mismatch, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.onnx import failing_nodes, runtime, staged, stand_ins
+from tslint.dynamic.targets.onnx.optimiser import optimiser_faults
 from tslint.dynamic.targets.onnx.translation import translation_faults
 from tslint.dynamic.targets.program import capture, dropped_guards
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
-from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.detour import Detour, OutOfTime
 from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.tracer import Tracer
@@ -84,26 +86,45 @@ class OnnxExporter(GuardedExporter):
         return self._retries.exported(partial(self._export, bench, "model.onnx"))
 
     def _export(self, bench: Bench, name: str, detour: Detour | None) -> GuardedExport:
-        path, module, opset = bench.folder / name, bench.entry(bench.fresh()), _opset(bench)
-        names = runtime.input_names(bench.arguments(bench.example))
-        own = {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
-        export = partial(
-            torch.onnx.export, f=str(path), input_names=names, opset_version=opset, **own
-        )
-        with detour.around(module) if detour else nullcontext():
-            program, guards = self.write(bench, module, export, detours=bool(detour))
-        artifact = self.artifact(bench, path)
-        if detour:
-            artifact = staged.StagedArtifact(self.target, path, artifact.arrange)
-            bench.defer(artifact.close)
+        path = bench.folder / name
+        program, guards = self._written(bench, path, detour)
         try:
-            artifact.load()
+            artifact = self._loaded(bench, path, has_stand_ins=bool(detour))
         except Exception as error:
             raise failing_nodes.load_refusal(bench, path, error) from error
         exported = GuardedExport(artifact, bench.example, guards=guards, program=program)
-        if opset and (written := ir.load(path).opset_imports[""]) != opset:
+        if (opset := _opset(bench)) and (written := ir.load(path).opset_imports[""]) != opset:
             exported.faults.append(_wrong_opset(bench, opset, written))
         return exported
+
+    def _written(
+        self, bench: Bench, path: Path, detour: Detour | None, **options: Any
+    ) -> tuple[Any, list["Guard"]]:
+        own = {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
+        names, module = (
+            runtime.input_names(bench.arguments(bench.example)),
+            bench.entry(bench.fresh()),
+        )
+        options = {"input_names": names, "opset_version": _opset(bench), **own, **options}
+        export = partial(torch.onnx.export, f=str(path), **options)
+        with detour.around(module) if detour else nullcontext():
+            return self.write(bench, module, export, detours=bool(detour))
+
+    def _loaded(self, bench: Bench, path: Path, *, has_stand_ins: bool = True) -> Artifact:
+        kind = staged.StagedArtifact if has_stand_ins else self.runtime
+        artifact = kind(self.target, path, partial(self.call_for, bench))
+        bench.defer(artifact.close)
+        artifact.load()
+        return artifact
+
+    def optimiser_faults(self, bench: Bench, mismatch: Mismatch) -> list[Fault]:
+        """The calls at which the file would be right if it were not optimised."""
+        plain, detour = bench.folder / "unoptimised.onnx", self._retries.detour
+        with suppress(Exception, OutOfTime):  # The other searches then have their turn.
+            if not plain.exists():
+                self._written(bench, plain, detour, optimize=False)
+            return optimiser_faults(bench, plain, detour, partial(self._loaded, bench), mismatch)
+        return []
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
         return dropped_guards.further_inputs(bench, exported)
@@ -121,6 +142,8 @@ class OnnxExporter(GuardedExporter):
             return faults
         artifact = exported.artifact
         assert isinstance(artifact, runtime.OnnxArtifact)
+        if not mismatch.error and (faults := self.optimiser_faults(bench, mismatch)):
+            return faults
         if faults := translation_faults(bench, artifact, mismatch):
             return faults
         sizes = bench.sizes(mismatch.example)

@@ -58,6 +58,9 @@ class LegacyOnnxExporter(OnnxExporter):
         blame = Blame(Tracer(bench), exported.example).study(mismatches)
         return list(blame.faults.values()), blame.unexplained
 
+    def optimiser_faults(self, *_: Any) -> list[Fault]:
+        return []
+
     def cleared_by_guards(self, *_: Any) -> Iterable[Clearance]:
         return ()
 

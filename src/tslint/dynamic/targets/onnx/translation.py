@@ -27,7 +27,6 @@ from tslint.dynamic.runtime import compare, inputs
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.dynamic.targets.onnx import masked_rows
-from tslint.dynamic.targets.onnx.dropped_constants import dropped_constant_faults
 from tslint.dynamic.targets.onnx.runtime import OnnxArtifact
 from tslint.internals import fast_paths
 from tslint.locate import Site
@@ -54,8 +53,6 @@ class _Value:
 def translation_faults(bench: Bench, artifact: OnnxArtifact, mismatch: Mismatch) -> list[Fault]:
     value = None
     with suppress(Exception):  # Either side may reject the input, and then there is no answer here.
-        if dropped := dropped_constant_faults(bench, artifact, mismatch):
-            return dropped
         value = _first_cause(bench, artifact, mismatch.example)
     return [_fault(bench, artifact, value, mismatch)] if value else []
 

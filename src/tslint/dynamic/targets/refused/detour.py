@@ -120,7 +120,7 @@ class Detour(TorchFunctionMode):
             return
         if isinstance(refusal, errors.NodeRefusal):
             for fault, stack in zip(refusal.faults, refusal.stacks, strict=True):
-                self._refused_node(fault, self._call_in(stack))
+                self._refused_node(fault, self.call_in(stack))
         elif isinstance(refusal, errors.OutputRefusal):
             self._ways.add("flat output")
             self.faults += refusal.faults
@@ -139,7 +139,7 @@ class Detour(TorchFunctionMode):
                 return True
         return False
 
-    def _call_in(self, stack: str) -> Call | None:
+    def call_in(self, stack: str) -> Call | None:
         number = mark_in(stack)
         return None if number is None else self._calls[number]
 

@@ -34,7 +34,7 @@ class Retries:
     def __init__(
         self, bench: Bench, step: str, route: causes.Route, stand_in: StandIn | None = None
     ) -> None:
-        self._bench, self._detour = bench, Detour(bench, step, route, stand_in)
+        self._bench, self.detour = bench, Detour(bench, step, route, stand_in)
         targets = bench.subject.targets or bench.settings.targets
         self._end = time.monotonic() + bench.settings.timeout * _SHARE_OF_TIMEOUT / len(targets)
         self._seconds = 0.0
@@ -46,7 +46,7 @@ class Retries:
 
         Raises `Refusal`, with all that was found, if there is no way round.
         """
-        bench, detour = self._bench, self._detour
+        bench, detour = self._bench, self.detour
         try:
             return self._timed(export, None)
         except Refusal as refusal:
@@ -73,13 +73,13 @@ class Retries:
 
     def faults_that_stop(self, export: Export) -> list[Fault]:
         """For an export that asks more than the first did: what it takes to get it through."""
-        known = len(self._detour.faults)
+        known = len(self.detour.faults)
         exported, _ = self._retried(export)
-        return self._detour.faults[known:] if exported else []
+        return self.detour.faults[known:] if exported else []
 
     def _retried(self, export: Export) -> tuple[GuardedExport | None, Refusal | None]:
         """The export that got through, or else the refusal that there is no way round."""
-        detour = self._detour
+        detour = self.detour
         is_strict = self._bench.subject.options.get("strict")  # Dynamo would run the detour too.
         for _ in range(0 if is_strict else _MOST_EXPORTS):
             now, before = time.monotonic(), detour.progress
