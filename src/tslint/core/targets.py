@@ -43,8 +43,8 @@ class Target:
     """On an earlier release it is `unchecked`."""
     converters: tuple[str, ...] = ()
     """The functions with which a script converts its capture's graph for this target."""
-    packages: str = "torch"
-    """What to install for the imports of its exporter's module."""
+    packages: tuple[str, ...] = ()
+    """Those that it needs beside torch. Its exporter is imported only if they are there."""
     other_captures: tuple[tuple[Capture, str], ...] = ()
     """Other ways to the same file, each with the module of its exporter."""
 
@@ -85,7 +85,7 @@ TARGETS: dict[str, Target] = {
             tolerance=10.0,
             own_kernels=True,
             oldest_torch=OLDEST_TORCH,  # With the legacy exporter.
-            packages="onnx onnxruntime onnxscript",
+            packages=("onnx", "onnxruntime", "onnxscript"),
             other_captures=(("onnx-legacy", "tslint.dynamic.targets.onnx.legacy"),),
         ),
         Target(
@@ -117,6 +117,7 @@ TARGETS: dict[str, Target] = {
             tolerance=10.0,
             own_kernels=True,
             converters=("openvino.convert_model",),
+            packages=("openvino",),
         ),
     )
 }

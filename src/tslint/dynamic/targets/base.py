@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -108,12 +110,9 @@ def exporter_for(name: str, capture: Capture | None = None) -> Exporter[Any]:
     """With no `capture`, the target's usual one. Raises `Unchecked` for a missing package."""
     target = TARGETS[name]
     module = dict(target.other_captures).get(capture or target.capture, target.exporter)
-    try:
-        exporter: Exporter[Any] = import_module(module).EXPORTER(target)
-    except ModuleNotFoundError as error:
-        raise Unchecked(
-            f"`{error.name}` is missing", f"run `pip install {target.packages}`"
-        ) from None
+    for package in filterfalse(find_spec, target.packages):
+        raise Unchecked(f"`{package}` is missing", f"run `pip install {' '.join(target.packages)}`")
+    exporter: Exporter[Any] = import_module(module).EXPORTER(target)
     return exporter
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,13 +45,6 @@ _TRANSLATING = frozenset(
 class OnnxExporter(GuardedExporter):
     runtime = runtime.OnnxArtifact
 
-    def unavailable(self) -> str | None:
-        return self._missing("onnxruntime")
-
-    def _missing(self, package: str) -> str | None:
-        cure = f"run `pip install {self.target.packages}`"
-        return None if find_spec(package) else f"`{package}` is missing; {cure}"
-
     def preload(self) -> None:
         exporters.parse_onnx_operators_once()
         capture.guards_failure("onnx")
@@ -64,7 +56,7 @@ class OnnxExporter(GuardedExporter):
         )
         if reason := outdated or capture.missing_export():
             return f"{reason}, or set `onnx-legacy`"
-        return self._missing("onnxscript") or capture.guards_failure("onnx")
+        return capture.guards_failure("onnx")
 
     def write(
         self, bench: Bench, module: Any, export: "partial[Any]", *, detours: bool

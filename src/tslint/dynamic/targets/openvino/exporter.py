@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +27,6 @@ class OpenVinoExporter(LoweringExporter):
     missing_operators = re.compile(r"No conversion rule found for operations: (.*)")
 
     def unavailable(self) -> str | None:
-        if find_spec("openvino") is None:
-            return "`openvino` is missing; run `pip install openvino`"
         return capture.missing_export()
 
     def preload(self) -> None:
