@@ -84,10 +84,24 @@ def test_no_threshold_leads_to_an_image_one_pixel_wide(lab):
     assert lab.outcome((1, 2, 8, 8)).faults == ()
 
 
-def test_an_axis_with_a_layer_for_each_entry_is_fixed(lab):
-    init = "self.fields = nn.ModuleList(nn.Linear(2, 2) for _ in range(3))"
-    lab.write("return torch.cat([self.fields[i](x[:, i]) for i in range(x.size(1))], 1)", init)
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "nn.ModuleList(nn.Linear(2, 2) for _ in range(3))",
+        "nn.ModuleList(nn.Linear(2, 2) for _ in range(70))",
+        "nn.Sequential(*(nn.Linear(2, 2) for _ in range(3)))",
+    ],
+)
+def test_an_axis_with_a_layer_for_each_entry_is_fixed(lab, layers):
+    body = "return torch.cat([self.fields[i](x[:, i]) for i in range(x.size(1))], 1)"
+    lab.write(body, f"self.fields = {layers}")
     assert lab.outcome((5, 3, 2)).faults == lab.outcome((5, 2, 2)).faults == ()
+
+
+def test_an_axis_that_ends_with_a_table_is_not_fixed_by_layers_of_that_number(lab):
+    init = "self.table, self.layers = nn.Embedding(8, 2), nn.ModuleList([nn.ReLU()] * 8)"
+    lab.write("return (x + self.table(torch.arange(x.size(1)))) / int(x.size(1))", init)
+    assert "TSL101" in [fault.code for fault in lab.outcome((5, 3, 2)).faults]
 
 
 def test_an_input_that_makes_the_model_exit_is_dropped(lab):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from traceback import clear_frames
 from typing import Any
 
 import torch
@@ -225,7 +226,8 @@ class Bench:
                 self.removal = self.removal or removal
                 if self.on_real_gpu or removal:
                     machine.note(error)
-                result = error.with_traceback(None)  # Its frames hold every activation.
+                clear_frames(error.__traceback__)  # They hold every activation.
+                result = error
             except SystemExit as stop:  # Research code refuses an input this way too.
                 result = RuntimeError(f"sys.exit({stop.code!r})")
             self._results[example] = result

@@ -1,9 +1,11 @@
 """The sizes that a model's tables and settings name, and what a call of it costs."""
 
+import inspect
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from traceback import extract_tb
 from typing import Any
 
 from torch import Tensor, nn
@@ -17,6 +19,7 @@ _SHORTEST_TABLE = 4
 _LONGEST_GUESS = 1100
 """A longer table is taken for a vocabulary, unless its name says otherwise."""
 _NAMES_PLACES = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
+_LISTS = (nn.ModuleList, nn.ParameterList, nn.Sequential)
 _COST_OF_AN_ELEMENT = 30
 """In multiplications: an operator without weights is bound by memory."""
 
@@ -27,6 +30,8 @@ class Landmarks:
     """Where a sequence may outgrow a table or a setting, in rising order."""
     sides: tuple[int, ...] = ()
     """The images that a table of positions was made for."""
+    most_layers: int = 0
+    """The length of the longest list of layers or parameters."""
 
     @classmethod
     def of(cls, modules: Sequence[nn.Module]) -> "Landmarks":
@@ -42,7 +47,15 @@ class Landmarks:
         lengths.update(_settings(modules, _NAMES_A_LIMIT))
         sides = [cells * patch for patch in _patches(modules) for cells in _grids(tables)]
         sides = [*_settings(modules, _NAMES_A_SIDE), *sorted(sides, reverse=True)]
-        return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)))
+        most_layers = max((len(each) for each in modules if isinstance(each, _LISTS)), default=0)
+        return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)), most_layers)
+
+
+def is_past_the_layers(error: Exception) -> bool:
+    """Whether an index ran past the end of one of the model's lists of layers."""
+    raised_in = extract_tb(error.__traceback__)[-1:]
+    is_by_list = any(each.filename == inspect.getfile(nn.ModuleList) for each in raised_in)
+    return isinstance(error, IndexError) and is_by_list
 
 
 def _tables(modules: Iterable[nn.Module]) -> Iterator[tuple[str, tuple[int, ...]]]:

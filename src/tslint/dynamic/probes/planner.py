@@ -1,7 +1,6 @@
 """The inputs that a model is tried on: the examples given, and those made up from them."""
 
 import math
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from tslint.dynamic.probes import lengths, masks, sizes, values
 from tslint.dynamic.probes.dims import Dim, Shapes, reshaped, sizes_in
 from tslint.dynamic.probes.exploring import Explorer
 from tslint.dynamic.probes.growth import Activations, Growth, ratio
-from tslint.dynamic.probes.landmarks import Landmarks
+from tslint.dynamic.probes.landmarks import Landmarks, is_past_the_layers
 from tslint.dynamic.probes.limits import Limits, find_limits
 from tslint.dynamic.probes.values import ValueSource, Variation
 from tslint.dynamic.records.example import Example
@@ -37,9 +36,6 @@ _LIMIT_WORK = 6e10
 """Multiplications that one call may take to reach a usual size, and the model's own limit."""
 _LEAST_FOR_LIMITS = 12
 """With fewer probes, the ends of each range are not looked for."""
-_MANY_LAYERS = 65
-_PAST_THE_LAYERS = re.compile(r"index \d+ is out of range")
-"""What `nn.ModuleList` and its kin raise."""
 
 
 @dataclass(frozen=True)
@@ -147,10 +143,10 @@ class ProbePlanner:
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
         """Like the fields of a table: fewer may run, but the model fixes their number."""
-        many = {dim: _MANY_LAYERS}
-        is_short = dim.size < _MANY_LAYERS and not dim.is_spatial and self.affordable(many)
-        error = self._refusal(self.resized(many if is_short else {dim: dim.size + 1}))
-        return isinstance(error, IndexError) and bool(_PAST_THE_LAYERS.fullmatch(str(error)))
+        past = {dim: max(self.facts.landmarks.most_layers, dim.size) + 1}
+        is_tried = not dim.is_spatial and self.affordable(past)
+        error = self._refusal(self.resized(past if is_tried else {dim: dim.size + 1}))
+        return error is not None and is_past_the_layers(error)
 
     def accepts(self, example: Example) -> bool:
         return self._refusal(example) is None
