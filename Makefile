@@ -56,13 +56,13 @@ format: .venv/.ready
 scores: .venv/.ready
 	@for mode in static dynamic blind discover fix unsafe-fix; do \
 	  printf '%s: ' $$mode; \
-	  PATH="$(BIN):$$PATH" python benchmarks/score.py $$mode tests/cases --quiet || exit; \
+	  PATH="$(BIN):$$PATH" python -m benchmarks.score $$mode corpus/cases --quiet || exit; \
 	done
 
 runtime-scores: .venv/.ready
 	mkdir -p build
-	"$(BIN)/python" benchmarks/runtime_truth.py tests/cases --output build/runtime-truth.json
-	"$(BIN)/python" benchmarks/export_score.py tests/cases --truth build/runtime-truth.json \
+	"$(BIN)/python" -m benchmarks.runtime_truth corpus/cases --output build/runtime-truth.json
+	"$(BIN)/python" -m benchmarks.export_score corpus/cases --truth build/runtime-truth.json \
 	  --target aoti,executorch,openvino
 
 # Remakes the tables of operators, and then exports each replacement.
@@ -71,7 +71,7 @@ operators: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m "runtimes or not runtimes" tests/operators
 
 oracle: .venv/.ready
-	"$(BIN)/python" benchmarks/oracle.py tests/cases
+	"$(BIN)/python" -m corpus.oracle corpus/cases
 
 matrix: $(TORCH_VERSIONS:%=torch-%)
 
@@ -83,20 +83,20 @@ torch-%:
 	"$(OLD)/python" -m pip install --quiet --editable ".[dynamic,onnx]" pytest "numpy<2"
 	"$(OLD)/python" -c "import torch; assert torch.__version__.startswith('$*.'), 'pip upgraded it'"
 	OMP_NUM_THREADS=1 "$(OLD)/python" -m pytest --quiet $(MATRIX)
-	"$(OLD)/python" benchmarks/score.py dynamic tests/cases --tslint "$(OLD)/tslint" \
+	"$(OLD)/python" -m benchmarks.score dynamic corpus/cases --tslint "$(OLD)/tslint" \
 	  --need caught=100 recall=100 precision=$(if $(filter 2.1,$*),98,100)
 
 zoo: .venv-zoo/.ready
-	PATH="$(ZOO):$$PATH" python benchmarks/score.py zoo benchmarks/zoo
-	PATH="$(ZOO):$$PATH" python benchmarks/score.py library benchmarks/zoo
-	PATH="$(ZOO):$$PATH" python benchmarks/library_models.py
+	PATH="$(ZOO):$$PATH" python -m benchmarks.score zoo benchmarks/zoo
+	PATH="$(ZOO):$$PATH" python -m benchmarks.score library benchmarks/zoo
+	PATH="$(ZOO):$$PATH" python -m benchmarks.library_models
 
 benchmarks: .venv-zoo/.ready
-	PATH="$(ZOO):$$PATH" python benchmarks/speed.py $(ARGS)
+	PATH="$(ZOO):$$PATH" python -m benchmarks.speed $(ARGS)
 
 # For a machine with a GPU. It needs no network and no .venv, but runs the torch of $(PYTHON).
 gpu:
-	$(PYTHON) benchmarks/gpu.py $(ARGS)
+	$(PYTHON) -m benchmarks.gpu $(ARGS)
 
 # Where that Python lacks them, run this beforehand on any machine, and take build/wheels along.
 GPU_PYTHON ?= 3.12

@@ -1,12 +1,11 @@
 """Measures the audit of saved archives.
 
-python benchmarks/archive_audit.py [CASES]
+python -m benchmarks.archive_audit [CASES]
 
 It compares the audit of each case's trace with the pins that the dynamic pass confirms, once traced
 on a simulated GPU and once on the CPU. Then it times the whole command on a 100 MB archive.
 """
 
-import importlib.util
 import resource
 import subprocess
 import sys
@@ -19,6 +18,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from benchmarks.command import TSLINT
+from corpus import files
 from tslint.audit.findings import audit
 from tslint.catalogue import RULES
 from tslint.core.settings import Settings
@@ -29,14 +30,7 @@ from tslint.dynamic.runtime.device import serving
 
 NEEDED_SHARE = 0.9
 NEEDED_SECONDS = 0.5
-
-
-@cache
-def import_case(path: Path):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    case = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(case)
-    return case
+import_case = cache(files.load)
 
 
 def both_views(path: Path, settings: Settings):
@@ -60,7 +54,7 @@ def both_views(path: Path, settings: Settings):
 def score_pins(folder: Path, device: str) -> bool:
     settings = Settings(folder, device=device, probes=0)
     wanted = found = extra = clean = quiet = 0
-    for path in sorted(folder.glob("*.py")):
+    for path in files.find(folder):
         pins, audited = both_views(path, settings)
         lines = {(finding.span.path, finding.span.line) for finding in audited}
         for word, places in (("missed", pins - lines), ("extra", lines - pins)):
@@ -108,17 +102,16 @@ def time_command(path: Path) -> tuple[float, float]:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     wall, cpu = time.perf_counter(), cpu_time()
-    run = subprocess.run([sys.executable, "-m", "tslint", path], capture_output=True, text=True)
+    run = subprocess.run([*TSLINT, path], capture_output=True, text=True)
     if "TSL402" not in run.stdout:
         raise SystemExit(f"the audit missed the pin:\n{run.stdout}{run.stderr}")
     return time.perf_counter() - wall, cpu_time() - cpu
 
 
 def main() -> int:
-    sys.dont_write_bytecode = True
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "tests/cases"
+    folder = Path(sys.argv[1]) if sys.argv[1:] else files.CASES
     passed = [score_pins(folder.resolve(), device) for device in ("cuda", "cpu")]
     return int(not all([*passed, time_large_archive()]))
 

@@ -1,6 +1,6 @@
 """Measures the memory of `--artifact`, beside a plain script that compares the same two things.
 
-python benchmarks/artifact_memory.py
+python -m benchmarks.artifact_memory
 
 The model has 1 GB of weights, which its ONNX file keeps as external data. Each figure is the peak
 of the proportional set size, summed over a command's processes. Linux only.

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
-"""Hold tslint's verdicts for script, export and ONNX to those of export_truth.py.
+"""Hold tslint's verdicts for script, export and ONNX to those of corpus/export_truth.py.
 
-Usage: export_score.py CASE_OR_FOLDER... --truth truth.json [--target ...] [--only static|dynamic]
+Usage: python -m benchmarks.export_score CASE_OR_FOLDER... --truth truth.json [--target ...]
 
 Prints each miss, then these figures for each target:
 
@@ -16,32 +15,12 @@ Labels and file names are removed before tslint sees a case.
 import argparse
 import ast
 import json
-import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-LABEL = re.compile(r"\s*#\s*expect:\s*[a-z]+")
-
-
-def lay_out(paths, work):
-    """Copy the cases under neutral names. Returns the original name of each."""
-    names = {f"model_{number:03}.py": path for number, path in enumerate(paths)}
-    for name, path in names.items():
-        (work / name).write_text(LABEL.sub("", path.read_text()))
-    tables = (f'[[models]]\nmodel = "{n}:build"\nexamples = "{n}:inputs"\n' for n in names)
-    (work / "models.toml").write_text("\n".join(tables))
-    return {name: path.name for name, path in names.items()}
-
-
-def tslint(work, *flags):
-    command = [sys.executable, "-m", "tslint", *flags, "--output-format", "json", "."]
-    done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
-    try:
-        return json.loads(done.stdout)
-    except json.JSONDecodeError:
-        sys.exit(f"tslint exited {done.returncode} without JSON: {done.stderr.strip()[-300:]}")
+from benchmarks.command import DYNAMIC, configure_cases, lay_out, run
+from corpus import files
 
 
 def findings(report, name, status):
@@ -63,8 +42,7 @@ def says_nothing(work, finding):
 
 
 def dynamic(work, names, truth, target, options):
-    flags = ["--dynamic", "--device", "cuda", "--probes", "0", "--config", "models.toml"]
-    report = tslint(work, *flags, "--target", target, "--jobs", options.jobs)
+    report = run(work, *DYNAMIC, "--probes", "0", "--target", target, "--jobs", options.jobs, ".")
     models = {model["name"]: model for model in report["models"]}
     agreed, placed = [], []
     for name, case in names.items():
@@ -84,7 +62,7 @@ def dynamic(work, names, truth, target, options):
 
 
 def static(work, names, truth, target, options):
-    report = tslint(work, "--target", target, "--jobs", options.jobs)
+    report = run(work, "--isolated", "--target", target, "--jobs", options.jobs, ".")
     right, found = [], []
     for name, case in names.items():
         faulty = truth[case][target]["verdict"] == "faulty"
@@ -106,12 +84,13 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="list the confirmed findings")
     options = parser.parse_args()
     truth = json.loads(options.truth.read_text())
-    paths = [p for g in options.cases for p in (sorted(g.glob("*.py")) if g.is_dir() else [g])]
+    paths = files.find(*options.cases)
     if missing := [path.name for path in paths if path.name not in truth]:
-        sys.exit(f"{options.truth} has no verdict for {missing[0]}: run export_truth.py on it")
+        sys.exit(f"{options.truth} has no verdict for {missing[0]}: run corpus.export_truth on it")
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        names = lay_out(paths, work)
+        names = {name: path.name for name, path in lay_out(paths, work).items()}
+        configure_cases(work, names)
         for target in options.target.split(","):
             figures = {}
             for score in (dynamic, static):

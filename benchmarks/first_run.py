@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Score a first run of tslint on modules from public repositories, against plain PyTorch.
 
 It runs those modules' code. README.md says where to get them, and defines the figures.
@@ -11,19 +10,17 @@ import itertools
 import multiprocessing
 import resource
 import shutil
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import export_truth
-import oracle
-import public_modules
-import score
 import torch
 
-TSLINT = (sys.executable, "-m", "tslint")
+from benchmarks import public_modules
+from benchmarks.command import DYNAMIC, configure_cases, run
+from corpus import export_truth, oracle
+
 PARTS = 3
 PASSED = [], "ready"
 SECONDS, MEMORY = 30, 12 * 2**30
@@ -107,7 +104,7 @@ def in_child(function, *args):
 def draw(options, work):
     """Every faulty module among those that are drawn, and the first sound ones."""
     modules, drawn, numbers = [], 0, itertools.count()
-    for repository, name, source in public_modules.cases(options.corpus, options.part, PARTS):
+    for repository, name, source in public_modules.cases(options.folder, options.part, PARTS):
         path = work / f"model_{next(numbers):03}.py"
         path.write_text(source)
         truth = in_child(observed, path, options.target)
@@ -124,9 +121,9 @@ def draw(options, work):
 
 def lint(options, work, modules, *flags):
     """For each module: the findings that fail its run, and its verdict."""
-    score.configure(work, [(f"{m.path.name}:build", f"{m.path.name}:first") for m in modules])
+    configure_cases(work, [module.path.name for module in modules], "first")
     path = modules[0].path.name if len(modules) == 1 else "."
-    report = score.run(TSLINT, work, "--target", options.target, *flags, path=path)
+    report = run(work, "--target", options.target, *flags, path)
     failing = [
         f for f in report["findings"] if f["severity"] != "note" and f["status"] != "refuted"
     ]
@@ -154,12 +151,12 @@ def measure(options, work):
         count("faulty, with a TracerWarning", faulty, lambda m: m.warned)
         count("sound, with no TracerWarning", sound, lambda m: not m.warned)
     static = lint(options, work, modules)
-    dynamic = lint(options, work, modules, *score.DYNAMIC)
+    dynamic = lint(options, work, modules, *DYNAMIC)
     for module in modules:
         # Beside a model that is unchecked, findings in unused classes stay open.
         found, verdict = dynamic[module.path.name]
         if found and verdict == "ready":
-            dynamic |= lint(options, work, [module], *score.DYNAMIC)
+            dynamic |= lint(options, work, [module], *DYNAMIC)
 
     def passes(module):
         return dynamic[module.path.name] == PASSED
@@ -183,7 +180,7 @@ def cures(options, work, faulty):
     fixed.mkdir()
     for module in faulty:
         shutil.copy(module.path, fixed)
-    flags = ("--fix", "--unsafe-fixes", *score.DYNAMIC)
+    flags = ("--fix", "--unsafe-fixes", *DYNAMIC)
     after = lint(options, fixed, faulty, *flags)
     harmless = {m.path: in_child(unchanged, m.path, fixed / m.path.name) for m in faulty}
     truths = {m.path: in_child(observed, fixed / m.path.name, options.target) for m in faulty}
@@ -202,7 +199,7 @@ def cures(options, work, faulty):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("corpus", type=Path, help="the folder generated/")
+    parser.add_argument("folder", type=Path, help="the folder generated/")
     parser.add_argument("--target", default="trace", choices=("trace", "export", "onnx"))
     parser.add_argument("--part", type=int, default=0, choices=range(PARTS))
     parser.add_argument("--draw", type=int, default=500, help="modules, one from each repository")

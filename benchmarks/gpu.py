@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Run the `gpu` tests and the cases on a real GPU, and list where the simulation differs.
 
 It uses this Python's torch and the source beside it, and needs no network. Wheels in build/wheels
@@ -14,6 +13,9 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from benchmarks.command import configure_cases
+from corpus import files
 
 ROOT = Path(__file__).resolve().parent.parent
 SECONDS = 450
@@ -47,8 +49,8 @@ def environment(work):
 
 def gpu_tests():
     """By file, as the other tests need packages that such a machine may lack."""
-    files = sorted((ROOT / "tests").rglob("test_*.py"))
-    marked = [str(file) for file in files if "@pytest.mark.gpu" in file.read_text()]
+    tests = sorted((ROOT / "tests").rglob("test_*.py"))
+    marked = [str(file) for file in tests if "@pytest.mark.gpu" in file.read_text()]
     return ["-m", "pytest", "-m", "gpu", "--quiet", "--tb=short", "-p", "no:cacheprovider", *marked]
 
 
@@ -56,8 +58,7 @@ def project(folder, cases):
     folder.mkdir()
     for case in cases:
         (folder / case.name).write_bytes(case.read_bytes())
-    entry = '[[models]]\nmodel = "{0}:build"\nexamples = "{0}:inputs"\n'
-    (folder / "tslint.toml").write_text("\n".join(entry.format(case.name) for case in cases))
+    configure_cases(folder, [case.name for case in cases])
     return folder
 
 
@@ -138,8 +139,7 @@ def measure(options, work):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    every_case = sorted((ROOT / "tests/cases").glob("*.py"))
-    parser.add_argument("cases", nargs="*", type=Path, default=every_case)
+    parser.add_argument("cases", nargs="*", type=Path, default=files.find(files.CASES))
     parser.add_argument("--target", default="trace", help="as for tslint")
     parser.add_argument("--jobs", type=int, default=min(8, max(1, (os.cpu_count() or 1) // 2)))
     parser.add_argument("--no-tests", dest="tests", action="store_false", help="only the cases")

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Run `tslint --fix` on a copy of timm, torchvision, MONAI and kornia, and judge the zoo's models.
 
-Usage: library_fixes.py [--unsafe-fixes] [--dynamic] [--only MODEL ...] [--keep FOLDER]
+Usage: python -m benchmarks.library_fixes [--unsafe-fixes] [--dynamic] [--only MODEL ...]
 
 Needs the environment of zoo/requirements.txt. Exits 1 if a model's eager outputs or `state_dict`
 keys change, or if a second run changes a file. The oracle says which traces are cured.
@@ -19,7 +18,8 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from score import DYNAMIC, ZOO_EXAMPLES, configure
+from benchmarks.command import DYNAMIC, configure, run
+from benchmarks.score import ZOO_EXAMPLES
 
 ZOO = Path(__file__).parent / "zoo"
 LIBRARIES = {"tv": "torchvision", "timm": "timm", "monai": "monai", "kornia": "kornia"}
@@ -50,9 +50,7 @@ def copy_libraries(folder, names):
 
 
 def fix(folder, *arguments):
-    command = [sys.executable, "-m", "tslint", "--fix", "--output-format", "json", *arguments]
-    command += ["--target", "trace"]
-    report = json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
+    report = run(folder, "--fix", *arguments, "--target", "trace")
     if report["errors"]:
         sys.exit("\n".join(report["errors"]))
     return [each for each in report["fixes"] if each["applied"]], report
@@ -106,8 +104,9 @@ def files_run(call):
 
 def observe(file, rows):
     """In a process of its own, which imports either the installed libraries or the copies."""
-    import oracle
     import torch
+
+    from corpus import oracle
 
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
@@ -139,7 +138,8 @@ def observed(file, folder=None):
     import torch
 
     environment = os.environ | ({"PYTHONPATH": str(folder)} if folder else {})
-    subprocess.run([sys.executable, *sys.argv, "--observe", file], env=environment, check=True)
+    again = [sys.executable, "-m", __spec__.name, *sys.argv[1:]]
+    subprocess.run([*again, "--observe", file], env=environment, check=True)
     origins, seen, files = torch.load(file, weights_only=False)
     if folder and not all(Path(origin).is_relative_to(folder) for origin in origins):
         sys.exit("the copies were not the ones imported")

@@ -1,8 +1,8 @@
-#!/usr/bin/env python3
 """Give tslint 40 library classifiers by name alone, and reproduce what it confirms.
 
-Usage: library_models.py [--jobs N] [NAME...]      Needs the environment of zoo/requirements.txt.
+Usage: python -m benchmarks.library_models [--jobs N] [NAME...]
 
+Needs the environment of zoo/requirements.txt.
 Exits 1 unless every model gets a verdict and plain PyTorch shows every confirmed finding again,
 from nothing but its evidence.
 """
@@ -10,15 +10,15 @@ from nothing but its evidence.
 import argparse
 import importlib
 import io
-import json
 import re
-import subprocess
 import sys
 import tempfile
 import warnings
 from pathlib import Path
 
 import torch
+
+from benchmarks.command import DYNAMIC, run
 
 TORCHVISION = """
     alexnet convnext_tiny densenet121 efficientnet_b0 efficientnet_v2_s googlenet inception_v3
@@ -39,13 +39,8 @@ MODELS = [
 
 def run_tslint(models, jobs):
     flags = [flag for model in models for flag in ("--model", model)]
-    command = [sys.executable, "-m", "tslint", "--dynamic", "--device", "cuda", *flags]
-    command += ["--output-format", "json", "--timeout", "900", "--jobs", str(jobs)]
     with tempfile.TemporaryDirectory() as empty:
-        done = subprocess.run(command, cwd=empty, capture_output=True, text=True)
-    if not done.stdout:
-        sys.exit(f"tslint exited {done.returncode} with no report: {done.stderr[-500:]}")
-    return json.loads(done.stdout)
+        return run(empty, *DYNAMIC, *flags, "--timeout", "900", "--jobs", str(jobs))
 
 
 def tensors(described):

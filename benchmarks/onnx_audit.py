@@ -1,6 +1,6 @@
 """Measures the audit of an ONNX file with 1 GB of external data.
 
-python benchmarks/onnx_audit.py
+python -m benchmarks.onnx_audit
 
 The model has 256 layers of 4 MiB, and a symbolic batch. The whole command runs five times.
 Memory is the sum of both processes' peaks: the command's, and that of the one which audits.

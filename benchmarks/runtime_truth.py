@@ -1,10 +1,9 @@
-#!/usr/bin/env python3
 """Convert each case for AOTInductor, ExecuTorch and OpenVINO, and compare it with eager mode.
 
-Usage: runtime_truth.py CASE_OR_FOLDER... --output truth.json [--target ...]
+Usage: python -m benchmarks.runtime_truth CASE_OR_FOLDER... --output truth.json [--target ...]
 
 It uses no part of tslint; export_score.py holds tslint to its verdicts. Each case is exported as
-export_truth.py does it, and is judged in the same way, with these further choices:
+corpus/export_truth.py does it, and is judged in the same way, with these further choices:
 
 - Each case runs in a fork of its own, and a crash makes it `faulty`.
 - AOTInductor's wrapper, which only calls the kernels, is compiled without optimisation.
@@ -25,9 +24,11 @@ from pathlib import Path
 
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 
-import export_truth as plain
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
+
+from corpus import export_truth as plain
+from corpus import files
 
 
 def tensors(args):
@@ -153,11 +154,10 @@ def main():
     parser.add_argument("--target", default=",".join(RUNTIMES))
     options = parser.parse_args()
     plain.prepare_process()
-    paths = [p for g in options.cases for p in (sorted(g.glob("*.py")) if g.is_dir() else [g])]
     truth = json.loads(options.output.read_text()) if options.output.exists() else {}
     for target in options.target.split(","):
         warm_up(target)
-        for path in paths:
+        for path in files.find(*options.cases):
             verdict, reason = judge_in_fork(path, target)
             truth.setdefault(path.name, {})[target] = {"verdict": verdict, "reason": reason}
             print(f"{verdict:6} {target:10} {path.name}: {reason}", flush=True)

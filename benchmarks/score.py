@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Score the `tslint` command on labelled models. README.md describes the modes.
 
-Usage: score.py MODE FOLDER [--tslint COMMAND] [--need NAME=PERCENT ...] [--quiet]
+Usage: python -m benchmarks.score MODE FOLDER [--tslint COMMAND] [--need NAME=PERCENT ...]
 
 Prints each miss, then one line of figures. Exits 1 where a figure is below what --need asks.
 Labels and file names are removed before tslint sees a case.
@@ -12,17 +11,17 @@ import ast
 import dataclasses
 import importlib.util
 import json
-import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
-LABEL = re.compile(r"\s*#\s*expect:\s*([a-z]+)")
-DYNAMIC = ["--dynamic", "--device", "cuda"]
+from benchmarks.command import DYNAMIC, configure, configure_cases, lay_out, run
+from corpus import files
+
 LIBRARIES = ("torchvision", "timm", "monai", "kornia")
 CLEAN_FILES = {
     f"torchvision/models/{name}.py"
@@ -54,35 +53,15 @@ class Case:
         return max((n.lineno for n in around), default=line), kind == "device"
 
 
-def read_cases(folder):
-    cases = []
-    for number, path in enumerate(sorted(folder.glob("*.py"), key=lambda p: p.name[::-1])):
-        lines = path.read_text().splitlines()
-        source = "".join(LABEL.sub("", line) + "\n" for line in lines)
-        case = Case(path, f"model_{number:03}.py", source, set())
-        case.labels = {
-            case.key(n, kind) for n, line in enumerate(lines, 1) for kind in LABEL.findall(line)
-        }
-        cases.append(case)
-    if not cases:
+def laid_out(folder, work):
+    if not any(folder.glob("*.py")):
         sys.exit(f"no cases in {folder}")
+    cases = []
+    for name, path in lay_out(files.find(folder), work).items():
+        case = Case(path, name, files.without_labels(path), set())
+        case.labels = {case.key(line, kind) for line, kind in files.labels(path)}
+        cases.append(case)
     return cases
-
-
-def run(tslint, work, *flags, path="."):
-    command = [*tslint, *flags, "--output-format", "json", path]
-    try:
-        done = subprocess.run(command, cwd=work, capture_output=True, text=True)
-        return json.loads(done.stdout)
-    except OSError as error:
-        sys.exit(f"cannot run tslint: {error}")
-    except json.JSONDecodeError:
-        sys.exit(f"tslint exited {done.returncode} without JSON: {done.stderr.strip()[-300:]}")
-
-
-def configure(work, pairs):
-    tables = (f'[[models]]\nmodel = "{model}"\nexamples = "{given}"\n' for model, given in pairs)
-    (work / "tslint.toml").write_text("\n".join(tables))
 
 
 def reported(report, case, statuses):
@@ -126,31 +105,27 @@ def caught(cases, report, say):
 
 
 def static(tslint, folder, work, say):
-    cases = read_cases(folder)
-    for case in cases:
-        (work / case.name).write_text(case.source)
-    return by_line(cases, run(tslint, work), {"suspected"}, say)
+    cases = laid_out(folder, work)
+    return by_line(cases, tslint("."), {"suspected"}, say)
 
 
 def dynamic(tslint, folder, work, say):
-    cases = read_cases(folder)
-    for case in cases:
-        (work / case.name).write_text(case.source)
-    configure(work, [(f"{c.name}:build", f"{c.name}:inputs") for c in cases])
-    report = run(tslint, work, *DYNAMIC, "--probes", "0")
+    cases = laid_out(folder, work)
+    configure_cases(work, [case.name for case in cases])
+    report = tslint(*DYNAMIC, "--probes", "0", ".")
     return caught(cases, report, say) | by_line(cases, report, {"confirmed"}, say)
 
 
 def blind(tslint, folder, work, say):
-    cases = read_cases(folder)
+    cases = laid_out(folder, work)
     for case in cases:
         (work / case.name).write_text(case.source + "\n\ndef first():\n    return inputs()[:1]\n")
-    configure(work, [(f"{c.name}:build", f"{c.name}:first") for c in cases])
-    return caught(cases, run(tslint, work, *DYNAMIC), say)
+    configure_cases(work, [case.name for case in cases], "first")
+    return caught(cases, tslint(*DYNAMIC, "."), say)
 
 
 def discover(tslint, folder, work, say):
-    cases = read_cases(folder)
+    cases = laid_out(folder, work)
     for case in cases:
         lines = case.source.splitlines()
         for node in ast.parse(case.source).body:
@@ -159,12 +134,13 @@ def discover(tslint, folder, work, say):
                     node.end_lineno - node.lineno + 1
                 )
         (work / case.name).write_text("\n".join(lines) + "\n")
-    return caught(cases, run(tslint, work, *DYNAMIC), say)
+    return caught(cases, tslint(*DYNAMIC, "."), say)
 
 
 def fix(tslint, folder, work, say, flags=("--fix",)):
-    import oracle
     import torch
+
+    from corpus import oracle
 
     def eager(module):
         model = oracle.built(module.build)
@@ -190,10 +166,8 @@ def fix(tslint, folder, work, say, flags=("--fix",)):
 
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
-    cases = read_cases(folder)
-    for case in cases:
-        (work / case.name).write_text(case.source)
-    run(tslint, work, *flags)
+    cases = laid_out(folder, work)
+    tslint(*flags, ".")
     cured = harmed = 0
     for case in cases:
         if (work / case.name).read_text() == case.source:
@@ -228,7 +202,7 @@ def zoo(tslint, folder, work, say):
     examples = "".join(ZOO_EXAMPLES.format(**row) for row in truth)
     (work / "zoo.py").write_text((folder / "models.py").read_text() + examples)
     configure(work, [(f"zoo.py:{r['factory']}", f"zoo.py:{r['factory']}_examples") for r in truth])
-    report = run(tslint, work, *DYNAMIC, "--probes", "0")
+    report = tslint(*DYNAMIC, "--probes", "0", ".")
     checked = {m["name"] for m in report["models"] if m["verdict"] != "unchecked"}
     right = blamed = faults = 0
     for row in truth:
@@ -264,7 +238,7 @@ def library(tslint, folder, work, say):
     for name in LIBRARIES:
         installed = Path(importlib.util.find_spec(name).origin).parent
         shutil.copytree(installed, work / name, ignore=shutil.ignore_patterns("*.so", "*.pyc"))
-        report = run(tslint, work, "--target", "trace", path=name)
+        report = tslint("--target", "trace", name)
         found = [f for f in report["findings"] if f["severity"] != "note"]
         flagged |= {(f["path"], f["line"]) for f in found}
         say(f"{name}: {len(found)} findings")
@@ -289,7 +263,6 @@ MODES = {
 
 
 def main():
-    sys.dont_write_bytecode = True
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("mode", choices=MODES)
     parser.add_argument("folder", type=Path)
@@ -299,7 +272,8 @@ def main():
     options = parser.parse_args()
     say = (lambda _: None) if options.quiet else print
     with tempfile.TemporaryDirectory() as work:
-        figures = MODES[options.mode](shlex.split(options.tslint), options.folder, Path(work), say)
+        tslint = partial(run, work, tslint=shlex.split(options.tslint))
+        figures = MODES[options.mode](tslint, options.folder, Path(work), say)
     percent = {name: 100 * part / whole if whole else 0 for name, (part, whole) in figures.items()}
     print(", ".join(f"{name} {a}/{b} ({percent[name]:.0f}%)" for name, (a, b) in figures.items()))
     needs = (need.split("=") for need in options.need)

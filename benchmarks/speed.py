@@ -21,12 +21,13 @@ from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
-from editor import Editor
+from benchmarks.editor import Editor
+from corpus.files import CASES
 
 PEERS = ("torchfix==0.7.0", "ruff")
 TSLINT = (sys.executable, "-m", "tslint", "--exit-zero")
 COLD = (*TSLINT, "--no-cache", "--jobs", "1")
-SMALL_FILE = Path(__file__).parent.parent / "tests" / "cases" / "shape_len_batch_flatten.py"
+SMALL_FILE = CASES / "shape_len_batch_flatten.py"
 FAULTY_CLASS = """
 
 class Net{number}(torch.nn.Module):

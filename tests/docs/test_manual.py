@@ -8,7 +8,7 @@ import pytest
 from transcripts import run_transcript
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("[bder]*/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("[bcder]*/*.md")])
 
 
 @pytest.mark.parametrize("name", ["tutorial", "decoder"])

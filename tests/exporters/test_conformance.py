@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from corpus.files import CASES
 from tslint import lint
 from tslint.catalogue import RULES
 from tslint.core.targets import CAPTURES, TARGETS, Target
@@ -15,7 +16,6 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare
 from tslint.dynamic.targets.base import exporter_for
 
-CASES = Path(__file__).parents[1] / "cases"
 every_target = pytest.mark.parametrize(
     "name",
     [

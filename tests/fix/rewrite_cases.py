@@ -1,13 +1,14 @@
 """Reads rewrites.txt, and runs a model before and after its fix. Uses no part of tslint."""
 
-import importlib.util
 import re
-import sys
 import textwrap
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 
 import torch
+
+from corpus import oracle
+from corpus.files import load
 
 ROOT = Path(__file__).parents[2]
 SHAPES = [(2, 4, 8, 12), (3, 4, 13, 7), (1, 4, 20, 27), (2, 4, 9, 16)]
@@ -31,17 +32,6 @@ def __init__(self, k=4, zoom=1.25, flag=False):
 def forward(self, x):
     b, c, h, w = x.shape
 """
-
-
-def load(path):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    # Not through the loader: its bytecode would outlive a rewrite within the same second.
-    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    return module
-
-
-oracle = load(ROOT / "benchmarks" / "oracle.py")
 
 
 @dataclass(frozen=True)

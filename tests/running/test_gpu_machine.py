@@ -205,7 +205,7 @@ for options in ({"device": "cuda"}, {"device": "cuda", "jobs": 3}, {}):
     assert machine.python("-c", code).stdout.split() == ["1", "3", "None"]
 
 
-def test_make_gpu_lists_where_the_simulation_differs(machine):
+def test_make_gpu_lists_where_the_simulation_differs(machine, monkeypatch):
     case = """
     class Net(nn.Module):
         def forward(self, x):
@@ -215,7 +215,7 @@ def test_make_gpu_lists_where_the_simulation_differs(machine):
     def inputs():
         return [(torch.ones(2, 4),), (torch.ones(3, 4),)]
     """
-    script = Path(__file__).parents[2] / "benchmarks/gpu.py"
-    done = machine.python(script, "--no-tests", machine.lab.file("case.py", case))
+    monkeypatch.chdir(Path(__file__).parents[2])
+    done = machine.python("-m", "benchmarks.gpu", "--no-tests", machine.lab.file("case.py", case))
     assert done.returncode == 1, done.stderr
     assert "real:      faulty, TSL101 at line 7\n  simulated: ready" in done.stdout

@@ -9,9 +9,10 @@ import libcst as cst
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import corpus.files
 import tslint
 
-CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))
+CASES = corpus.files.find(corpus.files.CASES)
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 cases = st.sampled_from(CASES).map(Path.read_text)
 

@@ -1,28 +1,25 @@
 """On both sets of labelled cases, the findings are the labels, and the reports do not drift."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
+from corpus import files
 from tslint import lint
 from tslint.core.targets import CAPTURES
 from tslint.locate import span_at, statement_key
 from tslint.output.json import render
 from tslint.output.view import View
 
-ROOT = Path(__file__).parents[2]
-SETS = {"cases": ROOT / "tests/cases", "more_cases": ROOT / "benchmarks/more_cases"}
+SETS = {"cases": files.CASES, "more_cases": files.MORE_CASES}
 
 
 @pytest.mark.parametrize("name", SETS)
 def test_the_findings_under_trace_are_the_labels(name):
     labels = {
         (statement_key(span_at(path, number)), kind == "device")
-        for path in SETS[name].glob("*.py")
-        for number, line in enumerate(path.read_text().splitlines(), 1)
-        for kind in re.findall(r"# *expect: (\w+)", line)
+        for path in files.find(SETS[name])
+        for number, kind in files.labels(path)
     }
 
     findings = lint(SETS[name], target="trace", isolated=True, cache=False, jobs=1).findings

@@ -3,11 +3,12 @@ from pathlib import Path
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from corpus import files
 from tslint.analysis.source import fragment, positions
 
 
 def test_positions_are_those_of_libcst():
-    cases = sorted((Path(__file__).parent.parent / "cases").glob("*.py"))[::10]
+    cases = files.find(files.CASES)[::10]
     for file in (*cases, Path(fragment.__file__), Path(positions.__file__)):
         module = cst.parse_module(file.read_text())
         wanted = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)

@@ -1,16 +1,13 @@
-#!/usr/bin/env python3
 """Check each case's labels against what the installed PyTorch really does.
 
-Usage: oracle.py CASE_OR_FOLDER...      Exits 1 where a label and PyTorch disagree.
+Usage: python -m corpus.oracle CASE_OR_FOLDER...      Exits 1 where a label and PyTorch disagree.
 
 It uses no part of tslint. It judges whole files (is the trace wrong? is it pinned?), not lines.
 The GPU is simulated. The case format is in README.md.
 """
 
-import importlib.util
 import io
 import random
-import re
 import sys
 import warnings
 from pathlib import Path
@@ -21,7 +18,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-LABEL = re.compile(r"#\s*expect:\s*([a-z]+)")
+from corpus import files
+
 GPU = torch.device("cpu", 1)  # Computes on the CPU, yet stays recognisable in a graph.
 
 
@@ -188,22 +186,17 @@ def observe(build, batches):
 
 
 def load(path):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    case = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    seeded(lambda: spec.loader.exec_module(case))
-    return case
+    return seeded(lambda: files.load(path))
 
 
 def main():
-    sys.dont_write_bytecode = True
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     warnings.simplefilter("ignore")
-    given = [Path(name) for name in sys.argv[1:]]
-    paths = [p for g in given for p in (sorted(g.rglob("*.py")) if g.is_dir() else [g])]
+    paths = files.find(*map(Path, sys.argv[1:]))
     wrong = 0
     for path in paths:
-        kinds = set(LABEL.findall(path.read_text()))
+        kinds = {kind for _, kind in files.labels(path)}
         try:
             case = load(path)
             fault, pinned, warned = observe(case.build, seeded(case.inputs))

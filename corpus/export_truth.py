@@ -1,10 +1,9 @@
-#!/usr/bin/env python3
 """Export each case with script, export and ONNX, and compare the result with eager mode.
 
-Usage: export_truth.py CASE_OR_FOLDER... --output truth.json [--target script,export,onnx]
+Usage: python -m corpus.export_truth CASE_OR_FOLDER... --output truth.json [--target ...]
 
-It uses no part of tslint; export_score.py holds tslint to its verdicts. A case is `faulty` if it
-cannot be exported, saved or loaded, or if the loaded artifact raises or differs on one of the
+It uses no part of tslint, which the tests and benchmarks hold to its verdicts. A case is `faulty`
+if it cannot be exported, saved or loaded, or if the loaded artifact raises or differs on one of the
 case's inputs, which are given in order to one instance. The choices behind that:
 
 - Dimensions that differ between the inputs are `Dim.AUTO`.
@@ -19,14 +18,12 @@ case's inputs, which are given in order to one instance. The choices behind that
 
 import argparse
 import contextlib
-import importlib.util
 import io
 import json
 import logging
 import os
 import random
 import re
-import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -37,6 +34,8 @@ from torch._subclasses import FakeTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
+
+from corpus import files
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
@@ -267,16 +266,14 @@ def judge(case, target):
 
 
 def load(path):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    case = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    case.serving = CudaOnCpu if "cuda" in path.read_text() else contextlib.nullcontext
-    with case.serving():
-        seeded(spec.loader.exec_module, case)
+    serving = CudaOnCpu if "cuda" in path.read_text() else contextlib.nullcontext
+    with serving():
+        case = seeded(lambda: files.load(path))
+    case.serving = serving
     return case
 
 
 def prepare_process():
-    sys.dont_write_bytecode = True
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     warnings.simplefilter("ignore")
@@ -290,10 +287,9 @@ def main():
     parser.add_argument("--target", default=",".join(EXPORTERS))
     options = parser.parse_args()
     prepare_process()
-    paths = [p for g in options.cases for p in (sorted(g.glob("*.py")) if g.is_dir() else [g])]
     truth = {}
     for target in options.target.split(","):
-        for path in paths:
+        for path in files.find(*options.cases):
             with contextlib.redirect_stderr(io.StringIO()):
                 verdict, reason = judge(load(path), target)
             truth.setdefault(path.name, {})[target] = {"verdict": verdict, "reason": reason}

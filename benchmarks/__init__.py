@@ -1,0 +1,1 @@
+"""Long runs that measure tslint. Run each from the root, as `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""Labelled models, and their judges in plain PyTorch. Nothing here uses tslint."""
