@@ -37,8 +37,8 @@ def both_views(path: Path, settings: Settings):
     """The lines that the dynamic pass finds pinned, and the audit of the trace that it saved."""
     audited = []
 
-    def audit_it(bench, artifact):
-        audited.extend(finding for finding in audit(artifact.path).findings if finding.fails_run)
+    def audit_it(bench, exported):
+        audited.extend(f for f in audit(exported.artifact.path).findings if f.fails_run)
         return ()
 
     with serving(settings):
@@ -47,6 +47,8 @@ def both_views(path: Path, settings: Settings):
     (outcome,) = examine(
         Subject(path.stem, case.build, examples), settings, (), [audit_it]
     ).outcomes
+    if outcome.errors:
+        raise SystemExit("\n".join(outcome.errors))
     pins = [f for f in outcome.faults if RULES[f.code].kind == "device" and f.severity != "note"]
     return {(fault.span.path, fault.span.line) for fault in pins}, audited
 
