@@ -1,6 +1,7 @@
 """On both sets of labelled cases, the findings are the labels, and the reports do not drift."""
 
 import json
+import re
 
 import pytest
 
@@ -12,6 +13,13 @@ from tslint.output.json import render
 from tslint.output.view import View
 
 SETS = {"cases": files.CASES, "more_cases": files.MORE_CASES}
+
+
+def test_the_judges_use_no_part_of_tslint():
+    sources = {path.name: path.read_text() for path in files.CASES.parent.glob("*.py")}
+
+    assert "oracle.py" in sources
+    assert not [n for n, text in sources.items() if re.search(r"(from|import) tslint\b", text)]
 
 
 @pytest.mark.parametrize("name", SETS)
