@@ -13,7 +13,7 @@ SAMPLE := tests/running/test_fresh_install.py tests/exporters/test_conformance.p
 UV := uv==0.14.0
 NEWEST_PIP := VIRTUAL_ENV=.venv-newest .venv-newest/bin/uv pip
 
-.PHONY: demo quick test sample-2.16 newest runtimes runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels picture clean
+.PHONY: demo quick test sample-2.16 newest runtimes corpus runtime-scores operators lint format scores oracle matrix zoo benchmarks gpu gpu-wheels picture clean
 
 demo: .venv/.demo
 	"$(BIN)/tslint" --exit-zero examples
@@ -30,17 +30,22 @@ test: .venv/.ready
 sample-2.16: .venv-2.16/.ready
 	OMP_NUM_THREADS=1 .venv-2.16/bin/pytest --numprocesses 2 -m "runtimes or not runtimes" $(SAMPLE) $(ARGS)
 
-# Every test, on whatever torch and runtimes a fresh install gets today.
+# Every test, on whatever torch and runtimes a fresh install gets today. `-m ""` leaves none out.
 newest: .venv-newest/bin/uv
 	$(NEWEST_PIP) install --quiet --upgrade --requirement requirements-test.txt
 	$(NEWEST_PIP) install --quiet --upgrade executorch openvino $$($(NEWEST_PIP) freeze | grep ^torch==)
 	.venv-newest/bin/python -c "import torch; print('torch', torch.__version__)"
 	OMP_NUM_THREADS=1 .venv-newest/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-	  -m "runtimes or not runtimes" -rs $(ARGS)
+	  -m "" -rs $(ARGS)
 
 # What `make test` leaves out for AOTInductor, ExecuTorch and OpenVINO. It needs a C++ compiler.
 runtimes: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m runtimes $(ARGS)
+
+# Every labelled case under trace, export and onnx, of which `make test` runs a sample.
+corpus: .venv/.ready
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 -m "" \
+	  tests/dynamic/test_labelled_cases.py $(ARGS)
 
 lint: .venv/.ready
 	"$(BIN)/ruff" check
