@@ -183,7 +183,9 @@ def save_as_on_cuda(model, path):
 def test_a_program_that_was_saved_on_cuda_runs_there(machine):
     save_as_on_cuda(torch.nn.ReLU(), machine.lab.folder / "relu.pt2")
     report = machine.report("relu.pt2", "--input=float32[6,4]")
-    assert (verdicts(report["models"]), machine.events) == (["ready"], ["start"]), report
+    (model,) = report["models"]
+    assert (model["inputs"], machine.events) == ([["float32[6,4]"]], ["start"]), report
+    assert model["reason"].startswith("it runs") and not report["findings"]
 
 
 def test_an_archive_that_fills_the_gpu_has_no_pin(machine):

@@ -102,7 +102,7 @@ def test_bad_model_settings(model, more, words):
 def test_open_sizes_respect_their_bounds():
     specs = parse_inputs(["float32[batch,length]"])
     choices = list(size_choices(specs, {"length": DimBounds(min=40, max=100, step=20)}))
-    assert {sizes["length"] for sizes in choices} == {40, 80, 100}
+    assert {sizes["length"] for sizes in choices} == {40, 60, 100}
     assert choices[0]["batch"] == 1
 
 

@@ -64,7 +64,7 @@ class Saved:
 
     def placed(self) -> Example:
         assert self.example
-        return inputs.changed(self.example, lambda each: each.detach().to(self.device, copy=True))
+        return inputs.changed(self.example, lambda each: each.detach().to(self.device).clone())
 
     def fault(
         self,
