@@ -13,7 +13,7 @@ def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
     """`did you mean ...?` where a known word is close."""
     from difflib import get_close_matches
 
-    by_folded = {choice.lower(): choice for choice in known}
+    by_folded = {choice.lower().replace("_", "-"): choice for choice in known}
     close = get_close_matches(word.lower().replace("_", "-"), by_folded, n=1)
     return f"did you mean `{by_folded[close[0]]}`?" if close else otherwise
 

@@ -2,9 +2,12 @@
 
 import io
 import logging
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
+
+from tslint.core.collector import no_collection
 
 _ABSENT = object()
 
@@ -20,6 +23,19 @@ def patched(owner: object, name: str, value: object) -> Iterator[None]:
             delattr(owner, name)
         else:
             setattr(owner, name, before)
+
+
+@contextmanager
+def watching_python(hook: Callable[..., object], *, by_line: bool) -> Iterator[None]:
+    """Sets Python's trace function if `by_line`, and else its profile function."""
+    get, put = (sys.gettrace, sys.settrace) if by_line else (sys.getprofile, sys.setprofile)
+    before = get()
+    with no_collection():
+        put(hook)  # type: ignore[arg-type]
+        try:
+            yield
+        finally:
+            put(before)  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -62,6 +62,29 @@ def definition_at(path: Path, first_line: int) -> ast.FunctionDef | None:
     return None
 
 
+def holds_line(node: ast.expr | ast.stmt, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
+def functions_around(span: Span) -> list[ast.FunctionDef]:
+    """The functions that hold the span's first line, outermost first."""
+    nodes = all_nodes(resolved(span.path))
+    return [n for n in nodes if isinstance(n, ast.FunctionDef) and holds_line(n, span.line)]
+
+
+def last_name(node: ast.AST) -> str:
+    """The `b` of `b` or `a.b`. Empty for any other node."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def called_name(node: ast.AST) -> str:
+    """The `b` of `b(...)` or `a.b(...)`. Empty for any other node."""
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
 def only_checks(span: Span) -> bool:
     """Whether the statement's only choice is between going on and raising."""
     match statement_at(span):

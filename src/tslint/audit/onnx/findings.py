@@ -14,6 +14,7 @@ from tslint.audit.onnx.skeleton import without_weights
 from tslint.audit.onnx.wording import file_finding, quoted
 from tslint.catalogue.deploy import MISSING_EXTERNAL_DATA, UNREADABLE_ARCHIVE
 from tslint.core.finding import Finding
+from tslint.core.listing import first_few
 from tslint.core.report import Report
 
 _MOST_INPUTS = 8
@@ -47,9 +48,8 @@ def audit_here(path: Path) -> Report:
 
 
 def _interface(model: OnnxModel) -> str:
-    shown = [quoted(str(port)) for port in model.inputs[:_MOST_INPUTS]]
-    more = f" and {len(model.inputs) - len(shown)} more" if model.inputs[_MOST_INPUTS:] else ""
-    return f"{model.path.name} takes {', '.join(shown) or 'no input'}{more}"
+    ports = first_few((quoted(str(port)) for port in model.inputs), _MOST_INPUTS)
+    return f"{model.path.name} takes {ports or 'no input'}"
 
 
 def _data_findings(model: OnnxModel) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tslint.core.finding import Finding, Span
 from tslint.dynamic.bench.bench import Bench
-from tslint.locate import all_nodes, resolved, span_at, span_of, statement_key
+from tslint.locate import all_nodes, functions_around, resolved, span_at, span_of, statement_key
 
 
 def executed_lines(bench: Bench) -> list[tuple[Path, int]]:
@@ -33,13 +33,7 @@ def entered(bench: Bench, suspects: Sequence[Finding]) -> list[Finding]:
     ran = set(executed_lines(bench)) if suspects else set()
 
     def in_function_that_ran(span: Span) -> bool:
-        path = resolved(span.path)
-        return any(
-            (path, statement.lineno) in ran
-            for node in all_nodes(path)
-            if isinstance(node, ast.FunctionDef)
-            and node.lineno <= span.line <= (node.end_lineno or 0)
-            for statement in node.body
-        )
+        statements = (each for function in functions_around(span) for each in function.body)
+        return any((resolved(span.path), each.lineno) in ran for each in statements)
 
     return [finding for finding in suspects if in_function_that_ran(finding.span)]

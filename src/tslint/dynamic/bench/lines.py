@@ -1,6 +1,5 @@
 """Records the user's lines that eager calls run, and what each function was called with."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tslint.core.collector import no_collection
+from tslint.core.patching import watching_python
 from tslint.dynamic.records.example import Example
 from tslint.locate import Site, is_torch_file, is_user_file, resolved
 
@@ -53,13 +52,8 @@ class Coverage:
             self._note_call(frame)
             return step
 
-        before = sys.gettrace()
-        with no_collection():
-            sys.settrace(enter)
-            try:
-                yield
-            finally:
-                sys.settrace(before)
+        with watching_python(enter, by_line=True):
+            yield
 
     def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
         """In the order in which they first ran."""

@@ -7,7 +7,7 @@ from types import CodeType
 
 from tslint.dynamic.bench.lines import A_TENSOR, Calls
 from tslint.dynamic.coverage.passing import parameters_given, passed
-from tslint.locate import Site, is_own_file
+from tslint.locate import Site, is_own_file, last_name
 
 _PURE_BUILTINS = frozenset(
     "len range enumerate zip reversed min max abs any all bool int float str list tuple set sum "
@@ -110,7 +110,7 @@ class Configuration:
     def _has_fixed_type(self, value: ast.expr, kinds: ast.expr) -> bool:
         if self.is_fixed(value):
             return True
-        named = {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(kinds)}
+        named = set(map(last_name, ast.walk(kinds)))
         if named.isdisjoint(_SIZE_TYPES):
             return self._has_fixed_form(value)
         name = getattr(value, "id", "")
@@ -235,18 +235,14 @@ def written_names(function: ast.FunctionDef) -> set[str]:
             case ast.Global(names=names) | ast.Nonlocal(names=names):
                 written.update(names)
             case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()):
-                written.add(_last_name(owner))
+                written.add(last_name(owner))
             case ast.Call(func=ast.Attribute(value=owner, attr=method)) if _mutates(method):
-                written.add(_last_name(owner))
+                written.add(last_name(owner))
     return written
 
 
 def _mutates(method: str) -> bool:
     return method.endswith("_") or method in ("append", "extend", "insert", "add", "pop", "update")
-
-
-def _last_name(node: ast.expr) -> str:
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
 def _names(node: ast.AST) -> Iterator[ast.Name]:

@@ -3,12 +3,14 @@
 import ast
 from itertools import takewhile
 
+from tslint.locate import called_name
+
 _CALLED_BY_ANOTHER_NAME = frozenset({"forward", "__call__", "__init__"})
 
 
 def passed(call: ast.Call, function: ast.FunctionDef) -> dict[str, ast.expr]:
     """As far as the call spells it out, and nothing if it seems to call something else."""
-    if not _names(call, function) and function.name not in _CALLED_BY_ANOTHER_NAME:
+    if function.name not in (called_name(call), *_CALLED_BY_ANOTHER_NAME):
         return {}
     parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
     given = list(takewhile(lambda each: not isinstance(each, ast.Starred), call.args))
@@ -20,16 +22,12 @@ def passed(call: ast.Call, function: ast.FunctionDef) -> dict[str, ast.expr]:
 
 def parameters_given(call: ast.Call, function: ast.FunctionDef) -> set[str]:
     """Which module a call means is not known, so there only its keywords count."""
-    if _names(call, function):
+    if called_name(call) == function.name:
         return set(passed(call, function)) - {"self"}
     if function.name not in _CALLED_BY_ANOTHER_NAME:
         return set()
     parameters = {each.arg for each in (*function.args.args, *function.args.kwonlyargs)}
     return parameters.intersection(each.arg for each in call.keywords)
-
-
-def _names(call: ast.Call, function: ast.FunctionDef) -> bool:
-    return function.name in (getattr(call.func, "id", None), getattr(call.func, "attr", None))
 
 
 def _is_self(node: ast.expr) -> bool:

@@ -19,6 +19,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.coverage.configuration import Configuration, written_names
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance
+from tslint.locate import last_name
 
 _OFF = "the model's configuration switches it off"
 _UNREACHED = "the model's entry point does not reach it"
@@ -97,7 +98,7 @@ class Untaken:
         ]
         within_reach = self._within_reach({locate.resolved(f.span.path) for f in suspects})
         for finding in suspects:
-            span, around = finding.span, _functions_around(finding.span)
+            span, around = finding.span, locate.functions_around(finding.span)
             if self._is_off(finding):
                 yield Clearance(finding.code, span, _OFF, is_unreachable=True)
             elif around and around[0] not in self._entered and around[0] not in within_reach:
@@ -146,8 +147,8 @@ class Untaken:
         users: dict[str, list[ast.AST]] = {}
         for path in files:
             for node in locate.all_nodes(path):
-                if isinstance(node, ast.Name | ast.Attribute) and _name(node) in classes:
-                    users.setdefault(_name(node), []).append(node)
+                if last_name(node) in classes:
+                    users.setdefault(last_name(node), []).append(node)
         modules = self._bench.state.modules
         held = {type(value) for each in modules for value in (each, *vars(each).values())}
         for name in {base.__name__ for kind in held for base in kind.__mro__}:
@@ -258,13 +259,6 @@ def _definition(code: CodeType) -> ast.FunctionDef | None:
     return function if function and function.name == code.co_name else None  # Not a lambda in it.
 
 
-def _functions_around(span: Span) -> list[ast.FunctionDef]:
-    """The outermost first."""
-    nodes = locate.all_nodes(locate.resolved(span.path))
-    functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
-    return [node for node in functions if node.lineno <= span.line <= (node.end_lineno or 0)]
-
-
 def _may_be_compiled(node: ast.AST) -> bool:
     decorators = node.decorator_list if isinstance(node, ast.FunctionDef) else ()
     return any(_mentioned(each, {}).isdisjoint(_RUN_AS_WRITTEN) for each in decorators)
@@ -274,11 +268,10 @@ def _mentioned(node: ast.AST, defined: dict[str, list[ast.AST]]) -> set[str]:
     """The names in it, with `forward` if it calls something that may be a module."""
     names = set()
     for part in ast.walk(node):
-        if isinstance(part, ast.Name | ast.Attribute | ast.FunctionDef):
-            names.add(_name(part))
+        names.add(part.name if isinstance(part, ast.FunctionDef) else last_name(part))
         if isinstance(part, ast.Call) and _may_be_module(part.func, defined):
             names |= {"forward", "__call__"}
-    return names
+    return names - {""}
 
 
 def _may_be_module(callee: ast.expr, defined: dict[str, list[ast.AST]]) -> bool:
@@ -290,7 +283,3 @@ def _may_be_module(callee: ast.expr, defined: dict[str, list[ast.AST]]) -> bool:
         case ast.Name(id=name):
             return name not in defined and not hasattr(builtins, name)
     return True
-
-
-def _name(node: ast.AST) -> str:
-    return next((getattr(node, key) for key in ("id", "attr", "name") if hasattr(node, key)), "")

@@ -6,6 +6,7 @@ import torch
 
 from tslint.catalogue import shipped as rules
 from tslint.catalogue.export_call import REPEATED_EXAMPLE_TENSOR
+from tslint.core.listing import first_few
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import binding, precision, weights
 from tslint.dynamic.judging import judge
@@ -47,10 +48,9 @@ def other_weights(
     names = weights.differing(bench.model, artifact, fresh)
     if names is None:
         return None
-    listed = ", ".join(f"`{name}`" for name in names[:_MOST_NAMES])
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    listed = first_few((f"`{name}`" for name in names), _MOST_NAMES)
     message = f"{file.shown} holds other weights than the model"
-    message += f": {listed}{more} differ" if len(names) > 1 else f": {listed} differs" * len(names)
+    message += f": {listed} differ" if len(names) > 1 else f": {listed} differs" * len(names)
     advice = None
     if file.is_untrained and file.call is None:
         advice = "the model loads no checkpoint: name one that loads the weights of this file"

@@ -1,6 +1,5 @@
 """Faults of memory and chance: attributes that calls write, and Python's random numbers."""
 
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -11,8 +10,8 @@ from torch import Tensor
 
 from tslint import internals, locate
 from tslint.catalogue.state import PYTHON_RANDOMNESS, STATE_UPDATE
-from tslint.core.collector import no_collection
 from tslint.core.finding import Related, Span
+from tslint.core.patching import watching_python
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.bench.model_state import StateSlot
@@ -104,13 +103,8 @@ def _draws(bench: Bench, example: Example) -> Iterator[Span]:
             clock_reads.append(locate.Site.of(frame).span)
 
     def call() -> None:
-        before = sys.getprofile()
-        with no_collection():
-            sys.setprofile(on_call)
-            try:
-                bench.next_result(example)
-            finally:
-                sys.setprofile(before)
+        with watching_python(on_call, by_line=False):
+            bench.next_result(example)
 
     def positions() -> object:
         return seeds.python_states(), [seeds.generator_state(g) for g in bench.state.generators]
@@ -146,10 +140,6 @@ def lines_that_change(
             running[-1] = frame.f_code.co_filename, frame.f_lineno
         return step
 
-    before = sys.gettrace()
-    sys.settrace(step)
-    try:
+    with watching_python(step, by_line=True):
         call()
-    finally:
-        sys.settrace(before)
     return [[locate.span_at(*place) for place in lines] for lines in found]

@@ -32,3 +32,11 @@ def first_line(message: object) -> str:
         raised = (line for line in reversed(lines) if line.split(": ")[0].endswith("Error"))
         return next(raised, lines[-1])[:200].removeprefix("RuntimeError: ")
     return lines[0][:200].rstrip(":")
+
+
+def chain_of(error: BaseException) -> list[BaseException]:
+    """The error after those that it was raised from, the first cause first."""
+    chain = [error]
+    while chain[0].__cause__ and chain[0].__cause__ not in chain:
+        chain.insert(0, chain[0].__cause__)
+    return chain

@@ -1,7 +1,6 @@
 """The two small languages of the settings: inputs and model references. No torch here."""
 
 import ast
-import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core import nests
-from tslint.core.errors import UsageError
+from tslint.core.errors import UsageError, suggestion
 from tslint.core.formulas import formula_of, parse_formula, solved
 from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings, Settings
@@ -245,11 +244,9 @@ def idle_bounds(settings: Settings, report: Report) -> list[str]:
 
 def _unknown_dimension(name: str, known: Sequence[str]) -> str:
     listed = ", ".join(f"`{each}`" for each in known)
-    advice = f"; those that vary are {listed}" if known else ""
-    otherwise = "; name an axis so in `inputs` (`--input`), or bound one such as `x.shape[2]`"
-    return f"`dims` (`--dim`) bounds `{name}`, which is no dimension of the inputs" + (
-        _suggestion(name, known) or advice or otherwise
-    )
+    naming = "name an axis so in `inputs` (`--input`), or bound one such as `x.shape[2]`"
+    advice = suggestion(name, known, f"those that vary are {listed}" if known else naming)
+    return f"`dims` (`--dim`) bounds `{name}`, which is no dimension of the inputs; {advice}"
 
 
 def _dtype(text: str) -> str:
@@ -257,8 +254,8 @@ def _dtype(text: str) -> str:
     name = _ALIASES.get(name, name)
     known = [*FLOATS, *INTEGERS]
     if name not in known:
-        advice = _suggestion(name, known) or f"; use one of {', '.join(known)}"
-        raise UsageError(f"`{text}` is not a dtype{advice}")
+        advice = suggestion(name, known, f"use one of {', '.join(known)}")
+        raise UsageError(f"`{text}` is not a dtype; {advice}")
     return name
 
 
@@ -315,8 +312,3 @@ def _values(text: str, dtype: str) -> tuple[float, float] | None:
     if low < least or high > most:
         raise UsageError(f"{dtype} cannot hold that range; keep it within {least}..{most}")
     return low, high
-
-
-def _suggestion(word: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(word, known, n=1)
-    return f"; did you mean `{close[0]}`?" if close else ""

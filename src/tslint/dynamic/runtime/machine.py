@@ -11,7 +11,7 @@ import torch
 from tslint import locate
 from tslint.catalogue.removed import ADVICE
 from tslint.core.files import display_path
-from tslint.dynamic.records.raised import first_line
+from tslint.dynamic.records.raised import chain_of, first_line
 from tslint.internals.known_cases import change_behind
 
 _FULL_GPU = "the GPU ran out of memory ({}); free it, or use smaller inputs or fewer --jobs"
@@ -62,10 +62,7 @@ class MachineFault(Exception):
 
 def fault_in(error: BaseException | str) -> str | None:
     """The reason and the cure, if the machine is behind this error or one that led to it."""
-    chain = [error]
-    while (cause := getattr(chain[-1], "__cause__", None)) and cause not in chain:
-        chain.append(cause)
-    for link in reversed(chain):
+    for link in [error] if isinstance(error, str) else chain_of(error):
         said = first_line(link)
         if isinstance(link, BaseException) and (change := change_behind(link) or removal_in(link)):
             return change

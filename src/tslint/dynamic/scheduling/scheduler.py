@@ -11,6 +11,7 @@ from typing import TypeVar
 from tslint.core.errors import UsageError
 from tslint.core.escaping import inert
 from tslint.core.finding import ModuleClass
+from tslint.core.listing import first_few
 from tslint.core.report import Interrupted, Report
 from tslint.core.settings import Settings
 from tslint.core.targets import in_order
@@ -105,9 +106,8 @@ def _revision_contents(settings: Settings) -> dict[Path, bytes] | None:
 
 
 def _not_run(classes: Sequence[ModuleClass]) -> str:
-    names = ", ".join(each.name for each in classes[:_MOST_NAMES])
-    more = f" and {len(classes) - _MOST_NAMES} more" if len(classes) > _MOST_NAMES else ""
-    return f"in no model that ran: {names}{more}; name a model that has them with --model"
+    names = first_few((each.name for each in classes), _MOST_NAMES)
+    return f"in no model that ran: {names}; name a model that has them with --model"
 
 
 def _source_of(job: Job) -> str:

@@ -1,13 +1,14 @@
 """What every way in shares: from a built model to a subject, and from that to its examination."""
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
+from tslint.core.errors import suggestion
 from tslint.core.finding import Finding
+from tslint.core.listing import first_few
 from tslint.core.settings import DimBounds, Settings
 from tslint.dynamic.examining.examine import examine
 from tslint.dynamic.files.serving.checks import check_export
@@ -88,9 +89,8 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
 
 def _unpassed(method: Callable[..., Any], example: Example, given: Given) -> list[str]:
     names = omitted(method, example, given.constants)
-    listed = ", ".join(f"`{name}`" for name in names[:_MOST_NAMES])
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    remark = f"{listed}{more} stayed None; if you pass a tensor there, name it in `inputs`"
+    listed = first_few((f"`{name}`" for name in names), _MOST_NAMES)
+    remark = f"{listed} stayed None; if you pass a tensor there, name it in `inputs`"
     return [remark] if names else []
 
 
@@ -142,8 +142,7 @@ def has_method(model: Any, method: str) -> bool:
 def _require_method(model: Any, method: str) -> None:
     if isinstance(model, torch.nn.Module) and not has_method(model, method):
         own = [name for name in dir(type(model)) if not hasattr(torch.nn.Module, name)]
-        close = difflib.get_close_matches(method, own, n=1)
-        advice = f"did you mean `{close[0]}`?" if close else "set `method` to the one to export"
+        advice = suggestion(method, own, "set `method` to the one to export")
         raise Unchecked(f"{type(model).__name__} has no method `{method}`; {advice}")
 
 

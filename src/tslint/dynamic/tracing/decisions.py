@@ -7,7 +7,7 @@ from itertools import pairwise
 from types import CodeType
 
 from tslint import locate
-from tslint.locate import Site
+from tslint.locate import Site, called_name, holds_line
 
 _LOADS_A_LITERAL = ("LOAD_CONST", "LOAD_SMALL_INT")
 _ONLY_COMPUTE = frozenset({"int", "float", "str", "abs", "len", "item", "size", "tolist", "numpy"})
@@ -35,13 +35,10 @@ def may_decide(stack: Sequence[Site]) -> bool:
 
 
 def _statements_around(site: Site) -> list[ast.stmt]:
-    """Those of the outermost function that holds the site."""
-    for node in ast.walk(locate.syntax_tree(site.span.path)):
-        if isinstance(node, ast.FunctionDef) and node.lineno <= site.line <= (node.end_lineno or 0):
-            lines = {each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt)}
-            spans = (locate.span_at(site.span.path, line) for line in sorted(lines))
-            return list(filter(None, map(locate.statement_at, spans)))
-    return []
+    """The statements of the outermost function that holds the site."""
+    nodes = (node for each in locate.functions_around(site.span)[:1] for node in ast.walk(each))
+    lines = sorted({each.lineno for each in nodes if isinstance(each, ast.stmt)})
+    return list(filter(None, (locate.statement_at(locate.span_at(site.file, n)) for n in lines)))
 
 
 def _own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
@@ -69,7 +66,7 @@ def _carriers(start: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
 def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
     if locate.only_checks(locate.span_at(site.span.path, statement.lineno)):
         return False
-    if isinstance(statement, ast.Expr) and _called(statement.value) in _ONLY_TELL:
+    if isinstance(statement, ast.Expr) and called_name(statement.value) in _ONLY_TELL:
         return False
 
     def carries(node: ast.AST) -> bool:
@@ -80,7 +77,7 @@ def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
 
     def takes_it(node: ast.AST) -> bool:
         match node:
-            case ast.Call(args=args, keywords=keywords) if _called(node) not in _ONLY_COMPUTE:
+            case ast.Call(args=args, keywords=keywords) if called_name(node) not in _ONLY_COMPUTE:
                 return any(map(carries, (*args, *keywords)))
             case ast.Subscript(slice=index, ctx=ast.Load()):
                 return carries(index)
@@ -91,16 +88,9 @@ def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
     return isinstance(statement, _STEERS) or any(map(takes_it, _own_nodes(statement)))
 
 
-def _called(node: ast.AST) -> str | None:
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name
-    return None
-
-
 def _is_at(node: ast.AST, site: Site) -> bool:
     """Whether it may be the expression that let the value out."""
-    return isinstance(node, ast.Call) and node.lineno <= site.line <= (node.end_lineno or 0)
+    return isinstance(node, ast.Call) and holds_line(node, site.line)
 
 
 def tested_numbers(code: CodeType, modules: Iterable[object]) -> Iterator[float]:

@@ -1,6 +1,5 @@
 """Blame for a mismatch that no recorded value explains."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -11,6 +10,7 @@ from torch import Tensor
 from tslint import internals, locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
+from tslint.core.patching import watching_python
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import state
@@ -129,12 +129,8 @@ def _visits(call: Callable[[], object]) -> list[_Visit]:
 
         return step if locate.is_user_file(frame.f_code.co_filename) else None
 
-    before = sys.gettrace()
-    sys.settrace(enter)
-    try:
+    with watching_python(enter, by_line=True):
         call()
-    finally:
-        sys.settrace(before)
     return finished
 
 

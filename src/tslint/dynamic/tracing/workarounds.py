@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from tslint import internals, locate
 from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
+from tslint.core.patching import watching_python
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
@@ -133,13 +133,8 @@ def returns_of_output(bench: Bench) -> tuple[Span, ...]:
         if event == "return" and locate.is_user_file(frame.f_code.co_filename):
             returned.append((value, locate.Site.of(frame)))
 
-    bench.reset()
-    before = sys.getprofile()
-    sys.setprofile(on_return)
-    try:
+    with bench.afresh(), watching_python(on_return, by_line=False):
         output = bench.call(bench.model, bench.example)
-    finally:
-        sys.setprofile(before)
     sites = [site for value, site in returned if value is output]
     sites = sites[-1:] if output is None or isinstance(output, torch.Tensor) else sites
     return tuple(locate.span_at(site.file, site.line) for site in sites)

@@ -1,7 +1,6 @@
 """From a model reference to a function that builds the model, with plain words for each failure."""
 
 import ast
-import difflib
 import importlib
 import inspect
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 import torch
 
 from tslint import locate
+from tslint.core.errors import suggestion
 from tslint.core.files import display_path
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Unchecked
@@ -79,8 +79,7 @@ def evaluate(expression: str, module: ModuleType) -> Any:
     except NameError as error:
         if error.name not in names or error.name in scope:
             raise
-        close = difflib.get_close_matches(error.name, dir(module), n=1)
-        advice = f"did you mean `{close[0]}`?" if close else "name something that it defines"
+        advice = suggestion(error.name, dir(module), "name something that it defines")
         raise Unchecked(f"`{module.__name__}` has no `{error.name}`; {advice}") from None
 
 

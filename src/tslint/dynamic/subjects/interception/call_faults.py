@@ -10,6 +10,7 @@ from tslint.catalogue.export import EXPORT_FAILURE
 from tslint.core.report import ValidRange
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Interface
+from tslint.dynamic.records.raised import chain_of
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime.inputs import shapes
 from tslint.dynamic.subjects.interception.export_call import ExportCall
@@ -128,4 +129,4 @@ def _past_limit(export: ExportCall, name: str, most: int | None, limit: int, pro
 
 def _error_text(error: BaseException | None) -> str:
     """The ONNX exporter wraps the error of `torch.export`."""
-    return "" if error is None else _error_text(error.__cause__) or str(error)
+    return next(filter(None, map(str, chain_of(error))), "") if error else ""

@@ -23,6 +23,7 @@ from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Mismatch, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.raised import chain_of
 from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.guarded import GuardedExporter
@@ -141,8 +142,7 @@ class LoweringExporter(GuardedExporter):
 
     def reason(self, error: BaseException) -> str:
         """What the converter's error says, from the sentence that matters."""
-        while error.__cause__:
-            error = error.__cause__
+        error = chain_of(error)[0]
         places = traceback.extract_tb(error.__traceback__)
         if str(error).strip() or not places:
             return str(error)

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from tslint.catalogue import branch, data, shape
 from tslint.core.rule import Rule
-from tslint.locate import Site, all_nodes, only_reports
+from tslint.locate import Site, all_nodes, called_name, holds_line, only_reports
 
 CONVERSIONS = frozenset({"__bool__", "__int__", "__index__", "__float__", "__hash__"})
 """The methods through which Python itself, not an operator, asks for a concrete value."""
@@ -41,7 +41,7 @@ def _size_use(node: ast.AST, site: Site) -> Mechanism | None:
 
 
 def _size_call(call: ast.Call, site: Site) -> Mechanism | None:
-    name, package = _name(call), _package(call, site)
+    name, package = called_name(call), _package(call, site)
     label = f"`{name}()`"
     if package == "numpy":
         return shape.SIZE_TO_NUMPY, label
@@ -71,7 +71,7 @@ def value_mechanism(site: Site) -> Mechanism | None:
     for node in site.nodes:
         if not isinstance(node, ast.Call):
             continue
-        name = _name(node)
+        name = called_name(node)
         if name == "numpy" or _package(node, site) == "numpy":
             return data.TENSOR_TO_NUMPY, f"`{name}()`"
         if name in ("equal", "allclose", "is_nonzero", "bool"):
@@ -91,8 +91,8 @@ def value_mechanism(site: Site) -> Mechanism | None:
 def operation(site: Site) -> str:
     """What to call an expression that no rule covers."""
     match site.nodes:
-        case [ast.Call() as call] if _name(call):
-            return f"`{_name(call)}()`"
+        case [ast.Call() as call] if called_name(call):
+            return f"`{called_name(call)}()`"
         case [ast.Subscript()]:
             return "this slice"
     return "this operation"
@@ -103,28 +103,17 @@ def is_report(site: Site) -> bool:
     for node in all_nodes(site.path):
         if (
             isinstance(node, ast.Assert | ast.Expr)
-            and _spans(node, site.line)
+            and holds_line(node, site.line)
             and only_reports(node)
         ):
             return True
-        if isinstance(node, ast.If) and _spans(node.test, site.line):
+        if isinstance(node, ast.If) and holds_line(node.test, site.line):
             return all(map(only_reports, node.body + node.orelse))
     return False
 
 
-def _spans(node: ast.expr | ast.stmt, line: int) -> bool:
-    return node.lineno <= line <= (node.end_lineno or node.lineno)
-
-
 def _calls(site: Site, names: set[str]) -> bool:
-    return any(isinstance(node, ast.Call) and _name(node) in names for node in site.nodes)
-
-
-def _name(call: ast.Call) -> str:
-    match call.func:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""
+    return any(called_name(node) in names for node in site.nodes)
 
 
 def _package(call: ast.Call, site: Site) -> str:

@@ -13,6 +13,7 @@ from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.records.artifact import Refusal, Unchecked
+from tslint.dynamic.records.raised import chain_of
 from tslint.dynamic.records.results import Cause, Fault, Lack
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.device import has_gpu
@@ -94,7 +95,7 @@ class _Reading(NamedTuple):
 
 def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     """What to raise for an error in `step`, which is the name of the call that failed."""
-    chain = _chain(error)
+    chain = chain_of(error)
     if reason := machine.fault_in(error):
         return Unchecked(f"in `{step}`, {reason}")
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
@@ -127,21 +128,13 @@ def fault_on_line(bench: Bench, step: str, error: BaseException, sites: Sequence
 
 def arose_in_tslint(error: BaseException) -> bool:
     return any(
-        is_own_file(frame.filename) for frame in extract_tb(_chain(error)[0].__traceback__)[-1:]
+        is_own_file(frame.filename) for frame in extract_tb(chain_of(error)[0].__traceback__)[-1:]
     )
 
 
 def sizes_lacked(said: str) -> Lack:
     """Whether an exporter's or a runtime's error is about a size that it could not infer."""
     return Lack.SIZES if _LACKS_SIZES.search(said) else Lack.NOTHING
-
-
-def _chain(error: BaseException) -> list[BaseException]:
-    """The first cause comes first."""
-    chain = [error]
-    while chain[0].__cause__ and chain[0].__cause__ not in chain:
-        chain.insert(0, chain[0].__cause__)
-    return chain
 
 
 def _said(error: BaseException) -> str:

@@ -9,7 +9,7 @@ import torch
 from tslint.core.finding import Span
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import executed_nodes
-from tslint.locate import is_user_file, span_at, statement_key, text_stack
+from tslint.locate import called_name, is_user_file, span_at, statement_key, text_stack
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
 
@@ -51,12 +51,7 @@ def writes_to(bench: Bench, attribute: str) -> list[Span]:
 
 
 def calls_to(bench: Bench, name: str) -> list[Span]:
-    return [
-        span
-        for node, span in executed_nodes(bench)
-        if isinstance(node, ast.Call)
-        and name in (getattr(node.func, "id", None), getattr(node.func, "attr", None))
-    ]
+    return [span for node, span in executed_nodes(bench) if called_name(node) == name]
 
 
 def node_source(bench: Bench, node: torch.fx.Node | None) -> tuple[Span, ...]:

@@ -15,6 +15,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.targets.refused.calls import Call, eager_calls
 from tslint.dynamic.targets.refused.operators import operator_advice
+from tslint.locate import holds_line
 
 Route = str
 """A target's name, or that of a capture other than its usual one."""
@@ -183,7 +184,7 @@ def _autocast_blocks(stack: Sequence[Span]) -> Iterator[list[Span]]:
     """Each `with` or decorator around these calls that names autocast, followed by its callers."""
     for depth, span in enumerate(stack):
         for node in reversed(locate.all_nodes(span.path)):
-            if not node.lineno <= span.line <= (node.end_lineno or 0):
+            if not holds_line(node, span.line):
                 continue
             items = [item.context_expr for item in getattr(node, "items", ())]
             for context in (*items, *getattr(node, "decorator_list", ())):

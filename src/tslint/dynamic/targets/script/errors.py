@@ -24,6 +24,7 @@ from tslint.locate import (
     all_nodes,
     current_sites,
     is_user_file,
+    last_name,
     resolved,
     source_line,
     span_at,
@@ -165,7 +166,7 @@ def _placed(bench: Bench, error: BaseException) -> _Reading:
         if not nodes or dataclasses.is_dataclass(subject):
             foreign = getattr(subject, "__name__", foreign)
             continue
-        if use := next((span for node, span in nodes if _mentions(node, foreign)), None):
+        if use := next((span for node, span in nodes if last_name(node) == foreign), None):
             return _Reading([use], f"it cannot compile `{foreign}`", rules.UNSCRIPTABLE_CALL)
         return _Reading([span_at(nodes[0][1].path, nodes[0][1].line)])
     return _Reading()
@@ -202,10 +203,6 @@ def _source_nodes(definition: Any) -> list[tuple[ast.AST, Span]]:
                 inside = (n for n in all_nodes(path) if first <= n.lineno < first + len(lines))
                 nodes += [(node, span_of(path, node)) for node in inside]
     return nodes
-
-
-def _mentions(node: ast.AST, name: str | None) -> bool:
-    return name is not None and name in (getattr(node, "attr", None), getattr(node, "id", None))
 
 
 def _assignment(bench: Bench, owner: type, name: str, module: Any) -> tuple[Span, ...]:

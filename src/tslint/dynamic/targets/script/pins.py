@@ -14,7 +14,7 @@ from tslint.dynamic.runtime.device import wants_gpu
 from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.runtime.pins import Pin, graph_pins
 from tslint.internals import torchscript
-from tslint.locate import all_nodes, span_at, statement_at, statement_key
+from tslint.locate import functions_around, span_at, statement_at, statement_key
 
 _MOVES = frozenset({"aten::to", "aten::cuda", "aten::cpu"})
 _ASKS_DEVICE = re.compile(r"\.is_cuda|\.is_cpu|\.device\b")
@@ -70,9 +70,7 @@ def _adapts(span: Span) -> bool:
     """Whether the function branches on a device, as in `if x.is_cuda: mask = mask.cuda()`."""
     return any(
         isinstance(node, ast.If | ast.IfExp) and _ASKS_DEVICE.search(ast.unparse(node.test))
-        for function in all_nodes(span.path)
-        if isinstance(function, ast.FunctionDef)
-        and function.lineno <= span.line <= (function.end_lineno or 0)
+        for function in functions_around(span)
         for node in ast.walk(function)
     )
 
