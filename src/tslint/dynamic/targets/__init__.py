@@ -1,1 +1,1 @@
-"""One module for each exporter, named after its target and holding an `EXPORTER`."""
+"""The targets: each has a folder, with its exporter, its runtime and its recipe."""

@@ -48,7 +48,7 @@ class Exporter(ABC, Generic[_Exported]):
         return None
 
     def preload(self) -> None:
-        """Pay once, before forking, for what it imports and builds on first use. May raise."""
+        """Imports and builds, before the fork, what the exporter needs on first use. May raise."""
         self.unavailable()
 
     def call_for(self, bench: Bench, example: Example) -> Example:
@@ -102,12 +102,12 @@ class Exporter(ABC, Generic[_Exported]):
         return ()
 
     def refusals(self, suspects: Sequence[Finding]) -> list[Finding]:
-        """Those on which this target's capture would have failed at once."""
+        """The static findings which say that this target's capture refuses the model."""
         return [each for each in suspects if self.target.capture in RULES[each.code].refused_by]
 
 
 def exporter_for(name: str, capture: Capture | None = None) -> Exporter[Any]:
-    """With no `capture`, the target's usual one. Raises `Unchecked` for a missing package."""
+    """A target's exporter, by default for its usual capture. Raises `Unchecked` without it."""
     target = TARGETS[name]
     module = dict(target.other_captures).get(capture or target.capture, target.exporter)
     for package in filterfalse(find_spec, target.packages):

@@ -92,7 +92,7 @@ class GuardedExporter(Exporter[GuardedExport]):
         matches: Sequence[Example],
         ran: Sequence[Finding],
     ) -> Iterable[Clearance]:
-        """`torch.export` refuses to read a value, and leaves a guard wherever it reads a size."""
+        """The findings that an export refutes, as it reads no value and guards each size."""
         specs = bench.subject.specs
         declared = bool(specs) and all(spec.dims is not None for spec in specs)
         tried = [bench.sizes(example) for example in matches]

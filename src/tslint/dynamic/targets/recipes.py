@@ -20,7 +20,7 @@ from tslint.core.torchscript_names import HOMES
 
 @dataclass(frozen=True)
 class ExportPlan:
-    """The script has the variables `model` and `path`, and one for each input."""
+    """What a recipe's lines may use: the variables `model` and `path`, and one for each input."""
 
     inputs: Mapping[str, Mapping[int, str]]
     """For each input's variable, in order, the name of each axis that varies."""
@@ -30,7 +30,7 @@ class ExportPlan:
     weight_bytes: int
     settings: Settings
     options: Mapping[str, Any]
-    """As for `Exported`."""
+    """What tslint chose in making the file, as in `Exported.options`."""
 
     @property
     def arguments(self) -> str:
@@ -44,22 +44,22 @@ class Step:
     module: str
     name: str
     converts: bool = False
-    """It takes a model or its graph, and not what an earlier step gave."""
+    """Whether the call takes a model or its graph, and not what an earlier step gave."""
     example: str = ""
-    """The parameter for an example, where it can capture a model by itself."""
+    """The name of its parameter for an example, if it can capture a model by itself."""
     wrote: Callable[[Sequence[Any], Any], Any] | None = None
-    """From its arguments and its result to the path or buffer that it has filled."""
+    """Gives the path or buffer that the call filled, from its arguments and its result."""
 
 
 class Recipe(ABC):
     suffix: str
-    """Of the files that `--save` writes."""
+    """The suffix of the files that `--save` writes."""
     other_suffixes: tuple[str, ...] = ()
     """What else users call such files."""
     packages: tuple[str, ...] = ()
-    """Beside torch, those whose versions go into the record."""
+    """The packages beside torch whose versions go into the record."""
     takes_example: bool = True
-    """Then `model` is a module whose `forward` takes the inputs in a row."""
+    """Whether the export needs an example. If so, `model.forward` takes the inputs in a row."""
     steps: tuple[Step, ...] = ()
 
     def imports(self, plan: ExportPlan) -> set[str]:

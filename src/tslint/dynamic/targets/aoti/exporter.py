@@ -15,7 +15,7 @@ from tslint.dynamic.targets.program import capture
 from tslint.internals import runtimes
 
 _QUICKLY = {"aot_inductor.compile_wrapper_opt_level": "O0"}
-"""The wrapper only calls the kernels, and optimising it takes most of the time."""
+"""Compiler options that leave the wrapper unoptimised: it only calls the kernels."""
 _NO_TOOLCHAIN = re.compile(
     r"fatal error: .*(No such file|not found)|unrecognized command.line option|cannot find -l.*"
     r"|No space left on device|Killed signal terminated|Cannot find a working triton"
@@ -39,7 +39,7 @@ class AotiExporter(LoweringExporter):
         return None
 
     def preload(self) -> None:
-        """This also settles the folder of its caches, which would else go with each child."""
+        """Imports Inductor, and so fixes its cache folder, which would else go with each child."""
         with quiet():
             capture.export_tiny_model().run_decompositions()
             runtimes.preload_inductor()

@@ -1,4 +1,4 @@
-"""The files of the `aoti` target."""
+"""Recognises an AOTInductor package, and writes the lines that make one."""
 
 import zipfile
 from collections.abc import Iterator

@@ -32,7 +32,7 @@ class PackageArtifact(NativeArtifact):
 
     @staticmethod
     def readable(failure: NativeError) -> str:
-        """Its errors say only that a call failed, and the cause is in its log."""
+        """The cause from the runtime's log, as its errors say only that a call failed."""
         cause = _LOGGED.search(failure.log)
         return cause[1] if cause else str(failure)
 
@@ -68,7 +68,7 @@ def _is_channels_last(check: str) -> bool:
 
 
 def _port(name: str, check: str, limits: dict[str, DimBounds]) -> Port:
-    """From the checks that run only under `AOTI_RUNTIME_CHECK_INPUTS`."""
+    """An input's shape and dtype, from the C++ that `AOTI_RUNTIME_CHECK_INPUTS` would run."""
     fixed = _numbers(r"if \((?P<n>\d+) != \w+_size\[(?P<axis>\d+)\]", check)
     highest = _numbers(r"_size\[(?P<axis>\d+)\] > (?P<n>\d+)", check)
     rank = 1 + max(map(int, re.findall(r"_(?:size|stride)\[(\d+)\]", check)), default=-1)

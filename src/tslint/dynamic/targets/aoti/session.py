@@ -41,7 +41,7 @@ def _channels_last(tensor: Tensor) -> Tensor:
 
 
 def _fenced(tensor: Tensor) -> Tensor:
-    """A copy past whose end a read finds NaN and then crashes, and never finds zeros by luck."""
+    """A copy of a tensor, followed by NaN and an unreadable page, so that overreads show."""
     if sys.platform == "win32" or not tensor.numel():
         return tensor
     needed = tensor.nbytes + -tensor.nbytes % _ALIGNMENT + _MARGIN

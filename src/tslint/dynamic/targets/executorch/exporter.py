@@ -78,7 +78,7 @@ class ExecuTorchExporter(LoweringExporter):
 
 
 def _size_function(error: BaseException) -> str | None:
-    """ExecuTorch's verifier refuses a function of sizes, such as `sym_min`, without a word."""
+    """The function of sizes, such as `sym_min`, that the verifier refused without a message."""
     refused = refused_function(error) if isinstance(error, AssertionError) else None
     return refused.__name__ if inspect.isfunction(refused) else None
 

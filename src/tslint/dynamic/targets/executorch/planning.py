@@ -9,16 +9,16 @@ from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport
 
 _LEAST_BOUND = 3
-"""torch takes every size to be at least 2, and so would fix one that is at most 2."""
+"""The lowest upper bound: torch takes sizes to be 2 or more, and would fix one at most 2."""
 _LONG_AXIS = 1024
-"""Attention costs the square of an axis, in memory that is set aside whatever the input."""
+"""The longest axis that is bounded by choice. Attention's memory is planned for its square."""
 _MOST_GROWTH = 4.5
 _MOST_PORTABLE_WORK = 5e9
-"""Multiplications for all inputs together. The portable kernels are plain loops."""
+"""The multiplications, over all inputs, that the slow portable kernels may be given."""
 
 
 def upper_bounds(bench: Bench, exported: GuardedExport) -> dict[str, int]:
-    """The declared ones, and else those that the probes need, as far as that is affordable."""
+    """Each dimension's upper bound: the declared one, or the largest affordable probe's size."""
     given = [exported.example, *filter(bench.accepts, bench.planner.examples)]
     given += capture.breaking_inputs(bench, exported) if bench.planner.budget else ()
     bounds = {

@@ -1,4 +1,4 @@
-"""The files of the `executorch` target."""
+"""Recognises a `.pte` file, and writes the lines that make one."""
 
 import io
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from tslint.dynamic.targets.export.recipe import ProgramRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 XNNPACK = "xnnpack"
-"""The option that hands what it can to that backend."""
+"""The name of the option that delegates operators to the XNNPACK backend."""
 PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
 _HOME = "executorch.exir.program._program"
 

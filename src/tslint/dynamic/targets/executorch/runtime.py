@@ -30,7 +30,7 @@ class ExecuTorchArtifact(NativeArtifact):
 
     @staticmethod
     def readable(failure: NativeError) -> str:
-        """Its errors are bare codes, and the cause is in its log."""
+        """The cause from the runtime's log, as its errors are bare codes."""
         cause = _LOGGED.search(failure.log)
         return f"{cause[1].strip().rstrip('.')} ({failure})" if cause else str(failure)
 
@@ -82,7 +82,7 @@ def _dtype(tensor: Any) -> str:
 
 
 def _port(name: str, tensor: Any, limits: dict[str, DimBounds]) -> Port:
-    """Of a tensor with any dynamic axis, the file keeps only the largest size of each."""
+    """An input's shape. If any axis is dynamic, the file keeps only each one's largest size."""
     if not tensor.shape_dynamism:
         return Port(name, _dtype(tensor), tuple(tensor.sizes))
     bounds = {f"{name}[{axis}]": DimBounds(max=size) for axis, size in enumerate(tensor.sizes)}

@@ -93,7 +93,7 @@ def _range(bench: Bench, exported: GuardedExport) -> Fault | None:
 
 
 def _is_plain(bench: Bench) -> bool:
-    """Such a model is exported as it is: a wrapper would change what happens to its buffers."""
+    """Whether the model is exported with no wrapper, which would change its buffers' handling."""
     return bench.subject.method == "forward" and isinstance(bench.model, torch.nn.Module)
 
 

@@ -1,4 +1,4 @@
-"""The files of the `export` target."""
+"""Recognises a `.pt2` archive, and writes the lines that make one."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +20,7 @@ class ProgramRecipe(Recipe):
         yield "torch.export.save(program, path)"
 
     def capture(self, plan: ExportPlan) -> Iterator[str]:
-        """Leaves the exported program in `program`."""
+        """The statements that leave the exported program in the variable `program`."""
         if not any(plan.inputs.values()):
             yield f"program = torch.export.export(model, {plan.arguments})"
             return
@@ -34,7 +34,7 @@ class ProgramRecipe(Recipe):
 
 
 def _dim(bounds: DimBounds | None) -> str:
-    """`AUTO` lets torch work out how sizes are related."""
+    """The source of one dynamic axis. `AUTO` lets torch work out how sizes are related."""
     return "torch.export.Dim.AUTO" + (f"(max={bounds.max})" if bounds and bounds.max else "")
 
 

@@ -64,7 +64,7 @@ def _tensors(program: Any) -> Iterator[torch.Tensor]:
 
 
 def _constant(argument: Any, value: Any) -> Any:
-    """What an input that is no tensor was exported with."""
+    """The value that an input which is no tensor had at the export."""
     return getattr(getattr(value, "node", None), "hint", getattr(argument, "value", None))
 
 
@@ -74,7 +74,7 @@ def _port(name: str, tensor: torch.Tensor) -> Port:
 
 
 def _bounds(size: Any, extent: Any) -> DimBounds:
-    """torch takes a lower end of 2 for none at all."""
+    """The sizes that a symbolic axis takes. A lower end of 2 is torch's way to say none."""
     low, high = (int(end) if end.is_Integer else None for end in (extent.lower, extent.upper))
     step = max((int(size.coeff(symbol)) for symbol in size.free_symbols), default=1)
     is_limit = low is not None and (low > 2 or low % step != 0)  # As the 1 of `2*half + 1`.

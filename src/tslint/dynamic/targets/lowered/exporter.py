@@ -49,13 +49,13 @@ if TYPE_CHECKING:
 
 _STEP = "torch.export.export"
 _SHARE_OF_TIMEOUT = 0.4
-"""For the searches of all targets together. A timeout would lose the fault along with its line."""
+"""The time for all targets' searches together. A timeout would lose the fault itself."""
 
 
 @dataclass
 class Lowered(GuardedExport):
     seconds: float = field(default=0.0, kw_only=True)
-    """What converting and loading it took."""
+    """How long converting and loading the program took."""
 
 
 class LoweringExporter(GuardedExporter):
@@ -73,7 +73,7 @@ class LoweringExporter(GuardedExporter):
         """Write the file. Raises what the converter raises."""
 
     def plan(self, bench: Bench, exported: Lowered) -> None:
-        """Set `largest` and `options`, once the guards are known."""
+        """Sets the export's `largest` and `options`, once the guards are known."""
 
     def export(self, bench: Bench) -> GuardedExport:
         capture.require_guards(bench)
@@ -227,7 +227,7 @@ class LoweringExporter(GuardedExporter):
 def _captured(
     bench: Bench, detour: Detour | None, largest: Mapping[str, int], example: Example
 ) -> tuple[Any, list["Guard"]]:
-    """The file takes tensors alone. A model that takes just those needs no wrapper."""
+    """Exports a model that takes tensors alone, with a wrapper if it takes anything else."""
     model, tensors = bench.fresh(), bench.arguments(example)
     subject = bench.subject
     is_plain = isinstance(model, torch.nn.Module) and subject.method == "forward"
@@ -248,7 +248,7 @@ def _broken(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list["
 
 
 def _guard(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
-    """A size of 1 is out of range if the runtime says so, and a fault if it answers wrongly."""
+    """Blames a broken guard. One against size 1 is a note if the runtime rejects the input."""
     sizes, broken = bench.sizes(mismatch.example), _broken(bench, exported, mismatch)
     is_rejected = mismatch.error is not None and not isinstance(mismatch.error, Crash)
     is_served = any(refuses_what_is_served(bench, guard, sizes) for guard in broken)

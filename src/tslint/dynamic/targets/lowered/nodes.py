@@ -29,7 +29,7 @@ class Steps:
     def run(
         self, tensors: Sequence[Tensor], nodes: Sequence[Node], seen: Callable[[Node, Any], Any]
     ) -> dict[Node, Any]:
-        """`seen` gets the value of each node, and gives the one to go on with."""
+        """Runs these nodes. `seen` gets each one's value, and gives the value to go on with."""
         machine = torch.fx.Interpreter(self.module, garbage_collect_values=False)
         machine.env = dict(zip(self.inputs, tensors, strict=True))
         for node in nodes:
@@ -130,7 +130,7 @@ def first_wrong(
 
 
 def _is_exact(node: Node) -> bool:
-    """Whether it makes integers from integers, so that no rounding excuses a difference."""
+    """Whether a node makes integers from integers, so that no rounding excuses a difference."""
     values = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
     return all(
         isinstance(value, torch.SymInt)
@@ -145,7 +145,7 @@ def _can_be_returned(node: Node) -> bool:
 
 
 def name_of(node: Node) -> str:
-    """As converters spell it, without the namespace and the overload."""
+    """A node's operator as converters spell it, without the namespace and the overload."""
     return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
 
 
@@ -160,7 +160,7 @@ def using(program: Any, operators: set[str]) -> Iterator[tuple[str, Node]]:
 
 
 def drop_checks(program: Any) -> None:
-    """A guess about values leaves a check in the program, which a converter may refuse."""
+    """Removes the assertions that guesses about values left, which a converter may refuse."""
     for module in program.graph_module.modules():
         if isinstance(module, torch.fx.GraphModule):
             for node in list(module.graph.nodes):

@@ -28,7 +28,7 @@ class NativeArtifact(Artifact):
         super().close()
 
     def weights(self) -> Iterator[Any]:
-        """Compilers fold and repack them past recognition."""
+        """No weights, as compilers fold and repack them past recognition."""
         return iter(())
 
     def _read(self) -> Any:

@@ -11,7 +11,7 @@ from tslint.dynamic.targets.lowered.worker import Session
 
 
 def with_torch(opener: Callable[[], Session]) -> Callable[[], Session]:
-    """There, torch gets the threads and the libraries of operators that it has here."""
+    """Wraps an opener so that its process gets this one's threads and operator libraries."""
     return partial(_opened, opener, sorted(torch.ops.loaded_libraries), torch.get_num_threads())
 
 

@@ -108,7 +108,7 @@ def _cause(status: int) -> str:
 
 
 def serve() -> None:
-    """The other side. Each answer is a result and None, or else None and an error's text."""
+    """The worker's loop. It answers each request with (result, None) or (None, error text)."""
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a runtime prints must not get among the answers.
     session = None

@@ -147,7 +147,7 @@ class OnnxExporter(GuardedExporter):
     def _export_and_run(
         self, bench: Bench, mismatch: Mismatch, detour: Detour | None
     ) -> GuardedExport:
-        """A node that raises is to blame only if the input runs once torch stands in for it."""
+        """Exports again and runs the failing input, to see whether a stand-in cures the error."""
         exported = self._export(bench, "again.onnx", detour)
         got = judge.result(bench, exported.artifact, mismatch.example)
         if isinstance(got, Exception):

@@ -61,7 +61,7 @@ def _load_fault(
 
 
 def _unloadable(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, str]]:
-    """The runtime stops at one node. That is then cut out of `model`, to show the next."""
+    """Each node that does not load, with its error. It is cut from `model` to show the next."""
     graph = model.graph
     typed = {each.name: each for each in (*graph.value_info, *graph.output)}
     for _ in range(_MOST_NODES):
@@ -87,7 +87,7 @@ def _load_error(model: onnx.ModelProto) -> str | None:
 
 
 def _first_unloadable(model: onnx.ModelProto) -> onnx.NodeProto | None:
-    """For an error that names no node: the last one of the shortest graph that does not load."""
+    """The last node of the shortest graph that does not load, for an error that names none."""
 
     def fails(nodes: Sequence[onnx.NodeProto]) -> bool:
         start = copy.deepcopy(model)
@@ -100,7 +100,7 @@ def _first_unloadable(model: onnx.ModelProto) -> onnx.NodeProto | None:
 
 
 def _stack_of(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
-    """A node that the exporter added goes with the nearest one that reads it."""
+    """A node's stack, or for one that the exporter added, that of its nearest reader."""
     stacks = {name: text for n in all_nodes(model) if (text := stack_text(n)) for name in n.output}
     return stack_text(node) or stacks.get(Flow(model.graph).nearest(node.output, stacks) or "", "")
 

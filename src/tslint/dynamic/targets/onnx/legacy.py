@@ -28,7 +28,7 @@ class LegacyOnnxExporter(OnnxExporter):
         return "onnx-legacy"
 
     def preload(self) -> None:
-        """It imports nothing that is slow."""
+        """Does nothing, as this exporter imports nothing slow."""
 
     def capture_failure(self) -> str | None:
         return tracer_failure()

@@ -46,7 +46,7 @@ def has_masked_row(operator: str, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 
 def _hidden(mask: Tensor, *, hides: bool) -> Tensor:
-    """`hides` is the value with which a boolean mask hides a key."""
+    """True at each key that a mask hides. A boolean mask hides with the value `hides`."""
     if mask.is_floating_point():
         return (mask <= torch.finfo(mask.dtype).min).cpu()
     return (mask == hides).cpu()
@@ -74,7 +74,7 @@ def reworded(
 
 
 def _mask_that_covers(bench: Bench, artifact: Artifact, example: Example) -> str | None:
-    """The mask of tokens at whose padding every difference lies."""
+    """The name of the input mask whose padded places hold every difference, if there is one."""
     got = judge.result(bench, artifact, example)
     if isinstance(got, Exception) or compare.difference(bench.eager(example), got, values=False):
         return None
@@ -90,7 +90,10 @@ def _mask_that_covers(bench: Bench, artifact: Artifact, example: Example) -> str
 
 
 def _lies_in(wrong: Tensor, padding: Tensor) -> bool:
-    """Along some axis. A shorter one holds the last tokens, as the others are in a cache."""
+    """Whether all wrong elements lie at padded tokens, along some axis.
+
+    An axis that is shorter than the mask holds the last tokens, as the others are in a cache.
+    """
     rows, length = padding.shape
     axes = (axis for axis in range(1, wrong.dim()) if 1 < wrong.shape[axis] <= length)
     places = (wrong.movedim(axis, 1).reshape(rows, wrong.shape[axis], -1).any(2) for axis in axes)

@@ -17,7 +17,7 @@ _DRAWS = frozenset(
     }
 )
 _OLDEST_OPSET = 11
-"""The first with `Range`."""
+"""The first opset with `Range`, which the replacements need."""
 
 
 def input_name(number: int) -> str:
@@ -36,7 +36,7 @@ def sources(model: ir.Model) -> list[NoiseKind] | None:
 
 
 def take_as_inputs(model: ir.Model) -> None:
-    """All else about a node is kept, such as its scale or its shape, so that it is compared too."""
+    """Replaces each random node with one that reads an input, and keeps its scale and shape."""
     for number, node in enumerate(list(filter(_draws, model.graph))):
         pool = ir.val(input_name(number), ir.DataType.DOUBLE, [None])
         model.graph.inputs.append(pool)
@@ -69,7 +69,7 @@ def _draws(node: ir.Node) -> bool:
 
 @cache
 def _bernoulli_test() -> str:
-    """ONNX defines the operator by a formula that gives 1 with chance `1 - p`, so ask."""
+    """The comparison that matches the runtime's `Bernoulli`, whose formula in ONNX is reversed."""
     header = '<ir_version: 8, opset_import: ["" : 15]>'
     model = onnx.parser.parse_model(header + "g (float[1] p) => (float[1] y) { y = Bernoulli(p) }")
     (drawn,) = open_session(model.SerializeToString()).run(None, {"p": np.ones(1, np.float32)})
@@ -129,7 +129,7 @@ class _Replacement:
         return self._add("Reshape", self._flat(count), shape, **options)
 
     def _flat(self, count: Any) -> ir.Value:
-        """A file that draws more numbers than eager mode starts over, and differs by itself."""
+        """`count` numbers from the input, which starts over if the file draws more than torch."""
         places = self._add("Mod", self._add("Range", 0, count, 1), self._add("Size", self._pool))
         return self._add("Gather", self._pool, places)
 
@@ -137,7 +137,7 @@ class _Replacement:
         return self._add("Cast", value, to=ir.DataType.DOUBLE)
 
     def _add(self, kind: str, *operands: Any, **attributes: Any) -> ir.Value:
-        """An operand is a value of the graph, or else a constant."""
+        """Adds a node. Each operand is a value of the graph, or else a constant."""
         values = [each if isinstance(each, ir.Value) else self._literal(each) for each in operands]
         result = ir.Value(name=f"{self._pool.name}.{len(self.tape.nodes)}")
         return self.tape.op(kind, values, attributes, output=result)

@@ -36,7 +36,7 @@ _FOR_NUMBERS = (
 def optimiser_faults(
     bench: Bench, plain: Path, detour: Detour, load: Callable[[Path], Artifact], mismatch: Mismatch
 ) -> list[Fault]:
-    """`plain` was exported with `optimize=False`, under a detour that knows each node's call."""
+    """Blames the calls. `plain` is unoptimised, and `detour` knows the call behind each node."""
 
     def call_of(node: ir.Node) -> Call | None:
         return None if node.domain else detour.call_in(node.metadata_props.get(STACK_KEY, ""))

@@ -1,4 +1,4 @@
-"""The files of the `onnx` target."""
+"""Recognises an ONNX file, and writes the lines that make one."""
 
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
@@ -7,7 +7,7 @@ from pathlib import Path
 from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
 
 _MOST_INLINE_BYTES = 3 * 2**29
-"""One file is easier to ship, but protobuf ends at 2 GiB."""
+"""The most weights that stay in the file itself, which ships easier. Protobuf ends at 2 GiB."""
 
 
 class OnnxRecipe(Recipe):

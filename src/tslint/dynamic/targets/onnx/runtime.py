@@ -40,7 +40,7 @@ class OnnxArtifact(Artifact):
     _copies: dict[tuple[object, ...], Any] = field(default_factory=dict, init=False)
     _noise_kinds: Sequence[NoiseKind] | None = field(default=None, init=False)
     _deciding: list[tuple[list[str], str]] = field(default_factory=list, init=False)
-    """Of each node whose result jumps, the names of its operands and of its indices."""
+    """For each node whose result jumps, such as a top-k: the names of its operands and indices."""
 
     def close(self) -> None:
         super().close()
@@ -172,7 +172,7 @@ def _readable(text: str) -> str:
 
 
 def session_for(path: Path, changed: ir.Model | None = None) -> Any:
-    """For the file, or for a changed copy of it, whose weights may still lie beside the file."""
+    """A session for the file, or for a changed copy whose weights still lie beside the file."""
     if changed is None:
         return open_session(path, torch.get_num_threads())
     with quiet():  # It warns of each value that has no type.

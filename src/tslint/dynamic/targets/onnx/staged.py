@@ -51,7 +51,7 @@ class StagedArtifact(runtime.OnnxArtifact):
         return {item.name: values[item.name] for item in self.loaded.get_inputs()}
 
     def _session(self, stage: _Stage, known: dict[str, Any]) -> Any:
-        """Made on first use, since only a run shows the type of every value."""
+        """A stage's session. It is made on first use, as only a run shows each value's type."""
         whole = self._model
         named = ir.convenience.create_value_mapping(whole.graph)
         given = [name for name in known if name in named and not named[name].is_initializer()]
@@ -69,7 +69,7 @@ def _type_of(value: Any) -> ir.TypeProtocol:
 
 
 def _cut_out_stand_ins(graph: ir.Graph) -> Iterator[_Stage]:
-    """Makes each one's results inputs of the graph."""
+    """Removes each stand-in from the graph, and makes its results inputs."""
     nodes: dict[ir.Node, None] = {}
     for node in list(graph):
         if node.domain != stand_ins.DOMAIN:

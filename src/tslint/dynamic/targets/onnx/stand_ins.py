@@ -30,7 +30,7 @@ _SIZES = (torch.SymInt, torch.SymFloat)
 
 
 class _Slot:
-    """Where a call has a tensor, or with no `dtype` a size."""
+    """The place of a tensor among a call's arguments, or with no `dtype` of a symbolic size."""
 
     def __init__(self, dtype: torch.dtype | None) -> None:
         self.dtype = dtype
@@ -44,12 +44,12 @@ class StandIn:
         name = operator_name(function)
         self.writes = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
         self.dtypes: list[torch.dtype] = []
-        """Of its results, as they are handed over."""
+        """The dtypes of its results, as they are handed to ONNX Runtime."""
         self._results: list[torch.dtype] = []
         self._layout: Any = None
 
     def __call__(self, operands: Sequence[Tensor], sizes: Sequence[Any] = ()) -> list[Tensor]:
-        """`sizes` are symbolic. Without them, each is read from its operand."""
+        """Makes the call. Without symbolic `sizes`, each size is read from its operand."""
         tensors, symbols = iter(operands), iter(sizes)
 
         def filled(slot: _Slot) -> Any:
@@ -74,7 +74,7 @@ class StandIn:
 
 _PLACE = torch.empty(0, device="cpu")
 _made: list[StandIn] = []
-"""By number, since an operator takes no Python object."""
+"""Every stand-in so far. A node names its own by index, as operators take no Python object."""
 
 
 def numbered(number: int) -> StandIn:

@@ -45,7 +45,7 @@ class _Value:
     number: int
     tensor: Tensor
     operator: str = ""
-    """Empty for an input."""
+    """The function that returned it. Empty for an input of the model."""
     sites: tuple[Site, ...] = ()
     has_masked_row: bool = False
 
@@ -101,7 +101,7 @@ def _run(bench: Bench, example: Example, decisions: Sequence[Decision], calls: "
 def _missing_ancestors(
     sources: "nx.DiGraph[_Value]", ends: list[_Value], is_in_file: Callable[[_Value], bool]
 ) -> list[_Value]:
-    """A difference that a later value has got over, as by masking it out, is no cause."""
+    """The values behind wrong outputs that the file lacks, with no right value in between."""
 
     def is_missing(value: _Value) -> bool:
         return value in ends or (bool(value.operator) and not is_in_file(value))
@@ -128,7 +128,7 @@ def _trials(
 
 
 def _unlikeness(own: Tensor, other: Tensor) -> float:
-    """A wrong translation is often right in most places, and far off in the others."""
+    """How far apart two tensors are, first by the share of elements that differ."""
     share = float(compare.differing(own, other, slack=10.0).double().mean())
     return share + compare.distance([other], [own])
 
@@ -140,7 +140,7 @@ class _Calls(TorchFunctionMode):
         super().__init__()
         self.values: Labels[_Value] = Labels()
         self.sources: nx.DiGraph[_Value] = nx.DiGraph()
-        """From each value to those that it was computed from."""
+        """A graph from each value to the values that it was computed from."""
         self._swap, self._count = swap, 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

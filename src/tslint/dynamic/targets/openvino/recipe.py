@@ -1,4 +1,4 @@
-"""The files of the `openvino` target."""
+"""Recognises an OpenVINO model, and writes the lines that make one."""
 
 import re
 from collections.abc import Iterator

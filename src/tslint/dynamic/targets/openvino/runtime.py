@@ -72,13 +72,13 @@ def _tensor(array: session.Array) -> torch.Tensor:
 
 
 def without_preamble(text: str) -> str:
-    """Without the C++ files that an error has passed through."""
+    """An error's text without the C++ files that it has passed through."""
     lines = [line for line in text.splitlines() if line.strip() and not _PREAMBLE.match(line)]
     return " ".join(" ".join(lines).split()) or text
 
 
 def dtype_name(short: str) -> str:
-    """As torch spells it."""
+    """Torch's name for one of OpenVINO's types: `float32` for `f32`."""
     named = re.sub(r"^(bf|f|i|u)(?=\d)", lambda kind: _KINDS[kind[0]], short)
     return "bool" if short == "boolean" else named
 

@@ -17,7 +17,7 @@ class Array(NamedTuple):
 
 
 def opened(path: Path, threads: int, *, exact: bool = True) -> Session:
-    """Unless `exact`, it computes in the type that OpenVINO picks for this CPU."""
+    """Compiles the model for the CPU: in float32 if `exact`, else in OpenVINO's own choice."""
     openvino = import_module("openvino")
     options: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads}
     options |= {_PRECISION: "f32"} if exact else {}

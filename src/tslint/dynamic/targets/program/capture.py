@@ -33,7 +33,7 @@ _TRIES_PER_GUARD = 12
 class GuardedExport(Exported):
     guards: Sequence["Guard"] = ()
     program: Any = None
-    """What an ONNX model was translated from."""
+    """The `ExportedProgram` that the file was made from."""
 
 
 class Packed(torch.nn.Module):
@@ -65,7 +65,7 @@ class Known(torch.nn.Module):
 
 @known_case("hear an export's guards")
 def guards_failure(exporter: Literal["export", "strict export", "onnx"]) -> bool:
-    """An export with no guards is taken to hold at every size, so they must not go unheard."""
+    """Checks that guards are heard, as an export with none is taken to hold at every size."""
     from tslint.dynamic.targets.program.shape_guards import GuardLog
     from tslint.internals.guards import forget_recurrent_kernels
 
@@ -190,7 +190,7 @@ def exporting(bench: Bench, step: str) -> Iterator[None]:
 
 @contextmanager
 def on_this_machine(bench: Bench) -> Iterator[None]:
-    """These exporters cannot run on the simulated GPU, so CUDA is served from the plain CPU."""
+    """Serves CUDA from the plain CPU, as these exporters cannot run on the simulated GPU."""
     if bench.on_real_gpu or _runs_unaided(bench):
         yield
         return

@@ -1,4 +1,4 @@
-"""Which rule describes what a line did to a symbolic size or value."""
+"""Names the rule for what a line did to a symbolic size or value."""
 
 import ast
 from types import ModuleType

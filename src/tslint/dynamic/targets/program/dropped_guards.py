@@ -1,4 +1,4 @@
-"""Only Python checks guards. Elsewhere an input past one runs, and may be wrong only far beyond."""
+"""Inputs and blame for files that drop their guards, and so run on inputs that break one."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -44,7 +44,7 @@ def _far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
 
 
 def _plans(bench: Bench, guard: "Guard", start: "Sizes", size: int) -> Iterator["Sizes"]:
-    """The other sides grow along once, for the second half of `h > 256 and w > 256`."""
+    """Sizes at and well past a guard's limit. The last grows all sides, for `h > 9 and w > 9`."""
     own = [dim for dim in bench.dims if dim.name in guard.dims]
     sides = [dim for dim in bench.dims if dim in own or dim.is_spatial]
     for dims, factor in ((own, 1), (own, 4), (own, 1.25), (sides, 1.25)):
@@ -85,7 +85,7 @@ def harmful_guards(
 
 
 def _is_nearer(one: "Sizes", other: "Sizes", start: "Sizes") -> bool:
-    """Whether it leaves the example only in some of the dimensions in which the other does."""
+    """Whether `one` differs from the example in only some of the dimensions that `other` does."""
     moved = [{name for name in start if sizes[name] != start[name]} for sizes in (one, other)]
     return moved[0] < moved[1]
 
@@ -93,7 +93,10 @@ def _is_nearer(one: "Sizes", other: "Sizes", start: "Sizes") -> bool:
 def _may_explain(
     bench: Bench, guard: "Guard", passed: Sequence["Sizes"], nearer: Sequence["Sizes"]
 ) -> bool:
-    """`nearer` failed too. Where one of those keeps the guard, the fault is there without it."""
+    """Whether a broken guard may be the cause of a mismatch.
+
+    `nearer` are failing sizes closer to the example. If one keeps the guard, the fault needs none.
+    """
     is_needed, is_enough = all(map(guard.fails, nearer)), not any(map(guard.fails, passed))
     if guard.steers:
         return guard.from_python or is_needed or is_enough

@@ -41,7 +41,7 @@ _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.nump
 _OUTPUT_TYPE = re.compile(r"<class '[^']*?(\w+)'> (?:in output|because we didn't register)")
 _SIZE_FUNCTION = re.compile(r"<built-in function (\w+)>(?: is not in _SYM_OPS|\. Failure message)")
 _SIZE_NODE = re.compile(r"(?s)target=\w+\.(\w+)\].*assert op in _SYM_OPS")
-"""The same from torch 2.9, whose assertion has no message."""
+"""The error of `_SIZE_FUNCTION` as torch 2.9 raises it, in an assertion with no message."""
 _NO_CUDA = re.compile(r"not compiled with CUDA|torch\.cuda\.\w+Tensor|NVIDIA driver|'CUDA' backend")
 _NO_TRANSLATION = re.compile(
     r"No ONNX function found for <OpOverload\(op='(?:aten\.|prims\.)?(?P<new>[\w.]+)'"
@@ -54,7 +54,7 @@ _NUMBER_AS_NODE = re.compile(r"'(int|float|bool|str)' object has no attribute")
 _LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
 _SUGGESTED_CHECK = re.compile(r"^ +\d\. (torch\._check.*)", re.M)
 _GUARD_ON_FLOAT = re.compile(r"data-dependent expression .*\bzuf\d")
-"""torch names a float that a tensor's values decide `zuf0`, and such a whole number `u0`."""
+"""A guard on a float read from a tensor, which torch names `zuf0`. An integer is `u0`."""
 _NEWER_OPSET = re.compile(r"try opset version (\d+)")
 _NEWER = "set `onnx-opset` to {} or more"
 _STATE_THE_SIZE = "state what holds for the size with `torch._check`, or keep the shape and mask"
@@ -121,7 +121,7 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
 
 
 def fault_on_line(bench: Bench, step: str, error: BaseException, sites: Sequence[Site]) -> Fault:
-    """For an error that was raised while these lines of the model ran."""
+    """The fault for an error that was raised while these lines of the model ran."""
     found = _of_data(bench, step, _UNTRACKED, error) or _of_line(step, error, sites)
     return _fault(bench, step, error, found)
 

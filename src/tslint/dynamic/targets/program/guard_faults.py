@@ -23,7 +23,7 @@ _LONGEST_CONDITION = 70
 
 
 def guard_faults(bench: Bench, broken: Sequence[Guard], mismatch: Mismatch) -> list[Fault]:
-    """For the first guard, and for each later choice of the model's own.
+    """Faults for the first broken guard, and for each later one that Python code asked for.
 
     The later guards of operators mostly follow from the first.
     """
@@ -50,7 +50,7 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
 
 
 def _bounds_within(bench: Bench, guard: Guard) -> str | None:
-    """In the notation of `--dim`, where the guard only ends a range that holds all the examples."""
+    """A `--dim` range that keeps a guard, if the guard only ends a range that holds the examples."""
     examples = [bench.sizes(each) for each in bench.planner.examples]
     if len(guard.dims) != 1 or guard.specialises or any(map(guard.fails, examples)):
         return None

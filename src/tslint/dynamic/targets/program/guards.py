@@ -24,7 +24,7 @@ class Guard:
     condition: Any
     """A SymPy relation whose symbols are named after the model's varying dimensions."""
     sites: tuple[Site, ...]
-    """Where it arose, innermost first."""
+    """The user's frames in which the guard arose, innermost first."""
     enforced: bool = True
     """False for what torch assumed, and does not check when the program runs."""
 
@@ -46,20 +46,20 @@ class Guard:
 
     @cached_property
     def steers(self) -> bool:
-        """Whether the graph itself, and not just a check of sizes, is likely to rest on it."""
+        """Whether the graph's operators, not just a check of sizes, likely rest on the guard."""
         decisive = self.from_python or (self.specialises and not self.requires_one)
         return decisive and bool(self.sites) and not is_report(self.sites[0])
 
     @cached_property
     def specialises(self) -> bool:
-        """Whether it holds a size at one number."""
+        """Whether the guard holds a size at one number."""
         if not isinstance(self.condition, sympy.Eq) or not self.condition.rhs.is_number:
             return False
         return self.condition.rhs != 0 and all(map(self.fails, self._large()))
 
     @cached_property
     def excludes_one(self) -> bool:
-        """Whether it only says that something which grows with the input is more than 1."""
+        """Whether the guard only says that a size which grows with the input is more than 1."""
         return _beyond_one(self.condition) and not any(map(self.fails, self._large()))
 
     @cached_property
@@ -67,7 +67,7 @@ class Guard:
         return _beyond_one(sympy.Not(self.condition)) and all(map(self.fails, self._large()))
 
     def fails_only_at_one(self, sizes: Sizes) -> bool:
-        """Whether it would hold if these sizes had no 0 or 1 among them."""
+        """Whether the guard would hold if these sizes had no 0 or 1 among them."""
         lifted = ({name: n if n > 1 else low for name, n in sizes.items()} for low in (2, 3, 4, 5))
         return self.excludes_one or not any(map(self.fails, lifted))
 
@@ -89,7 +89,7 @@ class Guard:
             yield from filter(self.fails, changed)
 
     def _edge(self, sizes: Sizes, names: Sequence[str]) -> set[int]:
-        """The first size at which it fails for good, as these dimensions grow."""
+        """The first size at which the guard fails for good, as these dimensions grow."""
 
         def fails(size: int) -> bool:
             return self.fails({**sizes, **dict.fromkeys(names, size)})

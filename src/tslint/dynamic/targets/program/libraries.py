@@ -32,7 +32,7 @@ _SWITCHES = (
 
 
 def at_own_call(bench: Bench, fault: Fault) -> Fault:
-    """A setting is advised only if eager mode then skips the line, and gives the same results."""
+    """Advises a setting under which eager mode skips the library's line, with the same results."""
     if fault.is_note or not locate.is_installed(fault.span.path):
         return fault
     advice = next((each.advice for each in _SWITCHES if _avoids(bench, each, fault)), None)

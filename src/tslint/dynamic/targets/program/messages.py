@@ -33,7 +33,7 @@ def first_sentence(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Without addresses and folders, which differ from run to run."""
+    """The text without addresses and folders, which differ from run to run."""
     return (
         " ".join(_FOLDERS.sub("", _ADDRESS.sub(" ", text)).split()).replace(" >", ">").strip(". :")
     )

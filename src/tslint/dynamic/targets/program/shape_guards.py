@@ -43,7 +43,7 @@ class GuardLog:
     def guards(
         self, program: Any, inputs: Sequence[Axes], pinned: Mapping[str, int]
     ) -> list[Guard]:
-        """Those that depend on input sizes alone, in the order in which they arose."""
+        """The guards that depend on input sizes alone, in the order in which they arose."""
         if not self._entries:
             return []
         own = (env for env in hooks.environments(program) if env in self._entries)
@@ -73,9 +73,9 @@ class GuardLog:
 
 
 def _least_sizes(program: Any, entries: Entries, names: Mapping[Any, Any]) -> Entries:
-    """torch takes each size to be 2 or more, and so holds a sum of two to 4 or more.
+    """The lower limits on sums of sizes, each at the line that related those sizes.
 
-    Such a limit is checked but never logged. It stands at the line that related the sizes.
+    torch takes each size to be 2 or more, and so checks that a sum of two is 4 or more, unlogged.
     """
     found: Entries = {}
     for size, bounds in getattr(program, "range_constraints", {}).items():
@@ -91,14 +91,14 @@ def _least_sizes(program: Any, entries: Entries, names: Mapping[Any, Any]) -> En
 
 
 def _expression(text: str, pinned: Mapping[str, int]) -> Any:
-    """A derived axis in terms of its dimensions, so that a guard which only relates them holds."""
+    """An axis's formula in SymPy, so that a guard which only relates derived axes holds."""
     formula = formula_of(text)
     symbols = {name: sympy.Symbol(name, integer=True) for name in formula.names}
     return sympy.sympify(formula.at({**symbols, **pinned}, hooks.FloorDiv))
 
 
 def _reduced(condition: Any) -> Any:
-    """`5 * users != 5` is `users != 1`."""
+    """The condition divided by a common factor: `5 * users != 5` is `users != 1`."""
     if isinstance(condition, sympy.Rel) and condition.rhs.is_Integer:
         factor, rest = condition.lhs.as_coeff_Mul()
         if factor.is_Integer and factor > 1 and condition.rhs % factor == 0:
@@ -107,7 +107,7 @@ def _reduced(condition: Any) -> Any:
 
 
 def _node_sites() -> tuple[Site, ...]:
-    """While a graph is decomposed, the model's lines are known only from the node in hand."""
+    """The model's lines while a graph is decomposed, which only the node in hand remembers."""
     lines = list(text_lines(get_current_meta().get("stack_trace") or ""))
     return tuple(Site(name, line) for name, line in reversed(lines))
 

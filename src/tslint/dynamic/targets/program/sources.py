@@ -55,7 +55,7 @@ def calls_to(bench: Bench, name: str) -> list[Span]:
 
 
 def node_source(bench: Bench, node: torch.fx.Node | None) -> tuple[Span, ...]:
-    """A node remembers only `forward` frames, so a helper that calls its operator is added."""
+    """The user's lines behind a node, with the helper that its `forward` frames leave out."""
     if node is None:
         return ()
     stack = stack_spans(node.meta.get("stack_trace") or "")

@@ -56,7 +56,7 @@ class Call:
 
     @property
     def place(self) -> tuple[object, ...]:
-        """Equal for one call in every layer that shares its code, and in every export."""
+        """A key that is equal for one call in every layer that shares its code, in every export."""
         return self.name, self.sites[:1], self.inside
 
     def placed(self, fault: Fault) -> Fault:
@@ -103,7 +103,7 @@ def mark_in(stack: str) -> int | None:
 
 
 def eager_calls(bench: Bench) -> list[Call]:
-    """Those that the first example makes."""
+    """The calls into torch that the model makes on its first example."""
     calls: list[Call] = []
 
     class Noting(TorchFunctionMode):

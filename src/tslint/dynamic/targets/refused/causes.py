@@ -52,7 +52,7 @@ _FAST_KERNELS = ("_native_multi_head_attention", "_transformer_encoder_layer_fwd
 
 
 def advised(bench: Bench, faults: Sequence[Fault], route: Route) -> list[Fault]:
-    """For faults that are known by their line alone. An eager run shows what is called there."""
+    """Adds causes and cures to faults that have only a line, from eager mode's calls."""
     is_needed = any(_is_of_operator(fault) or fault.code in _OF_LOOPS for fault in faults)
     calls = eager_calls(bench) if is_needed else []
     gradient = next(filter(takes_gradient, calls), None)
@@ -100,7 +100,7 @@ def _calls_at(fault: Fault, calls: Sequence[Call]) -> list[Call]:
 
 
 def explained(fault: Fault, call: Call, route: Route) -> Fault:
-    """The very same fault, where nothing is known of this call."""
+    """The fault with this call's cause and cure. If neither is known, the very same object."""
     if found := _construct(fault, call, route):
         code = fault.code if fault.code in _OF_OPERATORS else export.EXPORT_FAILURE.code
         return replace(fault, code=code, message=found[0], help=found[1])

@@ -28,7 +28,7 @@ StandIn = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
 class OutOfTime(BaseException):
-    """No `Exception`, since exporters catch those and try again in another way."""
+    """Stops an export. It is no `Exception`, since exporters catch those and try another way."""
 
 
 class Detour(TorchFunctionMode):
@@ -42,7 +42,7 @@ class Detour(TorchFunctionMode):
         self.traces = route == "onnx-legacy"
         self.faults: list[Fault] = []
         self.deadline = math.inf
-        """For the model's call, in the time of `time.monotonic`."""
+        """When the model's call must end, in the time of `time.monotonic`."""
         self._calls: list[Call] = []
         self._stage: Literal["exporter", "model", "call", "refused call"] = "exporter"
         """Whose code is running."""
@@ -61,7 +61,7 @@ class Detour(TorchFunctionMode):
 
     @contextmanager
     def around(self, module: torch.nn.Module) -> Iterator[None]:
-        """The surroundings of one export of this module."""
+        """Watches one export of this module, and applies the ways round that are known so far."""
         forward, self._leaves = module.forward, []
         carrying: Callable[[], AbstractContextManager[None]] = nullcontext
 
@@ -128,7 +128,7 @@ class Detour(TorchFunctionMode):
             self._ways.add("real values")
 
     def _blames_gradient(self, fault: Fault) -> bool:
-        """What autograd records fails late, and often with an error that leads to no line."""
+        """Blames a call of autograd if it may be the cause. Those fail late, often with no line."""
         stack = set(map(locate.statement_key, (fault.span, *fault.callers)))
         for call in filter(causes.takes_gradient, self._calls):
             is_here = any(locate.statement_key(site.span) in stack for site in call.sites[:1])
@@ -167,7 +167,7 @@ class Detour(TorchFunctionMode):
             self._note(errors.fault_on_line(self.bench, self.step, error, call.sites), call)
 
     def _result_of_refused(self, error: Exception, call: Call, make: "partial[Any]") -> Any:
-        """A result for a call that was refused."""
+        """A result for a call that the exporter refused, made from the example's real values."""
         from tslint.internals import real_values
 
         if causes.takes_gradient(call):

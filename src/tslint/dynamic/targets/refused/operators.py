@@ -20,7 +20,7 @@ _SPELLINGS = {
 
 
 def operator_advice(call: Call, route: str, *, blames_dtype: bool) -> str | None:
-    """Without `blames_dtype`, a cure for a dtype is left out: the operator fails in all of them."""
+    """The catalogue's cure for a call. One for a dtype counts only with `blames_dtype`."""
     facts = {**_arguments(call), "route": route}
     first = next(iter(call.operands), None)
     if call.name == "where" and call.operands:
@@ -36,7 +36,7 @@ def operator_advice(call: Call, route: str, *, blames_dtype: bool) -> str | None
 
 
 def _arguments(call: Call) -> dict[str, Any]:
-    """The plain ones, by name, with their defaults."""
+    """A call's numbers, strings and flags by name, with their defaults."""
     named = {}
     with suppress(TypeError, ValueError, StopIteration):
         named = _bound(call)

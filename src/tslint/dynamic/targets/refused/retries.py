@@ -22,9 +22,9 @@ Export = Callable[[Detour | None], GuardedExport]
 
 _MOST_EXPORTS = 24
 _SHARE_OF_TIMEOUT = 0.5
-"""For all targets together. A timeout would lose the refusals that are already known."""
+"""The time for all targets' retries together. A timeout would lose the known refusals."""
 _CAPTURE_SHARE = 1 / 3
-"""Of one export. Only that part can be cut short."""
+"""The share of the time left that one export's capture gets, as only it can be cut short."""
 _NO_TIME = "there was no time to look behind these refusals; raise `--timeout` to see them all"
 
 
@@ -38,11 +38,11 @@ class Retries:
         targets = bench.subject.targets or bench.settings.targets
         self._end = time.monotonic() + bench.settings.timeout * _SHARE_OF_TIMEOUT / len(targets)
         self._seconds = 0.0
-        """What the last export took."""
+        """How long the last export took."""
         self._is_late = False
 
     def exported(self, export: Export) -> GuardedExport:
-        """A model that is not refused is exported once, with nothing in the way.
+        """Exports once with nothing in the way, and again round each refusal if there is one.
 
         Raises `Refusal`, with all that was found, if there is no way round.
         """
@@ -72,7 +72,7 @@ class Retries:
         return _with_refusals(exported, detour, faults)
 
     def faults_that_stop(self, export: Export) -> list[Fault]:
-        """For an export that asks more than the first did: what it takes to get it through."""
+        """The further faults that must be worked around to get a stricter `export` through."""
         known = len(self.detour.faults)
         exported, _ = self._retried(export)
         return self.detour.faults[known:] if exported else []
@@ -107,7 +107,7 @@ class Retries:
 
 
 def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:
-    """Those that stopped the last export, unless the detour itself may have caused them."""
+    """The faults that stopped the last export, unless the detour itself may have caused them."""
     if refusal is None or detour.has_guessed or errors.arose_in_tslint(refusal):
         return []
     known = {locate.statement_key(fault.span) for fault in detour.faults}
@@ -121,7 +121,7 @@ def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:
 
 
 def _is_found_again(bench: Bench, fault: Fault, found: Sequence[Fault]) -> bool:
-    """The first export knows at most the `forward` that a node came from."""
+    """Whether a retry has placed this fault of the first export, which knew only its `forward`."""
     spans = (
         span
         for each in found
@@ -133,7 +133,7 @@ def _is_found_again(bench: Bench, fault: Fault, found: Sequence[Fault]) -> bool:
 
 
 def _with_neighbours(fault: Fault, faults: Sequence[Fault]) -> Fault:
-    """The report has one finding for a statement, which must name all its refused operators."""
+    """Adds the statement's other refused operators, as the report has one finding for it."""
     here = locate.statement_key(fault.span)
     others = {
         each.message: each

@@ -37,7 +37,7 @@ def without_followed_reads(bench: Bench, faults: list[Fault]) -> list[Fault]:
 
 
 def _statements_seen(bench: Bench) -> list[set[tuple[Path, int]]]:
-    """Those that Dynamo puts into a graph, and those at which it stops."""
+    """The statements that Dynamo puts into a graph, and those at which it stops."""
     with suppress(Exception), on_this_machine(bench), quiet(), torch.no_grad():
         tensors = bench.arguments(copied(bench.example))
         return [

@@ -104,7 +104,7 @@ def _read(bench: Bench, error: BaseException) -> _Reading:
 
 
 def _parameter(bench: Bench, function: str, name: str) -> list[Span]:
-    """The compiler points at the call, but the annotation is missing from the definition."""
+    """The parameter that lacks an annotation. The compiler points only at the call."""
     ran = executed_lines(bench)
     return [
         span_of(path, parameter)
@@ -173,7 +173,7 @@ def _placed(bench: Bench, error: BaseException) -> _Reading:
 
 
 def _untyped_default(subject: Any) -> _Reading | None:
-    """The compiler trips over such a default where the function is called without it."""
+    """A `None` default with no annotation, which the compiler trips over in a call without it."""
     is_module = isinstance(subject, torch.nn.Module)
     for definition in dict.fromkeys(map(type, subject.modules())) if is_module else [subject]:
         for node, span in _source_nodes(definition):
@@ -193,7 +193,7 @@ def _bare_none_default(function: Any) -> str | None:
 
 
 def _source_nodes(definition: Any) -> list[tuple[ast.AST, Span]]:
-    """All that lies in a function or class of the user's, with its base classes."""
+    """Every node of a function or class of the user's, with those of its base classes."""
     nodes: list[tuple[ast.AST, Span]] = []
     for part in getattr(definition, "__mro__", (definition,)):
         with suppress(OSError, TypeError):

@@ -112,7 +112,7 @@ def _exported(model: Any, method: str) -> Iterator[None]:
 
 
 def _refused(bench: Bench, model: Any, error: Exception) -> list[Fault]:
-    """The compiler stops at its first error, so each kind of submodule is also tried alone."""
+    """The faults of the model and of each kind of submodule, as the compiler stops at one error."""
     faults = [compile_fault(bench, error)]
     parts = list(model.modules())[1:] if isinstance(model, torch.nn.Module) else []
     for part in {type(part): part for part in parts}.values():

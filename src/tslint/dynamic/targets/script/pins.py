@@ -49,7 +49,7 @@ def served_on_cpu(loaded: Any, method: str) -> Any:
 
 
 def _fold_device_attributes(graph: Any, scripted: Any) -> None:
-    """Loading moves tensors but not an attribute that holds a device, so that is a constant."""
+    """Makes attributes that hold a device constants, since loading does not move them."""
 
     def read(value: Any) -> Any:
         node = value.node()

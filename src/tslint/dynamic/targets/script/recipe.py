@@ -1,4 +1,4 @@
-"""The files of the `script` target."""
+"""Recognises a scripted archive, and writes the lines that make one."""
 
 from collections.abc import Iterator
 from pathlib import Path

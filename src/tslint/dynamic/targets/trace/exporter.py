@@ -1,4 +1,4 @@
-"""`torch.jit.trace`."""
+"""The `trace` target: `torch.jit.trace`, saved and loaded again."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -96,7 +96,7 @@ class TraceExporter(Exporter[_Trace]):
             yield from self._after_a_call(bench, trace, diagnosis.matches)
 
     def _from_other_sides(self, trace: _Trace, matches: Sequence[Example]) -> Iterator[Fault]:
-        """A made-up example may happen to take the one side of a branch that serves for both."""
+        """Traces from the other side of each branch, as a made-up example may hide a fault."""
         tracer, bench = trace.tracer, trace.tracer.bench
         shapes = inputs.shapes(bench.example)
         free = [each for each in matches if bench.subject.guessed or inputs.shapes(each) == shapes]
@@ -110,7 +110,7 @@ class TraceExporter(Exporter[_Trace]):
     def _after_a_call(
         self, bench: Bench, trace: _Trace, matches: Sequence[Example]
     ) -> Iterator[Fault]:
-        """Export scripts often call the model first, which fills its caches."""
+        """Traces after one eager call, as export scripts often make one, which fills caches."""
         tracer = replace(trace.tracer, history=[bench.example])
         warm = self._second(tracer, bench.example)
         if warm is None:

@@ -1,4 +1,4 @@
-"""The files of the `trace` target."""
+"""Recognises a traced archive, and writes the lines that make one."""
 
 from collections.abc import Iterator
 from pathlib import Path
