@@ -50,7 +50,7 @@ def _fault(bench: Bench, guard: Guard, mismatch: Mismatch) -> Fault:
 
 
 def _bounds_within(bench: Bench, guard: Guard) -> str | None:
-    """A `--dim` range that keeps a guard, if the guard only ends a range that holds the examples."""
+    """A `--dim` range that keeps a guard, if the guard only ends a range with the examples."""
     examples = [bench.sizes(each) for each in bench.planner.examples]
     if len(guard.dims) != 1 or guard.specialises or any(map(guard.fails, examples)):
         return None

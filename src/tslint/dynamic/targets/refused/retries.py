@@ -1,5 +1,6 @@
 """Exports a refused model again and again, so that one run shows all that is refused."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -104,6 +105,7 @@ class Retries:
             return export(detour)
         finally:
             self._seconds = time.monotonic() - start
+            self.detour.deadline = math.inf  # A later search may export with it too.
 
 
 def _final_faults(detour: Detour, refusal: Refusal | None) -> list[Fault]:
