@@ -185,6 +185,14 @@ def test_whatever_the_optimiser_drops_is_blamed_at_its_own_call(lab, scaled):
     assert lab.check(source, "onnx", subject={"options": {"optimize": False}}).verdict == "ready"
 
 
+def test_a_constant_that_is_added_to_a_python_number_is_blamed_on_the_optimiser(lab):
+    source = """
+        x = x.relu().floor() * (x > 9)
+        return x / (x.max().item() + 1e-8)  # TSL805
+    """
+    assert "optimize=False" in lab.check(source, "onnx").as_marked().finding.help
+
+
 def test_two_dropped_constants_are_both_blamed_behind_a_refusal(lab):
     source = """
         x = x.relu().floor() * (x.median(1, keepdim=True).values > 9)  # TSL801

@@ -23,6 +23,7 @@ from tslint.dynamic.records.artifact import Artifact, Mismatch
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.refused.calls import Call
 from tslint.dynamic.targets.refused.detour import Detour
+from tslint.locate import Site, text_lines
 
 _HIDDEN = "tslint.hidden"
 """The domain of an operator that the optimiser knows nothing of."""
@@ -39,7 +40,10 @@ def optimiser_faults(
     """Blames the calls. `plain` is unoptimised, and `detour` knows the call behind each node."""
 
     def call_of(node: ir.Node) -> Call | None:
-        return None if node.domain else detour.call_in(node.metadata_props.get(STACK_KEY, ""))
+        stack = "" if node.domain else node.metadata_props.get(STACK_KEY, "")
+        # Arithmetic on Python numbers, as in `x.item() + 1e-8`, has a line and is no call.
+        sites = tuple(Site(*line) for line in text_lines(stack))[::-1]
+        return detour.call_in(stack) or (Call(None, sites, ()) if sites else None)
 
     def is_right(spared: Sequence[Call]) -> bool:
         model, places = ir.load(plain), {call.place for call in (*guilty, *spared)}
@@ -75,7 +79,8 @@ def _is_nearly_neutral(number: float) -> bool:
 
 
 def _fault(bench: Bench, call: Call, mismatch: Mismatch) -> Fault:
-    message, cure = f"the ONNX exporter's optimiser changes what `{call.name}` computes", _CURE
+    subject = f"`{call.name}`" if call.name else "this line"
+    message, cure = f"the ONNX exporter's optimiser changes what {subject} computes", _CURE
     if (numbers := nests.leaves(call.args, float)) and _is_nearly_neutral(numbers[0]):
         message = f"the ONNX exporter's optimiser drops this {numbers[0]!r}, as if it had no effect"
         cure += _FOR_NUMBERS
