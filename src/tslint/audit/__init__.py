@@ -43,33 +43,22 @@ def lint_files(
             findings=report.findings + found.findings,
             files=report.files + found.files,
             errors=report.errors + found.errors,
-            remarks=report.remarks + found.remarks,
         )
     for path in archives:
         from tslint.audit.findings import audit
+        from tslint.audit.joining import joined
 
-        report = _with_audit(report, audit(path, fixed_device=settings.fixed_device))
+        report = joined(report, replace(audit(path, fixed_device=settings.fixed_device), files=1))
     return report
 
 
 def lint_onnx_files(paths: Sequence[Path], settings: Settings, report: Report) -> Report:
+    from tslint.audit.joining import joined
     from tslint.audit.onnx.isolated import audit
 
     for path in paths:
-        report = _with_audit(report, audit(path, settings.timeout))
+        report = joined(report, replace(audit(path, settings.timeout), files=1))
     return report
-
-
-def _with_audit(report: Report, found: Report) -> Report:
-    from tslint.merge import merged
-
-    return replace(
-        report,
-        findings=merged(report.findings, found.findings),
-        files=report.files + 1,
-        errors=report.errors + found.errors,
-        remarks=report.remarks + found.remarks,
-    )
 
 
 def is_runnable(path: Path) -> bool:

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tslint.audit.joining import joined
 from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic.records.reporting import report_of
 from tslint.dynamic.records.results import Clearance, Examination, Outcome
 from tslint.locate import resolved, statement_key
-from tslint.merge import merged
 
 
 def reconcile(report: Report, examinations: Sequence[Examination], settings: Settings) -> Report:
-    shown = report_of(examinations, settings.seed)
-    findings = tuple(
-        _settled(each, examinations) for each in merged(report.findings, shown.findings)
-    )
-    models, errors = report.models + shown.models, report.errors + shown.errors
-    return replace(report, findings=findings, models=models, errors=errors)
+    report = joined(report, report_of(examinations, settings.seed))
+    return replace(report, findings=tuple(_settled(each, examinations) for each in report.findings))
 
 
 def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:

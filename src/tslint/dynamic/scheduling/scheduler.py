@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from tslint.audit.joining import joined
 from tslint.core.errors import UsageError
 from tslint.core.escaping import inert
 from tslint.core.finding import ModuleClass
@@ -36,7 +37,6 @@ from tslint.dynamic.subjects.jobs import (
 )
 from tslint.dynamic.subjects.starting import gpu_error_in_child, make_pool
 from tslint.dynamic.subjects.working import task_of
-from tslint.merge import merged
 
 _MOST_NAMES = 5
 _Job = TypeVar("_Job", bound=Job)
@@ -205,13 +205,7 @@ class _Results:
                 replace(model, verdict="faulty", reason=None) if model.name in faulty else model
                 for model in report.models
             )
-            report = replace(
-                report,
-                findings=merged(report.findings, extra.findings),
-                models=(*models, *extra.models),
-                errors=(*report.errors, *extra.errors),
-                remarks=(*report.remarks, *extra.remarks),
-            )
+            report = joined(replace(report, models=tuple(models)), extra)
         report = replace(report, errors=(*report.errors, *specs.idle_bounds(self.settings, report)))
         is_empty = not report.models and not report.errors
         return replace(report, remarks=(*report.remarks, NO_MODEL)) if is_empty else report
