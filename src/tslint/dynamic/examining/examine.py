@@ -45,7 +45,6 @@ def examine(
 ) -> Examination:
     """`suspects` are the static findings, which the run may be able to refute."""
     targets = subject.targets or settings.targets
-    simulated = device.is_simulated(settings)
     locate.forget_sources()
     with (
         tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as folder,
@@ -61,13 +60,8 @@ def examine(
             with machine.watched(device.real_device(settings)):
                 bench = _bench(subject, settings, Path(folder))
         except (Unchecked, machine.MachineFault) as reason:
-            return Examination.failed(
-                subject.name,
-                targets,
-                str(reason),
-                device=settings.device,
-                simulated=simulated,
-                named=subject.named,
+            return failed(
+                subject.name, reason, replace(settings, targets=targets), named=subject.named
             )
         outcomes = []
         for target in targets:
@@ -93,6 +87,12 @@ def examine(
             classes=frozenset(_classes(bench)),
             reached=frozenset(bench.reached),
         )
+
+
+def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:
+    """The examination of a model that could not be checked on any target."""
+    details |= {"device": settings.device, "simulated": device.is_simulated(settings)}
+    return Examination.failed(name, settings.targets, str(reason), **details)
 
 
 def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
@@ -127,18 +127,9 @@ def _require_method_compiled(bench: Bench) -> None:
 def _outcome(
     bench: Bench, target: str, suspects: Sequence[Finding], hooks: Sequence[ExportHook]
 ) -> Outcome:
-    if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
-        return Outcome(target, unchecked=reason)
-    try:
-        exporter = _exporter(bench, target)
-    except Unchecked as why:
-        return Outcome(target, unchecked=str(why))
-    if reason := bench.removal or exporter.unavailable():
-        return Outcome(target, unchecked=reason)
-    if has_fast_paths(bench) and (reason := fast_paths.failure()):
-        return Outcome(target, unchecked=reason)
     relevant = [finding for finding in suspects if target in finding.targets]
     try:
+        exporter = _exporter(bench, target)
         exported = exporter.export(bench)
         comparison = compared(bench, exporter, exported)
         faults, diagnosis = diagnosed(bench, exporter, exported, comparison)
@@ -194,9 +185,15 @@ def _outcome(
 def _exporter(bench: Bench, target: str) -> Exporter[Any]:
     """That of the target, or one that stands in for it with the user's own file."""
     settings, subject = bench.settings, bench.subject
+    if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
+        raise Unchecked(reason)
     if subject.options.get("dynamo") is False:
         settings = replace(settings, onnx_legacy=True)
     own = exporter_for(target, settings.capture_of(target))
+    if reason := bench.removal or own.unavailable():
+        raise Unchecked(reason)
+    if has_fast_paths(bench) and (reason := fast_paths.failure()):
+        raise Unchecked(reason)
     return FileExporter(own, bench, subject.file) if subject.file else own
 
 

@@ -48,9 +48,6 @@ class FileExporter(Exporter[Loaded]):
         super().__init__(own.target)
         self._own, self._bench, self._file = own, bench, file
 
-    def unavailable(self) -> str | None:
-        return self._own.unavailable()
-
     @cached_property
     def _fresh(self) -> Exported | None:
         """The user's call may have had arguments without which this one is refused."""

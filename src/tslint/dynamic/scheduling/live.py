@@ -16,6 +16,7 @@ from tslint.core.files import INSTALL_FOLDERS, display_path
 from tslint.core.finding import Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
+from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.runtime.device import gpu_count, serving
 from tslint.dynamic.runtime.inputs import copied
@@ -24,7 +25,7 @@ from tslint.dynamic.scheduling.reconcile import reconcile
 from tslint.dynamic.subjects.building import loading
 from tslint.dynamic.subjects.building.cloning import clone
 from tslint.dynamic.subjects.opening import named_file, with_file, with_file_inputs
-from tslint.dynamic.subjects.preparing import Given, examined, failed, prepare
+from tslint.dynamic.subjects.preparing import Given, examined, prepare
 from tslint.dynamic.subjects.starting import gpu_error
 
 
@@ -58,9 +59,7 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
                 given = replace(given, examples=tuple(map(copied, given.examples)))
                 given = with_file_inputs(given, file, model, settings.seed)
                 prepared = prepare(name, build(), build, given, settings.seed)
-            wake = not loading.has_own_weights(model)
-            subject = replace(prepared.subject, may_reinitialise=wake, origin=_caller())
-            subject = with_file(subject, model, settings, file)
+            subject = with_file(replace(prepared.subject, origin=_caller()), model, settings, file)
             result = examined(replace(prepared, subject=subject), settings, report.findings)
         except Unchecked as error:
             result = failed(name, error, settings)

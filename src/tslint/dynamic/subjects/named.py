@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tslint.core.settings import ModelSettings
 from tslint.dynamic.bench.reinitialising import checkpoints_noticed
+from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.probes.declared import as_examples
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
@@ -18,7 +19,7 @@ from tslint.dynamic.subjects.building.importing import enter_project
 from tslint.dynamic.subjects.inference import NoInput
 from tslint.dynamic.subjects.jobs import NamedJob, settings_entry
 from tslint.dynamic.subjects.opening import named_file, with_file, with_file_inputs
-from tslint.dynamic.subjects.preparing import Given, Prepared, examined, failed, prepare
+from tslint.dynamic.subjects.preparing import Given, Prepared, examined, prepare
 
 
 def check_named(job: NamedJob, channel: Channel) -> None:
@@ -48,7 +49,6 @@ def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:
         seed_all(seed)
         with loading.step("building it", "correct the `model` expression, or name a factory"):
             model = build()
-    is_fresh = not checkpoints and not loading.has_own_weights(model)
     channel.begin("getting its inputs")
     examples = _examples(entry, entry.examples, seed) if entry.examples else ()
     file = named_file(entry.artifact, start) if entry.artifact else None
@@ -59,12 +59,13 @@ def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:
         entry.method,
         entry.constants,
     )
-    prepared = prepare(job.name, model, build, with_file_inputs(given, file, model, seed), seed)
+    given = with_file_inputs(given, file, model, seed)
+    prepared = prepare(job.name, model, build, given, seed, saw_checkpoint=bool(checkpoints))
     alike = [each for each in job.settings.models if each.model == entry.model]
     number = alike.index(entry) + 1 if entry in alike else 1
     is_factory = loading.is_factory(reference.expression, module)
     origin = Provenance(start, module, reference.expression, number, is_factory=is_factory)
-    subject = replace(prepared.subject, may_reinitialise=is_fresh, provenance=origin)
+    subject = replace(prepared.subject, provenance=origin)
     return replace(prepared, subject=with_file(subject, model, job.settings, file))
 
 

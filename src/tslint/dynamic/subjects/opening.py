@@ -19,7 +19,6 @@ from tslint.dynamic.files.formats import named_target
 from tslint.dynamic.files.loading import opened
 from tslint.dynamic.probes import declared
 from tslint.dynamic.probes.dims import Axis
-from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.shipped_file import ShippedFile
 from tslint.dynamic.records.specs import parse_inputs
 from tslint.dynamic.records.subject import Subject
@@ -80,21 +79,17 @@ def with_file(
     signature = binding.signature_of(model, subject.method)
     arguments = binding.arguments_of(signature, subject.examples[0], subject.constants)
     guesses = binding.bindings(interface.inputs, arguments, model) if interface else []
-    is_declared = bool(subject.specs) and not subject.guessed and _names_all(subject)
+    names_all = all(spec.dims is not None for spec in subject.specs)
+    is_declared = bool(subject.specs) and not subject.guessed and names_all
     if free is not None or (guesses and not is_declared):
-
-        @cache
-        def rehearsal() -> Rehearsal:
-            return Rehearsal(subject.build(), subject.method, subject.constants)
-
-        def accepts(example: Example) -> bool:
-            return rehearsal().accepts(example)
-
+        rehearsal = cache(lambda: Rehearsal(subject.build(), subject.method, subject.constants))
         in_file = varying.file_axes(interface, guesses[0]) if guesses else {}
         if free is not None and interface and not interface.marks_fixed_axes:
             in_file = {}
         with serving(settings):
-            subject = varying.with_varying_axes(subject, free or {}, in_file, accepts)
+            subject = varying.with_varying_axes(
+                subject, free or {}, in_file, lambda each: rehearsal().accepts(each)
+            )
         rehearsal.cache_clear()
     if file is None:
         return subject
@@ -106,7 +101,3 @@ def with_file(
         may_reinitialise=False,  # The file has the weights as they are.
         options={**(interface.options if interface else {}), **subject.options},
     )
-
-
-def _names_all(subject: Subject) -> bool:
-    return all(spec.dims is not None for spec in subject.specs)

@@ -10,7 +10,7 @@ from tslint.core.errors import suggestion
 from tslint.core.finding import Finding
 from tslint.core.listing import first_few
 from tslint.core.settings import DimBounds, Settings
-from tslint.dynamic.examining.examine import examine
+from tslint.dynamic.examining.examine import examine, failed
 from tslint.dynamic.files.serving.checks import check_export
 from tslint.dynamic.probes import declared
 from tslint.dynamic.records.artifact import Unchecked
@@ -18,8 +18,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Examination
 from tslint.dynamic.records.specs import InputSpec
 from tslint.dynamic.records.subject import Subject
-from tslint.dynamic.runtime.device import is_simulated
-from tslint.dynamic.subjects.building.loading import Builder, explain, step
+from tslint.dynamic.subjects.building.loading import Builder, explain, has_own_weights, step
 from tslint.dynamic.subjects.inference import Rehearsal, infer
 from tslint.dynamic.subjects.inference.signature import omitted
 from tslint.dynamic.subjects.jobs import Watcher
@@ -45,9 +44,12 @@ class Prepared:
     remarks: tuple[str, ...] = ()
 
 
-def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> Prepared:
+def prepare(
+    name: str, model: Any, build: Builder, given: Given, seed: int, *, saw_checkpoint: bool = False
+) -> Prepared:
     """`model` came from `build`. Unless inputs had to be tried on it, it is used once more."""
     _require_method(model, given.method)
+    is_untrained = not saw_checkpoint and not has_own_weights(model)
     unused = [model]
 
     def rehearsal() -> Rehearsal:
@@ -83,6 +85,7 @@ def prepare(name: str, model: Any, build: Builder, given: Given, seed: int) -> P
         given.method,
         guessed=guessed,
         drawn=bool(given.specs) and not given.examples,
+        may_reinitialise=is_untrained,
     )
     return Prepared(subject, tuple(remarks))
 
@@ -121,17 +124,6 @@ def examined(
         for outcome in result.outcomes
     )
     return replace(result, outcomes=tuple(outcomes), change=change)
-
-
-def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:
-    return Examination.failed(
-        name,
-        settings.targets,
-        str(reason),
-        device=settings.device,
-        simulated=is_simulated(settings),
-        **details,
-    )
 
 
 def has_method(model: Any, method: str) -> bool:

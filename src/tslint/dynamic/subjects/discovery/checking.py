@@ -6,6 +6,7 @@ from dataclasses import replace
 from types import ModuleType
 
 from tslint.dynamic.bench.reinitialising import checkpoints_noticed
+from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.probes import declared
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.results import Examination
@@ -21,7 +22,7 @@ from tslint.dynamic.subjects.discovery.offline import forbid_downloads
 from tslint.dynamic.subjects.discovery.recipes import Recipe, recipes
 from tslint.dynamic.subjects.inference import NoInput, Rehearsal
 from tslint.dynamic.subjects.jobs import DiscoveredJob, ExpectedModel, Unimportable, settings_entry
-from tslint.dynamic.subjects.preparing import Given, Prepared, examined, failed, has_method, prepare
+from tslint.dynamic.subjects.preparing import Given, Prepared, examined, has_method, prepare
 
 _MOST_SEARCHES = 3
 
@@ -99,7 +100,6 @@ def _prepare(job: DiscoveredJob, recipe: Recipe, name: str, method: str) -> Prep
     cure = "name it with the arguments that it needs"
     with checkpoints_noticed() as checkpoints, loading.step("building it", cure):
         model = recipe.build()
-    is_fresh = not checkpoints and not loading.has_own_weights(model)
     given = Given(bounds=job.settings.dims, method=method)
     if specs := parse_inputs(job.settings.inputs):
         # `--input` was not meant for every class under the paths.
@@ -108,11 +108,11 @@ def _prepare(job: DiscoveredJob, recipe: Recipe, name: str, method: str) -> Prep
             declared.first_accepted(specs, job.settings.dims, seed, rehearsal.accepts)
         ):
             given = replace(given, specs=specs)
-    prepared = prepare(name, model, recipe.build, given, seed)
+    prepared = prepare(name, model, recipe.build, given, seed, saw_checkpoint=bool(checkpoints))
     how = "with made-up arguments, " if recipe.is_made_up else ""
     is_plain = recipe.expression == f"{job.found.name}()"
     return Prepared(
-        replace(prepared.subject, named=False, may_reinitialise=is_fresh),
+        replace(prepared.subject, named=False),
         (*(() if is_plain else (f"built {how}as {recipe.expression}",)), *prepared.remarks),
     )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tslint.catalogue import RULES
 from tslint.core.targets import TARGETS
+from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.files.formats import is_readable
 from tslint.dynamic.files.loading import opened
 from tslint.dynamic.records import raised
@@ -17,7 +18,6 @@ from tslint.dynamic.records.shipped_file import ShippedFile
 from tslint.dynamic.records.specs import parse_inputs
 from tslint.dynamic.records.subject import Provenance
 from tslint.dynamic.runtime.device import serving
-from tslint.dynamic.subjects.building import loading
 from tslint.dynamic.subjects.building.cloning import clone
 from tslint.dynamic.subjects.interception import call_faults
 from tslint.dynamic.subjects.interception.export_call import ExportCall
@@ -25,11 +25,11 @@ from tslint.dynamic.subjects.interception.leftovers import Case
 from tslint.dynamic.subjects.interception.train_mode import train_mode_faults
 from tslint.dynamic.subjects.jobs import ScriptJob
 from tslint.dynamic.subjects.opening import with_file
-from tslint.dynamic.subjects.preparing import Given, examined, failed, prepare
+from tslint.dynamic.subjects.preparing import Given, examined, prepare
 from tslint.dynamic.targets.base import exporter_for
 
 
-def examine_case(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Examination:
+def examine_case(job: ScriptJob, case: Case, *, saw_checkpoint: bool) -> Examination:
     export = case.export
     optimize = job.settings.optimize or export.optimised_at is not None
     settings = replace(job.settings, targets=(export.target,), optimize=optimize)
@@ -42,12 +42,13 @@ def examine_case(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Exami
         given = Given((export.example, *export.further), method=export.method)
     try:
         with serving(settings):
-            prepared = prepare(case.name, build(), build, given, settings.seed)
+            prepared = prepare(
+                case.name, build(), build, given, settings.seed, saw_checkpoint=saw_checkpoint
+            )
     except Unchecked as error:
         return failed(case.name, error, settings)
     subject = replace(
         prepared.subject,
-        may_reinitialise=may_reinitialise and not loading.has_own_weights(export.model),
         keep_state=True,
         origin=export.call,
         provenance=Provenance(Path.cwd(), command=job.command),

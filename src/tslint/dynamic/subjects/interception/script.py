@@ -20,6 +20,7 @@ from tslint.core.patching import patched
 from tslint.core.report import Report
 from tslint.core.source import read_source
 from tslint.dynamic.bench.reinitialising import checkpoints_noticed
+from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.files.serving.checks import check_saves
 from tslint.dynamic.records.results import Examination
 from tslint.dynamic.runtime.device import is_simulated
@@ -31,7 +32,6 @@ from tslint.dynamic.subjects.interception.interceptor import Interceptor
 from tslint.dynamic.subjects.interception.judging import examine_case
 from tslint.dynamic.subjects.interception.leftovers import Case, cases_of, saves_of, strays_in
 from tslint.dynamic.subjects.jobs import ScriptJob
-from tslint.dynamic.subjects.preparing import failed
 from tslint.dynamic.subjects.starting import can_fork
 
 _EXPORTERS = "torch.export.export, torch.onnx.export or TorchScript"
@@ -59,7 +59,7 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
     for case in cases:
         channel.begin(f"checking {case.name}")
         channel.restart_clock(_SPARE_SECONDS)
-        result = _isolated(job, case, may_reinitialise=not checkpoints)
+        result = _isolated(job, case, saw_checkpoint=bool(checkpoints))
         is_explained |= case.export.error is error and any(o.faults for o in result.outcomes)
         channel.send(result)
     channel.begin("reloading what the script saved")
@@ -126,9 +126,9 @@ def _code_of(path: Path) -> CodeType:
     return compile(source.text, str(path), "exec")
 
 
-def _isolated(job: ScriptJob, case: Case, *, may_reinitialise: bool) -> Examination:
+def _isolated(job: ScriptJob, case: Case, *, saw_checkpoint: bool) -> Examination:
     """A live model cannot be sent to another process, but a fork has it."""
-    examine = partial(examine_case, job, case, may_reinitialise=may_reinitialise)
+    examine = partial(examine_case, job, case, saw_checkpoint=saw_checkpoint)
     if not can_fork():
         return examine()
 
