@@ -24,6 +24,7 @@ from tslint.dynamic.subjects.building.cloning import clone
 from tslint.dynamic.subjects.building.importing import import_file
 
 Builder = Callable[[], Any]
+VARIADIC = frozenset({inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD})
 
 
 @contextmanager
@@ -111,13 +112,16 @@ def builder(expression: str, module: ModuleType) -> Builder:
     return build
 
 
-def required_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return []
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    return [each for each in parameters if each.default is each.empty and each.kind not in variadic]
+
+
+def required_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    named = (each for each in parameters_of(function) if each.kind not in VARIADIC)
+    return [each for each in named if each.default is each.empty]
 
 
 def has_own_weights(model: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tslint.dynamic.subjects.building.loading import required_parameters
+from tslint.dynamic.subjects.building.loading import VARIADIC, parameters_of, required_parameters
 from tslint.dynamic.subjects.discovery.usage import annotation_from_use
 from tslint.dynamic.subjects.inference.words import SWITCHES, words
 
@@ -105,8 +105,8 @@ def parameters_to_fill(maker: Any) -> list[inspect.Parameter]:
     for owner in getattr(maker, "__mro__", ()):
         if owner is not nn.Module and "__init__" in vars(owner):
             constructor = owner.__init__.__get__(maker)
-            kinds = {each.kind for each in _parameters(constructor)}
-            passes_on = {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD} <= kinds
+            kinds = {each.kind for each in parameters_of(constructor)}
+            passes_on = kinds >= VARIADIC
             if (required := required_parameters(constructor)) or not passes_on:
                 return required
     return []
@@ -115,16 +115,9 @@ def parameters_to_fill(maker: Any) -> list[inspect.Parameter]:
 def without_downloads(maker: Any) -> dict[str, Any]:
     return {
         each.name: False
-        for each in _parameters(maker)
+        for each in parameters_of(maker)
         if "pretrained" in each.name and each.default is True
     }
-
-
-def _parameters(maker: Any) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(maker).parameters.values())
-    except (TypeError, ValueError):
-        return []
 
 
 def _type_hints(maker: Any) -> dict[str, Any]:

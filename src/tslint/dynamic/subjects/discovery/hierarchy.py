@@ -3,7 +3,8 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from tslint.core.finding import ModuleClass
@@ -61,7 +62,7 @@ class Hierarchy:
         for file in self._files.values():
             for name in file.definitions:
                 self._by_name[name].append((file.path, name))
-        self._mentions: dict[Key, set[Key]] = {}
+        self._mentions = cache(lambda key: self._named_in(key[0], [self._node(key)]))
         self._bases = {key: self._bases_of(key) for key in self._classes}
         self._parts = {key: self._parts_of(key) for key in self._classes}
         self._built = set(self._read_outside_calls())
@@ -94,12 +95,10 @@ class Hierarchy:
 
     def effort(self, module: ModuleClass) -> int:
         """Low for a class that is quick to check, and likely to be a model that ships."""
-        family = [(module.path, module.name)]
-        for member in family:
-            family += self._with_inherited_parts(member).difference(family)
-        node = self._files[module.path].definitions[module.name]
-        methods = (each for each in getattr(node, "body", ()) if isinstance(each, ast.FunctionDef))
-        given = next((method.args for method in methods if method.name == "__init__"), None)
+        key = module.path, module.name
+        family = _reachable(key, self._with_inherited_parts)
+        constructor = self._method(key, "__init__")
+        given = constructor.args if constructor else None
         to_make_up = max(len(given.args) - 1 - len(given.defaults), 0) if given else 0
         trains = _FOR_TRAINING.search(module.name) is not None
         return len(family) + _PARTS_FOR_AN_ARGUMENT * to_make_up + _LAST * trains
@@ -111,7 +110,8 @@ class Hierarchy:
 
     def _is_overridden(self, key: Key) -> bool:
         """Whether it is only a base, with a `forward` that none of its heirs runs."""
-        heirs = [self._forward(heir) for heir, bases in self._bases.items() if key in bases]
+        subclasses = (each for each, bases in self._bases.items() if key in bases)
+        heirs = [self._method(each, "forward") for each in subclasses]
         if not heirs or any(key in parts for parts in self._parts.values()):
             return False
         return self._has_forward(key) and all(
@@ -120,13 +120,16 @@ class Hierarchy:
         )
 
     def _has_forward(self, key: Key) -> bool:
-        forward = self._forward(key)
-        return forward is not None and _returns_something(forward)
+        forward = self._method(key, "forward")
+        nodes = ast.walk(forward) if forward else ()
+        return any(isinstance(node, ast.Return) and node.value for node in nodes)
 
-    def _forward(self, key: Key) -> ast.FunctionDef | None:
-        body = getattr(self._files[key[0]].definitions[key[1]], "body", ())
-        methods = (each for each in body if isinstance(each, ast.FunctionDef))
-        return next((method for method in methods if method.name == "forward"), None)
+    def _node(self, key: Key) -> ast.stmt:
+        return self._files[key[0]].definitions[key[1]]
+
+    def _method(self, key: Key, name: str) -> ast.FunctionDef | None:
+        body = getattr(self._node(key), "body", ())
+        return next((n for n in body if isinstance(n, ast.FunctionDef) and n.name == name), None)
 
     def _hand_out(self, keys: set[Key]) -> list[ModuleClass]:
         self._last = [key for key in self._classes if key in keys]
@@ -134,65 +137,51 @@ class Hierarchy:
         return [self._classes[key] for key in self._last]
 
     def _with_inherited_parts(self, key: Key) -> set[Key]:
-        family = [key]
-        for member in family:
-            family += self._bases[member].difference(family)
-        return {part for member in family for part in self._parts[member]}.difference(family)
+        family = _reachable(key, self._bases.__getitem__)
+        return {part for member in family for part in self._parts[member]} - family
 
     def _bases_of(self, key: Key) -> set[Key]:
-        file = self._files[key[0]]
-        node = file.definitions[key[1]]
-        assert isinstance(node, ast.ClassDef)
-        return (self._named_in(file, node.bases) & self._classes.keys()) - {key}
+        bases = getattr(self._node(key), "bases", ())
+        return (self._named_in(key[0], bases) & self._classes.keys()) - {key}
 
     def _parts_of(self, key: Key) -> set[Key]:
         """The classes that it names, itself or through functions and tables."""
-        reached = [key]
-        for each in reached:
-            if each == key or each not in self._classes:
-                if each not in self._mentions:
-                    file = self._files[each[0]]
-                    self._mentions[each] = self._named_in(file, [file.definitions[each[1]]])
-                reached += self._mentions[each].difference(reached)
-        return {each for each in reached[1:] if each in self._classes} - self._bases[key]
+
+        def through(each: Key) -> set[Key]:
+            return set() if each != key and each in self._classes else self._mentions(each)
+
+        return (_reachable(key, through) & self._classes.keys()) - {key} - self._bases[key]
 
     def _read_outside_calls(self) -> Iterator[Key]:
         """The classes that factories build. In `Net(Block)`, the argument is a part."""
-        for file in self._files.values():
+        for path, file in self._files.items():
             outside = (each for each in file.statements if not isinstance(each, ast.ClassDef))
-            for call in (node for each in outside for node in ast.walk(each)):
-                if isinstance(call, ast.Call):
-                    given = (
-                        self._named_in(file, [*call.args, *call.keywords]) & self._classes.keys()
-                    )
-                    for callee in self._resolve(file, call.func):
-                        for built in self._built_by(callee):
-                            self._parts[built] |= given - {built}
-                            yield built
+            for call in _calls_in(outside):
+                given = self._named_in(path, [*call.args, *call.keywords]) & self._classes.keys()
+                for callee in self._resolve(path, call.func):
+                    for built in self._built_by(callee):
+                        self._parts[built] |= given - {built}
+                        yield built
 
     def _built_by(self, callee: Key) -> list[Key]:
         if callee in self._classes:
             return [callee]
-        file = self._files[callee[0]]
-        calls = [
-            node for node in ast.walk(file.definitions[callee[1]]) if isinstance(node, ast.Call)
-        ]
-        return [
-            key for call in calls for key in self._resolve(file, call.func) if key in self._classes
-        ]
+        called = (self._resolve(callee[0], call.func) for call in _calls_in([self._node(callee)]))
+        return [key for keys in called for key in keys if key in self._classes]
 
-    def _named_in(self, file: _File, nodes: Iterable[ast.AST]) -> set[Key]:
+    def _named_in(self, path: Path, nodes: Iterable[ast.AST]) -> set[Key]:
         names = (each for node in nodes for each in ast.walk(node))
-        return {key for name in names for key in self._resolve(file, name)}
+        return {key for name in names for key in self._resolve(path, name)}
 
-    def _resolve(self, file: _File, node: ast.AST) -> list[Key]:
+    def _resolve(self, path: Path, node: ast.AST) -> list[Key]:
         attributes: tuple[str, ...] = ()
         while isinstance(node, ast.Attribute):
             attributes, node = (node.attr, *attributes), node.value
         if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
             return []
+        file = self._files[path]
         if node.id in file.definitions:
-            return [] if attributes else [(file.path, node.id)]
+            return [] if attributes else [(path, node.id)]
         if node.id in file.imports:
             targets = [file.imports[node.id] + attributes]
         else:
@@ -201,8 +190,15 @@ class Hierarchy:
         return [key for key, module in named if _lies_in(key[0], module)]
 
 
-def _returns_something(function: ast.FunctionDef) -> bool:
-    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
+def _reachable(start: Key, neighbours: Callable[[Key], set[Key]]) -> set[Key]:
+    reached = [start]
+    for key in reached:
+        reached += neighbours(key).difference(reached)
+    return set(reached)
+
+
+def _calls_in(nodes: Iterable[ast.AST]) -> Iterator[ast.Call]:
+    return (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call))
 
 
 def _lies_in(path: Path, module: tuple[str, ...]) -> bool:

@@ -1,7 +1,6 @@
 """The ways to build a discovered class, the author's own first."""
 
 import ast
-import contextlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from tslint.dynamic.subjects.discovery.arguments import (
     parameters_to_fill,
     without_downloads,
 )
+from tslint.dynamic.subjects.inference.hints import source_of, tree_of
 
 _MOST_CALL_SITES = 3
 _MOST_FACTORIES = 2
@@ -35,7 +35,7 @@ def recipes(cls: type, name: str, module: ModuleType) -> Iterator[Recipe]:
         yield _with_keywords(cls, name, partial(without_downloads, cls), is_made_up=False)
     if hasattr(module, "get_init_inputs"):
         yield Recipe(partial(_from_init_inputs, cls, module), f"{name}(*get_init_inputs())")
-    tree = _parse(module)
+    tree = tree_of(source_of(module))
     if not without_downloads(cls):
         for expression in _call_sites(tree, name, module)[:_MOST_CALL_SITES]:
             yield Recipe(partial(evaluate, expression, module), expression)
@@ -66,12 +66,6 @@ def _from_init_inputs(cls: type, module: ModuleType) -> Any:
     if len(given) == 2 and isinstance(given[0], list) and isinstance(given[1], dict):
         return cls(*given[0], **given[1])
     return cls(*given)
-
-
-def _parse(module: ModuleType) -> ast.Module:
-    with contextlib.suppress(OSError, TypeError, SyntaxError):
-        return ast.parse(inspect.getsource(module))
-    return ast.Module([], [])
 
 
 def _call_sites(tree: ast.Module, name: str, module: ModuleType) -> list[str]:
@@ -110,10 +104,8 @@ def _returns(function: ast.FunctionDef, maker: str) -> bool:
     if not isinstance(last, ast.Return) or has_loop:  # With a loop it may well be training.
         return False
     value = last.value
-    for statement in function.body if isinstance(value, ast.Name) else ():
-        if (
-            isinstance(statement, ast.Assign)
-            and ast.unparse(statement.targets[0]) == ast.unparse(last)[7:]
-        ):
+    returned = value.id if isinstance(value, ast.Name) else None
+    for statement in function.body:
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == returned:
             value = statement.value
     return isinstance(value, ast.Call) and ast.unparse(value.func) == maker

@@ -2,19 +2,16 @@
 
 import argparse
 import ast
-import inspect
-import textwrap
 from typing import Any, Literal
+
+from tslint.dynamic.subjects.inference.hints import source_of, tree_of
 
 _TAKE_SEQUENCES = ("len", "zip", "enumerate", "sum", "list", "tuple", "reversed", "sorted")
 
 
 def annotation_from_use(maker: Any, name: str) -> Any:
     """The annotation that its use amounts to: a `Literal`, `list`, `type`, `Namespace`, or None."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(maker.__init__)))
-    except (OSError, TypeError, SyntaxError):
-        return None
+    tree = tree_of(source_of(maker.__init__))
 
     def is_it(node: ast.AST) -> bool:
         return isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in (

@@ -12,7 +12,6 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import TensorSpec
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.inputs import changed, describe, tensors_in
-from tslint.dynamic.runtime.machine import lacks_cuda
 from tslint.dynamic.subjects.building.loading import explain
 from tslint.dynamic.subjects.inference.conventions import conventional_examples
 from tslint.dynamic.subjects.inference.guess import Guess, fixed_axes
@@ -61,7 +60,7 @@ class Rehearsal:
         )
 
     def accepts(self, example: Example) -> bool:
-        return _is_done(self.attempt(example))
+        return self.attempt(example).is_done
 
 
 def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
@@ -84,8 +83,8 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
         return rehearsal.attempt(example_of(guess))
 
     choices = [templates(*part, position, hints) for position, part in enumerate(parts)]
-    found = search(choices, hints, run, _is_done)
-    if not _is_done(found.trial):
+    found = search(choices, hints, run)
+    if not found.trial.is_done:
         raise _no_input(found, example_of(found.guess))
     guess = found.guess
     if _has_nan(found.trial):  # It takes a logarithm or a root.
@@ -93,7 +92,7 @@ def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
             replace(each, kind="unit") if each.kind == "real" else each for each in guess.slots
         )
         positive = replace(guess, slots=tuple(slots))
-        guess = positive if _is_done(run(positive)) else guess
+        guess = positive if run(positive).is_done else guess
     example = example_of(guess)
     remark = f"its input was inferred: {', '.join(describe(example))}"
     return Inferred(example, _specs(guess), remark, guessed=True)
@@ -109,13 +108,6 @@ def _as_specs(example: Example, guess: Guess) -> tuple[str, ...]:
         f"{text.partition('[')[0]}[{guess.named_axes(slot)}]"
         for text, slot in zip(texts, slots, strict=True)
     )
-
-
-def _is_done(trial: InputTrial) -> bool:
-    """A device error is no fault of the input, and the examination will name its line."""
-    if trial.error:
-        return lacks_cuda(trial.error) or "on the same device" in str(trial.error)
-    return not (trial.is_unbatched or trial.is_idle)
 
 
 def _has_nan(trial: InputTrial) -> bool:

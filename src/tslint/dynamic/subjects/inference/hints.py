@@ -159,25 +159,34 @@ def _has_doc(model: nn.Module) -> bool:
     return not type(model).__module__.startswith("torch.")
 
 
-def source_of(method: Callable[..., Any]) -> str:
+def source_of(holder: Any) -> str:
     try:
-        return textwrap.dedent(inspect.getsource(method))
+        return textwrap.dedent(inspect.getsource(holder))
     except (OSError, TypeError):
         return ""
 
 
+def tree_of(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:
+        return ast.Module([], [])
+
+
+def assignments_before_rebinding(tree: ast.AST, name: str) -> Iterator[ast.Assign]:
+    """The assignments in order of their lines, up to the first that gives `name` a new value."""
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Assign))
+    for node in sorted(nodes, key=lambda node: node.lineno):
+        if ast.unparse(node.targets[0]) == name:
+            return
+        yield node
+
+
 def _unpacked(source: str, name: str) -> Iterator[list[str]]:
     """The names in `b, c, h, w = x.shape`, while `x` is still the argument."""
-    try:
-        nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign)]
-    except SyntaxError:
-        return
-    for node in sorted(nodes, key=lambda node: node.lineno):
-        target = node.targets[0]
-        if ast.unparse(target) == name:
-            return
+    for node in assignments_before_rebinding(tree_of(source), name):
         read = re.fullmatch(rf"{name}\.(?:shape|size\(\))(?:\[(-?\d):\])?", ast.unparse(node.value))
-        names = [ast.unparse(each) for each in getattr(target, "elts", ())]
+        names = [ast.unparse(each) for each in getattr(node.targets[0], "elts", ())]
         if read and names and not any(each.startswith("*") for each in names):
             start = int(read[1] or 0)
             skipped = start if start >= 0 else 2 if len(names) == 2 else 1

@@ -30,10 +30,7 @@ class FoundInput:
 
 
 def search(
-    choices: Sequence[Sequence[Slot]],
-    hints: Hints,
-    run: Callable[[Guess], InputTrial],
-    is_done: Callable[[InputTrial], bool],
+    choices: Sequence[Sequence[Slot]], hints: Hints, run: Callable[[Guess], InputTrial]
 ) -> FoundInput:
     """The first guess that is done and plausible, else the one that came furthest."""
     order = itertools.count()
@@ -48,7 +45,7 @@ def search(
             continue
         tried.add(guess)
         trial = run(guess)
-        if is_done(trial):
+        if trial.is_done:
             is_plausible = _keeps_batch(guess, trial) and not _is_coincidence(guess, hints)
             if is_plausible and not (doubtful and guess.batch == 1):
                 return FoundInput(guess, trial)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.subjects.building.loading import required_parameters
-from tslint.dynamic.subjects.inference.hints import source_of
+from tslint.dynamic.subjects.building.loading import VARIADIC, required_parameters
+from tslint.dynamic.subjects.inference.hints import assignments_before_rebinding, source_of, tree_of
 
 _ANONYMOUS = inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)
 
@@ -36,10 +36,7 @@ def arguments_of(method: Callable[..., Any], bound: Collection[str]) -> list[Arg
     """Those with no default, else the first. `bound` names those that have a value already."""
     required = required_parameters(method)
     wanted = [each for each in required if each.name not in bound] or _first(method, bound)
-    try:
-        tree = ast.parse(source_of(method))
-    except SyntaxError:
-        tree = ast.Module([], [])
+    tree = tree_of(source_of(method))
     arguments = []
     for index, each in enumerate(wanted):
         follows_a_constant = each in required and required.index(each) != index
@@ -55,10 +52,9 @@ def omitted(method: Callable[..., Any], example: Example, bound: Collection[str]
     try:
         signature = inspect.signature(method)
         passed = signature.bind_partial(*example.args, **example.kwargs).arguments
-        tree = ast.parse(source_of(method))
-    except (TypeError, ValueError, SyntaxError):
+    except (TypeError, ValueError):
         return []
-    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    read = {node.id for node in ast.walk(tree_of(source_of(method))) if isinstance(node, ast.Name)}
     return [
         name
         for name, each in signature.parameters.items()
@@ -83,8 +79,7 @@ def _first(method: Callable[..., Any], bound: Collection[str]) -> list[inspect.P
     except (TypeError, ValueError):
         return [_ANONYMOUS]
     free = [each for each in parameters if each.name not in bound][:1]
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    return [_ANONYMOUS if each.kind in variadic else each for each in free]
+    return [_ANONYMOUS if each.kind in VARIADIC else each for each in free]
 
 
 def _keys(tree: ast.AST, name: str) -> tuple[str, ...]:
@@ -102,12 +97,9 @@ def _keys(tree: ast.AST, name: str) -> tuple[str, ...]:
 
 def _members(tree: ast.AST, name: str) -> tuple[str, ...]:
     """The names in `image, mask = inputs`, unless the argument was replaced before."""
-    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Assign))
-    for node in sorted(nodes, key=lambda node: node.lineno):
+    for node in assignments_before_rebinding(tree, name):
         target = node.targets[0]
         if isinstance(target, ast.Tuple) and ast.unparse(node.value) == name:
             names = tuple(each.id for each in target.elts if isinstance(each, ast.Name))
             return names if len(names) == len(target.elts) else ()
-        if ast.unparse(target) == name:
-            break
     return ()

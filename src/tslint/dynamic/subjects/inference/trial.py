@@ -16,6 +16,7 @@ from tslint import internals
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime.inputs import operands, tensors_in
 from tslint.dynamic.runtime.labels import Labels
+from tslint.dynamic.runtime.machine import lacks_cuda
 
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _MOST_CALLS = 200_000
@@ -39,6 +40,13 @@ class InputTrial:
     is_idle: bool = False
     """It went past every layer and gave no tensor, as when a tensor is taken for an empty dict."""
     work: int = 0
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the model took the input. A device error counts: the examination will name it."""
+        if self.error:
+            return lacks_cuda(self.error) or "on the same device" in str(self.error)
+        return not (self.is_unbatched or self.is_idle)
 
 
 class _Watch(TorchFunctionMode):
