@@ -4,7 +4,6 @@ import ast
 import keyword
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -63,11 +62,14 @@ def _seeding(seed: int) -> tuple[set[str], list[str]]:
     return {f"import {name}" for name in calls}, lines
 
 
-def _users_modules() -> Iterator[ModuleType]:
-    for module in list(sys.modules.values()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and is_user_file(file) and not is_installed(file):
-            yield module
+def is_users_module(module: object) -> bool:
+    """Whether the module is a file of the user's project, and not of an installed library."""
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return isinstance(file, str) and is_user_file(file) and not is_installed(file)
+
+
+def _users_modules() -> list[ModuleType]:
+    return list(filter(is_users_module, list(sys.modules.values())))
 
 
 def _import_folders(module: ModuleType, settings: Settings) -> list[Path]:

@@ -1,9 +1,8 @@
 """Where in the user's script an exporter was called."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from traceback import walk_stack
 
 import torch
 
@@ -11,17 +10,13 @@ from tslint import locate
 from tslint.core.finding import Span
 
 
-def _frames() -> Iterator[Any]:
-    frame: Any = sys._getframe()
-    while frame := frame.f_back:
-        yield frame
-
-
 def caller() -> Span:
-    lines = [(Path(frame.f_code.co_filename).resolve(), frame.f_lineno) for frame in _frames()]
+    lines = [
+        (Path(f.f_code.co_filename).resolve(), line) for f, line in walk_stack(sys._getframe())
+    ]
     return locate.span_at(*next((each for each in lines if locate.is_user_file(each[0])), lines[0]))
 
 
 def is_within_constructor() -> bool:
-    constructors = (frame for frame in _frames() if frame.f_code.co_name == "__init__")
+    constructors = (f for f, _ in walk_stack(sys._getframe()) if f.f_code.co_name == "__init__")
     return any(isinstance(frame.f_locals.get("self"), torch.nn.Module) for frame in constructors)

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from tslint.core.finding import Span
+from tslint.dynamic.files.saving.provenance import is_users_module
 from tslint.dynamic.files.varying import FreeAxis
 from tslint.dynamic.probes.dims import Axis
 from tslint.dynamic.records.example import Example
-from tslint.locate import is_installed, is_user_file
 
 _PLAIN = (bool, int, float, str, type(None))
 
@@ -29,7 +29,7 @@ class Flags:
         modules = [
             module
             for name, module in list(sys.modules.items())
-            if name.split(".")[0] in packages or _is_local(module)
+            if name.split(".")[0] in packages or is_users_module(module)
         ]
         self._values = [
             (holder, name, value)
@@ -42,11 +42,6 @@ class Flags:
         for holder, name, value in self._values:
             if vars(holder).get(name) is not value:
                 setattr(holder, name, value)
-
-
-def _is_local(module: object) -> bool:
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return isinstance(file, str) and not is_installed(file) and is_user_file(file)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -61,7 +61,7 @@ class Interceptor:
             "script": self._scripted,
             "freeze": self._derive,
             "optimize_for_inference": self._optimise,
-            "load": self._load,
+            "load": self._derive,
             "save": self._save,
         }
         entries: list[tuple[Any, str, Handler]] = [
@@ -79,14 +79,11 @@ class Interceptor:
         with ExitStack() as stack, self._hooks, self._device, self.files.watching():
             self._device.enter_context(serving_script(self._settings))
             for holder, name, handler in (each for each in entries if hasattr(*each[:2])):
-                stack.enter_context(
-                    patched(holder, name, self._wrap(getattr(holder, name), handler))
-                )
+                stack.enter_context(self._intercepted(holder, name, handler))
             steps = [(target.name, step) for target, recipe in recipes() for step in recipe.steps]
             watch = functools.partial(self._watch, steps, stack.enter_context(ExitStack()))
             stack.enter_context(on_import({step.module for _, step in steps}, watch))
-            self._is_listening = True
-            stack.callback(setattr, self, "_is_listening", False)
+            stack.enter_context(patched(self, "_is_listening", True))
             yield
 
     def _watch(self, steps: list[tuple[str, Step]], stack: ExitStack, module: ModuleType) -> None:
@@ -95,9 +92,7 @@ class Interceptor:
             with suppress(AttributeError):  # Another release has other functions.
                 holder = functools.reduce(getattr, owners, module)
                 handler = functools.partial(self._converting, target, step)
-                stack.enter_context(
-                    patched(holder, name, self._wrap(getattr(holder, name), handler))
-                )
+                stack.enter_context(self._intercepted(holder, name, handler))
 
     @contextmanager
     def _without_simulation(self) -> Iterator[None]:
@@ -108,7 +103,10 @@ class Interceptor:
         finally:
             self._device.enter_context(serving_script(self._settings))
 
-    def _wrap(self, original: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
+    def _intercepted(
+        self, holder: Any, name: str, handler: Handler
+    ) -> AbstractContextManager[None]:
+        original = getattr(holder, name)
         try:
             signature = inspect.signature(original)
         except ValueError:  # A scripted function's `save`, which is written in C++.
@@ -126,25 +124,16 @@ class Interceptor:
                 return original(**passed_on)
             if not self._is_listening:  # One exporter calls another.
                 return original(*args, **kwargs)
-            self._is_listening = False
-            try:
+            with patched(self, "_is_listening", False):
                 # A decorator may have left `(*args, **kwargs)` as the signature.
                 first = {"first": next(iter((*bound.args, *bound.kwargs.values())), None)}
                 return handler(arguments | first, lambda: original(*args, **kwargs))
-            finally:
-                self._is_listening = True
 
-        return wrapper
+        return patched(holder, name, wrapper)
 
     def _trace(self, given: Arguments, call: Call) -> Any:
         inputs = given.get("example_inputs")
-        args = (
-            tuple(inputs)
-            if isinstance(inputs, tuple | list)
-            else ()
-            if inputs is None
-            else (inputs,)
-        )
+        args = () if inputs is None else _as_arguments(inputs)
         example = Example(args, given.get("example_kwarg_inputs") or {})
         model, method = given["first"], "forward"
         if isinstance(getattr(model, "__self__", None), torch.nn.Module):
@@ -154,8 +143,8 @@ class Interceptor:
     def _trace_module(self, given: Arguments, call: Call) -> Any:
         taken = []
         for method, inputs in given["inputs"].items() if isinstance(given["inputs"], dict) else ():
-            example = Example(tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,))
-            example = Example((), inputs) if given.get("example_inputs_is_kwarg") else example
+            by_keyword = given.get("example_inputs_is_kwarg")
+            example = Example((), inputs) if by_keyword else Example(_as_arguments(inputs))
             taken += self._take("trace", given["first"], method, example, given)
         return self._exporting(taken, call)
 
@@ -178,8 +167,7 @@ class Interceptor:
             return self._exporting(taken, call)
 
     def _onnx(self, given: Arguments, call: Call) -> Any:
-        args, kwargs = given.get("args", ()), given.get("kwargs") or {}
-        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        args, kwargs = _as_arguments(given.get("args", ())), given.get("kwargs") or {}
         model = given["first"]
         is_legacy = not (given.get("dynamo") or isinstance(model, torch.export.ExportedProgram))
         if args and isinstance(args[-1], dict) and is_legacy:
@@ -195,12 +183,8 @@ class Interceptor:
             earlier.example = taken[0].example
         if earlier and taken and is_program:  # Its shapes were settled when it was captured.
             taken[0].free, taken[0].repeated = earlier.free, earlier.repeated
-        if (
-            taken
-            and hasattr(taken[0].model, "eval")
-            and is_legacy
-            and "EVAL" in str(given.get("training"))
-        ):
+        sets_eval_mode = is_legacy and "EVAL" in str(given.get("training"))
+        if taken and sets_eval_mode and hasattr(taken[0].model, "eval"):
             taken[0].model.eval()  # As that exporter does by itself.
         with self._without_simulation():
             result = self._exporting(taken, call)
@@ -212,15 +196,15 @@ class Interceptor:
     def _converting(self, target: str, step: Step, given: Arguments, call: Call) -> Any:
         source = given["first"]
         source = source.get("forward") if isinstance(source, dict) else source
-        export = self._origin(source)[0]
-        taken = (
-            self._take_converted(target, source, given.get(step.example)) if step.converts else []
-        )
-        with self._without_simulation():
-            result = self._exporting(taken, call) if step.converts else self._derive(given, call)
-        export = next(iter(taken), None) if step.converts else export
+        if step.converts:
+            taken = self._take_converted(target, source, given.get(step.example))
+            with self._without_simulation():
+                result, export = self._exporting(taken, call), next(iter(taken), None)
+        else:
+            export = self._origin(source)[0] or self._only_export(target)
+            with self._without_simulation():
+                result = self._derive(given, call)
         if step.wrote:
-            export = export or (None if step.converts else self._only_export(target))
             self.files.add(step.wrote([*given.values()], result), target, export)
         return result
 
@@ -232,17 +216,15 @@ class Interceptor:
             return taken
         if inputs is None:
             return []
-        row = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-        example = Example((), inputs) if isinstance(inputs, dict) else Example(row)
+        example = (
+            Example((), inputs) if isinstance(inputs, dict) else Example(_as_arguments(inputs))
+        )
         taken = self._take(target, source, "forward", example, {})
         for each in taken:
             each.free = None
         return taken
 
     def _derive(self, given: Arguments, call: Call) -> Any:
-        return self._note(call(), *self._origin(given["first"]))
-
-    def _load(self, given: Arguments, call: Call) -> Any:
         return self._note(call(), *self._origin(given["first"]))
 
     def _optimise(self, given: Arguments, call: Call) -> Any:
@@ -279,9 +261,8 @@ class Interceptor:
         self, target: str, model: Any, method: str, example: Example | None, given: Arguments
     ) -> list[ExportCall]:
         self._hooks.close()
-        if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction) or not callable(
-            model
-        ):
+        is_compiled = isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
+        if is_compiled or not callable(model):
             return []
         options = {key: value for key, value in given.items() if value is not None}
         name = self._name(model, method, target)
@@ -306,10 +287,8 @@ class Interceptor:
         """One name for one object, whatever it is exported with."""
         if id(model) not in self._names:
             plain = f"{self._script}:{getattr(model, '__name__', type(model).__name__)}"
-            self._names[id(model)] = (
-                model,
-                _unique(plain, {name for _, name in self._names.values()}),
-            )
+            used = {name for _, name in self._names.values()}
+            self._names[id(model)] = model, _unique(plain, used)
         name = self._names[id(model)][1] + ("" if method == "forward" else f".{method}")
         return _unique(name, {each.name for each in self.exports if each.target == target})
 
@@ -340,6 +319,10 @@ class Interceptor:
 
     def _origin(self, artifact: Any) -> tuple[ExportCall | None, Span | None]:
         return self._origins.get(_identity(artifact), (None, None, None))[1:]
+
+
+def _as_arguments(inputs: Any) -> tuple[Any, ...]:
+    return tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
 
 
 def _identity(artifact: Any) -> object:

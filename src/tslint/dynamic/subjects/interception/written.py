@@ -5,13 +5,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tslint.audit.archive.container import UnreadableArchiveError
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.core.targets import TARGETS
 from tslint.dynamic.files.formats import recipes, target_of
 from tslint.dynamic.records.artifact import Interface
@@ -58,11 +59,8 @@ class FileWatch:
     @contextmanager
     def watching(self) -> Iterator[None]:
         sys.addaudithook(self._on_event)  # It cannot be removed, but this process is a child.
-        self._is_watching = True
-        try:
+        with patched(self, "_is_watching", True):
             yield
-        finally:
-            self._is_watching = False
 
     def add(
         self, place: Any, target: str, export: ExportCall | None, optimised_at: Span | None = None
@@ -96,13 +94,8 @@ class FileWatch:
             if source := self._source_of(path):
                 source.left[path] = self._changes.get(path, (source.span,))[0]
 
-    @contextmanager
-    def _paused(self) -> Iterator[None]:
-        before, self._is_watching = self._is_watching, False
-        try:
-            yield
-        finally:
-            self._is_watching = before
+    def _paused(self) -> AbstractContextManager[None]:
+        return patched(self, "_is_watching", False)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not (self._is_watching and self.written and event in ("open", "os.rename")):
