@@ -4,17 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from tslint.audit.archive.container import Container, UnreadableArchiveError
-from tslint.audit.archive.contents import (
-    CORE_NAMESPACES,
-    Contents,
-    Dependency,
-    NodeOrigin,
-    PinnedDevice,
-    Writer,
-)
+from tslint.audit.archive.contents import CORE_NAMESPACES, Contents, Dependency, NodeOrigin, Writer
 from tslint.audit.archive.flow import Flow, GraphDevice, GraphTensor, merged, tensors_in
 from tslint.core.torch_releases import release
 from tslint.locate import printed_frames
@@ -44,11 +37,7 @@ def read_contents(container: Container) -> Contents:
             reader.contents.has_custom_containers |= bool(_CUSTOM_CONTAINER.search(layouts))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UnreadableArchiveError("is damaged: its graph is malformed") from error
-    for pin, (harm, site) in reader.flow.harms.items():
-        origin, harmed_at = _origin(cast(str, pin.site)), _origin(site) if site else None
-        reader.contents.pins.append(
-            PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
-        )
+    reader.contents.pins += reader.flow.pinned_devices(_origin)
     return reader.contents
 
 

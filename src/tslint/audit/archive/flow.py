@@ -5,11 +5,12 @@ a constant device starts a pin. A pin to the CPU does harm when it meets a tenso
 or reaches an output. A pin to any other device always does: that device must exist.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from tslint.audit.archive import operators
+from tslint.audit.archive.contents import NodeOrigin, PinnedDevice
 
 _Site = TypeVar("_Site", bound=Hashable)
 """Whatever a reader needs in order to find an operator's origin later."""
@@ -63,7 +64,7 @@ class Flow(Generic[_Site]):
     """Applies operators to tensors, lists and plain values, and keeps the pins that do harm."""
 
     def __init__(self) -> None:
-        self.harms: dict[GraphPin, tuple[str, _Site | None]] = {}
+        self._harms: dict[GraphPin, tuple[str, _Site | None]] = {}
         self.conv3d_relus: dict[Hashable, None] = {}
         self.device_checked = False
         """True within a branch on a device, whose author has thought about where it runs."""
@@ -91,6 +92,12 @@ class Flow(Generic[_Site]):
         for tensor in tensors_in(outputs):
             self._harm(tensor, "an output stays there wherever the model is loaded", None)
 
+    def pinned_devices(self, origin: Callable[[_Site], NodeOrigin]) -> Iterator[PinnedDevice]:
+        """The pins that do harm, each with the source that `origin` finds for its site."""
+        for pin, (harm, site) in self._harms.items():
+            made_at, harmed_at = origin(cast(_Site, pin.site)), origin(site) if site else None
+            yield PinnedDevice(pin.operator, pin.device, pin.creates, made_at, harm, harmed_at)
+
     def _place(
         self, name: str, operands: Sequence[object], tensors: Sequence[GraphTensor], site: _Site
     ) -> GraphTensor | None:
@@ -111,7 +118,7 @@ class Flow(Generic[_Site]):
         pin = GraphPin(name, device.name, literal or name not in operators.MOVES, site)
         if device.name in ("cpu", "cpu:0"):
             return GraphTensor(pins=frozenset([pin]))
-        self.harms.setdefault(pin, ("the model cannot run without that very device", None))
+        self._harms.setdefault(pin, ("the model cannot run without that very device", None))
         return GraphTensor()
 
     def _mix(self, name: str, tensors: Sequence[GraphTensor], site: _Site) -> GraphTensor:
@@ -127,7 +134,7 @@ class Flow(Generic[_Site]):
         # A CPU tensor with no dimensions mixes with any device.
         if tensor.rank != 0 and not self.device_checked:
             for pin in tensor.pins:
-                self.harms.setdefault(pin, (harm, site))
+                self._harms.setdefault(pin, (harm, site))
 
     def _conv3d(
         self, name: str, args: Sequence[object], tensors: Sequence[GraphTensor], site: _Site

@@ -5,13 +5,7 @@ from typing import Any, cast
 
 from tslint.audit.archive.code import Code
 from tslint.audit.archive.container import Container, UnreadableArchiveError
-from tslint.audit.archive.contents import (
-    CORE_NAMESPACES,
-    Contents,
-    Dependency,
-    NodeOrigin,
-    PinnedDevice,
-)
+from tslint.audit.archive.contents import CORE_NAMESPACES, Contents, Dependency, NodeOrigin
 from tslint.audit.archive.pickles import read_pickle
 from tslint.audit.archive.values import ArchivedModule, as_constant, from_pickle
 from tslint.audit.archive.walk import CallSite, Walk
@@ -50,12 +44,7 @@ def read_contents(container: Container) -> Contents:
         raise UnreadableArchiveError("is damaged: its constants are malformed")
     walk = Walk(code, [as_constant(from_pickle(constant)) for constant in constants])
     walk.enter(module, definition)
-    for pin, (harm, site) in walk.flow.harms.items():
-        origin = _origin(cast(CallSite, pin.site), contents.capture)
-        harmed_at = _origin(site, contents.capture) if site else None
-        contents.pins.append(
-            PinnedDevice(pin.operator, pin.device, pin.creates, origin, harm, harmed_at)
-        )
+    contents.pins += walk.flow.pinned_devices(lambda site: _origin(site, contents.capture))
     contents.conv3d_relus = [
         _origin(cast(CallSite, site), contents.capture) for site in walk.flow.conv3d_relus
     ]

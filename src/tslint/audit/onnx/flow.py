@@ -41,7 +41,4 @@ class Flow:
 
     def depends_on_a_size(self, value: str) -> bool:
         before = nx.ancestors(self._values, value) if value else set()
-        return not self._operators(before).isdisjoint(("Shape", "Size"))
-
-    def _operators(self, values: Iterable[str]) -> set[str]:
-        return {self._values.nodes[name].get("operator", "") for name in values}
+        return any(self._values.nodes[name].get("operator") in ("Shape", "Size") for name in before)

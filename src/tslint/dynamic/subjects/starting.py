@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,7 +33,8 @@ def make_pool(settings: Settings, sources: Iterable[str]) -> Pool:
     # A caller's other libraries may have started the driver, which torch would not know of.
     fork = _has_fork() and not (has_driver and was_imported)
     if fork:
-        with _quietly(), collector_paused():
+        with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr), collector_paused():
+            warnings.simplefilter("ignore")
             importlib.import_module("tslint.dynamic.subjects.named")
             if has_driver:
                 _import_exporters(settings)
@@ -126,10 +127,3 @@ def _preload(settings: Settings, sources: Iterable[str]) -> None:
 def _is_shadowed(name: str, settings: Settings) -> bool:
     folders = (settings.root, *settings.python_path, *(model.root for model in settings.models))
     return any((folder / name).exists() or (folder / f"{name}.py").exists() for folder in folders)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
-        warnings.simplefilter("ignore")
-        yield

@@ -35,8 +35,7 @@ from tslint.locate import blame, error_frames, whole_file
 
 @quiet()
 def run_archive(path: Path, settings: Settings) -> Report:
-    archive = _Archive(path, settings)
-    return archive.report(simulated=not archive.gpu and settings.device != "cpu")
+    return _Archive(path, settings).report()
 
 
 class _Archive(LoneFile):
@@ -51,6 +50,7 @@ class _Archive(LoneFile):
         # The stand-in serves a run on the CPU as well as a GPU would, and leaves that to others.
         if (settings.device != "cpu" or not settings.simulate) and torch.cuda.is_available():
             self.gpu = "cuda" if settings.device == "cpu" else settings.device
+        self.simulated = not self.gpu and settings.device != "cpu"
         self._pinned: Checked | None = None
         """The pins to a GPU that stopped a run on the CPU."""
 

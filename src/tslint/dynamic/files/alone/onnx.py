@@ -68,7 +68,7 @@ class _OnnxFile(LoneFile):
         """What `--input` calls each of the file's axes."""
         self._promised: list[tuple[int, int, str]] = []
 
-    def report(self, *, simulated: bool = False) -> Report:
+    def report(self) -> Report:
         """A frozen size may give wrong results without raising, so the audit's fault stands."""
         report = super().report()
         (result,) = report.models

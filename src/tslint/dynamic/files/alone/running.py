@@ -38,6 +38,7 @@ class LoneFile(ABC):
 
     longest_axis = math.inf
     """Past this, and past twice the first size, the end of a declared range is not tried."""
+    simulated = False
 
     def __init__(self, path: Path, target: str, settings: Settings) -> None:
         self.path, self.target, self.settings = path, target, settings
@@ -67,7 +68,7 @@ class LoneFile(ABC):
         """The ranges that the file says this dimension was exported for."""
         return ()
 
-    def report(self, *, simulated: bool = False) -> Report:
+    def report(self) -> Report:
         try:
             checked = self.check()
         except NoInputError as error:
@@ -86,7 +87,7 @@ class LoneFile(ABC):
             reason, only_ran = checked.unchecked or _ONLY_RAN, not checked.unchecked
             outcome = replace(outcome, unchecked=reason, remarks=checked.remarks, only_ran=only_ran)
         device = "cpu" if TARGETS[self.target].own_kernels else self.settings.device
-        examination = Examination(display_path(self.path), (outcome,), device, simulated)
+        examination = Examination(display_path(self.path), (outcome,), device, self.simulated)
         return report_of([examination], self.settings.seed)
 
     def not_run(self, why: str) -> Checked:
