@@ -1,7 +1,7 @@
 """Records the user's lines that eager calls run, and what each function was called with."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -21,6 +21,20 @@ _MOST_CALLS = 512
 _PASS_A_CALL_ON = frozenset({"_wrapped_call_impl", "_call_impl", "inner", "decorate_context"})
 
 
+def watching_user_code(
+    hook: Callable[[FrameType, str, Any], None],
+) -> AbstractContextManager[None]:
+    """Passes each event of `sys.settrace` in the user's functions to `hook`."""
+
+    def trace(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "call" and not is_user_file(frame.f_code.co_filename):
+            return None
+        hook(frame, event, value)
+        return trace
+
+    return watching_python(trace, by_line=True)
+
+
 @dataclass(frozen=True)
 class Calls:
     """Those of one function with the same arguments."""
@@ -37,23 +51,16 @@ class Coverage:
         self._lines: dict[Example, dict[tuple[str, int], None]] = {}
         self._calls: dict[CodeType, dict[tuple[object, ...], Calls]] = {}
 
-    @contextmanager
-    def recording(self, example: Example) -> Iterator[None]:
+    def recording(self, example: Example) -> AbstractContextManager[None]:
         lines = self._lines[example] = {}
 
-        def step(frame: FrameType, event: str, _: object) -> Any:
+        def note(frame: FrameType, event: str, _: object) -> None:
             if event == "line":
                 lines[frame.f_code.co_filename, frame.f_lineno] = None
-            return step
+            elif event == "call":
+                self._note_call(frame)
 
-        def enter(frame: FrameType, *_: object) -> Any:
-            if not is_user_file(frame.f_code.co_filename):
-                return None
-            self._note_call(frame)
-            return step
-
-        with watching_python(enter, by_line=True):
-            yield
+        return watching_user_code(note)
 
     def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
         """In the order in which they first ran."""

@@ -14,6 +14,7 @@ from tslint.core.finding import Related, Span
 from tslint.core.patching import watching_python
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
+from tslint.dynamic.bench.lines import watching_user_code
 from tslint.dynamic.bench.model_state import StateSlot
 from tslint.dynamic.records.artifact import Exported, Mismatch
 from tslint.dynamic.records.example import Example
@@ -123,9 +124,7 @@ def lines_that_change(
     running: list[tuple[str, int]] = []
     readings: list[object] = []
 
-    def step(frame: FrameType, event: str, _: object) -> Any:
-        if not locate.is_user_file(frame.f_code.co_filename):
-            return None
+    def step(frame: FrameType, event: str, _: object) -> None:
         with internals.unobserved():
             now = [watch() for watch in watchers]
         for lines, old, new in zip(found, readings, now, strict=False):
@@ -138,8 +137,7 @@ def lines_that_change(
             running.pop()
         else:
             running[-1] = frame.f_code.co_filename, frame.f_lineno
-        return step
 
-    with watching_python(step, by_line=True):
+    with watching_user_code(step):
         call()
     return [[locate.span_at(*place) for place in lines] for lines in found]

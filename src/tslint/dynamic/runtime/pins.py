@@ -80,12 +80,8 @@ def graph_pins(graph: Graph) -> list[Pin]:
 
 def node_stack(node: Node) -> tuple[Span, ...]:
     """The user's lines that made a node, without whatever called the tracer."""
-    return tuple(locate.span_at(*place) for place in node_lines(node))
-
-
-def node_lines(node: Node) -> tuple[tuple[str, int], ...]:
     inside = node.sourceRange().partition("): trace_module")[0].partition("): _get_trace_graph")[0]
-    return tuple(locate.text_lines(inside))
+    return locate.text_stack(inside)
 
 
 class _Walk:

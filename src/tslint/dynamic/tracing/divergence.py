@@ -10,19 +10,20 @@ from torch import Tensor
 from tslint import internals, locate
 from tslint.catalogue import data, shape
 from tslint.core.finding import Related, Span
-from tslint.core.patching import watching_python
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
+from tslint.dynamic.bench.lines import watching_user_code
 from tslint.dynamic.judging import state
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare, inputs
-from tslint.dynamic.runtime.pins import node_lines
+from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.tracing.recording import same
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.internals import Graph, Value
 
-_Lines = tuple[tuple[str, int], ...]
+_Operator = tuple[tuple[Span, ...], str]
+"""The stack of a node, and its kind."""
 
 
 def divergence_fault(tracer: Tracer, graph: Graph, mismatch: Mismatch) -> Fault | None:
@@ -43,23 +44,22 @@ def divergence_fault(tracer: Tracer, graph: Graph, mismatch: Mismatch) -> Fault 
 
 def _other_constant(graph: Graph, module: Any) -> tuple[Span, ...]:
     """The first operator that two traces give different constants."""
-    other_graph = module.inlined_graph
-    other = _constants(other_graph)
-    for key, constants in _constants(graph).items():
-        if key[0] and not all(map(same, constants, other.get(key, constants))):
-            return tuple(locate.span_at(*place) for place in key[0])
+    other = _constants(module.inlined_graph)
+    for (stack, kind), constants in _constants(graph).items():
+        if stack and not all(map(same, constants, other.get((stack, kind), constants))):
+            return stack
     return ()
 
 
-def _constants(graph: Graph) -> dict[tuple[_Lines, str], list[Any]]:
-    found: dict[tuple[_Lines, str], list[Any]] = {}
+def _constants(graph: Graph) -> dict[_Operator, list[Any]]:
+    found: dict[_Operator, list[Any]] = {}
     for node in graph.nodes():
         if not node.kind().startswith("prim::"):
             values: list[Value] = []
             for value in node.inputs():
                 is_list = value.node().kind() == "prim::ListConstruct"
                 values += value.node().inputs() if is_list else [value]
-            found.setdefault((node_lines(node), node.kind()), []).extend(
+            found.setdefault((node_stack(node), node.kind()), []).extend(
                 value.toIValue() for value in values if value.node().kind() == "prim::Constant"
             )
     return found
@@ -111,25 +111,20 @@ def _partings(eager: list[int], traced: list[int]) -> list[int]:
 
 def _visits(call: Callable[[], object]) -> list[_Visit]:
     """In the order in which they return."""
+    running: list[_Visit] = []
     finished: list[_Visit] = []
 
-    def enter(frame: FrameType, *_: object) -> Any:
-        visit = _Visit(frame.f_code)
+    def note(frame: FrameType, event: str, value: object) -> None:
+        if event == "call":
+            running.append(_Visit(frame.f_code))
+        elif event == "line":
+            running[-1].lines.append(frame.f_lineno)
+        elif event == "return":
+            finished.append(visit := running.pop())
+            with internals.unobserved():
+                visit.returned = compare.leaves([t for t in inputs.tensors_in(value) if t.dim()])
 
-        def step(frame: FrameType, event: str, value: object) -> Any:
-            if event == "line":
-                visit.lines.append(frame.f_lineno)
-            elif event == "return":
-                with internals.unobserved():
-                    visit.returned = compare.leaves(
-                        [t for t in inputs.tensors_in(value) if t.dim()]
-                    )
-                finished.append(visit)
-            return step
-
-        return step if locate.is_user_file(frame.f_code.co_filename) else None
-
-    with watching_python(enter, by_line=True):
+    with watching_user_code(note):
         call()
     return finished
 

@@ -15,10 +15,10 @@ from tslint import internals, locate
 from tslint.catalogue import shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
-from tslint.core.patching import watching_python
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
+from tslint.dynamic.bench.lines import watching_user_code
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Artifact, Refusal, Unchecked
 from tslint.dynamic.records.results import Fault
@@ -130,10 +130,10 @@ def returns_of_output(bench: Bench) -> tuple[Span, ...]:
     returned: list[tuple[object, locate.Site]] = []
 
     def on_return(frame: FrameType, event: str, value: object) -> None:
-        if event == "return" and locate.is_user_file(frame.f_code.co_filename):
+        if event == "return":
             returned.append((value, locate.Site.of(frame)))
 
-    with bench.afresh(), watching_python(on_return, by_line=False):
+    with bench.afresh(), watching_user_code(on_return):
         output = bench.call(bench.model, bench.example)
     sites = [site for value, site in returned if value is output]
     sites = sites[-1:] if output is None or isinstance(output, torch.Tensor) else sites
