@@ -1,6 +1,8 @@
-"""Whether an operator recorded where its scalar arguments came from, or only their values."""
+"""One traced call of an operator, and whether it recorded where its scalar arguments came from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import FrameType
 from typing import Any
 
 from torch import Tensor
@@ -9,22 +11,63 @@ from tslint import internals
 from tslint.core import nests
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.inputs import operands
+from tslint.dynamic.tracing.recording import EscapeRoute, Route
 from tslint.internals import Node
+from tslint.locate import Site
 
 LITERALS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
 _TAKE_ONLY_THE_TYPE = frozenset({"to", "type_as"})
 
 
-def numbers(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Tensor]:
+@dataclass
+class Call:
+    function: Callable[..., Any]
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    frames: list[FrameType]
+    inside: str
+    error: Exception | None = None
+    """What the operator itself raised."""
+
+    def run(self) -> Any:
+        try:
+            return self.function(*self.args, **self.kwargs)
+        except Exception as error:
+            self.error = error
+            raise
+
+    @property
+    def given(self) -> tuple[Any, ...]:
+        return *self.args, *self.kwargs.values()
+
+    @property
+    def stack(self) -> tuple[Site, ...]:
+        return tuple(map(Site.of, self.frames))
+
+    def channel(self, route: Route) -> EscapeRoute:
+        return EscapeRoute(self.stack, route, self.name)
+
+    def swapped(self, by_id: Mapping[int, Any]) -> Any:
+        """The arguments and keywords, with other values in place of the tensors with these ids."""
+        return inputs.mapped((self.args, self.kwargs), lambda each: by_id.get(id(each), each))
+
+    def with_plain_numbers(self, sizes: Iterable[Tensor]) -> "Call":
+        with internals.unobserved():
+            args, kwargs = self.swapped({id(size): size.item() for size in sizes})
+        return replace(self, args=args, kwargs=kwargs)
+
+
+def numbers(call: Call) -> list[Tensor]:
     """The tensors that the operator might read as Python numbers."""
-    if name in _TAKE_ONLY_THE_TYPE:
+    if call.name in _TAKE_ONLY_THE_TYPE:
         return []
-    rest = args[1:] if args and isinstance(args[0], Tensor) else args
-    candidates = operands((*rest, *kwargs.values()))
+    is_method = call.args and isinstance(call.args[0], Tensor)
+    candidates = operands(call.given[1:] if is_method else call.given)
     if not candidates:
         return []
     with internals.unobserved():
-        return [t for t in candidates if not t.dim() or (name in LITERALS and t.numel() == 1)]
+        return [t for t in candidates if not t.dim() or (call.name in LITERALS and t.numel() == 1)]
 
 
 def are_scalars(values: Sequence[Any]) -> bool:
@@ -34,20 +77,6 @@ def are_scalars(values: Sequence[Any]) -> bool:
             or (isinstance(v, Tensor) and not v.dim() and not v.is_complex())
             for v in values
         )
-
-
-def swapped(
-    args: tuple[Any, ...], kwargs: Mapping[str, Any], by_identity: Mapping[int, Any]
-) -> Any:
-    """The arguments and keywords, with other values in place of the tensors that have these ids."""
-    return inputs.mapped((args, dict(kwargs)), lambda each: by_identity.get(id(each), each))
-
-
-def as_plain_numbers(
-    args: tuple[Any, ...], kwargs: Mapping[str, Any], sizes: Iterable[Tensor]
-) -> Any:
-    with internals.unobserved():
-        return swapped(args, kwargs, {id(size): size.item() for size in sizes})
 
 
 def shapes(result: Any) -> str:

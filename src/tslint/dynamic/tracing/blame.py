@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from tslint import locate
-from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
@@ -132,7 +131,7 @@ class Blame:
         # The trace has dropped the model's checks, so they must not stop the replay either.
         replay = self._session.replay(example, self._frozen, [*sites, *self._checks])
         if replay.output is None:
-            return "refused" if replay.error and raised.is_deliberate(replay.error) else "wrong"
+            return "refused" if replay.was_refused else "wrong"
         return "wrong" if compare.difference(natural.output or [], replay.output) else None
 
 

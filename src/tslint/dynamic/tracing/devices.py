@@ -1,8 +1,6 @@
 """How each line came by the device that the trace records, and the faults that follow."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from types import FrameType
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -15,6 +13,7 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels
 from tslint.dynamic.runtime.pins import Pin
+from tslint.dynamic.tracing.arguments import Call
 from tslint.dynamic.tracing.recording import Recording, Why
 from tslint.locate import Site
 
@@ -45,36 +44,27 @@ class DeviceLog:
         """The ids of those that were read from a tensor that is always on the CPU."""
         self._on_host: Labels[bool] = Labels()
 
-    def note(
-        self,
-        function: Any,
-        name: str,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        result: object,
-        frame: FrameType,
-        inside: str,
-    ) -> None:
+    def note(self, call: Call, result: object) -> None:
+        name = call.name
         if name in ("device", "type") and not isinstance(result, Tensor):
             self._read[id(result)] = result
-            if name == "device" and self._on_host.get(args[0]):
+            if name == "device" and self._on_host.get(call.args[0]):
                 self._of_host.add(id(result))
             return
-        why = self._why(function, name, args, kwargs)
-        self._follow_host(why, (*args, *kwargs.values()), result, frame)
+        why = self._why(call)
+        self._follow_host(why, call, result)
         if why:
-            why = "recurrent" if inside.endswith("rnn.py") and name == "zeros" else why
-            site = Site.of(frame)
+            why = "recurrent" if call.inside.endswith("rnn.py") and name == "zeros" else why
+            site = Site.of(call.frames[0])
             file = site.file
             place = (
                 (str(locate.resolved(file)), site.line) if locate.is_user_file(file) else _NOWHERE
             )
             self._recording.devices.setdefault(place, {}).setdefault(why, site)
 
-    def _follow_host(
-        self, why: Why | None, given: Sequence[Any], result: object, frame: FrameType
-    ) -> None:
+    def _follow_host(self, why: Why | None, call: Call, result: object) -> None:
         """What is made with no device, or from such tensors alone, stays on the CPU."""
+        given, frame = call.given, call.frames[0]
         sources = [bool(self._on_host.get(tensor)) for tensor in operands(given)]
         sources += [id(each) in self._of_host for each in given if id(each) in self._read]
         stays = why == "missing" or (why != "hardcoded" and bool(sources) and all(sources))
@@ -87,10 +77,8 @@ class DeviceLog:
             line, reads = (frame.f_code.co_filename, frame.f_lineno), self._recording.reads_host
             reads[line] = stays and reads.get(line, True)
 
-    def _why(
-        self, function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Why | None:
-        named = kwargs.get("device")
+    def _why(self, call: Call) -> Why | None:
+        name, args, named = call.name, call.args, call.kwargs.get("device")
         if name in ("to", "type") and named is None and len(args) > 1:
             named = None if isinstance(args[1], torch.dtype) else args[1]
         if name == "type" and named is None and internals.CAST_RECORDS_DEVICE:
@@ -101,12 +89,9 @@ class DeviceLog:
             return "captured"
         if named is not None:
             return "host" if str(named) == "cpu" else "hardcoded"
-        if function in internals.factories():
-            return (
-                "implicit"
-                if args and isinstance(args[0], Tensor) and "tensor" in name
-                else "missing"
-            )
+        if call.function in internals.factories():
+            copies_tensor = args and isinstance(args[0], Tensor) and "tensor" in name
+            return "implicit" if copies_tensor else "missing"
         return "implicit" if name in ("new", "new_tensor", "repeat_interleave") else None
 
 

@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
-from tslint import locate
 from tslint.dynamic.judging import judge
 from tslint.dynamic.probes import values
 from tslint.dynamic.probes.dims import Dim
@@ -16,6 +15,8 @@ from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.joint_flips import JointSearch
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
+
+Escapes = Mapping[EscapeRoute, list[Escape]]
 
 _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
@@ -43,22 +44,20 @@ def flipping_inputs(tracer: Tracer, exported: Exported) -> Iterator[Example]:
 
 
 def _in_turns(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
-    made = tracer.bench.planner
-    frozen = tracer.record(tracer.bench.example)
-    tests = {
-        channel: escapes
-        for channel, escapes in frozen.escapes.items()
-        if any(escape.compared for escape in escapes) and _steers(channel, escapes[0])
-    }
+    steering = _steering(tracer)
+    tests = {c: found for c, found in steering.items() if any(each.compared for each in found)}
     by_size = {channel: found for channel, found in tests.items() if found[0].sizes is not None}
-    queues = [_crossings(tracer, dim, by_size) for dim in made.dims] if by_size else []
-    queues.append(JointSearch(tracer, _steers, partial(is_within_reach, tracer)).inputs())
-    queues.append(_past_named_numbers(tracer, frozen))
-    by_value = (found[0] for channel, found in tests.items() if channel not in by_size)
-    queues.append(_revalued(tracer, by_value))
-    queues.append(_not_finite(tracer, frozen))
-    queues.append(_extremes(tracer, frozen))
-    queues.append(_past_hidden_tests(tracer, artifact))
+    by_value = {channel: found[0] for channel, found in steering.items() if found[0].sizes is None}
+    numbers = {c: found[0] for c, found in steering.items() if influence.is_number(c, found[0])}
+    queues = [
+        *(_crossings(tracer, dim, by_size) for dim in tracer.bench.dims if by_size),
+        JointSearch(tracer, partial(is_within_reach, tracer)).inputs(),
+        _past_named_numbers(tracer, numbers),
+        _revalued(tracer, by_value.values()),
+        _not_finite(tracer, by_value),
+        _extremes(tracer) if by_value else iter(()),
+        _past_hidden_tests(tracer, artifact, numbers),
+    ]
     while queues:  # In turns, so that no dimension uses up the budget.
         queue = queues.pop(0)
         if (example := next(queue, None)) is not None:
@@ -74,25 +73,19 @@ def worth_recording(matches: Sequence[Example]) -> list[Example]:
 def other_sides(tracer: Tracer, matches: Sequence[Example]) -> Iterator[Example]:
     """Those of `matches` that are the first to turn one of the example's branches."""
     frozen = tracer.record(tracer.bench.example)
-    unturned = {
-        channel.site
-        for channel, escapes in frozen.escapes.items()
-        if channel.route == "branch" and _steers(channel, escapes[0])
-    }
+    unturned = {channel.site for channel in _steering(tracer) if channel.route == "branch"}
     for example in worth_recording(matches):
         if unturned and (turned := unturned & {*frozen.changed_sites(tracer.record(example))}):
             unturned -= turned
             yield example
 
 
-def _steers(channel: EscapeRoute, escape: Escape) -> bool:
-    is_users = channel.route == "pieces" or locate.is_user_file(escape.inside)
-    return is_users and not locate.only_checks(channel.site.span)
+def _steering(tracer: Tracer) -> Escapes:
+    escapes = tracer.record(tracer.bench.example).escapes
+    return {channel: found for channel, found in escapes.items() if channel.steers(found[0])}
 
 
-def _crossings(
-    tracer: Tracer, dim: Dim, tests: dict[EscapeRoute, list[Escape]]
-) -> Iterator[Example]:
+def _crossings(tracer: Tracer, dim: Dim, tests: Escapes) -> Iterator[Example]:
     """Sees how both sides of each test move with `dim`, and tries the sizes where they meet."""
     if (other := _other_size(tracer, dim)) is not None:
         moved = tracer.record(tracer.bench.planner.resized({dim: other}))
@@ -149,9 +142,7 @@ def _is_linear(tracer: Tracer, dim: Dim) -> bool:
     return not pairs_up and long.calls == short.calls and long.largest < 2.5 * short.largest
 
 
-def _meeting_sizes(
-    dim: Dim, other: int, tests: dict[EscapeRoute, list[Escape]], moved: Recording
-) -> Iterator[int]:
+def _meeting_sizes(dim: Dim, other: int, tests: Escapes, moved: Recording) -> Iterator[int]:
     lines = []
     for channel, escapes in tests.items():
         for here, there in zip(escapes, moved.escapes.get(channel, ()), strict=False):
@@ -170,14 +161,13 @@ def _meeting_sizes(
             yield 0
 
 
-def _past_named_numbers(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
+def _past_named_numbers(tracer: Tracer, numbers: Mapping[EscapeRoute, Escape]) -> Iterator[Example]:
     """Plain sizes may have to pass a number together, as in `min(h, w) > 96` or `h * w > 4096`."""
     sides = [dim for dim in tracer.bench.dims if not dim.is_batch]
     named = (
         int(number)
-        for channel, (first, *_) in frozen.escapes.items()
-        if len(sides) > 1 and influence.is_number(channel, first) and first.sizes is not None
-        if _steers(channel, first)
+        for channel, first in numbers.items()
+        if len(sides) > 1 and first.sizes is not None
         for number in influence.named_numbers(tracer, channel)
     )
     lengths = (size for number in named for size in (number, math.isqrt(number) + 1))
@@ -187,29 +177,26 @@ def _past_named_numbers(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
     yield from map(tracer.bench.planner.resized, islice(affordable, _MOST_NUMBERS))
 
 
-def _revalued(tracer: Tracer, tests: Iterator[Escape]) -> Iterator[Example]:
+def _revalued(tracer: Tracer, tests: Iterable[Escape]) -> Iterator[Example]:
     for escape in tests:
         if escape.compared:
             yield from _with_values(tracer, *escape.compared)
 
 
-def _extremes(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
+def _extremes(tracer: Tracer) -> Iterator[Example]:
     """A model that looks at its values expects others than one example shows."""
     planner = tracer.bench.planner
-    by_value = (
-        c for c, found in frozen.escapes.items() if found[0].sizes is None and _steers(c, found[0])
-    )
-    if planner.has_one_example and any(by_value):
+    if planner.has_one_example:
         yield from filter(None, (planner.varied(*each, aimed=True) for each in values.extremes()))
 
 
-def _not_finite(tracer: Tracer, frozen: Recording) -> Iterator[Example]:
+def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Example]:
     """Tried only where the model provides for such values, as it then expects to be given them."""
+    operators = tracer.record(tracer.bench.example).calls
     if any(
-        _FINITENESS.intersection((*frozen.calls, *getattr(channel.site.code, "co_names", ())))
-        for channel, (first, *_) in frozen.escapes.items()
-        if channel.route in ("branch", "number", "numpy") and first.sizes is None
-        if _steers(channel, first)
+        _FINITENESS.intersection((*operators, *getattr(channel.site.code, "co_names", ())))
+        for channel in by_value
+        if channel.route in ("branch", "number", "numpy")
     ):
         for value in (math.nan, math.inf, -math.inf):
             wording = f"{value} as the last value"
@@ -230,15 +217,11 @@ def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]
     return filter(None, found)
 
 
-def _past_hidden_tests(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
+def _past_hidden_tests(
+    tracer: Tracer, artifact: Artifact, numbers: Mapping[EscapeRoute, Escape]
+) -> Iterator[Example]:
     """A number that changes with no harm may still be compared in Python, out of sight."""
     bench = tracer.bench
-    frozen = tracer.record(bench.example)
-    numbers = {
-        channel: escapes[0]
-        for channel, escapes in frozen.escapes.items()
-        if influence.is_number(channel, escapes[0]) and _steers(channel, escapes[0])
-    }
     points: dict[EscapeRoute, list[float]] = {}
     for dim in (None, *bench.dims) if numbers else ():
         other = dim and _other_size(tracer, dim)

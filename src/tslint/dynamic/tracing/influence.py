@@ -11,7 +11,6 @@ from enum import IntEnum
 from functools import cache, partial
 from itertools import islice, pairwise
 
-from tslint.dynamic.records import raised
 from tslint.dynamic.runtime import compare
 from tslint.dynamic.tracing import decisions
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
@@ -121,8 +120,7 @@ def _effect(tracer: Tracer, channel: EscapeRoute, value: float) -> _Effect:
     except SystemExit:
         return _Effect.NONE
     if replay.output is None:
-        is_refused = replay.error and raised.is_deliberate(replay.error)
-        return _Effect.NONE if is_refused else _Effect.OUTPUT
+        return _Effect.NONE if replay.was_refused else _Effect.OUTPUT
     if replay.largest > 2 * natural.largest:  # It sizes a tensor, so it must grow no further.
         return _Effect.OUTPUT
     # The call is the same but for this number, so even a tiny difference comes from it.

@@ -25,7 +25,6 @@ class JointSearch:
     """Moves the sides together, and goes on from each input that brings a new test to light."""
 
     tracer: Tracer
-    steers: Callable[[EscapeRoute, Escape], bool]
     affordable: Callable[[Sizes], bool]
     _seen: dict[Example, dict[Test, Escape]] = field(default_factory=dict)
     _outcomes: dict[Test, set[object]] = field(default_factory=dict)
@@ -75,7 +74,7 @@ class JointSearch:
                 (channel, turn): escape
                 for channel, found in escapes.items()
                 for turn, escape in enumerate(found[:_MOST_TURNS])
-                if escape.compared and escape.sizes is not None and self.steers(channel, escape)
+                if escape.compared and escape.sizes is not None and channel.steers(escape)
             }
             if new := [test for test in tests if test not in self._outcomes]:
                 self._starts.append((sizes, new))

@@ -3,7 +3,6 @@
 import copy
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
@@ -17,6 +16,7 @@ from tslint.dynamic.runtime import seeds
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.dynamic.tracing import arguments
+from tslint.dynamic.tracing.arguments import Call
 from tslint.dynamic.tracing.devices import DeviceLog
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround
 from tslint.locate import Site
@@ -65,32 +65,6 @@ _UPDATES: dict[str, Callable[..., Tensor]] = {
 _MOST_SIZES = 16
 
 
-@dataclass
-class _Call:
-    function: Callable[..., Any]
-    name: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    frames: list[FrameType]
-    inside: str
-    error: Exception | None = None
-    """What the operator itself raised."""
-
-    def run(self) -> Any:
-        try:
-            return self.function(*self.args, **self.kwargs)
-        except Exception as error:
-            self.error = error
-            raise
-
-    @property
-    def stack(self) -> tuple[Site, ...]:
-        return tuple(map(Site.of, self.frames))
-
-    def channel(self, route: Route) -> EscapeRoute:
-        return EscapeRoute(self.stack, route, self.name)
-
-
 class Recorder(TorchFunctionMode):
     """At the `forced` sites, the model is handed what escaped there in `earlier`."""
 
@@ -115,7 +89,7 @@ class Recorder(TorchFunctionMode):
         frames = list(locate.user_frames(caller, self._home))
         self.recording.lines.update((f.f_code.co_filename, f.f_lineno) for f in frames)
         name = operator_name(func)
-        call = _Call(
+        call = Call(
             func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
         )
         try:
@@ -127,16 +101,15 @@ class Recorder(TorchFunctionMode):
         finally:
             call.error = None  # Its frames hold the call, and with it every operand.
 
-    def _record(self, call: _Call) -> Any:
-        name, args = call.name, call.args
+    def _record(self, call: Call) -> Any:
+        name = call.name
         if name not in _ROUTES and name not in _SIZE_QUERIES:
-            given = arguments.constants((*args, *call.kwargs.values()))
+            given = arguments.constants(call.given)
             self.recording.steps = hash((self.recording.steps, name, *given))
             self.recording.calls[name] += 1
         result = self._dispatch(call)
         self._label(call, result)
-        frame = call.frames[0]
-        self._devices.note(call.function, name, args, call.kwargs, result, frame, call.inside)
+        self._devices.note(call, result)
         return result
 
     def work_around(self, operator: str, error: str, caller: FrameType) -> None:
@@ -144,7 +117,7 @@ class Recorder(TorchFunctionMode):
         stack = tuple(map(Site.of, frames))
         self.recording.workarounds.append(Workaround(stack, operator, f"raises {error}"))
 
-    def _dispatch(self, call: _Call) -> Any:
+    def _dispatch(self, call: Call) -> Any:
         name = call.name
         if name in _ROUTES:
             return self._read(call, _ROUTES[name])
@@ -162,7 +135,7 @@ class Recorder(TorchFunctionMode):
             return type(result)([*result, *result[-1:] * count][:count])
         return result
 
-    def _count_pieces(self, call: _Call, count: int) -> Any:
+    def _count_pieces(self, call: Call, count: int) -> Any:
         """Pieces of a given length keep their number until the axis outgrows them."""
         channel = call.channel("pieces")
         rest = [value for key, value in call.kwargs.items() if key != "dim"]
@@ -183,7 +156,7 @@ class Recorder(TorchFunctionMode):
 
     def _escape(
         self,
-        call: _Call,
+        call: Call,
         channel: EscapeRoute,
         value: Any,
         sizes: tuple[int, ...] | None,
@@ -195,26 +168,25 @@ class Recorder(TorchFunctionMode):
         self.recording.escapes.setdefault(channel, []).append(escape)
         return value if replayed is None else _kept(replayed.value)
 
-    def _read(self, call: _Call, route: Route) -> Any:
-        given = (*call.args, *call.kwargs.values())
-        result, source = call.run(), given[0]
+    def _read(self, call: Call, route: Route) -> Any:
+        result, source = call.run(), call.given[0]
         if route == "alias" and isinstance(source, torch.nn.Parameter):
             return result
         with internals.unobserved():
-            sizes = self._source_sizes(operands(given))
+            sizes = self._source_sizes(operands(call.given))
             if call.name in _LAYOUT_QUERIES:
                 sizes = tuple(source.shape)
             sides = self._sides.get(source)
             compared = sides and (float(sides[0]), float(sides[1]))
         return self._escape(call, call.channel(route), result, sizes, compared)
 
-    def _write_data(self, call: _Call) -> None:
+    def _write_data(self, call: Call) -> None:
         channel = call.channel("alias")
         if self._replayed(channel) is None:
             call.run()
         self._escape(call, channel, None, None)
 
-    def _update_size(self, call: _Call) -> Tensor:
+    def _update_size(self, call: Call) -> Tensor:
         """`n += 1` writes into a traced size. A replay does what it does to an `int` instead."""
         channel = call.channel("update")
         with internals.unobserved():
@@ -229,7 +201,7 @@ class Recorder(TorchFunctionMode):
             self._escape(call, channel, None, ())
         return _UPDATES[call.name](*call.args, **call.kwargs)
 
-    def _assign(self, call: _Call) -> None:
+    def _assign(self, call: Call) -> None:
         """A broadcast on the right of `y[...] =` is recorded with constant shapes."""
         target, index, value = call.args
         channel = call.channel("broadcast")
@@ -242,16 +214,16 @@ class Recorder(TorchFunctionMode):
         if (steps := watch.constant_reshapes()) or replayed:
             self._escape(call, channel, steps, tuple(n for _, shape in steps for n in shape))
 
-    def _operate(self, call: _Call) -> Any:
+    def _operate(self, call: Call) -> Any:
         """Runs an operator, and notes the numbers that it took without recording where from."""
-        numbers = arguments.numbers(call.name, call.args, call.kwargs)
+        numbers = arguments.numbers(call)
         if not numbers:
             return call.run()
         channel = call.channel("argument")
         if replayed := self._replayed(channel):
             frozen = {id(numbers[n]): v for n, v in replayed.value.items() if n < len(numbers)}
             self._escape(call, channel, replayed.value, None)
-            call.args, call.kwargs = arguments.swapped(call.args, call.kwargs, frozen)
+            call.args, call.kwargs = call.swapped(frozen)
             return call.run()
         watches = [arguments.Watch(number) for number in numbers]
         try:
@@ -270,12 +242,11 @@ class Recorder(TorchFunctionMode):
                 self._escape(call, channel, values, sizes)
         return result
 
-    def _if_misread(self, call: _Call, sizes: list[Tensor], result: Any) -> _Call | None:
+    def _if_misread(self, call: Call, sizes: list[Tensor], result: Any) -> Call | None:
         """The call that was meant, where the operator took an empty list for its default."""
         if not internals.DROPS_LONE_SIZES or call.name.endswith("_"):
             return None
-        args, kwargs = arguments.as_plain_numbers(call.args, call.kwargs, sizes)
-        meant = replace(call, args=args, kwargs=kwargs)
+        meant = call.with_plain_numbers(sizes)
         with internals.unobserved(), seeds.generators_kept():
             wanted, got = arguments.shapes(meant.run()), arguments.shapes(result)
         if wanted == got:
@@ -284,14 +255,14 @@ class Recorder(TorchFunctionMode):
         self.recording.workarounds.append(Workaround(call.stack, call.name, effect))
         return meant
 
-    def _with_plain_numbers(self, call: _Call, numbers: list[Tensor], error: Exception) -> Any:
+    def _with_plain_numbers(self, call: Call, numbers: list[Tensor], error: Exception) -> Any:
         sizes = [number for number in numbers if self._sizes.get(number)]
         if not sizes:
             raise error
-        args, kwargs = arguments.as_plain_numbers(call.args, call.kwargs, sizes)
+        plain = call.with_plain_numbers(sizes)
         unfinished = internals.unfinished_operator()
         try:
-            result = call.function(*args, **kwargs)
+            result = plain.function(*plain.args, **plain.kwargs)
         except Exception:
             raise error from None
         if unfinished:
@@ -306,7 +277,7 @@ class Recorder(TorchFunctionMode):
             return None
         return tuple(int(n) for label in labels for size in label or () for n in size.flatten())
 
-    def _label(self, call: _Call, result: Any) -> None:
+    def _label(self, call: Call, result: Any) -> None:
         if call.name in _SIZE_QUERIES:
             for size in operands((result,)):
                 self._sizes.set(size, (size,))
@@ -316,7 +287,7 @@ class Recorder(TorchFunctionMode):
         with internals.without_modes():
             if result.layout == torch.strided and not result.is_nested:
                 self.recording.largest = max(self.recording.largest, result.nbytes)
-        labels = [self._sizes.get(t) for t in operands((*call.args, *call.kwargs.values()))]
+        labels = [self._sizes.get(t) for t in operands(call.given)]
         if labels and all(labels):
             sizes = tuple(size for label in labels for size in label or ())
             self._sizes.set(result, sizes[:_MOST_SIZES])

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from tslint.locate import Site
+from tslint.dynamic.records.raised import is_deliberate
+from tslint.locate import Site, is_user_file, only_checks
 
 Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
 """How a value left the graph."""
@@ -26,6 +27,11 @@ class EscapeRoute(NamedTuple):
     @property
     def site(self) -> Site:
         return self.stack[0]
+
+    def steers(self, escape: "Escape") -> bool:
+        """Whether the user's own code goes on with the value, for more than a check that raises."""
+        is_users = self.route == "pieces" or is_user_file(escape.inside)
+        return is_users and not only_checks(self.site.span)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,11 @@ class Recording:
     """What the model raised, if it did not return."""
     own_error: Exception | None = None
     """What the recorder raised by itself, which says nothing about the model."""
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether one of the model's own checks ended the call."""
+        return self.error is not None and is_deliberate(self.error)
 
     def changed_sites(self, other: "Recording") -> list[Site]:
         """Where a value escaped in both recordings, and not the same one."""

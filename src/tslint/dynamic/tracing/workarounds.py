@@ -2,9 +2,9 @@
 
 import ast
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
@@ -81,13 +81,20 @@ def save_and_load(module: Any, artifact: Artifact) -> None:
     artifact.load()
 
 
-def _fault(bench: Bench, rule: Rule, stack: tuple[Span, ...], message: str, proof: str) -> Fault:
-    return fault_at(bench, rule, stack, message, proof, failed_with=inputs.describe(bench.example))
+def _fault(
+    bench: Bench, rule: Rule, stack: Sequence[Span], message: str, proof: str, **details: Any
+) -> Fault:
+    given = inputs.describe(bench.example)
+    return fault_at(bench, rule, stack, message, proof, failed_with=given, **details)
+
+
+def _raises(error: Exception) -> str:
+    return f"eager runs and the tracer raises {raised.summary(error)}"
 
 
 def _failure(bench: Bench, error: Exception) -> Fault:
     stack = locate.error_stack(error) or locate.text_stack(str(error))
-    proof = f"eager runs and the tracer raises {raised.summary(error)}"
+    proof = _raises(error)
     if isinstance(error, TypeError) and "Tensor" in str(error):
         message = "under the tracer a size is a tensor, which this does not take"
         return _fault(bench, rules.UNTRACEABLE_SIZE_OPERATION, stack, message, proof)
@@ -119,10 +126,9 @@ def _python_calls(bench: Bench, graph: Any, error: Exception) -> Iterator[Fault]
 
 
 def _output_fault(bench: Bench, error: Exception) -> Fault:
-    proof = f"eager runs and the tracer raises {raised.summary(error)}"
-    message = "the tracer refuses this output"
-    fault = _fault(bench, rules.UNTRACEABLE_OUTPUT, returns_of_output(bench), message, proof)
-    return replace(fault, is_symptom="data dependence" in str(error))
+    rule, message = rules.UNTRACEABLE_OUTPUT, "the tracer refuses this output"
+    stack, is_symptom = returns_of_output(bench), "data dependence" in str(error)
+    return _fault(bench, rule, stack, message, _raises(error), is_symptom=is_symptom)
 
 
 def returns_of_output(bench: Bench) -> tuple[Span, ...]:
@@ -153,33 +159,28 @@ def _unregistered(bench: Bench, error: Exception) -> Iterator[Fault]:
             tensor.requires_grad_(False)
             bench.defer(tensor.requires_grad_, True)
             holders[holder] = None
-    proof = f"eager runs and the tracer raises {raised.summary(error)}"
+    rule = rules.UNREGISTERED_MODULE
     for holder in holders:
         assigned = holder and _assignment(type(holder[0]), holder[1])
         subject = f"`{holder[1]}` holds" if holder else "this uses"
         message = f"{subject} weights that are not registered with the model"
-        fault = _fault(
-            bench, rules.UNREGISTERED_MODULE, (assigned,) if assigned else used, message, proof
-        )
+        stack = (assigned,) if assigned else used
         related = tuple(Related(span, "used here") for span in used[:1] if assigned)
-        yield replace(fault, related=related)
+        yield _fault(bench, rule, stack, message, _raises(error), related=related)
 
 
 def _hooked(bench: Bench, error: Exception) -> Iterator[Fault]:
     """Backward hooks, which are taken off for the rest of the examination."""
     modules = bench.state.modules if "backward hooks" in str(error) else ()
+    message, cure = "the model has a backward hook", "remove the hook before tracing"
     for hooks in (hooks for module in modules for hooks in internals.backward_hooks(module)):
         for hook in hooks.values():
             code = getattr(hook, "__code__", None)
             is_own = code is not None and locate.is_user_file(code.co_filename)
             stack = (
-                (locate.span_at(code.co_filename, code.co_firstlineno),) if code and is_own else ()
+                [locate.span_at(code.co_filename, code.co_firstlineno)] if code and is_own else []
             )
-            proof = f"eager runs and the tracer raises {raised.summary(error)}"
-            fault = _fault(
-                bench, rules.TRACE_FAILURE, stack, "the model has a backward hook", proof
-            )
-            yield replace(fault, help="remove the hook before tracing")
+            yield _fault(bench, rules.TRACE_FAILURE, stack, message, _raises(error), help=cure)
         bench.defer(hooks.update, dict(hooks))
         hooks.clear()
 
