@@ -187,10 +187,10 @@ class Bench:
             method = method_of(model, self.subject.method)
             return method(*example.args, **example.kwargs, **self.subject.constants)
 
-    def next_result(self, example: Example, python_seed: int | None = None) -> list[Tensor] | None:
+    def next_result(self, example: Example) -> list[Tensor] | None:
         """What the working copy returns in its present state, or None if it raises."""
         with suppress(Exception):
-            return compare.leaves(self.call(self.model, example, python_seed))
+            return compare.leaves(self.call(self.model, example))
         return None
 
     def rerun(

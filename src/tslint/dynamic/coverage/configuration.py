@@ -1,7 +1,7 @@
 """Which tests the built model settles by itself, whatever the sizes and values of its input."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 
@@ -128,14 +128,11 @@ class Configuration:
         if not stores and name not in self._parameters:
             is_global = all(name in call.names for call in self.calls)
             return bool(self.calls) and is_global and name not in self.written
-        self._asking.add(name)
-        try:
-            return all(
-                value is not None and self.is_fixed(value) and self._runs_alike(controls)
-                for value, controls in stores
-            ) and not self._is_mutated(name)
-        finally:
-            self._asking.discard(name)
+        answers = (
+            value is not None and self.is_fixed(value) and self._runs_alike(controls)
+            for value, controls in stores
+        )
+        return self._all(name, answers) and not self._is_mutated(name)
 
     def _is_fixed_argument(self, name: str) -> bool:
         values = [call.arguments.get(name, A_TENSOR) for call in self.calls]
@@ -145,16 +142,13 @@ class Configuration:
             return False
         if (key := f"argument {name}") in self._asking:
             return False  # The depth of a recursion may follow a size.
-        self._asking.add(key)
-        try:
-            return all(
-                self._is_fixed_number(name, value, caller)
-                for call, value in zip(self.calls, values, strict=True)
-                if isinstance(value, int | float)
-                for caller in call.callers.values()
-            )
-        finally:
-            self._asking.discard(key)
+        answers = (
+            self._is_fixed_number(name, value, caller)
+            for call, value in zip(self.calls, values, strict=True)
+            if isinstance(value, int | float)
+            for caller in call.callers.values()
+        )
+        return self._all(key, answers)
 
     def _is_fixed_number(self, name: str, value: float, caller: Site) -> bool:
         """It may be a size, or come from one, so it depends on what the caller wrote."""
@@ -171,13 +165,15 @@ class Configuration:
 
     def _runs_alike(self, controls: Sequence[ast.expr]) -> bool:
         key = f"controls of {id(controls[-1])}" if controls else ""
-        if not controls or key in self._asking:
-            return True
-        self._asking.add(key)
+        return key in self._asking or self._all(key, map(self.is_fixed, controls))
+
+    def _all(self, question: str, answers: Iterable[bool]) -> bool:
+        """`all`, with the question marked as open meanwhile, so that a cycle can be noticed."""
+        self._asking.add(question)
         try:
-            return all(map(self.is_fixed, controls))
+            return all(answers)
         finally:
-            self._asking.discard(key)
+            self._asking.discard(question)
 
     def _is_mutated(self, name: str) -> bool:
         """Like a list that is filled as the call goes on."""

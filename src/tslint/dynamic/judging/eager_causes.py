@@ -15,7 +15,6 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import rounding, state
 from tslint.dynamic.records.artifact import Mismatch
-from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import compare
 from tslint.internals import fast_paths
@@ -76,13 +75,14 @@ def fast_path_faults(
 
     There are none where the paths differ only by rounding, which a near-tie may then magnify.
     """
+    example = mismatch.example
     ways = [fast_paths.off, *([fast_paths.unchecked] if target.capture == "trace" else [])]
     for way in ways if has_fast_paths(bench) else ():
-        other = bench.rerun(mismatch.example, way())
-        if other is None or not agrees(other) or _is_usual(bench, mismatch.example, other):
+        other = bench.rerun(example, way())
+        if other is None or not agrees(other) or not state.differ(bench.eager(example), other):
             continue
         with _calls_that_differ(way) as calls:
-            bench.rerun(mismatch.example)
+            bench.rerun(example)
         faults = [
             fault_at(bench, OUTPUT_MISMATCH, sites, message, mismatch, help=cure)
             for layer, sites in calls
@@ -103,10 +103,6 @@ def _fast_path_words(layer: nn.Module, target: Target, is_off: bool) -> tuple[st
     if getattr(layer, "use_nested_tensor", False):
         return f"{taken}: it skips the padded places, where eager mode returns zeros", _NO_NESTING
     return f"{taken}, and which treats masks and layers in its own way", _NO_FAST_PATH
-
-
-def _is_usual(bench: Bench, example: Example, result: list[Tensor]) -> bool:
-    return not state.differ(bench.eager(example), result)
 
 
 def has_fast_paths(bench: Bench) -> bool:

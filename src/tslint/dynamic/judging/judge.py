@@ -132,7 +132,9 @@ def judged(
         raises = f"eager runs and {noun} raises {raised.summary(got)}"
         return Judgement(Mismatch(example, raises, got))
     if artifact.tolerance and not _has_own_noise(bench, artifact, example):
-        return Judgement(lossy.mismatch(example, wanted, got, artifact.tolerance, noun))
+        is_close = lossy.error_of(wanted, got).share <= artifact.tolerance
+        found = None if is_close else compare.difference(wanted, got, slack=0.0)
+        return Judgement(Mismatch(example, found.describe(noun)) if found else None)
     slack = slack_for(target, got)
     if (found := compare.difference(wanted, got, slack=slack)) is None:
         return Judgement()

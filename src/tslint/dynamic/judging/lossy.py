@@ -6,8 +6,6 @@ from math import inf
 
 from torch import Tensor
 
-from tslint.dynamic.records.artifact import Mismatch
-from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare
 
 
@@ -28,15 +26,6 @@ def error_of(wanted: Sequence[Tensor], got: Sequence[Tensor]) -> Error:
     if [each.shape for each in wanted] != [each.shape for each in got]:
         return Error(inf, inf)
     return largest(_error(*pair) for pair in zip(wanted, got, strict=True) if pair[0].numel())
-
-
-def mismatch(
-    example: Example, wanted: list[Tensor], got: list[Tensor], tolerance: float, noun: str
-) -> Mismatch | None:
-    if error_of(wanted, got).share <= tolerance:
-        return None
-    found = compare.difference(wanted, got, slack=0.0)
-    return Mismatch(example, found.describe(noun)) if found else None
 
 
 def _error(wanted: Tensor, got: Tensor) -> Error:

@@ -8,8 +8,6 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes.dims import Dim, as_declared
 from tslint.dynamic.records.example import Example
 
-Sizes = dict[str, int]
-
 
 def valid_range(
     bench: Bench, own: ValidRange, tried: Sequence[Example], matches: Sequence[Example]
@@ -33,7 +31,7 @@ def valid_range(
     return ValidRange(tuple(ranges), tuple(dict.fromkeys(conditions)))
 
 
-def _blamed(wrong: Sequence[Sizes], right: Sequence[Sizes]) -> dict[str, set[int]]:
+def _blamed(wrong: list[dict[str, int]], right: list[dict[str, int]]) -> dict[str, set[int]]:
     """For each dimension, the sizes at which the artifact failed and was never right."""
     good = {name: {sizes[name] for sizes in right} for name in right[0]}
     novel = [{name: n for name, n in sizes.items() if n not in good[name]} for sizes in wrong]

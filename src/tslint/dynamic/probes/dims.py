@@ -83,6 +83,10 @@ class Dim:
         return replace(self, min=bounds.min, max=bounds.max, step=bounds.step or 1, declared=True)
 
 
+DimSizes = Mapping[Dim, int]
+"""Sizes for some dimensions. The others stay as in the first example."""
+
+
 def dims_of(formulas: Mapping[Axis, Formula], base: Shapes, tensors: Sequence[str]) -> list[Dim]:
     """One for each name in the formulas. `tensors` are the names of the inputs."""
     sizes = solved((formula, base[tensor][axis]) for (tensor, axis), formula in formulas.items())
@@ -103,7 +107,7 @@ def name_for(axis: Axis) -> str:
     return f"input{axis[0]}_dim{axis[1]}"
 
 
-def reshaped(base: Shapes, sizes: Mapping[Dim, int]) -> Shapes:
+def reshaped(base: Shapes, sizes: DimSizes) -> Shapes:
     shapes = [list(shape) for shape in base]
     named = {name: size for dim in sizes for name, size in dim.partners}
     named |= {dim.name: size for dim, size in sizes.items()}

@@ -1,6 +1,5 @@
 """Finds which axes of the inputs vary, and how their sizes are related."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from itertools import chain, combinations, islice, product
 
 from tslint.core.formulas import Formula, formula_of, solved
 from tslint.dynamic.probes.dims import Axis, Dim, Shapes, dims_of, name_for, reshaped
+from tslint.dynamic.probes.landmarks import grid_sides
 from tslint.dynamic.probes.relations import History, fitting
 from tslint.dynamic.records.subject import Subject, TensorSpec
 
@@ -240,7 +240,5 @@ class Explorer:
 
 def _steps_to_squares(size: int) -> Iterator[int]:
     """Tokens often stand for a square grid of patches, after a few special ones."""
-    for special in (0, 1, 2, 5):
-        side = math.isqrt(max(size - special, 0))
-        if side > 1 and side * side + special == size:
-            yield from (larger**2 - side**2 for larger in (side + 1, side + 2, 2 * side))
+    for side in grid_sides(size):
+        yield from (larger**2 - side**2 for larger in (side + 1, side + 2, 2 * side))

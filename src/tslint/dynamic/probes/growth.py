@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from tslint.dynamic.probes.dims import Dim, Shapes, reshaped
+from tslint.dynamic.probes.dims import DimSizes, Shapes, reshaped
 
-Sizes = Mapping[Dim, int]
 Activations = Mapping[str, int]
 """For each operator, the elements of its largest result."""
 
@@ -25,7 +24,7 @@ class Growth:
     measure: Callable[[Shapes], Activations]
     _measured: dict[Shapes, Activations] = field(default_factory=dict)
 
-    def explodes(self, sizes: Sizes) -> bool:
+    def explodes(self, sizes: DimSizes) -> bool:
         """Doubles the example towards these sizes, until the trend is harmless or plain."""
         goal = reshaped(self.base, sizes)
         growth = ratio(self.base, goal)
@@ -43,7 +42,7 @@ class Growth:
             lower, upper = upper, further
         return False
 
-    def _towards(self, sizes: Sizes, factor: int) -> Shapes:
+    def _towards(self, sizes: DimSizes, factor: int) -> Shapes:
         steps = {dim: min(n, dim.nearest(factor * max(dim.size, 1))) for dim, n in sizes.items()}
         return reshaped(self.base, steps)
 

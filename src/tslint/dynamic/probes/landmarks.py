@@ -92,9 +92,15 @@ def _grids(tables: Iterable[tuple[int, ...]]) -> Iterator[int]:
         if len(shape) == 4 and shape[0] == 1 and shape[2] >= _SHORTEST_TABLE:
             yield from (shape[2],) if shape[2] in (shape[1], shape[3]) else ()
         elif len(shape) == 2 or (len(shape) == 3 and shape[0] == 1):
-            cells = [shape[-2] - special for special in _SPECIAL_TOKENS if shape[-2] > special]
-            roots = (math.isqrt(n) for n in cells if math.isqrt(n) ** 2 == n)
-            yield from (root for root in roots if root >= _SHORTEST_TABLE)
+            yield from (side for side in grid_sides(shape[-2]) if side >= _SHORTEST_TABLE)
+
+
+def grid_sides(tokens: int) -> Iterator[int]:
+    """The sides of the square grids of patches that give this many tokens, with special ones."""
+    for special in _SPECIAL_TOKENS:
+        side = math.isqrt(max(tokens - special, 0))
+        if side > 1 and side * side + special == tokens:
+            yield side
 
 
 class WorkMeter(TorchFunctionMode):

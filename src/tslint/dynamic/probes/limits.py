@@ -1,14 +1,13 @@
 """Finds the smallest and the largest sizes that eager mode has an answer for."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.probes.dims import Dim, DimSizes
 
-Sizes = Mapping[Dim, int]
-Test = Callable[[Sizes], bool]
+Test = Callable[[DimSizes], bool]
 
 _RESERVED_ROWS = (0, 1, 2)
 """A table of positions may keep some for padding or special tokens."""
@@ -37,7 +36,7 @@ class Limits:
     """For the others, the declared end, or a size past every table and setting."""
     sums: list[SumLimit] = field(default_factory=list)
 
-    def corners(self) -> Iterator[Sizes]:
+    def corners(self) -> Iterator[DimSizes]:
         """The inputs at the edges of the range."""
         yield from ({dim: size} for dim, size in (self.highest | self.beyond).items())
         yield from ({dim: size} for dim, size in self.lowest.items())

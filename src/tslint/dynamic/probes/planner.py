@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tslint.core.settings import Settings
 from tslint.dynamic.probes import lengths, masks, sizes, values
-from tslint.dynamic.probes.dims import Dim, Shapes, reshaped, sizes_in
+from tslint.dynamic.probes.dims import Dim, DimSizes, Shapes, reshaped, sizes_in
 from tslint.dynamic.probes.exploring import Explorer
 from tslint.dynamic.probes.growth import Activations, Growth, ratio
 from tslint.dynamic.probes.landmarks import Landmarks, is_past_the_layers
@@ -136,7 +136,7 @@ class ProbePlanner:
             lambda sizes: self.affordable(sizes) or self._is_worth(sizes, _LIMIT_WORK),
         )
 
-    def _is_worth(self, sizes: Mapping[Dim, int], work: float) -> bool:
+    def _is_worth(self, sizes: DimSizes, work: float) -> bool:
         """For one input at a size that matters, which may be far larger than the example."""
         growth = ratio(self._base, reshaped(self._base, sizes))
         return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
@@ -171,13 +171,11 @@ class ProbePlanner:
 
         return list(islice(new(), max(most, 0)))
 
-    def resized(self, sizes: Mapping[Dim, int]) -> Example:
+    def resized(self, sizes: DimSizes) -> Example:
         """New values at these sizes. Asked again, it gives the same example."""
         return self._shaped(reshaped(self._base, sizes))
 
-    def affordable(
-        self, sizes: Mapping[Dim, int], *, aimed: bool = False, is_linear: bool = False
-    ) -> bool:
+    def affordable(self, sizes: DimSizes, *, aimed: bool = False, is_linear: bool = False) -> bool:
         """`aimed`: at a threshold. `is_linear`: the cost is known to grow with the elements."""
         count, base = (sum(map(math.prod, s)) for s in (reshaped(self._base, sizes), self._base))
         limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
@@ -246,7 +244,7 @@ class ProbePlanner:
         if example := self.varied("integers in reverse order", values.reverse, of_example=True):
             yield example
 
-    def _telling_sizes(self) -> Iterator[Mapping[Dim, int]]:
+    def _telling_sizes(self) -> Iterator[DimSizes]:
         """Those that the model was made for, the ends of its range, and one that is served."""
         native = sizes.native_sizes(self.dims, self.facts.landmarks.sides)
         yield from (plan for plan in native if self._is_worth(plan, _LIMIT_WORK))
@@ -254,7 +252,7 @@ class ProbePlanner:
         serving = sizes.serving_sizes(self.dims, self.limits.highest)
         yield from (plan for plan in serving if self._is_worth(plan, _SERVING_WORK))
 
-    def _at(self, plans: Iterable[Mapping[Dim, int]]) -> Iterator[Example]:
+    def _at(self, plans: Iterable[DimSizes]) -> Iterator[Example]:
         return (self.resized(plan) for plan in plans if self.affordable(plan))
 
     def _shaped(self, shapes: Shapes) -> Example:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tslint.dynamic.probes.dims import Dim
-
-Sizes = dict[Dim, int]
+from tslint.dynamic.probes.dims import Dim, DimSizes
 
 _SERVED_SIDE = 224
 _SERVED_LENGTH = 512
 _MOST_NATIVE = 2
 
 
-def first_sizes(dims: Sequence[Dim]) -> Iterator[Sizes]:
+def first_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
     """Another batch; then odd, half, double and lopsided sizes."""
     batches, others = _split(dims)
     for dim in batches:
@@ -23,7 +21,7 @@ def first_sizes(dims: Sequence[Dim]) -> Iterator[Sizes]:
         yield {dim: dim.nearest(dim.size + max(dim.size // 2, dim.step))}
 
 
-def later_sizes(dims: Sequence[Dim]) -> Iterator[Sizes]:
+def later_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
     """Sizes that are odd deep inside, the extremes, and each dimension on its own."""
     _, others = _split(dims)
     # One less than a power of two adds an odd number of cells at every smaller stride.
@@ -48,7 +46,7 @@ def later_sizes(dims: Sequence[Dim]) -> Iterator[Sizes]:
     yield {dim: dim.nearest(dim.size + dim.step) for dim in dims}
 
 
-def native_sizes(dims: Sequence[Dim], sides: Sequence[int]) -> Iterator[Sizes]:
+def native_sizes(dims: Sequence[Dim], sides: Sequence[int]) -> Iterator[DimSizes]:
     """Square images of the sides that the model's tables were made for."""
     if spatial := image_sides(dims):
         for side in sides[:_MOST_NATIVE]:
@@ -57,7 +55,7 @@ def native_sizes(dims: Sequence[Dim], sides: Sequence[int]) -> Iterator[Sizes]:
                 yield plan
 
 
-def serving_sizes(dims: Sequence[Dim], limited: Mapping[Dim, int]) -> Iterator[Sizes]:
+def serving_sizes(dims: Sequence[Dim], limited: Mapping[Dim, int]) -> Iterator[DimSizes]:
     """One input as large as those in use, where the example is smaller."""
     lengths = [dim for dim in dims if not dim.is_batch and dim not in limited][-1:]
     usual = dict.fromkeys(image_sides(dims), _SERVED_SIDE) or dict.fromkeys(lengths, _SERVED_LENGTH)

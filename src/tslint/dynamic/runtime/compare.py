@@ -38,17 +38,7 @@ class Difference:
 
 def leaves(output: Any) -> list[Tensor]:
     """A copy of the numbers in an output, flat and on the CPU. None and text are dropped."""
-    found = []
-    for leaf in nests.leaves(output):
-        if isinstance(leaf, Tensor):
-            found.append(_plain(leaf))
-        elif isinstance(leaf, (bool, int, float)):
-            found.append(torch.tensor(leaf))
-        elif hasattr(leaf, "__array__") and leaf.__array__().dtype.kind in "biufc":
-            found.append(torch.tensor(leaf.__array__().copy()))
-        else:
-            found += [_plain(tensor) for tensor in _attributes(leaf)]
-    return found
+    return [_plain(tensor) for tensor in tensors_within(output)]
 
 
 def tensors_within(output: Any) -> list[Tensor]:
@@ -57,8 +47,10 @@ def tensors_within(output: Any) -> list[Tensor]:
     for leaf in nests.leaves(output):
         if isinstance(leaf, Tensor):
             found.append(leaf)
-        elif isinstance(leaf, (bool, int, float)) or hasattr(leaf, "__array__"):
-            found += leaves(leaf)
+        elif isinstance(leaf, (bool, int, float)):
+            found.append(torch.tensor(leaf))
+        elif hasattr(leaf, "__array__") and leaf.__array__().dtype.kind in "biufc":
+            found.append(torch.tensor(leaf.__array__().copy()))
         else:
             found += _attributes(leaf)
     return found

@@ -8,7 +8,7 @@ from itertools import islice
 
 from tslint.dynamic.judging import judge
 from tslint.dynamic.probes import values
-from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.probes.dims import Dim, DimSizes
 from tslint.dynamic.records.artifact import Artifact, Exported
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing import influence
@@ -122,7 +122,7 @@ def _at_sizes(tracer: Tracer, dim: Dim, sizes: Iterator[int]) -> Iterator[Exampl
             yield made.resized({dim: size})
 
 
-def is_within_reach(tracer: Tracer, sizes: Mapping[Dim, int]) -> bool:
+def is_within_reach(tracer: Tracer, sizes: DimSizes) -> bool:
     """Whether an input that is aimed at a threshold may have these sizes."""
     made = tracer.bench.planner
     if made.affordable(sizes, aimed=True):

@@ -1,15 +1,14 @@
 """Tests that turn only when several sizes change, as `h > 256 and w > 256` or `h * w == 1369`."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tslint.dynamic.probes.dims import Dim
+from tslint.dynamic.probes.dims import Dim, DimSizes
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer
 
-Sizes = Mapping[Dim, int]
 Test = tuple[EscapeRoute, int]
 """A comparison, and the how-manyth time that it runs."""
 Point = tuple[int, tuple[float, float]]
@@ -25,10 +24,10 @@ class JointSearch:
     """Moves the sides together, and goes on from each input that brings a new test to light."""
 
     tracer: Tracer
-    affordable: Callable[[Sizes], bool]
+    affordable: Callable[[DimSizes], bool]
     _seen: dict[Example, dict[Test, Escape]] = field(default_factory=dict)
     _outcomes: dict[Test, set[object]] = field(default_factory=dict)
-    _starts: list[tuple[Sizes, list[Test]]] = field(default_factory=list)
+    _starts: list[tuple[DimSizes, list[Test]]] = field(default_factory=list)
 
     def inputs(self) -> Iterator[Example]:
         dims = self.tracer.bench.dims
@@ -43,8 +42,8 @@ class JointSearch:
                 for test in tests:
                     yield from self._turned(test, start, direction)
 
-    def _turned(self, test: Test, start: Sizes, dims: Sequence[Dim]) -> Iterator[Example]:
-        def plan(size: float) -> Sizes:
+    def _turned(self, test: Test, start: DimSizes, dims: Sequence[Dim]) -> Iterator[Example]:
+        def plan(size: float) -> DimSizes:
             return {**start, **{dim: dim.nearest(size) for dim in dims}}
 
         points: list[Point] = []
@@ -61,7 +60,7 @@ class JointSearch:
             points.append((plan(size)[dims[0]], escape.compared))
             size = _next_size(points, dims[0])
 
-    def _tests(self, sizes: Sizes) -> dict[Test, Escape]:
+    def _tests(self, sizes: DimSizes) -> dict[Test, Escape]:
         bench = self.tracer.bench
         if len(self._seen) >= _MOST_RECORDINGS or not self.affordable(sizes):
             return {}
