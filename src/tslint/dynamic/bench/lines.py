@@ -18,7 +18,7 @@ from tslint.locate import Site, is_torch_file, is_user_file, resolved
 A_TENSOR = torch.empty(0)
 _PLAIN = (bool, int, float, str, type(None), Enum)
 _MOST_CALLS = 512
-_PASS_A_CALL_ON = frozenset({"_wrapped_call_impl", "_call_impl", "inner", "decorate_context"})
+_CALL_WRAPPERS = frozenset({"_wrapped_call_impl", "_call_impl", "inner", "decorate_context"})
 
 
 def watching_user_code(
@@ -36,7 +36,7 @@ def watching_user_code(
 
 
 @dataclass(frozen=True)
-class Calls:
+class CallGroup:
     """Those of one function with the same arguments."""
 
     arguments: dict[str, object]
@@ -49,7 +49,7 @@ class Calls:
 class Coverage:
     def __init__(self) -> None:
         self._lines: dict[Example, dict[tuple[str, int], None]] = {}
-        self._calls: dict[CodeType, dict[tuple[object, ...], Calls]] = {}
+        self._calls: dict[CodeType, dict[tuple[object, ...], CallGroup]] = {}
 
     def recording(self, example: Example) -> AbstractContextManager[None]:
         lines = self._lines[example] = {}
@@ -71,7 +71,7 @@ class Coverage:
     def functions(self) -> list[CodeType]:
         return list(self._calls)
 
-    def calls(self, code: CodeType) -> list[Calls]:
+    def calls(self, code: CodeType) -> list[CallGroup]:
         """The different ones. None are known where there were too many to keep."""
         calls = self._calls.get(code, {})
         return list(calls.values()) if len(calls) < _MOST_CALLS else []
@@ -91,7 +91,7 @@ class Coverage:
             elif isinstance(value, (*_PLAIN, torch.nn.Module)) or (not position and name == "self"):
                 kept[name] = value
         key = ((name, v if isinstance(v, _PLAIN) else id(v)) for name, v in kept.items())
-        callers = calls.setdefault(tuple(key), Calls(kept, frame.f_globals)).callers
+        callers = calls.setdefault(tuple(key), CallGroup(kept, frame.f_globals)).callers
         caller = _caller(frame)
         if (place := (caller.f_code, caller.f_lasti)) not in callers:
             callers[place] = Site.of(caller)
@@ -102,6 +102,6 @@ def _caller(frame: FrameType) -> FrameType:
     while frame.f_back:
         frame = frame.f_back
         code = frame.f_code
-        if not (code.co_name in _PASS_A_CALL_ON and is_torch_file(code.co_filename)):
+        if not (code.co_name in _CALL_WRAPPERS and is_torch_file(code.co_filename)):
             break
     return frame

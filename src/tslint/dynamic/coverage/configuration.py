@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 
-from tslint.dynamic.bench.lines import A_TENSOR, Calls
+from tslint.dynamic.bench.lines import A_TENSOR, CallGroup
 from tslint.dynamic.coverage.passing import parameters_given, passed
 from tslint.locate import Site, is_own_file, last_name
 
@@ -28,7 +28,7 @@ class Configuration:
     """Of one function that ran."""
 
     function: ast.FunctionDef
-    calls: Sequence[Calls]
+    calls: Sequence[CallGroup]
     written: Collection[str]
     """The attributes and globals that calls write, and that are therefore state."""
     form_is_given: bool
@@ -37,7 +37,7 @@ class Configuration:
     """Of all functions that ran."""
     _unsettled: set[str] = field(default_factory=set)
     """The parameters that a call which did not run may give another value."""
-    _asking: set[str] = field(default_factory=set)
+    _open_questions: set[str] = field(default_factory=set)
 
     def unsettle(self, calls: Sequence[ast.Call]) -> bool:
         """Takes in the calls that another input may make. True if that changes anything."""
@@ -120,7 +120,7 @@ class Configuration:
 
     def _is_fixed_name(self, read: ast.Name) -> bool:
         name = read.id
-        if name in self._asking:
+        if name in self._open_questions:
             return True  # As in `n = n + 1`: its other assignments decide.
         if name in self._parameters and not self._is_fixed_argument(name):
             return False
@@ -140,7 +140,7 @@ class Configuration:
             return False
         if any(value is None for value in values) and not self.form_is_given:
             return False
-        if (key := f"argument {name}") in self._asking:
+        if (key := f"argument {name}") in self._open_questions:
             return False  # The depth of a recursion may follow a size.
         answers = (
             self._is_fixed_number(name, value, caller)
@@ -165,15 +165,15 @@ class Configuration:
 
     def _runs_alike(self, controls: Sequence[ast.expr]) -> bool:
         key = f"controls of {id(controls[-1])}" if controls else ""
-        return key in self._asking or self._all(key, map(self.is_fixed, controls))
+        return key in self._open_questions or self._all(key, map(self.is_fixed, controls))
 
     def _all(self, question: str, answers: Iterable[bool]) -> bool:
         """`all`, with the question marked as open meanwhile, so that a cycle can be noticed."""
-        self._asking.add(question)
+        self._open_questions.add(question)
         try:
             return all(answers)
         finally:
-            self._asking.discard(question)
+            self._open_questions.discard(question)
 
     def _is_mutated(self, name: str) -> bool:
         """Like a list that is filled as the call goes on."""

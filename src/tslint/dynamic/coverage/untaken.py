@@ -85,7 +85,8 @@ class Untaken:
                 region.is_off,
             )
             for region in self._regions
-            if _computes(region) and not (region.is_off and locate.is_installed(region.path))
+            if _is_worth_listing(region)
+            and not (region.is_off and locate.is_installed(region.path))
         )
         return tuple(sorted(set(listed), key=lambda each: each.span))
 
@@ -125,7 +126,7 @@ class Untaken:
                     defined.setdefault(node.name, []).append(node)
         if self._has_compiled_parts:
             return {node for nodes in defined.values() for node in nodes}
-        absent = self._never_made(files, defined)
+        absent = self._never_built(files, defined)
         defined = {name: [n for n in nodes if n not in absent] for name, nodes in defined.items()}
         names = {name for name, nodes in defined.items() if any(map(_may_be_compiled, nodes))}
         pending = [node for region in self._regions if not region.is_off for node in region.nodes]
@@ -137,7 +138,7 @@ class Untaken:
                 unread += (node for node in defined.get(name, ()) if node not in self._entered)
         return {node for name in names for node in defined.get(name, ())}
 
-    def _never_made(self, files: set[Path], defined: dict[str, list[ast.AST]]) -> set[ast.AST]:
+    def _never_built(self, files: set[Path], defined: dict[str, list[ast.AST]]) -> set[ast.AST]:
         """The classes, with their methods, that only code which is switched off would use."""
         classes = {
             name: node
@@ -174,7 +175,7 @@ class Untaken:
         self, path: Path, block: Sequence[ast.stmt], tests: Sequence[ast.expr], known: Configuration
     ) -> None:
         """`tests` decide whether the block is entered."""
-        statements = list(filter(_makes_a_step, block))
+        statements = list(filter(_has_line_event, block))
         for number, statement in enumerate(statements):
             lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
             if not any((path, line) in self._lines for line in lines):
@@ -237,7 +238,7 @@ def _tests_of(statement: ast.stmt) -> list[ast.expr]:
     return []
 
 
-def _makes_a_step(statement: ast.stmt) -> bool:
+def _has_line_event(statement: ast.stmt) -> bool:
     """Python reports no line for a docstring or a bare declaration."""
     match statement:
         case ast.Expr(value=ast.Constant()) | ast.AnnAssign(value=None):
@@ -245,7 +246,7 @@ def _makes_a_step(statement: ast.stmt) -> bool:
     return not isinstance(statement, ast.Pass | ast.Global | ast.Nonlocal)
 
 
-def _computes(region: _Region) -> bool:
+def _is_worth_listing(region: _Region) -> bool:
     """Whether it is a branch that does more than raise or log, and is not the exporter's own."""
     statements = [node for node in region.nodes if isinstance(node, ast.stmt)]
     if all(map(locate.only_reports, statements)) or isinstance(statements[-1], ast.Raise):

@@ -158,9 +158,11 @@ def judged(
     if not is_usual:
         return Judgement(witness)
     if target.own_kernels:
-        if _has_own_noise(bench, artifact, example) and _is_noise(bench, example, got, slack):
+        if _has_own_noise(bench, artifact, example) and _is_due_to_noise(
+            bench, example, got, slack
+        ):
             return Judgement(undecided=_NOISE.format(noun))
-        if decisions is None and _is_unsettled(wanted, got, ties.shaken(bench, example), slack):
+        if decisions is None and _is_due_to_ties(wanted, got, ties.shaken(bench, example), slack):
             return Judgement(undecided=_TIES)
     return _with_causes(bench, target, witness, run, got)
 
@@ -207,7 +209,7 @@ def _has_own_noise(bench: Bench, artifact: Artifact, example: Example) -> bool:
     return bool(draws.unknown or (kinds is None and draws.numbers))
 
 
-def _is_noise(bench: Bench, example: Example, got: list[Tensor], slack: float) -> bool:
+def _is_due_to_noise(bench: Bench, example: Example, got: list[Tensor], slack: float) -> bool:
     """Whether all that differs is something that another seed changes too."""
     others = list(noise.with_other_seeds(bench, example, _OTHER_SEEDS))
     wanted = bench.eager(example)
@@ -221,7 +223,7 @@ def _is_noise(bench: Bench, example: Example, got: list[Tensor], slack: float) -
     return True
 
 
-def _is_unsettled(
+def _is_due_to_ties(
     wanted: list[Tensor], got: list[Tensor], others: Iterable[list[Tensor]], slack: float
 ) -> bool:
     """Whether all that differs is something that near-ties change too."""

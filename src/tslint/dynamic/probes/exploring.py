@@ -112,12 +112,14 @@ class Explorer:
             own = {tensor for tensor, _ in axes}
             others = {name_for(g[0]): h for h, g in roots.items() if {t for t, _ in g} - own}
             formula = next(fitting(history, others), None)
-            if formula and self._is_no_chance(axes, formula, alike):
+            if formula and self._is_real_relation(axes, formula, alike):
                 formulas |= dict.fromkeys(axes, formula)
                 del roots[history]
         return formulas
 
-    def _is_no_chance(self, axes: Sequence[Axis], formula: Formula, seen: Sequence[Shapes]) -> bool:
+    def _is_real_relation(
+        self, axes: Sequence[Axis], formula: Formula, seen: Sequence[Shapes]
+    ) -> bool:
         """Many examples keep the relation, or eager mode rejects two of them mixed."""
         is_sum = len(formula.names) > 1 and all(axis for _, axis in axes)
         if len(seen) >= _ENOUGH_EXAMPLES or is_sum:

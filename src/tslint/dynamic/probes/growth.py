@@ -35,9 +35,9 @@ class Growth:
         if largest * growth**_STEEPEST <= limit:
             return False
         lower, upper = self.base, self._towards(sizes, factor := 2)
-        while self._foreseen(lower, upper, goal) > limit:
+        while self._extrapolated(lower, upper, goal) > limit:
             further = self._towards(sizes, factor := 2 * factor)
-            if further == upper or self._foreseen(lower, upper, further) > limit / _TRIAL_SHARE:
+            if further == upper or self._extrapolated(lower, upper, further) > limit / _TRIAL_SHARE:
                 return True
             lower, upper = upper, further
         return False
@@ -46,7 +46,7 @@ class Growth:
         steps = {dim: min(n, dim.nearest(factor * max(dim.size, 1))) for dim, n in sizes.items()}
         return reshaped(self.base, steps)
 
-    def _foreseen(self, lower: Shapes, upper: Shapes, goal: Shapes) -> float:
+    def _extrapolated(self, lower: Shapes, upper: Shapes, goal: Shapes) -> float:
         """The largest activation, if each keeps to the power that it followed between the two."""
         before, step = self._at(lower), math.log(max(ratio(lower, upper), 1.01))
 

@@ -18,7 +18,7 @@ _SPECIAL_TOKENS = (0, 1, 2, 5)
 _SHORTEST_TABLE = 4
 _LONGEST_GUESS = 1100
 """A longer table is taken for a vocabulary, unless its name says otherwise."""
-_NAMES_PLACES = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
+_NAMES_POSITIONS = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
 _LISTS = (nn.ModuleList, nn.ParameterList, nn.Sequential)
 _COST_OF_AN_ELEMENT = 30
 """In multiplications: an operator without weights is bound by memory."""
@@ -42,7 +42,7 @@ class Landmarks:
             for name, shape in named
             for length in shape
             if length >= _SHORTEST_TABLE
-            and (length <= _LONGEST_GUESS or _NAMES_PLACES.search(name))
+            and (length <= _LONGEST_GUESS or _NAMES_POSITIONS.search(name))
         }
         lengths.update(_settings(modules, _NAMES_A_LIMIT))
         sides = [cells * patch for patch in _patches(modules) for cells in _grids(tables)]

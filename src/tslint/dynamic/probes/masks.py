@@ -11,7 +11,7 @@ from torch import Tensor
 from tslint.dynamic.records.subject import MaskSpec, Side
 
 _BOTH_SIDES: tuple[Side, ...] = ("right", "left")
-_HIDES = -1e3
+_MASKED_BELOW = -1e3
 """An additive mask holds nothing between this and 0."""
 _NAMES_A_MASK = re.compile(r"(masks?|padding|is_pad(ded)?)[\W\d]*$", re.I)
 _NAMES_NUMBERS = re.compile(r"(ids?|types?|labels?|index|indices|lengths?|lens)[\W\d]*$", re.I)
@@ -99,7 +99,7 @@ def recognised(
     seen = [tensor.detach().cpu() for tensor in seen if tensor.numel()]
     if spec:
         declared = Mask.declared(spec, dtype)
-        shown = (declared.is_sure and _read(seen, declared.real, declared.hidden)) or declared
+        shown = (declared.is_sure and _padding_of(seen, declared.real, declared.hidden)) or declared
         return replace(shown, sides=declared.sides) if spec.side else shown
     if not seen or dtype.is_complex:
         return Mask(1, 0) if dtype == torch.bool else None
@@ -108,8 +108,8 @@ def recognised(
     if not ((values == low) | (values == high)).all():
         return None
     if dtype.is_floating_point and high == 0:
-        if low <= _HIDES:
-            return _read(seen, 0, low) or _scattered(seen, 0, low, is_sure=True)
+        if low <= _MASKED_BELOW:
+            return _padding_of(seen, 0, low) or _scattered(seen, 0, low, is_sure=True)
         is_additive = low == 0 and is_named and _OF_ATTENTION.search(name)
         return Mask.declared(MaskSpec("additive"), dtype) if is_additive else None
     if not {low, high} <= {0, 1}:
@@ -121,18 +121,18 @@ def recognised(
 def _binary(seen: Sequence[Tensor], name: str) -> Mask:
     """Ones may mark either the tokens or the padding. A row that is all one value is all tokens."""
     real = int(not _MARKS_PADDING.search(name))
-    is_told = not real or seen[0].dtype != torch.bool or bool(_MARKS_TOKENS.search(name))
+    is_polarity_known = not real or seen[0].dtype != torch.bool or bool(_MARKS_TOKENS.search(name))
     if seen[0].dim() == 0 or (seen[0].dim() == 1 and not _NAMES_A_MASK.search(name)):
         return _scattered(seen, real, 1 - real, is_sure=True)  # Flags, which select rows.
-    readings = [mask for each in (real, 1 - real) if (mask := _read(seen, each, 1 - each))]
+    readings = [mask for each in (real, 1 - real) if (mask := _padding_of(seen, each, 1 - each))]
     if not readings:
-        return _scattered(seen, real, 1 - real, is_sure=is_told)
-    if len(readings) == 1 or is_told:
+        return _scattered(seen, real, 1 - real, is_sure=is_polarity_known)
+    if len(readings) == 1 or is_polarity_known:
         return readings[0]
     return replace(max(readings, key=lambda mask: mask.sides == ("right",)), is_sure=False)
 
 
-def _read(seen: Sequence[Tensor], real: float, hidden: float) -> Mask | None:
+def _padding_of(seen: Sequence[Tensor], real: float, hidden: float) -> Mask | None:
     """The padding that the examples show, if each row is one run of tokens with this value."""
     tokens = [tensor == real for tensor in seen if tensor.dim()]
     if not tokens:

@@ -133,10 +133,10 @@ class ProbePlanner:
             self.dims,
             self.facts.landmarks.lengths,
             lambda sizes: self.accepts(self.resized(sizes)),
-            lambda sizes: self.affordable(sizes) or self._is_worth(sizes, _LIMIT_WORK),
+            lambda sizes: self.affordable(sizes) or self._costs_at_most(sizes, _LIMIT_WORK),
         )
 
-    def _is_worth(self, sizes: DimSizes, work: float) -> bool:
+    def _costs_at_most(self, sizes: DimSizes, work: float) -> bool:
         """For one input at a size that matters, which may be far larger than the example."""
         growth = ratio(self._base, reshaped(self._base, sizes))
         return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
@@ -238,19 +238,19 @@ class ProbePlanner:
         yield from filter(None, (self.varied(*each) for each in values.paddings()))
         # In turns, so that a small budget gets some of both.
         varied = filter(None, (self.varied(*each) for each in values.variations()))
-        turns = zip_longest(varied, map(self.resized, self._telling_sizes()))
+        turns = zip_longest(varied, map(self.resized, self._notable_sizes()))
         yield from filter(None, chain.from_iterable(turns))
         yield from self._at(sizes.later_sizes(self.dims))
         if example := self.varied("integers in reverse order", values.reverse, of_example=True):
             yield example
 
-    def _telling_sizes(self) -> Iterator[DimSizes]:
+    def _notable_sizes(self) -> Iterator[DimSizes]:
         """Those that the model was made for, the ends of its range, and one that is served."""
         native = sizes.native_sizes(self.dims, self.facts.landmarks.sides)
-        yield from (plan for plan in native if self._is_worth(plan, _LIMIT_WORK))
+        yield from (plan for plan in native if self._costs_at_most(plan, _LIMIT_WORK))
         yield from self.limits.corners()
         serving = sizes.serving_sizes(self.dims, self.limits.highest)
-        yield from (plan for plan in serving if self._is_worth(plan, _SERVING_WORK))
+        yield from (plan for plan in serving if self._costs_at_most(plan, _SERVING_WORK))
 
     def _at(self, plans: Iterable[DimSizes]) -> Iterator[Example]:
         return (self.resized(plan) for plan in plans if self.affordable(plan))

@@ -20,21 +20,21 @@ _ASSERTING = """
     nll_loss2d_forward binary_cross_entropy _assert_async
 """.split()
 """Their CUDA kernels assert on values. `embedding`, `one_hot` and others end in one of them."""
-_open: list[None] = []
+_active: list[None] = []
 _refusals: list[Exception] = []
 
 
 @contextmanager
 def screened() -> Iterator[None]:
-    if _open:
+    if _active:
         yield
         return
-    _open.append(None)
+    _active.append(None)
     try:
         with internals.called_before(_ASSERTING, _try_on_cpu):
             yield
     finally:
-        _open.pop()
+        _active.pop()
 
 
 @contextmanager

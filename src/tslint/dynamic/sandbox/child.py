@@ -73,7 +73,7 @@ def _detach(folder: Path, parent: int) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    threading.Thread(target=_follow, args=(parent, folder), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent, folder), daemon=True).start()
     with contextlib.suppress(OSError):
         # If memory runs out after all, the kernel takes this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -109,7 +109,7 @@ def _redirect(output: Path) -> None:
     )
 
 
-def _follow(parent: int, folder: Path) -> None:
+def _exit_with_parent(parent: int, folder: Path) -> None:
     """Clean up after a parent that was killed outright."""
     if sys.platform == "win32":
         import _winapi

@@ -11,7 +11,7 @@ from tslint import internals
 from tslint.core import nests
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.inputs import operands
-from tslint.dynamic.tracing.recording import EscapeRoute, Route
+from tslint.dynamic.tracing.recording import EscapeKind, EscapeRoute
 from tslint.internals import Node
 from tslint.locate import Site
 
@@ -45,8 +45,8 @@ class Call:
     def stack(self) -> tuple[Site, ...]:
         return tuple(map(Site.of, self.frames))
 
-    def channel(self, route: Route) -> EscapeRoute:
-        return EscapeRoute(self.stack, route, self.name)
+    def route(self, kind: EscapeKind) -> EscapeRoute:
+        return EscapeRoute(self.stack, kind, self.name)
 
     def swapped(self, by_id: Mapping[int, Any]) -> Any:
         """The arguments and keywords, with other values in place of the tensors with these ids."""

@@ -21,7 +21,7 @@ _MOST_REPLAYS = 120
 
 class Blame:
     def __init__(self, tracer: Tracer, traced_with: Example) -> None:
-        self._session = tracer
+        self._tracer = tracer
         self._traced_with = traced_with
         self._replays = 0
         self._harmless: set[tuple[Path, int]] = set()
@@ -30,16 +30,16 @@ class Blame:
 
     @cached_property
     def _frozen(self) -> Recording:
-        return self._session.record(self._traced_with)
+        return self._tracer.record(self._traced_with)
 
     @cached_property
     def _checks(self) -> list[Site]:
-        sites = dict.fromkeys(channel.site for channel in self._frozen.escapes)
+        sites = dict.fromkeys(route.site for route in self._frozen.escapes)
         return [site for site in sites if locate.only_checks(site.span)]
 
     def harmless(self, mismatch: Mismatch) -> set[tuple[Path, int]]:
         """The statements whose value this input changes, while the old value does it no harm."""
-        natural = self._session.record(mismatch.example)
+        natural = self._tracer.record(mismatch.example)
         self.study([mismatch])
         if natural.output is not None and self._replays <= _MOST_REPLAYS:
             self._harmless |= {locate.statement_key(site.span) for site in self._suspects(natural)}
@@ -47,13 +47,13 @@ class Blame:
 
     def study(self, mismatches: Sequence[Mismatch]) -> "Blame":
         for mismatch in mismatches[:_MOST_WITNESSES]:
-            natural = self._session.record(mismatch.example)
+            natural = self._tracer.record(mismatch.example)
             suspects = self._suspects(natural)
             fresh = [site for site in suspects if site not in self.faults]
             alone = len(fresh) == len(suspects)
             guilty = self._guilty(mismatch, natural, fresh, alone=alone)
             for site in guilty:
-                fault = frozen_fault(site, self._session, self._traced_with, mismatch)
+                fault = frozen_fault(site, self._tracer, self._traced_with, mismatch)
                 self.faults.setdefault(site, fault)
             if alone and not guilty and not (self.faults and self._replays > _MOST_REPLAYS):
                 self.unexplained.append(mismatch)
@@ -61,7 +61,7 @@ class Blame:
 
     def _suspects(self, natural: Recording) -> list[Site]:
         # Writes are lost or doubled whatever the input is.
-        writes = (c.site for c in natural.escapes if c.route in ("alias", "update"))
+        writes = (r.site for r in natural.escapes if r.kind in ("alias", "update"))
         sites = dict.fromkeys((*self._frozen.changed_sites(natural), *writes))
         return [site for site in sites if not locate.only_checks(site.span)]
 
@@ -77,7 +77,7 @@ class Blame:
         if len(suspects) > 2 and self._harm(mismatch.example, natural, suspects) is None:
             return self._behind_branch(mismatch.example, natural, suspects) if alone else []
         harms = {site: self._harm(mismatch.example, natural, [site]) for site in suspects}
-        branches = {channel.site for channel in natural.escapes if channel.route == "branch"}
+        branches = {route.site for route in natural.escapes if route.kind == "branch"}
         # A branch that leads to a `raise` is a check, and the trace simply drops it.
         guilty = [s for s, harm in harms.items() if harm == "wrong" or (harm and s not in branches)]
         if guilty or not alone:
@@ -91,8 +91,8 @@ class Blame:
 
     def _behind_branch(self, example: Example, natural: Recording, sites: list[Site]) -> list[Site]:
         """A frozen branch may lead to other frozen values, which this input never reaches."""
-        reached = {channel.site for channel in natural.escapes}
-        behind = {c.site: c.route for c in self._frozen.escapes if c.site not in reached}
+        reached = {route.site for route in natural.escapes}
+        behind = {r.site: r.kind for r in self._frozen.escapes if r.site not in reached}
         group = self._together(example, natural, [*sites, *behind]) if behind else []
         numbers = [site for site in group if behind.get(site, "branch") != "branch"]
         return numbers or [site for site in group if site not in behind]
@@ -105,9 +105,9 @@ class Blame:
             r"Expected (\d+) elements in a list but found (\d+)", str(mismatch.error)
         )
         changes = (
-            (channel.site, self._frozen.first_change(channel, escapes))
-            for channel, escapes in natural.escapes.items()
-            if counts and channel.route == "pieces"
+            (route.site, self._frozen.first_change(route, escapes))
+            for route, escapes in natural.escapes.items()
+            if counts and route.kind == "pieces"
         )
         wanted = counts and [int(count) for count in counts.groups()]
         first = next((s for s, pair in changes if pair and [e.value for e in pair] == wanted), None)
@@ -129,7 +129,7 @@ class Blame:
         if self._replays > _MOST_REPLAYS:
             return None
         # The trace has dropped the model's checks, so they must not stop the replay either.
-        replay = self._session.replay(example, self._frozen, [*sites, *self._checks])
+        replay = self._tracer.replay(example, self._frozen, [*sites, *self._checks])
         if replay.output is None:
             return "refused" if replay.was_refused else "wrong"
         return "wrong" if compare.difference(natural.output or [], replay.output) else None

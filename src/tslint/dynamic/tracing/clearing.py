@@ -56,16 +56,16 @@ def cleared(
     elif "trace" in rule.refused_by and saved:
         yield Clearance(code, span, "the line was traced and saved")
     elif rule.escapes != "never":
-        channels = _channels_at(frozen, finding)
+        routes = _routes_at(frozen, finding)
         tried = (*others, *witnesses)
         resized = any(inputs.shapes(example) != inputs.shapes(bench.example) for example in tried)
-        if not channels:
+        if not routes:
             if rule.escapes == "always" and (resized or (tried and finding.kind == "data")):
                 yield Clearance(code, span, "nothing left the graph here")
-        elif changing := _changing(tracer, frozen, channels, others):
-            if _is_harmless(tracer, finding, channels, changing):
+        elif changing := _changed_recordings(tracer, frozen, routes, others):
+            if _is_harmless(tracer, finding, routes, changing):
                 yield Clearance(code, span, "the value changed, and no harm followed")
-        elif _only_fixed_sizes(tracer, frozen, channels):
+        elif _only_fixed_sizes(tracer, frozen, routes):
             yield Clearance(code, span, "it depends only on dimensions declared fixed", True)
 
 
@@ -79,25 +79,25 @@ def _follows_the_host(recording: Recording, finding: Finding) -> bool:
     return bool(reads) and all(reads)
 
 
-def _channels_at(recording: Recording, finding: Finding) -> list[EscapeRoute]:
+def _routes_at(recording: Recording, finding: Finding) -> list[EscapeRoute]:
     """The escapes in the finding's statement, or in anything that it calls."""
     statement = locate.statement_key(finding.span)
     return [
-        channel
-        for channel in recording.escapes
+        route
+        for route in recording.escapes
         if any(
             locate.resolved(site.file) == statement[0]
             and locate.statement_key(site.span) == statement
-            for site in channel.stack
+            for site in route.stack
         )
     ]
 
 
-def _changing(
-    tracer: Tracer, frozen: Recording, channels: list[EscapeRoute], matches: Sequence[Example]
+def _changed_recordings(
+    tracer: Tracer, frozen: Recording, routes: list[EscapeRoute], matches: Sequence[Example]
 ) -> list[Recording]:
     """The recordings in which one of the values is another; none, unless each value is in some."""
-    sites = {channel.site for channel in channels}
+    sites = {route.site for route in routes}
     unchanged, found = set(sites), []
     for example in flips.worth_recording(matches):
         recording = tracer.record(example)
@@ -110,20 +110,20 @@ def _changing(
 
 
 def _is_harmless(
-    tracer: Tracer, finding: Finding, channels: list[EscapeRoute], changing: list[Recording]
+    tracer: Tracer, finding: Finding, routes: list[EscapeRoute], changing: list[Recording]
 ) -> bool:
     """The trace was right where these values changed. Would it be for every other change?"""
     frozen = tracer.record(tracer.bench.example)
-    sites = {channel.site for channel in channels}
-    if any(c.site not in sites for other in changing for c in _channels_at(other, finding)):
+    sites = {route.site for route in routes}
+    if any(r.site not in sites for other in changing for r in _routes_at(other, finding)):
         return False  # The second half of an `and`, which the example never came to.
     if any(other.calls > frozen.calls for other in changing):
         # Work that the trace lacks, such as a clamp or a crop, often bites only further on.
-        by_values = any(frozen.escapes[channel][0].sizes is None for channel in channels)
+        by_values = any(frozen.escapes[route][0].sizes is None for route in routes)
         if by_values or len(changing) < ENOUGH_FLIPS:
             return False
-    plain = [channel for channel in channels if channel.route in ("number", "numpy")]
-    return not any(decisions.may_decide(c.stack) or influence.matters(tracer, c) for c in plain)
+    plain = [route for route in routes if route.kind in ("number", "numpy")]
+    return not any(decisions.may_decide(r.stack) or influence.matters(tracer, r) for r in plain)
 
 
 def _all_declared(bench: Bench) -> bool:
@@ -131,10 +131,10 @@ def _all_declared(bench: Bench) -> bool:
     return bool(specs) and all(spec.dims is not None for spec in specs)
 
 
-def _only_fixed_sizes(tracer: Tracer, frozen: Recording, channels: list[EscapeRoute]) -> bool:
+def _only_fixed_sizes(tracer: Tracer, frozen: Recording, routes: list[EscapeRoute]) -> bool:
     """Whether the sizes behind the escapes stay as they are when every free dimension doubles."""
     bench = tracer.bench
-    if not _all_declared(bench) or any(frozen.escapes[c][0].sizes is None for c in channels):
+    if not _all_declared(bench) or any(frozen.escapes[r][0].sizes is None for r in routes):
         return False
     shapes = zip(bench.subject.specs, inputs.shapes(bench.example), strict=False)
     fixed = {
@@ -143,7 +143,7 @@ def _only_fixed_sizes(tracer: Tracer, frozen: Recording, channels: list[EscapeRo
         for n, name in zip(shape, spec.dims or (), strict=False)
         if not name
     }
-    if 1 not in fixed and any(1 in (frozen.escapes[c][0].sizes or ()) for c in channels):
+    if 1 not in fixed and any(1 in (frozen.escapes[r][0].sizes or ()) for r in routes):
         return False  # After a long stride, an axis stays at 1 for every size that was tried.
     for dim in bench.dims:
         far = (
@@ -152,8 +152,8 @@ def _only_fixed_sizes(tracer: Tracer, frozen: Recording, channels: list[EscapeRo
         if (example := next(far, None)) is None:
             return False
         moved = tracer.record(example)
-        for channel in channels:
-            before, after = frozen.escapes[channel], moved.escapes.get(channel, [])
+        for route in routes:
+            before, after = frozen.escapes[route], moved.escapes.get(route, [])
             if [escape.sizes for escape in before] != [escape.sizes for escape in after]:
                 return False
     return True

@@ -10,8 +10,8 @@ from tslint import locate
 from tslint.locate import Site, called_name, holds_line
 
 _LOADS_A_LITERAL = ("LOAD_CONST", "LOAD_SMALL_INT")
-_ONLY_COMPUTE = frozenset({"int", "float", "str", "abs", "len", "item", "size", "tolist", "numpy"})
-_ONLY_TELL = frozenset({"print", "debug", "info", "warn", "warning", "error", "log"})
+_CONVERSIONS = frozenset({"int", "float", "str", "abs", "len", "item", "size", "tolist", "numpy"})
+_LOGGING_CALLS = frozenset({"print", "debug", "info", "warn", "warning", "error", "log"})
 _DECIDES = (ast.Compare, ast.BoolOp, ast.IfExp, ast.comprehension, ast.Lambda)
 _STEERS = (ast.If, ast.While, ast.For, ast.Match)
 
@@ -66,7 +66,7 @@ def _carriers(start: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
 def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
     if locate.only_checks(locate.span_at(site.span.path, statement.lineno)):
         return False
-    if isinstance(statement, ast.Expr) and called_name(statement.value) in _ONLY_TELL:
+    if isinstance(statement, ast.Expr) and called_name(statement.value) in _LOGGING_CALLS:
         return False
 
     def carries(node: ast.AST) -> bool:
@@ -77,7 +77,7 @@ def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
 
     def takes_it(node: ast.AST) -> bool:
         match node:
-            case ast.Call(args=args, keywords=keywords) if called_name(node) not in _ONLY_COMPUTE:
+            case ast.Call(args=args, keywords=keywords) if called_name(node) not in _CONVERSIONS:
                 return any(map(carries, (*args, *keywords)))
             case ast.Subscript(slice=index, ctx=ast.Load()):
                 return carries(index)

@@ -14,10 +14,10 @@ from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels
 from tslint.dynamic.runtime.pins import Pin
 from tslint.dynamic.tracing.arguments import Call
-from tslint.dynamic.tracing.recording import Recording, Why
+from tslint.dynamic.tracing.recording import DeviceSource, Recording
 from tslint.locate import Site
 
-_CAUSES: dict[Why, tuple[Rule, str]] = {
+_CAUSES: dict[DeviceSource, tuple[Rule, str]] = {
     "hardcoded": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
     "host": (rules.HARDCODED_DEVICE, "the device named here is fixed in the trace"),
     "captured": (rules.CAPTURED_DEVICE, "the trace keeps the device that it was made on"),
@@ -30,7 +30,7 @@ _CAUSES: dict[Why, tuple[Rule, str]] = {
 _SORTING_HELP = (
     "`enforce_sorted=False` moves its indices to a fixed device: sort the batch by length yourself"
 )
-_HELP: dict[Why, str] = {"cast": "use `.to(dtype)`"}
+_HELP: dict[DeviceSource, str] = {"cast": "use `.to(dtype)`"}
 _NOWHERE = "", 0
 """The place of an operator that none of the user's code leads to."""
 
@@ -62,7 +62,7 @@ class DeviceLog:
             )
             self._recording.devices.setdefault(place, {}).setdefault(why, site)
 
-    def _follow_host(self, why: Why | None, call: Call, result: object) -> None:
+    def _follow_host(self, why: DeviceSource | None, call: Call, result: object) -> None:
         """What is made with no device, or from such tensors alone, stays on the CPU."""
         given, frame = call.given, call.frames[0]
         sources = [bool(self._on_host.get(tensor)) for tensor in operands(given)]
@@ -77,7 +77,7 @@ class DeviceLog:
             line, reads = (frame.f_code.co_filename, frame.f_lineno), self._recording.reads_host
             reads[line] = stays and reads.get(line, True)
 
-    def _why(self, call: Call) -> Why | None:
+    def _why(self, call: Call) -> DeviceSource | None:
         name, args, named = call.name, call.args, call.kwargs.get("device")
         if name in ("to", "type") and named is None and len(args) > 1:
             named = None if isinstance(args[1], torch.dtype) else args[1]

@@ -66,7 +66,7 @@ def _constants(graph: Graph) -> dict[_Operator, list[Any]]:
 
 
 @dataclass
-class _Visit:
+class _Invocation:
     """One call of one of the user's functions."""
 
     code: CodeType
@@ -81,48 +81,50 @@ def _forks(tracer: Tracer, mismatch: Mismatch) -> list[Span]:
     """
     bench, example = tracer.bench, mismatch.example
     bench.reset(tracer.history)
-    eager: dict[CodeType, list[_Visit]] = {}
-    for visit in _visits(lambda: bench.next_result(example)):
-        eager.setdefault(visit.code, []).append(visit)
-    traced = _visits(lambda: tracer.replay(example, tracer.record(example), ()))
-    for visit in traced:
-        twin = eager[visit.code].pop(0) if eager.get(visit.code) else None
+    eager: dict[CodeType, list[_Invocation]] = {}
+    for invocation in _invocations(lambda: bench.next_result(example)):
+        eager.setdefault(invocation.code, []).append(invocation)
+    traced = _invocations(lambda: tracer.replay(example, tracer.record(example), ()))
+    for invocation in traced:
+        twin = eager[invocation.code].pop(0) if eager.get(invocation.code) else None
         if (
             twin
             and twin.returned
-            and visit.returned
-            and state.differ(twin.returned, visit.returned)
+            and invocation.returned
+            and state.differ(twin.returned, invocation.returned)
         ):
-            file, computed = visit.code.co_filename, tracer.record(example).lines
-            lines = _partings(twin.lines, visit.lines) or [visit.code.co_firstlineno]
+            file, computed = invocation.code.co_filename, tracer.record(example).lines
+            lines = _branch_points(twin.lines, invocation.lines) or [invocation.code.co_firstlineno]
             if "isinstance" not in locate.source_line(locate.resolved(file), lines[-1]):
-                own = [n for n in visit.lines if n not in twin.lines and (file, n) in computed]
+                own = [n for n in invocation.lines if n not in twin.lines and (file, n) in computed]
                 lines += own[-1:]
             return [locate.span_at(file, line) for line in lines]
     return []
 
 
-def _partings(eager: list[int], traced: list[int]) -> list[int]:
+def _branch_points(eager: list[int], traced: list[int]) -> list[int]:
     """The lines that both runs reach, and leave for different lines."""
     steps = [set(zip(lines, [*lines[1:], 0], strict=False)) for lines in (eager, traced)]
     parting = {line for line, _ in steps[0] ^ steps[1]} & set(eager)
     return [line for line in dict.fromkeys(traced) if line in parting]
 
 
-def _visits(call: Callable[[], object]) -> list[_Visit]:
+def _invocations(call: Callable[[], object]) -> list[_Invocation]:
     """In the order in which they return."""
-    running: list[_Visit] = []
-    finished: list[_Visit] = []
+    running: list[_Invocation] = []
+    finished: list[_Invocation] = []
 
     def note(frame: FrameType, event: str, value: object) -> None:
         if event == "call":
-            running.append(_Visit(frame.f_code))
+            running.append(_Invocation(frame.f_code))
         elif event == "line":
             running[-1].lines.append(frame.f_lineno)
         elif event == "return":
-            finished.append(visit := running.pop())
+            finished.append(invocation := running.pop())
             with internals.unobserved():
-                visit.returned = compare.leaves([t for t in inputs.tensors_in(value) if t.dim()])
+                invocation.returned = compare.leaves(
+                    [t for t in inputs.tensors_in(value) if t.dim()]
+                )
 
     with watching_user_code(note):
         call()

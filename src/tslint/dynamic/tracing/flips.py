@@ -39,21 +39,21 @@ def flipping_inputs(tracer: Tracer, exported: Exported) -> Iterator[Example]:
     """Inputs aimed at each test that a trace of the model records. They serve any export."""
     exported.unproven = tracer_failure()
     if not exported.unproven:
-        yield from _in_turns(tracer, exported.artifact)
+        yield from _aimed_inputs(tracer, exported.artifact)
     note_unreached(tracer, exported)
 
 
-def _in_turns(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
+def _aimed_inputs(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
     steering = _steering(tracer)
-    tests = {c: found for c, found in steering.items() if any(each.compared for each in found)}
-    by_size = {channel: found for channel, found in tests.items() if found[0].sizes is not None}
-    by_value = {channel: found[0] for channel, found in steering.items() if found[0].sizes is None}
-    numbers = {c: found[0] for c, found in steering.items() if influence.is_number(c, found[0])}
+    tests = {r: found for r, found in steering.items() if any(each.compared for each in found)}
+    by_size = {route: found for route, found in tests.items() if found[0].sizes is not None}
+    by_value = {route: found[0] for route, found in steering.items() if found[0].sizes is None}
+    numbers = {r: found[0] for r, found in steering.items() if influence.is_number(r, found[0])}
     queues = [
         *(_crossings(tracer, dim, by_size) for dim in tracer.bench.dims if by_size),
         JointSearch(tracer, partial(is_within_reach, tracer)).inputs(),
         _past_named_numbers(tracer, numbers),
-        _revalued(tracer, by_value.values()),
+        _past_value_tests(tracer, by_value.values()),
         _not_finite(tracer, by_value),
         _extremes(tracer) if by_value else iter(()),
         _past_hidden_tests(tracer, artifact, numbers),
@@ -73,7 +73,7 @@ def worth_recording(matches: Sequence[Example]) -> list[Example]:
 def other_sides(tracer: Tracer, matches: Sequence[Example]) -> Iterator[Example]:
     """Those of `matches` that are the first to turn one of the example's branches."""
     frozen = tracer.record(tracer.bench.example)
-    unturned = {channel.site for channel in _steering(tracer) if channel.route == "branch"}
+    unturned = {route.site for route in _steering(tracer) if route.kind == "branch"}
     for example in worth_recording(matches):
         if unturned and (turned := unturned & {*frozen.changed_sites(tracer.record(example))}):
             unturned -= turned
@@ -82,7 +82,7 @@ def other_sides(tracer: Tracer, matches: Sequence[Example]) -> Iterator[Example]
 
 def _steering(tracer: Tracer) -> Escapes:
     escapes = tracer.record(tracer.bench.example).escapes
-    return {channel: found for channel, found in escapes.items() if channel.steers(found[0])}
+    return {route: found for route, found in escapes.items() if route.steers(found[0])}
 
 
 def _crossings(tracer: Tracer, dim: Dim, tests: Escapes) -> Iterator[Example]:
@@ -102,7 +102,7 @@ def _other_size(tracer: Tracer, dim: Dim) -> int | None:
 
 
 def _at_sizes(tracer: Tracer, dim: Dim, sizes: Iterator[int]) -> Iterator[Example]:
-    made, passed = tracer.bench.planner, []
+    planner, passed = tracer.bench.planner, []
 
     def affordable(size: int) -> bool:
         return is_within_reach(tracer, {dim: size})
@@ -112,22 +112,22 @@ def _at_sizes(tracer: Tracer, dim: Dim, sizes: Iterator[int]) -> Iterator[Exampl
             continue
         if affordable(size):
             passed.append(size)
-            yield made.resized({dim: size})
+            yield planner.resized({dim: size})
         else:
             tracer.unreached.add(size)
     # Just past a threshold, a stride or a window may still hide what the other side does.
     for factors in ((4, 3), (2, 1.25)) if passed and max(passed) > dim.size else ():
         further = (dim.nearest(factor * max(passed)) for factor in factors)
         if size := next(filter(affordable, further), 0):
-            yield made.resized({dim: size})
+            yield planner.resized({dim: size})
 
 
 def is_within_reach(tracer: Tracer, sizes: DimSizes) -> bool:
     """Whether an input that is aimed at a threshold may have these sizes."""
-    made = tracer.bench.planner
-    if made.affordable(sizes, aimed=True):
+    planner = tracer.bench.planner
+    if planner.affordable(sizes, aimed=True):
         return True
-    return made.affordable(sizes, aimed=True, is_linear=True) and all(
+    return planner.affordable(sizes, aimed=True, is_linear=True) and all(
         _is_linear(tracer, dim) for dim in sizes
     )
 
@@ -144,8 +144,8 @@ def _is_linear(tracer: Tracer, dim: Dim) -> bool:
 
 def _meeting_sizes(dim: Dim, other: int, tests: Escapes, moved: Recording) -> Iterator[int]:
     lines = []
-    for channel, escapes in tests.items():
-        for here, there in zip(escapes, moved.escapes.get(channel, ()), strict=False):
+    for route, escapes in tests.items():
+        for here, there in zip(escapes, moved.escapes.get(route, ()), strict=False):
             if here.compared and there.compared:
                 gap, other_gap = (left - right for left, right in (here.compared, there.compared))
                 slope = (other_gap - gap) / (other - dim.size)
@@ -166,9 +166,9 @@ def _past_named_numbers(tracer: Tracer, numbers: Mapping[EscapeRoute, Escape]) -
     sides = [dim for dim in tracer.bench.dims if not dim.is_batch]
     named = (
         int(number)
-        for channel, first in numbers.items()
+        for route, first in numbers.items()
         if len(sides) > 1 and first.sizes is not None
-        for number in influence.named_numbers(tracer, channel)
+        for number in influence.named_numbers(tracer, route)
     )
     lengths = (size for number in named for size in (number, math.isqrt(number) + 1))
     larger = (size for size in dict.fromkeys(lengths) if any(size > dim.size for dim in sides))
@@ -177,7 +177,7 @@ def _past_named_numbers(tracer: Tracer, numbers: Mapping[EscapeRoute, Escape]) -
     yield from map(tracer.bench.planner.resized, islice(affordable, _MOST_NUMBERS))
 
 
-def _revalued(tracer: Tracer, tests: Iterable[Escape]) -> Iterator[Example]:
+def _past_value_tests(tracer: Tracer, tests: Iterable[Escape]) -> Iterator[Example]:
     for escape in tests:
         if escape.compared:
             yield from _with_values(tracer, *escape.compared)
@@ -194,9 +194,9 @@ def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Exa
     """Tried only where the model provides for such values, as it then expects to be given them."""
     operators = tracer.record(tracer.bench.example).calls
     if any(
-        _FINITENESS.intersection((*operators, *getattr(channel.site.code, "co_names", ())))
-        for channel in by_value
-        if channel.route in ("branch", "number", "numpy")
+        _FINITENESS.intersection((*operators, *getattr(route.site.code, "co_names", ())))
+        for route in by_value
+        if route.kind in ("branch", "number", "numpy")
     ):
         for value in (math.nan, math.inf, -math.inf):
             wording = f"{value} as the last value"
@@ -206,14 +206,14 @@ def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Exa
 
 def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]:
     """Inputs that should carry a value from `left` to `right` or past it."""
-    made, found = tracer.bench.planner, []
+    planner, found = tracer.bench.planner, []
     if left and right and math.isfinite(ratio := right / left):
         factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
-        found.append(made.varied(f"values times {factor:g}", values.scaled(factor), aimed=True))
+        found.append(planner.varied(f"values times {factor:g}", values.scaled(factor), aimed=True))
     if float(left).is_integer() and float(right).is_integer():
         for new in (right, right + 1) if left <= right else (right, max(right - 1, 0)):
             change = values.exchanged(int(left), int(new))
-            found.append(made.varied(f"{new:.0f} for {left:.0f}", change, of_example=True))
+            found.append(planner.varied(f"{new:.0f} for {left:.0f}", change, of_example=True))
     return filter(None, found)
 
 
@@ -232,13 +232,13 @@ def _past_hidden_tests(
         if bench.writes_state or judge.mismatch(bench, artifact, example):
             continue
         moved = tracer.record(example).escapes
-        for channel, here in numbers.items():
-            change = moved.get(channel, [here])[0].value - here.value
+        for route, here in numbers.items():
+            change = moved.get(route, [here])[0].value - here.value
             if not change or not math.isfinite(change) or (here.sizes is None) != (dim is None):
                 continue
-            if channel not in points and len(points) < _MOST_NUMBERS:
-                points[channel] = influence.turning_points(tracer, channel)
-            for point in points.get(channel, ()):
+            if route not in points and len(points) < _MOST_NUMBERS:
+                points[route] = influence.turning_points(tracer, route)
+            for point in points.get(route, ()):
                 if dim and other:
                     steps = (point - here.value) / change * (other - dim.size)
                     sizes = (dim.size + steps + math.copysign(n, steps) for n in (0, dim.step))

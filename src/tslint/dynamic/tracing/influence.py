@@ -33,27 +33,27 @@ class _Effect(IntEnum):
     OUTPUT = 2
 
 
-def is_number(channel: EscapeRoute, escape: Escape) -> bool:
-    return channel.route == "number" and type(escape.value) in (int, float)
+def is_number(route: EscapeRoute, escape: Escape) -> bool:
+    return route.kind == "number" and type(escape.value) in (int, float)
 
 
-def matters(tracer: Tracer, channel: EscapeRoute) -> bool:
-    escape = _first(tracer, channel)
-    if not is_number(channel, escape):
+def matters(tracer: Tracer, route: EscapeRoute) -> bool:
+    escape = _first(tracer, route)
+    if not is_number(route, escape):
         return False
-    changes_graph = _reaches(_effects(tracer, channel), _Effect.GRAPH)
+    changes_graph = _reaches(_effects(tracer, route), _Effect.GRAPH)
     return any(_brackets(escape, changes_graph)) or any(
-        map(changes_graph, named_numbers(tracer, channel))
+        map(changes_graph, named_numbers(tracer, route))
     )
 
 
-def turning_points(tracer: Tracer, channel: EscapeRoute) -> list[float]:
+def turning_points(tracer: Tracer, route: EscapeRoute) -> list[float]:
     """On each side of the example's number, the nearest one that has an effect."""
-    effects, escape = _effects(tracer, channel), _first(tracer, channel)
+    effects, escape = _effects(tracer, route), _first(tracer, route)
     for level in (_Effect.OUTPUT, _Effect.GRAPH):
         harms = _reaches(effects, level)
         points = [_narrowed(*bracket, harms) for bracket in _brackets(escape, harms)]
-        if points := points or list(filter(harms, named_numbers(tracer, channel))):
+        if points := points or list(filter(harms, named_numbers(tracer, route))):
             return points
     return []
 
@@ -70,10 +70,10 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
     return harmful
 
 
-def named_numbers(tracer: Tracer, channel: EscapeRoute) -> Iterator[float]:
+def named_numbers(tracer: Tracer, route: EscapeRoute) -> Iterator[float]:
     """No search finds the 197 of `n == 197`, so it is read from the code."""
-    start, modules = _first(tracer, channel).value, tracer.bench.state.modules
-    codes = (site.code for site in channel.stack if site.code)
+    start, modules = _first(tracer, route).value, tracer.bench.state.modules
+    codes = (site.code for site in route.stack if site.code)
     named = (n for code in codes for n in decisions.tested_numbers(code, modules))
     near = (m for n in named if 0 < n <= _LARGEST_NAMED for m in _around(n, type(start)))
     return islice((n for n in dict.fromkeys(near) if n != start), _MOST_NAMED)
@@ -83,8 +83,8 @@ def _around(number: float, kind: type) -> tuple[float, float]:
     return (int(number), int(number) + 1) if kind is int else (number / 2, number * 2.0)
 
 
-def _first(tracer: Tracer, channel: EscapeRoute) -> Escape:
-    return tracer.record(tracer.bench.example).escapes[channel][0]
+def _first(tracer: Tracer, route: EscapeRoute) -> Escape:
+    return tracer.record(tracer.bench.example).escapes[route][0]
 
 
 def _brackets(escape: Escape, harms: Harms) -> Iterator[tuple[float, float]]:
@@ -103,20 +103,20 @@ def _brackets(escape: Escape, harms: Harms) -> Iterator[tuple[float, float]]:
         yield from islice((pair for pair in steps if harms(pair[1])), 1)
 
 
-def _effects(tracer: Tracer, channel: EscapeRoute) -> Callable[[float], _Effect]:
-    return cache(partial(_effect, tracer, channel))
+def _effects(tracer: Tracer, route: EscapeRoute) -> Callable[[float], _Effect]:
+    return cache(partial(_effect, tracer, route))
 
 
 def _reaches(effects: Callable[[float], _Effect], level: _Effect) -> Harms:
     return lambda value: effects(value) >= level
 
 
-def _effect(tracer: Tracer, channel: EscapeRoute, value: float) -> _Effect:
+def _effect(tracer: Tracer, route: EscapeRoute, value: float) -> _Effect:
     example = tracer.bench.example
     natural = tracer.record(example)
-    forced = Recording({channel: [replace(e, value=value) for e in natural.escapes[channel]]})
+    forced = Recording({route: [replace(e, value=value) for e in natural.escapes[route]]})
     try:
-        replay = tracer.replay(example, forced, [channel.site])
+        replay = tracer.replay(example, forced, [route.site])
     except SystemExit:
         return _Effect.NONE
     if replay.output is None:

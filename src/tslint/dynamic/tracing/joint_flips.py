@@ -70,10 +70,10 @@ class JointSearch:
             is_valid = all(dim.is_served(n) for dim, n in sizes.items()) and bench.accepts(example)
             escapes = self.tracer.record(example).escapes if is_valid else {}
             tests = self._seen[example] = {
-                (channel, turn): escape
-                for channel, found in escapes.items()
+                (route, turn): escape
+                for route, found in escapes.items()
                 for turn, escape in enumerate(found[:_MOST_TURNS])
-                if escape.compared and escape.sizes is not None and channel.steers(escape)
+                if escape.compared and escape.sizes is not None and route.steers(escape)
             }
             if new := [test for test in tests if test not in self._outcomes]:
                 self._starts.append((sizes, new))

@@ -18,10 +18,10 @@ from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.dynamic.tracing import arguments
 from tslint.dynamic.tracing.arguments import Call
 from tslint.dynamic.tracing.devices import DeviceLog
-from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording, Route, Workaround
+from tslint.dynamic.tracing.recording import Escape, EscapeKind, EscapeRoute, Recording, Workaround
 from tslint.locate import Site
 
-_ROUTES: dict[str, Route] = {
+_ESCAPE_KINDS: dict[str, EscapeKind] = {
     **dict.fromkeys(("__int__", "__float__", "__index__", "__complex__", "__format__"), "number"),
     **dict.fromkeys(("item", "tolist", "stride", "storage_offset", "nbytes"), "number"),
     **dict.fromkeys(("sym_int", "sym_float"), "number"),
@@ -69,11 +69,11 @@ class Recorder(TorchFunctionMode):
     """At the `forced` sites, the model is handed what escaped there in `earlier`."""
 
     def __init__(
-        self, home: FrameType, earlier: Recording | None = None, forced: Collection[Site] = ()
+        self, outermost: FrameType, earlier: Recording | None = None, forced: Collection[Site] = ()
     ) -> None:
         super().__init__()
         self.recording = Recording()
-        self._home, self._earlier, self._forced = home, earlier, forced
+        self._outermost, self._earlier, self._forced = outermost, earlier, forced
         self._sizes: Labels[tuple[Tensor, ...]] = Labels()
         self._sides: Labels[tuple[Any, Any]] = Labels()
         self._devices = DeviceLog(self.recording)
@@ -86,11 +86,11 @@ class Recorder(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         caller = sys._getframe(1)
-        frames = list(locate.user_frames(caller, self._home))
+        frames = list(locate.user_frames(caller, self._outermost))
         self.recording.lines.update((f.f_code.co_filename, f.f_lineno) for f in frames)
         name = operator_name(func)
         call = Call(
-            func, name, args, kwargs or {}, frames or [self._home], caller.f_code.co_filename
+            func, name, args, kwargs or {}, frames or [self._outermost], caller.f_code.co_filename
         )
         try:
             return self._record(call)
@@ -103,7 +103,7 @@ class Recorder(TorchFunctionMode):
 
     def _record(self, call: Call) -> Any:
         name = call.name
-        if name not in _ROUTES and name not in _SIZE_QUERIES:
+        if name not in _ESCAPE_KINDS and name not in _SIZE_QUERIES:
             given = arguments.constants(call.given)
             self.recording.steps = hash((self.recording.steps, name, *given))
             self.recording.calls[name] += 1
@@ -113,14 +113,14 @@ class Recorder(TorchFunctionMode):
         return result
 
     def work_around(self, operator: str, error: str, caller: FrameType) -> None:
-        frames = list(locate.user_frames(caller, self._home)) or [self._home]
+        frames = list(locate.user_frames(caller, self._outermost)) or [self._outermost]
         stack = tuple(map(Site.of, frames))
         self.recording.workarounds.append(Workaround(stack, operator, f"raises {error}"))
 
     def _dispatch(self, call: Call) -> Any:
         name = call.name
-        if name in _ROUTES:
-            return self._read(call, _ROUTES[name])
+        if name in _ESCAPE_KINDS:
+            return self._read(call, _ESCAPE_KINDS[name])
         if name == "data=":
             return self._write_data(call)
         if name in _UPDATES and self._sizes.get(call.args[0]):
@@ -137,40 +137,40 @@ class Recorder(TorchFunctionMode):
 
     def _count_pieces(self, call: Call, count: int) -> Any:
         """Pieces of a given length keep their number until the axis outgrows them."""
-        channel = call.channel("pieces")
+        route = call.route("pieces")
         rest = [value for key, value in call.kwargs.items() if key != "dim"]
         tensor, step, *_ = (*call.args, *rest, None)
         if call.name not in ("split", "unsafe_split") or type(step) is not int:
-            return self._escape(call, channel, count, (count,))
+            return self._escape(call, route, count, (count,))
         with internals.unobserved():
             axis = call.args[2] if len(call.args) > 2 else call.kwargs.get("dim", 0)
             length = int(tensor.shape[axis])
-        return self._escape(call, channel, count, (length,), (length, count * step))
+        return self._escape(call, route, count, (length,), (length, count * step))
 
-    def _replayed(self, channel: EscapeRoute) -> Escape | None:
-        if self._earlier is None or channel.site not in self._forced:
+    def _replayed(self, route: EscapeRoute) -> Escape | None:
+        if self._earlier is None or route.site not in self._forced:
             return None
-        earlier = self._earlier.escapes.get(channel, [])
-        turn = len(self.recording.escapes.get(channel, ()))
+        earlier = self._earlier.escapes.get(route, [])
+        turn = len(self.recording.escapes.get(route, ()))
         return earlier[turn] if turn < len(earlier) else None
 
     def _escape(
         self,
         call: Call,
-        channel: EscapeRoute,
+        route: EscapeRoute,
         value: Any,
         sizes: tuple[int, ...] | None,
         compared: tuple[float, float] | None = None,
     ) -> Any:
         """Notes a value, and gives the one that the model should go on with."""
-        replayed = self._replayed(channel)
-        escape = Escape(_kept(value), sizes, compared, call.inside)
-        self.recording.escapes.setdefault(channel, []).append(escape)
-        return value if replayed is None else _kept(replayed.value)
+        replayed = self._replayed(route)
+        escape = Escape(_snapshot(value), sizes, compared, call.inside)
+        self.recording.escapes.setdefault(route, []).append(escape)
+        return value if replayed is None else _snapshot(replayed.value)
 
-    def _read(self, call: Call, route: Route) -> Any:
+    def _read(self, call: Call, kind: EscapeKind) -> Any:
         result, source = call.run(), call.given[0]
-        if route == "alias" and isinstance(source, torch.nn.Parameter):
+        if kind == "alias" and isinstance(source, torch.nn.Parameter):
             return result
         with internals.unobserved():
             sizes = self._source_sizes(operands(call.given))
@@ -178,51 +178,51 @@ class Recorder(TorchFunctionMode):
                 sizes = tuple(source.shape)
             sides = self._sides.get(source)
             compared = sides and (float(sides[0]), float(sides[1]))
-        return self._escape(call, call.channel(route), result, sizes, compared)
+        return self._escape(call, call.route(kind), result, sizes, compared)
 
     def _write_data(self, call: Call) -> None:
-        channel = call.channel("alias")
-        if self._replayed(channel) is None:
+        route = call.route("alias")
+        if self._replayed(route) is None:
             call.run()
-        self._escape(call, channel, None, None)
+        self._escape(call, route, None, None)
 
     def _update_size(self, call: Call) -> Tensor:
         """`n += 1` writes into a traced size. A replay does what it does to an `int` instead."""
-        channel = call.channel("update")
+        route = call.route("update")
         with internals.unobserved():
             divides = call.name == "div_" and not call.args[0].is_floating_point()
         if divides and not call.kwargs.get("rounding_mode"):
             error = "RuntimeError: a traced size is an integer tensor, which cannot hold a quotient"
-            self.recording.workarounds.append(Workaround(channel.stack, "/=", f"raises {error}"))
-        elif self._replayed(channel) is None:
-            self._escape(call, channel, None, ())
+            self.recording.workarounds.append(Workaround(route.stack, "/=", f"raises {error}"))
+        elif self._replayed(route) is None:
+            self._escape(call, route, None, ())
             return call.run()  # type: ignore[no-any-return]
         else:
-            self._escape(call, channel, None, ())
+            self._escape(call, route, None, ())
         return _UPDATES[call.name](*call.args, **call.kwargs)
 
     def _assign(self, call: Call) -> None:
         """A broadcast on the right of `y[...] =` is recorded with constant shapes."""
         target, index, value = call.args
-        channel = call.channel("broadcast")
-        if replayed := self._replayed(channel):
+        route = call.route("broadcast")
+        if replayed := self._replayed(route):
             for method, shape in replayed.value:
                 value = getattr(value, method)(shape)
             call.args = target, index, value
         watch = arguments.Watch(value)
         self._operate(call)
         if (steps := watch.constant_reshapes()) or replayed:
-            self._escape(call, channel, steps, tuple(n for _, shape in steps for n in shape))
+            self._escape(call, route, steps, tuple(n for _, shape in steps for n in shape))
 
     def _operate(self, call: Call) -> Any:
         """Runs an operator, and notes the numbers that it took without recording where from."""
         numbers = arguments.numbers(call)
         if not numbers:
             return call.run()
-        channel = call.channel("argument")
-        if replayed := self._replayed(channel):
+        route = call.route("argument")
+        if replayed := self._replayed(route):
             frozen = {id(numbers[n]): v for n, v in replayed.value.items() if n < len(numbers)}
-            self._escape(call, channel, replayed.value, None)
+            self._escape(call, route, replayed.value, None)
             call.args, call.kwargs = call.swapped(frozen)
             return call.run()
         watches = [arguments.Watch(number) for number in numbers]
@@ -239,7 +239,7 @@ class Recorder(TorchFunctionMode):
             if sizes and (meant := self._if_misread(call, [numbers[n] for n in lost], result)):
                 return meant.run()
             if values:
-                self._escape(call, channel, values, sizes)
+                self._escape(call, route, values, sizes)
         return result
 
     def _if_misread(self, call: Call, sizes: list[Tensor], result: Any) -> Call | None:
@@ -295,7 +295,7 @@ class Recorder(TorchFunctionMode):
             self._sides.set(result, (call.args[0], call.args[1]))
 
 
-def _kept(value: Any) -> Any:
+def _snapshot(value: Any) -> Any:
     """A copy that later writes cannot reach."""
     if isinstance(value, Tensor):
         with internals.unobserved():

@@ -10,9 +10,11 @@ from torch import Tensor
 from tslint.dynamic.records.raised import is_deliberate
 from tslint.locate import Site, is_user_file, only_checks
 
-Route = Literal["number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"]
+EscapeKind = Literal[
+    "number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"
+]
 """How a value left the graph."""
-Why = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit", "cast"]
+DeviceSource = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit", "cast"]
 """How an operator came by its device."""
 
 
@@ -21,7 +23,7 @@ class EscapeRoute(NamedTuple):
 
     stack: tuple[Site, ...]
     """Innermost first. Never empty."""
-    route: Route
+    kind: EscapeKind
     operator: str
 
     @property
@@ -30,7 +32,7 @@ class EscapeRoute(NamedTuple):
 
     def steers(self, escape: "Escape") -> bool:
         """Whether the user's own code goes on with the value, for more than a check that raises."""
-        is_users = self.route == "pieces" or is_user_file(escape.inside)
+        is_users = self.kind == "pieces" or is_user_file(escape.inside)
         return is_users and not only_checks(self.site.span)
 
 
@@ -60,7 +62,7 @@ class Recording:
     escapes: dict[EscapeRoute, list[Escape]] = field(default_factory=dict)
     lines: set[tuple[str, int]] = field(default_factory=set)
     """Where tensor operations were called from, directly or not."""
-    devices: dict[tuple[str, int], dict[Why, Site]] = field(default_factory=dict)
+    devices: dict[tuple[str, int], dict[DeviceSource, Site]] = field(default_factory=dict)
     reads_host: dict[tuple[str, int], bool] = field(default_factory=dict)
     """For each line that takes a device from tensors, whether all are on the CPU in any case."""
     workarounds: list[Workaround] = field(default_factory=list)
@@ -84,16 +86,16 @@ class Recording:
     def changed_sites(self, other: "Recording") -> list[Site]:
         """Where a value escaped in both recordings, and not the same one."""
         changed = (
-            channel.site
-            for channel, escapes in other.escapes.items()
-            if self.first_change(channel, escapes)
+            route.site
+            for route, escapes in other.escapes.items()
+            if self.first_change(route, escapes)
         )
         return list(dict.fromkeys(changed))
 
     def first_change(
-        self, channel: EscapeRoute, escapes: list[Escape]
+        self, route: EscapeRoute, escapes: list[Escape]
     ) -> tuple[Escape, Escape] | None:
-        pairs = zip(self.escapes.get(channel, ()), escapes, strict=False)
+        pairs = zip(self.escapes.get(route, ()), escapes, strict=False)
         return next((pair for pair in pairs if not same(pair[0].value, pair[1].value)), None)
 
 

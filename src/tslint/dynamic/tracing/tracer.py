@@ -161,7 +161,7 @@ def _recorder_failure() -> bool:
         return y
 
     torchscript.trace(frozen, (ones(3),), check_trace=False)
-    heard = {route.route: escapes[0] for route, escapes in recordings[0].escapes.items()}
+    heard = {route.kind: escapes[0] for route, escapes in recordings[0].escapes.items()}
     return bool(heard["number"].sizes == (3,) and heard["branch"].compared == (3, 2))
 
 

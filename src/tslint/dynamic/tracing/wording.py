@@ -26,14 +26,14 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     bench = tracer.bench
     frozen, natural = tracer.record(traced_with), tracer.record(mismatch.example)
     escapes = {**frozen.escapes, **natural.escapes}
-    changes = [(c, frozen.first_change(c, escapes[c])) for c in escapes if c.site == site]
-    channel, change = next((pair for pair in changes if pair[1]), changes[0])
-    escape = escapes[channel][0]
-    stack = [s.span for s in channel.stack if locate.is_user_file(s.file)]
+    changes = [(r, frozen.first_change(r, escapes[r])) for r in escapes if r.site == site]
+    route, change = next((pair for pair in changes if pair[1]), changes[0])
+    escape = escapes[route][0]
+    stack = [s.span for s in route.stack if locate.is_user_file(s.file)]
     span = stack[0] if stack else bench.entry_span
     same_shapes = inputs.shapes(mismatch.example) == inputs.shapes(traced_with)
     is_size = escape.sizes is not None and not (same_shapes and change)
-    rule, message = _cause(channel, escape, span, is_size)
+    rule, message = _cause(route, escape, span, is_size)
     if rule is branch.BRANCH_ON_SIZE and bench.writes_state and _refills_attribute(span):
         rule, message = state.STALE_CACHE, "the trace keeps the cached value for every size"
     proof = mismatch.description
@@ -42,50 +42,50 @@ def frozen_fault(site: Site, tracer: Tracer, traced_with: Example, mismatch: Mis
     return fault_at(bench, rule, stack, message, replace(mismatch, description=proof))
 
 
-def _cause(channel: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> tuple[Rule, str]:
+def _cause(route: EscapeRoute, escape: Escape, span: Span, is_size: bool) -> tuple[Rule, str]:
     text = locate.source_line(span.path, span.line)[span.column - 1 : span.end_column - 1]
-    route, operator = channel.route, channel.operator
-    if route == "alias":
+    kind, operator = route.kind, route.operator
+    if kind == "alias":
         return data.UNTRACED_ALIAS, "the tracer cannot follow this tensor"
-    if route == "update":
+    if kind == "update":
         return shape.ALIASED_SIZE_UPDATE, "under the tracer this changes the size for every name"
-    if route == "broadcast":
+    if kind == "broadcast":
         return shape.BROADCAST_ASSIGNMENT, "the trace keeps the shape that this broadcasts to"
-    if route == "pieces" and not re.search("split|chunk|unbind", text):
+    if kind == "pieces" and not re.search("split|chunk|unbind", text):
         return branch.LOOP_OVER_SIZE, "the trace keeps the number of rows that this goes through"
-    if route == "pieces":
+    if kind == "pieces":
         return branch.SPLIT_OF_VARYING_AXIS, "the trace keeps the number of pieces"
-    if route == "numpy" or "numpy" in escape.inside.replace("\\", "/").split("/"):
+    if kind == "numpy" or "numpy" in escape.inside.replace("\\", "/").split("/"):
         rule = shape.SIZE_TO_NUMPY if is_size else data.TENSOR_TO_NUMPY
         return rule, "what NumPy computes here is a constant in the trace"
-    if (route == "argument" and operator in LITERALS) or re.search(r"Tensor\(", text):
+    if (kind == "argument" and operator in LITERALS) or re.search(r"Tensor\(", text):
         rule = shape.SIZE_IN_TENSOR_LITERAL if is_size else data.TENSORS_IN_LITERAL
         return rule, "the new tensor is a constant in the trace"
     if is_size:
-        return _size_cause(channel, escape, span, text)
-    if route == "branch":
+        return _size_cause(route, escape, span, text)
+    if kind == "branch":
         return data.BRANCH_ON_VALUE, "the trace keeps one outcome of this test on a tensor's values"
     return data.TENSOR_TO_PYTHON, "a tensor's value becomes a constant in the trace here"
 
 
-def _size_cause(channel: EscapeRoute, escape: Escape, span: Span, text: str) -> tuple[Rule, str]:
-    if channel.route == "branch" and re.match(r"(.*= *)?(min|max)\(", text):
+def _size_cause(route: EscapeRoute, escape: Escape, span: Span, text: str) -> tuple[Rule, str]:
+    if route.kind == "branch" and re.match(r"(.*= *)?(min|max)\(", text):
         return branch.MIN_MAX_OF_SIZE, "the trace keeps the side that won when it was made"
     if re.search(r"\brange\(", text) or (
-        channel.route == "branch" and isinstance(locate.statement_at(span), ast.While)
+        route.kind == "branch" and isinstance(locate.statement_at(span), ast.While)
     ):
         return branch.LOOP_OVER_SIZE, "the trace keeps the number of turns of this loop"
-    if channel.route == "branch":
+    if route.kind == "branch":
         return branch.BRANCH_ON_SIZE, "the trace keeps one outcome of this test on a size"
-    if channel.operator == "interpolate" or escape.inside.endswith("upsampling.py"):
+    if route.operator == "interpolate" or escape.inside.endswith("upsampling.py"):
         return shape.SCALE_FACTOR_FROM_SIZE, "the trace keeps this scale factor for every size"
-    if channel.route == "argument":
-        return shape.FROZEN_SIZE_ARGUMENT, f"`{channel.operator}` records this size as a constant"
-    if channel.operator == "stride" or text.endswith(".numel()"):
+    if route.kind == "argument":
+        return shape.FROZEN_SIZE_ARGUMENT, f"`{route.operator}` records this size as a constant"
+    if route.operator == "stride" or text.endswith(".numel()"):
         return shape.UNTRACED_SIZE_QUERY, "the tracer does not record this question about a size"
     if "jit" in escape.inside.replace("\\", "/").split("/"):
         return shape.SIZE_TO_SCRIPTED_INT, "the scripted helper gets this size as a constant"
-    if channel.operator == "__index__" and re.fullmatch(r"[\w.]+\[.*\]|\[.*\] *\*.*", text):
+    if route.operator == "__index__" and re.fullmatch(r"[\w.]+\[.*\]|\[.*\] *\*.*", text):
         return shape.SIZE_IN_SEQUENCE, "the trace keeps the size that this sequence was given"
     return shape.SIZE_TO_PYTHON, "a size becomes a constant in the trace here"
 
