@@ -10,7 +10,7 @@ import torch
 import torchscript
 from rewrite_cases import ROOT, SHAPES, Entry, assert_same, behaviour, entries, load, trace_fault
 
-from tslint.catalogue import operators
+from tslint.catalogue import operators, rules_in
 from tslint.cli import main
 from tslint.rules.rewrites import REWRITES
 
@@ -189,7 +189,7 @@ def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
     exported = [f for f in fixed("--target", "export")[1]["findings"] if f["code"] == "TSL802"]
     findings = [*fixed()[1]["findings"], *exported]
     offered = {(f["code"], f["fix"]["safe"]) for f in findings if f["fix"]}
-    elsewhere = {rule.code for rule in operators.RULES}  # tests/operators holds these true.
+    elsewhere = {rule.code for rule in rules_in(operators)}  # tests/operators holds these true.
     elsewhere.add("TSL004")  # test_unscripting.py does.
     assert {code for code, _ in offered} == set(REWRITES) - elsewhere
     for page in (ROOT / "rules").glob("TSL*.md"):

@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 from pages import HEADINGS, OPTIONS, RUNTIMES, TARGETS, all_pages, examples_of
 
-from tslint.catalogue import RULES, shipped
+from tslint.catalogue import RULES, rules_in, shipped
 
 each_page = pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.name[:6])
 
@@ -43,7 +43,7 @@ def test_every_declared_target_is_shown_harmed_and_cured(page):
     harmed = {target for e in examples for _, code, target in e.marks if code == rule.code}
     cured = {target for e in examples if e.heading == "Use instead" for target in e.targets}
     # A file's faults are alike in every format: tests/shipping shows each of these in all of them.
-    declared = {"onnx"} if rule in shipped.RULES else set(rule.targets)
+    declared = {"onnx"} if rule in rules_in(shipped) else set(rule.targets)
     assert declared - set(RUNTIMES) <= harmed <= declared
     assert harmed <= cured
     assert set(rule.capture_help) <= harmed

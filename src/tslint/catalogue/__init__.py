@@ -1,5 +1,7 @@
 """Every rule's code, name and advice. Kept apart from the checks, so that it loads at once."""
 
+from types import ModuleType
+
 from tslint.catalogue import (
     branch,
     data,
@@ -16,6 +18,12 @@ from tslint.catalogue import (
     trace,
 )
 from tslint.core.rule import Rule
+
+
+def rules_in(family: ModuleType) -> list[Rule]:
+    """The rules that one file of the catalogue describes, in its order."""
+    return [member for member in vars(family).values() if isinstance(member, Rule)]
+
 
 RULES: dict[str, Rule] = {
     rule.code: rule
@@ -34,5 +42,5 @@ RULES: dict[str, Rule] = {
         deploy,
         shipped,
     )
-    for rule in family.RULES
+    for rule in rules_in(family)
 }

@@ -63,10 +63,3 @@ SPLIT_OF_VARYING_AXIS = size_rule(
         ),
     ),
 )
-
-RULES = (
-    BRANCH_ON_SIZE,
-    LOOP_OVER_SIZE,
-    MIN_MAX_OF_SIZE,
-    SPLIT_OF_VARYING_AXIS,
-)

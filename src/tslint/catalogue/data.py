@@ -99,14 +99,3 @@ CHANGED_RESULTS = Rule(
     help="make the new code compute what the old did, or name a later revision",
     captures=CAPTURES,
 )
-
-RULES = (
-    TENSOR_TO_PYTHON,
-    TENSOR_TO_NUMPY,
-    BRANCH_ON_VALUE,
-    UNTRACED_ALIAS,
-    TENSORS_IN_LITERAL,
-    OUTPUT_MISMATCH,
-    BAKED_ARGUMENT,
-    CHANGED_RESULTS,
-)

@@ -51,11 +51,3 @@ IMPLICIT_DEVICE = Rule(
     ),
     captures=("trace", "script"),
 )
-
-RULES = (
-    HARDCODED_DEVICE,
-    TENSOR_WITHOUT_DEVICE,
-    CAPTURED_DEVICE,
-    DEFAULT_RECURRENT_STATE,
-    IMPLICIT_DEVICE,
-)

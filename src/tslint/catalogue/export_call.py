@@ -49,3 +49,4 @@ RULES = (
     SIZE_ONE_EXAMPLE,
     DIM_PAST_LIMIT,
 )
+"""A run and the pipeline treat these alike."""

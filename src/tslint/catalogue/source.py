@@ -37,10 +37,3 @@ REMOVED_TORCHSCRIPT = Rule(
     captures=CAPTURES,
     severity="note",
 )
-
-RULES = (
-    SYNTAX_ERROR,
-    UNREADABLE_FILE,
-    UNUSED_SUPPRESSION,
-    REMOVED_TORCHSCRIPT,
-)

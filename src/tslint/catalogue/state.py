@@ -51,10 +51,3 @@ EXPORT_IN_TRAIN_MODE = Rule(
     help="call `model.eval()` before exporting",
     captures=("trace", "export", "onnx"),
 )
-
-RULES = (
-    STATE_UPDATE,
-    STALE_CACHE,
-    PYTHON_RANDOMNESS,
-    EXPORT_IN_TRAIN_MODE,
-)

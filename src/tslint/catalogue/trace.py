@@ -88,12 +88,3 @@ TRACE_FAILURE = Rule(
     help="change the line that the error names; the evidence has torch's message",
     severity="error",
 )
-
-RULES = (
-    UNTRACEABLE_OUTPUT,
-    PYTHON_AUTOGRAD_FUNCTION,
-    UNTRACEABLE_SIZE_OPERATION,
-    UNREGISTERED_MODULE,
-    UNTRACEABLE_CALL,
-    TRACE_FAILURE,
-)

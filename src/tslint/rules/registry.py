@@ -1,6 +1,8 @@
-"""Every check, found by the event that it reads. Each family lists its rule files in `MODULES`."""
+"""Every check in the files of each family's folder, found by the event that it reads."""
 
 from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 
 from tslint.analysis.events import Call, Event
 from tslint.rules import (
@@ -18,12 +20,11 @@ from tslint.rules import (
 from tslint.rules.check import Check
 
 _FAMILIES = (shape, branch, data, device, state, trace, script, export, export_call, deploy)
-
 CHECKS: tuple[Check, ...] = tuple(
     member
     for family in _FAMILIES
-    for module in family.MODULES
-    for member in vars(module).values()
+    for file in iter_modules(family.__path__, f"{family.__name__}.")
+    for member in vars(import_module(file.name)).values()
     if isinstance(member, Check)
 )
 

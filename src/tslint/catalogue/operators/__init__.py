@@ -36,5 +36,3 @@ MISTRANSLATED_OPERATOR = Rule(
     changes_values=True,
     needs_own_kernels=True,
 )
-
-RULES = (REFUSED_OPERATOR, UNRUNNABLE_OPERATOR, MISTRANSLATED_OPERATOR)
