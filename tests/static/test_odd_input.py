@@ -126,7 +126,7 @@ def test_cyclic_classes_and_values_end(folder):
 
 
 def test_a_rule_that_raises_is_named_and_the_rest_finish(folder, monkeypatch):
-    def explode(event, settings):
+    def explode(event):
         raise KeyError("oops")
 
     explode.__module__ = "tslint.rules.shape.size_to_python"

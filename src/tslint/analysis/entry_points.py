@@ -4,7 +4,7 @@ import re
 import string
 from collections import defaultdict
 
-from tslint.analysis.events import Activation, Phase
+from tslint.analysis.events import Phase
 from tslint.analysis.flow import calls, names, statements
 from tslint.analysis.flow.state import Arguments, Frame, Run
 from tslint.analysis.shapes import Origin, Shape
@@ -87,8 +87,7 @@ class FileInterpreter:
 
     def _outside(self, phase: Phase, fragment: Fragment | None = None) -> Frame:
         fragment = fragment or Fragment(self.module.source, Region(1, 0, 1, 0), "\npass\n")
-        activation = Activation("the module", fragment, phase, self.run.exporter)
-        return Frame(self.run, self.module, activation, {})
+        return self.run.at_top_level(self.module, fragment, phase)
 
     def _functions(self) -> list[FunctionOutline]:
         last = (bindings[-1] for bindings in self.module.outline.bindings.values())

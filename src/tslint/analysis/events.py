@@ -12,6 +12,7 @@ from tslint.analysis.shapes import Shape
 from tslint.analysis.source.fragment import Fragment
 from tslint.analysis.values import UNKNOWN, Class, Foreign, Function, Object, Tensor, Value
 from tslint.core.finding import Span
+from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 
 Phase = Literal["script", "init", "global", "forward"]
@@ -21,6 +22,7 @@ Phase = Literal["script", "init", "global", "forward"]
 class Activation:
     """One run of a function body. A later call with like arguments only adds a caller."""
 
+    settings: Settings
     name: str
     fragment: Fragment
     phase: Phase

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 from tslint.analysis.events import Event, Phase, Place
 from tslint.catalogue.operators.cures import Cure
 from tslint.core.rule import FROZEN_KINDS, Rule, Severity
-from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 
 TRACE: tuple[Capture, ...] = ("trace",)
@@ -72,7 +71,7 @@ Found = Problem | Iterable[Problem] | None
 @dataclass(frozen=True)
 class Check:
     event: type[Event]
-    function: Callable[[Any, Settings], Found]
+    function: Callable[[Any], Found]
     names: frozenset[str]
     phases: tuple[Phase, ...]
     dormant: bool
@@ -83,7 +82,7 @@ def check(
     *names: str | Iterable[str],
     phases: tuple[Phase, ...] = ("forward",),
     dormant: bool = False,
-) -> Callable[[Callable[[_E, Settings], Found]], Check]:
+) -> Callable[[Callable[[_E], Found]], Check]:
     """`names` limits a check of calls to those names; `numpy.*` stands for a whole package.
 
     With `dormant`, the check also sees code that TorchScript compiles and eval mode never runs.

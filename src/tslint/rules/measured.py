@@ -5,7 +5,6 @@ from functools import cache
 
 from tslint.analysis.events import Place
 from tslint.catalogue.operators.table import Facts, Failure, Operator, operators_of
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES, recorder_of
 
 _ELSEWHERE = {"torch.amp.autocast": "autocast", "torch.autograd.grad": "grad"}
@@ -21,9 +20,10 @@ def operator_of(call_name: str) -> str | None:
 
 
 def failures(
-    place: Place, name: str, facts_for: Callable[[Operator], Facts], settings: Settings
+    place: Place, name: str, facts_for: Callable[[Operator], Facts]
 ) -> Iterator[tuple[str, str, Facts, Failure]]:
     """Each target that this run stands for and that it fails in, with the first such route."""
+    settings = place.activation.settings
     for target in settings.targets:
         capture = settings.capture_of(target)
         if place.activation.exporter != recorder_of(capture):

@@ -131,7 +131,7 @@ class Analyser:
                 if (event.place.dormant and not check.dormant) or check in broken:
                     continue
                 try:
-                    found = check.function(event, self._settings)
+                    found = check.function(event)
                     problems = [found] if isinstance(found, Problem) else list(found or ())
                 except Exception as error:
                     broken.add(check)

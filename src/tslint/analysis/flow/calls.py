@@ -185,7 +185,9 @@ def _call_function(
     if phase == "init":
         run.builders[function] = None
     owner = _model_class(given) or caller.owner
-    activation = Activation(function.name, found[0], phase, exporter, function, found[1], owner)
+    activation = Activation(
+        run.project.settings, function.name, found[0], phase, exporter, function, found[1], owner
+    )
     activation.callers.append(place)
     result, _ = _run_body(run, activation, given, place)
     if type(result) is Tensor and result.shape.rank == 0:
@@ -280,7 +282,9 @@ def run_entry_point(
     fragment, node = found
     exporter = exporter_for(run, function, Arguments(bound), run.exporter)
     owner = _model_class(Arguments(bound))
-    activation = Activation(function.name, fragment, "forward", exporter, function, node, owner)
+    activation = Activation(
+        run.project.settings, function.name, fragment, "forward", exporter, function, node, owner
+    )
     activation.exported = exported
     outside = Frame(run, function.module, activation, {})
     given = given.after(bound) if given else parameters.model_inputs(outside, node.params, bound)

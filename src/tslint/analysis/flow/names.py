@@ -4,9 +4,8 @@ import builtins
 
 import libcst as cst
 
-from tslint.analysis.events import Activation
 from tslint.analysis.flow import expressions, relevance
-from tslint.analysis.flow.state import Frame, Run
+from tslint.analysis.flow.state import Run
 from tslint.analysis.joining import join_all
 from tslint.analysis.library.naming import canonical, is_module_base, star_import
 from tslint.analysis.source.outline import (
@@ -122,9 +121,8 @@ def _assigned_value(run: Run, module: Module, binding: Binding) -> Value:
     if not fragment or not isinstance(line := fragment.root, cst.SimpleStatementLine):
         return PLAIN
     statement = cst.ensure_type(line.body[0], cst.Expr)
-    activation = Activation("the module", fragment, "global", run.exporter)
     before, run.conditional = run.conditional, False
-    value = expressions.evaluate(Frame(run, module, activation, {}), statement.value)
+    value = expressions.evaluate(run.at_top_level(module, fragment, "global"), statement.value)
     run.conditional = before
     if isinstance(value, Seq | Table):
         value.branch = None

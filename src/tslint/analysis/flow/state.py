@@ -10,7 +10,7 @@ from pathlib import Path
 
 import libcst as cst
 
-from tslint.analysis.events import Activation, AttributeWrite, Call, Event, Place
+from tslint.analysis.events import Activation, AttributeWrite, Call, Event, Phase, Place
 from tslint.analysis.flow.caches import Attribute, CacheGuard
 from tslint.analysis.limits import Limit
 from tslint.analysis.source.fragment import Fragment
@@ -75,6 +75,11 @@ class Run:
     def exporter(self) -> Capture:
         """The `exporter` of every activation that is not scripted."""
         return recorder_of(self.capture)
+
+    def at_top_level(self, module: Module, fragment: Fragment, phase: Phase) -> Frame:
+        """A frame for code that stands outside any function."""
+        activation = Activation(self.project.settings, "the module", fragment, phase, self.exporter)
+        return Frame(self, module, activation, {})
 
     def load(self, path: Path) -> Module:
         self.files_read.add(path)

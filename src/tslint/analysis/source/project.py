@@ -97,6 +97,7 @@ class Project:
     """Holds syntax only. Meaning is worked out afresh for each file, so order cannot matter."""
 
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.imports = ImportFinder(settings.root, settings.python_path)
         self._kept = kept_syntax()
         self._read: set[Path] = set()

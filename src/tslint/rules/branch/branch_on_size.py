@@ -1,13 +1,12 @@
 from tslint.analysis.events import Branch, Call
 from tslint.analysis.values import Size, varying_size
 from tslint.catalogue.branch import BRANCH_ON_SIZE
-from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin, quote
 
 
 @check(Branch)
-def branch_on_size(branch: Branch, settings: Settings) -> Problem | None:
+def branch_on_size(branch: Branch) -> Problem | None:
     size = branch.value
     if not isinstance(size, Size) or not size.varies or branch.loops or branch.refills:
         return None
@@ -18,7 +17,7 @@ def branch_on_size(branch: Branch, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("scaled_dot_product_attention"))
-def causal_flag(call: Call, settings: Settings) -> Problem | None:
+def causal_flag(call: Call) -> Problem | None:
     size = varying_size(call.keywords.get("is_causal"))
     if size is None:
         return None

@@ -1,7 +1,6 @@
 from tslint.analysis.events import Branch, Call, Iterate
 from tslint.analysis.values import Size, live_tensor, varying_size
 from tslint.catalogue.branch import LOOP_OVER_SIZE
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, SizeFromValues, check
 from tslint.rules.phrases import a_size, origin, quote
@@ -10,7 +9,7 @@ _FROZEN = "so the number of rounds is frozen"
 
 
 @check(Call, "range")
-def range_of_size(call: Call, settings: Settings) -> Problem | None:
+def range_of_size(call: Call) -> Problem | None:
     if size := varying_size(*call.args):
         message = f"{quote(call.place)} follows {a_size(size)}, {_FROZEN}"
         return Problem(LOOP_OVER_SIZE, call.place, message, GRAPHS, (origin(size),))
@@ -21,7 +20,7 @@ def range_of_size(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Branch)
-def while_size(branch: Branch, settings: Settings) -> Problem | None:
+def while_size(branch: Branch) -> Problem | None:
     size = varying_size(branch.value) if branch.loops else None
     if size is None:
         return None
@@ -30,7 +29,7 @@ def while_size(branch: Branch, settings: Settings) -> Problem | None:
 
 
 @check(Iterate)
-def rows_of_tensor(loop: Iterate, settings: Settings) -> Problem | None:
+def rows_of_tensor(loop: Iterate) -> Problem | None:
     rows = Size((loop.tensor.shape.at(0),), None) if live_tensor(loop.tensor) else None
     if rows is None or not rows.varies:
         return None

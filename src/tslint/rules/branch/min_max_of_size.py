@@ -1,13 +1,12 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import Size, integer, varying_size
 from tslint.catalogue.branch import MIN_MAX_OF_SIZE
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.phrases import a_size, called, origin, use
 
 
 @check(Call, "min", "max")
-def min_max_of_size(call: Call, settings: Settings) -> Problem | None:
+def min_max_of_size(call: Call) -> Problem | None:
     size = varying_size(*call.args)
     if size is None or _guards_against_zero(call, size):
         return None

@@ -1,7 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import Const, Plain, Size, integer, live_tensor, varying_size
 from tslint.catalogue.branch import SPLIT_OF_VARYING_AXIS
-from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
@@ -10,7 +9,7 @@ _FROZEN = "so the number of pieces is frozen"
 
 
 @check(Call, operators("unbind split"))
-def pieces_of_axis(call: Call, settings: Settings) -> Problem | None:
+def pieces_of_axis(call: Call) -> Problem | None:
     splits = call.short_name == "split"
     amount = call.argument(1, "split_size", "split_size_or_sections") if splits else Const(1)
     tensor = live_tensor(call.argument(0, "input", "tensor"))
@@ -28,7 +27,7 @@ def pieces_of_axis(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("split chunk"))
-def pieces_by_size(call: Call, settings: Settings) -> Problem | None:
+def pieces_by_size(call: Call) -> Problem | None:
     amount = call.argument(1, "split_size", "split_size_or_sections", "chunks")
     size = varying_size(amount) if isinstance(amount, Size) else None
     if size is None:

@@ -1,13 +1,12 @@
 from tslint.analysis.events import Branch, Call
 from tslint.analysis.values import live_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
-from tslint.core.settings import Settings
 from tslint.rules.check import EXPORTS, GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called, quote
 
 
 @check(Branch)
-def branch_on_value(branch: Branch, settings: Settings) -> Problem | None:
+def branch_on_value(branch: Branch) -> Problem | None:
     if not live_tensor(branch.value):
         return None
     kept = "number of rounds" if branch.loops else "side"
@@ -18,7 +17,7 @@ def branch_on_value(branch: Branch, settings: Settings) -> Problem | None:
 
 
 @check(Call, "min", "max")
-def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
+def min_max_of_values(call: Call) -> Problem | None:
     if not live_tensor(*call.args):
         return None
     message = f"{called(call)} compares tensors in Python; only the example's choice is kept"
@@ -32,7 +31,7 @@ def min_max_of_values(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("equal allclose"))
-def tensors_compared_in_python(call: Call, settings: Settings) -> Problem | None:
+def tensors_compared_in_python(call: Call) -> Problem | None:
     if not live_tensor(*call.args):
         return None
     message = f"{called(call)} gives a Python bool; only the example's answer is kept"

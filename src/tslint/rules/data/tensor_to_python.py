@@ -5,7 +5,6 @@ from tslint.analysis.shapes import Varies
 from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import Tensor, live_tensor
 from tslint.catalogue.data import TENSOR_TO_PYTHON
-from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called, use
@@ -16,7 +15,7 @@ _WITHOUT_LISTS = (
 
 
 @check(Call, "int", "float", "math.*", operators("item tolist"))
-def tensor_to_python(call: Call, settings: Settings) -> Problem | None:
+def tensor_to_python(call: Call) -> Problem | None:
     tensor = live_tensor(*call.args)
     if tensor is None or call.name == "math.prod":
         return None
@@ -45,7 +44,7 @@ def _is_given_a_type(place: Place) -> bool:
 
 
 @check(Lookup)
-def tensor_as_list_index(lookup: Lookup, settings: Settings) -> Problem | None:
+def tensor_as_list_index(lookup: Lookup) -> Problem | None:
     index = live_tensor(lookup.index)
     if index is None or index.shape.rank != 0:
         return None

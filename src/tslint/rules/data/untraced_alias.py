@@ -6,14 +6,13 @@ from tslint.analysis.events import Call, DataAccess
 from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import Size, Tensor, live_tensor
 from tslint.catalogue.data import UNTRACED_ALIAS
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, TRACE, Problem, check
 from tslint.rules.phrases import quote
 
 
 @check(DataAccess)
-def dot_data(access: DataAccess, settings: Settings) -> Problem | None:
+def dot_data(access: DataAccess) -> Problem | None:
     place, code = access.place, quote(access.place)
     if not live_tensor(access.tensor):
         reads_values = access.then not in (*_SIZES, *_SAME_FOR_EVERY_INPUT)
@@ -67,7 +66,7 @@ def _literal_axis(text: str) -> list[int] | None:
 
 
 @check(Call, "copy.deepcopy")
-def deep_copy(call: Call, settings: Settings) -> Problem | None:
+def deep_copy(call: Call) -> Problem | None:
     if not isinstance(call.argument(0), Tensor) or not live_tensor(call.argument(0)):
         return None
     message = "a deep copy of a tensor is cut off from the graph, and becomes a constant"

@@ -5,13 +5,12 @@ from tslint.analysis.library.exporters import original_model
 from tslint.analysis.library.layers import kind_of, objects_within
 from tslint.analysis.values import Foreign, Instance, Object, Value
 from tslint.catalogue.deploy import SAVE_AFTER_OPTIMIZE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.deploy.save_calls import SAVES, saved_module
 
 
 @check(Call, SAVES, phases=("script",))
-def save_after_optimize(call: Call, settings: Settings) -> Problem | None:
+def save_after_optimize(call: Call) -> Problem | None:
     module = saved_module(call)
     if not isinstance(module, Foreign) or module.name != "torch.jit.optimize_for_inference":
         return None

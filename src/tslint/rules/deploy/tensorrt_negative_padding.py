@@ -4,12 +4,11 @@ from tslint.analysis.library.exporters import TensorRtInput
 from tslint.analysis.library.layers import kind_of
 from tslint.analysis.values import Value, integer, leaves
 from tslint.catalogue.deploy import TENSORRT_NEGATIVE_PADDING
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 
 
 @check(TensorRtInput, phases=("script", "forward"))
-def tensorrt_negative_padding(step: TensorRtInput, settings: Settings) -> Problem | None:
+def tensorrt_negative_padding(step: TensorRtInput) -> Problem | None:
     """Where the frontend is the default one, `tslint.audit.tensorrt` settles it by the version."""
     if not any((integer(width) or 0) < 0 for width in leaves(_padding(step))):
         return None

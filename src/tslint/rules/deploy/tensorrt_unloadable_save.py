@@ -2,13 +2,12 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.exporters import TENSORRT_COMPILERS
 from tslint.analysis.values import Foreign
 from tslint.catalogue.deploy import TENSORRT_UNLOADABLE_SAVE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.deploy.save_calls import SAVES, saved_module, saved_name
 
 
 @check(Call, SAVES, "torch_tensorrt.save", phases=("script",))
-def tensorrt_unloadable_save(call: Call, settings: Settings) -> Problem | None:
+def tensorrt_unloadable_save(call: Call) -> Problem | None:
     """Every such save: `tslint.audit.tensorrt` keeps those that the version makes a fault."""
     module = saved_module(call)
     if not isinstance(module, Foreign) or module.name not in TENSORRT_COMPILERS:

@@ -1,6 +1,5 @@
 from tslint.analysis.events import Call
 from tslint.catalogue.device import CAPTURED_DEVICE
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.phrases import called
 from tslint.rules.placing import PLACING, device_of, source_of
@@ -12,7 +11,7 @@ _COUNTING = (
 
 
 @check(Call, PLACING)
-def captured_device(call: Call, settings: Settings) -> Problem | None:
+def captured_device(call: Call) -> Problem | None:
     device = device_of(call)
     if device is None or device.kind != "captured" or call.name.startswith("."):
         return None

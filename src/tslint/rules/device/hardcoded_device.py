@@ -1,13 +1,12 @@
 from tslint.analysis.events import Call
 from tslint.catalogue.device import HARDCODED_DEVICE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.phrases import called
 from tslint.rules.placing import PLACING, device_of, source_of
 
 
 @check(Call, PLACING)
-def hardcoded_in_forward(call: Call, settings: Settings) -> Problem | None:
+def hardcoded_in_forward(call: Call) -> Problem | None:
     device = device_of(call)
     if device is None or device.kind == "captured" or call.name.startswith("."):
         return None
@@ -20,7 +19,7 @@ def hardcoded_in_forward(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, PLACING, phases=("init", "global"))
-def cuda_while_building(call: Call, settings: Settings) -> Problem | None:
+def cuda_while_building(call: Call) -> Problem | None:
     device = device_of(call)
     if device is None or device.kind != "cuda" or call.place.conditional:
         return None

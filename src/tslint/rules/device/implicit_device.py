@@ -2,13 +2,12 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.placement import requested_device
 from tslint.analysis.values import Size, Tensor, live_tensor
 from tslint.catalogue.device import IMPLICIT_DEVICE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called
 
 
 @check(Call, operators("new_tensor new"))
-def constant_beside_tensor(call: Call, settings: Settings) -> Problem | None:
+def constant_beside_tensor(call: Call) -> Problem | None:
     source = call.argument(0)
     if not isinstance(source, Tensor) or source.on_cpu_since or requested_device(call):
         return None
@@ -17,7 +16,7 @@ def constant_beside_tensor(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("as_tensor tensor"))
-def tensor_of_tensor(call: Call, settings: Settings) -> Problem | None:
+def tensor_of_tensor(call: Call) -> Problem | None:
     source = call.argument(0, "data")
     if not isinstance(source, Tensor) or not live_tensor(source) or requested_device(call):
         return None
@@ -27,7 +26,7 @@ def tensor_of_tensor(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("repeat_interleave"))
-def repeated_by_size(call: Call, settings: Settings) -> Problem | None:
+def repeated_by_size(call: Call) -> Problem | None:
     if not isinstance(call.argument(1, "repeats"), Size):
         return None
     message = (

@@ -1,14 +1,13 @@
 from tslint.analysis.events import Call
 from tslint.analysis.library.placement import requested_device
 from tslint.catalogue.device import TENSOR_WITHOUT_DEVICE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.phrases import called
 from tslint.rules.placing import MAKING
 
 
 @check(Call, MAKING)
-def tensor_without_device(call: Call, settings: Settings) -> Problem | None:
+def tensor_without_device(call: Call) -> Problem | None:
     if call.used_at is None or requested_device(call):
         return None
     message = f"{called(call)} makes a tensor on the CPU, wherever the model runs"

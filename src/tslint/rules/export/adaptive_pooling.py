@@ -2,7 +2,6 @@ from tslint.analysis.events import Call
 from tslint.analysis.library import vocabulary
 from tslint.analysis.values import Size, Sizes, integer, leaves, live_tensor, varying_size
 from tslint.catalogue.export import ADAPTIVE_POOLING
-from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check, operators
 from tslint.rules.phrases import called
 
@@ -10,7 +9,7 @@ _LAYERS = [f"torch.nn.Adaptive{kind}Pool{rank}d()" for kind in ("Avg", "Max") fo
 
 
 @check(Call, operators(vocabulary.ADAPTIVE_POOLS), _LAYERS)
-def adaptive_pooling(call: Call, settings: Settings) -> Problem | None:
+def adaptive_pooling(call: Call) -> Problem | None:
     layer, source = call.layer, live_tensor(call.argument(0, "input"))
     wanted = layer.argument(0, "output_size") if layer else call.argument(1, "output_size")
     several_cells = any(

@@ -1,7 +1,6 @@
 from tslint.analysis.events import Branch, Call, Place
 from tslint.analysis.values import live_tensor
 from tslint.catalogue.export import CHECK_OF_VALUES
-from tslint.core.settings import Settings
 from tslint.rules.check import EXPORTS, Problem, check, operators
 
 
@@ -12,10 +11,10 @@ def _refused(place: Place) -> Problem:
 
 
 @check(Branch)
-def tested_value(branch: Branch, settings: Settings) -> Problem | None:
+def tested_value(branch: Branch) -> Problem | None:
     return _refused(branch.place) if live_tensor(branch.value) else None
 
 
 @check(Call, operators("_assert"))
-def asserted_value(call: Call, settings: Settings) -> Problem | None:
+def asserted_value(call: Call) -> Problem | None:
     return _refused(call.place) if live_tensor(call.argument(0, "condition")) else None

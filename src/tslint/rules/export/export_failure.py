@@ -1,13 +1,12 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import Const, Size, integer, live_tensor, varying_size
 from tslint.catalogue.export import EXPORT_FAILURE
-from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check, operators
 from tslint.rules.phrases import a_size, origin
 
 
 @check(Call, operators("roll"))
-def roll_by_size(call: Call, settings: Settings) -> Problem | None:
+def roll_by_size(call: Call) -> Problem | None:
     size = varying_size(call.argument(1, "shifts"))
     if size is None:
         return None
@@ -17,7 +16,7 @@ def roll_by_size(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("chunk"))
-def chunks_of_varying_axis(call: Call, settings: Settings) -> Problem | None:
+def chunks_of_varying_axis(call: Call) -> Problem | None:
     tensor = live_tensor(call.argument(0, "input"))
     axis = integer(call.argument(2, "dim") or Const(0))
     # Code chunks its channels far more often, so the axis must be sure to vary.

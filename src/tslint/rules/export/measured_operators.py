@@ -13,7 +13,6 @@ from tslint.catalogue import operators as rules
 from tslint.catalogue.operators.cures import cures_of_failure
 from tslint.catalogue.operators.table import ANY, Facts, Failure, Operator, operators_of
 from tslint.core.rule import Rule
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURE_NOUNS, TARGETS
 from tslint.rules.check import Problem, check
 from tslint.rules.measured import failures, operator_of
@@ -27,31 +26,31 @@ _RULES: dict[str, Rule] = {
 
 
 @check(Call, "torch.*")
-def failing_call(call: Call, settings: Settings) -> Iterator[Problem]:
+def failing_call(call: Call) -> Iterator[Problem]:
     name = operator_of(call.name)
     if name is None or isinstance(call.receiver, Size):
         return
     if name in ("max", "min") and isinstance(call.argument(1, "other"), Tensor):
         name += "imum"
-    for problem in _problems(call.place, name, called(call), lambda e: _facts(call, e), settings):
+    for problem in _problems(call.place, name, called(call), lambda e: _facts(call, e)):
         if problem.rule is rules.REFUSED_OPERATOR or not _is_folded(call):
             yield problem
 
 
 @check(Arithmetic)
-def failing_sign(event: Arithmetic, settings: Settings) -> Iterator[Problem]:
+def failing_sign(event: Arithmetic) -> Iterator[Problem]:
     result = event.result
     # Nobody adds the outcomes of comparing plain numbers, so a mask need not be sure.
     if result.live and (result.certain or (event.dtype == "bool" and not result.polymorphic)):
         negative, large = _may_be_negative(event) or None, _is_large(event) or None
         facts = _known(dtype=event.dtype, negative=negative, large=large)
-        yield from _problems(event.place, event.sign, f"`{event.sign}`", lambda _: facts, settings)
+        yield from _problems(event.place, event.sign, f"`{event.sign}`", lambda _: facts)
 
 
 @check(MaskedWrite)
-def failing_assignment(write: MaskedWrite, settings: Settings) -> Iterator[Problem]:
+def failing_assignment(write: MaskedWrite) -> Iterator[Problem]:
     facts, words = _known(dtype=write.tensor.dtype), "an assignment through a mask"
-    yield from _problems(write.place, "setitem", words, lambda _: facts, settings)
+    yield from _problems(write.place, "setitem", words, lambda _: facts)
 
 
 def _may_be_negative(event: Arithmetic) -> bool:
@@ -79,11 +78,11 @@ def _is_folded(call: Call) -> bool:
 
 
 def _problems(
-    place: Place, name: str, words: str, facts_for: Callable[[Operator], Facts], settings: Settings
+    place: Place, name: str, words: str, facts_for: Callable[[Operator], Facts]
 ) -> Iterator[Problem]:
     """One for each way of failing, among the targets whose capture this run stands for."""
     problems: dict[Rule, Problem] = {}
-    for target, route, facts, failure in failures(place, name, facts_for, settings):
+    for target, route, facts, failure in failures(place, name, facts_for):
         rule = _RULES[failure.outcome]
         if first := problems.get(rule):
             shared = tuple(cure for cure in first.cures if cure.holds_for(route))
@@ -91,7 +90,7 @@ def _problems(
             continue
         cures = cures_of_failure(name, facts, failure, route)
         advice = cures[0].advice if cures else rule.help
-        if route == "onnx-legacy" and not _may_fail("onnx", name, facts, settings):
+        if route == "onnx-legacy" and not _may_fail("onnx", name, facts, place):
             advice += "; or use the default ONNX exporter"
         problems[rule] = Problem(
             rule,
@@ -107,9 +106,9 @@ def _problems(
     yield from problems.values()
 
 
-def _may_fail(route: str, name: str, facts: Facts, settings: Settings) -> bool:
+def _may_fail(route: str, name: str, facts: Facts, place: Place) -> bool:
     entry = operators_of(route).get(name)
-    return bool(entry and entry.failure(facts, settings.exporting_torch))
+    return bool(entry and entry.failure(facts, place.activation.settings.exporting_torch))
 
 
 def _facts(call: Call, entry: Operator) -> Facts:

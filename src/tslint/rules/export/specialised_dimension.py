@@ -2,7 +2,6 @@ from tslint.analysis.events import Call
 from tslint.analysis.library import vocabulary
 from tslint.analysis.values import Size, Value, live_tensor, truth, varying_size
 from tslint.catalogue.export import SPECIALISED_DIMENSION
-from tslint.core.settings import Settings
 from tslint.rules.check import EXPORTS, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
 
@@ -34,19 +33,19 @@ def _specialised(call: Call, value: Value | None, name: str, cure: str | None) -
 
 
 @check(Call, operators(_CONCRETE))
-def concrete_argument(call: Call, settings: Settings) -> Problem | None:
+def concrete_argument(call: Call) -> Problem | None:
     position, keyword, cure = _CONCRETE[call.short_name]
     return _specialised(call, call.argument(position, keyword), keyword, cure)
 
 
 @check(Call, operators("unfold"))
-def window_size(call: Call, settings: Settings) -> Problem | None:
+def window_size(call: Call) -> Problem | None:
     position, keyword = (1, "kernel_size") if call.receiver is None else (2, "size")
     return _specialised(call, call.argument(position, keyword), keyword, None)
 
 
 @check(Call, [f"torch.nn.{name}()" for name in ("RNN", "GRU", "LSTM")])
-def sequence_length(call: Call, settings: Settings) -> Problem | None:
+def sequence_length(call: Call) -> Problem | None:
     layer, sequence = call.layer, live_tensor(call.argument(0, "input"))
     if layer is None or sequence is None:
         return None

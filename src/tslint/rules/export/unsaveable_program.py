@@ -1,14 +1,13 @@
 from tslint.analysis.events import Call, Output
 from tslint.analysis.values import Instance, Size, leaves
 from tslint.catalogue.export import UNSAVEABLE_PROGRAM
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.file_facts import facts_of
 from tslint.rules.phrases import a_size, origin
 
 
 @check(Call, "abs")
-def absolute_size(call: Call, settings: Settings) -> Problem | None:
+def absolute_size(call: Call) -> Problem | None:
     size = call.argument(0)
     if not isinstance(size, Size) or not size.varies:
         return None
@@ -18,7 +17,7 @@ def absolute_size(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Output)
-def named_tuple(output: Output, settings: Settings) -> Problem | None:
+def named_tuple(output: Output) -> Problem | None:
     for value in leaves(output.value):
         if isinstance(value, Instance) and "typing.NamedTuple" in value.cls.external_bases:
             if "_register_namedtuple" in facts_of(value.cls.module.source).identifiers:

@@ -7,19 +7,19 @@ import libcst as cst
 from tslint.analysis.events import Place
 from tslint.analysis.library.export_arguments import ExampleInput, ExportCall
 from tslint.analysis.values import truth
-from tslint.core.settings import Settings
 from tslint.core.targets import NEW_ONNX_BY_DEFAULT
 from tslint.rules.check import Problem
 
 call_problem = partial(Problem, for_any_target=True)
 
 
-def is_legacy(call: ExportCall, settings: Settings) -> bool | None:
+def is_legacy(call: ExportCall) -> bool | None:
     """Whether it uses the ONNX exporter that traces. None where the source does not say."""
     if call.capture != "onnx":
         return False
     if call.dynamo is not None:
         return None if (dynamo := truth(call.dynamo)) is None else not dynamo
+    settings = call.place.activation.settings
     is_old = (settings.torch_version or NEW_ONNX_BY_DEFAULT) < NEW_ONNX_BY_DEFAULT
     return is_old or settings.capture_of("onnx") == "onnx-legacy"
 

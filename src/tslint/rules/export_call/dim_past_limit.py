@@ -1,12 +1,11 @@
 from tslint.analysis.library.export_arguments import ExportCall
 from tslint.catalogue.export_call import DIM_PAST_LIMIT
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.export_call.common import at_callee, call_problem, name_of
 
 
 @check(ExportCall, phases=("script",))
-def dim_past_limit(call: ExportCall, settings: Settings) -> Problem | None:
+def dim_past_limit(call: ExportCall) -> Problem | None:
     for example in call.examples or ():
         for axis in example.axes:
             if (limit := axis.limit) is None:

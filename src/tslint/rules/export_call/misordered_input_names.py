@@ -4,7 +4,6 @@ from itertools import pairwise
 
 from tslint.analysis.library.export_arguments import ExportCall
 from tslint.catalogue.export_call import MISORDERED_INPUT_NAMES
-from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check
 from tslint.rules.export_call.common import at_callee, call_problem, is_legacy
 
@@ -12,9 +11,9 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 
 @check(ExportCall, phases=("script",))
-def misordered_input_names(call: ExportCall, settings: Settings) -> Problem | None:
+def misordered_input_names(call: ExportCall) -> Problem | None:
     names = call.input_names or ()
-    order = _order_of_inputs(call, is_legacy(call, settings))
+    order = _order_of_inputs(call, is_legacy(call))
     if order is None:
         return None
     meant, source = _meant(names, order), "parameter"

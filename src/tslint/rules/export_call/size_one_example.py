@@ -1,13 +1,12 @@
 from tslint.analysis.library.export_arguments import ExportCall
 from tslint.analysis.source.prose import lines_naming
 from tslint.catalogue.export_call import SIZE_ONE_EXAMPLE
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.export_call.common import at_callee, call_problem, name_of
 
 
 @check(ExportCall, phases=("script",))
-def size_one_example(call: ExportCall, settings: Settings) -> Problem | None:
+def size_one_example(call: ExportCall) -> Problem | None:
     # The ONNX exporter turns on `backed_size_oblivious` for itself.
     script = call.place.activation.fragment.source.text
     if call.capture != "export" or lines_naming(script, "backed_size_oblivious"):

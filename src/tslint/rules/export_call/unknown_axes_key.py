@@ -6,7 +6,6 @@ from tslint.analysis.library.export_arguments import ExportCall
 from tslint.analysis.values import Const, Seq, Table
 from tslint.catalogue.export_call import UNKNOWN_AXES_KEY
 from tslint.core.rule import Severity
-from tslint.core.settings import Settings
 from tslint.rules.check import ONNX, Problem, check
 from tslint.rules.export_call.common import at_callee, call_problem, is_legacy
 
@@ -15,8 +14,8 @@ _MADE_UP = re.compile(r"input|\d+|.*(::|\.|/).*")
 
 
 @check(ExportCall, phases=("script",))
-def unknown_axes_key(call: ExportCall, settings: Settings) -> Iterator[Problem]:
-    inputs, outputs, legacy = call.input_names, call.output_names, is_legacy(call, settings)
+def unknown_axes_key(call: ExportCall) -> Iterator[Problem]:
+    inputs, outputs, legacy = call.input_names, call.output_names, is_legacy(call)
     if inputs is None or outputs is None:
         return
     unknown = [key for key in call.axes_keys if key not in (*inputs, *outputs)]

@@ -5,7 +5,6 @@ import libcst as cst
 from tslint.analysis.events import Activation, Call, Compile, Enter, Place
 from tslint.analysis.values import Const, Seq, Tensor, Value, is_none, present
 from tslint.catalogue.script import CONFLICTING_TYPE
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check, operators
 from tslint.rules.phrases import called, quote
 from tslint.rules.script.compiler import (
@@ -30,7 +29,7 @@ _FLOAT_PARAMETERS = {
 
 
 @check(Enter, dormant=True)
-def across_blocks(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def across_blocks(entry: Enter) -> Iterator[Problem]:
     function = compiled_function(entry.callee)
     if function is not None:
         scopes = Scopes(entry.callee, function)
@@ -80,7 +79,7 @@ def _mixed_returns(activation: Activation, returns: list[Place]) -> Problem | No
 
 
 @check(Enter, dormant=True)
-def layer_as_condition(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def layer_as_condition(entry: Enter) -> Iterator[Problem]:
     activation = entry.callee
     for place in _conditions(activation):
         value = activation.values.get(place.node)
@@ -100,7 +99,7 @@ def _conditions(activation: Activation) -> Iterator[Place]:
 
 
 @check(Compile, dormant=True)
-def appended_to_empty_list(event: Compile, settings: Settings) -> Problem | None:
+def appended_to_empty_list(event: Compile) -> Problem | None:
     match event.place.node:
         case cst.Call(
             func=cst.Attribute(value=cst.Name(value=name), attr=cst.Name(value="append")),
@@ -116,7 +115,7 @@ def appended_to_empty_list(event: Compile, settings: Settings) -> Problem | None
 
 
 @check(Call, operators(_FLOAT_PARAMETERS), dormant=True)
-def int_for_float(call: Call, settings: Settings) -> Problem | None:
+def int_for_float(call: Call) -> Problem | None:
     position, keyword = _FLOAT_PARAMETERS[call.short_name]
     if not _is_int(call.argument(position, keyword)) or _is_declared(call, position, keyword):
         return None

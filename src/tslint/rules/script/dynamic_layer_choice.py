@@ -7,7 +7,6 @@ from tslint.analysis.events import Activation, Enter, Place
 from tslint.analysis.flow.statements import else_block
 from tslint.analysis.values import External
 from tslint.catalogue.script import DYNAMIC_LAYER_CHOICE
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import quote
 from tslint.rules.script.compiler import (
@@ -20,7 +19,7 @@ from tslint.rules.script.compiler import (
 
 
 @check(Enter, dormant=True)
-def dynamic_layer_choice(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def dynamic_layer_choice(entry: Enter) -> Iterator[Problem]:
     function = compiled_function(entry.callee)
     for place in places_in(entry.callee, function) if function else ():
         if problem := _computed_index(place) or _uneven_loop(place):

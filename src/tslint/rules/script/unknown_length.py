@@ -5,22 +5,15 @@ import libcst as cst
 from tslint.analysis.events import Activation, Enter, Place
 from tslint.analysis.values import External
 from tslint.catalogue.script import UNKNOWN_LENGTH
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import quote
-from tslint.rules.script.compiler import (
-    compiled_function,
-    is_list,
-    is_tensor,
-    places_in,
-    refusal,
-)
+from tslint.rules.script.compiler import compiled_function, is_list, is_tensor, places_in, refusal
 
 _UNKNOWN = "its length is not known when it is compiled"
 
 
 @check(Enter, dormant=True)
-def unknown_length(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def unknown_length(entry: Enter) -> Iterator[Problem]:
     function = compiled_function(entry.callee)
     for place in places_in(entry.callee, function) if function else ():
         if problem := _as_tuple(entry.callee, place):

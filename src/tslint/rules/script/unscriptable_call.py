@@ -3,7 +3,6 @@ import libcst as cst
 from tslint.analysis.events import Compile
 from tslint.analysis.values import Class, External, Method, Seq, Super, Tensor, Value
 from tslint.catalogue.script import UNSCRIPTABLE_CALL
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import quote
 from tslint.rules.script.compiler import is_layer, is_tensor, refusal
@@ -51,7 +50,7 @@ _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 @check(Compile, dormant=True)
-def unscriptable_call(event: Compile, settings: Settings) -> Problem | None:
+def unscriptable_call(event: Compile) -> Problem | None:
     node = event.place.node
     if not isinstance(node, cst.Call):
         return None

@@ -4,7 +4,6 @@ import libcst as cst
 
 from tslint.analysis.events import Enter, Place
 from tslint.catalogue.script import UNSCRIPTABLE_SYNTAX
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.script.compiler import compiled_function, places_in, refusal
 
@@ -29,7 +28,7 @@ _AT_ALL: dict[type, tuple[str, str | None]] = {
 
 
 @check(Enter, dormant=True)
-def unscriptable_syntax(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def unscriptable_syntax(entry: Enter) -> Iterator[Problem]:
     """The whole function is parsed first, so even `is_scripting()` hides nothing."""
     function = compiled_function(entry.callee)
     if function is None:

@@ -22,7 +22,6 @@ from tslint.analysis.values import (
     is_none,
 )
 from tslint.catalogue.script import UNSCRIPTABLE_VALUE
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.file_facts import facts_of
 from tslint.rules.script.compiler import is_tensor, locals_of, refusal
@@ -37,7 +36,7 @@ _MAKES_DATA = re.compile(r"=\s*(-?\d|(math|np|numpy)\.|[\w.]*get_?[lL]ogger\()")
 
 
 @check(Compile, dormant=True)
-def global_value(event: Compile, settings: Settings) -> Problem | None:
+def global_value(event: Compile) -> Problem | None:
     node, activation = event.place.node, event.place.activation
     if not isinstance(node, cst.Name) or activation.function is None:
         return None
@@ -70,7 +69,7 @@ def _is_data(reader: Function, name: str, value: Value) -> bool:
 
 
 @check(Compile, dormant=True)
-def attribute_value(event: Compile, settings: Settings) -> Problem | None:
+def attribute_value(event: Compile) -> Problem | None:
     node = event.place.node
     if not isinstance(node, cst.Attribute):
         return None
@@ -111,7 +110,7 @@ def _is_set_in_other_configurations(owner: Instance, name: str) -> bool:
 
 
 @check(Compile, dormant=True)
-def absent_layer(event: Compile, settings: Settings) -> Problem | None:
+def absent_layer(event: Compile) -> Problem | None:
     node = event.place.node
     if not isinstance(node, cst.Call) or not isinstance(node.func, cst.Attribute):
         return None
@@ -138,7 +137,7 @@ def _untypable(value: Value) -> str | None:
 
 
 @check(AttributeWrite, dormant=True)
-def undeclared_attribute(write: AttributeWrite, settings: Settings) -> Problem | None:
+def undeclared_attribute(write: AttributeWrite) -> Problem | None:
     owner, name = write.owner, write.name
     if not isinstance(owner, Instance) or not _is_all_visible(owner) or write.in_place:
         return None
@@ -156,7 +155,7 @@ def undeclared_attribute(write: AttributeWrite, settings: Settings) -> Problem |
 
 
 @check(Call, "torch.nn.utils.weight_norm", "torch.nn.utils.spectral_norm", phases=("init",))
-def normalising_hook(call: Call, settings: Settings) -> Problem | None:
+def normalising_hook(call: Call) -> Problem | None:
     if f"remove_{call.short_name}" in facts_of(call.place.activation.fragment.source).identifiers:
         return None
     message = f"`{call.short_name}` adds a hook that TorchScript cannot compile"
@@ -165,7 +164,7 @@ def normalising_hook(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, ".register_forward_hook", ".register_forward_pre_hook", phases=("init",))
-def lambda_hook(call: Call, settings: Settings) -> Problem | None:
+def lambda_hook(call: Call) -> Problem | None:
     hook = call.argument(0, "hook")
     if not isinstance(hook, Function) or hook.name != "lambda":
         return None

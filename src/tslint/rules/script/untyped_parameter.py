@@ -8,7 +8,6 @@ from tslint.analysis.events import Activation, Enter, Place
 from tslint.analysis.flow.calls import SCRIPTED_IF_TRACED
 from tslint.analysis.values import Size, Value
 from tslint.catalogue.script import UNTYPED_PARAMETER
-from tslint.core.settings import Settings
 from tslint.rules.check import Problem, check
 from tslint.rules.script.compiler import (
     compiled_function,
@@ -22,7 +21,7 @@ _WITHOUT_ELEMENTS = re.compile(r"list|tuple|dict|(typing\.)?(List|Tuple|Dict)")
 
 
 @check(Enter, dormant=True)
-def untyped_parameter(entry: Enter, settings: Settings) -> Iterator[Problem]:
+def untyped_parameter(entry: Enter) -> Iterator[Problem]:
     callee = entry.callee
     function = compiled_function(callee)
     if function is None or is_typed_elsewhere(callee):

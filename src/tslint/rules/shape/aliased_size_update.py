@@ -1,13 +1,12 @@
 from tslint.analysis.events import Operation
 from tslint.analysis.values import Size
 from tslint.catalogue.shape import ALIASED_SIZE_UPDATE
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.phrases import origin, quote
 
 
 @check(Operation)
-def aliased_size_update(update: Operation, settings: Settings) -> Problem | None:
+def aliased_size_update(update: Operation) -> Problem | None:
     if not update.in_place or not isinstance(update.left, Size) or update.used_at is None:
         return None
     other = quote(update.used_at)

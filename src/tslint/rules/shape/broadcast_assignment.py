@@ -1,13 +1,12 @@
 from tslint.analysis.events import SliceWrite
 from tslint.analysis.shapes import ONE, Varies
 from tslint.catalogue.shape import BROADCAST_ASSIGNMENT
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.phrases import quote
 
 
 @check(SliceWrite)
-def broadcast_assignment(write: SliceWrite, settings: Settings) -> Problem | None:
+def broadcast_assignment(write: SliceWrite) -> Problem | None:
     wanted, given = write.selected.dims, write.value.shape.dims
     if wanted is None and given is None:
         # Of two shapes whose rank is not known, only the leading axes can be compared.

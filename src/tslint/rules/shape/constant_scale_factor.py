@@ -1,7 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import live_tensor, varying_size
 from tslint.catalogue.shape import CONSTANT_SCALE_FACTOR
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.resizing import RESIZING, scale_factor
 
@@ -9,8 +8,9 @@ _SAFE_FROM = (1, 1)
 
 
 @check(Call, RESIZING)
-def constant_scale_factor(call: Call, settings: Settings) -> Problem | None:
-    if settings.torch_version is None or settings.torch_version >= _SAFE_FROM:
+def constant_scale_factor(call: Call) -> Problem | None:
+    version = call.place.activation.settings.torch_version
+    if version is None or version >= _SAFE_FROM:
         return None
     factor = scale_factor(call)
     if factor is None or varying_size(factor) or not live_tensor(call.argument(0, "input")):

@@ -3,7 +3,6 @@ from tslint.analysis.library import vocabulary
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
 from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
-from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
@@ -29,7 +28,7 @@ def _scalar(value: Value | None) -> Size | None:
 
 
 @check(Call, operators(_POOLS), _POOL_LAYERS)
-def scalar_kernel(call: Call, settings: Settings) -> Problem | None:
+def scalar_kernel(call: Call) -> Problem | None:
     layer = call.layer
     kernel = layer.argument(0, "kernel_size") if layer else call.argument(1, "kernel_size")
     cure = "pass the kernel as a tuple of sizes, or pool a whole axis with `mean` or `amax`"
@@ -37,19 +36,19 @@ def scalar_kernel(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("adaptive_avg_pool1d adaptive_max_pool1d"))
-def pooled_length(call: Call, settings: Settings) -> Problem | None:
+def pooled_length(call: Call) -> Problem | None:
     cure = "use the 2d form of the same pooling, with the output size `(x.shape[-2], n)`"
     return _frozen(call, _scalar(call.argument(1, "output_size")), "its output size", GRAPHS, cure)
 
 
 @check(Call, operators("roll"))
-def scalar_shift(call: Call, settings: Settings) -> Problem | None:
+def scalar_shift(call: Call) -> Problem | None:
     cure = "pass tuples: `torch.roll(x, (shift,), (dim,))`"
     return _frozen(call, _scalar(call.argument(1, "shifts")), "a scalar shift", _NOT_EXPORT, cure)
 
 
 @check(Call, operators(vocabulary.CONVOLUTIONS))
-def convolution_setting(call: Call, settings: Settings) -> Problem | None:
+def convolution_setting(call: Call) -> Problem | None:
     in_helper = "move the convolution into a `torch.jit.script_if_tracing` helper"
     count = call.argument(6, "groups")
     # A doubtful axis that counts groups is the channels of a depthwise convolution.
@@ -69,13 +68,13 @@ def convolution_setting(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, _TRANSPOSED_LAYERS)
-def transposed_output_size(call: Call, settings: Settings) -> Problem | None:
+def transposed_output_size(call: Call) -> Problem | None:
     cure = "give the layer an `output_padding`, and crop its result by slicing"
     return _frozen(call, call.argument(1, "output_size"), "`output_size`", _NOT_EXPORT, cure)
 
 
 @check(Call, operators("new"))
-def legacy_new(call: Call, settings: Settings) -> Problem | None:
+def legacy_new(call: Call) -> Problem | None:
     sizes = [v for v in call.args[1:] if isinstance(v, Size | Sizes) or _is_shape(v)]
     return _frozen(call, Seq(sizes), "its shape", JIT, "write `x.new_empty(...)`")
 

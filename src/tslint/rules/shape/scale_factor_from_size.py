@@ -2,7 +2,6 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.vocabulary import RESIZES
 from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin
@@ -10,7 +9,7 @@ from tslint.rules.resizing import RESIZING_LAYERS, scale_factor
 
 
 @check(Call, operators(RESIZES), RESIZING_LAYERS)
-def scale_factor_from_size(call: Call, settings: Settings) -> Problem | None:
+def scale_factor_from_size(call: Call) -> Problem | None:
     size = varying_size(scale_factor(call))
     if size is None:
         return None

@@ -1,13 +1,12 @@
 from tslint.analysis.events import Lookup, Operation
 from tslint.analysis.values import Seq, varying_size
 from tslint.catalogue.shape import SIZE_IN_SEQUENCE
-from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check
 from tslint.rules.phrases import a_size, origin
 
 
 @check(Operation)
-def repeated_by_size(operation: Operation, settings: Settings) -> Problem | None:
+def repeated_by_size(operation: Operation) -> Problem | None:
     size = varying_size(operation.right) if isinstance(operation.left, Seq) else None
     if size is None:
         return None
@@ -16,7 +15,7 @@ def repeated_by_size(operation: Operation, settings: Settings) -> Problem | None
 
 
 @check(Lookup)
-def indexed_by_size(lookup: Lookup, settings: Settings) -> Problem | None:
+def indexed_by_size(lookup: Lookup) -> Problem | None:
     size = varying_size(lookup.index)
     if size is None:
         return None

@@ -1,7 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SIZE_TO_NUMPY
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import JIT, Problem, check
 from tslint.rules.phrases import a_size, called, origin, use
@@ -10,7 +9,7 @@ _HARMED: dict[str, tuple[Capture, ...]] = {"numpy.prod": JIT, "numpy.sqrt": CAPT
 
 
 @check(Call, "numpy.*")
-def size_to_numpy(call: Call, settings: Settings) -> Problem | None:
+def size_to_numpy(call: Call) -> Problem | None:
     size = varying_size(*call.arguments())
     if size is None or call.name.startswith("numpy.random."):
         return None

@@ -6,7 +6,6 @@ from tslint.analysis.events import Call
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Size, Tensor, live_tensor, varying_size
 from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE, SIZE_TO_PYTHON
-from tslint.core.settings import Settings
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin, quote, use
@@ -29,7 +28,7 @@ _CURES = {
 
 
 @check(Call, "int", "float", "operator.index", "math.*", operators("item sym_int sym_float"))
-def size_to_python(call: Call, settings: Settings) -> Problem | None:
+def size_to_python(call: Call) -> Problem | None:
     size = varying_size(*call.args)
     if size is None or call.name == "math.prod" or _scales_by_width(call, size):
         return None
@@ -94,7 +93,7 @@ def _is_as_read(call: Call, node: cst.BaseExpression) -> bool:
 
 
 @check(Call, "len")
-def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
+def length_of_tensor(call: Call) -> Problem | None:
     tensor, axis = call.argument(0), 0
     if not isinstance(tensor, Tensor):
         return None
@@ -110,7 +109,7 @@ def length_of_tensor(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("scaled_dot_product_attention"))
-def attention_scale(call: Call, settings: Settings) -> Problem | None:
+def attention_scale(call: Call) -> Problem | None:
     size = varying_size(call.keywords.get("scale"))
     if size is None:
         return None

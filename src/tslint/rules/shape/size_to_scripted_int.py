@@ -3,13 +3,12 @@ import libcst as cst
 from tslint.analysis.events import Enter
 from tslint.analysis.values import varying_size
 from tslint.catalogue.shape import SIZE_TO_SCRIPTED_INT
-from tslint.core.settings import Settings
 from tslint.rules.check import TRACE, Problem, check
 from tslint.rules.phrases import a_size, origin
 
 
 @check(Enter)
-def size_to_scripted_int(entry: Enter, settings: Settings) -> Problem | None:
+def size_to_scripted_int(entry: Enter) -> Problem | None:
     callee = entry.callee
     if callee.exporter != "script" or not isinstance(callee.node, cst.FunctionDef):
         return None

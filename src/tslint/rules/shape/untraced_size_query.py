@@ -2,14 +2,13 @@ from tslint.analysis.events import Call
 from tslint.analysis.library.type_tests import class_names
 from tslint.analysis.values import Size, integer, live_tensor, varying_size
 from tslint.catalogue.shape import UNTRACED_SIZE_QUERY
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin, use
 
 
 @check(Call, ".numel")
-def element_count_of_shape(call: Call, settings: Settings) -> Problem | None:
+def element_count_of_shape(call: Call) -> Problem | None:
     size = varying_size(call.receiver)
     if size is None:
         return None
@@ -18,7 +17,7 @@ def element_count_of_shape(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("stride"))
-def stride(call: Call, settings: Settings) -> Problem | None:
+def stride(call: Call) -> Problem | None:
     tensor, axis = live_tensor(call.argument(0)), integer(call.argument(1, "dim"))
     if tensor is None or axis == -1:
         return None
@@ -30,7 +29,7 @@ def stride(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, "isinstance")
-def type_of_size(call: Call, settings: Settings) -> Problem | None:
+def type_of_size(call: Call) -> Problem | None:
     size, classes = call.argument(0), class_names(call.argument(1))
     if not isinstance(size, Size) or size.form == "fraction" or not size.varies:
         return None

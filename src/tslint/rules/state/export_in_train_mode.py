@@ -5,14 +5,13 @@ from tslint.analysis.library.exporters import EXPORTERS, exported_model
 from tslint.analysis.library.layers import kind_of, objects_within
 from tslint.analysis.values import Foreign, Instance, Object
 from tslint.catalogue.state import EXPORT_IN_TRAIN_MODE
-from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check
 
 _BUILT_FOR_TRAINING = ("torchvision.models.", "timm.create_model")
 
 
 @check(Call, (name for name, target in EXPORTERS.items() if target != "script"), phases=("script",))
-def export_in_train_mode(call: Call, settings: Settings) -> Problem | None:
+def export_in_train_mode(call: Call) -> Problem | None:
     model, artifact = exported_model(call), call.result
     if not isinstance(model, Object) or not isinstance(artifact, Foreign) or not artifact.training:
         return None

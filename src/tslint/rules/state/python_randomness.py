@@ -1,7 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.library.dispatch import GENERATORS
 from tslint.catalogue.state import PYTHON_RANDOMNESS
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import use
@@ -11,7 +10,7 @@ _NOT_DRAWS = ("seed", "getstate", "setstate", "get_state", "set_state")
 
 
 @check(Call, "random.*", "numpy.*", _CLOCKS)
-def python_randomness(call: Call, settings: Settings) -> Problem | None:
+def python_randomness(call: Call) -> Problem | None:
     if call.name in _CLOCKS:
         draws = call.used_at is not None  # A clock is mostly read to time something.
     else:

@@ -3,7 +3,6 @@ import libcst as cst
 from tslint.analysis.events import AttributeWrite
 from tslint.analysis.values import Const, Seq, Tensor, leaves
 from tslint.catalogue.state import STATE_UPDATE
-from tslint.core.settings import Settings
 from tslint.rules.check import GRAPHS, Problem, check
 from tslint.rules.measured import failures
 
@@ -14,7 +13,7 @@ _SAME_NUMBERS = frozenset(
 
 
 @check(AttributeWrite)
-def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
+def state_update(write: AttributeWrite) -> Problem | None:
     if not write.stale or write.guarded or isinstance(write.value, Const):
         return None
     in_place = write.in_place and not isinstance(write.value, Seq)
@@ -31,9 +30,7 @@ def state_update(write: AttributeWrite, settings: Settings) -> Problem | None:
     targets: tuple[str, ...] = ()
     if in_place or (write.to_buffer and write.place.activation.exporter == "export"):
         # The graph repeats such an update, and some runtimes then forget it.
-        targets = tuple(
-            each[0] for each in failures(write.place, _MEASURED, lambda _: {}, settings)
-        )
+        targets = tuple(each[0] for each in failures(write.place, _MEASURED, lambda _: {}))
         if not targets:
             return None
     message = f"`{write.name}` carries state to the next call; the exported model never updates it"

@@ -2,12 +2,11 @@ from tslint.analysis.events import AttributeWrite
 from tslint.analysis.library.layers import has_weights, objects_within
 from tslint.analysis.values import Foreign, Instance, Object, Value, leaves
 from tslint.catalogue.trace import UNREGISTERED_MODULE
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, Problem, check
 
 
 @check(AttributeWrite, phases=("init",))
-def unregistered_module(write: AttributeWrite, settings: Settings) -> Problem | None:
+def unregistered_module(write: AttributeWrite) -> Problem | None:
     if not isinstance(write.owner, Instance) or not write.owner.cls.is_module:
         return None
     if _is_module(write.value) or write.owner.attributes.get(write.name) is not write.value:

@@ -1,7 +1,6 @@
 from tslint.analysis.events import Call
 from tslint.analysis.values import Size, Tensor
 from tslint.catalogue.trace import UNTRACEABLE_CALL
-from tslint.core.settings import Settings
 from tslint.rules.check import JIT, TRACE, Problem, check, operators
 
 _UNPOOLING = [
@@ -12,7 +11,7 @@ _UNPOOLING = [
 
 
 @check(Call, operators("cond"))
-def conditional(call: Call, settings: Settings) -> Problem | None:
+def conditional(call: Call) -> Problem | None:
     message = "`torch.cond` cannot be traced or scripted"
     return Problem(
         UNTRACEABLE_CALL,
@@ -24,7 +23,7 @@ def conditional(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, _UNPOOLING)
-def unpooling(call: Call, settings: Settings) -> Problem | None:
+def unpooling(call: Call) -> Problem | None:
     cure = (
         "with `x` shaped as the result, write `torch.zeros_like(x).flatten(2).scatter(2, "
         "indices.flatten(2), values.flatten(2)).view_as(x)`"
@@ -33,7 +32,7 @@ def unpooling(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, operators("_check"))
-def symbolic_check(call: Call, settings: Settings) -> Problem | None:
+def symbolic_check(call: Call) -> Problem | None:
     if not isinstance(call.argument(0), Size | Tensor):
         return None
     message = "`torch._check` refuses a traced comparison"
@@ -42,7 +41,7 @@ def symbolic_check(call: Call, settings: Settings) -> Problem | None:
 
 
 @check(Call, ".register_backward_hook", ".register_full_backward_hook", phases=("init",))
-def backward_hook(call: Call, settings: Settings) -> Problem | None:
+def backward_hook(call: Call) -> Problem | None:
     message = "a module with a backward hook cannot be traced"
     cure = "register the hook only for training"
     return Problem(UNTRACEABLE_CALL, call.place, message, TRACE, help=cure)

@@ -13,7 +13,6 @@ from tslint.analysis.values import (
     contents,
 )
 from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import GRAPHS, TRACE, Problem, check
 
@@ -21,7 +20,7 @@ _Refusal = tuple[str, tuple[Capture, ...]]
 
 
 @check(Output)
-def untraceable_output(output: Output, settings: Settings) -> Problem | None:
+def untraceable_output(output: Output) -> Problem | None:
     refusal = _refusal(output.value, depth=0)
     if refusal is None or (isinstance(output.value, Const) and output.place.conditional):
         return None
@@ -31,7 +30,7 @@ def untraceable_output(output: Output, settings: Settings) -> Problem | None:
 
 
 @check(Output)
-def none_by_default(output: Output, settings: Settings) -> Problem | None:
+def none_by_default(output: Output) -> Problem | None:
     """As in `return logits, loss`, where there is a loss only if targets are given."""
     node, value = output.place.activation.node, output.value
     if not isinstance(value, Seq) or not value.exact or _refusal(value, depth=0):

@@ -4,7 +4,6 @@ from tslint.analysis.events import Call, Operation
 from tslint.analysis.library.placement import LEGACY_CONSTRUCTORS
 from tslint.analysis.values import Size, Value
 from tslint.catalogue.trace import UNTRACEABLE_SIZE_OPERATION
-from tslint.core.settings import Settings
 from tslint.core.targets import CAPTURES, Capture
 from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin, quote
@@ -26,27 +25,27 @@ def _refused(
 
 
 @check(Call, "round", "divmod", operators("sym_min sym_max"))
-def python_function(call: Call, settings: Settings) -> Problem | None:
+def python_function(call: Call) -> Problem | None:
     return _refused(call, [*call.args], _HARMED.get(call.name, (*JIT, "export")))
 
 
 @check(Call, operators(_POOLS))
-def scalar_output_size(call: Call, settings: Settings) -> Problem | None:
+def scalar_output_size(call: Call) -> Problem | None:
     return _refused(call, [call.argument(1, "output_size")], ("trace", "onnx"))
 
 
 @check(Call, operators("unfold"))
-def scalar_kernel(call: Call, settings: Settings) -> Problem | None:
+def scalar_kernel(call: Call) -> Problem | None:
     return None if call.receiver else _refused(call, [call.argument(1, "kernel_size")], GRAPHS)
 
 
 @check(Call, LEGACY_CONSTRUCTORS)
-def legacy_constructor(call: Call, settings: Settings) -> Problem | None:
+def legacy_constructor(call: Call) -> Problem | None:
     return _refused(call, [*call.args], JIT) if len(call.args) == 1 else None
 
 
 @check(Operation)
-def true_division_in_place(update: Operation, settings: Settings) -> Problem | None:
+def true_division_in_place(update: Operation) -> Problem | None:
     size = update.left
     if update.operator is not cst.Divide or not isinstance(size, Size) or size.form == "fraction":
         return None
