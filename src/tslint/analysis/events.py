@@ -44,9 +44,9 @@ class Place:
     activation: Activation
     statement: cst.CSTNode | None
     node: cst.CSTNode
-    conditional: bool
+    conditional: bool = False
     """Reached only under a condition that the source does not decide."""
-    dormant: bool
+    dormant: bool = False
     """Never runs in eval mode, but TorchScript compiles it."""
 
     @property

@@ -65,7 +65,7 @@ class Problem:
         return self.for_any_target or (applies and self.place.activation.exporter in self.captures)
 
 
-Found = Problem | Iterable[Problem] | None
+Found = Problem | Iterable[Problem | None] | None
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ class Analyser:
                     broken.add(check)
                     result.errors.append(internal_error(f"{_rule_of(check)} on {path}", error))
                     continue
-                yield from (item for item in problems if item.harms(run.capture))
+                yield from (item for item in problems if item and item.harms(run.capture))
 
     def _unreadable(self, module: Module) -> Candidate:
         error = module.error

@@ -9,7 +9,7 @@ from tslint.analysis.compiling import is_typed_elsewhere
 from tslint.analysis.flow import expressions, iteration
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.shapes import Origin, Shape
-from tslint.analysis.source.fragment import walk
+from tslint.analysis.source.fragment import named_parameters, walk
 from tslint.analysis.values import (
     PLAIN,
     UNKNOWN,
@@ -104,7 +104,7 @@ def bind(frame: Frame, parameters: cst.Parameters, given: Arguments) -> None:
     positional, variables = _named(parameters), frame.variables
     keywords = dict(given.keywords)
     certain = given.args if given.star_at is None else given.args[: given.star_at]
-    for index, parameter in enumerate([*positional, *parameters.kwonly_params]):
+    for index, parameter in enumerate(named_parameters(parameters)):
         name, by_position = parameter.name.value, index < len(positional)
         if by_position and index < len(certain):
             value = certain[index]

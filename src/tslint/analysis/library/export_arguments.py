@@ -8,6 +8,7 @@ import libcst as cst
 from tslint.analysis.events import Call, Enter, Event
 from tslint.analysis.library.lengths import Limit, Makers
 from tslint.analysis.shapes import Dim
+from tslint.analysis.source.fragment import named_parameters
 from tslint.analysis.values import (
     External,
     Foreign,
@@ -85,7 +86,7 @@ def _parameters(entry: Enter) -> tuple[str, ...] | None:
     node, function = entry.callee.node, entry.callee.function
     if node is None or function is None or isinstance(node.params.star_arg, cst.Param):
         return None
-    listed = (*node.params.posonly_params, *node.params.params, *node.params.kwonly_params)
+    listed = named_parameters(node.params)
     return tuple(each.name.value for each in listed)[function.owner is not None :]
 
 

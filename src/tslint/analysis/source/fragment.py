@@ -134,3 +134,8 @@ def walk(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
             for name in names:
                 if child := getattr(node, name):
                     pending.append(child)
+
+
+def named_parameters(parameters: cst.Parameters) -> list[cst.Param]:
+    """All but `*args` and `**kwargs`."""
+    return [*parameters.posonly_params, *parameters.params, *parameters.kwonly_params]

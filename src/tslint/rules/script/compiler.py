@@ -12,6 +12,7 @@ from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import (
     Const,
     Device,
+    External,
     Foreign,
     Instance,
     Object,
@@ -56,17 +57,22 @@ def compiled_function(activation: Activation) -> cst.FunctionDef | None:
     return node if isinstance(node, cst.FunctionDef) else None
 
 
-def places_in(activation: Activation, function: cst.FunctionDef) -> Iterator[Place]:
+def places_in(activation: Activation) -> Iterator[Place]:
+    """Every node in the body of a function that is compiled."""
+    function = compiled_function(activation)
+    if function is None:
+        return
     statement: cst.CSTNode = function
     for node in walk(function.body):
         if isinstance(node, _STATEMENTS):
             statement = node
-        yield Place(activation, statement, node, conditional=False, dormant=False)
+        yield Place(activation, statement, node)
 
 
-def parameters_of(function: cst.FunctionDef) -> list[cst.Param]:
-    given = function.params
-    return [*given.posonly_params, *given.params, *given.kwonly_params]
+def callee_of(activation: Activation, node: cst.CSTNode) -> str:
+    """The name of the outside function that this node calls, or nothing."""
+    callee = activation.values.get(node.func) if isinstance(node, cst.Call) else None
+    return callee.name if isinstance(callee, External) else ""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from tslint.analysis.events import Activation, Call, Compile, Enter, Place
+from tslint.analysis.source.fragment import named_parameters
 from tslint.analysis.values import Const, Seq, Tensor, Value, is_none, present
 from tslint.catalogue.script import CONFLICTING_TYPE
 from tslint.rules.check import Problem, check, operators
@@ -13,12 +14,12 @@ from tslint.rules.script.compiler import (
     is_tensor,
     locals_of,
     other_than_tensor,
-    parameters_of,
     places_in,
     refusal,
 )
 from tslint.rules.script.scopes import Scopes
 
+_NO_TRUTH = "is a layer or `None`, and TorchScript finds no truth in either"
 # Parameters that eager mode lets an `int` stand in for.
 _FLOAT_PARAMETERS = {
     "interpolate": (2, "scale_factor"),
@@ -29,12 +30,13 @@ _FLOAT_PARAMETERS = {
 
 
 @check(Enter, dormant=True)
-def across_blocks(entry: Enter) -> Iterator[Problem]:
-    function = compiled_function(entry.callee)
-    if function is not None:
+def across_blocks(entry: Enter) -> Iterator[Problem | None]:
+    if function := compiled_function(entry.callee):
         scopes = Scopes(entry.callee, function)
-        returns = None if function.returns else _mixed_returns(entry.callee, scopes.returns)
-        yield from filter(None, [*_retyped(entry.callee, scopes), *_unbound(scopes), returns])
+        yield from _retyped(entry.callee, scopes)
+        yield from _unbound(scopes)
+        if not function.returns:
+            yield _mixed_returns(entry.callee, scopes.returns)
 
 
 def _retyped(activation: Activation, scopes: Scopes) -> Iterator[Problem | None]:
@@ -79,23 +81,14 @@ def _mixed_returns(activation: Activation, returns: list[Place]) -> Problem | No
 
 
 @check(Enter, dormant=True)
-def layer_as_condition(entry: Enter) -> Iterator[Problem]:
-    activation = entry.callee
-    for place in _conditions(activation):
-        value = activation.values.get(place.node)
-        if isinstance(place.node, cst.Attribute) and value and (is_layer(value) or is_none(value)):
-            message = (
-                f"{quote(place)} is a layer or `None`, and TorchScript finds no truth in either"
-            )
-            if problem := refusal(CONFLICTING_TYPE, place, message, "test it with `is not None`"):
-                yield problem
-
-
-def _conditions(activation: Activation) -> Iterator[Place]:
-    function = compiled_function(activation)
-    for place in places_in(activation, function) if function else ():
-        if isinstance(place.node, cst.If | cst.IfExp):
-            yield place.at(place.node.test)
+def layer_as_condition(entry: Enter) -> Iterator[Problem | None]:
+    for place in places_in(entry.callee):
+        match place.node:
+            case cst.If(test=cst.Attribute() as test) | cst.IfExp(test=cst.Attribute() as test):
+                value, at = entry.callee.values.get(test), place.at(test)
+                if value and (is_layer(value) or is_none(value)):
+                    message = f"{quote(at)} {_NO_TRUTH}"
+                    yield refusal(CONFLICTING_TYPE, at, message, "test it with `is not None`")
 
 
 @check(Compile, dormant=True)
@@ -128,7 +121,7 @@ def _is_declared(call: Call, position: int, keyword: str) -> bool:
     node, function = call.place.node, compiled_function(call.place.activation)
     if not isinstance(node, cst.Call) or function is None:
         return False
-    names = {parameter.name.value for parameter in parameters_of(function)}
+    names = {parameter.name.value for parameter in named_parameters(function.params)}
     return any(
         isinstance(argument.value, cst.Name) and argument.value.value in names
         for index, argument in enumerate(node.args)

@@ -5,25 +5,15 @@ import libcst as cst
 from tslint.analysis.compiling import constants_of, may_be_static
 from tslint.analysis.events import Activation, Enter, Place
 from tslint.analysis.flow.statements import else_block
-from tslint.analysis.values import External
 from tslint.catalogue.script import DYNAMIC_LAYER_CHOICE
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import quote
-from tslint.rules.script.compiler import (
-    compiled_function,
-    holds_layers,
-    is_list,
-    places_in,
-    refusal,
-)
+from tslint.rules.script.compiler import callee_of, holds_layers, is_list, places_in, refusal
 
 
 @check(Enter, dormant=True)
-def dynamic_layer_choice(entry: Enter) -> Iterator[Problem]:
-    function = compiled_function(entry.callee)
-    for place in places_in(entry.callee, function) if function else ():
-        if problem := _computed_index(place) or _uneven_loop(place):
-            yield problem
+def dynamic_layer_choice(entry: Enter) -> Iterator[Problem | None]:
+    return (_computed_index(place) or _uneven_loop(place) for place in places_in(entry.callee))
 
 
 def _computed_index(place: Place) -> Problem | None:
@@ -62,14 +52,12 @@ def _uneven_loop(place: Place) -> Problem | None:
             return refusal(DYNAMIC_LAYER_CHOICE, place.at(source), message, cure)
     for jump in _jumps(activation, loop.body.body):
         message = f"a loop over layers cannot `{type(jump).__name__.lower()}`"
-        return refusal(DYNAMIC_LAYER_CHOICE, Place(activation, jump, jump, False, False), message)
+        return refusal(DYNAMIC_LAYER_CHOICE, Place(activation, jump, jump), message)
     return None
 
 
 def _sources(activation: Activation, node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    callee = activation.values.get(node.func) if isinstance(node, cst.Call) else None
-    pairs_up = isinstance(callee, External) and callee.name in ("zip", "enumerate")
-    if isinstance(node, cst.Call) and pairs_up:
+    if isinstance(node, cst.Call) and callee_of(activation, node) in ("zip", "enumerate"):
         for argument in node.args:
             yield from _sources(activation, argument.value)
     else:

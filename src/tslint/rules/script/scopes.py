@@ -12,9 +12,8 @@ import libcst as cst
 from tslint.analysis.compiling import may_be_static
 from tslint.analysis.events import Activation, Place
 from tslint.analysis.flow.statements import else_block
-from tslint.analysis.source.fragment import walk
-from tslint.analysis.values import External
-from tslint.rules.script.compiler import bound_names, parameters_of
+from tslint.analysis.source.fragment import named_parameters, walk
+from tslint.rules.script.compiler import bound_names, callee_of
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,9 @@ class Scopes:
         self._static_depth = 0
         self._may_have_ended = False
         scope = Scope()
-        for parameter in parameters_of(function):
+        for parameter in named_parameters(function.params):
             self._bind(scope, parameter, parameter.name, 0)
         self._block(function.body.body, scope, 0)
-
-    def _place(self, statement: cst.CSTNode, node: cst.CSTNode) -> Place:
-        return Place(self._activation, statement, node, conditional=False, dormant=False)
 
     def _block(self, block: Sequence[cst.CSTNode], scope: Scope, depth: int) -> bool:
         """Returns whether control can reach the end of the block."""
@@ -82,7 +78,7 @@ class Scopes:
         elif isinstance(node, cst.Return):
             self._may_have_ended |= self._static_depth > 0
             if node.value and not self._may_have_ended:
-                self.returns.append(self._place(node, node.value))
+                self.returns.append(Place(self._activation, node, node.value))
 
     def _bind(
         self,
@@ -95,7 +91,7 @@ class Scopes:
         updates: bool = False,
     ) -> None:
         value = value if isinstance(target, cst.Name) else None
-        place = self._place(statement, target)
+        place = Place(self._activation, statement, target)
         for name in bound_names(target):
             outer = scope.bound.get(name)
             scope.lost.pop(name, None)
@@ -108,7 +104,7 @@ class Scopes:
         for node in _names_read(root) if scope.lost else ():
             if node.value in scope.lost and node in self._activation.values:
                 self.unbound_reads.append(
-                    (scope.lost.pop(node.value), self._place(statement, node))
+                    (scope.lost.pop(node.value), Place(self._activation, statement, node))
                 )
 
     def _if(self, node: cst.If, scope: Scope, depth: int) -> bool:
@@ -126,7 +122,7 @@ class Scopes:
     def _loop(self, node: cst.For | cst.While, scope: Scope, depth: int) -> None:
         header = node.iter if isinstance(node, cst.For) else node.test
         self._read(scope, node, header)
-        rolled = isinstance(node, cst.While) or self._is_range(header)
+        rolled = isinstance(node, cst.While) or callee_of(self._activation, header) == "range"
         inside = scope.copy() if rolled else scope
         inner = depth + rolled
         if isinstance(node, cst.For):
@@ -134,10 +130,6 @@ class Scopes:
         self._block(node.body.body, inside, inner)
         if rolled:
             _join(scope, [scope.copy(), inside], depth, either_suffices=False)
-
-    def _is_range(self, node: cst.CSTNode) -> bool:
-        callee = self._activation.values.get(node.func) if isinstance(node, cst.Call) else None
-        return isinstance(callee, External) and callee.name == "range"
 
 
 def _join(scope: Scope, ends: list[Scope], depth: int, *, either_suffices: bool) -> None:

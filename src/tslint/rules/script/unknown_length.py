@@ -3,21 +3,17 @@ from collections.abc import Iterator
 import libcst as cst
 
 from tslint.analysis.events import Activation, Enter, Place
-from tslint.analysis.values import External
 from tslint.catalogue.script import UNKNOWN_LENGTH
 from tslint.rules.check import Problem, check
 from tslint.rules.phrases import quote
-from tslint.rules.script.compiler import compiled_function, is_list, is_tensor, places_in, refusal
+from tslint.rules.script.compiler import callee_of, is_list, is_tensor, places_in, refusal
 
 _UNKNOWN = "its length is not known when it is compiled"
 
 
 @check(Enter, dormant=True)
-def unknown_length(entry: Enter) -> Iterator[Problem]:
-    function = compiled_function(entry.callee)
-    for place in places_in(entry.callee, function) if function else ():
-        if problem := _as_tuple(entry.callee, place):
-            yield problem
+def unknown_length(entry: Enter) -> Iterator[Problem | None]:
+    return (_as_tuple(entry.callee, place) for place in places_in(entry.callee))
 
 
 def _as_tuple(activation: Activation, place: Place) -> Problem | None:
@@ -26,9 +22,9 @@ def _as_tuple(activation: Activation, place: Place) -> Problem | None:
             if source in activation.values and is_list(activation, source):
                 message = f"`*` cannot spread {quote(place, source)}: {_UNKNOWN}"
                 return refusal(UNKNOWN_LENGTH, place.at(source), message)
-        case cst.Call(func=callee, args=[cst.Arg(value=source)]):
-            listed = is_list(activation, source) or _calls(activation, source, "range")
-            if listed and _names(activation, callee, "tuple"):
+        case cst.Call(args=[cst.Arg(value=source)]):
+            listed = is_list(activation, source) or callee_of(activation, source) == "range"
+            if listed and callee_of(activation, place.node) == "tuple":
                 message = f"{quote(place, source)} cannot become a tuple: {_UNKNOWN}"
                 return refusal(UNKNOWN_LENGTH, place, message, "keep it a list")
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Tuple() | cst.List() as names)]):
@@ -46,12 +42,3 @@ def _unpacked(activation: Activation, place: Place, names: cst.Tuple | cst.List)
         message = f"`*` cannot take the rest of {quote(place)}: {_UNKNOWN}"
         return refusal(UNKNOWN_LENGTH, place, message, "index and slice it")
     return None
-
-
-def _names(activation: Activation, node: cst.CSTNode, builtin: str) -> bool:
-    value = activation.values.get(node)
-    return isinstance(value, External) and value.name == builtin
-
-
-def _calls(activation: Activation, node: cst.CSTNode, builtin: str) -> bool:
-    return isinstance(node, cst.Call) and _names(activation, node.func, builtin)

@@ -28,19 +28,18 @@ _AT_ALL: dict[type, tuple[str, str | None]] = {
 
 
 @check(Enter, dormant=True)
-def unscriptable_syntax(entry: Enter) -> Iterator[Problem]:
+def unscriptable_syntax(entry: Enter) -> Iterator[Problem | None]:
     """The whole function is parsed first, so even `is_scripting()` hides nothing."""
     function = compiled_function(entry.callee)
     if function is None:
         return
-    found = [(place, _in_body(place.node)) for place in places_in(entry.callee, function)]
+    found = [(place, _in_body(place.node)) for place in places_in(entry.callee)]
     for parameter, what in _in_signature(function.params):
-        found.append((Place(entry.callee, parameter, parameter.name, False, False), what))
+        found.append((Place(entry.callee, parameter, parameter.name), what))
     for place, refused in found:
         if refused is not None:
             message = f"TorchScript does not support {refused[0]}"
-            if problem := refusal(UNSCRIPTABLE_SYNTAX, _narrowed(place), message, refused[1]):
-                yield problem
+            yield refusal(UNSCRIPTABLE_SYNTAX, _narrowed(place), message, refused[1])
 
 
 def _in_signature(parameters: cst.Parameters) -> Iterator[tuple[cst.Param, tuple[str, str]]]:

@@ -1,43 +1,36 @@
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
 from tslint.analysis.compiling import is_typed_elsewhere
 from tslint.analysis.events import Activation, Enter, Place
 from tslint.analysis.flow.calls import SCRIPTED_IF_TRACED
+from tslint.analysis.source.fragment import named_parameters
 from tslint.analysis.values import Size, Value
 from tslint.catalogue.script import UNTYPED_PARAMETER
 from tslint.rules.check import Problem, check
-from tslint.rules.script.compiler import (
-    compiled_function,
-    other_than_tensor,
-    parameters_of,
-    refusal,
-)
+from tslint.rules.script.compiler import compiled_function, other_than_tensor, refusal
 
 _NEVER_NONE = re.compile(r"(\w+\.)?Tensor|int|float|bool|str")
 _WITHOUT_ELEMENTS = re.compile(r"list|tuple|dict|(typing\.)?(List|Tuple|Dict)")
 
 
 @check(Enter, dormant=True)
-def untyped_parameter(entry: Enter) -> Iterator[Problem]:
+def untyped_parameter(entry: Enter) -> Problem | None:
     callee = entry.callee
     function = compiled_function(callee)
     if function is None or is_typed_elsewhere(callee):
-        return
+        return None
     faults = [
         (parameter, fault)
-        for parameter in parameters_of(function)
+        for parameter in named_parameters(function.params)
         if (fault := _fault(callee, parameter, entry.parameters.get(parameter.name.value)))
     ]
-    if faults:
-        # One signature is one thing to mend, however many of its parameters are wrong.
-        first = faults[0][0]
-        place = Place(callee, function.name, first.name, False, False)
-        message = "; ".join(fault for _, fault in faults)
-        if problem := refusal(UNTYPED_PARAMETER, place, message):
-            yield problem
+    if not faults:
+        return None
+    # One signature is one thing to mend, however many of its parameters are wrong.
+    place = Place(callee, function.name, faults[0][0].name)
+    return refusal(UNTYPED_PARAMETER, place, "; ".join(fault for _, fault in faults))
 
 
 def _fault(activation: Activation, parameter: cst.Param, value: Value | None) -> str | None:
