@@ -64,6 +64,11 @@ class Size(Value):
         return self.likelihood >= (Varies.YES if self.form == "match" else Varies.LIKELY)
 
     @property
+    def is_as_read(self) -> bool:
+        """Whether it has no arithmetic on it, and so is whole and not negative."""
+        return self.form in ("axis", "count")
+
+    @property
     def follows_data(self) -> bool:
         return any(root.follows_data for dim in self.dims for root in dim.roots)
 

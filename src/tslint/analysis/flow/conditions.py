@@ -178,7 +178,7 @@ def _axes(value: Value) -> list[Dim] | None:
 
 def _tests_for_empty(sign: type, size: Value, bound: Value) -> bool:
     """No deployment sends an input with no elements, though a mask can select none."""
-    if not isinstance(size, Size) or size.form not in ("axis", "count") or size.follows_data:
+    if not isinstance(size, Size) or not size.is_as_read or size.follows_data:
         return False
     limit = integer(bound)
     return limit == 0 or (limit == 1 and sign in (cst.LessThan, cst.GreaterThanEqual))

@@ -10,7 +10,7 @@ def branch_on_size(branch: Branch) -> Problem | None:
     size = branch.value
     if not isinstance(size, Size) or not size.varies or branch.loops or branch.refills:
         return None
-    if size.form in ("axis", "count") and not size.follows_data:
+    if size.is_as_read and not size.follows_data:
         return None  # Only an empty input would take the other side.
     message = f"{quote(branch.place)} depends on {a_size(size)}; only the example's side is kept"
     return Problem(BRANCH_ON_SIZE, branch.place, message, GRAPHS, (origin(size),))

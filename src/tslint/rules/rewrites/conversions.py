@@ -85,7 +85,7 @@ def needless_int(draft: Draft) -> str:
 def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
     uses.require_symbolic_use(draft.syntax, draft.call)
-    require(all(isinstance(value, Size) for value in draft.values(size)))
+    require(draft.gives_nothing_but(size, Size))
     numbers.show_number(draft, size)
     try:
         _require_float_result(draft, draft.call)
@@ -121,7 +121,7 @@ def _require_float_result(draft: Draft, node: ast.expr) -> None:
             case ast.BinOp(left=left, right=right) as step:
                 other = right if use is left else left
                 if not isinstance(number(other), float):
-                    require(all(isinstance(v, Size | Plain | Const) for v in draft.values(other)))
+                    require(draft.gives_nothing_but(other, Size | Plain | Const))
                     _require_float_result(draft, step)
                     numbers.show_number(draft, other)
             case ast.Call(keywords=[]) as call if draft.callee(call) in _TAKE_EITHER or (
@@ -137,7 +137,7 @@ def square_root(draft: Draft) -> str:
     _require_plain_use(draft)
     reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
     require(not any(uses.receiver_of(draft.syntax, use)[0] in _ROUNDING for use in reached))
-    require(all(isinstance(value, Size) for value in draft.values(size)))
+    require(draft.gives_nothing_but(size, Size))
     if draft.callee(draft.call) == "numpy.sqrt":
         numbers.require_whole(draft, size)
         numpy_numbers.require_replaceable(draft, draft.call, is_float=True)

@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from types import UnionType
 from typing import TypeVar
 
-from tslint.analysis.values import External, Value
+from tslint.analysis.values import External, Size, Value
 from tslint.catalogue.operators.cures import Cure
 from tslint.core.finding import Edit, Fix
 from tslint.core.targets import CAPTURE_NOUNS, TRACERS, Capture
@@ -93,6 +94,19 @@ class Draft:
         seen = self.values(node.func) if isinstance(node, ast.Call) else ()
         names = {each.name if isinstance(each, External) else "" for each in seen}
         return names.pop() if len(names) == 1 else ""
+
+    def gives(self, node: ast.expr, kind: type | UnionType) -> bool:
+        """Whether the analysis reached this expression, and saw only values of this kind."""
+        return bool(self.values(node)) and self.gives_nothing_but(node, kind)
+
+    def gives_nothing_but(self, node: ast.expr, kind: type | UnionType) -> bool:
+        """As `gives`, but also true of an expression that the analysis did not reach."""
+        return all(isinstance(each, kind) for each in self.values(node))
+
+    def gives_size_as_read(self, node: ast.expr) -> bool:
+        """Whether it is an axis or a count of elements, with no arithmetic on it."""
+        seen = self.values(node)
+        return bool(seen) and all(isinstance(each, Size) and each.is_as_read for each in seen)
 
     def not_for(self, *captures: Capture, cure: str = _THE_REWRITE) -> None:
         """Passes with a reason, so call it only once the rewrite's pattern has matched."""

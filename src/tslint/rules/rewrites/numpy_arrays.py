@@ -164,7 +164,7 @@ class _Translation:
         arrays = {each: self.array(each) for each in sides if each not in scalars}
         require(arrays)
         sign, has_floats = getattr(node, "op", None), any(n.is_float for n in arrays.values())
-        is_float = has_floats or isinstance(sign, ast.Div) or not all(map(self._is_whole, scalars))
+        is_float = has_floats or isinstance(sign, ast.Div) or not self._are_whole(scalars)
         texts: dict[Located, str] = {
             side: found.as_float if is_float else found.text for side, found in arrays.items()
         }
@@ -175,17 +175,16 @@ class _Translation:
             return self._is_number(node.left) and self._is_number(node.right)
         if self.draft.syntax.facts.full_name(node) in ("math.pi", "numpy.pi"):
             return True
-        seen = self.draft.values(node)
-        if seen and all(isinstance(each, Size) for each in seen):
+        if self.draft.gives(node, Size):
             return True
-        is_set = bool(seen) and all(isinstance(each, Const | Plain) for each in seen)
+        is_set = self.draft.gives(node, Const | Plain)
         behind = list(expressions_behind(self.draft.syntax, node))
         is_written = any(number(each) is not None for each in behind)
         is_written &= not any(isinstance(each, ast.Call) for each in behind)
         return number(node) is not None or (is_set and is_written)
 
-    def _is_whole(self, node: ast.expr) -> bool:
-        return numbers.whole(self.draft, node) >= numbers.Evidence.LIKELY
+    def _are_whole(self, nodes: list[ast.expr]) -> bool:
+        return all(numbers.seems_whole(self.draft, each) for each in nodes)
 
     def _is_plain_index(self, index: ast.expr) -> bool:
         if isinstance(index, ast.Slice):
@@ -199,10 +198,8 @@ class _Translation:
         """Where only an integer or a shape can stand, a setting must be one."""
         if isinstance(node, ast.Tuple | ast.List):
             return all(map(self._is_count, node.elts))
-        seen = self.draft.values(node)
-        is_member = isinstance(node, ast.Attribute) and all(type(n) is Plain for n in seen)
-        is_shape = bool(seen) and all(isinstance(each, Sizes | Seq) for each in seen)
-        return is_member or is_shape or self._is_number(node)
+        is_member = isinstance(node, ast.Attribute) and self.draft.gives_nothing_but(node, Plain)
+        return is_member or self.draft.gives(node, Sizes | Seq) or self._is_number(node)
 
     def _dtype(self, node: ast.expr) -> str:
         name = getattr(node, "value", None) if isinstance(node, ast.Constant) else None
@@ -214,7 +211,7 @@ class _Translation:
         dtype = _options(call, [], "dtype").get("dtype")
         counts = {"arange": (1, 2, 3), "linspace": (3,)}.get(name, (1,))
         require(len(call.args) in counts and all(map(self._is_count, call.args)))
-        require(name != "arange" or all(map(self._is_whole, call.args)))
+        require(name != "arange" or self._are_whole(call.args))
         kind = self._dtype(dtype) if dtype else "" if name == "arange" else f"{torch}.float64"
         require(name != "linspace" or "float" in kind)
         given = [*map(self.draft.code, call.args), *([f"dtype={kind}"] if kind else [])]

@@ -33,10 +33,9 @@ def with_cure(draft: Draft, cure: Cure) -> str:
     replaced, prefix = _extent(draft, node, cure, operands)
     if code.startswith("same("):
         require(not operands.in_place and not _is_container(draft, node))
-        require(
-            called_name(ast.parse(code, mode="eval").body) == "same"
-            or _gives_one_tensor(draft, node)
-        )
+        # A step after the call needs one tensor, and not the values and indices of a pooling.
+        is_one_tensor = isinstance(node, ast.Call) and draft.gives_nothing_but(node, Tensor)
+        require(is_one_tensor or called_name(ast.parse(code, mode="eval").body) == "same")
         text = _filled(draft, code, operands, node)
     elif "\n" in code or not _fits_inline(draft, code, operands):
         require(cure.gives != "pair")
@@ -70,11 +69,6 @@ def _is_container(draft: Draft, node: ast.expr | ast.stmt) -> bool:
     """The layer at fault is then somewhere inside it."""
     seen = draft.values(node.func) if isinstance(node, ast.Call) else ()
     return any(isinstance(each, Foreign) and each.children is not None for each in seen)
-
-
-def _gives_one_tensor(draft: Draft, node: ast.expr | ast.stmt) -> bool:
-    """And not, say, the values and indices of a pooling."""
-    return isinstance(node, ast.Call) and all(type(each) is Tensor for each in draft.values(node))
 
 
 def _extent(

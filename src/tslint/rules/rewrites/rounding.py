@@ -154,7 +154,7 @@ def symbolic_conversion(draft: Draft) -> str:
     """`torch.sym_int` and `torch.sym_float`, which a trace freezes as it does the builtins."""
     size, name = only_argument(draft, "int", "float"), draft.callee(draft.call)
     require(not draft.is_traced)
-    require(draft.values(size) and all(isinstance(each, Size) for each in draft.values(size)))
+    require(draft.gives(size, Size))
     uses.require_symbolic_use(draft.syntax, draft.call)
     draft.not_for("script")
     if name == "float":
@@ -171,11 +171,11 @@ def traceable_logarithm(draft: Draft) -> str:
     require(call.args)
     uses.require_symbolic_use(draft.syntax, call)
     size, *base = call.args
-    require(all(isinstance(n, Const | Plain) for each in base for n in draft.values(each)))
+    require(all(draft.gives_nothing_but(each, Const | Plain) for each in base))
     draft.only_for("trace", cure="a helper for the logarithm")
     _require_no_rounding(draft)
     if name.startswith("numpy."):
-        require(all(isinstance(each, Size) for each in draft.values(size)))
+        require(draft.gives_nothing_but(size, Size))
         numpy_numbers.require_replaceable(draft, call, is_float=True)
         draft.assume(f"{draft.quote(size)} is positive")
     kind, module = name.rpartition(".")[2], module_name(draft, "math")
@@ -199,7 +199,7 @@ def traceable_rounding(draft: Draft) -> str:
     value = only_argument(draft, *_ROUNDERS, "round", "math.sqrt", "numpy.sqrt")
     callee, whole = draft.callee(draft.call), with_int(draft)
     name, inner = callee.rpartition(".")[2], draft.code(value)
-    require(all(isinstance(each, Size | Const | Plain) for each in draft.values(value)))
+    require(draft.gives_nothing_but(value, Size | Const | Plain))
     require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
     uses.require_symbolic_use(draft.syntax, whole)
     draft.only_for("trace", cure="a helper that rounds")
@@ -233,8 +233,7 @@ def _inexactly_scaled(draft: Draft, node: ast.expr) -> ast.expr | None:
     for size, factor in ((node.left, node.right), (node.right, node.left)):
         if deeper := _inexactly_scaled(draft, size):
             return deeper
-        seen = draft.values(size)
-        is_size = seen and all(isinstance(each, Size) for each in seen)
+        is_size = draft.gives(size, Size)
         if scales and is_size and called_name(size) != "_size_float" and _is_inexact(draft, factor):
             return size
     return None
@@ -250,15 +249,12 @@ def traceable_choice(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     require(name in ("min", "max") and call.args and not call.keywords and not is_open_ended(call))
     uses.require_symbolic_use(draft.syntax, call)
-    seen = [value for each in call.args for value in draft.values(each)]
     if len(call.args) == 1:
         pair = call.args[0]
-        require(
-            ast.unparse(pair).endswith("[-2:]") and all(isinstance(v, Sizes | Seq) for v in seen)
-        )
+        require(ast.unparse(pair).endswith("[-2:]") and draft.gives_nothing_but(pair, Sizes | Seq))
         arguments = [f"*{draft.code(pair, ATOM)}"]
     else:
-        require(all(isinstance(value, Size | Const | Plain) for value in seen))
+        require(all(draft.gives_nothing_but(each, Size | Const | Plain) for each in call.args))
         first, *rest = map(draft.code, call.args)
         arguments = [f"{first}, {rest[0]}", *rest[1:]]
     draft.not_for("script")

@@ -242,7 +242,7 @@ def tensor_extreme(draft: Draft) -> str:
         draft.assume("they share a dtype")
     else:
         _require_tensor_arithmetic(draft, call)
-        require(all(isinstance(value, Const | Plain) for value in draft.values(second)))
+        require(draft.gives_nothing_but(second, Const | Plain))
         bound = "min" if name == "max" else "max"
         draft.replace(call, f"{draft.code(first, ATOM)}.clamp({bound}={draft.code(second)})")
     draft.assume("the two are never equal or NaN")

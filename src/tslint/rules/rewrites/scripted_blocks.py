@@ -132,8 +132,7 @@ class _Helper:
 def _is_constant(draft: Draft, node: ast.expr) -> bool:
     """A number of the module, which TorchScript would not look up."""
     is_global = isinstance(node, ast.Name) and not reaching(draft.syntax, node)
-    seen = draft.values(node) if is_global and not is_store(node) else ()
-    return bool(seen) and all(isinstance(each, Const) for each in seen)
+    return is_global and not is_store(node) and draft.gives(node, Const)
 
 
 def _filled(nodes: list[ast.AST], helper: _Helper) -> list[str]:
@@ -281,14 +280,11 @@ def _can_be_passed(draft: Draft, name: ast.Name) -> bool:
 
 def _annotation(draft: Draft, node: ast.expr) -> str | None:
     """Empty for a tensor, and None for a size, which is passed as one."""
-    seen = draft.values(node)
     if seen_tensors(draft, node):
         return ""
-    require(seen, _UNPASSABLE, node)
-    if all(isinstance(each, Size) for each in seen):
-        is_read = all(getattr(each, "form", "") in ("axis", "count") for each in seen)
-        require(is_read or numbers.whole(draft, node) >= numbers.Evidence.LIKELY)
+    if draft.gives(node, Size):
+        require(draft.gives_size_as_read(node) or numbers.seems_whole(draft, node))
         return None
-    require(all(isinstance(each, Const | Plain) for each in seen), _UNPASSABLE, node)
-    require(not any(getattr(each, "frozen_by", None) for each in seen))
+    require(draft.gives(node, Const | Plain), _UNPASSABLE, node)
+    require(not any(getattr(each, "frozen_by", None) for each in draft.values(node)))
     return f": {script_type(draft, node)}"

@@ -34,15 +34,14 @@ class _Call:
     def inside(self, node: ast.expr, hint: str) -> str:
         """Its text in the helper."""
         draft = self._draft
-        seen = draft.values(node)
         if all(not isinstance(each, ast.Name) for each in ast.walk(node)):
             return draft.code(node)
         if seen_tensors(draft, node):
             return self._passed(node, hint, "")
-        if seen and all(isinstance(each, Const | Plain) for each in seen):
-            if not any(getattr(each, "frozen_by", None) for each in seen):
+        if draft.gives(node, Const | Plain):
+            if not any(getattr(each, "frozen_by", None) for each in draft.values(node)):
                 return self._passed(node, hint, f": {script_type(draft, node)}")
-        elif seen and all(isinstance(each, Size) and _is_whole(draft, node) for each in seen):
+        elif draft.gives(node, Size) and numbers.seems_whole(draft, node):
             return f"int({self._passed(node, hint, '')})"
         return self._computed(node, hint)
 
@@ -80,10 +79,6 @@ class _Call:
         return self._given[text]
 
 
-def _is_whole(draft: Draft, node: ast.expr) -> bool:
-    return numbers.whole(draft, node) >= numbers.Evidence.LIKELY
-
-
 def script_type(draft: Draft, setting: ast.expr) -> str:
     """The annotation for a Python value. TorchScript takes an `int` for a `float` as well."""
     known = {type(each.value) for each in draft.values(setting) if isinstance(each, Const)}
@@ -96,7 +91,7 @@ def script_type(draft: Draft, setting: ast.expr) -> str:
     if isinstance(step, ast.BinOp) and isinstance(step.op, ast.Div):
         return "float"  # TorchScript makes `n / 1` an `int`, and then cannot freeze the graph.
     is_count = uses.receiver_of(draft.syntax, setting)[0] == "range"
-    if float not in known and (known or is_count or _is_whole(draft, setting)):
+    if float not in known and (known or is_count or numbers.seems_whole(draft, setting)):
         return "int"
     require(known or isinstance(step, ast.Compare | ast.BinOp))
     return "float"
@@ -125,7 +120,7 @@ def scripted_resize(draft: Draft) -> str:
     if draft.callee(call) == "torch.nn.Upsample":
         return _scripted_upsample(draft)
     factor = required(argument(call, 2, "scale_factor"))
-    require(called_name(call) == "interpolate" and not _is_whole(draft, factor))
+    require(called_name(call) == "interpolate" and not numbers.seems_whole(draft, factor))
     require(all(number(n) is None for n in getattr(factor, "elts", ())))
     return scripted_operator(draft)
 
@@ -141,7 +136,7 @@ def _scripted_upsample(draft: Draft) -> str:
             raise Unsuitable
     options = {**dict(zip(_OF_UPSAMPLE, layer.args, strict=False))}
     options |= {str(each.arg): each.value for each in layer.keywords}
-    require("scale_factor" in options and not _is_whole(draft, options["scale_factor"]))
+    require("scale_factor" in options and not numbers.seems_whole(draft, options["scale_factor"]))
     helper, draft.node = _Call(draft), call
     arguments = [helper.inside(tensor, "input")]
     arguments += [f"{name}={helper.inside(value, name)}" for name, value in options.items()]

@@ -51,10 +51,10 @@ def _declare(draft: Draft, parameter: ast.arg) -> None:
     require(reads)
     first, defaults = reads[0], draft.function.args.defaults
     has_default = parameter in draft.function.args.args[-len(defaults) :] and bool(defaults)
-    if all(isinstance(value, Tensor) for value in draft.values(first)):
+    if draft.gives(first, Tensor):
         require(not has_default)
         return
-    require(all(isinstance(value, Const | Plain) for value in draft.values(first)))
+    require(draft.gives(first, Const | Plain))
     require(not any(getattr(value, "frozen_by", None) for value in draft.values(first)))
     if parameter.annotation:
         require(ast.unparse(parameter.annotation) in ("int", "float", "bool", "str"))
@@ -81,8 +81,7 @@ def int_from_tensor(draft: Draft) -> str:
     lines = []
     for position, parameter in enumerate(function.args.args):
         given = argument(call, position, parameter.arg)
-        seen = draft.values(given) if given else ()
-        if seen and all(isinstance(value, Size) for value in seen) and parameter.annotation:
+        if given and draft.gives(given, Size) and parameter.annotation:
             has_default = position >= len(function.args.args) - len(function.args.defaults)
             require(ast.unparse(parameter.annotation) == "int" and not has_default)
             draft.replace(parameter, parameter.arg)

@@ -93,23 +93,17 @@ def _special_case(draft: Draft, test: ast.expr) -> tuple[_Case, bool]:
             require(not isinstance(mask, ast.Compare) or _tests_for_ones(mask))
             return _Case.NOTHING_MASKED, True
         case ast.Compare(count, [ast.Eq() | ast.NotEq() | ast.Gt() as sign], [ast.Constant(0)]) if (
-            _is_a_count(draft, count)
+            called_name(count) in ("len", "sum") or draft.gives_size_as_read(count)
         ):
             return _Case.NOTHING_SELECTED, isinstance(sign, ast.Eq)
         case ast.Compare(_, [ast.Eq() | ast.NotEq() as sign], _):
-            require(all(isinstance(value, Size) for value in draft.values(test)))
+            require(draft.gives_nothing_but(test, Size))
             return _Case.SAME_SIZES, isinstance(sign, ast.Eq)
     raise Unsuitable
 
 
 def _tests_for_ones(test: ast.Compare) -> bool:
     return isinstance(test.ops[0], ast.Eq) and number(test.comparators[0]) == 1
-
-
-def _is_a_count(draft: Draft, node: ast.expr) -> bool:
-    seen = draft.values(node)
-    is_size = all(isinstance(each, Size) and each.form in ("axis", "count") for each in seen)
-    return called_name(node) in ("len", "sum") or (bool(seen) and is_size)
 
 
 def _require_shortcut(
@@ -217,8 +211,8 @@ def _fits_sizes(draft: Draft, test: ast.expr, call: ast.Call) -> bool:
 def _sizes_behind(draft: Draft, node: ast.AST) -> set[str]:
     """The reads of a shape, and the names, that it is computed from."""
     if isinstance(node, ast.expr):
-        seen, text = draft.values(node), ast.unparse(node)
-        if seen and all(isinstance(each, Const | Plain) for each in seen):
+        text = ast.unparse(node)
+        if draft.gives(node, Const | Plain):
             return set()
         if re.fullmatch(r"[\w.]+\.(shape(\[.*\])?|size\(.*\)(\[.*\])?)", text):
             return {text}
@@ -226,5 +220,5 @@ def _sizes_behind(draft: Draft, node: ast.AST) -> set[str]:
             value = draft.syntax.definition(node)
             if value is not node and is_pure(value):
                 return _sizes_behind(draft, value)
-            return {text} if all(isinstance(n, Size | Sizes | Seq) for n in seen) else set()
+            return {text} if draft.gives_nothing_but(node, Size | Sizes | Seq) else set()
     return {each for part in ast.iter_child_nodes(node) for each in _sizes_behind(draft, part)}

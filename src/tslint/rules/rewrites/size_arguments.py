@@ -7,12 +7,7 @@ from tslint.analysis.values import Size
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.draft import ATOM, PRODUCT, SIGN, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import numbers, ranks
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    Kind,
-    require_tensor,
-    seen_tensors,
-    show_kind,
-)
+from tslint.rules.rewrites.facts.tensor_kinds import Kind, require_tensor, seen_tensors, show_kind
 from tslint.rules.rewrites.syntax_tree import is_pure, number
 
 
@@ -27,7 +22,7 @@ def kernel_tuple(draft: Draft) -> str:
     if not found[2]:
         names = ["kernel_size", "dilation", "padding", "stride"]
     options = [argument(call, position, name) for position, name in enumerate(names, 1)]
-    sizes = [each for each in options if each and _is_size(draft, each)]
+    sizes = [each for each in options if each and draft.gives(each, Size)]
     require(sizes)
     draft.only_for("trace", "script", cure="passing the size as a tuple")
     for size in sizes:
@@ -43,7 +38,7 @@ def layer_kernel_tuple(draft: Draft) -> str:
     if not isinstance(layer, ast.Call) or is_open_ended(layer):
         raise Unsuitable
     options = [argument(layer, 0, "kernel_size"), argument(layer, 1, "stride")]
-    sizes = [each for each in options if each and _is_size(draft, each)]
+    sizes = [each for each in options if each and draft.gives(each, Size)]
     require(sizes and all(map(is_pure, sizes)))
     draft.only_for("trace", "script", cure="passing the size as a tuple")
     for size in sizes:
@@ -56,17 +51,12 @@ def shift_tuple(draft: Draft) -> str:
     require(called_name(call) == "roll" and not is_open_ended(call))
     first = 1 if draft.callee(call) else 0
     shift, axis = required(argument(call, first, "shifts")), argument(call, first + 1, "dims")
-    require(_is_size(draft, shift))
+    require(draft.gives(shift, Size))
     draft.not_for("onnx", "onnx-legacy", cure="passing the shift as a tuple")
     draft.replace(shift, _repeated(draft, shift, 1))
     if axis and number(axis) is not None:
         draft.replace(axis, f"({draft.code(axis)},)")
     return "pass the shift as a tuple"
-
-
-def _is_size(draft: Draft, node: ast.expr) -> bool:
-    seen = draft.values(node)
-    return bool(seen) and all(isinstance(value, Size) for value in seen)
 
 
 def _repeated(draft: Draft, size: ast.expr, count: int) -> str:

@@ -26,7 +26,7 @@ def chosen_number(draft: Draft) -> str:
     compared = syntax.definition(test)
     require(isinstance(compared, ast.Compare) and len(compared.ops) == 1 and is_pure(compared))
     require(not any(map(_is_a_shape, ast.iter_child_nodes(compared))))
-    require(_holds(draft, test, Size))
+    require(draft.gives(test, Size))
     for side in sides:
         _require_number(draft, side)
     result = choice.first if isinstance(choice.first, ast.expr) else choice.chosen
@@ -39,7 +39,7 @@ def chosen_number(draft: Draft) -> str:
     else:
         draft.not_for("onnx")  # Such a number is mostly a shift, which it wants as a constant.
         # `sym_ite` wants two values of one type, and a size is no `int` while it is exported.
-        require(not any(_holds(draft, side, Size) for side in sides))
+        require(not any(draft.gives(side, Size) for side in sides))
         name = f"{module_name(draft, 'torch')}.sym_ite"
     draft.assume("both values are whole numbers")
     choice.become(draft, f"{name}({', '.join(draft.code(each) for each in (test, *sides))})")
@@ -53,21 +53,16 @@ def _is_a_shape(node: ast.AST) -> bool:
     return is_slice or is_whole or isinstance(node, ast.Tuple | ast.List)
 
 
-def _holds(draft: Draft, node: ast.expr, *kinds: type) -> bool:
-    seen = draft.values(node)
-    return bool(seen) and all(isinstance(value, kinds) for value in seen)
-
-
 def _require_number(draft: Draft, side: ast.expr) -> None:
     """Both are computed, so neither may fail where the other is chosen."""
     require(is_pure(side))
     for node in ast.walk(side):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv | ast.Mod):
-            require(number(node.right) or _holds(draft, node.right, Const, Plain))
+            require(number(node.right) or draft.gives(node.right, Const | Plain))
         require(not isinstance(node, ast.Div))
         require(not isinstance(node, ast.Constant) or type(node.value) is int)
     if not is_store(side):
-        require(number(side) is not None or _holds(draft, side, Const, Plain, Size))
+        require(number(side) is not None or draft.gives(side, Const | Plain | Size))
         require(draft.on_trial or numbers.whole(draft, side) > numbers.Evidence.AGAINST)
 
 

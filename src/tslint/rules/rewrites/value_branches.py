@@ -241,6 +241,5 @@ def _only_tensor(draft: Draft, node: ast.expr) -> str:
 
 
 def _is_setting(draft: Draft, node: ast.expr) -> bool:
-    seen = draft.values(node)
-    is_plain = bool(seen) and all(isinstance(value, Const | Plain) for value in seen)
-    return number(node) is not None or (is_plain and isinstance(node, ast.Attribute))
+    is_member = isinstance(node, ast.Attribute) and draft.gives(node, Const | Plain)
+    return number(node) is not None or is_member

@@ -87,9 +87,8 @@ def _integer_form(call: Call, argument: cst.BaseExpression) -> str | None:
 
 
 def _is_as_read(call: Call, node: cst.BaseExpression) -> bool:
-    """Whether it is a size with no arithmetic on it, and so is whole and not negative."""
     evaluated = call.place.activation.values.get(node)
-    return isinstance(evaluated, Size) and evaluated.form in ("axis", "count")
+    return isinstance(evaluated, Size) and evaluated.is_as_read
 
 
 @check(Call, "len")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
-from tslint.analysis.values import Size
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import uses
@@ -168,8 +167,7 @@ class _IsWhole(_Claim):
         parts = (part for size in sizes for part in _operands(self.syntax, size))
         if any(same_value(self.syntax, part, node) for part in parts):
             return Evidence.SHOWN if self._as_size else Evidence.LIKELY
-        seen = self.draft.values(node)
-        as_read = seen and all(isinstance(v, Size) and v.form in ("axis", "count") for v in seen)
+        as_read = self.draft.gives_size_as_read(node)
         return Evidence.LIKELY if as_read or _is_counted_on(self.syntax, node) else found
 
 
@@ -219,6 +217,10 @@ class _IsNonnegative(_Claim):
 def whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> Evidence:
     """`as_size` where any kind of integer will do, because the result serves only as a size."""
     return _IsWhole(draft, as_size=as_size).of(node)
+
+
+def seems_whole(draft: Draft, node: ast.expr) -> bool:
+    return whole(draft, node) >= Evidence.LIKELY
 
 
 def require_whole(draft: Draft, node: ast.expr, *, as_size: bool = False) -> None:

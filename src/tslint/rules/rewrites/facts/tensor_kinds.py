@@ -218,12 +218,7 @@ class _Kinds:
         """The analysis followed a call of other code, but took each argument for a tensor."""
         draft, seen = self._draft, seen_tensors(self._draft, call)
         given = [*call.args, *(each.value for each in call.keywords)]
-        arrays = [
-            each
-            for each in given
-            if not draft.values(each)
-            or not all(isinstance(v, Const | Plain | Size) for v in draft.values(each))
-        ]
+        arrays = [each for each in given if not draft.gives(each, Const | Plain | Size)]
         is_shown = arrays and all(self.of(each) >= Kind.TENSOR for each in arrays)
         return (
             Kind.TENSOR if is_shown and seen and all(each.sure for each in seen) else Kind.UNKNOWN
