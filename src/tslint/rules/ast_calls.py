@@ -1,6 +1,7 @@
 """Reads a call as `ast` holds it."""
 
 import ast
+from collections.abc import Iterable
 
 
 def called_name(node: ast.AST) -> str:
@@ -15,6 +16,17 @@ def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr |
     if position is not None and position < len(call.args):
         return call.args[position]
     return next((each.value for each in call.keywords if each.arg in keywords), None)
+
+
+def given_to(call: ast.Call) -> list[ast.expr]:
+    """Every argument, by position and by keyword."""
+    return [*call.args, *(each.value for each in call.keywords)]
+
+
+def by_parameter(call: ast.Call, names: Iterable[str]) -> dict[str, ast.expr]:
+    """The keywords, and the positional arguments under these names."""
+    named = dict(zip(names, call.args, strict=False))
+    return named | {str(each.arg): each.value for each in call.keywords}
 
 
 def is_open_ended(call: ast.Call) -> bool:

@@ -2,8 +2,10 @@
 
 import ast
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
+_Node = TypeVar("_Node", bound=ast.AST)
 _LEAF_FIELDS = frozenset(("ctx", "op", "ops", "id", "attr", "arg", "type_comment"))
 
 
@@ -26,6 +28,11 @@ def children(node: ast.AST) -> list[ast.AST]:
         elif isinstance(value, ast.AST):
             found.append(value)
     return found
+
+
+def nodes_in(code: Iterable[ast.AST], kind: type[_Node]) -> list[_Node]:
+    """Those of one kind in some statements or expressions, in the order of `ast.walk`."""
+    return [node for part in code for node in ast.walk(part) if isinstance(node, kind)]
 
 
 def nodes_by_type(root: ast.AST) -> defaultdict[type, list[Any]]:

@@ -53,17 +53,9 @@ class FileFacts:
     @cached_property
     def imports(self) -> dict[str, str]:
         """The full name behind each imported one. Of several, the innermost and last."""
-        found = {}
         statements = self._all(ast.Import, ast.ImportFrom)
-        for node in sorted(statements, key=attrgetter("col_offset", "lineno")):
-            for each in node.names:
-                if isinstance(node, ast.ImportFrom):
-                    home = "." * node.level + (node.module or "")
-                    found[each.asname or each.name] = f"{home}.{each.name}"
-                else:
-                    top = each.name.partition(".")[0]
-                    found[each.asname or top] = each.name if each.asname else top
-        return found
+        ordered = sorted(statements, key=attrgetter("col_offset", "lineno"))
+        return {bound_by(each): meaning_of(node, each) for node in ordered for each in node.names}
 
     @cached_property
     def bound_names(self) -> set[str]:
@@ -197,6 +189,18 @@ def _identifiers(nodes: Mapping[type, list[Any]]) -> set[str]:
 
 def has_identifier(node: ast.AST, pattern: str) -> bool:
     return any(map(re.compile(pattern).search, identifiers(node)))
+
+
+def bound_by(alias: ast.alias) -> str:
+    """The name that an import binds: `torch` for `import torch.nn`."""
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def meaning_of(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
+    """The full name behind the one that it binds."""
+    if isinstance(statement, ast.Import):
+        return alias.name if alias.asname else bound_by(alias)
+    return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
 
 
 def _is_on_self(attribute: ast.Attribute) -> bool:

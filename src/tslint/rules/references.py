@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tslint.rules.ast_calls import called_name
 from tslint.rules.ast_walks import children
+from tslint.rules.file_facts import bound_by, meaning_of
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store, remembered
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -47,8 +48,9 @@ def references(
     words = set(last_parts)
     for statement in (*nodes[ast.Import], *nodes[ast.ImportFrom]):
         for alias in statement.names:
-            found.append(Reference(alias, imported_name(statement, alias)))
-            words.update([alias.asname] if found[-1].name in names else ())
+            name = alias.name if type(statement) is ast.Import else meaning_of(statement, alias)
+            found.append(Reference(alias, name))
+            words.update([alias.asname] if name in names else ())
     for node in nodes[ast.Name]:
         if node.id in words and not is_store(node):
             found += [Reference(node, name) for name in _imports_behind(syntax, node, names)]
@@ -86,12 +88,6 @@ def definitions(syntax: Syntax, name: ast.Name) -> list[Definition]:
             return found
         inner, is_innermost = scope, is_innermost and not is_inside
     return []
-
-
-def imported_name(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
-    if isinstance(statement, ast.Import):
-        return alias.name
-    return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
 
 
 def scripts_a_part(syntax: Syntax, call: ast.Call) -> bool:
@@ -146,13 +142,9 @@ def _bindings(syntax: Syntax, scope: ast.AST) -> dict[str, list[Definition]]:
     pending = children(scope)
     for node in pending:
         match node:
-            case ast.Import(aliases):
+            case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
                 for each in aliases:
-                    top = each.name.partition(".")[0]
-                    found[each.asname or top].append(each.name if each.asname else top)
-            case ast.ImportFrom(names=aliases):
-                for each in aliases:
-                    found[each.asname or each.name].append(imported_name(node, each))
+                    found[bound_by(each)].append(meaning_of(node, each))
             case (
                 ast.FunctionDef(name)
                 | ast.AsyncFunctionDef(name)

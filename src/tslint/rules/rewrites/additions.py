@@ -4,7 +4,7 @@ import ast
 from itertools import count
 from textwrap import indent
 
-from tslint.rules.file_facts import identifiers
+from tslint.rules.file_facts import bound_by, identifiers
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store
 
@@ -98,19 +98,12 @@ def _is_local(draft: Draft, name: str) -> bool:
     if (function := draft.syntax.function_of(draft.node)) is None:
         return False
     nodes = draft.syntax.nodes(function)
-    kinds = (ast.Name, ast.arg, ast.FunctionDef, ast.ClassDef, ast.alias)
-    return any(_binds(node, name) for kind in kinds for node in nodes[kind])
-
-
-def _binds(node: ast.AST, name: str) -> bool:
-    match node:
-        case ast.Name(id=found):
-            return found == name and is_store(node)
-        case ast.arg(arg=found) | ast.FunctionDef(name=found) | ast.ClassDef(name=found):
-            return found == name
-        case ast.alias(name=imported, asname=alias):
-            return (alias or imported.partition(".")[0]) == name
-    return False
+    return name in {
+        *(each.id for each in nodes[ast.Name] if is_store(each)),
+        *(each.arg for each in nodes[ast.arg]),
+        *(each.name for each in (*nodes[ast.FunctionDef], *nodes[ast.ClassDef])),
+        *map(bound_by, nodes[ast.alias]),
+    }
 
 
 def unused_name(wanted: str, taken: set[str]) -> str:
@@ -123,8 +116,7 @@ def scripted_helper(draft: Draft, wanted: str, parameters: list[str], body: str)
     """Defines a function for one use, just above the class or function of that use."""
     syntax = draft.syntax
     name = unused_name(wanted, syntax.facts.identifiers)
-    imports = (each for each in ast.walk(draft.function) if isinstance(each, ast.alias))
-    local = {(each.asname or each.name).partition(".")[0] for each in imports}
+    local = set(map(bound_by, syntax.nodes(draft.function)[ast.alias]))
     require(local.isdisjoint(identifiers(ast.parse(body))))
     top = required(syntax.top_at(draft.node.lineno))
     line = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))

@@ -41,7 +41,7 @@ def detach(draft: Draft) -> str:
         for name in ast.walk(tensor)
         if isinstance(name, ast.Name) and name.id != "self"
         for read in syntax.mentions(draft.function, name.id)
-        if start(read) > start(name) and (not is_store(read) or _is_updated(draft, read))
+        if start(read) > start(name) and syntax.is_read(read)
     ]
     own = uses.changes(draft, node)
     changes = {own, *(uses.changes(draft, read) for read in later)}
@@ -55,10 +55,6 @@ def detach(draft: Draft) -> str:
         draft.assume("no other code changes it in place")
     draft.replace(node, f"{draft.code(tensor, ATOM)}.detach()")
     return "use `.detach()`"
-
-
-def _is_updated(draft: Draft, name: ast.expr) -> bool:
-    return isinstance(draft.syntax.parent(name), ast.AugAssign)
 
 
 def clone(draft: Draft) -> str:

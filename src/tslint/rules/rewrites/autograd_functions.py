@@ -4,6 +4,7 @@ import ast
 import builtins
 
 from tslint.rules.ast_calls import called_name, is_open_ended
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.choices import either
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
@@ -23,8 +24,7 @@ def traced_forward(draft: Draft) -> str:
     call, syntax = draft.call, draft.syntax
     match call:
         case ast.Call(ast.Attribute(ast.Name(name), "apply"), [_, *_], []):
-            classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))
-            owner = required(next((each for each in classes if each.name == name), None))
+            owner = required(syntax.class_named(name))
         case _:
             raise Unsuitable
     methods = {each.name: each for each in owner.body if isinstance(each, ast.FunctionDef)}
@@ -44,14 +44,14 @@ def _require_torch_alone(syntax: Syntax, forward: ast.FunctionDef) -> None:
     """What an extension computes is lost to a trace, with no error."""
     require(forward.args.args)
     context = forward.args.args[0].arg
-    for node in (each for statement in forward.body for each in ast.walk(statement)):
+    for node in nodes_in(forward.body, ast.AST):
         match node:
             case ast.Attribute(ast.Name(owner), name, ast.Load()) if owner == context:
                 is_own = any(n is not node for n in syntax.mentions(forward, f".{name}"))
                 require(name in _OF_A_BARE_CONTEXT or (is_own and name != "needs_input_grad"))
             case ast.Attribute(attr="numpy" | "data" | "data_ptr" | "ops"):
                 raise Unsuitable
-            case ast.Name(name, ast.Load()) if not (syntax.stores(node) or syntax.parameter(node)):
+            case ast.Name(name, ast.Load()) if not syntax.is_local(node):
                 home = syntax.facts.full_name(node).partition(".")[0]
                 is_known = home in ("torch", "math") or hasattr(builtins, name)
                 require(is_known, "its `forward` uses {}, which a trace may not record", node)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from tslint.rules.ast_calls import argument, called_name
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import unused_name
 from tslint.rules.rewrites.choices import branched
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
@@ -203,17 +204,9 @@ def _write(draft: Draft, loop: _Loop, join: ast.Call, steps: list[str], whole: s
     block, part = syntax.block_of(last), sorted({*loop.statements, last}, key=start)
     require(part[0] in block and block[block.index(part[0]) : block.index(last) + 1] == part)
     require(isinstance(last, ast.Return | ast.Assign))
-    stored = {
-        n.id
-        for each in part[:-1]
-        for n in ast.walk(each)
-        if isinstance(n, ast.Name) and is_store(n)
-    }
-    require(
-        stored.isdisjoint(
-            n.id for n in ast.walk(ast.parse("\n".join([*steps, whole]))) if isinstance(n, ast.Name)
-        )
-    )
+    stored = {name.id for name in nodes_in(part[:-1], ast.Name) if is_store(name)}
+    written = ast.parse("\n".join([*steps, whole]))
+    require(stored.isdisjoint(name.id for name in nodes_in([written], ast.Name)))
     margin = required(syntax.margin(part[0]) or None)
     change: dict[Located, str] = {join: whole}
     lines = [*steps, syntax.text_with(start(last), end(last), change)]

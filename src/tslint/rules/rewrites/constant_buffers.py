@@ -9,13 +9,12 @@ from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name, unused_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import device_owners, uses
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    seen_tensors,
-)
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
 children modules parameters buffers weight bias device dtype"""
+_OF_THE_MODEL = re.compile(r"self(\.(?!register_)\w+)?")
 _LITERAL = (
     ast.List,
     ast.Tuple,
@@ -104,24 +103,18 @@ def _name_for(draft: Draft, whole: ast.expr) -> str:
 
 def _register(draft: Draft, line: str) -> None:
     syntax, initialiser = draft.syntax, device_owners.initialiser(draft)
-    nodes = list(ast.walk(initialiser))
+    nodes = syntax.nodes(initialiser)
     starts = [n for n in initialiser.body if called_name(getattr(n, "value", n)) == "__init__"]
     owner = syntax.class_of(initialiser)
     require(starts and owner and any("Module" in ast.unparse(base) for base in owner.bases))
     # A constructor that runs, moves or leaves the model early needs the buffer before that.
-    is_busy = any(
-        isinstance(node, ast.Return)
-        or (
-            isinstance(node, ast.Call)
-            and re.fullmatch(r"self(\.(?!register_)\w+)?", ast.unparse(node.func))
-        )
-        for node in nodes
-    )
+    callees = (ast.unparse(call.func) for call in nodes[ast.Call])
+    is_busy = nodes[ast.Return] or any(map(_OF_THE_MODEL.fullmatch, callees))
     after = starts[-1] if is_busy else initialiser.body[-1]
     margin = syntax.margin(after)
     require(margin)
     # Not a whole line: two constants must not be merged, or given one name, in the same round.
-    position = (end(after)[0], len(syntax.source.lines[end(after)[0] - 1].encode()))
+    position = syntax.end_of_line(end(after)[0])
     last = (position[0] + 1, 0)
     require(last[0] <= len(syntax.source.lines))
     draft.edit(position, last, f"\n{margin}{line}\n")

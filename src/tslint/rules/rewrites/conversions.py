@@ -20,9 +20,6 @@ from tslint.rules.rewrites.facts.tensor_kinds import (
 )
 from tslint.rules.rewrites.syntax_tree import number
 
-_ROUNDING = ("int", "round", "ceil", "floor", "trunc")
-
-
 _TAKE_EITHER = ("math.sqrt", "math.ceil", "math.floor", "numpy.sqrt")
 """They give the same for an `int` as for a `float`. `np.ceil` does not."""
 
@@ -135,8 +132,7 @@ def _require_float_result(draft: Draft, node: ast.expr) -> None:
 def square_root(draft: Draft) -> str:
     size = only_argument(draft, "math.sqrt", "numpy.sqrt")
     _require_plain_use(draft)
-    reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
-    require(not any(uses.receiver_of(draft.syntax, use)[0] in _ROUNDING for use in reached))
+    require(not uses.is_rounded(draft.syntax, draft.call))
     require(draft.gives_nothing_but(size, Size))
     if draft.callee(draft.call) == "numpy.sqrt":
         numbers.require_whole(draft, size)

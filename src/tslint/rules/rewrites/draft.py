@@ -9,6 +9,7 @@ from tslint.analysis.values import External, Size, Value
 from tslint.catalogue.operators.cures import Cure
 from tslint.core.finding import Edit, Fix
 from tslint.core.targets import CAPTURE_NOUNS, TRACERS, Capture
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.syntax_tree import Function, Located, Position, Syntax, end, start
 
 _T = TypeVar("_T")
@@ -187,9 +188,7 @@ class Draft:
 
     def unindented(self, text: str, block: Sequence[ast.stmt]) -> str:
         """The text of these statements, in which a line inside brackets may start further left."""
-        parts = (part for statement in block for part in ast.walk(statement))
-        strings = (each for each in parts if isinstance(each, ast.Constant | ast.JoinedStr))
-        require(all(each.lineno == each.end_lineno for each in strings))  # Their text would change.
+        require_no_long_string(block)
         margin = required(self.syntax.margin(block[0]) or None)
         return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
 
@@ -197,6 +196,12 @@ class Draft:
         if assumptions := " and ".join(dict.fromkeys(self._assumptions)):
             message = f"{message}, assuming that {assumptions}"
         return Fix(not assumptions, message, tuple(dict.fromkeys(self._edits)))
+
+
+def require_no_long_string(block: Sequence[ast.stmt]) -> None:
+    """Moving a block to the left would change the text of a string that runs over several lines."""
+    strings = (n for n in nodes_in(block, ast.expr) if isinstance(n, ast.Constant | ast.JoinedStr))
+    require(all(each.lineno == each.end_lineno for each in strings))
 
 
 def enclosed(text: str, binding: int) -> str:

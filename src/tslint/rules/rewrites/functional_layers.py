@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 
+from tslint.rules.ast_calls import by_parameter
 from tslint.rules.rewrites.additions import functional_name, module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import callers
@@ -77,8 +78,7 @@ def _options(built: ast.Call, sizes: tuple[str, ...], known: tuple[str, ...]) ->
     names = (*sizes, *known)
     require(len(built.args) <= len(names))
     require(not any(isinstance(each, ast.Starred) for each in built.args))
-    given = dict(zip(names, built.args, strict=False))
-    given |= {str(each.arg): each.value for each in built.keywords}
+    given = by_parameter(built, names)
     options = {name: value for name, value in given.items() if name not in sizes}
     for name, value in options.items():
         parts = getattr(value, "elts", [value])

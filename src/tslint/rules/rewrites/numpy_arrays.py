@@ -9,9 +9,9 @@ from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts import numbers, uses
 from tslint.rules.rewrites.facts.origins import expressions_behind
-from tslint.rules.rewrites.facts.reaching import reaching
+from tslint.rules.rewrites.facts.reaching import reaching, readers
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
-from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
+from tslint.rules.rewrites.syntax_tree import Located, end, number, start
 
 _SINKS = {
     **dict.fromkeys(("torch.from_numpy", "torch.tensor", "torch.as_tensor"), ""),
@@ -293,7 +293,7 @@ def _name(node: ast.expr) -> ast.Name:
 def with_torch(draft: Draft) -> str:
     syntax, whole = draft.syntax, _Translation(draft)
     require(not syntax.facts.sets_torch_defaults)
-    calls = (node for node in ast.walk(draft.function) if isinstance(node, ast.Call))
+    calls = syntax.nodes(draft.function)[ast.Call]
     sinks = [each for each in calls if syntax.facts.full_name(each.func) in _SINKS]
     parts = {sink: part for sink in sinks if (part := _translated(draft, sink))}
     chosen = [sink for sink, part in parts.items() if part.covers(draft.node)]
@@ -303,10 +303,8 @@ def with_torch(draft: Draft) -> str:
         chosen += [each for each in sharing if each not in chosen]
     require(chosen, "no known steps in torch lead from here to a tensor within this function")
     for store in whole.stores:
-        for other in syntax.mentions(draft.function, store.id):
-            is_read = not is_store(other) or isinstance(syntax.parent(other), ast.AugAssign)
-            if is_read and other not in whole.reads and store in reaching(syntax, _name(other)):
-                raise Unsuitable("other code uses the array {} too", store)
+        is_ours = whole.reads.issuperset(readers(syntax, store))
+        require(is_ours, "other code uses the array {} too", store)
     for node, text in whole.texts.items():
         require("#" not in syntax.text(node))
         if text != syntax.text(node):

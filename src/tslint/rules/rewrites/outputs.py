@@ -2,7 +2,7 @@
 
 import ast
 
-from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_calls import called_name, given_to
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
@@ -13,11 +13,10 @@ def named_tuple(draft: Draft) -> str:
     """For a dataclass of this file that holds tensors and nothing else."""
     syntax, node = draft.syntax, draft.node
     made = syntax.definition(required(getattr(syntax.statement_of(node), "value", None)))
-    classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))
-    owner = required(next((each for each in classes if each.name == called_name(made)), None))
+    owner = required(syntax.class_named(called_name(made)))
     match made, owner:
-        case ast.Call(_, args, keywords), ast.ClassDef(bases=[], decorator_list=[decorator]):
-            given = [*args, *(each.value for each in keywords)]
+        case ast.Call(), ast.ClassDef(bases=[], decorator_list=[decorator]):
+            given = given_to(made)
         case _:
             raise Unsuitable
     require(syntax.facts.full_name(getattr(decorator, "func", decorator)).endswith(".dataclass"))

@@ -2,7 +2,7 @@
 
 import ast
 
-from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.rules.ast_calls import argument, called_name, given_to, is_open_ended
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites import factories, moves
 from tslint.rules.rewrites.additions import module_name
@@ -52,7 +52,7 @@ def wrapped_move(draft: Draft) -> str:
     call, device = draft.call, _passed_device(draft)
     require(isinstance(call.func, ast.Name) and call.args and call.args[0] is not device)
     require(seen_tensors(draft, call.args[0]))
-    rest = [n for n in (*call.args[1:], *(k.value for k in call.keywords)) if n is not device]
+    rest = [n for n in given_to(call)[1:] if n is not device]
     require(len(rest) <= 1 and all("dtype" in ast.unparse(each) for each in rest))
     text = moves.moved_like(draft, draft.code(call.args[0]), required(_owner(draft.syntax, device)))
     draft.replace(call, text + "".join(f".to({draft.code(each)})" for each in rest))
@@ -62,8 +62,7 @@ def wrapped_move(draft: Draft) -> str:
 
 def _passed_device(draft: Draft) -> ast.expr:
     call = draft.call
-    given = (*call.args, *(each.value for each in call.keywords))
-    found = [each for each in given if _owner(draft.syntax, each)]
+    found = [each for each in given_to(call) if _owner(draft.syntax, each)]
     require(len(found) == 1 and not is_open_ended(call))
     return found[0]
 

@@ -1,6 +1,7 @@
 """An operator that fails, as the code that catalogue/operators/cures.toml gives for it."""
 
 import ast
+from contextlib import suppress
 from textwrap import indent
 
 from tslint.analysis.values import Foreign, Tensor
@@ -9,7 +10,7 @@ from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.additions import helper, module_name
 from tslint.rules.rewrites.draft import ATOM, SUM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.operands import Operands, operands_of
-from tslint.rules.rewrites.syntax_tree import Located, Position, end, is_pure, number, start
+from tslint.rules.rewrites.syntax_tree import Located, Splice, end, is_pure, number, removal, start
 
 _LONGEST_INLINE = 80
 _PLACES = {"values": 0, "solution": 0, "logabsdet": 1}
@@ -17,10 +18,8 @@ _PLACES = {"values": 0, "solution": 0, "logabsdet": 1}
 
 def replacement(draft: Draft) -> str:
     for cure in draft.cures:
-        try:
+        with suppress(Unsuitable):
             return with_cure(draft, cure)
-        except Unsuitable:
-            continue
     raise Unsuitable
 
 
@@ -194,7 +193,7 @@ def _same_call(
     """The call as it is laid out, with other first arguments. A keyword of `...` is left out."""
     if not isinstance(call, ast.Call):
         raise Unsuitable
-    changes: list[tuple[Position, Position, str]] = []
+    changes: list[Splice] = []
     for name, text in zip(operands.defaults, firsts, strict=False):
         given = operands.written.get(name)
         if given and text and text != draft.code(given):
@@ -208,16 +207,5 @@ def _same_call(
         elif text != "...":
             changes.append((end(written[-1]), end(written[-1]), f", {name}={text}"))
         else:
-            changes.append(_removal(written, required(old)))
-    pieces, at = [], start(call)
-    for first, last, text in sorted(changes):
-        pieces += [draft.syntax.between(at, first), text]
-        at = last
-    return "".join(pieces) + draft.syntax.between(at, end(call))
-
-
-def _removal(written: list[Located], argument: Located) -> tuple[Position, Position, str]:
-    place = written.index(argument)
-    if place + 1 < len(written):
-        return start(argument), start(written[place + 1]), ""
-    return end(written[place - 1]) if place else start(argument), end(argument), ""
+            changes.append(removal(written, required(old)))
+    return draft.syntax.spliced(start(call), end(call), changes)

@@ -173,7 +173,9 @@ def traceable_logarithm(draft: Draft) -> str:
     size, *base = call.args
     require(all(draft.gives_nothing_but(each, Const | Plain) for each in base))
     draft.only_for("trace", cure="a helper for the logarithm")
-    _require_no_rounding(draft)
+    # A rounded logarithm counts levels, which a loop would freeze again.
+    is_rounded = uses.is_rounded(draft.syntax, call)
+    require(not is_rounded, "the logarithm is rounded, so it may count the rounds of a loop")
     if name.startswith("numpy."):
         require(draft.gives_nothing_but(size, Size))
         numpy_numbers.require_replaceable(draft, call, is_float=True)
@@ -184,14 +186,6 @@ def traceable_logarithm(draft: Draft) -> str:
     draft.replace(call, f"{function}({draft.code(size)}){divisors}")
     draft.assume("the model is not scripted as well, and the result only scales floats")
     return "take the logarithm through a helper that keeps a traced size in the graph"
-
-
-def _require_no_rounding(draft: Draft) -> None:
-    """A rounded logarithm counts levels, which a loop would freeze again."""
-    reached = uses.final_uses(draft.syntax, draft.call, (ast.operator,))
-    takers = {uses.receiver_of(draft.syntax, use)[0] for use in reached}
-    is_rounded = not takers.isdisjoint(("int", "round", "ceil", "floor", "trunc"))
-    require(not is_rounded, "the logarithm is rounded, so it may count the rounds of a loop")
 
 
 def traceable_rounding(draft: Draft) -> str:
@@ -217,8 +211,7 @@ def traceable_rounding(draft: Draft) -> str:
         draft.assume("the model is not scripted as well")
         wide = f"{helper(draft, '_size_float', _WIDENED)}({draft.code(scaled)})"
         if formula is value:
-            between = draft.syntax.between
-            inner = between(start(value), start(scaled)) + wide + between(end(scaled), end(value))
+            inner = draft.syntax.text_with(start(value), end(value), {scaled: wide})
         else:
             draft.replace(scaled, wide)
     draft.replace(whole, f"{rounder}({inner})")

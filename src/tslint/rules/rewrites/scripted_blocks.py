@@ -3,13 +3,15 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tslint.analysis.values import Const, Plain, Size
 from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import module_name, scripted_helper, unused_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import callers, numbers, uses
-from tslint.rules.rewrites.facts.reaching import always_assigns, reaching
+from tslint.rules.rewrites.facts.reaching import always_assigns, reaching, readers
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.functional_layers import NO_PLAIN_LAYER, functional_call
 from tslint.rules.rewrites.scripted_calls import script_type
@@ -38,7 +40,7 @@ def _move(draft: Draft, *, may_call_layers: bool) -> str:
     draft.only_for("trace", cure="the last resort, a scripted helper,")
     first = _statement_of(draft)
     part = _grown(draft, first, may_call_layers=may_call_layers)
-    nodes = [node for statement in part for node in ast.walk(statement)]
+    nodes = nodes_in(part, ast.AST)
     require(all(n.lineno == n.end_lineno for n in nodes if isinstance(n, ast.Constant)))
     require(draft.syntax.margin(part[0]))
     _require_no_outer_loop(draft, part)
@@ -173,7 +175,7 @@ def _always_returns(block: list[ast.stmt]) -> bool:
 def _require_no_outer_loop(draft: Draft, part: list[ast.stmt]) -> None:
     """It may stand in one, but must not leave it, or hand a value to its next round unseen."""
     syntax = draft.syntax
-    for node in (each for statement in part for each in ast.walk(statement)):
+    for node in nodes_in(part, ast.AST):
         if isinstance(node, ast.Break | ast.Continue):
             loop = next(each for each in syntax.ancestors(node) if isinstance(each, _LOOPS))
             require(_is_within(loop, part))
@@ -210,7 +212,7 @@ def _grown(draft: Draft, first_statement: ast.stmt, *, may_call_layers: bool) ->
     while True:
         part = block[first : last + 1]
         require(end(part[-1])[0] - part[0].lineno < _MOST_LINES, _TOO_LARGE)
-        nodes = [node for statement in part for node in ast.walk(statement)]
+        nodes = nodes_in(part, ast.AST)
         for call in (each for each in nodes if isinstance(each, ast.Call)):
             if _is_own(call.func):  # Checked early, as the rest is slow.
                 is_layer = may_call_layers and callers.built_as(draft.syntax, call.func)
@@ -237,8 +239,7 @@ def _is_within(node: Located, part: list[ast.stmt]) -> bool:
 
 
 def _names(part: list[ast.stmt]) -> list[ast.Name]:
-    found = (n for statement in part for n in ast.walk(statement) if isinstance(n, ast.Name))
-    return sorted((each for each in found if each.id != "self"), key=start)
+    return sorted((each for each in nodes_in(part, ast.Name) if each.id != "self"), key=start)
 
 
 def _inputs(draft: Draft, part: list[ast.stmt]) -> Iterator[ast.Name]:
@@ -246,7 +247,7 @@ def _inputs(draft: Draft, part: list[ast.stmt]) -> Iterator[ast.Name]:
     syntax = draft.syntax
     leaving = {each.id for each in _outputs(draft, part)}
     for name in _names(part):
-        is_read = not is_store(name) or isinstance(syntax.parent(name), ast.AugAssign)
+        is_read = syntax.is_read(name)
         # A name that it may leave as it was must go in, to come out again.
         is_kept = not is_read and name.id in leaving and not always_assigns(part, name.id)
         if (is_read or is_kept) and any(not _is_within(n, part) for n in reaching(syntax, name)):
@@ -255,13 +256,8 @@ def _inputs(draft: Draft, part: list[ast.stmt]) -> Iterator[ast.Name]:
 
 def _outputs(draft: Draft, part: list[ast.stmt]) -> Iterator[ast.Name]:
     """The reads elsewhere of what it assigns."""
-    syntax = draft.syntax
     for name in filter(is_store, _names(part)):
-        for read in syntax.mentions(draft.function, name.id):
-            is_read = not is_store(read) or isinstance(syntax.parent(read), ast.AugAssign)
-            is_elsewhere = is_read and not _is_within(read, part)
-            if isinstance(read, ast.Name) and is_elsewhere and name in reaching(syntax, read):
-                yield read
+        yield from (read for read in readers(draft.syntax, name) if not _is_within(read, part))
 
 
 def _seen_as(draft: Draft, name: ast.Name) -> ast.expr:
@@ -271,11 +267,10 @@ def _seen_as(draft: Draft, name: ast.Name) -> ast.expr:
 
 
 def _can_be_passed(draft: Draft, name: ast.Name) -> bool:
-    try:
+    with suppress(Unsuitable):
         _annotation(draft, _seen_as(draft, name))
-    except Unsuitable:
-        return False
-    return True
+        return True
+    return False
 
 
 def _annotation(draft: Draft, node: ast.expr) -> str | None:

@@ -3,7 +3,8 @@
 import ast
 
 from tslint.analysis.values import Const, Plain, Size
-from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.rules.ast_calls import argument, by_parameter, called_name, is_open_ended
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import functional_name, scripted_helper, unused_name
 from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts import numbers, uses
@@ -34,7 +35,7 @@ class _Call:
     def inside(self, node: ast.expr, hint: str) -> str:
         """Its text in the helper."""
         draft = self._draft
-        if all(not isinstance(each, ast.Name) for each in ast.walk(node)):
+        if not nodes_in([node], ast.Name):
             return draft.code(node)
         if seen_tensors(draft, node):
             return self._passed(node, hint, "")
@@ -134,8 +135,7 @@ def _scripted_upsample(draft: Draft) -> str:
             require(draft.syntax.is_current(layer, call))
         case _:
             raise Unsuitable
-    options = {**dict(zip(_OF_UPSAMPLE, layer.args, strict=False))}
-    options |= {str(each.arg): each.value for each in layer.keywords}
+    options = by_parameter(layer, _OF_UPSAMPLE)
     require("scale_factor" in options and not numbers.seems_whole(draft, options["scale_factor"]))
     helper, draft.node = _Call(draft), call
     arguments = [helper.inside(tensor, "input")]

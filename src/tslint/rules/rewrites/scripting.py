@@ -5,6 +5,7 @@ import re
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Tensor, Value
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.facts import callers, numbers
@@ -36,7 +37,7 @@ def script_if_tracing(draft: Draft) -> str:
     )
     for parameter in signature.args:
         _declare(draft, parameter)
-    for node in (each for statement in function.body for each in ast.walk(statement)):
+    for node in nodes_in(function.body, ast.AST):
         require_compiles(draft, node)
     require(isinstance(function.body[-1], ast.Return | ast.If))
     draft.insert_lines(function.lineno, f"@{module_name(draft, 'torch')}.jit.script_if_tracing\n")
@@ -111,7 +112,7 @@ def require_compiles(draft: Draft, node: ast.AST) -> None:
             require(seen_tensors(draft, item))
         case ast.Name() if not is_store(node):
             call = syntax.parent(node)
-            if syntax.stores(node) or syntax.parameter(node):
+            if syntax.is_local(node):
                 _require_one_type(draft, node)
             elif isinstance(call, ast.Call) and call.func is node and callers.callees(syntax, call):
                 require(all(seen_tensors(draft, each) for each in call.args) and not call.keywords)
@@ -157,9 +158,9 @@ def _require_formula(syntax: Syntax, functions: list[Function]) -> None:
     signature, body = functions[0].args, functions[0].body
     require(not (signature.defaults or signature.vararg or signature.kwarg or signature.kwonlyargs))
     require(all(isinstance(each, ast.Assign | ast.Return | ast.Expr) for each in body))
-    for node in (each for statement in body for each in ast.walk(statement)):
+    for node in nodes_in(body, ast.AST):
         _require_known_syntax(syntax, node)
-        if isinstance(node, ast.Name) and not (syntax.stores(node) or syntax.parameter(node)):
+        if isinstance(node, ast.Name) and not syntax.is_local(node):
             require(_is_compiled(syntax.facts.full_name(node)))
 
 

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from tslint.analysis.values import Const, Plain, Seq, Size, Sizes, Tensor, present
 from tslint.rules.ast_calls import argument, called_name
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.choices import branch_of, sides_of
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.export_mode import decide
@@ -35,7 +36,11 @@ def general_side(draft: Draft) -> str:
     if draft.on_trial:
         require(_work(holds) != _work(fails))
         is_general = _work(holds) > _work(fails)
-        require(not any(isinstance(n, ast.Raise | ast.Break) for n in _nodes([*holds, *fails])))
+        require(
+            not any(
+                isinstance(n, ast.Raise | ast.Break) for n in nodes_in([*holds, *fails], ast.AST)
+            )
+        )
     else:
         case, is_special = _special_case(draft, test)
         special, general = (holds, fails) if is_special else (fails, holds)
@@ -46,12 +51,10 @@ def general_side(draft: Draft) -> str:
     return "always take the general side while exporting"
 
 
-def _nodes(code: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    return (node for part in code for node in ast.walk(part))
-
-
 def _work(code: Sequence[ast.AST]) -> int:
-    return sum(isinstance(node, ast.Call | ast.BinOp | ast.Slice) for node in _nodes(code))
+    return sum(
+        isinstance(node, ast.Call | ast.BinOp | ast.Slice) for node in nodes_in(code, ast.AST)
+    )
 
 
 def _varying_part(draft: Draft, test: ast.expr) -> ast.expr:
@@ -110,8 +113,8 @@ def _require_shortcut(
     draft: Draft, case: _Case, test: ast.expr, special: list[ast.AST], general: list[ast.AST]
 ) -> None:
     """Looks for signs that the general side does no more in the case for which `test` holds."""
-    calls = [node for node in _nodes(general) if isinstance(node, ast.Call)]
-    require(general and not any(isinstance(n, ast.Break) for n in _nodes([*special, *general])))
+    calls = nodes_in(general, ast.Call)
+    require(general and not nodes_in([*special, *general], ast.Break))
     if case is _Case.SAME_SIZES:
         require(special and _layers(special) == _layers(general))
         require(_work(special) < _work(general))
@@ -128,7 +131,7 @@ def _require_shortcut(
 
 
 def _layers(code: Sequence[ast.AST]) -> set[str]:
-    callees = (ast.unparse(node.func) for node in _nodes(code) if isinstance(node, ast.Call))
+    callees = (ast.unparse(node.func) for node in nodes_in(code, ast.Call))
     return {each for each in callees if re.fullmatch(r"self\.\w+(\[.*\])?", each)}
 
 
@@ -152,7 +155,7 @@ def _is_idle(code: ast.AST) -> bool:
 def _gives_nothing(special: Sequence[ast.AST]) -> bool:
     """Whether it makes tensors with no elements, unlike a loss of 0 where a mean would be NaN."""
     values = list(_values(special))
-    sizes = ([number(n) for n in _nodes(getattr(each, "args", []))] for each in values)
+    sizes = ([number(n) for n in nodes_in(getattr(each, "args", []), ast.AST)] for each in values)
     return bool(values) and all(0 in each for each in sizes)
 
 
@@ -173,8 +176,8 @@ def _only_touches_selected(draft: Draft, test: ast.expr, general: Sequence[ast.A
             case ast.AugAssign(ast.Name(), ast.Add(), ast.BinOp(op=ast.Mult()) as part):
                 pass
             case ast.Assign([ast.Name() | ast.Tuple() as target], value):
-                made = [n for n in ast.walk(target) if isinstance(n, ast.Name)]
-                inside = set(_nodes(general))
+                made = nodes_in([target], ast.Name)
+                inside = set(nodes_in(general, ast.AST))
                 require(all(read in inside for n in made for read in draft.syntax.reads(n)))
                 selection |= {n.id for n in made if _names(draft, [value]) & selection}
                 continue
@@ -187,8 +190,7 @@ def _only_touches_selected(draft: Draft, test: ast.expr, general: Sequence[ast.A
 
 def _names(draft: Draft, code: Sequence[ast.AST]) -> set[str]:
     """Its local names."""
-    found = (node for node in _nodes(code) if isinstance(node, ast.Name) and node.id != "self")
-    return {n.id for n in found if draft.syntax.stores(n) or draft.syntax.parameter(n)}
+    return {n.id for n in nodes_in(code, ast.Name) if n.id != "self" and draft.syntax.is_local(n)}
 
 
 def _fits_sizes(draft: Draft, test: ast.expr, call: ast.Call) -> bool:

@@ -2,15 +2,20 @@
 
 import ast
 import re
-from collections.abc import Callable
 
 from tslint.analysis.values import Size
 from tslint.rules.ast_calls import argument, called_name
-from tslint.rules.rewrites.draft import SIGN, Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts.size_samples import SizeSample, holds_when_false
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    seen_tensors,
+from tslint.rules.ast_walks import nodes_in
+from tslint.rules.rewrites.draft import (
+    SIGN,
+    Draft,
+    Unsuitable,
+    require,
+    require_no_long_string,
+    required,
 )
+from tslint.rules.rewrites.facts.size_samples import SizeSample, holds_when_false
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
 
 _RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "trilinear": 5}
@@ -33,8 +38,7 @@ def unguard(draft: Draft, guard: ast.If, change: tuple[ast.expr, str] | None = N
     """Removes the `if` line, keeping any comment on it, and moves its block to the left."""
     syntax = draft.syntax
     outer, inner = required(syntax.margin(guard)), required(syntax.margin(guard.body[0]))
-    texts = (n for n in ast.walk(guard) if isinstance(n, ast.Constant | ast.JoinedStr))
-    require(all(each.lineno == each.end_lineno for each in texts))
+    require_no_long_string([guard])
     rest = required(re.fullmatch(r"[\s)]*:\s*(#.*)?", syntax.rest_of_line(end(guard.test))))
     first, last = end(guard.test)[0] + 1, end(guard)[0]
     lines = [outer + rest[1]] if rest[1] else []
@@ -44,8 +48,7 @@ def unguard(draft: Draft, guard: ast.If, change: tuple[ast.expr, str] | None = N
             before = syntax.between((count, 0), start(change[0]))
             line = before + change[1] + syntax.rest_of_line(end(change[0]))
         lines.append(outer + line.removeprefix(inner) if line.startswith(inner) else line)
-    closing = (last, len(syntax.source.lines[last - 1].encode()))
-    draft.edit((guard.lineno, 0), closing, "\n".join(lines))
+    draft.edit((guard.lineno, 0), syntax.end_of_line(last), "\n".join(lines))
     if is_pure(syntax.definition(guard.test)):
         draft.drop_read(guard.test)
 
@@ -73,7 +76,7 @@ def _shortfall(draft: Draft, guard: ast.If) -> tuple[ast.expr, str] | None:
     if not isinstance(rest, ast.BinOp) or not isinstance(rest.op, ast.Mod):
         return None
     halves = number(rest.right) == 2
-    nodes = [n for each in guard.body for n in ast.walk(each) if isinstance(n, ast.expr)]
+    nodes = nodes_in(guard.body, ast.expr)
     found = [
         (node, f"({draft.code(node)}) % {draft.code(node.left, SIGN)}")
         for node in nodes
@@ -133,14 +136,6 @@ def _require_temporary(draft: Draft, guard: ast.If, name: ast.expr) -> None:
     require(reads and all(start(guard.body[0]) < start(read) < end(guard) for read in reads))
 
 
-def _require(
-    draft: Draft, guard: ast.If, claim: Callable[[SizeSample], bool], tensor: ast.expr
-) -> None:
-    shortfall = _shortfall(draft, guard)
-    ranks, zero = ranks_of(draft, tensor), shortfall[0] if shortfall else None
-    require(holds_when_false(draft.syntax, guard.test, claim, ranks, zero))
-
-
 def ranks_of(draft: Draft, tensor: ast.expr) -> tuple[int, ...]:
     reads = draft.syntax.reads(tensor) if isinstance(tensor, ast.Name) else []
     nearest = [read for read in reads if read.lineno == tensor.lineno][:1]
@@ -173,7 +168,13 @@ def _require_empty_filler(draft: Draft, guard: ast.If, call: ast.Call, target: a
     # One of another dtype would promote the result.
     require(not filler.keywords and re.match(rf"{target.id}\b", ast.unparse(filler)))
     sizes = getattr(filler.args[0], "elts", filler.args) if filler.args else []
-    _require(draft, guard, lambda sample: any(sample.value(each) == 0 for each in sizes), target)
+
+    def is_empty(sample: SizeSample) -> bool:
+        return any(sample.value(each) == 0 for each in sizes)
+
+    shortfall = _shortfall(draft, guard)
+    ranks, zero = ranks_of(draft, target), shortfall[0] if shortfall else None
+    require(holds_when_false(draft.syntax, guard.test, is_empty, ranks, zero))
 
 
 def require_no_crop(draft: Draft, test: ast.expr, crop: ast.Subscript) -> None:

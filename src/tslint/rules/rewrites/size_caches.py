@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from tslint.analysis.values import Function as KnownFunction
 from tslint.analysis.values import Partial
 from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.choices import branch_of, sides_of
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.export_mode import decide
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    seen_tensors,
-)
+from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.size_branches import guard_of, unguard
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
 
@@ -57,10 +56,8 @@ def recompute_while_tracing(draft: Draft) -> str:
 def _require_refill_from_sizes(draft: Draft, refill: Sequence[ast.AST]) -> None:
     syntax = draft.syntax
     require(all(isinstance(each, ast.Assign) for each in refill))
-    nodes = [node for statement in refill for node in ast.walk(statement)]
-    stored = {
-        node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_written(syntax, node)
-    }
+    nodes = nodes_in(refill, ast.AST)
+    stored = {node.attr for node in nodes_in(refill, ast.Attribute) if _is_written(syntax, node)}
     require(stored and stored.isdisjoint(syntax.facts.parameters))
     for node in nodes:
         if (
@@ -95,12 +92,12 @@ def _require_repeatable(draft: Draft, call: ast.Call) -> None:
     if any(isinstance(value, KnownFunction | Partial) for value in seen):
         found = _definitions(draft.syntax, call)
         require(len(found) == 1 and not has_identifier(found[0], _NOT_REPEATABLE))
-        callees = (node.func for node in ast.walk(found[0]) if isinstance(node, ast.Call))
+        callees = (node.func for node in nodes_in(found, ast.Call))
         require(not any(re.fullmatch(r"self\.\w+", ast.unparse(each)) for each in callees))
     else:
         require(not re.fullmatch(r"self\.\w+(\[.*\])?", ast.unparse(call.func)))
-    parts = (n for found in [call, *_definitions(draft.syntax, call)] for n in ast.walk(found))
-    for name in {node.attr for node in parts if isinstance(node, ast.Attribute)}:
+    code = [call, *_definitions(draft.syntax, call)]
+    for name in {node.attr for node in nodes_in(code, ast.Attribute)}:
         require(name not in draft.syntax.facts.parameters and name != "weight")
 
 

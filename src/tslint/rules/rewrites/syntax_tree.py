@@ -1,9 +1,10 @@
 """A whole file as `ast` sees it: who holds a node, what binds a name, and the text of either."""
 
 import ast
+import operator
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,16 @@ from tslint.rules.file_facts import FileFacts
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
 Position = tuple[int, int]
+Splice = tuple[Position, Position, str]
+"""The text for what lies between two places."""
+COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
 _PURE_CALLS = frozenset(
     ("size", "numel", "dim", "len", "min", "max", "abs", "tuple", "list", "any")
 )
@@ -82,6 +93,11 @@ class Syntax:
             node = self.parent(node)
             yield node
 
+    def taker_of(self, node: ast.AST) -> ast.AST:
+        """Its parent, which for the value of a keyword is the call."""
+        parent = self.parent(node)
+        return self.parent(parent) if isinstance(parent, ast.keyword) else parent
+
     def statement_of(self, node: ast.AST) -> ast.stmt:
         while not isinstance(node, ast.stmt):
             node = self.parent(node)
@@ -95,6 +111,11 @@ class Syntax:
 
     def class_of(self, node: ast.AST) -> ast.ClassDef | None:
         return next((n for n in self.ancestors(node) if isinstance(n, ast.ClassDef)), None)
+
+    def class_named(self, name: str) -> ast.ClassDef | None:
+        """The first of that name at the top of the file."""
+        classes = (each for each in self.tree.body if isinstance(each, ast.ClassDef))
+        return next((each for each in classes if each.name == name), None)
 
     def scope_of(self, node: ast.AST) -> ast.AST:
         return self.function_of(node) or self.tree
@@ -129,17 +150,18 @@ class Syntax:
     def parameter(self, name: ast.Name) -> ast.arg | None:
         for around in self.ancestors(name):
             if isinstance(around, Function | ast.Lambda):
-                given = around.args
-                for each in (
-                    *given.posonlyargs,
-                    *given.args,
-                    *given.kwonlyargs,
-                    given.vararg,
-                    given.kwarg,
-                ):
-                    if each and each.arg == name.id:
+                for each in children(around.args):
+                    if isinstance(each, ast.arg) and each.arg == name.id:
                         return each
         return None
+
+    def is_local(self, name: ast.Name) -> bool:
+        """Whether its scope assigns it, or takes it as a parameter."""
+        return bool(self.stores(name) or self.parameter(name))
+
+    def is_read(self, mention: ast.expr) -> bool:
+        """Whether its value is used, as that of the `n` in `n += 1` is."""
+        return not is_store(mention) or isinstance(self.parent(mention), ast.AugAssign)
 
     def assigned(self, target: ast.expr) -> ast.expr | None:
         """What `target = value` or `target, other = value, more` gives it."""
@@ -203,16 +225,22 @@ class Syntax:
 
     def text_with(self, first: Position, last: Position, changes: Mapping[Located, str]) -> str:
         """The text between two places, with other text for some nodes, which do not overlap."""
+        return self.spliced(first, last, [(start(n), end(n), text) for n, text in changes.items()])
+
+    def spliced(self, first: Position, last: Position, splices: Iterable[Splice]) -> str:
         pieces = []
-        for node in sorted(changes, key=start):
-            pieces += [self.between(first, start(node)), changes[node]]
-            first = end(node)
+        for cut, resumed, text in sorted(splices):
+            pieces += [self.between(first, cut), text]
+            first = resumed
         return "".join(pieces) + self.between(first, last)
 
     def margin(self, statement: ast.stmt) -> str | None:
         """Its indentation, if it starts its line."""
         before = self.between((statement.lineno, 0), start(statement))
         return None if before.strip() else before
+
+    def end_of_line(self, line: int) -> Position:
+        return line, len(self.source.lines[line - 1].encode())
 
     def rest_of_line(self, position: Position) -> str:
         line, column = self.place(position)
@@ -238,6 +266,14 @@ def end(node: Located) -> Position:
 
 def _spans(statement: ast.stmt, line: int) -> bool:
     return statement.lineno <= line <= end(statement)[0]
+
+
+def removal(items: Sequence[Located], item: Located) -> Splice:
+    """Takes one of the items that commas separate away, with its comma."""
+    place = items.index(item)
+    if place + 1 < len(items):
+        return start(item), start(items[place + 1]), ""
+    return end(items[place - 1]) if place else start(item), end(item), ""
 
 
 def is_store(node: ast.AST) -> bool:

@@ -12,7 +12,7 @@ from tslint.rules.references import Reference, definitions, references, scripts_
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.futures import calls_in_turn
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, same, start
+from tslint.rules.rewrites.syntax_tree import Function, Syntax, end, is_store, removal, same, start
 from tslint.rules.rewrites.tensor_arithmetic import is_tensor_arithmetic
 
 _OF_COMPILED = re.compile(
@@ -195,13 +195,10 @@ def _unused_import(draft: Draft, reference: Reference) -> str:
     require(word != "*" and not syntax.mentions(syntax.tree, word))
     if syntax.source.path.name == "__init__.py" or has_identifier(syntax.tree, "^__all__$"):
         draft.assume("no other file imports it from here")
-    place = listed.index(alias)
     if len(listed) == 1:
         _drop_statement(draft, statement)
-    elif place + 1 < len(listed):
-        draft.edit(start(alias), start(listed[place + 1]), "")
     else:
-        draft.edit(end(listed[place - 1]), end(alias), "")
+        draft.edit(*removal(listed, alias))
     return "drop the import, which nothing uses"
 
 
@@ -228,8 +225,7 @@ def _drop_lines(draft: Draft, node: ast.expr | ast.stmt, margin: str) -> None:
         cell.first_line + len(cell.lines) - 1 if cell else len(syntax.source.lines)
     )
     if rest or ends_text:
-        whole = (last, len(syntax.source.lines[last - 1].encode()))
-        draft.edit((node.lineno, 0), whole, rest and margin + rest)
+        draft.edit((node.lineno, 0), syntax.end_of_line(last), rest and margin + rest)
     else:
         draft.edit((node.lineno, 0), (last + 1, 0), "")
 

@@ -5,7 +5,8 @@ import re
 from textwrap import indent
 
 from tslint.analysis.values import Const, Plain
-from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_calls import called_name, given_to
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
 from tslint.rules.rewrites.choices import (
     Choice,
@@ -16,7 +17,7 @@ from tslint.rules.rewrites.choices import (
     plain_tensor,
 )
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts.reaching import always_assigns, reaching
+from tslint.rules.rewrites.facts.reaching import always_assigns, reaching, readers
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
 
@@ -116,10 +117,8 @@ def _only_result(draft: Draft, branch: ast.If) -> str:
     kept = {
         store.id
         for store in stores
-        for read in syntax.mentions(draft.function, store.id)
-        if not is_store(read) or isinstance(syntax.parent(read), ast.AugAssign)
+        for read in readers(syntax, store)
         if not start(branch.body[0]) <= start(read) < end(branch) or syntax.in_loop(branch)
-        if isinstance(read, ast.Name) and store in reaching(syntax, read)
         if not syntax.dominates(store, read)
     }
     require(len(kept) <= 1, "the branch sets several names for later code, and a fix picks one")
@@ -155,7 +154,7 @@ def _require_no_effects(code: ast.AST) -> None:
 def _as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | None) -> str:
     """A name that it both reads from outside and assigns comes in as a default."""
     syntax, lines = draft.syntax, []
-    names = [n for each in block for n in ast.walk(each) if isinstance(n, ast.Name)]
+    names = nodes_in(block, ast.Name)
     stores = [each for each in names if is_store(each)]
     reads = (n for n in names if not is_store(n) and n.id in {each.id for each in stores})
     given = sorted({n.id for n in reads if not set(reaching(syntax, n)) <= set(stores)})
@@ -196,7 +195,7 @@ def _truth_tensor(draft: Draft, test: ast.expr) -> str:
             joint = " & " if isinstance(sign, ast.And) else " | "
             return joint.join(f"({_truth_tensor(draft, each)})" for each in parts)
         case ast.Compare(left, [_], [right]) as compared:
-            calls = (node for node in ast.walk(compared) if isinstance(node, ast.Call))
+            calls = nodes_in([compared], ast.Call)
             require(not any(draft.callee(each) in ("any", "all") for each in calls))
             read = [each for each in (left, right) if plain_tensor(draft, each) is not each]
             if read and compared is test:
@@ -232,9 +231,8 @@ def _only_tensor(draft: Draft, node: ast.expr) -> str:
             names = {_only_tensor(draft, side) for side in varying}
             require(len(names) == 1)
             return names.pop()
-        case ast.Call(ast.Attribute(owner, name), args, keywords) if name in _BOUNDS:
-            operands = [*args, *(each.value for each in keywords)]
-            tensor, *rest = operands if draft.callee(node) else [owner, *operands]
+        case ast.Call(ast.Attribute(owner, name)) if name in _BOUNDS:
+            tensor, *rest = given_to(node) if draft.callee(node) else [owner, *given_to(node)]
             require(all(_is_setting(draft, each) for each in rest))
             return _only_tensor(draft, tensor)
     raise Unsuitable

@@ -1,26 +1,16 @@
 """Whether code has allowed for a torch that lacks TorchScript's names."""
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from tslint.catalogue.removed import ADVICE
 from tslint.core.torch_releases import release
 from tslint.core.torchscript_names import REMOVED_IN
 from tslint.rules.ast_calls import called_name
 from tslint.rules.references import Definition, definitions, full_name, references
-from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
+from tslint.rules.rewrites.syntax_tree import COMPARISONS, Function, Syntax, is_store
 
-_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
 _TORCH_VERSION = re.compile(r"(?i)torch[._]*version")
 _IMPORTED_GUARD = re.compile(r"(?i)has_(\w*script|jit|ts)\b|(script|jit)_available|2_?16")
 _EXITS = (ast.Return, ast.Raise, ast.Continue)
@@ -103,14 +93,14 @@ def _value(syntax: Syntax, test: ast.expr, steps: int = _MOST_STEPS) -> bool | N
         case ast.BoolOp(op, values):
             parts, decisive = {_value(syntax, each, steps) for each in values}, type(op) is ast.Or
             return decisive if decisive in parts else None if None in parts else not decisive
-        case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
+        case ast.Compare(left, [op], [right]) if type(op) in COMPARISONS:
             wanted = _release_in(right)
             is_torch = _TORCH_VERSION.search(ast.unparse(left)) and "cuda" not in ast.unparse(left)
             if wanted and (is_torch or wanted == REMOVED_IN):
-                return _COMPARISONS[type(op)](REMOVED_IN, wanted)
+                return COMPARISONS[type(op)](REMOVED_IN, wanted)
             number = _version_part(syntax, left)
             if number and type(right) is ast.Constant and type(right.value) is int:
-                return _COMPARISONS[type(op)](number, right.value)
+                return COMPARISONS[type(op)](number, right.value)
         case ast.Call(ast.Attribute(owner, "startswith"), [ast.Constant(str(start))]):
             if full_name(syntax, owner) == "torch.__version__":
                 return "{}.{}.0".format(*REMOVED_IN).startswith(start)

@@ -20,9 +20,7 @@ def callees(syntax: Syntax, call: ast.Call) -> list[Function]:
             scopes = {syntax.tree, syntax.scope_of(call)}
             found = [] if is_rebound or name in syntax.facts.imports else _defined(scopes, name)
         case ast.Attribute(ast.Name("self"), name) if name in syntax.facts.assigned_attributes:
-            built = [
-                _class_named(syntax, called_name(each)) for each in built_as(syntax, call.func)
-            ]
+            built = [syntax.class_named(called_name(each)) for each in built_as(syntax, call.func)]
             methods = [_methods(syntax, each, "forward") for each in built]
             found = [each for own in methods for each in own] if all(methods) else []
         case ast.Attribute(ast.Name("self"), name) if _methods(syntax, syntax.class_of(call), name):
@@ -48,16 +46,11 @@ def _defined(scopes: set[ast.AST], name: str) -> list[Function]:
     return [each for each in members if isinstance(each, Function) and each.name == name]
 
 
-def _class_named(syntax: Syntax, name: str) -> ast.ClassDef | None:
-    classes = (each for each in syntax.tree.body if isinstance(each, ast.ClassDef))
-    return next((each for each in classes if each.name == name), None)
-
-
 def _methods(syntax: Syntax, cls: ast.ClassDef | None, name: str) -> list[Function]:
     """Its own, or those that it inherits within the file."""
     if cls is None:
         return []
-    bases = (_class_named(syntax, ast.unparse(base)) for base in cls.bases)
+    bases = (syntax.class_named(ast.unparse(base)) for base in cls.bases)
     earlier = (base for base in bases if base and base.lineno < cls.lineno)
     return _defined({cls}, name) or [n for base in earlier for n in _methods(syntax, base, name)]
 

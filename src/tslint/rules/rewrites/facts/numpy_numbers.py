@@ -7,12 +7,7 @@ from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import numbers, uses
 from tslint.rules.rewrites.facts.numbers import Evidence
-from tslint.rules.rewrites.facts.tensor_kinds import (
-    Kind,
-    is_floating,
-    seen_tensors,
-    show_kind,
-)
+from tslint.rules.rewrites.facts.tensor_kinds import Kind, is_floating, seen_tensors, show_kind
 from tslint.rules.rewrites.syntax_tree import is_store, number
 
 _KEEP_THE_DTYPE = ("tensor", "as_tensor", "asarray")
@@ -30,9 +25,7 @@ def require_replaceable(
     syntax = draft.syntax
     require(depth)
     for use in uses.uses(syntax, node):
-        step = syntax.parent(use)
-        if isinstance(step, ast.keyword):
-            step = syntax.parent(step)
+        step = syntax.taker_of(use)
         carried: ast.expr | None = None
         divides = isinstance(getattr(step, "op", None), ast.Div)
         match step:

@@ -162,7 +162,7 @@ def _unpacked(syntax: Syntax, node: ast.expr, lookup: _Lookup) -> list[Origin]:
 
 def _of_name(syntax: Syntax, name: ast.Name, lookup: _Lookup) -> Iterator[Origin]:
     scope = syntax.scope_of(name)
-    if scope is not syntax.tree and (syntax.stores(name) or syntax.parameter(name)):
+    if scope is not syntax.tree and syntax.is_local(name):
         binders = reaching(syntax, name)
     else:
         scope = syntax.tree
@@ -189,7 +189,7 @@ def may_change(syntax: Syntax, mention: ast.expr) -> bool:
     holder = syntax.parent(mention)
     if is_store(mention):
         return isinstance(holder, ast.AugAssign)
-    match syntax.parent(holder) if isinstance(holder, ast.keyword) else holder:
+    match syntax.taker_of(mention):
         case ast.Subscript() as item:
             is_nested = isinstance(syntax.parent(item), ast.Subscript | ast.Attribute)
             return is_store(item) or (is_nested and may_change(syntax, item))

@@ -52,6 +52,13 @@ def reaching(syntax: Syntax, name: ast.Name) -> list[Binder]:
     return [*initial, *live, *foreign]
 
 
+@remembered
+def readers(syntax: Syntax, store: ast.Name) -> list[ast.Name]:
+    """The mentions that may see the value which this target is given."""
+    reads = filter(syntax.is_read, syntax.mentions(syntax.scope_of(store), store.id))
+    return [n for n in reads if isinstance(n, ast.Name) and store in reaching(syntax, n)]
+
+
 def _comprehension_of(syntax: Syntax, target: ast.AST) -> ast.AST | None:
     holder = _binding_of(syntax, target)
     return syntax.parent(holder) if isinstance(holder, ast.comprehension) else None

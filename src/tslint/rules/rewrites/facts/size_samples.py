@@ -9,7 +9,7 @@ from typing import Any
 
 from tslint.rules.ast_calls import called_name
 from tslint.rules.rewrites.draft import Unsuitable, require
-from tslint.rules.rewrites.syntax_tree import Syntax, end, is_pure, remembered, start
+from tslint.rules.rewrites.syntax_tree import COMPARISONS, Syntax, end, is_pure, remembered, start
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -20,12 +20,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Mod: operator.mod,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
+    **COMPARISONS,
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (min, max, abs, int, sum, any, math.ceil, math.floor)},

@@ -15,7 +15,7 @@ from tslint.analysis.library.vocabulary import (
     TORCH_FUNCTIONS,
 )
 from tslint.analysis.values import Const, Foreign, Plain, Size, Tensor, present
-from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_calls import called_name, given_to
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.facts import callers, numbers
@@ -217,8 +217,7 @@ class _Kinds:
     def _passed_through(self, call: ast.Call) -> Kind:
         """The analysis followed a call of other code, but took each argument for a tensor."""
         draft, seen = self._draft, seen_tensors(self._draft, call)
-        given = [*call.args, *(each.value for each in call.keywords)]
-        arrays = [each for each in given if not draft.gives(each, Const | Plain | Size)]
+        arrays = [each for each in given_to(call) if not draft.gives(each, Const | Plain | Size)]
         is_shown = arrays and all(self.of(each) >= Kind.TENSOR for each in arrays)
         return (
             Kind.TENSOR if is_shown and seen and all(each.sure for each in seen) else Kind.UNKNOWN

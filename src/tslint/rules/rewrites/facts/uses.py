@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tslint.analysis.library.vocabulary import CASTS, SPLITS, TENSOR_METHODS
-from tslint.rules.ast_calls import called_name
+from tslint.rules.ast_calls import called_name, given_to
+from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.draft import Draft, require
 from tslint.rules.rewrites.syntax_tree import Syntax, end, is_store, start
 
@@ -142,16 +143,19 @@ def serves_as_size(syntax: Syntax, node: ast.expr) -> bool:
     return all(is_taken_as_size(syntax, use) for use in final_uses(syntax, node, WHOLE_OPERATORS))
 
 
+def is_rounded(syntax: Syntax, node: ast.expr) -> bool:
+    """Whether this number, or one that is computed from it, is made whole."""
+    takers = {receiver_of(syntax, use)[0] for use in final_uses(syntax, node, (ast.operator,))}
+    return not takers.isdisjoint(("int", "round", "ceil", "floor", "trunc"))
+
+
 def may_be_saved(draft: Draft, node: ast.expr, depth: int = 6) -> bool:
     """Whether autograd may keep this tensor, which needs no gradient, for that of another."""
     syntax = draft.syntax
     for use in uses(syntax, node):
         step = syntax.parent(use)
         if isinstance(step, ast.Attribute) and isinstance(call := syntax.parent(step), ast.Call):
-            given = [*call.args, *(each.value for each in call.keywords)]
-            if call.func is not step or any(
-                isinstance(n, ast.Name) for each in given for n in ast.walk(each)
-            ):
+            if call.func is not step or nodes_in(given_to(call), ast.Name):
                 return True
             if step.attr in _VIEWS and (not depth or may_be_saved(draft, call, depth - 1)):
                 return True
@@ -206,8 +210,7 @@ def _change_by(draft: Draft, use: ast.expr, depth: int) -> str:
         return changes(draft, parent, depth - 1) if is_view else "no"
     if isinstance(parent, ast.expr) and (is_head or isinstance(parent, _COLLECTIONS)):
         return changes(draft, parent, depth - 1)
-    call = syntax.parent(parent) if isinstance(parent, ast.keyword) else parent
-    if isinstance(call, ast.Call):
+    if isinstance(call := syntax.taker_of(use), ast.Call):
         if getattr(parent, "arg", None) == "out":
             return "yes"
         name = called_name(call)
