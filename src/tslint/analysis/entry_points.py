@@ -194,9 +194,7 @@ class FileInterpreter:
                 self._run_methods(model, ["forward"])
                 return
         if model.children is not None:
-            frame = self._outside("forward")
-            given = Arguments([Tensor(Shape(Origin.INPUT))])
-            calls.call(frame, frame.activation.fragment.root, model, given)
+            self._call(model, "forward", Arguments([Tensor(Shape(Origin.INPUT))]))
 
     def _run_methods(self, model: Instance, methods: list[str]) -> None:
         for name in methods:

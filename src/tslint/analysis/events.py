@@ -170,7 +170,6 @@ class Arithmetic(Event):
 class Lookup(Event):
     """A Python sequence is indexed or sliced by a size or a tensor."""
 
-    container: Value
     index: Value
 
 

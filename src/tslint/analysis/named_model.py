@@ -94,9 +94,7 @@ class ModelInterpreter(FileInterpreter):
             bound: list[Value] = [] if "staticmethod" in method.decorators else [model]
             calls.run_entry_point(self.run, method, bound, exported=True, given=given)
         elif model.children is not None and named.method == "forward":
-            frame = self._outside("forward")
-            given = given or Arguments([Tensor(Shape(Origin.INPUT))])
-            calls.call(frame, frame.activation.fragment.root, model, given)
+            self._call(model, "forward", given or Arguments([Tensor(Shape(Origin.INPUT))]))
         else:
             raise UnknownModelError
 

@@ -5,6 +5,7 @@ shows the rank. Rules therefore ask only after the whole model has been seen.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum, IntEnum
 
 
@@ -22,24 +23,15 @@ class Origin(Enum):
     CONSTANT = "weights and constants"
 
 
+@dataclass(slots=True, eq=False)
 class Dim:
     """One axis: settled, derived from other axes, or judged by its place in a shape."""
 
-    __slots__ = ("follows_data", "index", "settled", "shape", "sources")
-
-    def __init__(
-        self,
-        settled: Varies | None = None,
-        sources: "tuple[Dim, ...]" = (),
-        shape: "Shape | None" = None,
-        index: int = 0,
-        follows_data: bool = False,
-    ) -> None:
-        self.settled = settled
-        self.sources = sources
-        self.shape = shape
-        self.index = index
-        self.follows_data = follows_data
+    settled: Varies | None = None
+    sources: "tuple[Dim, ...]" = ()
+    shape: "Shape | None" = None
+    index: int = 0
+    follows_data: bool = False
 
     @property
     def varies(self) -> Varies:

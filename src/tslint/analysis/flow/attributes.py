@@ -205,7 +205,8 @@ def write(
     if frame.in_forward and not frame.run.conditional:
         certain = True
     stored = value if certain else join(owner.attributes.get(name, value), value)
-    _record_write(frame, node, owner, name, value, in_place=in_place, accumulates=in_place)
+    event = AttributeWrite(frame.place(node), owner, name, value, in_place, accumulates=in_place)
+    _record_write(frame, event)
     owner.attributes[name] = stored
     if frame.in_forward:
         frame.run.written.add((owner, name))
@@ -213,28 +214,16 @@ def write(
         owner.training = None
 
 
-def _record_write(
-    frame: Frame,
-    node: cst.CSTNode,
-    owner: Object,
-    name: str,
-    value: Value,
-    *,
-    in_place: bool,
-    accumulates: bool,
-) -> None:
-    run, key = frame.run, (owner, name)
+def _record_write(frame: Frame, event: AttributeWrite) -> None:
+    """In `forward`, the event also gets what this call has done with the attribute so far."""
+    run, key = frame.run, (event.owner, event.name)
     if frame.in_forward:
-        stale = key in run.read_stale
-        reads = run.attribute_reads.setdefault(key, [])
-        event = AttributeWrite(frame.place(node), owner, name, value, in_place, stale, reads=reads)
-        before = owner.attributes.get(name)
-        event.to_buffer = isinstance(before, Tensor) and before.registered
-        event.previous, event.accumulates = before, accumulates
+        event.stale, event.reads = key in run.read_stale, run.attribute_reads.setdefault(key, [])
+        event.previous = event.owner.attributes.get(event.name)
+        event.to_buffer = isinstance(event.previous, Tensor) and event.previous.registered
         run.writes.append(event)
+    if frame.in_forward or not isinstance(event.value, Plain | Const):
         frame.record(event)
-    elif not isinstance(value, Plain | Const):
-        frame.record(AttributeWrite(frame.place(node), owner, name, value, in_place))
 
 
 def note_mutation(
@@ -245,15 +234,9 @@ def note_mutation(
         case cst.Attribute(value=cst.Name() as holder, attr=name) if frame.in_forward:
             owner = expressions.operand(frame, holder)
             if isinstance(owner, Instance):
-                _record_write(
-                    frame,
-                    container,
-                    owner,
-                    name.value,
-                    value,
-                    in_place=True,
-                    accumulates=accumulates,
-                )
+                event = AttributeWrite(frame.place(container), owner, name.value, value)
+                event.in_place, event.accumulates = True, accumulates
+                _record_write(frame, event)
 
 
 def register(value: Value) -> None:

@@ -1,7 +1,6 @@
 """Reads and writes through `[...]`."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import libcst as cst
 
@@ -30,13 +29,6 @@ from tslint.analysis.values import (
     is_none,
     string,
 )
-
-
-@dataclass(frozen=True, slots=True)
-class _Bounds:
-    start: int | None
-    stop: int | None
-    step: int | None
 
 
 def _indices(frame: Frame, node: cst.Subscript) -> list[Value]:
@@ -84,7 +76,7 @@ def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Val
         ends = (index.lower, index.upper) if isinstance(index, Slice) else (index,)
         for end in ends:
             if isinstance(end, Size | Tensor) and frame.in_forward:
-                frame.record(Lookup(frame.place(node), container, end))
+                frame.record(Lookup(frame.place(node), end))
         return _of_sequence(frame, node, container, index)
     if isinstance(container, Plain | External):
         return container
@@ -103,17 +95,17 @@ def _record_cuts(frame: Frame, node: cst.Subscript, table: Tensor, indices: list
         axis += 1
 
 
-def _bounds(part: Slice) -> _Bounds | None:
+def _bounds(part: Slice) -> slice | None:
     ends = (part.lower, part.upper, part.step)
     if all(is_none(end) or integer(end) is not None for end in ends) and integer(part.step) != 0:
-        return _Bounds(*map(integer, ends))
+        return slice(*map(integer, ends))
     return None
 
 
 def _of_sequence(frame: Frame, node: cst.Subscript, sequence: Seq, index: Value) -> Value:
     if isinstance(index, Slice):
         bounds = _bounds(index) if sequence.exact else None
-        items = sequence.items[bounds.start : bounds.stop : bounds.step] if bounds else None
+        items = sequence.items[bounds] if bounds else None
         kept = list(sequence.items) if items is None else items
         return Seq(kept, items is not None, sequence.kind, frame.run.branch)
     position = integer(index)
@@ -147,7 +139,7 @@ def _of_sizes(sizes: Sizes, index: Value) -> Value:
         dims = [shape.at(position) for position in range(start, stop or 0)[:8]]
         dims = dims[:: bounds.step]
     else:
-        dims = dims[bounds.start : bounds.stop : bounds.step]
+        dims = dims[bounds]
     return Seq([Size((dim,), read, "axis") for dim in dims], kind="size")
 
 

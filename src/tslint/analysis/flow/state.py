@@ -46,7 +46,6 @@ class Run:
     submodules: dict[Class, bool] = field(default_factory=dict)
     """The classes called from another model, and whether always as a scripted module."""
 
-    fragments: dict[tuple[Module, Region], Fragment | None] = field(default_factory=dict)
     globals: dict[tuple[Module, str], Value | None] = field(default_factory=dict)
     classes: dict[ClassOutline, Class] = field(default_factory=dict)
     results: dict[Hashable, tuple[Activation, Value]] = field(default_factory=dict)
@@ -86,12 +85,10 @@ class Run:
         return self.project.module(path)
 
     def fragment(self, module: Module, region: Region, *, statement: bool) -> Fragment | None:
-        key = (module, region)
-        if key not in self.fragments:
-            self.fragments[key] = module.fragment(region, statement=statement)
-            if self.fragments[key] is None:
-                self.not_analysed.add((module.path, region.line))
-        return self.fragments[key]
+        fragment = module.fragment(region, statement=statement)
+        if fragment is None:
+            self.not_analysed.add((module.path, region.line))
+        return fragment
 
     def release(self) -> None:
         """Break the run's cycles. Collecting them would walk every cached tree as well."""

@@ -60,7 +60,7 @@ _WRAPPERS = frozenset(
 )
 
 
-def _record(
+def record_call(
     frame: Frame, node: cst.CSTNode, name: str, given: Arguments, receiver: Value | None = None
 ) -> Call:
     args = [present(value) for value in given.args]
@@ -78,7 +78,7 @@ def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) 
     home, _, short = name.rpartition(".")
     operator = home in _OPERATOR_HOMES and _is_operator(name, home, short)
     renamed = operator and not short.endswith("Tensor")
-    call = _record(frame, node, f"torch.{short}" if renamed else name, given)
+    call = record_call(frame, node, f"torch.{short}" if renamed else name, given)
     if operator:
         if short in ("_assert", "_check") and isinstance(node, cst.Call) and node.args:
             conditions.assume(frame, node.args[0].value, holds=True)
@@ -165,7 +165,7 @@ def call_method(
             receiver.polymorphic |= not receiver.sure
             element = Tensor(Shape(receiver.shape.origin), receiver.live, sure=False)
             return Seq([Seq([PLAIN, element])], exact=False) if name == "items" else element
-        call = _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
+        call = record_call(frame, node, f"torch.{name}", given.after([receiver]), receiver)
         call.result = operations.result_of(call, frame.in_forward)
         dtypes.settle(call)
         if name in _ACCUMULATING and isinstance(
@@ -175,10 +175,10 @@ def call_method(
         return call.result
     if isinstance(receiver, Size):
         # Under the tracer a size is a tensor, and code written for that uses it as one.
-        _record(frame, node, f"torch.{name}", given.after([receiver]), receiver)
+        record_call(frame, node, f"torch.{name}", given.after([receiver]), receiver)
         return PLAIN if name == "item" else receiver
     if isinstance(receiver, Class):
-        _record(frame, node, "torch.autograd.Function.apply", given, receiver)
+        record_call(frame, node, "torch.autograd.Function.apply", given, receiver)
         return call_unseen(frame, node, UNKNOWN, given)
     if isinstance(receiver, Super):
         if name == "__init__":
@@ -188,8 +188,8 @@ def call_method(
             return layers.call_base(frame, node, receiver.instance, given)
         receiver = receiver.instance
     if isinstance(receiver, Foreign) and receiver.name in GENERATORS:
-        return Plain(_record(frame, node, f"{receiver.name.rpartition('.')[0]}.{name}", given))
-    call = _record(frame, node, f".{name}", given, receiver)
+        return Plain(record_call(frame, node, f"{receiver.name.rpartition('.')[0]}.{name}", given))
+    call = record_call(frame, node, f".{name}", given, receiver)
     call.result = _method_result(frame, call, receiver, given)
     return call.result
 

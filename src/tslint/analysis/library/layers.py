@@ -131,10 +131,7 @@ def call_layer(frame: Frame, node: cst.CSTNode, layer: Foreign, given: Arguments
     layer.called = True
     if layer.children is not None:
         return _chain(frame, node, layer.children, given)
-    args = [present(value) for value in given.args]
-    call = Call(frame.place(node), f"{layer.name}()", args, given.keywords, layer)
-    call.open_ended = given.open_keywords or given.star_at is not None
-    frame.record(call)
+    call = dispatch.record_call(frame, node, f"{layer.name}()", given, layer)
     source, kind = call.argument(0, "input", "query", "src"), kind_of(layer)
     if not kind or not isinstance(source, Tensor):
         return dispatch.call_unseen(frame, node, PLAIN, given)
