@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -106,27 +106,28 @@ class Cache:
                 [str(folder) for folder in settings.python_path],
             )
         )
-        self._digests: dict[str, str] = {}
-        self._exists: dict[str, bool] = {}
+        self._digest, self._appeared = cache(_digest_now), cache(is_importable)
         kept = _versions.get()
         self._kept = {} if kept is None else kept
 
     def get(self, path: Path) -> FileResult | None:
         kept = self._kept.setdefault(key := f"{self._settings}{path}", [])
-        result = next((each for each in kept if self._holds(each.read, each.missing)), None)
+        result = next((each for each in kept if self._holds(each)), None)
         if result is None and (result := self._stored(key)):
             kept.append(result)
         return result
 
-    def _holds(self, read: dict[str, str], missing: list[str]) -> bool:
-        fresh = all(self._digest(file) == digest for file, digest in read.items())
-        return fresh and not any(map(self._appeared, missing))
+    def _holds(self, result: FileResult) -> bool:
+        fresh = all(self._digest(file) == digest for file, digest in result.read.items())
+        return fresh and not any(map(self._appeared, result.missing))
 
     def _stored(self, key: str) -> FileResult | None:
-        stored = self._store.get(key)
+        if (stored := self._store.get(key)) is None:
+            return None
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            if stored and self._holds(stored["read"], stored["missing"]):
-                return from_json(stored)
+            result: FileResult = from_json(stored)
+            if self._holds(result):
+                return result
         return None
 
     def put(self, path: Path, result: FileResult) -> None:
@@ -134,16 +135,10 @@ class Cache:
             self._kept.setdefault(key := f"{self._settings}{path}", []).insert(0, result)
             self._store.put(key, to_json(result))
 
-    def _digest(self, file: str) -> str:
-        if file not in self._digests:
-            source = try_source(Path(file))
-            self._digests[file] = digest_of(source.data) if source else "unreadable"
-        return self._digests[file]
 
-    def _appeared(self, path: str) -> bool:
-        if path not in self._exists:
-            self._exists[path] = is_importable(path)
-        return self._exists[path]
+def _digest_now(file: str) -> str:
+    source = try_source(Path(file))
+    return digest_of(source.data) if source else "unreadable"
 
 
 def _code_fingerprint() -> str:
