@@ -1,11 +1,10 @@
 """A file's bytes after some edits, checked for anything that would be lost."""
 
-import ast
 import codecs
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
+from tslint.analysis.source.parsing import ParseError, parse_as_written
 from tslint.core.finding import Edit
 from tslint.core.lexing import python_comments
 from tslint.core.source import Source, UnreadableSourceError, decode_source
@@ -62,9 +61,7 @@ def _parses(text: str, original: str) -> bool:
 
 def _python_parses(text: str) -> bool:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        parse_as_written(text)  # The next lint of this text finds its tree in the cache.
+    except (SyntaxError, ParseError):
         return False
     return True

@@ -6,6 +6,7 @@ from pathlib import Path
 from tslint.analysis.named_model import DeclaredInput, NamedModel, UnknownModelError
 from tslint.core.errors import UsageError
 from tslint.core.files import display_path
+from tslint.core.listing import first_few
 from tslint.core.report import Report
 from tslint.core.settings import ModelSettings, Settings
 from tslint.dynamic.records import specs
@@ -59,9 +60,7 @@ def _declared(spec: specs.InputSpec) -> DeclaredInput:
 def _unseen(results: Sequence[FileResult]) -> Iterator[str]:
     spans = sorted({span for result in results for span in result.unseen})
     if places := list(dict.fromkeys(f"{display_path(span.path)}:{span.line}" for span in spans)):
-        rest = f" and {len(places) - _MOST_PLACES} more" if places[_MOST_PLACES:] else ""
         yield (
             f"not checked: parts whose class the source does not show, called at "
-            f"{', '.join(places[:_MOST_PLACES])}{rest}; "
-            "name a call that builds them, or add --dynamic"
+            f"{first_few(places, _MOST_PLACES)}; name a call that builds them, or add --dynamic"
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from tslint.analysis.limits import DEEPEST_CALL, MOST_VARIANTS, Limit
 from tslint.core.collector import collector_paused
 from tslint.core.files import display_path
+from tslint.core.listing import first_few
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import try_source
@@ -56,9 +57,8 @@ def limits_met(results: Collection[FileResult], given: Collection[Path]) -> Iter
     ]
     for limit, what in _BEYOND.items():
         if places := sorted({(call.file, call.line) for call in calls if call.limit == limit}):
-            shown = [f"{display_path(Path(file))}:{line}" for file, line in places[:_MOST_PLACES]]
-            rest = f" and {len(places) - len(shown)} more" if places[_MOST_PLACES:] else ""
-            yield f"not checked: {what}, at {', '.join(shown)}{rest}"
+            shown = (f"{display_path(Path(file))}:{line}" for file, line in places)
+            yield f"not checked: {what}, at {first_few(shown, _MOST_PLACES)}"
 
 
 def _undefined_entry_points(paths: list[Path], settings: Settings) -> list[str]:

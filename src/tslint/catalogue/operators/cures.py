@@ -1,7 +1,7 @@
 """What to write in place of an operator that fails. The entries, and their format: cures.toml."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -62,24 +62,23 @@ def all_cures() -> Sequence[Cure]:
     return _book()[0]
 
 
-def cures_for(
-    operator: str, facts: Mapping[str, object], *, for_dtype: bool = False
-) -> Iterator[Cure]:
+def _cures_for(
+    operator: str, facts: Mapping[str, object], route: str, *, for_dtype: bool
+) -> tuple[Cure, ...]:
     """In order of preference, for a name of the measured tables.
 
     With `for_dtype`, the operator works in other dtypes, so only a cure for this one helps.
+    Without it nothing blames the dtype, so a cure for every operator does not help.
     """
-    named = (cure for cure in all_cures() if operator in cure.operators or not cure.operators)
-    named = (cure for cure in named if "dtype" in cure.when or not for_dtype)
-    return (cure for cure in named if cure.suits(facts))
+    named = (each for each in all_cures() if operator in each.operators or not each.operators)
+    helpful = (each for each in named if ("dtype" in each.when if for_dtype else each.operators))
+    return tuple(each for each in helpful if each.suits(facts) and each.holds_for(route))
 
 
 def cures_of_failure(
     operator: str, facts: Mapping[str, object], failure: Failure, route: str
 ) -> tuple[Cure, ...]:
-    for_dtype = "dtype" in failure.because
-    cures = cures_for(operator, facts, for_dtype=for_dtype)
-    return tuple(each for each in cures if (each.operators or for_dtype) and each.holds_for(route))
+    return _cures_for(operator, facts, route, for_dtype="dtype" in failure.because)
 
 
 def table_name(operator: str) -> str:
@@ -91,22 +90,18 @@ def table_name(operator: str) -> str:
     return aliases.get(name, name)
 
 
-def cures_after_run(operator: str, facts: Mapping[str, object], route: str = "onnx") -> list[Cure]:
-    """For an operator at which a run failed, under torch's name for it or ONNX's."""
-    name = table_name(operator)
-    routes = ("onnx", "onnx-legacy") if route in CAPTURE_NOUNS else (route,)
-    entries = (operators_of(each).get(name) for each in routes)
-    failures = [entry.failure(facts, None) for entry in entries if entry]
-    failure = next(filter(None, failures), None)
-    for_dtype = "dtype" in failure.because if failure else facts.get("dtype") in _RARE_DTYPES
-    cures = cures_for(name, facts, for_dtype=for_dtype)
-    # Nothing says that a common dtype is to blame.
-    return [cure for cure in cures if (cure.operators or for_dtype) and cure.holds_for(route)]
-
-
 def advice_for(
     operator: str, *, dtype: str | None = None, route: str = "onnx", **facts: object
 ) -> str | None:
-    """What to do about it. `dtype` is as in `bool`; further facts are `rank` and arguments."""
-    known = {**facts, "dtype": dtype.removeprefix("torch.")} if dtype else facts
-    return next((cure.advice for cure in cures_after_run(operator, known, route)), None)
+    """What to do about an operator at which a run failed, under torch's name for it or ONNX's.
+
+    `dtype` is as in `bool`; further facts are `rank` and arguments.
+    """
+    name = table_name(operator)
+    if dtype:
+        facts["dtype"] = dtype.removeprefix("torch.")
+    routes = ("onnx", "onnx-legacy") if route in CAPTURE_NOUNS else (route,)
+    entries = (operators_of(each).get(name) for each in routes)
+    failure = next(filter(None, (entry.failure(facts, None) for entry in entries if entry)), None)
+    for_dtype = "dtype" in failure.because if failure else facts.get("dtype") in _RARE_DTYPES
+    return next((each.advice for each in _cures_for(name, facts, route, for_dtype=for_dtype)), None)
