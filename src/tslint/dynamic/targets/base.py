@@ -23,6 +23,7 @@ from tslint.dynamic.records.artifact import (
 )
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
+from tslint.locate import statement_key
 
 _Exported = TypeVar("_Exported", bound=Exported)
 
@@ -55,9 +56,9 @@ class Exporter(ABC, Generic[_Exported]):
         """The arguments that the file takes: by default the tensors alone, in a row."""
         return Example(bench.arguments(example))
 
-    def artifact(self, bench: Bench, path: Path) -> Artifact:
+    def artifact(self, bench: Bench, path: Path, runtime: type[Artifact] | None = None) -> Artifact:
         """A file of this target's, not yet loaded. It is closed when the target is done."""
-        artifact = self.runtime(self.target, path, partial(self.call_for, bench))
+        artifact = (runtime or self.runtime)(self.target, path, partial(self.call_for, bench))
         bench.defer(artifact.close)
         return artifact
 
@@ -104,6 +105,11 @@ class Exporter(ABC, Generic[_Exported]):
     def refusals(self, suspects: Sequence[Finding]) -> list[Finding]:
         """The static findings which say that this target's capture refuses the model."""
         return [each for each in suspects if self.target.capture in RULES[each.code].refused_by]
+
+
+def one_per_statement(faults: Sequence[Fault]) -> list[Fault]:
+    """The first of the faults in each statement."""
+    return list({statement_key(fault.span): fault for fault in reversed(faults)}.values())
 
 
 def exporter_for(name: str, capture: Capture | None = None) -> Exporter[Any]:

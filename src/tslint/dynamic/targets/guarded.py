@@ -1,7 +1,12 @@
 """The part of an exporter that reasons from the guards of `torch.export`."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import torch
 
 from tslint.catalogue import RULES, data
 from tslint.core.finding import Finding
@@ -9,29 +14,49 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
 from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging.modes import mode_faults
-from tslint.dynamic.records.artifact import Diagnosis, Explanation, Mismatch
+from tslint.dynamic.records.artifact import Diagnosis, Explanation, Mismatch, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance, Fault
-from tslint.dynamic.targets.base import Exporter
-from tslint.dynamic.targets.program import capture, libraries
+from tslint.dynamic.targets.base import Exporter, one_per_statement
+from tslint.dynamic.targets.program import capture, dropped_guards, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
+from tslint.dynamic.targets.program.guard_faults import guard_faults
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.program.sources import data_attributes
 from tslint.dynamic.targets.refused import causes
+from tslint.dynamic.targets.refused.detour import Detour
+from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
 from tslint.locate import statement_key
 
+STEP = "torch.export.export"
+
 
 class GuardedExporter(Exporter[GuardedExport]):
+    """By default its file drops the guards, and so runs on inputs that break one."""
+
     @property
     def route(self) -> causes.Route:
         """The name under which the tables of operators and cures know this way to a file."""
         return self.target.name if self.capture == self.target.capture else self.capture
 
+    def export(self, bench: Bench) -> GuardedExport:
+        way: Any = "strict export" if bench.subject.options.get("strict") else "export"
+        if reason := capture.missing_export() or capture.guards_failure(way):
+            raise Unchecked(reason)
+        return Retries(bench, STEP, self.route).exported(partial(self.attempt, bench))
+
     @abstractmethod
+    def attempt(self, bench: Bench, detour: Detour | None) -> GuardedExport:
+        """Exports, saves and loads once, going round the refusals that `detour` knows."""
+
     def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
     ) -> tuple[list[Fault], list[Mismatch]]:
         """The faults that guards or frozen values show, and the mismatches that are left."""
+        found = dropped_guards.harmful_guards(bench, exported, mismatches)
+        faults = [fault for each, guards in found for fault in guard_faults(bench, guards, each)]
+        return faults, [each for each, guards in found if not guards]
 
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         """A costlier look at a mismatch that no guard explains."""
@@ -42,7 +67,7 @@ class GuardedExporter(Exporter[GuardedExport]):
         ]
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
-        return capture.breaking_inputs(bench, exported)
+        return dropped_guards.further_inputs(bench, exported)
 
     def explain(
         self,
@@ -62,8 +87,7 @@ class GuardedExporter(Exporter[GuardedExport]):
         real = [fault for fault in faults if not fault.is_note]
         # Notes alone would pass an unexplained mismatch off as out of range.
         told = real if real or unexplained or exported.worked_around else faults[:1]
-        distinct = {statement_key(fault.span): fault for fault in reversed(told)}
-        advised = causes.advised(bench, list(distinct.values()), self.route)
+        advised = causes.advised(bench, one_per_statement(told), self.route)
         return Explanation([libraries.at_own_call(bench, fault) for fault in advised], unexplained)
 
     def clear(
@@ -113,3 +137,16 @@ class GuardedExporter(Exporter[GuardedExport]):
             elif declared and not guards:
                 reason = "it constrains no dimension that is declared to vary"
                 yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
+
+
+def exported_program(
+    bench: Bench,
+    module: Any,
+    call: Example,
+    detour: Detour | None,
+    largest: Mapping[str, int] | None = None,
+) -> tuple[Any, list[Guard]]:
+    """Calls `torch.export.export`. Gives the program and its guards."""
+    export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
+    with detour.around(module) if detour else nullcontext():
+        return capture.exported_with_guards(bench, STEP, module, call, export, largest)

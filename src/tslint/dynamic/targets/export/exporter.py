@@ -1,9 +1,8 @@
 """The `export` target: `torch.export.export`, with the varying dimensions dynamic."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -14,7 +13,7 @@ from tslint.dynamic.records.artifact import Diagnosis, Mismatch, Refusal
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.export.runtime import ProgramArtifact
-from tslint.dynamic.targets.guarded import GuardedExporter
+from tslint.dynamic.targets.guarded import GuardedExporter, exported_program
 from tslint.dynamic.targets.program import capture, enlarging
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.errors import refusal
@@ -25,21 +24,13 @@ from tslint.dynamic.targets.program.guard_faults import (
     refuses_what_is_served,
     size_one_note,
 )
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.detour import Detour
-from tslint.dynamic.targets.refused.retries import Retries
-
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard
-
-_STEP = "torch.export.export"
 
 
 class ProgramExporter(GuardedExporter):
     runtime = ProgramArtifact
-
-    def unavailable(self) -> str | None:
-        return capture.missing_export()
 
     def preload(self) -> None:
         capture.export_tiny_model().module()
@@ -47,11 +38,7 @@ class ProgramExporter(GuardedExporter):
     def call_for(self, bench: Bench, example: Example) -> Example:
         return _call(bench, example)
 
-    def export(self, bench: Bench) -> GuardedExport:
-        capture.require_guards(bench)
-        return Retries(bench, _STEP, "export").exported(partial(self._export, bench))
-
-    def _export(self, bench: Bench, detour: Detour | None) -> GuardedExport:
+    def attempt(self, bench: Bench, detour: Detour | None) -> GuardedExport:
         example, program, guards = enlarging.captured(bench, partial(_capture, bench, detour))
         artifact = self.artifact(bench, bench.folder / "program.pt2")
         exported = GuardedExport(artifact, example, guards=guards, program=program)
@@ -59,6 +46,9 @@ class ProgramExporter(GuardedExporter):
         exported.valid_for = own_limits(bench, guards, bench.sizes(example))
         exported.remarks += enlarging.remarks(bench, example)
         return exported
+
+    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
+        return capture.breaking_inputs(bench, exported)
 
     def further_faults(
         self, bench: Bench, exported: GuardedExport, diagnosis: Diagnosis
@@ -103,12 +93,10 @@ def _call(bench: Bench, example: Example) -> Example:
     return Packed.call(bench.arguments(example))
 
 
-def _capture(bench: Bench, detour: Detour | None, example: Example) -> tuple[Any, list["Guard"]]:
+def _capture(bench: Bench, detour: Detour | None, example: Example) -> tuple[Any, list[Guard]]:
     model = bench.fresh()
     module = model if _is_plain(bench) else Packed(bench.entry(model))
-    export = partial(torch.export.export, strict=bool(bench.subject.options.get("strict")))
-    with detour.around(module) if detour else nullcontext():
-        return capture.exported_with_guards(bench, _STEP, module, _call(bench, example), export)
+    return exported_program(bench, module, _call(bench, example), detour)
 
 
 def _save_and_load(bench: Bench, exported: GuardedExport, *, was_refused: bool) -> None:

@@ -4,13 +4,13 @@ import re
 import time
 import traceback
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,7 +26,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import chain_of
 from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.runtime import compare, inputs, machine
-from tslint.dynamic.targets.guarded import GuardedExporter
+from tslint.dynamic.targets.guarded import STEP, GuardedExporter, exported_program
 from tslint.dynamic.targets.lowered import nodes
 from tslint.dynamic.targets.lowered.worker import Crash
 from tslint.dynamic.targets.program import capture, dropped_guards, enlarging
@@ -37,17 +37,11 @@ from tslint.dynamic.targets.program.guard_faults import (
     refuses_what_is_served,
     size_one_note,
 )
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.program.messages import first_sentence
 from tslint.dynamic.targets.program.sources import node_source, operator_of
 from tslint.dynamic.targets.refused.detour import Detour
-from tslint.dynamic.targets.refused.retries import Retries
-from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.tracer import Tracer
 
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard
-
-_STEP = "torch.export.export"
 _SHARE_OF_TIMEOUT = 0.4
 """The time for all targets' searches together. A timeout would lose the fault itself."""
 
@@ -75,11 +69,7 @@ class LoweringExporter(GuardedExporter):
     def plan(self, bench: Bench, exported: Lowered) -> None:
         """Sets the export's `largest` and `options`, once the guards are known."""
 
-    def export(self, bench: Bench) -> GuardedExport:
-        capture.require_guards(bench)
-        return Retries(bench, _STEP, self.route).exported(partial(self._export, bench))
-
-    def _export(self, bench: Bench, detour: Detour | None) -> Lowered:
+    def attempt(self, bench: Bench, detour: Detour | None) -> Lowered:
         captured = partial(_captured, bench, detour)
         example, program, guards = enlarging.captured(bench, partial(captured, {}))
         artifact = self.artifact(bench, bench.folder / self.file_name)
@@ -122,15 +112,9 @@ class LoweringExporter(GuardedExporter):
             node = self._first_failing(bench, exported, None)
             message = f"{self.title} cannot {verb} {_called(node)}: {said}"
             return DeadEnd(_node_fault(bench, EXPORT_FAILURE, node, message, proof))
+        lacks = f"{self.title} lacks the operator"
         faults = [
-            _node_fault(
-                bench,
-                EXPORT_FAILURE,
-                node,
-                f"{self.title} lacks the operator `{name}`",
-                proof,
-                name,
-            )
+            _node_fault(bench, EXPORT_FAILURE, node, f"{lacks} `{name}`", proof, name)
             for name, node in users
         ]
         return NodeRefusal(faults, [remembered_stack(node) for _, node in users])
@@ -148,16 +132,10 @@ class LoweringExporter(GuardedExporter):
             return str(error)
         return f"a bare {type(error).__name__} in its `{places[-1].name}`"
 
-    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
-        return dropped_guards.further_inputs(bench, exported)
-
     def blamed(
         self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
     ) -> tuple[list[Fault], list[Mismatch]]:
-        replays = Blame(Tracer(bench), exported.example)
-        found = dropped_guards.harmful_guards(bench, exported, replays, mismatches)
-        faults = [fault for each, guards in found for fault in guard_faults(bench, guards, each)]
-        left = [each for each, guards in found if not guards]
+        faults, left = super().blamed(bench, exported, mismatches)
         # A fault that shows within all the guards may be behind the other mismatches too.
         if within := [each for each in left if not _broken(bench, exported, each)]:
             return faults, within
@@ -211,7 +189,7 @@ class LoweringExporter(GuardedExporter):
         call = Packed.call(bench.arguments(exported.example))
         with bench.searching():
             program, _ = capture.exported_with_guards(
-                bench, _STEP, Packed(part), call, torch.export.export, exported.largest
+                bench, STEP, Packed(part), call, torch.export.export, exported.largest
             )
         path = Path(mkdtemp(dir=bench.folder), self.file_name)
         try:
@@ -226,7 +204,7 @@ class LoweringExporter(GuardedExporter):
 
 def _captured(
     bench: Bench, detour: Detour | None, largest: Mapping[str, int], example: Example
-) -> tuple[Any, list["Guard"]]:
+) -> tuple[Any, list[Guard]]:
     """Exports a model that takes tensors alone, with a wrapper if it takes anything else."""
     model, tensors = bench.fresh(), bench.arguments(example)
     subject = bench.subject
@@ -236,12 +214,10 @@ def _captured(
     module, call = model, Example(row)
     if not (is_plain and is_flat):
         module, call = Packed(bench.entry(model)), Packed.call(row)
-    export = partial(torch.export.export, strict=bool(subject.options.get("strict")))
-    with detour.around(module) if detour else nullcontext():
-        return capture.exported_with_guards(bench, _STEP, module, call, export, largest)
+    return exported_program(bench, module, call, detour, largest)
 
 
-def _broken(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list["Guard"]:
+def _broken(bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Guard]:
     sizes = bench.sizes(mismatch.example)
     broken = (g for g in exported.guards if (g.enforced or g.steers) and g.fails(sizes))
     return sorted(broken, key=lambda guard: guard.fails_only_at_one(sizes))

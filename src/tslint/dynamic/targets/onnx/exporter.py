@@ -1,10 +1,9 @@
 """The `onnx` target: `torch.onnx.export`, and then the saved file in ONNX Runtime."""
 
-from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import onnx
 import onnx_ir as ir
@@ -15,23 +14,18 @@ from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Artifact, Mismatch, Unchecked
-from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.onnx import failing_nodes, runtime, staged, stand_ins
 from tslint.dynamic.targets.onnx.optimiser import optimiser_faults
 from tslint.dynamic.targets.onnx.translation import translation_faults
-from tslint.dynamic.targets.program import capture, dropped_guards
+from tslint.dynamic.targets.program import capture
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.refused.detour import Detour, OutOfTime
 from tslint.dynamic.targets.refused.retries import Retries
-from tslint.dynamic.tracing.blame import Blame
-from tslint.dynamic.tracing.tracer import Tracer
 from tslint.internals import exporters
-
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard
 
 STEP = "torch.onnx.export"
 _OLDEST_DYNAMO = "2.8"
@@ -51,16 +45,17 @@ class OnnxExporter(GuardedExporter):
 
     def capture_failure(self) -> str | None:
         """Why this exporter cannot be used here, though its files can be read."""
-        outdated = too_old(
-            torch.__version__, _OLDEST_DYNAMO, "the ONNX exporter with `dynamo=True`"
-        )
-        if reason := outdated or capture.missing_export():
+        exporter = "the ONNX exporter with `dynamo=True`"
+        if (
+            reason := too_old(torch.__version__, _OLDEST_DYNAMO, exporter)
+            or capture.missing_export()
+        ):
             return f"{reason}, or set `onnx-legacy`"
         return capture.guards_failure("onnx")
 
     def write(
         self, bench: Bench, module: Any, export: "partial[Any]", *, detours: bool
-    ) -> tuple[Any, list["Guard"]]:
+    ) -> tuple[Any, list[Guard]]:
         """Makes the call of `torch.onnx.export`. Gives the captured program and its guards."""
         export = partial(export, dynamo=True, verbose=False)
         if detours:
@@ -75,9 +70,11 @@ class OnnxExporter(GuardedExporter):
         if reason := self.capture_failure() or _beyond_runtime(bench):
             raise Unchecked(reason)
         self._retries = Retries(bench, STEP, self.route, stand_ins.stand_in)
-        return self._retries.exported(partial(self._export, bench, "model.onnx"))
+        return self._retries.exported(partial(self.attempt, bench))
 
-    def _export(self, bench: Bench, name: str, detour: Detour | None) -> GuardedExport:
+    def attempt(
+        self, bench: Bench, detour: Detour | None, name: str = "model.onnx"
+    ) -> GuardedExport:
         path = bench.folder / name
         program, guards = self._written(bench, path, detour)
         try:
@@ -91,21 +88,17 @@ class OnnxExporter(GuardedExporter):
 
     def _written(
         self, bench: Bench, path: Path, detour: Detour | None, **options: Any
-    ) -> tuple[Any, list["Guard"]]:
+    ) -> tuple[Any, list[Guard]]:
         own = {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
-        names, module = (
-            runtime.input_names(bench.arguments(bench.example)),
-            bench.entry(bench.fresh()),
-        )
+        names = runtime.input_names(bench.arguments(bench.example))
+        module = bench.entry(bench.fresh())
         options = {"input_names": names, "opset_version": _opset(bench), **own, **options}
         export = partial(torch.onnx.export, f=str(path), **options)
         with detour.around(module) if detour else nullcontext():
             return self.write(bench, module, export, detours=bool(detour))
 
     def _loaded(self, bench: Bench, path: Path, *, has_stand_ins: bool = True) -> Artifact:
-        kind = staged.StagedArtifact if has_stand_ins else self.runtime
-        artifact = kind(self.target, path, partial(self.call_for, bench))
-        bench.defer(artifact.close)
+        artifact = self.artifact(bench, path, staged.StagedArtifact if has_stand_ins else None)
         artifact.load()
         return artifact
 
@@ -117,17 +110,6 @@ class OnnxExporter(GuardedExporter):
                 self._written(bench, plain, detour, optimize=False)
             return optimiser_faults(bench, plain, detour, partial(self._loaded, bench), mismatch)
         return []
-
-    def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:
-        return dropped_guards.further_inputs(bench, exported)
-
-    def blamed(
-        self, bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
-    ) -> tuple[list[Fault], list[Mismatch]]:
-        replays = Blame(Tracer(bench), exported.example)
-        found = dropped_guards.harmful_guards(bench, exported, replays, mismatches)
-        faults = [fault for each, guards in found for fault in guard_faults(bench, guards, each)]
-        return faults, [each for each, guards in found if not guards]
 
     def search(self, bench: Bench, exported: GuardedExport, mismatch: Mismatch) -> list[Fault]:
         if faults := super().search(bench, exported, mismatch):
@@ -148,7 +130,7 @@ class OnnxExporter(GuardedExporter):
         self, bench: Bench, mismatch: Mismatch, detour: Detour | None
     ) -> GuardedExport:
         """Exports again and runs the failing input, to see whether a stand-in cures the error."""
-        exported = self._export(bench, "again.onnx", detour)
+        exported = self.attempt(bench, detour, "again.onnx")
         got = judge.result(bench, exported.artifact, mismatch.example)
         if isinstance(got, Exception):
             raise failing_nodes.run_refusal(bench, exported.artifact.path, got, mismatch)

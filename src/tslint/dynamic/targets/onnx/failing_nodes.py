@@ -43,10 +43,8 @@ def _load_fault(
     bench: Bench, model: onnx.ModelProto, node: onnx.NodeProto | None, error: str
 ) -> tuple[Fault, str]:
     """The fault for a node that does not load, and the stack that the node remembers."""
-    said, stack = (
-        tidy(_PREAMBLE.sub("", loading.runtime_cause(error))),
-        _stack_of(model, node) if node else "",
-    )
+    said = tidy(_PREAMBLE.sub("", loading.runtime_cause(error)))
+    stack = _stack_of(model, node) if node else ""
     dtypes = [_TORCH_NAMES.get(name, name) for name in re.findall(r"tensor\((\w+)\)", error)]
     reason = f"in `{node.op_type}`, {said}" if node else said
     if node and (wrong := _WRONG_TYPE.search(error)):

@@ -26,9 +26,6 @@ class OpenVinoExporter(LoweringExporter):
     file_name = "model.xml"
     missing_operators = re.compile(r"No conversion rule found for operations: (.*)")
 
-    def unavailable(self) -> str | None:
-        return capture.missing_export()
-
     def preload(self) -> None:
         with quiet():
             capture.export_tiny_model().run_decompositions()

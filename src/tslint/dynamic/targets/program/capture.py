@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -21,17 +21,15 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import device
 from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
+from tslint.dynamic.targets.program.guards import Guard, Sizes
 from tslint.internals.known_cases import known_case, ones
-
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 _TRIES_PER_GUARD = 12
 
 
 @dataclass
 class GuardedExport(Exported):
-    guards: Sequence["Guard"] = ()
+    guards: Sequence[Guard] = ()
     program: Any = None
     """The `ExportedProgram` that the file was made from."""
 
@@ -88,12 +86,6 @@ def guards_failure(exporter: Literal["export", "strict export", "onnx"]) -> bool
     return hears_checked and (hears_assumed or exporter == "strict export")
 
 
-def require_guards(bench: Bench) -> None:
-    is_strict = bench.subject.options.get("strict")
-    if reason := guards_failure("strict export" if is_strict else "export"):
-        raise Unchecked(reason)
-
-
 def export_tiny_model() -> Any:
     """Pays for the imports of a first export."""
     guards_failure("export")
@@ -114,7 +106,7 @@ def exported_with_guards(
     call: Example,
     export: Callable[..., Any],
     largest: Mapping[str, int] | None = None,
-) -> tuple[Any, list["Guard"]]:
+) -> tuple[Any, list[Guard]]:
     """Call an exporter with the varying dimensions dynamic. Returns the program and its guards."""
     from tslint.dynamic.targets.program.shape_guards import GuardLog
     from tslint.internals.guards import forget_recurrent_kernels
@@ -170,7 +162,7 @@ def breaking_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
             rejected.append(sizes)
 
 
-def within_bounds(bench: Bench, sizes: "Sizes") -> bool:
+def within_bounds(bench: Bench, sizes: Sizes) -> bool:
     for dim in bench.dims:
         size = sizes[dim.name]
         if dim.nearest(size) != size:

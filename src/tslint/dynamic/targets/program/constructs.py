@@ -57,12 +57,10 @@ def _size_call(call: ast.Call, site: Site) -> Mechanism | None:
         return shape.SIZE_IN_TENSOR_LITERAL, label
     if name == "numel":
         return shape.UNTRACED_SIZE_QUERY, label
-    if any(keyword.arg == "scale_factor" for keyword in call.keywords):
-        constant = any(
-            keyword.arg == "scale_factor" and isinstance(keyword.value, ast.Constant)
-            for keyword in call.keywords
-        )
-        return None if constant else (shape.SCALE_FACTOR_FROM_SIZE, "this `scale_factor`")
+    if any(
+        k.arg == "scale_factor" and not isinstance(k.value, ast.Constant) for k in call.keywords
+    ):
+        return shape.SCALE_FACTOR_FROM_SIZE, "this `scale_factor`"
     return None
 
 

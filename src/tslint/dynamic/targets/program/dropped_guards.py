@@ -1,7 +1,7 @@
 """Inputs and blame for files that drop their guards, and so run on inputs that break one."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -10,13 +10,11 @@ from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare, inputs, seeds
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
+from tslint.dynamic.targets.program.guards import Guard, Sizes
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, note_unreached
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.locate import statement_key
-
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 
 def further_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
@@ -43,7 +41,7 @@ def _far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
             tracer.unreached.add(size)
 
 
-def _plans(bench: Bench, guard: "Guard", start: "Sizes", size: int) -> Iterator["Sizes"]:
+def _plans(bench: Bench, guard: Guard, start: Sizes, size: int) -> Iterator[Sizes]:
     """Sizes at and well past a guard's limit. The last grows all sides, for `h > 9 and w > 9`."""
     own = [dim for dim in bench.dims if dim.name in guard.dims]
     sides = [dim for dim in bench.dims if dim in own or dim.is_spatial]
@@ -53,19 +51,19 @@ def _plans(bench: Bench, guard: "Guard", start: "Sizes", size: int) -> Iterator[
             yield plan
 
 
-def _is_affordable(tracer: Tracer, start: "Sizes", plan: "Sizes") -> bool:
+def _is_affordable(tracer: Tracer, start: Sizes, plan: Sizes) -> bool:
     grown = (dim for dim in tracer.bench.dims if plan[dim.name] != start[dim.name])
     return is_within_reach(tracer, {dim: plan[dim.name] for dim in grown})
 
 
 def harmful_guards(
-    bench: Bench, exported: GuardedExport, replays: Blame, mismatches: Sequence[Mismatch]
-) -> list[tuple[Mismatch, list["Guard"]]]:
+    bench: Bench, exported: GuardedExport, mismatches: Sequence[Mismatch]
+) -> list[tuple[Mismatch, list[Guard]]]:
     """For each mismatch, the guards that it breaks and that its difference follows."""
     failing = [mismatch.example for mismatch in mismatches]
     passed = [bench.sizes(probe) for probe in bench.probes if probe not in failing]
     program, start = Unguarded(exported), bench.sizes(exported.example)
-    failed = list(map(bench.sizes, failing))
+    replays, failed = Blame(Tracer(bench), exported.example), list(map(bench.sizes, failing))
     found = []
     for mismatch, sizes in zip(mismatches, failed, strict=True):
         nearer = [other for other in failed if _is_nearer(other, sizes, start)]
@@ -84,14 +82,14 @@ def harmful_guards(
     return found
 
 
-def _is_nearer(one: "Sizes", other: "Sizes", start: "Sizes") -> bool:
+def _is_nearer(one: Sizes, other: Sizes, start: Sizes) -> bool:
     """Whether `one` differs from the example in only some of the dimensions that `other` does."""
     moved = [{name for name in start if sizes[name] != start[name]} for sizes in (one, other)]
     return moved[0] < moved[1]
 
 
 def _may_explain(
-    bench: Bench, guard: "Guard", passed: Sequence["Sizes"], nearer: Sequence["Sizes"]
+    bench: Bench, guard: Guard, passed: Sequence[Sizes], nearer: Sequence[Sizes]
 ) -> bool:
     """Whether a broken guard may be the cause of a mismatch.
 

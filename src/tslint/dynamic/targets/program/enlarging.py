@@ -1,23 +1,21 @@
 """Finds an example in which no size is 1, as `torch.export` would fix such a size."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes.dims import Dim
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.program.capture import within_bounds
-
-if TYPE_CHECKING:
-    from tslint.dynamic.targets.program.guards import Guard, Sizes
+from tslint.dynamic.targets.program.guards import Guard, Sizes
 
 _MOST_ENLARGEMENTS = 5
 
 
 def captured(
-    bench: Bench, capture: Callable[[Example], tuple[Any, list["Guard"]]]
-) -> tuple[Example, Any, list["Guard"]]:
+    bench: Bench, capture: Callable[[Example], tuple[Any, list[Guard]]]
+) -> tuple[Example, Any, list[Guard]]:
     """The example that is large enough, with its program and guards."""
     example = without_ones(bench)
     program, guards = capture(example)
@@ -56,7 +54,7 @@ def _small(bench: Bench, example: Example) -> list[Dim]:
     return [dim for dim in bench.dims if any(shapes[t][axis] < 2 for t, axis in dim.axes)]
 
 
-def enlarged(bench: Bench, example: Example, guards: Sequence["Guard"]) -> Example | None:
+def enlarged(bench: Bench, example: Example, guards: Sequence[Guard]) -> Example | None:
     """A larger example, where some size inside the model came out as 1."""
     tripped = [guard for guard in guards if guard.requires_one]
     # Where a size is fixed outright, as by a pooling kernel, no example is large enough.
@@ -70,6 +68,6 @@ def enlarged(bench: Bench, example: Example, guards: Sequence["Guard"]) -> Examp
     return _first_accepted(bench, (s for s in scaled if all(guard.fails(s) for guard in tripped)))
 
 
-def _first_accepted(bench: Bench, candidates: Iterable["Sizes"]) -> Example | None:
+def _first_accepted(bench: Bench, candidates: Iterable[Sizes]) -> Example | None:
     allowed = (sizes for sizes in candidates if within_bounds(bench, sizes))
     return next(filter(bench.accepts, map(bench.resized, allowed)), None)

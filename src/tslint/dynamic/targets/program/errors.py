@@ -30,11 +30,7 @@ from tslint.dynamic.targets.program.sources import (
 from tslint.dynamic.tracing.workarounds import returns_of_output
 from tslint.internals import exporters
 from tslint.internals.frames import nodes_in_hand
-from tslint.locate import (
-    Site,
-    error_sites,
-    is_own_file,
-)
+from tslint.locate import Site, error_sites, is_own_file
 
 _NEEDS_VALUES = re.compile(r"DataDependent|data-dependent|\.numpy\(\)|data is not allocated")
 _FAKE_CONSTANT = re.compile(r"found a fake tensor in the exported program|\.numpy\(\) is not supp")

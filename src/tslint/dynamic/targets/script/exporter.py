@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +25,12 @@ from tslint.dynamic.records.artifact import (
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import summary
 from tslint.dynamic.records.results import Clearance, Fault
-from tslint.dynamic.targets.base import Exporter
+from tslint.dynamic.targets.base import Exporter, one_per_statement
 from tslint.dynamic.targets.script.errors import compile_fault
 from tslint.dynamic.targets.script.pins import pin_faults, served_on_cpu
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.internals import torchscript
-from tslint.locate import is_user_file, statement_key, text_stack
+from tslint.locate import is_user_file, text_stack
 
 
 class _ServedOnCpu(TorchScriptArtifact):
@@ -48,10 +47,9 @@ class ScriptExporter(Exporter[Exported]):
     def call_for(self, bench: Bench, example: Example) -> Example:
         return Example(example.args, {**example.kwargs, **bench.subject.constants})
 
-    def artifact(self, bench: Bench, path: Path) -> Artifact:
-        runtime = self.runtime if bench.on_real_gpu else _ServedOnCpu
-        artifact = runtime(self.target, path, partial(self.call_for, bench), bench.subject.method)
-        bench.defer(artifact.close)
+    def artifact(self, bench: Bench, path: Path, runtime: type[Artifact] | None = None) -> Artifact:
+        artifact = super().artifact(bench, path, runtime if bench.on_real_gpu else _ServedOnCpu)
+        artifact.method = bench.subject.method
         return artifact
 
     def export(self, bench: Bench) -> Exported:
@@ -81,7 +79,7 @@ class ScriptExporter(Exporter[Exported]):
                 message = f"this compiles, but then raises {summary(error)}"
                 faults.append(fault_at(bench, SCRIPT_FAILURE, stack, message, mismatch))
         return Explanation(
-            _one_per_statement(faults) or mode_faults(bench, self.capture, mismatches[0])
+            one_per_statement(faults) or mode_faults(bench, self.capture, mismatches[0])
         )
 
     def clear(
@@ -127,11 +125,7 @@ def _refused(bench: Bench, model: Any, error: Exception) -> list[Fault]:
                 faults.append(compile_fault(bench, other))
     # A library that takes `**kwargs` everywhere would otherwise fill the report.
     kinds = {(fault.span.path, fault.message): fault for fault in reversed(faults)}
-    return _one_per_statement(list(kinds.values())[::-1])
-
-
-def _one_per_statement(faults: Sequence[Fault]) -> list[Fault]:
-    return list({statement_key(fault.span): fault for fault in reversed(faults)}.values())
+    return one_per_statement(list(kinds.values())[::-1])
 
 
 EXPORTER = ScriptExporter
