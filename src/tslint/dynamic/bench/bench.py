@@ -35,11 +35,11 @@ from tslint.internals import fast_paths
 _LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
 _COPIES_OF_AN_OUTPUT = 8
-"""It is kept, made again by the file, and compared in float64."""
+"""Copies of an output held at once: eager mode's, the file's, and those in float64."""
 
 
 class Bench:
-    """Other parts read its attributes, and change it only through its methods."""
+    """A model with its probes and eager results. Only its own methods change its attributes."""
 
     def __init__(
         self,
@@ -66,13 +66,13 @@ class Bench:
         self.writes_state = False
         """Whether a call leaves something behind in the model."""
         self.written: set[str] = set()
-        """The names of what it leaves."""
+        """The names of the attributes and globals that a call writes."""
         self.coverage = Coverage()
         self._selections: dict[Example, Selections] = {}
         self.draws_python = False
         self._results: dict[Example, list[Tensor] | Exception] = {}
         self._finiteness: validity.Finiteness | None = None
-        """None until the examples have shown what the model gives."""
+        """Which non-finite outputs are valid. None until the examples have been run."""
         self.example = inputs.changed(subject.examples[0], self.place)
         with reinitialising.checkpoints_noticed() as loaded:
             self.model = self._build()
@@ -128,7 +128,7 @@ class Bench:
 
     @contextmanager
     def afresh(self) -> Iterator[None]:
-        """The working copy is in its first state on the way in, and again on the way out."""
+        """Reset the working copy before the block, and again after it."""
         self.reset()
         try:
             yield
@@ -137,7 +137,7 @@ class Bench:
 
     @contextmanager
     def lent(self) -> Iterator[None]:
-        """Surrounds one target's work. At its end, all that was given to `defer` is called."""
+        """Lend the bench to one target. At the end, call all that was given to `defer`."""
         with self._undo, self.afresh():
             yield
 
@@ -240,7 +240,7 @@ class Bench:
         return self.refusal(example) is None
 
     def refusal(self, example: Example) -> Exception | None:
-        """Why it is no valid input: what eager mode raises, or that it has no finite answer."""
+        """Why an input is not valid: eager mode's error, or that its result is not finite."""
         try:
             outputs = self.eager(example)
         except Exception as error:

@@ -1,4 +1,4 @@
-"""The lines that eager mode runs, and what an export that went well says of findings in them."""
+"""The lines that eager mode runs, and the static findings that lie on them."""
 
 import ast
 from collections.abc import Iterator, Sequence

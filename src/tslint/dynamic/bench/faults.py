@@ -20,7 +20,7 @@ def fault_at(
     proof: Mismatch | str,
     **details: Any,
 ) -> Fault:
-    """`stack` is innermost first. With an empty one, the model's entry point is blamed."""
+    """A fault at the innermost line of `stack`, or at the model's entry point if that is empty."""
     spans = [each.expression if isinstance(each, Site) else each for each in stack]
     span, *callers = spans or [bench.entry_span]
     if isinstance(proof, Mismatch):

@@ -37,10 +37,10 @@ def watching_user_code(
 
 @dataclass(frozen=True)
 class CallGroup:
-    """Those of one function with the same arguments."""
+    """The calls of one function that had the same arguments."""
 
     arguments: dict[str, object]
-    """Modules and plain values. Tensors have a stand-in, and containers are left out."""
+    """The modules and plain values passed. A tensor is `A_TENSOR`, and containers are left out."""
     names: dict[str, Any]
     """The function's globals."""
     callers: dict[tuple[CodeType, int], Site] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Coverage:
         return watching_user_code(note)
 
     def lines(self, examples: Iterable[Example]) -> list[tuple[Path, int]]:
-        """In the order in which they first ran."""
+        """The lines that these inputs ran, in the order in which they first ran."""
         ran = dict.fromkeys(line for each in examples for line in self._lines.get(each, ()))
         return [(resolved(name), number) for name, number in ran]
 
@@ -72,7 +72,7 @@ class Coverage:
         return list(self._calls)
 
     def calls(self, code: CodeType) -> list[CallGroup]:
-        """The different ones. None are known where there were too many to keep."""
+        """The distinct calls of a function, or none if there were too many to keep."""
         calls = self._calls.get(code, {})
         return list(calls.values()) if len(calls) < _MOST_CALLS else []
 
@@ -98,7 +98,7 @@ class Coverage:
 
 
 def _caller(frame: FrameType) -> FrameType:
-    """Beyond the frames by which a module's call comes to its `forward`."""
+    """The frame that called a function, skipping the wrappers of `nn.Module.__call__`."""
     while frame.f_back:
         frame = frame.f_back
         code = frame.f_code

@@ -31,7 +31,7 @@ class StateSlot:
     saved: Any
 
     def read(self) -> object:
-        """A cheap fingerprint of what it holds now."""
+        """A cheap fingerprint of the slot's present contents."""
         if isinstance(self.holder, Tensor):
             return internals.version(self.holder), self.holder.data_ptr()
         if self.key is not _ABSENT:
@@ -72,7 +72,7 @@ class ModelState:
         self.held: list[tuple[Tensor, tuple[nn.Module, str] | None]] = []
         """Every tensor, with the module and the plain attribute that lead to it, if any."""
         self.modules: list[nn.Module] = []
-        """Unregistered ones too."""
+        """Every module that the model holds, registered or not."""
         self._weights = weights
         self._seen: set[int] = set()
         self._namespaces: list[tuple[dict[str, Any], dict[str, Any]]] = []
@@ -192,7 +192,7 @@ class ModelState:
 
 
 def _rewritten(slot: StateSlot) -> bool:
-    """A write through `.data` leaves the version as it was, so small tensors are compared."""
+    """Whether a small tensor's values changed. A write through `.data` keeps its version."""
     tensor = slot.holder
     if not isinstance(tensor, Tensor) or tensor.numel() > 2**16 or tensor.is_quantized:
         return False

@@ -97,6 +97,6 @@ def _is_untrained_norm(norm: Any) -> bool:
 
 
 def _power(tensor: Tensor) -> float:
-    """The mean square, or 0 where it is of no use."""
+    """The tensor's mean square, or 0 if that is too small or too large to use."""
     power = tensor.float().square().mean().item()
     return power if 1e-12 < power < 6e4 else 0.0

@@ -46,7 +46,7 @@ def _into_bounds(subject: Subject, planner: ProbePlanner) -> Move | None:
 
 
 def _out_of_nan(subject: Subject, planner: ProbePlanner, eager: Eager) -> Move | None:
-    """A script's own example stays, as its file was made with it."""
+    """Another example, if the first gives NaN. A script's own stays, as its file came from it."""
     first, *others = planner.examples
     if subject.keep_state or not has_nan(eager(first)):
         return None

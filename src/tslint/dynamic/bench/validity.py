@@ -8,23 +8,23 @@ import torch
 from torch import Tensor
 
 Flaw = tuple[int, Literal["NaN", "inf", "-inf"], bool]
-"""An output, what it holds besides finite values, and whether it has none of those."""
+"""An output's index, a non-finite value in it, and whether it has no finite value at all."""
 
 
 class InvalidInput(Exception):
-    """Eager mode runs on it, but a difference there would say nothing about the export."""
+    """Eager mode runs on the input, but a difference there would say nothing about the export."""
 
 
 @dataclass(frozen=True)
 class Finiteness:
     allowed: frozenset[Flaw] = frozenset()
-    """What the model's own examples give, such as -inf for a token that is ruled out."""
+    """The flaws that the model's own examples have, such as -inf for a ruled-out token."""
     masks: bool = False
     """Whether an input is a mask, whose hidden places may come out as -inf."""
 
     @classmethod
     def of(cls, examples: Sequence[Sequence[Tensor]], *, masks: bool) -> "Finiteness":
-        """What the exported example gives is allowed, and so are some infinities in any other."""
+        """Allow every flaw of the exported example, and the partial infinities of the others."""
         allowed = flaws(examples[0])
         for outputs in examples[1:]:
             found = flaws(outputs)
@@ -56,7 +56,7 @@ def flaws(outputs: Sequence[Tensor]) -> set[Flaw]:
 
 
 def may_overflow(outputs: Sequence[Tensor]) -> bool:
-    """In half precision that is a fault of the model, which the comparison must get to see."""
+    """Whether an output is float16, where an overflow is a fault that the comparison must see."""
     return any(output.dtype == torch.float16 for output in outputs)
 
 

@@ -16,7 +16,7 @@ _PURE_BUILTINS = frozenset(
 _PURE_METHODS = frozenset("get keys values items lower upper startswith endswith".split())
 _NEVER_VARY = frozenset({"ndim", "dtype", "dim", "ndimension", "is_floating_point", "is_complex"})
 _SIZE_TYPES = frozenset({"int", "Tensor", "SymInt", "Integral", "Number", "Proxy"})
-"""An exporter hands the model its sizes as another of these than eager mode does."""
+"""Types that a size may have, which differ between eager mode and an exporter."""
 _REPEATED = (ast.For, ast.While, ast.Lambda)
 
 _Store = tuple[ast.expr | None, tuple[ast.expr, ...]]
@@ -25,7 +25,7 @@ _Store = tuple[ast.expr | None, tuple[ast.expr, ...]]
 
 @dataclass
 class Configuration:
-    """Of one function that ran."""
+    """What is fixed for every input in one function that ran, and which tests that settles."""
 
     function: ast.FunctionDef
     calls: Sequence[CallGroup]
@@ -34,13 +34,13 @@ class Configuration:
     form_is_given: bool
     """Whether the user chose which arguments are passed, with their types and ranks."""
     others: Mapping[CodeType, "Configuration"]
-    """Of all functions that ran."""
+    """The configuration of every function that ran."""
     _unsettled: set[str] = field(default_factory=set)
     """The parameters that a call which did not run may give another value."""
     _open_questions: set[str] = field(default_factory=set)
 
     def unsettle(self, calls: Sequence[ast.Call]) -> bool:
-        """Takes in the calls that another input may make. True if that changes anything."""
+        """Mark the parameters that these unmade calls would set. Returns whether any is new."""
         given = {call: parameters_given(call, self.function) - self._unsettled for call in calls}
         if not any(given.values()):
             return False
@@ -101,7 +101,7 @@ class Configuration:
         return False
 
     def _has_fixed_form(self, value: ast.expr) -> bool:
-        """Whether it is None, or of one type, in the same calls for every input."""
+        """Whether a value is None, or of one type, in the same calls for every input."""
         if not isinstance(value, ast.Name) or not self.form_is_given or value.id in self.written:
             return False
         stores = self._stores(value)
@@ -176,12 +176,12 @@ class Configuration:
             self._open_questions.discard(question)
 
     def _is_mutated(self, name: str) -> bool:
-        """Like a list that is filled as the call goes on."""
+        """Whether a local is changed in place, like a list that is filled as the call goes on."""
         return name not in self._parameters and name in written_names(self.function)
 
     @property
     def _parameters(self) -> dict[str, ast.expr | None]:
-        """With their defaults."""
+        """The function's parameters, with their defaults."""
         given = self.function.args
         plain = [*given.posonlyargs, *given.args]
         defaults = [*[None] * (len(plain) - len(given.defaults)), *given.defaults]
@@ -190,12 +190,12 @@ class Configuration:
         return {parameter.arg: default for parameter, default in pairs} | starred
 
     def _stores(self, read: ast.Name) -> list[_Store]:
-        """Each value that a local may have been given by then."""
+        """Each value that a local may have been given before this read."""
         return list(_stores(self.function, read.id, None, (), _last_line(self.function, read)))
 
 
 def _last_line(function: ast.FunctionDef, read: ast.Name) -> int:
-    """On which a statement can start that runs before the name is read."""
+    """The last line that can run before a name is read, allowing for loops and lambdas."""
     line = read.lineno
     for node in ast.walk(function):
         if isinstance(node, _REPEATED) and node.lineno <= line <= (end := node.end_lineno or line):
@@ -222,7 +222,7 @@ def _stores(
 
 
 def written_names(function: ast.FunctionDef) -> set[str]:
-    """The attributes and globals that it assigns, and all that it changes in place."""
+    """The attributes and globals that a function assigns, and all that it changes in place."""
     written: set[str] = set()
     for node in ast.walk(function):
         match node:

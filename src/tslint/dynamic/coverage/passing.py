@@ -9,7 +9,7 @@ _CALLED_BY_ANOTHER_NAME = frozenset({"forward", "__call__", "__init__"})
 
 
 def passed(call: ast.Call, function: ast.FunctionDef) -> dict[str, ast.expr]:
-    """As far as the call spells it out, and nothing if it seems to call something else."""
+    """The expression that a call passes for each parameter. Empty if it calls something else."""
     if function.name not in (called_name(call), *_CALLED_BY_ANOTHER_NAME):
         return {}
     parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
@@ -21,7 +21,7 @@ def passed(call: ast.Call, function: ast.FunctionDef) -> dict[str, ast.expr]:
 
 
 def parameters_given(call: ast.Call, function: ast.FunctionDef) -> set[str]:
-    """Which module a call means is not known, so there only its keywords count."""
+    """The parameters that a call may set. For a call of a module, only its keywords count."""
     if called_name(call) == function.name:
         return set(passed(call, function)) - {"self"}
     if function.name not in _CALLED_BY_ANOTHER_NAME:

@@ -32,7 +32,7 @@ def baked_remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
 
 
 def with_other_values(bench: Bench) -> list[Example]:
-    """The examples that differ from the first in the values of such arguments, and no more."""
+    """The examples that differ from the first only in the values of non-tensor arguments."""
     first = _plain_arguments(bench, bench.example)
     others = (inputs.changed(example, bench.place) for example in bench.subject.examples[1:])
     return [
@@ -65,7 +65,7 @@ def _form(example: Example) -> tuple[object, ...]:
 
 
 def _plain_arguments(bench: Bench, example: Example, *, defaults: bool = False) -> dict[str, Any]:
-    """With `defaults`, numbers that were not passed too. Flags are too many to list."""
+    """The non-tensor arguments of a call. With `defaults`, also the numbers left at a default."""
     given = {f"argument {number}": value for number, value in enumerate(example.args, 1)}
     keywords = {**example.kwargs, **bench.subject.constants}
     with suppress(TypeError, ValueError):

@@ -21,7 +21,7 @@ from tslint.internals import fast_paths
 from tslint.locate import Site
 
 Agrees = Callable[[list[Tensor]], bool]
-"""Whether the file gave this result."""
+"""Tells whether a result is the one that the file gave."""
 
 _MOST_OVERFLOWS = 6
 _NO_NESTING = "build the encoder with `enable_nested_tensor=False`, or mask out the padded places"
@@ -61,7 +61,7 @@ def overflow_faults(
 
 
 def fast_paths_matter(bench: Bench) -> bool:
-    """Whether they change the result for any input."""
+    """Whether attention's fast paths change the result for any probe."""
     if not has_fast_paths(bench):
         return False
     slow = ((each, bench.rerun(each, fast_paths.off())) for each in bench.probes)

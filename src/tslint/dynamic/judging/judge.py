@@ -19,9 +19,9 @@ from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.internals import torchscript
 
 _SWAMPED = 0.03
-"""Where eager mode's usual error is this share of an output, no fault could show in it."""
+"""The share of an output at which eager mode's own rounding error would hide any fault."""
 _MOST_FROM_SAME_KERNELS = 0.1
-"""As a share of the output."""
+"""The largest share of an output that rounding can explain, if the kernels are torch's own."""
 _OTHER_SEEDS = 3
 _ROUNDING = "rounding alone decides an output; give `examples` like real data, and trained weights"
 _TIES = "near-ties decide an output; load trained weights, or return the scores alone"
@@ -30,17 +30,17 @@ _NOISE = "{} cannot be given eager mode's random numbers; pass the noise in as a
 
 @dataclass(frozen=True)
 class Judgement:
-    """The artifact agrees if there is no mismatch and nothing is undecided."""
+    """The comparison on one input. The artifact agrees if no mismatch or doubt is recorded."""
 
     mismatch: Mismatch | None = None
     undecided: str | None = None
     """Why this input shows neither agreement nor a fault, and the cure."""
     near_ties: Sequence[ties.Tie] = ()
-    """Where the artifact chose otherwise among values that are equal but for rounding."""
+    """The places where the artifact chose otherwise among values equal but for rounding."""
 
 
 def result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
-    """What the artifact returns with eager mode's random numbers, which it keeps afterwards."""
+    """The artifact's result or error, given eager mode's random numbers, which it then keeps."""
     run = partial(_result, bench, artifact, example)
     trials = []
     for got in _with_each_pairing(bench, artifact, example, run):
@@ -92,7 +92,7 @@ def _result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] 
 
 
 def slack_for(target: Target, outputs: Sequence[Tensor]) -> float:
-    """A runtime's approximations lie far below what 16 bits lose anyway."""
+    """The factor on the tolerance for a runtime's approximations. 16-bit outputs need none."""
     is_coarse = any(each.dtype in (torch.float16, torch.bfloat16) for each in outputs)
     return 1.0 if is_coarse else target.tolerance
 
@@ -125,7 +125,7 @@ def judged(
     got: list[Tensor] | Exception,
     noun: str | None = None,
 ) -> Judgement:
-    """`wanted` is what `bench.eager` gives, or what the model gives in another state."""
+    """Judge `got` against `wanted`: eager mode's result, in its first state or a later one."""
     target = artifact.target
     noun = noun or target.noun
     if isinstance(got, Exception):
@@ -170,7 +170,7 @@ def judged(
 def _may_be_rounding(
     target: Target, found: compare.Difference, wanted: list[Tensor], got: list[Tensor]
 ) -> bool:
-    """The float64 run is costly, and torch's own kernels round almost as eager mode does."""
+    """Whether rounding might explain a difference, so that the costly float64 run is worth it."""
     if target.own_kernels:
         return not compare.difference(wanted, got, values=False)
     return found.gap <= max(_MOST_FROM_SAME_KERNELS * found.scale, 1e-6)

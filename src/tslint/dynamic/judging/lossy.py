@@ -13,7 +13,7 @@ from tslint.dynamic.runtime import compare
 class Error:
     absolute: float = 0.0
     share: float = 0.0
-    """Of the output's largest value. For whole numbers, the share of them that differ."""
+    """The error as a share of the largest output. For integers, the share that differ."""
 
 
 def largest(errors: Iterable[Error]) -> Error:
@@ -22,7 +22,7 @@ def largest(errors: Iterable[Error]) -> Error:
 
 
 def error_of(wanted: Sequence[Tensor], got: Sequence[Tensor]) -> Error:
-    """Infinite where the shapes differ."""
+    """The largest error over all outputs, which is infinite if their shapes differ."""
     if [each.shape for each in wanted] != [each.shape for each in got]:
         return Error(inf, inf)
     return largest(_error(*pair) for pair in zip(wanted, got, strict=True) if pair[0].numel())

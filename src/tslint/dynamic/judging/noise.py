@@ -16,7 +16,7 @@ from tslint.dynamic.runtime import seeds
 
 _MOST_PAIRINGS = 12
 _MARGIN = 0.02
-"""Keeps a number this far from the ends of its interval, where rounding would decide."""
+"""How far a number is kept from the ends of its interval, where rounding would decide."""
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Draws:
 
     numbers: dict[NoiseKind, list[Tensor]] = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)
-    """The operators whose draws cannot be put that way."""
+    """The random operators whose draws cannot be expressed as either kind."""
     mirrored: dict[Tensor, Tensor] = field(default_factory=dict)
     """`1 - u` for each exponential draw, which is exported as `-log(u)` or as `-log(1 - u)`."""
 
@@ -55,7 +55,7 @@ def drawn(bench: Bench, example: Example) -> Draws:
 def realignments(
     bench: Bench, example: Example, run: Callable[[], object]
 ) -> Iterator["Reseeding"]:
-    """For a file that torch runs: ways to skip the draws that it has dropped."""
+    """Modes that skip the draws that a file has dropped, for a file that torch itself runs."""
     with Reseeding() as theirs:
         run()
     bench.rerun(example, own := Reseeding())

@@ -26,9 +26,9 @@ from tslint.dynamic.runtime.inputs import operands
 from tslint.locate import Site
 
 _JITTER = {torch.float64: 2.0, torch.float32: 2.0, torch.float16: 0.3, torch.bfloat16: 0.3}
-"""In units of the dtype's epsilon. Kernels add up in float32, which costs 16 bits nothing."""
+"""The random error put on each operand, in epsilons. 16-bit kernels add up in float32."""
 _FILLER = 1e30
-"""Anything larger stands for infinity, as in a mask."""
+"""The magnitude above which a number stands for infinity, as in a mask."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Rerun:
 def rerun(
     bench: Bench, example: Example, decisions: Sequence[Decision] = (), **options: Any
 ) -> Rerun | None:
-    """`shadowed`, for an eager call of the model in its first state."""
+    """An eager call of the model in its first state, with float64 beside it: see `shadowed`."""
     with bench.afresh():
         call = partial(bench.call, bench.model, example)
         return shadowed(call, bench.settings.seed, decisions, **options)
@@ -101,7 +101,7 @@ def _is_shadowed(value: object) -> bool:
 
 
 class _Shadow(internals.DispatchMode):
-    """Keeps for each storage what float64 adds to it, so views and writes need no care."""
+    """Runs each operator in float64 too. Residuals are kept by storage, so views just work."""
 
     def __init__(self, seed: int, jitter: bool, widened: Collection[Site]) -> None:
         super().__init__()
@@ -137,7 +137,7 @@ class _Shadow(internals.DispatchMode):
         return result
 
     def _twins(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
-        """Without a float64 kernel, the operator still passes on the error of its operands."""
+        """An operator's results in float64, or in its own dtype if it has no float64 kernel."""
         for wide in (True, False):
             with suppress(Exception):
                 given, named = nests.mapped((args, kwargs), partial(self._operand, wide=wide))
@@ -187,7 +187,7 @@ class _Shadow(internals.DispatchMode):
 
 
 def _storage_of(tensor: Tensor) -> StorageWeakRef:
-    """Python's own weak reference to a storage crashes torch 2.1."""
+    """A weak reference to a tensor's storage. Python's own kind crashes torch 2.1."""
     return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
 
 
@@ -196,7 +196,7 @@ def _layout(tensor: Tensor) -> tuple[Any, Any, Any]:
 
 
 def _is_smooth(operator: Any, kwargs: dict[str, Any]) -> bool:
-    """Whether a small change of its operands makes a small change of its result."""
+    """Whether a small change of the operator's operands makes a small change of its result."""
     name = internals.name_of(operator)
     is_random = torch.Tag.nondeterministic_seeded in operator.tags
     if is_random and not any(word in name for word in ("attention", "rnn")):

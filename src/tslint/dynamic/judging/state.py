@@ -1,4 +1,4 @@
-"""Faults of memory and chance: attributes that calls write, and Python's random numbers."""
+"""Faults of state and randomness: attributes that calls write, and Python's random numbers."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -29,7 +29,7 @@ _CHOICES = frozenset(
     }
 )
 _SHAKE = 8
-"""In units of the dtype's epsilon at the operand's scale."""
+"""The noise that decides near-ties at random, in epsilons at the operand's scale."""
 _SHAKEN_RUNS = 6
 
 
@@ -42,7 +42,7 @@ class Tie:
 
 
 def is_step(name: str) -> bool:
-    """Whether its floating-point result jumps."""
+    """Whether an operator's floating-point result jumps, as that of `round` does."""
     return name in _STEPS or name == "floor_divide" or "quantize" in name
 
 
@@ -64,7 +64,7 @@ def _with_operands(
 
 
 class Following(internals.DispatchMode):
-    """`error_of` gives eager mode's own rounding error in a tensor."""
+    """Makes eager mode follow a file's decisions at near-ties, within the error from `error_of`."""
 
     def __init__(
         self, decisions: Sequence[Decision], error_of: Callable[[Tensor], Tensor] | None = None
@@ -114,7 +114,7 @@ class Following(internals.DispatchMode):
 
 
 def _is_order(order: Tensor, scores: Tensor, axis: int, values: Tensor, indices: Tensor) -> bool:
-    """Whether it picks the same values, each from another place. Equal ones have no set order."""
+    """Whether `order` picks these values, each from its own place. Equal ones have no set order."""
     if order.numel() != indices.numel() or not order.numel() or not scores.dim():
         return False
     order = order.reshape(indices.shape).to(indices)

@@ -12,7 +12,7 @@ from tslint.dynamic.records.example import Example
 def valid_range(
     bench: Bench, own: ValidRange, tried: Sequence[Example], matches: Sequence[Example]
 ) -> ValidRange | None:
-    """`own` holds the limits that the file is known to set. None if it was right on no input."""
+    """The sizes that a file was right at, within its `own` limits. None if it was never right."""
     right = [bench.sizes(example) for example in matches]
     if not right:
         return None
@@ -46,7 +46,7 @@ def _blamed(wrong: list[dict[str, int]], right: list[dict[str, int]]) -> dict[st
 def _range(
     bench: Bench, dim: Dim, right: Sequence[int], wrong: set[int], own: DimRange | None
 ) -> DimRange:
-    """The run of right sizes around the exported one, which comes first."""
+    """The unbroken run of right sizes around the exported size, which is first in `right`."""
     below = max((n for n in wrong if n < right[0]), default=-1)
     above = min((n for n in wrong if n > right[0]), default=None)
     run = [n for n in right if below < n and (above is None or n < above)]

@@ -24,14 +24,14 @@ _MOST_ELEMENTS = 2**24
 def example_at(
     specs: Sequence[InputSpec], sizes: Mapping[str, int], seed: int, highest: int = 2
 ) -> Example:
-    """Integers with no range of their own stay below `highest`."""
+    """A random example at these sizes. Integers with no declared range stay below `highest`."""
     generator = torch.Generator().manual_seed(seed)
     args, kwargs = arranged(specs, [_tensor(spec, sizes, generator, highest) for spec in specs])
     return Example(tuple(args), kwargs)
 
 
 def with_masks(specs: Sequence[InputSpec], method: Callable[..., Any]) -> tuple[InputSpec, ...]:
-    """Those that the method's argument names show to be masks are declared so."""
+    """The specs, with a mask declared wherever the argument's name shows that it is one."""
     args, kwargs = arranged(specs, [torch.empty(0) for _ in specs])
     names = tensor_names(method, Example(tuple(args), kwargs))
     return tuple(
@@ -48,7 +48,7 @@ def first_accepted(
     seed: int,
     accepts: Callable[[Example], bool],
 ) -> Example:
-    """Fill in what the specs leave open, so that eager mode takes it if it takes anything."""
+    """The first example for the specs that eager mode takes, or else the likeliest one."""
     whole = (spec for spec in specs if spec.dtype in INTEGERS.keys() - {"bool"})
     is_open = any(not (spec.values or spec.mask) for spec in whole)
     choices = list(itertools.product(size_choices(specs, bounds), (10, 2) if is_open else (2,)))
@@ -106,14 +106,14 @@ def tensor_specs(specs: Sequence[InputSpec]) -> tuple[TensorSpec, ...]:
 
 
 def as_example(value: Any) -> Example:
-    """A tuple holds the arguments, a dict the keywords, and anything else is the one argument."""
+    """A call from a value: a tuple of arguments, a dict of keywords, or a single argument."""
     if isinstance(value, Mapping):
         return Example((), dict(value))
     return Example(value if type(value) is tuple else (value,))
 
 
 def as_examples(value: Any, source: str) -> tuple[Example, ...]:
-    """What an `examples` function returned. A lone tuple of tensors is taken as one call."""
+    """The calls that an `examples` function returned. A lone tuple of tensors is one call."""
     is_one_call = isinstance(value, torch.Tensor | Mapping) or (
         isinstance(value, tuple) and any(isinstance(item, torch.Tensor) for item in value)
     )

@@ -18,18 +18,18 @@ class Dim:
     terms: tuple[tuple[Axis, Formula], ...]
     """Each axis that varies with it, and that axis's size. Those that equal it come first."""
     size: int
-    """In the first example."""
+    """The dimension's size in the first example."""
     label: str
-    """The user's name for it, or else how the method would read it, as `x.shape[2]`."""
+    """The user's name for the dimension, or else an expression for it, such as `x.shape[2]`."""
     rank: int = 0
-    """Of the first tensor that has it."""
+    """The rank of the first tensor that has this dimension."""
     partners: tuple[tuple[str, int], ...] = ()
     """The other names in its formulas, with their sizes in the first example."""
     min: int | None = None
     max: int | None = None
     step: int = 1
     declared: bool = False
-    """Named in the settings, or seen to vary in the examples."""
+    """Whether the settings name the dimension, or the examples show it to vary."""
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -51,13 +51,13 @@ class Dim:
 
     @property
     def is_unit(self) -> bool:
-        """Whether it counts groups of rows, as `users` does in `5*users`."""
+        """Whether the dimension counts groups of rows, as `users` does in `5*users`."""
         multiples = (each for _, each in self.terms if len(each.names) == 1 and "*" in each.text)
         return any(multiples) and not self.is_spatial
 
     @property
     def may_be_empty(self) -> bool:
-        """Like the rows of a list of boxes, and unlike a batch of images."""
+        """Whether a size of 0 is plausible, as for a list of boxes but not a batch of images."""
         counts_rows = self.rank <= 3 and self.axes[0][1] == max(self.rank - 2, 0)
         return counts_rows and not self.min and self.name != "batch"
 
@@ -71,7 +71,7 @@ class Dim:
         return self.size if self.bounds.allows(self.size, self.size) else self.nearest(self.size)
 
     def is_served(self, size: int) -> bool:
-        """Nobody serves an image one pixel high, unless the bounds say so."""
+        """Whether a size is plausible in use. An image one pixel high is not, unless declared."""
         return size > 1 or not self.is_spatial or self.min is not None
 
     def nearest(self, size: float) -> int:
@@ -88,7 +88,7 @@ DimSizes = Mapping[Dim, int]
 
 
 def dims_of(formulas: Mapping[Axis, Formula], base: Shapes, tensors: Sequence[str]) -> list[Dim]:
-    """One for each name in the formulas. `tensors` are the names of the inputs."""
+    """A dimension for each name in the formulas. `tensors` are the names of the inputs."""
     sizes = solved((formula, base[tensor][axis]) for (tensor, axis), formula in formulas.items())
     dims = []
     for name in dict.fromkeys(name for formula in formulas.values() for name in formula.names):
@@ -103,7 +103,7 @@ def dims_of(formulas: Mapping[Axis, Formula], base: Shapes, tensors: Sequence[st
 
 
 def name_for(axis: Axis) -> str:
-    """For a dimension that the user did not name."""
+    """A name for a dimension that the user did not name."""
     return f"input{axis[0]}_dim{axis[1]}"
 
 
@@ -118,13 +118,13 @@ def reshaped(base: Shapes, sizes: DimSizes) -> Shapes:
 
 
 def axis_sizes(dims: Sequence[Dim], sizes: Mapping[str, int]) -> dict[Axis, int]:
-    """Of each axis that varies, where the dimensions have these sizes."""
+    """The size of each axis that varies, when the dimensions have these sizes."""
     named = {name: size for dim in dims for name, size in dim.partners} | dict(sizes)
     return {axis: formula.at(named) for dim in dims for axis, formula in dim.terms}
 
 
 def sizes_in(shapes: Shapes, dims: Iterable[Dim]) -> dict[str, int]:
-    """The inverse of `reshaped`."""
+    """The size of each dimension in these shapes: the inverse of `reshaped`."""
     dims = list(dims)
     names = {dim.name for dim in dims}
     pinned = {name: size for dim in dims for name, size in dim.partners if name not in names}
@@ -134,7 +134,7 @@ def sizes_in(shapes: Shapes, dims: Iterable[Dim]) -> dict[str, int]:
 
 
 def as_declared(condition: str, dims: Sequence[Dim]) -> str:
-    """With each sum of two dimensions in the order of its formula."""
+    """The condition, with each sum of two dimensions in the order that the user declared."""
     labels = {dim.name: dim.label for dim in dims}
     for formula in dict.fromkeys(each for dim in dims for _, each in dim.terms):
         parts = formula.spelt(labels).split(" + ")

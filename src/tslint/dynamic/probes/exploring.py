@@ -17,7 +17,7 @@ _MOST_GROUPS = 24
 _MOST_HYPOTHESES = 16
 _FEW_AXES = 4
 _ENOUGH_EXAMPLES = 3
-"""With fewer, sizes are often in proportion by chance."""
+"""Examples needed to trust a relation. With fewer, sizes are often in proportion by chance."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Explorer:
         return [replace(dim, declared=True) for dim in dims]
 
     def explored(self) -> list[Dim]:
-        """With the undeclared axes that eager mode lets vary, and with every dimension's step."""
+        """The given dimensions and all other axes that eager mode lets vary, each with its step."""
         dims = [self._with_step(dim) or dim for dim in self.given()]
         taken = {axis for dim in dims for axis in dim.axes}
         free = [a for a in self._undeclared() if a not in taken and not self._is_colour(a)]
@@ -53,7 +53,7 @@ class Explorer:
         return sorted(dims, key=lambda dim: dim.axes)
 
     def _declared(self) -> dict[Axis, Formula]:
-        """An export script's names are free text, and one may stand for axes of several sizes."""
+        """The formula of each declared axis. One name in a script may cover several sizes."""
         formulas = {
             (tensor, axis): formula_of(text)
             for tensor, spec in enumerate(self.subject.specs[: len(self.base)])
@@ -90,7 +90,7 @@ class Explorer:
                 yield from ((tensor, axis) for axis in range(len(shape)) if axis not in fixed)
 
     def _is_colour(self, axis: Axis) -> bool:
-        """Nobody serves an image model with another number of channels, even if it would run."""
+        """Whether an axis holds an image's colour channels, which nobody varies in use."""
         shape = self.base[axis[0]]
         return len(shape) == 4 and axis[1] == 1 and shape[1] in (1, 3)
 
@@ -120,7 +120,7 @@ class Explorer:
     def _is_real_relation(
         self, axes: Sequence[Axis], formula: Formula, seen: Sequence[Shapes]
     ) -> bool:
-        """Many examples keep the relation, or eager mode rejects two of them mixed."""
+        """Whether a relation is real: many examples keep it, or eager mode rejects two mixed."""
         is_sum = len(formula.names) > 1 and all(axis for _, axis in axes)
         if len(seen) >= _ENOUGH_EXAMPLES or is_sum:
             return True

@@ -15,7 +15,7 @@ _STEEPEST = 3
 """The highest power of the input's size that an activation is expected to follow."""
 _NEARLY_LINEAR = 2
 _TRIAL_SHARE = 8
-"""A call that is only made to measure may take this fraction of the limit."""
+"""A call that is made only to measure growth may use one part in this many of the limit."""
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Growth:
     _measured: dict[Shapes, Activations] = field(default_factory=dict)
 
     def explodes(self, sizes: DimSizes) -> bool:
-        """Doubles the example towards these sizes, until the trend is harmless or plain."""
+        """Whether these sizes would fill the memory, as measured at a few doublings."""
         goal = reshaped(self.base, sizes)
         growth = ratio(self.base, goal)
         if growth <= _SMALL_GROWTH:

@@ -17,19 +17,19 @@ _NAMES_A_SIDE = re.compile(r"(img|image|input)_(size|res)|resolution")
 _SPECIAL_TOKENS = (0, 1, 2, 5)
 _SHORTEST_TABLE = 4
 _LONGEST_GUESS = 1100
-"""A longer table is taken for a vocabulary, unless its name says otherwise."""
+"""The length past which a table counts as a vocabulary, unless its name suggests positions."""
 _NAMES_POSITIONS = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
 _LISTS = (nn.ModuleList, nn.ParameterList, nn.Sequential)
 _COST_OF_AN_ELEMENT = 30
-"""In multiplications: an operator without weights is bound by memory."""
+"""The cost of one output element, in multiplications, for an operator bound by memory."""
 
 
 @dataclass(frozen=True)
 class Landmarks:
     lengths: tuple[int, ...] = ()
-    """Where a sequence may outgrow a table or a setting, in rising order."""
+    """The lengths at which a sequence may outgrow a table or a setting, in rising order."""
     sides: tuple[int, ...] = ()
-    """The images that a table of positions was made for."""
+    """The image sides that a table of positions was made for."""
     most_layers: int = 0
     """The length of the longest list of layers or parameters."""
 

@@ -14,11 +14,11 @@ _NAMES_LENGTHS = re.compile(r"len(gth)?s?[\W\d]*$", re.I)
 @dataclass(frozen=True)
 class Lengths:
     axis: Axis
-    """The padded one."""
+    """The axis that is padded."""
     size: int
-    """Of that axis, in the first example."""
+    """The size of the padded axis in the first example."""
     is_tight: bool
-    """Whether the longest row fills it in every example."""
+    """Whether the longest row fills the padded axis in every example."""
 
     def scaled(self, lengths: Tensor, shapes: Shapes) -> Tensor:
         size = shapes[self.axis[0]][self.axis[1]]
@@ -33,7 +33,7 @@ class Lengths:
 
 
 def recognised(seen: Sequence[Tensor], name: str, examples: Sequence[Shapes]) -> Lengths | None:
-    """`seen` has one tensor for each of the examples."""
+    """The axis whose lengths an input holds, if any. `seen` is that input in each example."""
     if any(each.dim() != 1 or not len(each) or each.is_floating_point() for each in seen):
         return None
     ranks = {tuple(map(len, shapes)) for shapes in examples}

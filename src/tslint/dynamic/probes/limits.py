@@ -10,7 +10,7 @@ from tslint.dynamic.probes.dims import Dim, DimSizes
 Test = Callable[[DimSizes], bool]
 
 _RESERVED_ROWS = (0, 1, 2)
-"""A table of positions may keep some for padding or special tokens."""
+"""How many rows a table of positions may keep for padding or special tokens."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class SumLimit:
 @dataclass
 class Limits:
     lowest: dict[Dim, int] = field(default_factory=dict)
-    """With the other dimensions as in the example, or larger where they share a limit."""
+    """The smallest size of each dimension, with the others as in the example or a shared limit."""
     highest: dict[Dim, int] = field(default_factory=dict)
-    """Likewise, for those that have a limit."""
+    """The largest size of each dimension that has a limit."""
     beyond: dict[Dim, int] = field(default_factory=dict)
-    """For the others, the declared end, or a size past every table and setting."""
+    """For a dimension with no limit: its declared end, or a size past every table and setting."""
     sums: list[SumLimit] = field(default_factory=list)
 
     def corners(self) -> Iterator[DimSizes]:
@@ -52,7 +52,7 @@ class Limits:
 def find_limits(
     dims: Sequence[Dim], lengths: Sequence[int], accepts: Test, affordable: Test
 ) -> Limits:
-    """`lengths` are those at which the model's tables and settings suggest a limit."""
+    """Search for each dimension's limits. `lengths` are those that the model's tables suggest."""
     limits = Limits({dim: _lowest(dim, accepts) for dim in dims})
     for dim in dims:
         marks = [] if dim.is_batch or dim.is_spatial else [n for n in lengths if n >= dim.size]

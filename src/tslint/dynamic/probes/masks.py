@@ -22,17 +22,17 @@ _OF_ATTENTION = re.compile(r"att|src|tgt|causal|memory|bias", re.I)
 
 @dataclass(frozen=True)
 class Mask:
-    """It is padded along its last axis. A row is one entry of the first."""
+    """A kind of mask. Padding runs along the last axis, and a row is one entry of the first."""
 
     real: float
     hidden: float
     sides: tuple[Side, ...] = _BOTH_SIDES
-    """Empty where the hidden places are scattered."""
+    """The sides that are padded. Empty if the hidden places are scattered."""
     share: float = 1.0
-    """Of the places in the examples, those that are real."""
+    """The share of the places in the examples that are real tokens."""
     is_causal: bool = False
     is_sure: bool = True
-    """False where `real` and `hidden` may be the other way round, so that a row needs both."""
+    """Whether `real` and `hidden` are known not to be swapped. If not, a row needs both."""
     may_be_empty: bool = False
     """Whether the examples have a row with nothing real in it."""
 
@@ -49,7 +49,7 @@ class Mask:
         return self.padded(shape, self.sides[0] if self.sides else "right", (1.0,))
 
     def padded(self, shape: Sequence[int], side: Side, shares: Sequence[float]) -> Tensor:
-        """The rows keep these shares of their length in turn, and at least one token."""
+        """A mask whose rows keep these shares of their length in turn, and at least one token."""
         if not shape or not math.prod(shape):
             return self._filled(torch.ones(tuple(shape), dtype=torch.bool))
         length = shape[-1]
@@ -62,7 +62,7 @@ class Mask:
         return self._filled(real.tril(length - shape[-2]) if self.is_causal else real)
 
     def draw(self, shape: Sequence[int], generator: torch.Generator) -> Tensor:
-        """Padded only if the examples are, so that a new size is not also a new kind of input."""
+        """A random mask, padded only if the examples are, so that only the size is new."""
         if self.sides:
             shares = (1 - torch.rand(8, generator=generator)).tolist() if self.share < 1 else []
             has_rows = len(shape) > 1 and shape[0] > 1
@@ -79,7 +79,7 @@ class Mask:
 
 
 def by_name(name: str, dtype: torch.dtype, rank: int) -> MaskSpec | None:
-    """The kind of mask that an argument of this name is, where its values are still to be made."""
+    """The kind of mask that an argument's name suggests, for an input with no values yet."""
     if not rank or dtype.is_complex or not _NAMES_A_MASK.search(name):
         return None
     if not dtype.is_floating_point:
@@ -94,7 +94,7 @@ def by_name(name: str, dtype: torch.dtype, rank: int) -> MaskSpec | None:
 def recognised(
     seen: Sequence[Tensor], name: str, spec: MaskSpec | None, *, first: bool
 ) -> Mask | None:
-    """The mask that these tensors are examples of, if they are."""
+    """The kind of mask that these tensors are examples of, or None if they are not masks."""
     dtype = seen[0].dtype
     seen = [tensor.detach().cpu() for tensor in seen if tensor.numel()]
     if spec:
@@ -119,7 +119,7 @@ def recognised(
 
 
 def _binary(seen: Sequence[Tensor], name: str) -> Mask:
-    """Ones may mark either the tokens or the padding. A row that is all one value is all tokens."""
+    """The kind of a mask of zeros and ones, in which ones may mark the tokens or the padding."""
     real = int(not _MARKS_PADDING.search(name))
     is_polarity_known = not real or seen[0].dtype != torch.bool or bool(_MARKS_TOKENS.search(name))
     if seen[0].dim() == 0 or (seen[0].dim() == 1 and not _NAMES_A_MASK.search(name)):
@@ -183,5 +183,5 @@ def _is_causal(tokens: Tensor) -> bool:
 
 
 def _has_triangle(tokens: Tensor) -> bool:
-    """Two rows of a batch may differ by one token by chance."""
+    """Whether a mask has enough rows to show a triangle: two may form one by chance."""
     return tokens.shape[-2] > (2 if tokens.dim() == 2 else 1)

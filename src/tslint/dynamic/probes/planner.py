@@ -28,20 +28,20 @@ _ALWAYS_AFFORDABLE = 2**16
 _MOST_GROWTH = 4.5
 _AIMED_AFFORDABLE = 2**21
 _AIMED_GROWTH = 20.0
-"""A threshold that the model itself names is worth a larger input than a blind guess is."""
+"""The growth allowed for a probe aimed at a threshold in the model's code."""
 _LONGEST_AXIS = 4200
-"""Attention costs the square of an axis."""
+"""The longest axis to probe blindly, since attention costs its square."""
 _SERVING_WORK = 5e9
 _LIMIT_WORK = 6e10
 """Multiplications that one call may take to reach a usual size, and the model's own limit."""
 _LEAST_FOR_LIMITS = 12
-"""With fewer probes, the ends of each range are not looked for."""
+"""The smallest budget of probes at which the ends of each range are looked for."""
 
 
 @dataclass(frozen=True)
 class ModelFacts:
     tensors: Sequence[str]
-    """The names of its inputs."""
+    """The names of the model's input tensors."""
     landmarks: Landmarks
     work: int = 0
     """The multiplications of a call on the first example."""
@@ -114,11 +114,11 @@ class ProbePlanner:
 
     @property
     def pinned(self) -> list[Dim]:
-        """Those that their bounds hold at one size."""
+        """The dimensions that their bounds hold at one size."""
         return [dim for dim in self._all_dims if dim.is_pinned]
 
     def forget_dims(self) -> None:
-        """For when what eager mode takes has changed."""
+        """Explore the dimensions again, after a change in which inputs count as valid."""
         for name in ("_all_dims", "dims"):
             vars(self).pop(name, None)
 
@@ -137,7 +137,7 @@ class ProbePlanner:
         )
 
     def _costs_at_most(self, sizes: DimSizes, work: float) -> bool:
-        """For one input at a size that matters, which may be far larger than the example."""
+        """Whether a single call at these sizes fits in memory and in `work` multiplications."""
         growth = ratio(self._base, reshaped(self._base, sizes))
         return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
 
@@ -153,7 +153,7 @@ class ProbePlanner:
 
     @cached_property
     def planned(self) -> list[Example]:
-        """The examples, then made-up inputs. A quarter of the budget is left to the exporter."""
+        """The examples and then the probes. A quarter of the budget is left to the exporter."""
         given = [example for example in self.examples if self.accepts(example)]
         return given + self.taken(self._candidates(), given, self.budget - self.budget // 4)
 
@@ -172,11 +172,11 @@ class ProbePlanner:
         return list(islice(new(), max(most, 0)))
 
     def resized(self, sizes: DimSizes) -> Example:
-        """New values at these sizes. Asked again, it gives the same example."""
+        """An input with new values at these sizes. The same sizes give the same object."""
         return self._shaped(reshaped(self._base, sizes))
 
     def affordable(self, sizes: DimSizes, *, aimed: bool = False, is_linear: bool = False) -> bool:
-        """`aimed`: at a threshold. `is_linear`: the cost is known to grow with the elements."""
+        """Whether to try these sizes. More is allowed if `aimed` at a threshold or `is_linear`."""
         count, base = (sum(map(math.prod, s)) for s in (reshaped(self._base, sizes), self._base))
         limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
         if aimed:
@@ -188,7 +188,7 @@ class ProbePlanner:
         return fits and (is_declared or not self._growth.explodes(sizes))
 
     def _longest(self, dim: Dim) -> int:
-        """Samples and points come in great numbers; as many token ids would fill the memory."""
+        """The longest size to try. Signals get more than token ids, which would fill the memory."""
         is_signal = self._sources[dim.axes[0][0]].is_continuous
         return max(_LONGEST_AXIS, 2 * dim.size, (dim.max or 0) if is_signal else 0)
 
@@ -223,7 +223,7 @@ class ProbePlanner:
         return len(self.examples) == 1
 
     def wording(self, example: Example) -> str | None:
-        """What a script needs to know, besides its shapes, to make a similar input."""
+        """A description of an input's values, where its shapes alone do not identify it."""
         if example in self._wording:
             return self._wording[example]
         if inputs.shapes(example) != self._base or example is self.examples[0]:
@@ -245,7 +245,7 @@ class ProbePlanner:
             yield example
 
     def _notable_sizes(self) -> Iterator[DimSizes]:
-        """Those that the model was made for, the ends of its range, and one that is served."""
+        """The sizes that the model was made for, the ends of its range, and a usual large size."""
         native = sizes.native_sizes(self.dims, self.facts.landmarks.sides)
         yield from (plan for plan in native if self._costs_at_most(plan, _LIMIT_WORK))
         yield from self.limits.corners()

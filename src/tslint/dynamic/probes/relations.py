@@ -10,11 +10,11 @@ History = tuple[int, ...]
 
 _STRIDES = (2, 4, 8, 16, 32)
 _MOST_ADDED = 2
-"""Such as a class token, or the one token that a decoder adds to its cache."""
+"""The largest constant in a formula, such as a class token or a decoder's one new token."""
 
 
 def fitting(history: History, others: Mapping[str, History]) -> Iterator[Formula]:
-    """Those that give `history` from the other dimensions, the likeliest first."""
+    """The formulas that give `history` from the other dimensions, the likeliest first."""
     examples = [
         {name: sizes[index] for name, sizes in others.items()} for index in range(len(history))
     ]

@@ -1,4 +1,4 @@
-"""The sizes worth trying, the most telling first."""
+"""The sizes to probe, in order of how often they reveal a fault."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ _MOST_NATIVE = 2
 
 
 def first_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
-    """Another batch; then odd, half, double and lopsided sizes."""
+    """The first sizes to probe: another batch, then odd, half, double and lopsided sizes."""
     batches, others = _split(dims)
     for dim in batches:
         yield {dim: dim.nearest(2 if dim.size == 1 else 1)}
@@ -22,7 +22,7 @@ def first_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
 
 
 def later_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
-    """Sizes that are odd deep inside, the extremes, and each dimension on its own."""
+    """Further sizes: those that stay odd under strides, the extremes, each dimension alone."""
     _, others = _split(dims)
     # One less than a power of two adds an odd number of cells at every smaller stride.
     yield {
@@ -56,7 +56,7 @@ def native_sizes(dims: Sequence[Dim], sides: Sequence[int]) -> Iterator[DimSizes
 
 
 def serving_sizes(dims: Sequence[Dim], limited: Mapping[Dim, int]) -> Iterator[DimSizes]:
-    """One input as large as those in use, where the example is smaller."""
+    """One size as large as is usual in deployment, if the example is smaller."""
     lengths = [dim for dim in dims if not dim.is_batch and dim not in limited][-1:]
     usual = dict.fromkeys(image_sides(dims), _SERVED_SIDE) or dict.fromkeys(lengths, _SERVED_LENGTH)
     plan = {dim: dim.nearest(size / _scale(dim)) for dim, size in usual.items()}
@@ -65,7 +65,7 @@ def serving_sizes(dims: Sequence[Dim], limited: Mapping[Dim, int]) -> Iterator[D
 
 
 def image_sides(dims: Sequence[Dim]) -> list[Dim]:
-    """Two dimensions, or the one that is both sides of a square."""
+    """The dimensions of an image's height and width, or the one that is both sides of a square."""
     sides = [dim for dim in dims if dim.is_spatial][-2:]
     is_square = any(len({tensor for tensor, _ in dim.axes}) < len(dim.axes) for dim in sides)
     return sides if len(sides) == 2 or is_square else []

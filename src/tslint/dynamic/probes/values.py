@@ -11,7 +11,7 @@ from tslint.dynamic.probes.masks import Mask
 from tslint.dynamic.records.subject import Side
 
 _NATURAL_ENDS = (-1.0, 0.0, 1.0, 255.0)
-"""Values that stay on one side of these are taken to do so by design."""
+"""Usual ends of a range of values. Examples that stay on one side do so by design."""
 
 
 @dataclass(frozen=True)
@@ -21,23 +21,23 @@ class ValueSource:
     dtype: torch.dtype
     low: float
     high: float
-    """Included."""
+    """The highest value, which is included."""
     mean: float = 0.0
     spread: float = 1.0
     mask: Mask | None = None
     declared: bool = False
     descends: bool = False
-    """Like the lengths of a packed batch."""
+    """Whether the values are sorted downwards, like the lengths of a packed batch."""
     layout: torch.layout = torch.strided
     bounds: tuple[float, float] | None = None
-    """What a valid input keeps to, where the user has shown or declared that."""
+    """The range of a valid input's values, where the user has shown or declared one."""
     lengths: Lengths | None = None
 
     @classmethod
     def of(
         cls, seen: Sequence[Tensor], declared: tuple[float, float] | None, mask: Mask | None
     ) -> "ValueSource":
-        """`seen` are dense."""
+        """The values for an input, from its dense tensor in each example and what was declared."""
         dtype = seen[0].dtype
         whole = not (dtype.is_floating_point or dtype.is_complex)
         if mask:
@@ -62,7 +62,7 @@ class ValueSource:
         return not self.mask and (self.dtype.is_floating_point or self.dtype.is_complex)
 
     def unbounded(self) -> "ValueSource":
-        """With only what the user declared, and nothing that was learnt from an example."""
+        """The same source without the bounds that were inferred from an example."""
         return self if self.declared else replace(self, bounds=None)
 
     def draw(self, shape: Sequence[int], generator: torch.Generator) -> Tensor:
@@ -91,7 +91,7 @@ class ValueSource:
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:
-    """A sample falls short of the ends of its range."""
+    """A sample's range with a margin, since a sample falls short of its true ends."""
     margin = (high - low) / 2
     return (
         max((low - margin, *(end for end in _NATURAL_ENDS if end <= low))),
@@ -100,7 +100,7 @@ def _widened(low: float, high: float) -> tuple[float, float]:
 
 
 def _with_a_token(source: ValueSource, ids: Tensor) -> Tensor:
-    """The lowest id often stands for padding, and a row of nothing else is no valid input."""
+    """The ids with a real token in every row: the lowest id often stands for padding."""
     if ids.dim() > 1 and ids.numel():
         ids[..., 0].masked_fill_((ids == source.low).all(-1), source.high)
     return ids
@@ -114,7 +114,7 @@ def scaled(factor: float) -> Variation:
 
 
 def _kept_in_range(change: Callable[[Tensor], Tensor]) -> Variation:
-    """An input that would leave its range stays as it is, so that the wording is true."""
+    """A variation that skips any input that it would take out of range."""
 
     def vary(source: ValueSource, tensor: Tensor) -> Tensor:
         is_fit = source.is_continuous and tensor.numel() and source.holds(changed := change(tensor))
@@ -124,7 +124,7 @@ def _kept_in_range(change: Callable[[Tensor], Tensor]) -> Variation:
 
 
 def exchanged(old: int, new: int) -> Variation:
-    """One integer in place of another, within the range. A lone value shows no range."""
+    """A variation that replaces one integer with another, if the input's range allows it."""
 
     def exchange(source: ValueSource, tensor: Tensor) -> Tensor:
         if source.mask or source.is_continuous:
@@ -138,7 +138,7 @@ def exchanged(old: int, new: int) -> Variation:
 
 
 def planted(value: float) -> Variation:
-    """One element in place of the last. A declared range rules out NaN and infinity."""
+    """A variation that sets the last element, such as to NaN, unless a range was declared."""
 
     def plant(source: ValueSource, tensor: Tensor) -> Tensor:
         if not source.is_continuous or source.declared or not tensor.numel():
@@ -151,7 +151,7 @@ def planted(value: float) -> Variation:
 
 
 def reverse(source: ValueSource, tensor: Tensor) -> Tensor:
-    """Counts and lengths often have to keep their sum."""
+    """Reverse a vector of integers, which keeps the sum that counts often must have."""
     keeps = source.is_continuous or source.mask or tensor.dim() != 1
     return tensor if keeps else tensor.flip(0)
 
@@ -161,7 +161,7 @@ def _to_unit(tensor: Tensor) -> Tensor:
 
 
 def _stretched(source: ValueSource, tensor: Tensor) -> Tensor:
-    """As far as a known range allows. An open one is tried by scaling."""
+    """Stretch the values to the ends of a known range. An open range is tried by scaling."""
     if not source.is_continuous or not source.bounds:
         return tensor
     middle = sum(source.bounds) / 2
@@ -239,7 +239,7 @@ def variations() -> Iterator[tuple[str, Variation]]:
 
 
 def extremes() -> Iterator[tuple[str, Variation]]:
-    """For a model that tests its values, and so expects others than one example shows."""
+    """Extreme variations, for a model that tests its values and so expects unusual ones."""
     yield from _SCALINGS
     yield "masks and integers at their highest", _uniform(highest=True)
     yield "masks and integers at their lowest", _uniform(highest=False)

@@ -21,7 +21,7 @@ NoiseKind = Literal["normal", "uniform"]
 
 @dataclass(frozen=True)
 class Decision:
-    """What a file gave to an operator whose result jumps, such as a top-k or a comparison."""
+    """A file's operands for a discontinuous operator, such as a top-k or a comparison."""
 
     operands: Sequence["Tensor"]
     order: "Tensor | None" = None
@@ -30,16 +30,16 @@ class Decision:
 
 @dataclass(frozen=True)
 class Interface:
-    """What a file says of itself, before it is loaded."""
+    """The inputs, outputs and size limits that a file declares, read without loading it."""
 
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...] = ()
     limits: Mapping[str, DimBounds] = field(default_factory=dict)
-    """What the file enforces on a symbolic axis, by that axis's text."""
+    """The bounds that the file enforces on each symbolic axis, keyed by that axis's text."""
     pack: Callable[[Sequence[Any]], Example] = lambda tensors: Example(tuple(tensors))
-    """From one tensor for each input to the arguments of a call."""
+    """Builds the arguments of a call from one tensor for each input."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The arguments that its exporter must have had."""
+    """The exporter arguments that the file implies, such as its opset."""
     marks_fixed_axes: bool = True
     """False for a format that shows as free even the axes that were exported fixed."""
 
@@ -51,7 +51,7 @@ class Artifact(ABC):
     target: Target
     path: Path
     arrange: Callable[[Example], Example] = lambda example: example
-    """From the arguments of the eager model to those that the file takes."""
+    """Converts the arguments of the eager model to those that the file takes."""
     method: str = "forward"
     device: str | None = None
     """Where to load a file that may have been saved on another device."""
@@ -65,7 +65,7 @@ class Artifact(ABC):
     """For each of `noise_kinds`, the numbers that `run` takes in place of drawing its own."""
 
     def load(self) -> None:
-        """Raises what the runtime raises."""
+        """Load the file into its runtime, whose errors pass through."""
         self.loaded = self._read()
 
     def run(self, example: Example) -> Any:
@@ -78,21 +78,21 @@ class Artifact(ABC):
         self.loaded = None
 
     def noise_kinds(self) -> Sequence[NoiseKind] | None:
-        """What the file draws, in order. None if `noise` cannot stand in for that."""
+        """The file's random draws, in order, or None if `noise` cannot replace them."""
         return None
 
     def decisions(self, example: Example) -> Sequence[Decision] | None:
-        """None if the runtime does not show them."""
+        """The operands of each discontinuous operator, or None if the runtime hides them."""
         return None
 
     @classmethod
     def interface(cls, path: Path) -> Interface | None:
-        """None for a format that takes the model's own arguments, at any size. May raise."""
+        """The file's interface; None if it takes the model's arguments at any size. May raise."""
         return None
 
     @classmethod
     def companions(cls, path: Path) -> list[Path]:
-        """The other files that it needs, such as external weights. May raise."""
+        """The other files that this file needs, such as external weights. May raise."""
         return []
 
     def weights(self) -> Iterator[Any]:
@@ -100,7 +100,7 @@ class Artifact(ABC):
         yield from self.loaded.state_dict().values()
 
     def number_types(self) -> set[str]:
-        """The dtypes that it computes or keeps weights in. Quantisation counts as `int8`."""
+        """The dtypes of the file's arithmetic and weights. Quantisation counts as `int8`."""
         tensors = (each for each in self.weights() if getattr(each, "ndim", 0))
         types = {str(each.dtype).removeprefix("torch.") for each in tensors}
         return {"int8" if name.startswith("q") else name for name in types}
@@ -115,26 +115,26 @@ class Artifact(ABC):
 
 @dataclass
 class Exported:
-    """A loaded artifact, with what making it showed. Each exporter adds what it blames with."""
+    """A loaded artifact and the faults seen in exporting it. Exporters subclass it for blame."""
 
     artifact: Artifact
     example: Example
-    """What it was exported with."""
+    """The input that the model was exported with."""
     faults: list[Fault] = field(default_factory=list)
-    """What the export itself showed: notes, pins, refusals that were worked around."""
+    """The notes, device pins and worked-around refusals that exporting showed."""
     remarks: list[str] = field(default_factory=list)
     is_altered: bool = False
-    """Whether getting past a refusal changed what it computes, which explains any mismatch."""
+    """Whether a workaround changed the model's results, which explains any mismatch."""
     worked_around: bool = False
     """Whether the file only stands in for one that was refused. It serves to find more faults."""
     unproven: str | None = None
-    """Why agreement would not make it ready: inputs that might show a fault could not be sought."""
+    """Why agreement would not prove the file: some revealing inputs could not be sought."""
     valid_for: ValidRange = field(default_factory=ValidRange)
     """The limits that the file puts on sizes."""
     largest: Mapping[str, int] = field(default_factory=dict)
-    """By dimension, the upper bounds that it was made with. No larger input is tried."""
+    """The upper bound of each dimension at export. No larger input is tried."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """What else tslint chose in making it, which its recipe must repeat."""
+    """The exporter options that tslint chose, which the saved script must repeat."""
 
 
 @dataclass(frozen=True)
@@ -143,17 +143,17 @@ class Mismatch:
 
     example: Example
     description: str
-    """Such as `eager returns (2, 4, 18, 15) and the trace (2, 4, 12, 12)`."""
+    """The difference in words: `eager returns (2, 4, 18, 15) and the trace (2, 4, 12, 12)`."""
     error: Exception | None = None
     reinitialised: bool = False
-    """Whether it may show only with woken weights, which makes it the worse witness."""
+    """Whether the mismatch was found with reinitialised weights, which is weaker evidence."""
     causes: tuple[Fault, ...] = ()
-    """Lines at which eager mode itself goes another way, and which account for all of it."""
+    """Faults in eager mode itself, such as an overflow, that explain the whole mismatch."""
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """What an exporter found behind some mismatches."""
+    """The faults that an exporter blames for some mismatches, and the mismatches left over."""
 
     faults: Sequence[Fault] = ()
     unexplained: Sequence[Mismatch] = ()
@@ -167,7 +167,7 @@ class Diagnosis:
     matches: Sequence[Example]
     """The inputs on which the file is right."""
     mismatches: Sequence[Mismatch]
-    """Those that the exporter was asked to explain."""
+    """The mismatches that the exporter was asked to explain."""
     explanation: Explanation
     is_explained: bool
     """Whether an altered export, state or Python's random numbers account for any mismatch."""
@@ -189,4 +189,4 @@ class Unchecked(Exception):
     def __init__(self, reason: str, cure: str = "") -> None:
         super().__init__(f"{reason}; {cure}" if cure else reason)
         self.reason = reason
-        """Without the cure, where that was given apart."""
+        """The reason alone, without the cure."""

@@ -1,4 +1,4 @@
-"""What an error of the model's or of torch's says, and where it came from."""
+"""Summaries and cause chains of the exceptions that a model or torch raises."""
 
 import ast
 
@@ -18,7 +18,7 @@ def summary(error: BaseException) -> str:
 
 
 def is_deliberate(error: Exception) -> bool:
-    """Whether the model's own check raised it."""
+    """Whether the error came from an `assert` or `raise` in the model's own code."""
     statements = map(statement_at, error_stack(error)[:1])
     return isinstance(error, AssertionError) or any(isinstance(s, ast.Raise) for s in statements)
 
@@ -35,7 +35,7 @@ def first_line(message: object) -> str:
 
 
 def chain_of(error: BaseException) -> list[BaseException]:
-    """The error after those that it was raised from, the first cause first."""
+    """The error and the errors that it was raised from, starting at the root cause."""
     chain = [error]
     while chain[0].__cause__ and chain[0].__cause__ not in chain:
         chain.insert(0, chain[0].__cause__)

@@ -1,4 +1,4 @@
-"""What examining one model showed. Picklable, and free of torch."""
+"""The results of examining one model: faults, outcomes and verdicts. They can be pickled."""
 
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -27,17 +27,17 @@ class Cause:
     """What a fault's message says, as data for the code that goes on to choose the advice."""
 
     operator: str = ""
-    """As torch names it."""
+    """The operator at fault, by torch's name for it."""
     lacks: Lack = Lack.NOTHING
     dtypes: frozenset[str] = frozenset()
-    """Those that the runtime objected to."""
+    """The dtypes that the runtime objected to."""
     limit: str = ""
     """For a guard, the inputs that it allows, in words."""
 
 
 @dataclass(frozen=True)
 class Fault:
-    """Something that a run showed, at the line to change."""
+    """A fault that a run showed, placed at the line to change."""
 
     code: str
     span: Span
@@ -47,24 +47,24 @@ class Fault:
     """What happened, which becomes the evidence's message."""
     failed_with: tuple[str, ...] = ()
     traced_with: tuple[str, ...] = ()
-    """Empty stands for the outcome's own."""
+    """The example that was exported, if it differs from the outcome's."""
     related: tuple[Related, ...] = ()
     help: str | None = None
     severity: Severity | None = None
-    """None takes the rule's: a note stays a note, and anything else is an error."""
+    """The severity, if not the default: a rule's note stays a note, and all else is an error."""
     callers: tuple[Span, ...] = ()
     """The calls that lead to `span`, innermost first."""
     mixes_devices: bool = False
-    """For a pin: it does harm even where the model is served on the device it was exported on."""
+    """Whether a device pin does harm even on the device that the model was exported on."""
     subject: str | None = None
-    """As for `Finding`."""
+    """The name that tells findings on one line apart: see `Finding.subject`."""
     is_symptom: bool = False
-    """Such a fault is dropped once a line is blamed for a mismatch, as that is its cause."""
+    """Whether to drop this fault once a line is blamed for a mismatch, which is its cause."""
     cause: Cause = Cause()
 
     @classmethod
     def confirming(cls, suspect: Finding, proof: str, given: tuple[str, ...] = ()) -> "Fault":
-        """For what the audit of a file suspected, once a run has shown it."""
+        """The fault for a finding of the file audit that a run has now confirmed."""
         fields = {name: getattr(suspect, name) for name in ("related", "help", "subject")}
         severity: Severity = "error" if suspect.fails_run else "note"
         return cls(
@@ -84,14 +84,14 @@ class Clearance:
     span: Span
     reason: str
     only_fixed_dims: bool = False
-    """True where it is not refuted, but depends only on dimensions declared fixed."""
+    """Whether the finding stands, but depends only on dimensions declared fixed."""
     is_unreachable: bool = False
-    """True where it is not refuted, but no input to this model can come to it."""
+    """Whether the finding stands, but no input to this model can reach it."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One model through one exporter."""
+    """The result of checking one model with one exporter."""
 
     target: str
     unchecked: str | None = None
@@ -111,7 +111,7 @@ class Outcome:
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
     only_ran: bool = False
-    """As for `ModelResult`."""
+    """Whether the file was only run, with no model to compare it with."""
 
     @property
     def verdict(self) -> Verdict:
@@ -127,7 +127,7 @@ class Change:
     inputs: int = 0
     """How many inputs were recorded or compared."""
     difference: str | None = None
-    """The first that was found. `given`, `ran` and `entry` go with it."""
+    """The first difference that was found. `given`, `ran` and `entry` describe its input."""
     given: tuple[str, ...] = ()
     ran: frozenset[tuple[Path, int]] = frozenset()
     entry: Span | None = None
@@ -155,7 +155,7 @@ class Examination:
     def failed(
         cls, name: str, targets: tuple[str, ...], reason: str, **fields: Any
     ) -> "Examination":
-        """For a model that could not be imported, built or run."""
+        """The examination of a model that could not be imported, built or run."""
         return cls(name, tuple(Outcome(target, unchecked=reason) for target in targets), **fields)
 
 

@@ -12,10 +12,10 @@ from tslint.dynamic.records.artifact import Interface
 class ShippedFile:
     path: Path
     shown: str
-    """What messages call it."""
+    """The name that messages use for the file."""
     target: str
     span: Span
-    """To blame for its contents: the line that wrote it last, or else the file itself."""
+    """The place to blame for the contents: the line that wrote the file last, or the file."""
     call: Span | None = None
     """The script's call of the exporter, which declared its axes."""
     is_on_disk: bool = True
@@ -25,8 +25,8 @@ class ShippedFile:
     outputs: tuple[str, ...] = ()
     """The names of the outputs as the exporter wrote them."""
     repeated: Mapping[int, int] = field(default_factory=dict)
-    """The example's tensors that were the very object of an earlier one, and that one."""
+    """Maps the index of each example tensor that was passed twice to its first index."""
     interface: Interface | None = None
     error: Exception | None = None
-    """Why not even its interface could be read."""
+    """The error from reading the file's interface, if that failed."""
     is_untrained: bool = False

@@ -1,4 +1,4 @@
-"""The two small languages of the settings: inputs and model references. No torch here."""
+"""Parsers for the input specs and model references of the settings. Imports no torch."""
 
 import ast
 import re
@@ -45,10 +45,10 @@ _REFERENCE = re.compile(r"(?P<place>(?:[A-Za-z]:[\\/])?[^:]+):(?P<expression>.+)
 
 @dataclass(frozen=True)
 class DeclaredDim:
-    """Without a name it is fixed. Without a size, tslint chooses the traced one."""
+    """One axis of an input spec. With no name it is fixed; with no size, tslint picks one."""
 
     name: str | None
-    """Or a formula of names, such as `past+cur`."""
+    """A name, or a formula of names such as `past+cur`."""
     size: int | None
 
 
@@ -60,11 +60,11 @@ class InputSpec:
     values: tuple[float, float] | None = None
     """The lowest value, and the bound that the values stay below."""
     path: tuple[str | int, ...] = ()
-    """The keys and indices that lead to it, within the keyword's dicts and lists."""
+    """The keys and indices that lead to the tensor within the keyword's dicts and lists."""
     mask: MaskSpec | None = None
 
     def shape(self, sizes: Mapping[str, int]) -> list[int]:
-        """Where the named dimensions have these sizes."""
+        """The tensor's shape when the named dimensions have these sizes."""
         own = (formula_of(dim.name).at(sizes) if dim.name else dim.size for dim in self.dims)
         return [max(size or 0, 0) for size in own]
 
@@ -98,7 +98,7 @@ def parse_input(text: str) -> InputSpec:
 
 
 def parse_inputs(texts: Iterable[str]) -> tuple[InputSpec, ...]:
-    """The inputs of one call, which must agree with each other, in the order of their tensors."""
+    """Parse the input specs of one call, check that they agree, and sort them in tensor order."""
     specs: list[InputSpec] = []
     sizes: dict[str, int] = {}
     for text in texts:
@@ -159,7 +159,7 @@ def _clash(spec: InputSpec, earlier: InputSpec) -> str | None:
 
 
 def _require_solvable(specs: Sequence[InputSpec]) -> None:
-    """Each name's size must show in the shapes, as guards and reports are in terms of it."""
+    """Refuse a name whose size the shapes do not determine, as guards and reports need it."""
     formulas = [formula_of(dim.name) for spec in specs for dim in spec.dims if dim.name]
     sizes = dict.fromkeys(dimension_names(specs), 2**10)
     found = solved((formula, formula.at(sizes)) for formula in formulas)
@@ -220,7 +220,7 @@ def validate(model: ModelSettings) -> None:
 def validate_bounds(
     specs: Sequence[InputSpec], dims: Mapping[str, DimBounds], owner: str = ""
 ) -> None:
-    """An axis with no name goes by a label, such as `x.shape[2]`, which only a run can check."""
+    """Refuse bounds that fit no dimension. A label such as `x.shape[2]` is left for the run."""
     names, sizes = dimension_names(specs), given_sizes(specs)
     for name, bounds in dims.items():
         if name not in names and (specs or ".shape[" not in name):

@@ -17,7 +17,7 @@ Side = Literal["left", "right"]
 @dataclass(frozen=True)
 class MaskSpec:
     marks: Literal["tokens", "padding", "either", "additive"]
-    """What its ones stand for. An additive one is 0 at a token, and very negative at padding."""
+    """What the mask's ones mark. An additive mask is 0 at a token and very negative at padding."""
     side: Side | None = None
     """Where the padding is, if only on one side."""
 
@@ -32,25 +32,25 @@ class TensorSpec:
     With no tuple at all the axes are undeclared, and probing finds out which can vary.
     """
     values: tuple[float, float] | None = None
-    """The range of its values, the upper end excluded. Otherwise the examples show it."""
+    """The range of the values, without the upper end. None leaves it to the examples."""
     fixed: tuple[int, ...] = ()
-    """With undeclared axes, those that probing should leave alone, such as channels."""
+    """The undeclared axes that probing should leave alone, such as channels."""
     mask: MaskSpec | None = None
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """How a script without tslint comes by the model."""
+    """How a standalone script can build the model."""
 
     start: Path
     """The folder that tslint was started in, which a recipe is run from."""
     module: ModuleType | None = None
     expression: str = ""
-    """Gives the model, or a function that does, among the names of `module`."""
+    """An expression in `module` that gives the model, or a function that builds it."""
     entry: int = 1
     """Which of the settings' entries for this model it is."""
     command: tuple[str, ...] = ()
-    """In place of the two, the user's own export script and its arguments."""
+    """The user's own export script and its arguments, in place of `module` and `expression`."""
     is_factory: bool = False
     """Whether `expression` must still be called."""
 
@@ -66,9 +66,9 @@ class Subject:
     build: Callable[[], Any]
     """Gives a module (or a plain function) that no earlier call has touched."""
     examples: tuple[Example, ...]
-    """At least one, on any device. The first is exported."""
+    """The example inputs: at least one, on any device. The first is exported."""
     specs: tuple[TensorSpec, ...] = ()
-    """One for each tensor of an example, in order: `args`, then `kwargs`. Empty if undeclared."""
+    """A spec for each tensor of an example, `args` before `kwargs`. Empty if undeclared."""
     bounds: Mapping[str, DimBounds] = field(default_factory=dict)
     constants: Mapping[str, Any] = field(default_factory=dict)
     """Keyword arguments that are not tensors. Every call gets them."""
@@ -76,9 +76,9 @@ class Subject:
     named: bool = True
     """False for a model that was discovered."""
     guessed: bool = False
-    """The example was made up, so the user may well export with another."""
+    """Whether the example was inferred, so that the user may well export with another."""
     drawn: bool = False
-    """Its shapes were given, and only its values were made up."""
+    """Whether the example's shapes were given, and only its values were drawn at random."""
     origin: Span | None = None
     """The call that handed the model over, to blame where it has no code of its own."""
     may_reinitialise: bool = True

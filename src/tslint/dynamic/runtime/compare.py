@@ -15,11 +15,11 @@ _ROUNDING = {torch.float64: 1e-9, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 _DEFAULT_ROUNDING = 1e-5
 """The error allowed anywhere, as a share of the output's largest value."""
 _ELEMENT_FACTOR = 10
-"""An element may also be off by this many roundings of its own value."""
+"""The further error allowed for an element, in roundings of its own value."""
 _ERROR_FACTOR = 4
-"""How many times eager mode's own error a runtime may be off by, beyond that."""
+"""The multiple of eager mode's own rounding error that a runtime may be off by."""
 _ERROR_SPREAD = 4
-"""For how many elements the error of one may answer."""
+"""How many elements of an output each of eager mode's rounding errors can excuse."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Difference:
     """How an output differs from eager mode's."""
 
     text: str
-    """With `{}` where the name of the other side goes."""
+    """The difference in words, with `{}` where the name of the other side goes."""
     gap: float = math.inf
     """The largest absolute error, where the shapes agree."""
     scale: float = 1.0
@@ -126,7 +126,7 @@ def _value_difference(
 
 
 def _is_within(gaps: Tensor, errors: Tensor) -> bool:
-    """Rounding strikes other elements in each runtime, so they are compared by rank.
+    """Whether rounding errors cover the gaps, matched by rank, as each runtime rounds elsewhere.
 
     That way a few ill-conditioned elements do not excuse a fault in all the others.
     """
@@ -147,7 +147,7 @@ def differing(wanted: Tensor, got: Tensor, slack: float) -> Tensor:
 
 
 def distance(one: list[Tensor], other: list[Tensor]) -> float:
-    """Grows with the number of elements that differ, and with each gap up to the output's scale."""
+    """A distance between two outputs: the mean gap of their elements, each capped at the scale."""
     if difference(one, other, values=False):
         return math.inf
     total = 0.0
@@ -164,7 +164,7 @@ def scale_of(output: Tensor) -> float:
 
 
 def _scale(sizes: Tensor) -> float:
-    """The largest of them, but for the huge numbers that masked logits are filled with."""
+    """The largest magnitude, ignoring the huge numbers that masked logits are filled with."""
     ordinary = sizes[sizes <= 1e3 * sizes.median().clamp(max=1).clamp(min=1e-30) + 1e3]
     return float((ordinary if ordinary.numel() else sizes).max())
 

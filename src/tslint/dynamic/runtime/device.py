@@ -40,7 +40,7 @@ _LEGACY_TYPES = (
 )
 _FOLLOW_FIRST = frozenset({"expand_as", "view_as", "reshape_as", "copy_", "__getitem__"})
 _HOST_RESULTS = frozenset({"_pack_padded_sequence", "_pad_packed_sequence", "_shape_as_tensor"})
-"""The last result of these is on the host even on a GPU."""
+"""Operators whose last result is on the host, even on a GPU."""
 _real_is_available = torch.cuda.is_available
 _on_host: Labels[bool] = Labels()
 _serving: list["VirtualCuda"] = []
@@ -53,7 +53,7 @@ def has_gpu() -> bool:
 
 @cache
 def _is_gpu_listed() -> bool:
-    """Unlike `has_gpu`, this starts no driver, so a script can still choose which GPUs it sees."""
+    """Whether a GPU is listed. This starts no driver, so a script can still choose its GPUs."""
     return torch.cuda.device_count() > 0
 
 
@@ -70,7 +70,7 @@ def is_simulated(settings: Settings) -> bool:
 
 
 def is_real_gpu(settings: Settings, *, simulated: bool = False) -> bool:
-    """A run on the CPU leaves a GPU alone, and so goes as on a machine that has none."""
+    """Whether the run uses a real GPU. A run on the CPU acts as if the machine had none."""
     return wants_gpu(settings) and not simulated and has_gpu()
 
 
@@ -93,7 +93,7 @@ def selected(settings: Settings) -> Iterator[None]:
 
 
 def serving_script(settings: Settings) -> AbstractContextManager[object]:
-    """What a script saves is the user's to deploy, so it keeps a real GPU under any `--device`."""
+    """Serve CUDA to a user's script. Its files get deployed, so it keeps any real GPU."""
     if is_real_gpu(settings):
         return torch.cuda.device(settings.device)
     keeps_gpu = not wants_gpu(settings) and _is_gpu_listed()
@@ -133,7 +133,7 @@ def place_model(model: Any, settings: Settings, *, simulated: bool) -> None:
 
 
 def place_tensor(tensor: Tensor, settings: Settings, *, simulated: bool) -> Tensor:
-    """A copy on the device."""
+    """Copy a tensor to the device of the run."""
     with internals.without_modes():
         return tensor.detach().to("cpu" if simulated else settings.device, copy=True)
 
@@ -157,7 +157,7 @@ class GpuRefused(TorchFunctionMode):
 
 
 class VirtualCuda(TorchFunctionMode):
-    """Without `claims_gpu`, requests are served but every tensor admits to being on the CPU."""
+    """Serves requests for CUDA on the CPU. With `claims_gpu`, tensors also report a CUDA device."""
 
     def __init__(self, claims_gpu: bool) -> None:
         super().__init__()
@@ -276,13 +276,13 @@ def _legacy_cuda_type(name: str) -> type:
 
 
 def _project_sees_gpu() -> bool:
-    """Installed libraries would go on to load drivers and kernels, so they are told the truth."""
+    """The simulation's `is_available`: false for installed libraries, lest they load drivers."""
     caller = sys._getframe(1).f_code.co_filename
     return is_user_file(caller) and not is_installed(caller)
 
 
 def _hidden_from_project() -> bool:
-    """So that a run on the CPU takes the CPU's side of a test. `torch.load` needs the truth."""
+    """`is_available` for a CPU run: false for the user's code, but true for `torch.load`."""
     return not is_user_file(sys._getframe(1).f_code.co_filename) and has_gpu()
 
 
@@ -328,7 +328,7 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
 
 
 def _plain_cond(real: Callable[..., Any]) -> Callable[..., Any]:
-    """Even in eager mode `torch.cond` compiles its branches, and it cannot compile this mode."""
+    """A `torch.cond` that just calls a branch: the real one compiles, and fails in this mode."""
 
     def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
         if internals.is_tracing() or torch.compiler.is_compiling():

@@ -38,7 +38,7 @@ def with_tensors(example: Example, tensors: Iterable[Tensor]) -> Example:
 
 
 def copied(example: Example) -> Example:
-    """For a call that may write to its inputs."""
+    """A copy of the example, for a call that may write to its inputs."""
     return changed(example, lambda tensor: tensor.detach().clone())
 
 
@@ -51,7 +51,7 @@ def elements(example: Example) -> int:
 
 
 def layout(example: Example) -> tuple[object, ...]:
-    """Equal for examples that one exported model can be given: all but the tensors' contents."""
+    """The structure and plain values of an example, which an exported model cannot vary."""
     plain = (bool, int, float, str, type(None))
     leaves = nests.leaves((example.args, example.kwargs))
     kinds = (leaf if isinstance(leaf, plain) else isinstance(leaf, Tensor) for leaf in leaves)
@@ -59,7 +59,7 @@ def layout(example: Example) -> tuple[object, ...]:
 
 
 def describe(example: Example) -> tuple[str, ...]:
-    """In the notation of `--input`."""
+    """Each tensor of the example in the notation of `--input`, such as `float32[1,3]`."""
     texts = [describe_tensor(tensor) for tensor in tensors_in(example.args)]
     for name, value in example.kwargs.items():
         texts += [f"{path}={describe_tensor(tensor)}" for path, tensor in _paths(name, value)]

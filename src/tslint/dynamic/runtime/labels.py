@@ -9,7 +9,7 @@ Label = TypeVar("Label")
 
 
 class Labels(Generic[Label]):
-    """Keyed by identity, and forgotten with the tensor. The tensor itself is left untouched."""
+    """A weak map from tensors to labels, keyed by identity. It leaves the tensors untouched."""
 
     def __init__(self) -> None:
         self._entries: dict[int, tuple[weakref.ref[Tensor], Label]] = {}
@@ -27,7 +27,7 @@ class Labels(Generic[Label]):
 
 
 def operator_name(function: Any) -> str:
-    """What a function mode was called for. A property goes by its own name."""
+    """The name of the function or property that a torch function mode intercepted."""
     name: str = getattr(function, "__name__", "")
     if name == "__get__":
         return str(getattr(function.__self__, "__name__", name))

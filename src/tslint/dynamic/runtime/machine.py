@@ -52,12 +52,12 @@ _MISSING_NAMES = (
     (r"(?s)object has no attribute (\w+):.*\bjit\.\1\b", r"torch.jit.\1"),  # From the compiler.
     (r"No module named '([\w.]+)'", r"\1"),
 )
-"""By their text, since the compiler and the exporters pass these on in errors of their own."""
+"""Errors for a missing name, matched by text since the exporters wrap them in their own."""
 _watches: list[list[str]] = []
 
 
 class MachineFault(Exception):
-    """What was just seen says nothing of the model. The message gives the reason and the cure."""
+    """A failure of the machine, and not of the model. The message gives the reason and the cure."""
 
 
 def fault_in(error: BaseException | str) -> str | None:
@@ -101,7 +101,7 @@ def removal_in(error: BaseException) -> str | None:
 
 
 def _replaced_by(error: BaseException) -> BaseException | None:
-    """The error whose handler raised this one in its place. That of a fallback is its own."""
+    """The error that an `except` block replaced with this one, by an explicit `raise`."""
     earlier, frames = error.__context__, [frame for frame, _ in walk_tb(error.__traceback__)]
     if not (earlier and earlier.__traceback__ and frames[-1:] == [earlier.__traceback__.tb_frame]):
         return None
@@ -110,21 +110,21 @@ def _replaced_by(error: BaseException) -> BaseException | None:
 
 
 def note(error: BaseException) -> None:
-    """For an error that is caught, and about to be taken for the model's."""
+    """Record a machine fault behind a caught error, before that is blamed on the model."""
     if _watches and (reason := fault_in(error)):
         for reasons in _watches:
             reasons.append(reason)
 
 
 def require_none_noted() -> None:
-    """For a step that cannot be taken back, such as saving, before `watched` has its say."""
+    """Raise any noted machine fault now, before a step that cannot be undone, such as saving."""
     if _watches and _watches[-1]:
         raise MachineFault(_watches[-1][0])
 
 
 @contextmanager
 def watched(device: str) -> Iterator[None]:
-    """Ends in `MachineFault` if the machine failed meanwhile, whoever caught the error."""
+    """Raise `MachineFault` on exit if the machine failed in the block, whoever caught the error."""
     reasons: list[str] = []
     refused = _refused_allocations(device)
 

@@ -41,19 +41,19 @@ _UNPACKING = frozenset({"prim::ListUnpack", "prim::TupleUnpack"})
 @dataclass(frozen=True)
 class Pin:
     device: str
-    """`cuda` or `cpu`."""
+    """The device that the node names: `cuda` or `cpu`."""
     stack: tuple[Span, ...]
-    """Innermost first."""
+    """The user's lines that made the node, innermost first."""
     operator: str
     meets: tuple[Span, ...] | None = None
-    """For the CPU: the stack of the operator where devices clash. None if it is only returned."""
+    """For a CPU pin, the stack of the operator where devices clash. None if it is only returned."""
 
 
 @dataclass(frozen=True)
 class _Place:
     follows: bool = False
     origins: frozenset[int] = frozenset()
-    """The nodes that put it on the CPU."""
+    """The nodes that put the value on the CPU."""
     solid: bool = False
     """Whether a tensor with axes is on the CPU. Scalars may mix with any device."""
 
@@ -197,7 +197,7 @@ def _is_scalar(value: Value) -> bool:
 
 
 def _is_solid(output: Value, node: Node, inherited: _Place) -> bool:
-    """A traced value knows its rank. A scripted one does not, so its arguments decide."""
+    """Whether a CPU value has axes. A scripted value has no rank, so its arguments decide."""
     if output.type().kind() == "TensorType" and output.type().dim() is not None:
         return bool(output.type().dim())
     kind, first = node.kind(), next(node.inputs(), None)

@@ -13,7 +13,7 @@ _KERNELS = {"cuda": ("matmul",), "cudnn": ("conv", "rnn"), "mkldnn": ("matmul", 
 
 @contextmanager
 def exact_arithmetic(*, on_gpu: bool) -> Iterator[None]:
-    """cuDNN rounds to TF32 by default, and a project may ask for that or for bfloat16 elsewhere."""
+    """Turn off TF32 and bfloat16 shortcuts, which cuDNN or the project may have turned on."""
     cudnn: Any = torch.backends.cudnn
     # From torch 2.9 there are two sets of switches, and torch raises where they disagree.
     kernels = list(_with_own_precision())

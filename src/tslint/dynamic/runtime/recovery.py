@@ -1,4 +1,4 @@
-"""A kernel that fails ends CUDA for its process. The job then goes to a new one, simulated."""
+"""Repeats a job on a simulated GPU, after a failed kernel has ended CUDA for its process."""
 
 import os
 from collections.abc import Iterator
@@ -9,12 +9,12 @@ from tslint.dynamic.runtime import machine
 from tslint.dynamic.sandbox import Channel, Repeat
 
 REMARKS: list[str] = []
-"""For every verdict of this process."""
+"""Remarks to add to every verdict of this process."""
 
 
 @contextmanager
 def surviving_dead_gpu(settings: Settings, channel: Channel, *, may_repeat: bool) -> Iterator[None]:
-    """Goes around all of a child's work, as the GPU can be hidden only before CUDA starts."""
+    """Ask for a repeat if the GPU dies. Enter it first: a GPU is hidden only before CUDA starts."""
     if reason := channel.why_repeated():
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         REMARKS.append(f"the GPU was simulated, because on the real one {reason}")

@@ -19,7 +19,7 @@ _ASSERTING = """
     _embedding_bag _embedding_bag_forward_only max_unpool2d max_unpool3d nll_loss_forward
     nll_loss2d_forward binary_cross_entropy _assert_async
 """.split()
-"""Their CUDA kernels assert on values. `embedding`, `one_hot` and others end in one of them."""
+"""Operators whose CUDA kernels assert on values. `embedding` and `one_hot` end in these."""
 _active: list[None] = []
 _refusals: list[Exception] = []
 
@@ -39,7 +39,7 @@ def screened() -> Iterator[None]:
 
 @contextmanager
 def refusals_worded() -> Iterator[None]:
-    """TorchScript drops the text of an error that comes from Python, as the screen's do."""
+    """Put back the text of the screen's errors, which TorchScript drops."""
     _refusals.clear()
     try:
         yield

@@ -78,5 +78,5 @@ def generators_kept() -> Iterator[None]:
 
 
 def _uses_gpu() -> bool:
-    """To ask for the state of a GPU's generator would start CUDA."""
+    """Whether CUDA has started. Asking for the state of a GPU's generator would start it."""
     return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]

@@ -1,4 +1,4 @@
-"""The child's side: cut loose from the terminal, do the work, and leave without ceremony."""
+"""The child process of a task: it detaches from the terminal, does the work, and exits."""
 
 import contextlib
 import faulthandler
@@ -32,13 +32,13 @@ _users_temp: dict[str, str] = {}
 
 
 def users_environment() -> dict[str, str]:
-    """With the temporary folder from before the child took its own. Compilers cache there."""
+    """The environment with the user's own temporary folder, where compilers keep their caches."""
     return {**os.environ, **_users_temp}
 
 
 @fenced
 def live(task: Task, folder: Path, parent: int, threads: int) -> NoReturn:
-    """Never returns, so that a forked child cannot run on into its parent's code."""
+    """Run the task and exit, so that a forked child cannot run on into its parent's code."""
     try:
         gc.freeze()  # Walking the parent's objects would copy every page that holds one.
         _detach(folder, parent)
@@ -86,7 +86,7 @@ def _detach(folder: Path, parent: int) -> None:
 
 
 def _record_last_stack(path: Path) -> None:
-    """So that the parent can name the line of a crash or a hang."""
+    """Dump the stack on a crash or SIGTERM, so that the parent can name the line."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)
     faulthandler.disable()
     faulthandler.enable(descriptor, all_threads=False)
@@ -129,7 +129,7 @@ def _exit_with_parent(parent: int, folder: Path) -> None:
 
 
 def kill_on_windows(pid: int) -> None:
-    """With all that it started. In a virtual environment, the real Python is one of those."""
+    """Kill a process tree. In a virtual environment, the real Python is a child process."""
     with contextlib.suppress(OSError):
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
 

@@ -26,14 +26,14 @@ class Pool:
     fork: bool
     jobs: int | None = None
     single_threaded: bool = False
-    """A forked child hangs in its first parallel operator if the parent has run one."""
+    """Whether to use one thread: a forked child hangs in OpenMP if its parent has used it."""
     bar: bool = True
     uses_torch: bool = True
 
     def run(
         self, tasks: Sequence[Task], on_end: Callable[[int, TaskResult], str] = lambda *_: ""
     ) -> list[TaskResult]:
-        """The outcomes, in the order of the tasks.
+        """Run the tasks, and return their results in the same order.
 
         `on_end` gets each as it comes, with its task's index, and gives the text to show for it.
         """
@@ -80,7 +80,7 @@ class Pool:
 def _group_failure(
     task: Task, tasks: Sequence[Task], done: dict[int, TaskResult]
 ) -> TaskResult | None:
-    """A file that hangs at import is waited for once, however many models it holds."""
+    """An earlier failure that the task would repeat, such as its file hanging at import."""
     deaths = (outcome for index, outcome in done.items() if tasks[index].group == task.group)
     return next((outcome for outcome in deaths if outcome.is_shared and task.group), None)
 

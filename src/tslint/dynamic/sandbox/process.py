@@ -35,7 +35,7 @@ OUTPUT_LIMIT = 200_000
 """Bytes of a child's prints that are passed on."""
 
 _START_SECONDS = 120
-"""A child starts its own clock once it has torch, whose import is not the model's fault."""
+"""Time allowed for importing torch, which does not count against the model's timeout."""
 _GRACE_SECONDS = 1.0
 _WINDOWS_CRASH = 0xC0000000
 """Windows has no signals for crashes, but exit codes from this one up."""
@@ -88,7 +88,7 @@ class Child:
         self.pid = self._spawned.pid
 
     def poll(self) -> TaskResult | None:
-        """The outcome, once there is one."""
+        """The task's result, or None while the child is still running."""
         has_ended = self._has_ended(wait=False)
         for message in self._channel.receive():
             if isinstance(message, Finished):

@@ -56,14 +56,14 @@ class Channel:
         self._count += 1
 
     def begin(self, action: str, *, is_shared: bool = False) -> None:
-        """Say what a death would interrupt. One in a shared stage stands for the whole group."""
+        """Name the stage that a crash would interrupt. A shared stage fails the whole group."""
         self.send(Stage(action, is_shared))
 
     def restart_clock(self, extra_seconds: float = 0) -> None:
         self.send(Extension(extra_seconds))
 
     def why_repeated(self) -> str | None:
-        """The reason that an earlier child gave, if this one is in its place."""
+        """The reason that an earlier child gave for `Repeat`, if this child is the repeat."""
         file = self.folder / REPEAT_FILE
         return file.read_text(encoding="utf-8") if file.exists() else None
 
@@ -87,9 +87,9 @@ class Channel:
 class Task:
     label: str
     work: Callable[[Channel], None]
-    """Must pickle where there is no fork."""
+    """The function that the child runs. It must pickle on platforms that cannot fork."""
     group: str | None = None
-    """Tasks that start alike, such as by importing the same file."""
+    """A key shared by tasks that start alike, such as by importing the same file."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class TaskResult:
     """How the child died, as in "while importing, it timed out". None if its work returned."""
     is_our_fault: bool = False
     is_shared: bool = False
-    """The other tasks of its group would die the same way."""
+    """Whether the other tasks of the same group would fail in the same way."""
 
     def of(self, kind: type[_Message]) -> list[_Message]:
         return [each for each in self.messages if isinstance(each, kind)]
