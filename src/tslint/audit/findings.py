@@ -61,7 +61,7 @@ def audit(path: Path, *, fixed_device: bool = False) -> Report:
 def dependency_findings(
     shown: str, place: Span, dependencies: Sequence[Dependency]
 ) -> list[tuple[Dependency, Finding]]:
-    """One for each operator, at its first use. A class joins an operator of its library."""
+    """A finding for each operator, at its first use. A class joins its library's operator."""
     libraries = {item.namespace for item in dependencies if not item.is_class}
     findings: dict[tuple[str, str], tuple[Dependency, Finding]] = {}
     for item in sorted(dependencies, key=lambda item: not item.origin.frames):

@@ -43,7 +43,7 @@ def _finding(path: Path, pin: PinnedDevice, rule: Rule) -> Finding:
 
 
 def _rule(pin: PinnedDevice, users: Site | None) -> Rule:
-    """A trace records `.cuda()` and `.to(x.device)` alike, so the source decides, if it is here."""
+    """A pin's rule. A trace records `.cuda()` and `.to(x.device)` alike, so source decides."""
     inner = next((frame for frame in pin.origin.frames if not frame.is_plumbing), None)
     if inner and is_torch_file(inner.file) and inner.file.endswith("/rnn.py") and pin.creates:
         return rules.DEFAULT_RECURRENT_STATE

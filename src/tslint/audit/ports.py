@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-Axis = int | str | None
+AxisSize = int | str | None
 """A fixed size, a symbol or an expression of symbols, or None where the file does not say."""
 
 
@@ -12,9 +12,9 @@ class Port:
 
     name: str
     dtype: str
-    """As torch and NumPy spell it. For what is no tensor, its kind, such as `sequence`."""
-    axes: tuple[Axis, ...] | None
-    """None where even the rank is open."""
+    """The dtype as torch and NumPy spell it, or a non-tensor's kind, such as `sequence`."""
+    axes: tuple[AxisSize, ...] | None
+    """The size of each axis. None where even the rank is open."""
 
     def __str__(self) -> str:
         axes = ("...",) if self.axes is None else ("?" if a is None else a for a in self.axes)

@@ -74,14 +74,14 @@ def _save(finding: Finding, root: Path) -> Finding | None:
 
 
 def _defaults_to_torchscript(finding: Finding, settings: Settings) -> bool:
-    """From version 2, which needs torch 2.1, a plain module goes through Dynamo."""
+    """Whether Torch-TensorRT is older than 2, from which a module goes through Dynamo."""
     if version := _version_for(finding.span.path, settings.root):
         return version.number.startswith(("0.", "1."))
     return settings.torch_version is not None and settings.torch_version < (2, 1)
 
 
 def _version_for(script: Path, root: Path) -> _Version | None:
-    """The nearest pin, or else what is installed."""
+    """The version of Torch-TensorRT: the nearest pin, or else what is installed."""
     for file in (script, *_declarations(script, root)):
         text = _text(file)
         if "tensorrt" in text.lower() and (pin := _PIN.search(text)):
@@ -124,7 +124,7 @@ def _holds_engine(*candidates: Path) -> bool | None:
 
 
 def _is_registered(loader: Path, python_files: Sequence[Path]) -> bool:
-    """By the file itself, its package, a module that it imports, or one that imports it."""
+    """Whether the file, its package, or a module on either side of an import registers it."""
     own = _text(loader)
     for file in dict.fromkeys([loader, *loader.parent.glob("*.py"), *python_files]):
         text = _text(file)

@@ -37,7 +37,7 @@ def additional_inputs(dynamic_shapes: object) -> list[tuple[Any, Any]]:
 
 
 def untranslatable(graph: Any, *errors: BaseException) -> Iterator[tuple[torch.fx.Node, Exception]]:
-    """The ONNX exporter stops at one node. Its registry tells all that it would refuse."""
+    """Every node that the ONNX exporter would refuse, where it stops at the first itself."""
     translating = (
         each for each in error_locals(*errors) if {"registry", "fx_graph"} <= each.keys()
     )
@@ -52,7 +52,7 @@ def untranslatable(graph: Any, *errors: BaseException) -> Iterator[tuple[torch.f
 
 
 def add_onnx_node(node: Any) -> None:
-    """For a translation that makes its node by hand."""
+    """Adds a node to the ONNX graph, for a translation that makes its node by hand."""
     import_module(f"{_ONNX}._core").current_tracer.nodes.append(node)
 
 
@@ -66,7 +66,7 @@ def without_strict_export() -> Iterator[None]:
 
 @contextmanager
 def without_onnx_logs() -> Iterator[None]:
-    """The legacy exporter prints the whole graph from C++, and leaves that switched on."""
+    """Silences the legacy exporter, which prints its graph from C++ and leaves that on."""
     torch._C._jit_set_onnx_log_enabled(False)
     with (
         patched(torch._C, "_jit_onnx_log", lambda *_: None),
@@ -77,7 +77,7 @@ def without_onnx_logs() -> Iterator[None]:
 
 @contextmanager
 def stacks_kept_in_blocks() -> Iterator[None]:
-    """A block under `autocast` or `no_grad` is a subgraph, whose decomposition forgets stacks."""
+    """Keeps the stacks in `autocast` and `no_grad` blocks, which decomposition forgets."""
 
     def interpreted(call: Any) -> Any:
         def by_node(argument: Any) -> Any:
@@ -107,7 +107,7 @@ def autocast_off() -> Iterator[None]:
 
 @cache
 def parse_onnx_operators_once() -> None:
-    """Each export has onnxscript parse the source of all its operators, which takes 0.4 s."""
+    """Caches onnxscript's parse of its operators, which takes 0.4 s in each export."""
     with suppress(ImportError, AttributeError):
         traced = import_module("onnxscript").TracedOnnxFunction
         traced.function_ir = property(cache(traced.function_ir.fget))

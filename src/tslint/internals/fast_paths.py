@@ -18,7 +18,7 @@ _HOMES = [sys.modules[kind.__module__] for kind in (nn.TransformerEncoder, nn.Mu
 
 
 def allowed() -> AbstractContextManager[object]:
-    """Any function mode turns them off, and the simulated GPU is one that the user has not."""
+    """Allows the fast paths under the simulated GPU, whose function mode turns them off."""
     return nullcontext() if _HOMES[0].torch is _SLOW else _seeing(_FAST)
 
 
@@ -28,7 +28,7 @@ def off() -> AbstractContextManager[object]:
 
 @contextmanager
 def _seeing(stand_in: ModuleType) -> Iterator[None]:
-    """Only these layers are misled: `torch.cond` and Dynamo need the true answer."""
+    """Shows the attention layers this `torch`. `torch.cond` and Dynamo need the true one."""
     with hooked(_HOMES[0], "torch", stand_in), hooked(_HOMES[1], "torch", stand_in):
         yield
 
@@ -52,7 +52,7 @@ _FAST, _SLOW = _torch_with(_has_subclass), _torch_with(lambda _: True)
 
 @contextmanager
 def unchecked() -> Iterator[None]:
-    """As in a trace, which has lost the test that all padding is on the right."""
+    """Skips the test that all padding is on the right, as a trace does."""
     with hooked(torch, "_nested_tensor_from_mask_left_aligned", lambda *_: True):
         yield
 

@@ -19,7 +19,7 @@ Listener = Callable[[Any, Any], None]
 
 @contextmanager
 def listening(guarded: Listener, assumed: Listener) -> Iterator[None]:
-    """`assumed` hears the tests of sizes that torch decides with no guard at all.
+    """`guarded` hears each guard, and `assumed` each test of sizes decided without one.
 
     It takes every size to be at least 2, and so `n > 1` is one of those.
     """
@@ -63,7 +63,7 @@ def environments(program: Any) -> Iterator[Any]:
 
 
 def interpreted_frames() -> list[FrameSummary]:
-    """Strict export interprets the model, so that its frames are not on Python's stack."""
+    """The model's frames under strict export, which keeps them off Python's stack."""
     return list(TracingContext.extract_stack())
 
 

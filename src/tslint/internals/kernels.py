@@ -43,7 +43,7 @@ def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], None]) -
 
 @contextmanager
 def deterministic_kernels() -> Iterator[None]:
-    """Only kernels learn of it: `F.interpolate` and `F.pad` would trace as other operators."""
+    """Makes only kernels deterministic: `F.pad` and the like would trace as other operators."""
     enabled = torch.are_deterministic_algorithms_enabled
     before, warn_only = enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
     with ExitStack() as undo:

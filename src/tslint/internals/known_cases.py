@@ -50,7 +50,7 @@ def ones(*shape: int) -> torch.Tensor:
 
 
 def hooked(owner: object, name: str, hook: object) -> AbstractContextManager[None]:
-    """Unlike `patched`, it raises if torch has no such name, and so would never call the hook."""
+    """`patched`, but it raises if torch has no such name, and so would never call the hook."""
     getattr(owner, name)
     return patched(owner, name, hook)
 

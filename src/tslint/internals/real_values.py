@@ -82,7 +82,7 @@ def _may_settle(fact: Any, question: Any) -> bool:
 
 @contextmanager
 def for_this_call_alone() -> Iterator[None]:
-    """Neither Dynamo, which captures `torch.cond`, nor a decomposition copes with real values."""
+    """Suspends real values for a call: Dynamo and decompositions cannot cope with them."""
     mode = torch._guards.detect_fake_mode()
     try:
         with _CONFIG.patch(fake_tensor_propagate_real_tensors=False):

@@ -35,7 +35,7 @@ def package_loader_class() -> Any:
 
 @known_case("load an AOTInductor package")
 def inductor_failure() -> bool:
-    """Only the names: to compile a known case would take many seconds."""
+    """Checks only the names: to compile a known case would take many seconds."""
     return callable(package_loader_class())
 
 

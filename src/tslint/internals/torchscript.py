@@ -20,14 +20,14 @@ from tslint.internals.known_cases import known_case, ones
 
 @contextmanager
 def _deprecations_hushed() -> Iterator[None]:
-    """The user did not choose these calls."""
+    """Hides TorchScript's deprecation warnings, as the user did not choose these calls."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"`torch\.jit\.\w+` is deprecated")
         yield
 
 
 def _function(name: str) -> Callable[..., Any]:
-    """Looked up at each call, so that one which is gone spares the targets that do without it."""
+    """A function looked up at each call, so that its removal spares the other targets."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with _deprecations_hushed():

@@ -22,5 +22,5 @@ _SPELLINGS = (_FILE, Path(_FILE).as_posix())
 
 
 def is_fence(file: str) -> bool:
-    """By its file, which a stack that was written down as text names too."""
+    """Whether a frame is the fence, told by its file, which a written stack names too."""
     return file in _SPELLINGS

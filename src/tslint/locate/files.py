@@ -24,7 +24,7 @@ def is_user_file(path: str | Path) -> bool:
 
 
 def may_be_users(path: str | Path) -> bool:
-    """By its name alone, as a saved model names the files of another machine."""
+    """Whether a file may be the user's, by name: a saved model names another machine's."""
     name = _portable(path)
     if name.startswith("<") or is_own_file(name) or is_torch_file(name):
         return False

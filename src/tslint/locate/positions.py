@@ -18,7 +18,7 @@ _OWN_FRAME = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.Generator
 def position_of(
     code: CodeType, offset: int, line: int, nodes: Callable[[], Iterable[ast.AST]]
 ) -> Position | None:
-    """`nodes` gives those of the file. Only Python 3.10, which records no columns, needs them."""
+    """An instruction's position. Python 3.10 has no columns, and needs the file's `nodes`."""
     if positions := getattr(code, "co_positions", None):
         return next(islice(positions(), max(offset, 0) // 2, None), None)
     steps = _steps(code, line)

@@ -67,7 +67,7 @@ class Site:
 
     @property
     def position(self) -> Position | None:
-        """Not always known under Python 3.10."""
+        """The position of the instruction. Not always known under Python 3.10."""
         nodes = partial(all_nodes, self.path)
         return self.code and position_of(self.code, self.offset, self.line, nodes)
 

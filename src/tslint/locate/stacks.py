@@ -84,7 +84,7 @@ def text_stack(text: str) -> tuple[Span, ...]:
 
 
 def users_site(frames: Iterable[Site]) -> Site | None:
-    """The innermost that is the user's, on this machine or on the one that wrote them down."""
+    """The innermost frame of the user's, on this machine or the one that wrote the stack."""
     within = takewhile(lambda site: not is_fence(site.file), frames)
     return next((site for site in within if site.is_users), None)
 

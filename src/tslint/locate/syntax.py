@@ -11,7 +11,7 @@ from tslint.core.source import UnreadableSourceError, read_source
 from tslint.locate.files import is_user_file, resolved
 
 _MAX_SOURCE_BYTES = 4 << 20
-"""A saved model can name any file as its source."""
+"""The largest source that is read: a saved model can name any file as its source."""
 _KEPT_FILES = 256
 
 
@@ -47,7 +47,7 @@ def statement_at(span: Span) -> ast.stmt | None:
 
 
 def statement_key(span: Span) -> tuple[Path, int]:
-    """Equal for two spans of one statement."""
+    """A key that is equal for two spans of one statement."""
     statement = statement_at(span)
     return resolved(span.path), statement.lineno if statement else span.line
 
@@ -122,7 +122,7 @@ def overlap(one: Span, other: Span) -> bool:
 
 @lru_cache(maxsize=_KEPT_FILES)
 def source_lines(path: Path) -> list[str]:
-    """None where this machine has no such source file."""
+    """A file's lines. Empty where this machine has no such source file."""
     with suppress(OSError, UnreadableSourceError):
         if path.is_file() and path.stat().st_size <= _MAX_SOURCE_BYTES:
             return read_source(path).lines
@@ -144,7 +144,7 @@ def all_nodes(path: Path) -> list[ast.expr | ast.stmt]:
 
 
 def forget_sources() -> None:
-    """Files may have been edited since the last run in this process."""
+    """Empties the caches: files may have been edited since the last run in this process."""
     for cached in (source_lines, syntax_tree, all_nodes, _statements, resolved, is_user_file):
         cached.cache_clear()
 

@@ -86,9 +86,9 @@ def evaluate_logic(frame: Frame, node: cst.BooleanOperation) -> Value:
             here = frame.activation
             events[start:end] = [e for e in events[start:end] if e.place.activation is not here]
         return right
-    telling = [side for side in (present(left), present(right)) if _is_recorded(side)]
-    if telling:
-        return next((side for side in telling if _is_hazard(side)), telling[0])
+    recorded = [side for side in (present(left), present(right)) if _is_recorded(side)]
+    if recorded:
+        return next((side for side in recorded if _is_hazard(side)), recorded[0])
     return join(present(left), right)
 
 
@@ -114,8 +114,8 @@ def evaluate_comparison(frame: Frame, node: cst.Comparison) -> Value:
     undecided = [result for result in results if truth(result) is not True]
     if any(truth(result) is False for result in undecided):
         return FALSE
-    telling = (result for result in undecided if isinstance(result, Size | Tensor))
-    return next(telling, undecided[0] if undecided else TRUE)
+    recorded = (result for result in undecided if isinstance(result, Size | Tensor))
+    return next(recorded, undecided[0] if undecided else TRUE)
 
 
 def _compare(frame: Frame, node: cst.CSTNode, sign: type, left: Value, right: Value) -> Value:

@@ -18,16 +18,16 @@ class NodeOrigin:
 
     capture: Capture
     frames: tuple[Site, ...] = ()
-    """Innermost first. Empty where the archive does not say."""
+    """The operator's stack, innermost first. Empty where the archive does not say."""
 
 
 @dataclass(frozen=True)
 class PinnedDevice:
     operator: str
     device: str | None
-    """None for the default device, which the operator does not name."""
+    """The pinned device. None for the default one, which the operator does not name."""
     creates: bool
-    """False where it moves a tensor that exists."""
+    """Whether the operator makes a tensor, and does not move one that exists."""
     origin: NodeOrigin
     harm: str
     harmed_at: NodeOrigin | None
@@ -48,7 +48,7 @@ class Writer:
     """The torch that saved an exported program."""
 
     release: tuple[int, ...]
-    """Empty where it is too old to say."""
+    """Its version. Empty where the archive is too old to say."""
 
     def __str__(self) -> str:
         return f"torch {'.'.join(map(str, self.release))}" if self.release else "a torch before 2.5"
@@ -68,4 +68,4 @@ class Contents:
     has_custom_containers: bool = False
     """Whether an exported program takes or returns a class that must be registered."""
     written_by: Writer | None = None
-    """TorchScript archives do not say."""
+    """The torch that saved it. TorchScript archives do not say."""

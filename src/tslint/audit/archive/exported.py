@@ -42,7 +42,7 @@ def read_contents(container: Container) -> Contents:
 
 
 def _writer(program: _Json) -> Writer:
-    """Refuses a schema that is not known here, in which a fault could pass unseen."""
+    """The torch that wrote the program. Refuses an unknown schema, which could hide a fault."""
     schema = program["schema_version"]
     major = schema if isinstance(schema, int) else schema["major"]
     writer = Writer(release(program.get("torch_version", "")))
@@ -112,7 +112,7 @@ class _Reader:
 
 
 def _identifiers(dotted: str) -> list[str]:
-    """They end up in messages, where other characters could steer a terminal."""
+    """The parts of a dotted name, without characters that could steer a terminal."""
     return [re.sub(r"\W", "?", part) for part in dotted.split(".")]
 
 

@@ -26,7 +26,7 @@ class GraphPin:
 
 @dataclass(frozen=True)
 class GraphTensor:
-    """With neither `follows` nor pins, it is a size on the host, or nothing is known of it."""
+    """A tensor's device. With no `follows` and no pins, it is a host's size, or unknown."""
 
     follows: bool = False
     pins: frozenset[GraphPin] = frozenset()

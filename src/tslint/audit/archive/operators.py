@@ -50,7 +50,7 @@ _ELEMENTWISE = _names(
 
 
 def is_query(name: str) -> bool:
-    """Whether it gives a plain value, wherever its tensors are."""
+    """Whether the operator gives a plain value, wherever its tensors are."""
     return name in _QUERIES or name.startswith(("is_", "sym_", "_assert_", "__is"))
 
 

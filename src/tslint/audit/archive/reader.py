@@ -14,7 +14,7 @@ from tslint.audit.archive.contents import Contents
 
 
 def read_archive(path: Path, *, needs_only: bool = False) -> Contents:
-    """Raises `UnreadableArchiveError`. With `needs_only`, devices may be left out."""
+    """Reads an archive, or raises `UnreadableArchiveError`. `needs_only` may skip devices."""
     try:
         with open_container(path) as container:
             if torchscript.is_torchscript(container):

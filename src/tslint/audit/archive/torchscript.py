@@ -84,7 +84,7 @@ def _load(container: Container, name: str) -> Any:
 
 
 def _origin(call: CallSite, default: Capture) -> NodeOrigin:
-    """A traced operator has its whole stack. A scripted one gets it from the calls to it."""
+    """A call's origin. A traced one has its whole stack; a scripted one adds its callers'."""
     origins: list[NodeOrigin] = []
     step: CallSite | None = call
     while step and not (origins and origins[-1].capture == "trace"):

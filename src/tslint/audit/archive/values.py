@@ -60,7 +60,7 @@ def from_pickle(value: Any, depth: int = 3) -> object:
 
 
 def as_constant(value: object) -> object:
-    """Python's numbers are traced as tensors with no dimensions, and those mix with anything."""
+    """A value as a constant. A traced number has no dimensions, and mixes with any device."""
     if isinstance(value, GraphTensor):
         return replace(value, follows=value.rank != 0, constant=True)
     return value
@@ -84,7 +84,7 @@ def join(left: object, right: object, depth: int = 2) -> object:
 
 
 def join_checked(left: object, right: object) -> object:
-    """After a branch on a device, a pin that either side undoes was undone where it matters."""
+    """`join` after a branch on a device, where a pin that either side undoes is undone."""
     joined = join(left, right)
     if (
         isinstance(joined, GraphTensor)

@@ -18,7 +18,7 @@ from tslint.audit.archive.values import (
 
 _MAX_STEPS = 3_000_000
 _MAX_SECONDS = 60
-"""For steps that crafted code makes costly, with huge lists."""
+"""The time limit of a walk, for steps that crafted code makes costly with huge lists."""
 _DEVICE_TESTS = frozenset({"is_cuda", "is_cpu", "is_mps", "is_xpu", "is_meta", "get_device"})
 _ADDS_TO_CONTAINER = frozenset({"append", "insert", "_set_item"})
 _CASTS = frozenset({"annotate", "unchecked_cast"})

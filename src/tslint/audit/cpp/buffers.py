@@ -68,7 +68,7 @@ def _owns_memory(variable: Variable) -> bool:
 
 
 def _mat_owns_pixels(variable: Variable, maker: str) -> bool:
-    """A `cv::Mat` shares its pixels with the one it is copied from, or wraps the caller's."""
+    """Whether a `cv::Mat` owns its pixels, and does not share or wrap another's."""
     value = variable.value
     if variable.block.type != "compound_statement":
         return False

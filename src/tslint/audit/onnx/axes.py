@@ -57,7 +57,7 @@ class AxisAudit:
         return own_sources(self._model.proto)
 
     def faults(self) -> Iterator[AxisFault]:
-        """Raises what shape inference raises."""
+        """The faults of the file's axes. Raises what shape inference raises."""
         ties = list(self._first_ties())
         for recorded in dict.fromkeys(recorded_ranges(self._model)):
             if recorded.low == recorded.high:
@@ -69,7 +69,7 @@ class AxisAudit:
         yield from map(self._tied, ties)
 
     def _first_ties(self) -> Iterator[Tie]:
-        """Without those that reach no output, follow from another, or lie behind a size's test."""
+        """The ties, but for those that reach no output, follow another, or are tested for."""
         explained: dict[str, set[str]] = {}
         for tie in find_ties(self._skeleton, self._model.inputs):
             later = explained.setdefault(tie.symbol, set())
@@ -103,7 +103,7 @@ class AxisAudit:
         return AxisFault(recorded.symbol, finding, None)
 
     def _branch_behind(self, recorded: RecordedRange) -> Span | None:
-        """The record does not say whether a bound was declared, or is a branch that was dropped."""
+        """The branch that may have set a bound: the record does not say if it was declared."""
         ends = (recorded.low, recorded.high or 0)
         bounds = [end for end in ends if _ASSUMED_LEAST < end < _KERNEL_LIMIT]
         return branch_at(self._sources, bounds) if bounds and not recorded.is_named else None

@@ -17,7 +17,7 @@ _ORDERINGS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 
 
 def own_sources(model: onnx.ModelProto) -> list[Path]:
-    """Those on this machine, without libraries, which test sizes all over."""
+    """The model's source files on this machine, without libraries, which test many sizes."""
     files = dict.fromkeys(site.file for node in all_nodes(model) for site in frames_of(node))
     return [
         Path(file) for file in files if locate.is_user_file(file) and not locate.is_installed(file)

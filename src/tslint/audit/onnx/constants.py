@@ -19,7 +19,7 @@ def whole_numbers(graph: onnx.GraphProto) -> dict[str, list[int]]:
 
 
 def fold_expand_shapes(graph: onnx.GraphProto) -> None:
-    """The legacy exporter turns -1 into 1 with a `Where`, which inference does not see through."""
+    """Folds the `Where` by which legacy export turns -1 into 1, as inference cannot."""
     numbers = whole_numbers(graph)
     shapes = {name for node in graph.node if node.op_type == "Expand" for name in node.input[1:]}
     tests = {name for node in graph.node if node.op_type == "Equal" for name in node.output}

@@ -21,7 +21,7 @@ class DataFile:
     location: str
     """As the model spells it."""
     path: Path | None
-    """None where it lies outside the model's folder."""
+    """The file's path. None where it lies outside the model's folder."""
     fault: str | None = None
     """Continues a sentence that starts with the location."""
     cure: str = _SHIP_TOGETHER
@@ -32,7 +32,7 @@ def is_external(tensor: onnx.TensorProto) -> bool:
 
 
 def data_files(model: OnnxModel) -> list[DataFile]:
-    """A runtime may be given the model only if none of these has a fault."""
+    """The model's data files. A runtime may be given it only if none has a fault."""
     by_location: dict[str, list[onnx.TensorProto]] = {}
     for tensor in filter(is_external, all_tensors(model.proto)):
         location = entries(tensor.external_data).get("location", "")
@@ -78,7 +78,7 @@ def _ends(tensors: Sequence[onnx.TensorProto]) -> Iterator[int]:
 
 
 def _size_of(tensor: onnx.TensorProto) -> int:
-    """In bytes, and 0 for a dtype that this version of onnx does not know."""
+    """A tensor's size in bytes, and 0 for a dtype that this version of onnx does not know."""
     name = dtype_name(tensor.data_type)
     if name == "undefined":
         return 0

@@ -53,7 +53,7 @@ def _interface(model: OnnxModel) -> str:
 
 
 def _data_findings(model: OnnxModel) -> Iterator[Finding]:
-    """A model may have a file for each of its tensors."""
+    """Findings for the first few faulty data files: a model may have one for each tensor."""
     faulty = [file for file in data_files(model) if file.fault]
     for number, file in enumerate(faulty[:_MOST_DATA_FILES], 1):
         message = f"{quoted(file.location)}, the external data of {model.path.name}, {file.fault}"

@@ -35,7 +35,7 @@ _CAST = "compute this in float32; if another execution provider serves it, ignor
 
 
 def open_session(model: Path | bytes, threads: int = 1, *, beside: Path | None = None) -> Any:
-    """Bytes are a changed copy of the file `beside`. With none they are loaded, never run."""
+    """A session for a file, or for a changed copy of `beside`. Other bytes are never run."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read at import.
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
@@ -51,7 +51,7 @@ def open_session(model: Path | bytes, threads: int = 1, *, beside: Path | None =
 
 
 def load_failures(path: Path, skeleton: onnx.ModelProto) -> Iterator[Finding]:
-    """The runtime stops at its first fault. The skeleton must have no external data."""
+    """The runtime's first fault in loading the skeleton, which must have no external data."""
     try:
         open_session(skeleton.SerializeToString())
     except ImportError:
@@ -61,7 +61,7 @@ def load_failures(path: Path, skeleton: onnx.ModelProto) -> Iterator[Finding]:
 
 
 def external_shape(path: Path, model: onnx.ModelProto) -> Finding | None:
-    """The runtime infers shapes before it reads external data, which the skeleton cannot show."""
+    """The finding for a shape kept as external data, which the runtime reads too late."""
     if not any(
         is_external(each) and math.prod(each.dims) <= _LONGEST_SHAPE for each in all_tensors(model)
     ):

@@ -18,7 +18,7 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 
 
 def nodes_within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    """Protobuf's own limit on nesting bounds the recursion."""
+    """The nodes, with those of their subgraphs. Protobuf's own limit bounds the recursion."""
     for node in nodes:
         yield node
         for graph in subgraphs(node):
@@ -55,7 +55,7 @@ def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
 
 
 def stack_text(node: onnx.NodeProto) -> str:
-    """The legacy exporter writes a stack only with `verbose=True`, and into the doc string."""
+    """A node's stack. Legacy export writes it to the doc string, and only if `verbose`."""
     return entries(node.metadata_props).get(STACK_KEY) or as_text(node.doc_string)
 
 

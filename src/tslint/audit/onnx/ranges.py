@@ -13,7 +13,7 @@ _SYMBOL = re.compile(r"[^\W\d]\w*")
 @dataclass(frozen=True)
 class RecordedRange:
     symbol: str
-    """As the inputs spell it. Where a renamed one cannot be matched, as torch did."""
+    """The axis as the inputs spell it, or as torch did where a renamed one has no match."""
     low: int
     high: int | None
     is_named: bool
@@ -21,7 +21,7 @@ class RecordedRange:
 
 
 def symbols_in(axis: object) -> list[str]:
-    """An axis may be an expression, such as `2*half`."""
+    """The symbols in an axis, which may be an expression such as `2*half`."""
     return _SYMBOL.findall(axis) if isinstance(axis, str) else []
 
 

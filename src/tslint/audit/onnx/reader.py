@@ -9,7 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from tslint.audit.archive.container import UnreadableArchiveError
-from tslint.audit.ports import Axis, Port
+from tslint.audit.ports import AxisSize, Port
 
 _EXPORT_IT = "name a file written by `torch.onnx.export` or `onnx.save`"
 _LARGEST_MESSAGE = 2**31
@@ -35,7 +35,7 @@ class OnnxModel:
 
 
 def read_model(path: Path) -> OnnxModel:
-    """Raises `UnreadableArchiveError`."""
+    """Reads the file without its external data. Raises `UnreadableArchiveError`."""
     try:
         if path.exists() and not path.is_file():
             raise UnreadableArchiveError("is not a regular file", _EXPORT_IT)
@@ -79,11 +79,11 @@ def entries(pairs: Iterable[onnx.StringStringEntryProto]) -> dict[str, str]:
 
 
 def as_text(field: str | bytes) -> str:
-    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    """A string field as text. Protobuf hands over one that is not UTF-8 as bytes."""
     return field if isinstance(field, str) else field.decode(errors="replace")
 
 
-def _axis(dim: onnx.TensorShapeProto.Dimension) -> Axis:
+def _axis(dim: onnx.TensorShapeProto.Dimension) -> AxisSize:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
     return as_text(dim.dim_param) or None

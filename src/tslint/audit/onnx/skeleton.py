@@ -14,7 +14,7 @@ _MOST_ELEMENTS = 4096
 
 
 def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Each weight becomes an input, and each function is inlined. This uses up `model`."""
+    """The model with each weight as an input and each function inlined. Uses up `model`."""
     _hoist_weights(model)
     if model.functions:
         try:

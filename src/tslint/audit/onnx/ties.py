@@ -10,14 +10,14 @@ import onnx
 from tslint.audit.onnx.constants import fold_expand_shapes, whole_numbers
 from tslint.audit.onnx.nodes import all_graphs, subgraphs
 from tslint.audit.onnx.reader import port_of
-from tslint.audit.ports import Axis, Port
+from tslint.audit.ports import AxisSize, Port
 
 _BROADCASTING = frozenset(
     """Add And Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
     Sub Sum Where Xor""".split()
 )
 _WINDOWED = frozenset("AveragePool Conv ConvTranspose LpPool MaxPool".split())
-_Shape = tuple[Axis, ...]
+_Shape = tuple[AxisSize, ...]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Tie:
 
 
 def find_ties(skeleton: onnx.ModelProto, inputs: Sequence[Port]) -> list[Tie]:
-    """In the order of the graph. Raises what shape inference raises."""
+    """The graph's ties, in its order. Raises what shape inference raises."""
     if not any(isinstance(axis, str) for port in inputs for axis in port.axes or ()):
         return []
     bare = onnx.ModelProto()
@@ -53,7 +53,7 @@ def find_ties(skeleton: onnx.ModelProto, inputs: Sequence[Port]) -> list[Tie]:
 class _Walk:
     def __init__(self, inputs: Sequence[Port]) -> None:
         named = (axis for port in inputs for axis in port.axes or () if isinstance(axis, str))
-        self._follows: dict[Axis, str] = {axis: axis for axis in named}
+        self._follows: dict[AxisSize, str] = {axis: axis for axis in named}
         """For each inferred symbol that is sure to grow with an input's, that one."""
         self._constants: dict[str, list[int]] = {}
         self._leading = {port.axes[0] for port in inputs if port.axes}
@@ -79,7 +79,7 @@ class _Walk:
                 yield replace(tie, conditions=conditions)
 
     def _follow(self, node: onnx.NodeProto, given: list[_Shape], result: _Shape) -> None:
-        """Inference gives an axis a new symbol wherever it would need arithmetic."""
+        """Follows an axis through a node for which inference makes up a new symbol."""
         if node.op_type in _WINDOWED:
             given = given[:1]
         elif node.op_type == "Flatten" and len(result) == 2:
@@ -136,7 +136,7 @@ class _Walk:
         tie = self._at(node, source[0], rows, f"puts the constant {rows} in its place")
         return replace(tie, may_be_meant=rows == 1)
 
-    def _at(self, node: onnx.NodeProto, axis: Axis, size: int | None, how: str) -> Tie:
+    def _at(self, node: onnx.NodeProto, axis: AxisSize, size: int | None, how: str) -> Tie:
         symbol = self._follows[axis]
         return Tie(node, symbol, how, size if symbol == axis else None)
 
@@ -145,5 +145,5 @@ def _axis_of(node: onnx.NodeProto, default: int) -> int:
     return next((int(each.i) for each in node.attribute if each.name == "axis"), default)
 
 
-def _numbers(axes: Sequence[Axis]) -> list[int]:
+def _numbers(axes: Sequence[AxisSize]) -> list[int]:
     return [axis for axis in axes if isinstance(axis, int)]

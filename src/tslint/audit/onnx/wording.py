@@ -28,7 +28,7 @@ def file_finding(
     severity: Severity | None = None,
     help: str | None = None,
 ) -> Finding:
-    """At the line that `node` was made from, where the file has it."""
+    """A finding about the file, at the line that `node` was made from, if the file has it."""
     span = blame(frames_of(node) if node else (), whole_file(path))
     about = f"{path.name} {subject}".strip()
     return Finding.of(rule, span, message, ("onnx",), severity=severity, help=help, subject=about)

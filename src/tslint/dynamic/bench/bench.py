@@ -60,7 +60,7 @@ class Bench:
         """The time that all targets have spent in `searching`."""
         self._undo = ExitStack()
         self.removal: str | None = None
-        """Why an input failed that an earlier torch took. That is no limit of the model's."""
+        """The removed name on which an input failed. That limit is torch's, not the model's."""
         self.reinitialised = False
         self.responds = True
         self.writes_state = False

@@ -95,7 +95,7 @@ class ModelState:
         return found
 
     def weights_written(self) -> bool:
-        """Parameters are too large to copy for every model, so writes are only noticed."""
+        """Whether a call wrote to a parameter. They are too large to copy and restore."""
         return any(internals.version(tensor) != mark for tensor, mark in self._versions)
 
     def restore(self) -> None:

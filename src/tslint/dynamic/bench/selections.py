@@ -100,7 +100,7 @@ def _opened(span: Span, weights: Weights, call: Call) -> bool:
 
 
 def _changes() -> Iterator[tuple[float, float]]:
-    """Wider scores pass a threshold on either side. A prior in the bias often holds them down."""
+    """Scales and biases that should carry scores past a threshold that a prior holds them under."""
     yield from ((2.0**step, 0.0) for step in range(_DOUBLINGS))
     yield from ((1.0, shift) for shift in _SHIFTS)
 

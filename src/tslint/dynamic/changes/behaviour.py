@@ -21,14 +21,14 @@ from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
 _Result = list[Tensor] | str
 """Tensors, or the error that was raised instead."""
 _REWRITTEN_SLACK = 10.0
-"""Code that a person rewrote rounds in another order."""
+"""The factor on the tolerance for code that a person rewrote, which rounds differently."""
 
 
 @dataclass(frozen=True)
 class _Record:
     keys: list[str]
     weights: dict[str, Tensor]
-    """Empty for a fix, after which the same seed gives the same weights."""
+    """The model's weights. Empty for a fix, after which the same seed gives the same ones."""
     examples: list[list[Tensor]]
     outputs: list[_Result]
     training: list[_Result]
@@ -141,7 +141,7 @@ def _training_step(bench: Bench, example: Example, *, of_inputs: bool) -> list[T
 
 
 def _joined_gradients(weights: Sequence[Tensor]) -> Tensor | None:
-    """A layer's share one scale, as a bias before a normalisation gets only rounding errors."""
+    """A layer's gradients as one tensor: alone, a bias before a norm has only rounding errors."""
     gradients = compare.leaves([each.grad for each in weights])
     return torch.cat([each.flatten() for each in gradients]) if gradients else None
 

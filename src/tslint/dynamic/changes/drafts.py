@@ -27,7 +27,7 @@ class Draft:
     """A folder, with a file for each model."""
     is_earlier: bool
     is_fix: bool
-    """A fix must keep more than a revision need: rounding, `state_dict` keys and training."""
+    """Whether it is a fix, which must also keep rounding, `state_dict` keys and training."""
 
     @property
     def wants_export(self) -> bool:

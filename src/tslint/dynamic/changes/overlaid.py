@@ -20,7 +20,7 @@ SOURCES = (".py", ".ipynb")
 
 
 def serve(contents: Mapping[Path, bytes]) -> None:
-    """Imports get these contents, and so does TorchScript, which reads source through `inspect`."""
+    """Serves these contents to imports, and to TorchScript, which reads through `inspect`."""
     loader = importlib.machinery.SourceFileLoader
     get_code = loader.get_code
 

@@ -29,7 +29,7 @@ _Statement = tuple[Path, int]
 
 @dataclass(frozen=True)
 class _Fault:
-    """As coarse as a reader would be in saying that two faults are the same."""
+    """A fault's identity, as coarse as a reader is in calling two faults the same."""
 
     target: str
     is_pin: bool
@@ -39,7 +39,7 @@ class _Fault:
     callers: frozenset[_Statement] = field(compare=False)
 
     def is_behind(self, finding: Finding, statement: _Statement) -> bool:
-        """A fault that a run found may be cured at a call that leads to it."""
+        """Whether it is the finding's fault. A confirmed one may be cured at a call above it."""
         is_passed = finding.status == "confirmed" and statement in self.callers
         is_here = (self.path, self.statement) == statement or is_passed
         return is_here and self.is_pin == (finding.kind == "device")
@@ -83,7 +83,7 @@ class _Run:
 
 
 class Prover:
-    """`report` is the static one, from before any fix. `scratch` is an empty folder."""
+    """Proves fixes. `report` is the static one from before them, `scratch` an empty folder."""
 
     def __init__(self, report: Report, settings: Settings, scratch: Path) -> None:
         # A fix is proven on a new export, and a proof hands nothing over.
@@ -130,7 +130,7 @@ class Prover:
         return None if lost else "a new export still has the fault"
 
     def harm(self, before: Contents, after: Contents) -> str | None:
-        """Every model runs again, since a change at the top of a file acts when it is imported."""
+        """The harm of a change, if any. All models run again, as it may act at import."""
         if not importlib.util.find_spec("torch"):
             return None
         indices = [index for index, (_, run) in enumerate(self._jobs) if run.recorded]
@@ -167,7 +167,7 @@ class Prover:
         return done
 
     def _observed(self, indices: list[int], contents: Contents) -> list[_Run]:
-        """A job runs again only if one of its own files has changed.
+        """The jobs' runs on these contents. One runs again only if a file of its has changed.
 
         Eager results are always held to the first run's, so that small changes cannot add up.
         """
@@ -188,7 +188,7 @@ class Prover:
     def _run(
         self, jobs: Sequence[Job], contents: Contents, earlier: Sequence[Path | None]
     ) -> Iterator[_Run]:
-        """A job with no folder of earlier records makes one."""
+        """Runs the jobs on these contents. One with no folder of earlier records makes one."""
         drafts = [
             Draft(
                 dict(contents), at or Path(tempfile.mkdtemp(dir=self._scratch)), not at, is_fix=True

@@ -24,17 +24,17 @@ _MOST_CHANGES = 12
 class _Edit:
     span: Span
     undone: Contents
-    """Its file with only this change taken back."""
+    """The file's contents with only this change taken back."""
 
 
 class Revision:
-    """`contents` holds what the revision had in the files that differ now."""
+    """A git revision. `contents` holds what it had in the files that differ now."""
 
     def __init__(self, contents: Contents, settings: Settings, pool: Pool) -> None:
         self._contents, self._settings, self._pool = contents, settings, pool
 
     def reports(self, jobs: Sequence[Job]) -> list[Report]:
-        """One for each job."""
+        """For each job, the report of how its results differ from the revision's."""
         with tempfile.TemporaryDirectory(prefix="tslint-") as scratch:
             runs = [(job, Path(tempfile.mkdtemp(dir=scratch))) for job in map(_eager_only, jobs)]
             then = self._run([(job, self._contents, at) for job, at in runs], is_earlier=True)
@@ -85,7 +85,7 @@ class Revision:
         return Report((finding,))
 
     def _edits(self, path: Path, answer: Change) -> Iterator[_Edit]:
-        """Those that the failing input ran come first; one in a constructor may be guilty too."""
+        """A file's edits, first those that the input ran: one in `__init__` may be guilty too."""
         if not path.is_file() or path not in {file for file, _ in answer.ran}:
             return
         old, new = (data.splitlines(True) for data in (self._contents[path], path.read_bytes()))

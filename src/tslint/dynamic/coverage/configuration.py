@@ -151,7 +151,7 @@ class Configuration:
         return self._all(key, answers)
 
     def _is_fixed_number(self, name: str, value: float, caller: Site) -> bool:
-        """It may be a size, or come from one, so it depends on what the caller wrote."""
+        """Whether a number argument is the same for every input, by what the caller wrote."""
         if is_own_file(caller.file) and self.form_is_given:
             return True  # The file has it baked in.
         nodes = caller.nodes if caller.is_users else ()

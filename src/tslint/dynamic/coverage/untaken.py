@@ -27,7 +27,7 @@ _EXPORT_QUERIES = ("tracing", "scripting", "onnx_export", "compiling", "exportin
 _RUN_AS_WRITTEN = frozenset(
     {"staticmethod", "classmethod", "property", "no_grad", "inference_mode"}
 )
-"""Any other decorator may run a function without Python, as `torch.jit.script` does."""
+"""Decorators that leave a function to Python, as `torch.jit.script` does not."""
 _OPERATORS = {*dir(torch), *dir(torch.Tensor), *dir(torch.nn.functional), *dir(list), *dir(dict)}
 
 
@@ -47,7 +47,7 @@ class _Region:
 
 
 class Untaken:
-    """For the inputs that were compared."""
+    """The regions of code that none of the compared inputs ran."""
 
     def __init__(self, bench: Bench, tried: Iterable[Example]) -> None:
         self._bench = bench
@@ -77,7 +77,7 @@ class Untaken:
         return sum(each.unsettle(calls) for each in known.values()) > 0
 
     def not_run(self) -> tuple[NotRun, ...]:
-        """A library has hundreds of options, so only the project's own are listed."""
+        """The regions to list: only the project's own, as a library has hundreds of options."""
         listed = (
             NotRun(
                 locate.span_at(region.path, region.nodes[0].lineno),
@@ -91,7 +91,7 @@ class Untaken:
         return tuple(sorted(set(listed), key=lambda each: each.span))
 
     def clearances(self, suspects: Sequence[Finding]) -> Iterator[Clearance]:
-        """A discovered model's configuration is made up. The compiler reads every branch."""
+        """Clears findings in code that the user's own configuration switches off."""
         if not self._bench.subject.named:
             return
         suspects = [
@@ -174,7 +174,7 @@ class Untaken:
     def _block(
         self, path: Path, block: Sequence[ast.stmt], tests: Sequence[ast.expr], known: Configuration
     ) -> None:
-        """`tests` decide whether the block is entered."""
+        """Collects the regions of a block that did not run. `tests` decide if it is entered."""
         statements = list(filter(_has_line_event, block))
         for number, statement in enumerate(statements):
             lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
@@ -239,7 +239,7 @@ def _tests_of(statement: ast.stmt) -> list[ast.expr]:
 
 
 def _has_line_event(statement: ast.stmt) -> bool:
-    """Python reports no line for a docstring or a bare declaration."""
+    """Whether Python reports the statement's line: not for a docstring or a declaration."""
     match statement:
         case ast.Expr(value=ast.Constant()) | ast.AnnAssign(value=None):
             return False
@@ -266,7 +266,7 @@ def _may_be_compiled(node: ast.AST) -> bool:
 
 
 def _mentioned(node: ast.AST, defined: dict[str, list[ast.AST]]) -> set[str]:
-    """The names in it, with `forward` if it calls something that may be a module."""
+    """The names in a node, with `forward` if it calls something that may be a module."""
     names = set()
     for part in ast.walk(node):
         names.add(part.name if isinstance(part, ast.FunctionDef) else last_name(part))

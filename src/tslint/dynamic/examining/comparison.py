@@ -55,7 +55,7 @@ def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Compa
 def _in_sequence(
     bench: Bench, exported: Exported, comparison: Comparison, examples: list[Example]
 ) -> None:
-    """One eager model and one artifact get the same calls, starting with the same one twice."""
+    """Gives the model and the artifact the same calls, starting with the same one twice."""
     first = examples[0]
     # Calls of one shape come first: state often fits no other.
     alike = [e for e in examples[1:] if inputs.shapes(e) == inputs.shapes(first)]

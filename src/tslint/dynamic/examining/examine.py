@@ -43,7 +43,7 @@ def examine(
     suspects: Sequence[Finding] = (),
     hooks: Sequence[ExportHook] = (),
 ) -> Examination:
-    """`suspects` are the static findings, which the run may be able to refute."""
+    """Examines the model on each target. The run may refute the static `suspects`."""
     targets = subject.targets or settings.targets
     locate.forget_sources()
     with (
@@ -115,7 +115,7 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
 
 
 def _require_method_compiled(bench: Bench) -> None:
-    """Torch takes any `ScriptModule` for compiled, and saves it without its Python methods."""
+    """Refuses a `ScriptModule` whose method is plain Python, which torch would save without."""
     model, method = bench.model, bench.subject.method
     if isinstance(model, torch.jit.ScriptModule) and inspect.ismethod(getattr(model, method)):
         raise Unchecked(
@@ -183,7 +183,7 @@ def _outcome(
 
 
 def _exporter(bench: Bench, target: str) -> Exporter[Any]:
-    """That of the target, or one that stands in for it with the user's own file."""
+    """The target's exporter, or one that stands in for it with the user's own file."""
     settings, subject = bench.settings, bench.subject
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         raise Unchecked(reason)
@@ -205,7 +205,7 @@ def _unreachable(
 
 
 def _distinct(faults: Sequence[Fault]) -> tuple[Fault, ...]:
-    """A layer that is used many times repeats its faults. The first has the best witness."""
+    """The first fault of each rule at each place. A layer used many times repeats them."""
     first: dict[tuple[str, Span], Fault] = {}
     for fault in sorted(faults, key=lambda fault: fault.is_note):
         first.setdefault((fault.code, fault.span), fault)

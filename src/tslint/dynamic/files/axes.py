@@ -104,7 +104,7 @@ def axis_fault(
 
 
 def _is_own_choice(bench: Bench, dim: Dim, restriction: Restriction) -> bool:
-    """A range is the file's to choose, unless the user asked for sizes beyond it."""
+    """Whether the file's range holds every size that the user asked for."""
     taken = restriction.bounds
     too_high = dim.max is not None and taken.max is not None and dim.max > taken.max
     too_low = dim.min is not None and dim.min < (taken.min or 0)

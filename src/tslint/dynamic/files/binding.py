@@ -26,14 +26,14 @@ class Argument:
     """One tensor or number of a call."""
 
     name: str
-    """Its parameter's, followed by the keys that lead to it, as `torch.export` spells them."""
+    """The parameter's name and the keys that lead to it, as `torch.export` spells them."""
     value: Any
     index: int | None
-    """Among the tensors of the example. None for what is the same in every call."""
+    """Its place among the example's tensors. None for what is the same in every call."""
 
 
 Binding = tuple[Argument, ...]
-"""One for each input of the file."""
+"""The argument for each input of the file."""
 
 
 def signature_of(model: Any, method: str) -> inspect.Signature:
@@ -45,7 +45,7 @@ def signature_of(model: Any, method: str) -> inspect.Signature:
 def arguments_of(
     signature: inspect.Signature, example: Example, constants: Mapping[str, Any] | None = None
 ) -> list[Argument]:
-    """In the order of the parameters. Defaults count: the legacy exporter makes inputs of them."""
+    """A call's arguments, in order. Defaults count: the legacy exporter makes inputs of them."""
     keywords = {**example.kwargs, **(constants or {})}
     try:
         bound = signature.bind_partial(*example.args, **keywords)
@@ -97,7 +97,7 @@ def bindings(ports: Sequence[Port], arguments: Sequence[Argument], model: Any) -
 
 
 def by_name(ports: Sequence[Port], arguments: Sequence[Argument]) -> Binding | None:
-    """As a caller would feed a file whose inputs are all named after parameters."""
+    """The binding by name, if all the file's inputs are named after parameters."""
     known = {argument.name.lower(): argument for argument in arguments}
     names = [re.sub(r"\.\d+$", "", port.name).lower() for port in ports]
     is_named = len(set(names)) == len(names) and known.keys() >= set(names)
@@ -105,7 +105,7 @@ def by_name(ports: Sequence[Port], arguments: Sequence[Argument]) -> Binding | N
 
 
 def _fits(port: Port, argument: Argument) -> bool:
-    """The width of a number may differ, as after a conversion to float16."""
+    """Whether the port takes the argument. Widths may differ, as after a cast to float16."""
     tensor, dtype = torch.as_tensor(argument.value), getattr(torch, port.dtype, None)
     if not isinstance(dtype, torch.dtype) or dtype.is_floating_point != tensor.is_floating_point():
         return False
@@ -131,7 +131,7 @@ def arrangement(interface: Interface, binding: Binding) -> Callable[[Example], E
 def native_arrangements(
     signature: inspect.Signature, constants: Mapping[str, Any]
 ) -> list[Callable[[Example], Example]]:
-    """For a file with no interface: the model's own call, and what a trace makes of that."""
+    """Ways to call a file with no interface: as the model is called, and as a trace is."""
 
     def in_order(example: Example) -> Example:
         arguments = arguments_of(signature, example)

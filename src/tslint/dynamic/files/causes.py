@@ -22,7 +22,7 @@ _MOST_NAMES = 3
 def repeated_tensor(
     bench: Bench, artifact: Artifact, file: ShippedFile, mismatch: Mismatch
 ) -> Fault | None:
-    """The file is right once two inputs are equal, as they were in its example."""
+    """The fault of a file that is right only when two inputs are equal, as in its example."""
     tensors = inputs.tensors_of(mismatch.example)
     tied = [tensors[file.repeated.get(index, index)] for index in range(len(tensors))]
     if mismatch.error or all(map(torch.equal, tensors, tied)):
@@ -74,7 +74,7 @@ def precision_loss(
 def frozen_size(
     bench: Bench, file: ShippedFile, found: Sequence[Mismatch], matches: Sequence[Example]
 ) -> Fault | None:
-    """The dimensions that had one size in all that matched, and another in all that did not."""
+    """The fault for dimensions that had one size in each match, and another in each mismatch."""
     right = [bench.sizes(example) for example in matches]
     wrong = [bench.sizes(mismatch.example) for mismatch in found]
     held = {d.name: right[0][d.name] for d in bench.dims if len({s[d.name] for s in right}) == 1}

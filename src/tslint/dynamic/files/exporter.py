@@ -50,7 +50,7 @@ class FileExporter(Exporter[Loaded]):
 
     @cached_property
     def _fresh(self) -> Exported | None:
-        """The user's call may have had arguments without which this one is refused."""
+        """A new export, or None: it may be refused without the arguments of the user's call."""
         try:
             exported: Exported = self._own.export(self._bench)
         except (Refusal, Unchecked):
@@ -149,7 +149,7 @@ class FileExporter(Exporter[Loaded]):
     def _with_own_proof(
         self, fault: Fault, found: Sequence[Mismatch], again: Mapping[Example, Mismatch | None]
     ) -> Fault:
-        """`again` has how the new export differs, which may have frozen other numbers."""
+        """The fault with the file's own mismatch as proof. `again` has those of the new export."""
         own = next((m for m in found if inputs.describe(m.example) == fault.failed_with), found[0])
         fresh = again[own.example]
         if fault.is_note or (fresh and fresh.description == own.description):
@@ -180,7 +180,7 @@ class FileExporter(Exporter[Loaded]):
             loaded.remarks += self._remarks(bench, loaded, diagnosis.matches)
 
     def _may_be_pinned(self, bench: Bench, loaded: Loaded) -> bool:
-        """The lines behind a pin show only while the model is being exported."""
+        """Whether to export anew for the lines behind a pin, which show only during an export."""
         artifact = loaded.artifact
         if not isinstance(artifact, TorchScriptArtifact):
             return False

@@ -20,7 +20,7 @@ def recipes() -> Iterator[tuple[Target, Recipe]]:
 
 
 def target_of(path: Path) -> Target:
-    """By its contents, among the targets that use its suffix. Raises `UnreadableArchiveError`."""
+    """A file's target, told by its contents. Raises `UnreadableArchiveError`."""
     name = path.name.lower()
     known = list(recipes())
     likely = [pair for pair in known if name.endswith((pair[1].suffix, *pair[1].other_suffixes))]
@@ -44,7 +44,7 @@ def is_readable(path: Path) -> bool:
 
 
 def named_target(path: Path) -> Target:
-    """The same for a file that the user named. Raises `UsageError`."""
+    """The target of a file that the user named. Raises `UsageError`."""
     shown = display_path(path)
     if not path.exists():
         raise UsageError(
@@ -58,12 +58,12 @@ def named_target(path: Path) -> Target:
 
 @lru_cache
 def _remembered(path: Path, changed_at: int, size: int) -> Target:
-    """Several steps ask, and an ONNX file is read whole."""
+    """`target_of`, cached: several steps ask, and an ONNX file is read whole."""
     return target_of(path)
 
 
 def with_artifacts(settings: Settings) -> Settings:
-    """Each model gets its file. Where all have one, the targets are those of the files."""
+    """Settings with each model's file. Where all have one, the targets are the files'."""
     models = settings.models
     if settings.artifact:
         if len(models) != 1:

@@ -37,7 +37,7 @@ def opened(file: ShippedFile) -> ShippedFile:
 
 
 def load(bench: Bench, exporter: Exporter[Any], file: ShippedFile) -> Artifact:
-    """Raises `Refusal` for a file that does not load."""
+    """The file as a loaded artifact. Raises `Refusal` if it does not load."""
     artifact = exporter.artifact(bench, file.path)
     artifact.device = None if bench.simulated else bench.settings.device
     try:
@@ -77,7 +77,7 @@ def _load_fault(exporter: Exporter[Any], file: ShippedFile, error: Exception) ->
 
 
 def allow_for_precision(bench: Bench, artifact: Artifact) -> str | None:
-    """Gives the file's number type, where that is lower than the model's."""
+    """Widens the tolerance of a file of lower precision than its model. Gives its type."""
     lower = precision.lower_type(artifact, bench.model)
     if lower:
         artifact.tolerance = bench.settings.tolerance or precision.DEFAULT_TOLERANCES[lower]
@@ -122,7 +122,7 @@ def connect(bench: Bench, artifact: Artifact, file: ShippedFile) -> tuple[Bindin
 
 
 def _choose(bench: Bench, artifact: Artifact, ways: list[Callable[[Example], Example]]) -> int:
-    """Failing one that agrees, the first that runs."""
+    """The number of the first way to call the file that agrees, or else that runs."""
     running = None
     for number, way in enumerate(ways if len(ways) > 1 else ()):
         artifact.arrange = way
@@ -139,7 +139,7 @@ def _choose(bench: Bench, artifact: Artifact, ways: list[Callable[[Example], Exa
 
 
 def _mismatches(bench: Bench, artifact: Artifact) -> Iterator[Any]:
-    """The example's own tensors may be equal to each other, so new values are tried too."""
+    """The mismatch on the example, and on new values: its own tensors may be equal."""
     for example in (bench.example, bench.planner.resized({})):
         with suppress(Exception):  # Eager mode may reject the new values.
             if bench.writes_state:

@@ -11,7 +11,7 @@ from tslint.dynamic.records.artifact import Artifact
 from tslint.dynamic.records.example import Example
 
 DEFAULT_TOLERANCES = {"int8": 0.05, "bfloat16": 0.05, "float16": 0.01}
-"""By the file's lowest number type, as a share of the largest output."""
+"""The error allowed for the file's lowest number type, as a share of the largest output."""
 
 
 def lower_type(artifact: Artifact, model: Any) -> str | None:
@@ -26,7 +26,7 @@ def lower_type(artifact: Artifact, model: Any) -> str | None:
 
 
 def largest_error(bench: Bench, artifact: Artifact, examples: Iterable[Example]) -> lossy.Error:
-    """Over the inputs that the file takes."""
+    """The file's largest error, over the examples that it takes."""
     results = ((example, judge.result(bench, artifact, example)) for example in examples)
     return lossy.largest(
         lossy.error_of(bench.eager(example), got)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from tslint.audit.ports import Axis as FileAxis
+from tslint.audit.ports import AxisSize
 from tslint.core.formulas import parse_formula
 from tslint.core.settings import DimBounds
 from tslint.dynamic.files.binding import Binding
@@ -28,9 +28,9 @@ class FreeAxis:
     name: str | None = None
     bounds: DimBounds = field(default_factory=DimBounds)
     is_optional: bool = False
-    """As with `Dim.AUTO`: it is meant to vary only if the model lets it."""
+    """Whether it is meant to vary only if the model lets it, as with `Dim.AUTO`."""
     formula: str | None = None
-    """For a size that is derived from the named one, such as `2*half`."""
+    """The formula of a size that is derived from the named one, such as `2*half`."""
 
 
 @dataclass
@@ -40,7 +40,7 @@ class _Group:
     free: FreeAxis
 
 
-def file_axes(interface: Interface | None, binding: Binding) -> dict[Axis, FileAxis]:
+def file_axes(interface: Interface | None, binding: Binding) -> dict[Axis, AxisSize]:
     ports = interface.inputs if interface else ()
     return {
         (argument.index, number): axis
@@ -53,7 +53,7 @@ def file_axes(interface: Interface | None, binding: Binding) -> dict[Axis, FileA
 def with_varying_axes(
     subject: Subject,
     declared: Mapping[Axis, FreeAxis],
-    in_file: Mapping[Axis, FileAxis],
+    in_file: Mapping[Axis, AxisSize],
     accepts: Callable[[Example], bool],
 ) -> Subject:
     """Declares every axis of the subject, as fixed or as a named dimension."""
@@ -83,7 +83,7 @@ def with_varying_axes(
 
 
 def _as_dimension(name: str, size: int, sizes: Mapping[str, int]) -> str:
-    """ONNX takes any text as a name. One such as `past + cur` is a formula, if it holds."""
+    """An ONNX axis name as a dimension. One such as `past + cur` is a formula, if it holds."""
     formula = parse_formula(name)
     if formula and sizes.keys() >= set(formula.names) and formula.at(sizes) == size:
         return formula.text
@@ -91,7 +91,7 @@ def _as_dimension(name: str, size: int, sizes: Mapping[str, int]) -> str:
 
 
 def _groups(
-    subject: Subject, declared: Mapping[Axis, FreeAxis], in_file: Mapping[Axis, FileAxis]
+    subject: Subject, declared: Mapping[Axis, FreeAxis], in_file: Mapping[Axis, AxisSize]
 ) -> list[_Group]:
     shapes = inputs.shapes(subject.examples[0])
     others = [inputs.shapes(example) for example in subject.examples[1:]]
@@ -155,7 +155,7 @@ def _tied(
 
 
 def _resized(example: Example, axes: Sequence[Axis], size: int) -> Example:
-    """Its own values, repeated or cut, so that they stay valid."""
+    """The example at another size, with its values repeated or cut so that they stay valid."""
     tensors = inputs.tensors_of(example)
     for index, axis in axes:
         tensor = tensors[index]

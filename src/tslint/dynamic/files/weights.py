@@ -10,7 +10,7 @@ import torch
 from tslint.dynamic.records.artifact import Artifact
 
 _Print = tuple[int, float, float]
-"""The number of elements, and two norms. A transposition changes none of them."""
+"""A weight's fingerprint: its element count and two norms, which no transposition changes."""
 _CLOSE = 1e-5
 
 

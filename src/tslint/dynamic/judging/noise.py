@@ -30,7 +30,7 @@ class Draws:
     """`1 - u` for each exponential draw, which is exported as `-log(u)` or as `-log(1 - u)`."""
 
     def pairings(self, kinds: Sequence[NoiseKind]) -> Iterator[list[Tensor]]:
-        """Ways to serve a file's sources in order. An exporter drops a draw that nothing uses."""
+        """The ways to give a file's random nodes these draws. Exporters drop unused draws."""
         distinct = list(dict.fromkeys(kinds))
         options = (islice(self._choices(k, kinds.count(k)), _MOST_PAIRINGS) for k in distinct)
         for chosen in islice(product(*options), _MOST_PAIRINGS):

@@ -173,7 +173,7 @@ class _Shadow(internals.DispatchMode):
             held[tensor.dtype].as_strided(*_layout(tensor)).copy_(residual)
 
     def _is_widened(self, tensor: Tensor, precise: Tensor) -> bool:
-        """Notes an overflow, which is not the infinity of a mask or of `log(0)`."""
+        """Whether the tensor overflowed at a line to widen. Notes each overflow but a mask's."""
         sizes = precise.abs()[tensor.isinf() & precise.isfinite()]
         if not sizes.numel() or float(sizes.max()) < torch.finfo(tensor.dtype).max / 2:
             return False

@@ -142,7 +142,7 @@ class ProbePlanner:
         return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
-        """Like the fields of a table: fewer may run, but the model fixes their number."""
+        """Whether the model has a layer for each entry of `dim`, as for a table's columns."""
         past = {dim: max(self.facts.landmarks.most_layers, dim.size) + 1}
         is_tried = not dim.is_spatial and self.affordable(past)
         error = self._refusal(self.resized(past if is_tried else {dim: dim.size + 1}))

@@ -14,6 +14,9 @@ from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings, Settings
 from tslint.dynamic.records.subject import MaskSpec
 
+NamedSizes = Mapping[str, int]
+"""A size for each dimension's name."""
+
 FLOATS = ("float32", "float16", "bfloat16", "float64", "complex64", "complex128")
 INTEGERS = {
     "int64": (-(2**63), 2**63 - 1),

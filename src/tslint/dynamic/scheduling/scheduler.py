@@ -149,7 +149,7 @@ class _Results:
     def run(
         self, pool: Pool, jobs: Sequence[_Job], effort: Callable[[_Job], int] = lambda _: 0
     ) -> None:
-        """The least effort starts first. Results keep the order of `jobs`, even after Ctrl-C."""
+        """Runs the jobs, least effort first. Results keep their order, even after Ctrl-C."""
         changed = self._changed_since_revision(jobs)
         unsaved = replace(self.settings, save=None)
         is_changed = [job in changed for job in jobs]
@@ -173,7 +173,7 @@ class _Results:
                 self._add(job, ended.get(index, TaskResult((), "the run was interrupted")))
 
     def _changed_since_revision(self, jobs: Sequence[Job]) -> Sequence[Job]:
-        """This comes first, so that a model whose results have changed is not saved."""
+        """The jobs whose results differ from the revision's, and so must not be saved."""
         models = [job for job in jobs if isinstance(job, NamedJob | DiscoveredJob)]
         reports = self.revision.reports(models) if self.revision else []
         self.extras += reports

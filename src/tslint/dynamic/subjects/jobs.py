@@ -34,7 +34,7 @@ class Simulation:
 
 @dataclass(frozen=True)
 class ExpectedModel:
-    """An examination of this model will follow, unless the child dies."""
+    """Says that an examination of this model will follow, unless the child dies."""
 
     name: str
     targets: tuple[str, ...]
@@ -42,11 +42,11 @@ class ExpectedModel:
 
 @dataclass(frozen=True)
 class Unimportable:
-    """The file failed at import, so its other classes need not be tried."""
+    """Says that the file failed at import, so that its other classes need not be tried."""
 
 
 class Watcher(Protocol):
-    """Is shown each model of a job, whichever way that came in."""
+    """An observer of each model of a job, whichever way that came in."""
 
     @property
     def wants_export(self) -> bool: ...
@@ -101,7 +101,7 @@ class ScriptJob(Job):
     command: tuple[str, ...]
     """A file or `-m` and a module, then the arguments."""
     may_repeat = False
-    """A second run, on a simulated GPU, would overwrite what the script saved."""
+    """A script runs once: a second run, on a simulated GPU, would overwrite what it saved."""
 
     @property
     def name(self) -> str:

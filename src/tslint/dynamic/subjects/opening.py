@@ -34,7 +34,7 @@ def named_file(path: Path, start: Path) -> ShippedFile:
 
 
 def with_file_inputs(given: Given, file: ShippedFile | None, model: Any, seed: int) -> Given:
-    """Where the user gave no input, the file's own are tried before any is guessed."""
+    """Adds the file's own inputs where the user gave none, to be tried before any guess."""
     ports = file.interface.inputs if file and file.interface else ()
     if given.examples or given.specs or not ports or any(port.axes is None for port in ports):
         return given
@@ -69,7 +69,7 @@ def with_file(
     file: ShippedFile | None,
     free: Mapping[Axis, varying.FreeAxis] | None = None,
 ) -> Subject:
-    """`free` is what an export call left free. With None, the file's own axes count.
+    """The subject with its file, and the axes in `free` varying, or else the file's own.
 
     `model` is only looked at.
     """

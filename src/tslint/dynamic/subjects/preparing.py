@@ -47,7 +47,7 @@ class Prepared:
 def prepare(
     name: str, model: Any, build: Builder, given: Given, seed: int, *, saw_checkpoint: bool = False
 ) -> Prepared:
-    """`model` came from `build`. Unless inputs had to be tried on it, it is used once more."""
+    """Makes a subject of `model`, which came from `build` and is reused if nothing ran it."""
     _require_method(model, given.method)
     is_untrained = not saw_checkpoint and not has_own_weights(model)
     unused = [model]

@@ -23,11 +23,11 @@ NO_GPU = (
 _PROBE_SECONDS = 60
 _GPU_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/nvhost-ctrl-gpu")
 _LIBRARIES = ("torchvision", "timm", "transformers", "monai", "kornia", "torchaudio")
-"""Slow to import, and known to start no thread or process while they do."""
+"""Libraries that are slow to import, and start no thread or process while they do."""
 
 
 def make_pool(settings: Settings, sources: Iterable[str]) -> Pool:
-    """`sources` has, for each model, the text that shows which libraries it imports."""
+    """A pool of children. `sources` has each model's text, to show what it imports."""
     was_imported = "torch" in sys.modules
     has_driver = _has_driver()
     # A caller's other libraries may have started the driver, which torch would not know of.
@@ -102,7 +102,7 @@ def _has_driver() -> bool:
 
 
 def _import_exporters(settings: Settings) -> None:
-    """Only their import: an export asks for the GPU, and so do many libraries."""
+    """Imports the exporters and no more: an export asks for the GPU, as many libraries do."""
     if any(TARGETS[name].format != "torchscript" for name in settings.targets):
         from tslint.internals.exporters import import_dynamo
 

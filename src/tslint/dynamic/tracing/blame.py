@@ -68,7 +68,7 @@ class Blame:
     def _guilty(
         self, mismatch: Mismatch, natural: Recording, suspects: list[Site], *, alone: bool
     ) -> list[Site]:
-        """`alone` says that no fault known so far accounts for the mismatch."""
+        """The suspects that do harm. `alone` says that no known fault explains the mismatch."""
         if natural.output is None or not suspects:
             return []
         if miscounted := self._miscounted(mismatch, natural, suspects):
@@ -90,7 +90,7 @@ class Blame:
         )
 
     def _behind_branch(self, example: Example, natural: Recording, sites: list[Site]) -> list[Site]:
-        """A frozen branch may lead to other frozen values, which this input never reaches."""
+        """The harmful values behind a frozen branch, which this input itself never reaches."""
         reached = {route.site for route in natural.escapes}
         behind = {r.site: r.kind for r in self._frozen.escapes if r.site not in reached}
         group = self._together(example, natural, [*sites, *behind]) if behind else []
@@ -100,7 +100,7 @@ class Blame:
     def _miscounted(
         self, mismatch: Mismatch, natural: Recording, suspects: list[Site]
     ) -> list[Site]:
-        """The graph unpacks a fixed number of pieces, even where the model needs only some."""
+        """The sites at which the graph unpacks a fixed number of pieces, and found another."""
         counts = re.search(
             r"Expected (\d+) elements in a list but found (\d+)", str(mismatch.error)
         )
@@ -124,7 +124,7 @@ class Blame:
         return sites
 
     def _harm(self, example: Example, natural: Recording, sites: list[Site]) -> str | None:
-        """`wrong`, `refused` if the model's own check stops the replay, or None."""
+        """What freezing the sites does: `wrong`, `refused` by the model's own check, or None."""
         self._replays += 1
         if self._replays > _MOST_REPLAYS:
             return None

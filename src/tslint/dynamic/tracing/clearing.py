@@ -19,7 +19,7 @@ ENOUGH_FLIPS = 3
 
 
 def statements_run(recording: Recording, suspects: Sequence[Finding]) -> set[tuple[Path, int]]:
-    """In the files that have a suspect."""
+    """The statements that the recording ran, in the files that have a suspect."""
     files = {locate.resolved(finding.span.path) for finding in suspects}
     return {
         locate.statement_key(locate.span_at(name, line))
@@ -43,7 +43,7 @@ def cleared(
     *,
     saved: bool,
 ) -> Iterator[Clearance]:
-    """For a finding whose statement ran. A fault confirmed there outweighs the clearance."""
+    """The clearance of a finding whose statement ran. A confirmed fault there outweighs it."""
     bench, code, span = tracer.bench, finding.code, finding.span
     rule, frozen = RULES[code], tracer.record(bench.example)
     others = [example for example in matches if example is not bench.example]
@@ -112,7 +112,7 @@ def _changed_recordings(
 def _is_harmless(
     tracer: Tracer, finding: Finding, routes: list[EscapeRoute], changing: list[Recording]
 ) -> bool:
-    """The trace was right where these values changed. Would it be for every other change?"""
+    """Whether a trace that was right where these values changed is right for any change."""
     frozen = tracer.record(tracer.bench.example)
     sites = {route.site for route in routes}
     if any(r.site not in sites for other in changing for r in _routes_at(other, finding)):

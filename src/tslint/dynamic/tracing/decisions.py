@@ -42,7 +42,7 @@ def _statements_around(site: Site) -> list[ast.stmt]:
 
 
 def _own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
-    """Of a compound statement, only the header's."""
+    """The nodes of a statement, without those of the statements in its body."""
     for child in ast.iter_child_nodes(statement):
         if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
             yield from ast.walk(child)
@@ -89,7 +89,7 @@ def _decides(statement: ast.stmt, carriers: set[str], site: Site) -> bool:
 
 
 def _is_at(node: ast.AST, site: Site) -> bool:
-    """Whether it may be the expression that let the value out."""
+    """Whether the node may be the expression that let the value out of the graph."""
     return isinstance(node, ast.Call) and holds_line(node, site.line)
 
 

@@ -26,7 +26,7 @@ _CAUSES: dict[DeviceSource, tuple[Rule, str]] = {
     "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
     "cast": (rules.IMPLICIT_DEVICE, "this release of torch records a device with `.type(dtype)`"),
 }
-"""The likeliest first, for a line that has several."""
+"""The sources of a device, the likeliest first, for a line that has several."""
 _SORTING_HELP = (
     "`enforce_sorted=False` moves its indices to a fixed device: sort the batch by length yourself"
 )
@@ -63,7 +63,7 @@ class DeviceLog:
             self._recording.devices.setdefault(place, {}).setdefault(why, site)
 
     def _follow_host(self, why: DeviceSource | None, call: Call, result: object) -> None:
-        """What is made with no device, or from such tensors alone, stays on the CPU."""
+        """Marks the results that stay on the CPU: those made with no device, or from such."""
         given, frame = call.given, call.frames[0]
         sources = [bool(self._on_host.get(tensor)) for tensor in operands(given)]
         sources += [id(each) in self._of_host for each in given if id(each) in self._read]

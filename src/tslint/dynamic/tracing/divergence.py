@@ -110,7 +110,7 @@ def _branch_points(eager: list[int], traced: list[int]) -> list[int]:
 
 
 def _invocations(call: Callable[[], object]) -> list[_Invocation]:
-    """In the order in which they return."""
+    """The calls of the user's functions, in the order in which they return."""
     running: list[_Invocation] = []
     finished: list[_Invocation] = []
 

@@ -66,7 +66,7 @@ def _aimed_inputs(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
 
 
 def worth_recording(matches: Sequence[Example]) -> list[Example]:
-    """The first of them, and the last, which were aimed at a threshold."""
+    """The matches to record: the first ones, and the last, which were aimed at a threshold."""
     return list(dict.fromkeys((*matches[:_MOST_RECORDINGS], *matches[-_AIMED:])))
 
 
@@ -162,7 +162,7 @@ def _meeting_sizes(dim: Dim, other: int, tests: Escapes, moved: Recording) -> It
 
 
 def _past_named_numbers(tracer: Tracer, numbers: Mapping[EscapeRoute, Escape]) -> Iterator[Example]:
-    """Plain sizes may have to pass a number together, as in `min(h, w) > 96` or `h * w > 4096`."""
+    """Inputs whose sides pass a number together, as `min(h, w) > 96` or `h * w > 4096` need."""
     sides = [dim for dim in tracer.bench.dims if not dim.is_batch]
     named = (
         int(number)
@@ -184,14 +184,14 @@ def _past_value_tests(tracer: Tracer, tests: Iterable[Escape]) -> Iterator[Examp
 
 
 def _extremes(tracer: Tracer) -> Iterator[Example]:
-    """A model that looks at its values expects others than one example shows."""
+    """Inputs with extreme values, for a model that tests its values and has one example."""
     planner = tracer.bench.planner
     if planner.has_one_example:
         yield from filter(None, (planner.varied(*each, aimed=True) for each in values.extremes()))
 
 
 def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Example]:
-    """Tried only where the model provides for such values, as it then expects to be given them."""
+    """Inputs with NaN or infinity, only for a model whose code provides for such values."""
     operators = tracer.record(tracer.bench.example).calls
     if any(
         _FINITENESS.intersection((*operators, *getattr(route.site.code, "co_names", ())))
@@ -220,7 +220,7 @@ def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]
 def _past_hidden_tests(
     tracer: Tracer, artifact: Artifact, numbers: Mapping[EscapeRoute, Escape]
 ) -> Iterator[Example]:
-    """A number that changes with no harm may still be compared in Python, out of sight."""
+    """Inputs past the thresholds that Python compares a number with, unseen by the tracer."""
     bench = tracer.bench
     points: dict[EscapeRoute, list[float]] = {}
     for dim in (None, *bench.dims) if numbers else ():

@@ -17,7 +17,7 @@ from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
 from tslint.dynamic.tracing.tracer import Tracer
 
 _LARGE = 8192
-"""Past the usual thresholds."""
+"""A number larger than the thresholds that models usually have."""
 _GROWTH = 4
 _MOST_HALVINGS = 12
 _MOST_NAMED = 8
@@ -71,7 +71,7 @@ def _narrowed(harmless: float, harmful: float, harms: Harms) -> float:
 
 
 def named_numbers(tracer: Tracer, route: EscapeRoute) -> Iterator[float]:
-    """No search finds the 197 of `n == 197`, so it is read from the code."""
+    """The numbers that the code compares with, as no search finds the 197 of `n == 197`."""
     start, modules = _first(tracer, route).value, tracer.bench.state.modules
     codes = (site.code for site in route.stack if site.code)
     named = (n for code in codes for n in decisions.tested_numbers(code, modules))

@@ -10,7 +10,7 @@ from tslint.dynamic.tracing.recording import Escape, EscapeRoute
 from tslint.dynamic.tracing.tracer import Tracer
 
 Test = tuple[EscapeRoute, int]
-"""A comparison, and the how-manyth time that it runs."""
+"""A comparison, and which of its runs in a call this is."""
 Point = tuple[int, tuple[float, float]]
 """A size, and the two sides of a comparison at that size."""
 

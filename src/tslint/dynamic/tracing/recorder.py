@@ -66,7 +66,7 @@ _MOST_SIZES = 16
 
 
 class Recorder(TorchFunctionMode):
-    """At the `forced` sites, the model is handed what escaped there in `earlier`."""
+    """Records each escape. At the `forced` sites, hands the model the value from `earlier`."""
 
     def __init__(
         self, outermost: FrameType, earlier: Recording | None = None, forced: Collection[Site] = ()
@@ -136,7 +136,7 @@ class Recorder(TorchFunctionMode):
         return result
 
     def _count_pieces(self, call: Call, count: int) -> Any:
-        """Pieces of a given length keep their number until the axis outgrows them."""
+        """Notes how many pieces a split gave. That stays until the axis outgrows them."""
         route = call.route("pieces")
         rest = [value for key, value in call.kwargs.items() if key != "dim"]
         tensor, step, *_ = (*call.args, *rest, None)
@@ -187,7 +187,7 @@ class Recorder(TorchFunctionMode):
         self._escape(call, route, None, None)
 
     def _update_size(self, call: Call) -> Tensor:
-        """`n += 1` writes into a traced size. A replay does what it does to an `int` instead."""
+        """Runs `n += 1` on a traced size. A replay does what it does to an `int` instead."""
         route = call.route("update")
         with internals.unobserved():
             divides = call.name == "div_" and not call.args[0].is_floating_point()
@@ -202,7 +202,7 @@ class Recorder(TorchFunctionMode):
         return _UPDATES[call.name](*call.args, **call.kwargs)
 
     def _assign(self, call: Call) -> None:
-        """A broadcast on the right of `y[...] =` is recorded with constant shapes."""
+        """Runs `y[...] = value`, whose broadcast the tracer records with constant shapes."""
         target, index, value = call.args
         route = call.route("broadcast")
         if replayed := self._replayed(route):

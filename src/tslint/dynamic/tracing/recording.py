@@ -22,7 +22,7 @@ class EscapeRoute(NamedTuple):
     """One way out of the graph, reached through one chain of calls."""
 
     stack: tuple[Site, ...]
-    """Innermost first. Never empty."""
+    """The calls that led there, innermost first. Never empty."""
     kind: EscapeKind
     operator: str
 

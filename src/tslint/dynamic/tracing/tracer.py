@@ -36,7 +36,7 @@ class Attempt:
     error: Exception | None = None
     """What the model or the tracer raised."""
     unknown_operators: dict[str, tuple[Span, ...]] = field(default_factory=dict)
-    """Looked for only once a trace has failed after the model returned."""
+    """The stack of each operator that TorchScript lacks. Set only for a trace that failed."""
 
 
 class _Traced(Entry):
@@ -50,7 +50,7 @@ class _Traced(Entry):
 
 @dataclass
 class Tracer:
-    """Every trace starts from the same state: the model's first, or that after `history`."""
+    """Traces the model, each time from the same state: its first, or that after `history`."""
 
     bench: Bench
     history: Sequence[Example] = ()

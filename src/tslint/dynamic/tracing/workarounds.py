@@ -64,7 +64,7 @@ def traced(tracer: Tracer, artifact: Artifact) -> Traced:
 
 
 def _recorded(tracer: Tracer) -> Attempt:
-    """Also where the model caught the recorder's error, as it then went another way."""
+    """A trace of the example. Raises `Unchecked` if the recorder failed, even when caught."""
     attempt = tracer.trace(tracer.bench.example)
     if (error := attempt.recording.own_error) is not None:
         machine.note(error)
@@ -111,7 +111,7 @@ def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
 
 
 def _unknown_operators(bench: Bench, attempt: Attempt) -> Iterator[Fault]:
-    """The tracer can record a call, such as `True ^ tensor`, for which it has no operator."""
+    """Faults for calls, such as `True ^ tensor`, that are traced but have no operator."""
     for operator, stack in attempt.unknown_operators.items():
         proof = f"eager runs, and TorchScript has no operator {operator}"
         message = "the tracer records an operation that TorchScript does not have"

@@ -8,7 +8,7 @@ from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, requir
 from tslint.rules.rewrites.facts.reaching import reaching, same_value
 from tslint.rules.rewrites.syntax_tree import Syntax, is_pure, number
 
-Axis = tuple[ast.expr, float | None]
+TensorAxis = tuple[ast.expr, float | None]
 """A tensor, and the index of one of its axes."""
 
 
@@ -32,7 +32,7 @@ def whole_axes(draft: Draft) -> str:
     return f"pool the whole input with `{method}`"
 
 
-def _axes(syntax: Syntax, kernel: ast.expr, rank: int) -> list[Axis]:
+def _axes(syntax: Syntax, kernel: ast.expr, rank: int) -> list[TensorAxis]:
     match syntax.definition(kernel):
         case ast.Tuple(sizes) | ast.List(sizes):
             return [_axis(syntax, each) for each in sizes]
@@ -42,7 +42,7 @@ def _axes(syntax: Syntax, kernel: ast.expr, rank: int) -> list[Axis]:
     return [_axis(syntax, kernel)]
 
 
-def _axis(syntax: Syntax, size: ast.expr) -> Axis:
+def _axis(syntax: Syntax, size: ast.expr) -> TensorAxis:
     match syntax.definition(size):
         case ast.Call(ast.Attribute(tensor, "size"), [index], []):
             return _without_data(tensor), number(index)

@@ -16,7 +16,7 @@ from tslint.core.patching import quiet
 from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.torch_releases import release
-from tslint.dynamic.files.alone.running import LoneFile, Sizes
+from tslint.dynamic.files.alone.running import LoneFile
 from tslint.dynamic.files.serving.checks import check_serving
 from tslint.dynamic.files.serving.other_device import (
     Misplaced,
@@ -29,6 +29,7 @@ from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.probes import declared
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.records.results import Checked, Fault
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.runtime import machine, screening
 from tslint.locate import blame, error_frames, whole_file
 
@@ -63,7 +64,7 @@ class _Archive(LoneFile):
         except machine.MachineFault as reason:
             return Checked(unchecked=str(reason))
 
-    def attempt(self, sizes: Sizes) -> str | None:
+    def attempt(self, sizes: NamedSizes) -> str | None:
         saved = self._at(sizes)
         try:
             saved.run(self._artifact)
@@ -102,7 +103,7 @@ class _Archive(LoneFile):
         served = replace(saved, device=self.settings.device) if self.gpu else saved
         return checked + self._other_device(saved) + check_serving(served, self.settings)
 
-    def _at(self, sizes: Sizes) -> Saved:
+    def _at(self, sizes: NamedSizes) -> Saved:
         return replace(
             self._saved, example=declared.example_at(self.specs, sizes, self.settings.seed)
         )
@@ -145,7 +146,7 @@ class _Archive(LoneFile):
         return Checked(remarks=("also run on a simulated GPU",) * (other is None))
 
     def _pins(self, saved: Saved, misplaced: Misplaced) -> Checked:
-        """The run stops at the first clash, so it proves only the pins that lead there."""
+        """The pins that a misplaced run proves: those that lead to its first clash."""
         place = blame(misplaced.frames or (), saved.place)
         if misplaced.frames is None:
             pins = [pin for pin in self._contents.pins if pin.harmed_at is None]

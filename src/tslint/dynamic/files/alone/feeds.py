@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tslint.audit.ports import Port
-from tslint.dynamic.files.alone.running import NoInputError, Sizes
-from tslint.dynamic.records.specs import DeclaredDim, InputSpec, dimension_names
+from tslint.dynamic.files.alone.running import NoInputError
+from tslint.dynamic.records.specs import DeclaredDim, InputSpec, NamedSizes, dimension_names
 
 _FIRST_BATCHES = (2, 1)
 _FIRST_LENGTHS = (8, 32, 3, 224, 256)
@@ -17,7 +17,7 @@ _MOST_ELEMENTS = 2**26
 
 
 def matched(declared: Sequence[InputSpec], ports: Sequence[Port]) -> list[InputSpec]:
-    """One for each input of the file, with that input's name as its keyword."""
+    """The declared specs, one for each input of the file, with its name as the keyword."""
     names = [port.name for port in ports]
     specs = [
         replace(s, keyword=s.keyword or name) for s, name in zip(declared, names, strict=False)
@@ -35,7 +35,7 @@ def _spec_of(port: Port) -> InputSpec:
     return InputSpec(port.dtype, tuple(dims), port.name)
 
 
-def array(spec: InputSpec, sizes: Sizes, random: np.random.Generator) -> Any:
+def array(spec: InputSpec, sizes: NamedSizes, random: np.random.Generator) -> Any:
     shape = spec.shape(sizes)
     if math.prod(shape) > _MOST_ELEMENTS:
         raise NoInputError(f"`{spec.keyword}` would be too large at {shape}")
@@ -50,7 +50,7 @@ def array(spec: InputSpec, sizes: Sizes, random: np.random.Generator) -> Any:
         raise NoInputError(f"no {spec.dtype} can be made up for `{spec.keyword}`") from None
 
 
-def first_sizes(specs: Sequence[InputSpec], known: Sizes) -> Iterator[dict[str, int]]:
+def first_sizes(specs: Sequence[InputSpec], known: NamedSizes) -> Iterator[dict[str, int]]:
     """Guesses at sizes that the file takes, small ones first."""
     leading, names = {spec.dims[0].name for spec in specs if spec.dims}, dimension_names(specs)
     images = (spec.dims for spec in specs if len(spec.dims) == 4)

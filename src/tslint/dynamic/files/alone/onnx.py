@@ -29,16 +29,16 @@ from tslint.core.report import ModelResult, Report
 from tslint.core.settings import DimBounds, Settings
 from tslint.core.targets import TARGETS
 from tslint.dynamic.files.alone import feeds
-from tslint.dynamic.files.alone.running import LoneFile, Sizes
+from tslint.dynamic.files.alone.running import LoneFile
 from tslint.dynamic.records.artifact import Artifact
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Checked, Fault
-from tslint.dynamic.records.specs import dimension_names, given_sizes
+from tslint.dynamic.records.specs import NamedSizes, dimension_names, given_sizes
 from tslint.locate import blame, whole_file
 
 
 class _Session(Artifact):
-    """Takes NumPy arrays by their names."""
+    """An ONNX Runtime session that takes NumPy arrays by their names."""
 
     def _read(self) -> Any:
         return open_session(self.path)
@@ -69,7 +69,7 @@ class _OnnxFile(LoneFile):
         self._promised: list[tuple[int, int, str]] = []
 
     def report(self) -> Report:
-        """A frozen size may give wrong results without raising, so the audit's fault stands."""
+        """The report, in which the audit's faults stand: a frozen size need not raise."""
         report = super().report()
         (result,) = report.models
         tied = next(filter(self.cause, dimension_names(self.specs)), None)
@@ -103,7 +103,7 @@ class _OnnxFile(LoneFile):
         )
         return self.start(guesses) or self.vary()
 
-    def attempt(self, sizes: Sizes) -> str | None:
+    def attempt(self, sizes: NamedSizes) -> str | None:
         random = np.random.default_rng(self.settings.seed)
         given = {spec.keyword or "": feeds.array(spec, sizes, random) for spec in self.specs}
         try:

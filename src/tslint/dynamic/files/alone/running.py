@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +15,7 @@ from tslint.core.settings import DimBounds, Settings
 from tslint.core.targets import TARGETS
 from tslint.dynamic.records.reporting import report_of
 from tslint.dynamic.records.results import Checked, Examination, Fault, Outcome
-from tslint.dynamic.records.specs import InputSpec, dimension_names, parse_inputs
-
-Sizes = Mapping[str, int]
+from tslint.dynamic.records.specs import InputSpec, NamedSizes, dimension_names, parse_inputs
 
 _NO_EAGER = "a file alone has no eager model to compare with: its results were not checked"
 _ONLY_RAN = (
@@ -34,16 +32,16 @@ class NoInputError(Exception):
 
 
 class LoneFile(ABC):
-    """A subclass loads the file, makes its inputs, and knows what the audit says of it."""
+    """A file without its model. A subclass loads it, makes inputs, and knows its audit."""
 
     longest_axis = math.inf
-    """Past this, and past twice the first size, the end of a declared range is not tried."""
+    """The largest end of a declared range that is tried, unless twice the first size is."""
     simulated = False
 
     def __init__(self, path: Path, target: str, settings: Settings) -> None:
         self.path, self.target, self.settings = path, target, settings
         self.specs: Sequence[InputSpec] = parse_inputs(settings.inputs)
-        self.taken: list[Sizes] = []
+        self.taken: list[NamedSizes] = []
         """The sizes at which it ran, in order."""
         self._errors: dict[tuple[int, ...], str | None] = {}
         self._refused: dict[str, set[int]] = {}
@@ -53,7 +51,7 @@ class LoneFile(ABC):
         """Loads the file, and calls `start` and `vary`. May raise `NoInputError`."""
 
     @abstractmethod
-    def attempt(self, sizes: Sizes) -> str | None:
+    def attempt(self, sizes: NamedSizes) -> str | None:
         """Runs the file at these sizes. Gives the runtime's error, if there is one."""
 
     @abstractmethod
@@ -95,7 +93,7 @@ class LoneFile(ABC):
             unchecked=f"it loads, but was not run: {why}; describe its inputs with --input"
         )
 
-    def start(self, guesses: Iterable[Sizes]) -> Checked | None:
+    def start(self, guesses: Iterable[NamedSizes]) -> Checked | None:
         """Tries each guess until the file takes one. If it takes none, gives the reason."""
         refusals = []
         for sizes in guesses:
@@ -109,7 +107,7 @@ class LoneFile(ABC):
         names = dimension_names(self.specs) if self.settings.probes != 0 else ()
         return Checked(tuple(filter(None, map(self._vary, names))))
 
-    def described(self, sizes: Sizes) -> tuple[str, ...]:
+    def described(self, sizes: NamedSizes) -> tuple[str, ...]:
         shapes = ((spec.dtype, ",".join(map(str, spec.shape(sizes)))) for spec in self.specs)
         return tuple(f"{dtype}[{shape}]" for dtype, shape in shapes)
 
@@ -151,7 +149,7 @@ class LoneFile(ABC):
         )
 
     def _varies_with_others(self, name: str) -> bool:
-        """Axes with different names may have to be equal, or to add up."""
+        """Whether the dimension varies along with another: they may have to be equal."""
         start = self.taken[0]
         pairs = ({name, other} for other in start if other != name)
         return any(
@@ -160,14 +158,14 @@ class LoneFile(ABC):
             for pair in (*pairs, set(start))
         )
 
-    def _try(self, sizes: Sizes) -> str | None:
+    def _try(self, sizes: NamedSizes) -> str | None:
         key = tuple(sizes.values())
         if key not in self._errors:
             self._errors[key] = self.attempt(sizes)
             self.taken += [sizes] * (self._errors[key] is None)
         return self._errors[key]
 
-    def _listed(self, sizes: Sizes) -> str:
+    def _listed(self, sizes: NamedSizes) -> str:
         return ", ".join(self.described(sizes))
 
     def _range(self, name: str) -> DimRange:

@@ -29,7 +29,7 @@ def digest(path: Path) -> str:
 
 
 def _contents_digest(path: Path) -> str | None:
-    """Of an archive without its debug information, which holds the stack of whoever traced it."""
+    """An archive's digest without its debug information, which holds the caller's stack."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         members = (m for m in archive.infolist() if not m.filename.endswith(_INCIDENTAL))
         listing = sorted((each.filename, each.file_size, each.CRC) for each in members)
@@ -67,7 +67,7 @@ def _in_the_way(name: str, what: str) -> str:
 
 
 def commit(file: Path, parts: Mapping[str, Path], record: dict[str, Any]) -> None:
-    """`parts` are copied in under their names. None is in place until all are complete."""
+    """Copies `parts` into the folder. None is in place until all are complete."""
     folder, earlier = file.parent, _record(file)
     if earlier.get("model", record["model"]) != record["model"]:
         raise NameTakenError
@@ -105,7 +105,7 @@ def _flushed(path: Path) -> None:
 
 
 def _record(file: Path) -> dict[str, Any]:
-    """Empty unless it is one that tslint wrote."""
+    """The record beside the file, or an empty one unless tslint wrote it."""
     with suppress(OSError, ValueError):
         found = json.loads(record_path(file).read_bytes())
         if isinstance(found, dict) and "tslint" in found and isinstance(found.get("files"), dict):

@@ -14,7 +14,7 @@ from tslint.locate import is_installed, is_user_file
 
 
 def relative(path: Path, start: Path) -> str:
-    """As a literal. A path on another drive stays absolute."""
+    """The path from `start`, as a literal. A path on another drive stays absolute."""
     try:
         return quoted(Path(os.path.relpath(path, start)).as_posix())
     except ValueError:
@@ -53,7 +53,7 @@ def building_lines(origin: Provenance, settings: Settings) -> tuple[set[str], li
 
 
 def _seeding(seed: int) -> tuple[set[str], list[str]]:
-    """Weights that no checkpoint sets are drawn as they were when the model was checked."""
+    """The imports and statements that draw random weights as they were drawn for the check."""
     held = (value for module in _users_modules() for value in vars(module).values())
     used = {value.__name__.partition(".")[0] for value in held if isinstance(value, ModuleType)}
     calls = {"random": "random.seed", "numpy": "numpy.random.seed"}
@@ -73,7 +73,7 @@ def _users_modules() -> list[ModuleType]:
 
 
 def _import_folders(module: ModuleType, settings: Settings) -> list[Path]:
-    """Those of tslint's search path that the project's modules really came from."""
+    """The folders on the search path that the project's modules really came from."""
     file = getattr(module, "__file__", None)
     above = Path(file).resolve().parents if file and not is_installed(file) else ()
     roots = {_root_of(each) for each in _users_modules()}
@@ -83,7 +83,7 @@ def _import_folders(module: ModuleType, settings: Settings) -> list[Path]:
 
 
 def _root_of(module: ModuleType) -> Path | None:
-    """The folder from which its name leads to its file."""
+    """The folder from which a module's name leads to its file."""
     names = module.__name__.split(".")
     path = Path(module.__file__ or "").resolve()
     path = path.parent if path.stem == "__init__" else path.with_suffix("")

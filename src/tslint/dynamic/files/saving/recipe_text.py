@@ -33,7 +33,7 @@ _SIDES = {-1: "width", -2: "height", -3: "depth"}
 
 @dataclass
 class Script:
-    """The same text but for the paths, so that it can be tried in another folder first."""
+    """An export script with its paths left open, so that it can be tried in another folder."""
 
     origin: Provenance
     imports: set[str]
@@ -69,7 +69,7 @@ def _package(statement: str) -> str:
 
 
 def copying_script(origin: Provenance, source: Path, companions: Sequence[Path]) -> Script:
-    """For a file that the user's own script makes."""
+    """The script that runs the user's own script, and copies the file that it makes."""
     command = ", ".join(map(quoted, origin.command))
     body = [f"subprocess.run([sys.executable, {command}], check=True)"]
     body.append(f"shutil.copyfile({relative(source, origin.start)}, path)")
@@ -83,7 +83,7 @@ def copying_script(origin: Provenance, source: Path, companions: Sequence[Path])
 def exporting_script(
     bench: Bench, origin: Provenance, recipe: Recipe, exported: Exported, dims: Sequence[Dim]
 ) -> Script:
-    """Raises `Unchecked` for a call that cannot be written down."""
+    """The script that exports the model. Raises `Unchecked` if its call cannot be written."""
     example = exported.example
     script = Script(origin, {"import torch"}, [], input_names(bench, example), output_names(bench))
     if origin.is_importable:
@@ -113,7 +113,7 @@ def exporting_script(
 
 
 def input_names(bench: Bench, example: Example) -> dict[int, str]:
-    """By the index of each tensor, in the order of the model's parameters."""
+    """The name for each tensor's index, in the order of the model's parameters."""
     signature = binding.signature_of(bench.model, bench.subject.method)
     tensors = [each for each in binding.arguments_of(signature, example) if each.index is not None]
     names = _identifiers([each.name for each in tensors], _TAKEN)
@@ -155,7 +155,7 @@ def _identifiers(texts: Sequence[str], taken: frozenset[str]) -> list[str]:
 
 
 def _wrapper(bench: Bench, example: Example, names: Mapping[int, str]) -> Iterator[str]:
-    """Nothing where `forward` takes these very names in a row."""
+    """The lines of a wrapper module, unless `forward` takes these very names in a row."""
     subject = bench.subject
     parameters = binding.signature_of(bench.model, subject.method).parameters.values()
     leading = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]

@@ -65,7 +65,7 @@ def _model_inputs(bench: Bench) -> list[Port]:
 
 
 def _model_outputs(bench: Bench) -> list[Port]:
-    """An axis whose size differs between the inputs that were tried is left open."""
+    """The model's outputs as ports. An axis whose size differs between inputs is left open."""
     results = [bench.eager(example) for example in bench.probes]
     ports = []
     for name, *leaves in zip(recipe_text.output_names(bench), *results, strict=False):

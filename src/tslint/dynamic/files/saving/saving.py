@@ -47,7 +47,7 @@ _UNTRAINED = "the saved weights are untrained, as far as tslint saw: the model l
 def handed_over(
     bench: Bench, exported: Exported, matches: Sequence[Example], outcome: Outcome
 ) -> Outcome:
-    """Does nothing unless the verdict is going to be `ready`."""
+    """The outcome after saving the file, which is done only for a verdict of `ready`."""
     faults = [fault for fault in outcome.faults if not fault.is_note]
     if outcome.unchecked or not all(_is_ruled_out(bench, fault, outcome) for fault in faults):
         return outcome
@@ -83,7 +83,7 @@ def _is_ruled_out(bench: Bench, fault: Fault, outcome: Outcome) -> bool:
 
 
 def _plain_bench(bench: Bench) -> Bench:
-    """With the user's own weights, on a real device."""
+    """A bench with the user's own weights, on a real device."""
     if not (bench.reinitialised or bench.simulated):
         return bench
     settings = replace(bench.settings, device="cpu") if bench.simulated else bench.settings
@@ -151,7 +151,7 @@ class _Saving:
     def _taken_over(
         self, file: ShippedFile, path: Path, origin: Provenance
     ) -> tuple[ShippedFile, dict[str, Path], Script | None]:
-        """The user's own file is copied as it is, unless it lies in the folder already."""
+        """The user's own file, its parts to copy and its script. In the folder, it has neither."""
         companions = exporter_for(file.target).runtime.companions(file.path)
         if path.exists() and path.samefile(file.path):
             return file, {}, None
@@ -196,7 +196,7 @@ class _Saving:
             raise Unchecked(f"without tslint, its script fails with {reason}")
 
     def _call(self, text: str, script_path: Path, path: Path) -> None:
-        """For a model that no script can import."""
+        """Runs the script's text in this process, for a model that no script can import."""
         names: dict[str, Any] = {"__name__": script_path.stem}
         seeds.seed_all(self.bench.settings.seed)
         try:

@@ -19,7 +19,7 @@ from tslint.dynamic.records.results import Checked, Examination, Fault, Outcome
 
 
 def check_export(bench: Bench, exported: Exported) -> Iterator[Fault]:
-    """For a file that was compared with its model. These are checks of torch's own runtime."""
+    """The faults of serving a file that was compared with its model, in torch's own runtime."""
     artifact, settings, subject = exported.artifact, bench.settings, bench.subject
     if artifact.target.own_kernels:
         return

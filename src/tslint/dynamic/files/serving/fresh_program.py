@@ -21,7 +21,7 @@ def _is_registered(namespace: str, name: str, is_class: bool) -> bool:
 
 
 class _LoggedErrors(logging.Handler):
-    """`torch.export.load` logs the error that names the cause, and raises a vague one."""
+    """Keeps the cause, which `torch.export.load` logs before it raises a vague error."""
 
     first: BaseException | None = None
 

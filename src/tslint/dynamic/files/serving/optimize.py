@@ -23,13 +23,13 @@ from tslint.locate import blame, error_frames
 _CALLS = 3
 """The executor rewrites the graph during the second call, so the third is the one to judge."""
 _SLACK = 10.0
-"""Fused kernels are allowed what the kernels of another runtime are."""
+"""The factor on the tolerance for fused kernels, as for those of another runtime."""
 _TIES = 0.01
 """The share of an integer output, such as an `argmax`, that rounding may flip."""
 
 
 def check_optimization(saved: Saved, save_within: float | None = None) -> Checked:
-    """With `save_within` seconds, the result is reloaded too."""
+    """Compares the model with its optimised form, and reloads that given `save_within`."""
     try:
         plain = _outputs(saved, _in_eval_mode(saved))
     except Exception as error:
@@ -101,7 +101,7 @@ def _without_ties(plain: Tensor, optimised: Tensor) -> Tensor:
 
 
 def _save_and_reload(saved: Saved, optimised: Any, timeout: float) -> Checked:
-    """Only a note: nothing says that the user saves it, and to optimise after loading is right."""
+    """A note if the optimised model does not reload. To optimise after loading is right."""
     with tempfile.TemporaryDirectory(prefix="tslint-", ignore_cleanup_errors=True) as folder:
         again = replace(saved, path=Path(folder, "optimised.pt"), shown="the optimised model")
         try:

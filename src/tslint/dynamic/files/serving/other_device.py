@@ -45,7 +45,7 @@ def gpu_of_program(module: torch.fx.GraphModule) -> str | None:
 
 
 def run_elsewhere(saved: Saved, where: str | None) -> Misplaced | None:
-    """On a real device, or with None on the stand-in. Errors about anything else are raised."""
+    """Runs on a real device, or for None on the stand-in. Errors not of device are raised."""
     simulated = where is None
     device = _AWAY if where is None else torch.device(where)
     move: Callable[[torch.Tensor], Any] = _Away if simulated else lambda tensor: tensor.to(device)
@@ -94,7 +94,7 @@ class _Program(torch.fx.Interpreter):
 
 
 class _Away(torch.Tensor):
-    """Says that it is on another device, and keeps its values on the CPU."""
+    """A tensor that says that it is on another device, and keeps its values on the CPU."""
 
     held: torch.Tensor
     __torch_function__ = internals.NO_TORCH_FUNCTION
@@ -113,7 +113,7 @@ class _StandIn(internals.TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.clash = ""
-        """Kept here because TorchScript drops the text of an exception from Python."""
+        """The error of a clash, kept since TorchScript drops the text of a Python exception."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})

@@ -35,14 +35,14 @@ _PROGRAM = Path(__file__).with_name("fresh_program.py")
 @dataclass
 class LoadAttempt:
     step: str = "start"
-    """The last one begun: start, load, read inputs, run or done."""
+    """The last step begun: start, load, read inputs, run or done."""
     error: str = ""
     missing: list[list[Any]] = field(default_factory=list)
     afresh: bool = True
 
 
 def check_reload(saved: Saved, timeout: float, *, always: bool = False) -> Checked:
-    """Unless `always`, an archive that needs nothing beyond core torch is taken to load."""
+    """Loads the file afresh. Unless `always`, one that needs only core torch is passed."""
     try:
         contents = read_archive(saved.path, needs_only=True)
     except UnreadableArchiveError:
@@ -95,7 +95,7 @@ def _load_faults(saved: Saved, contents: Contents, attempt: LoadAttempt) -> list
 
 
 def _load_here(saved: Saved) -> LoadAttempt | None:
-    """What fails even here needs no new interpreter."""
+    """The failure to load in this process, which then needs no new interpreter."""
     try:
         saved.load()
     except Exception as error:
@@ -148,7 +148,7 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadA
 
 
 def _provider(item: Dependency) -> str | None:
-    """What registered it in this process, as advice."""
+    """What registered the dependency in this process, as advice."""
     if item.namespace in PROVIDERS:
         return None
     file = (

@@ -49,7 +49,7 @@ class Saved:
         )
 
     def load(self) -> Artifact:
-        """An exported program stays on the device that it was saved on."""
+        """The loaded artifact. An exported program stays on the device it was saved on."""
         runtime, device = (
             (ProgramArtifact, None) if self.format == "pt2" else (TorchScriptArtifact, self.device)
         )

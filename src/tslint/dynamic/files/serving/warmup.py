@@ -38,7 +38,7 @@ def _no_fusion_attempts() -> Iterator[None]:
 @dataclass(frozen=True)
 class Switch:
     python: str | None
-    """None where torch has removed the function."""
+    """The switch as Python code. None where torch has removed the function."""
     cpp: str
     applied: Callable[[], AbstractContextManager[object]]
 
@@ -79,7 +79,7 @@ class Timings:
 
 
 def check_warmup(saved: Saved) -> Checked:
-    """Gives only notes and remarks: a timing never decides a verdict."""
+    """Times the first calls. It gives notes and remarks: a timing never decides a verdict."""
     try:
         default = _measure(saved, nullcontext)
     except Exception as error:

@@ -13,7 +13,7 @@ Memo = dict[int, Any]
 
 
 def clone(model: Any) -> Any:
-    """Also of a model that holds computed tensors, closures over itself, locks or files."""
+    """A deep copy, even of a model that holds computed tensors, closures, locks or files."""
     if not isinstance(model, nn.Module):
         return model
     values = [value for module in model.modules() for value in vars(module).values()]
@@ -39,7 +39,7 @@ def _with_items(value: Any) -> Iterator[Any]:
 
 
 def _with_new_cells(function: FunctionType) -> FunctionType:
-    """`deepcopy` shares functions, so `lambda x: self.conv(x)` would go on using the original."""
+    """A function with its own cells, or `lambda x: self.conv(x)` would use the original."""
     cells = tuple(CellType() for _ in function.__closure__ or ())
     code, defaults = function.__code__, function.__defaults__
     twin = FunctionType(code, function.__globals__, function.__name__, defaults, cells)

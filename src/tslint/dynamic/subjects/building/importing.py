@@ -20,7 +20,7 @@ _MOST_PARENT_PACKAGES = 4
 
 
 def enter_project(root: Path, python_path: Sequence[Path]) -> Path:
-    """Gives the folder that it left."""
+    """Enters the project's root, and puts it on the search path. Gives the former folder."""
     start = Path.cwd()
     os.chdir(root)
     sys.path[:0] = [str(folder) for folder in (root, *python_path)]
@@ -49,7 +49,7 @@ def import_file(path: Path, root: Path) -> ModuleType:
 
 
 def _surroundings(path: Path, root: Path) -> Iterator[Path]:
-    """Research code imports from any folder between itself and the top of its repository."""
+    """The folders up to the top of the repository: research code imports from any of them."""
     for level, folder in enumerate(path.parents):
         is_public = folder.stat().st_mode & stat.S_IWOTH and level > 0
         if not folder.is_relative_to(root) and (is_public or level >= _MOST_PARENT_PACKAGES):
@@ -80,7 +80,7 @@ def _is_found_as(name: str, top: Path) -> bool:
 
 
 def _load_under_alias(top: Path) -> str:
-    """For a file or package whose name means another module, or is no name at all."""
+    """Imports under a free name a file whose own means another module, or is no name."""
     stem = "".join(letter if letter.isalnum() else "_" for letter in top.stem)
     file = top if top.is_file() else top / "__init__.py"
     names = (f"{stem}_{number}" for number in itertools.count())
@@ -102,7 +102,7 @@ def _load_under_alias(top: Path) -> str:
 
 
 def _import_notebook(path: Path) -> ModuleType:
-    """Runs its imports, definitions and plain constants. The rest would train the model."""
+    """Runs a notebook's imports, definitions and plain constants. The rest would train."""
     text = read_source(path).text
     tree = ast.parse(text)
     linecache.cache[str(path)] = (len(text), None, text.splitlines(keepends=True), str(path))
@@ -129,7 +129,7 @@ def _is_definition(statement: ast.stmt) -> bool:
 
 
 def _keep_bytecode_out_of_project() -> None:
-    """Libraries keep their `__pycache__`: without it, each run would compile them again."""
+    """Writes no `__pycache__` in the project. Libraries keep theirs, or each run compiles."""
     write = importlib.machinery.SourceFileLoader.set_data
 
     def set_data(

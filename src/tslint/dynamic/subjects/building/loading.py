@@ -91,7 +91,7 @@ def is_factory(expression: str, module: ModuleType) -> bool:
 
 
 def builder(expression: str, module: ModuleType) -> Builder:
-    """Each call gives a model that nothing has run yet."""
+    """A function that gives, on each call, a model that nothing has run yet."""
 
     def build() -> Any:
         model = evaluate(expression, module)

@@ -19,7 +19,7 @@ from tslint.dynamic.subjects.inference.words import SWITCHES, words
 
 @dataclass(frozen=True)
 class Style:
-    """One consistent way to choose, since residual sums need their widths to agree."""
+    """One consistent choice of arguments, since residual sums need their widths to agree."""
 
     width: int
     plurals_are_lists: bool = False
@@ -67,7 +67,7 @@ _MOST_NESTING = 3
 
 
 class MadeUpConfig(dict[str, Any]):
-    """Answers to any attribute or key with a value that suits its name."""
+    """A configuration that answers any attribute or key with a value that suits its name."""
 
     def __init__(self, style: Style = STYLES[0]) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ def made_up(maker: Any, style: Style, nesting: int = 0) -> dict[str, Any]:
 
 
 def parameters_to_fill(maker: Any) -> list[inspect.Parameter]:
-    """Follows `*args, **kwargs` to the base class that they are passed to."""
+    """A constructor's parameters, following `*args, **kwargs` to the base class."""
     for owner in getattr(maker, "__mro__", ()):
         if owner is not nn.Module and "__init__" in vars(owner):
             constructor = owner.__init__.__get__(maker)

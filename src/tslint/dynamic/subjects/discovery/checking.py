@@ -81,7 +81,7 @@ def _check(
 def _first_that_works(
     job: DiscoveredJob, module: ModuleType, name: str, method: str
 ) -> tuple[Recipe, Prepared]:
-    """Where none does, the failure that came furthest is raised."""
+    """The first recipe that builds and runs. Else raises the failure that came furthest."""
     unbuilt: list[_Stuck] = []
     unfed: list[_Stuck] = []
     with loading.step("making up its arguments"):

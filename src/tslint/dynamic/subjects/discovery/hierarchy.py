@@ -94,7 +94,7 @@ class Hierarchy:
         return self._hand_out(open_parts - deeper)
 
     def effort(self, module: ModuleClass) -> int:
-        """Low for a class that is quick to check, and likely to be a model that ships."""
+        """A class's rank: low if it is quick to check, and likely to be a model that ships."""
         key = module.path, module.name
         family = _reachable(key, self._with_inherited_parts)
         constructor = self._method(key, "__init__")
@@ -109,7 +109,7 @@ class Hierarchy:
         return [module for key, module in self._classes.items() if key not in covered]
 
     def _is_overridden(self, key: Key) -> bool:
-        """Whether it is only a base, with a `forward` that none of its heirs runs."""
+        """Whether the class is only a base, with a `forward` that no subclass runs."""
         subclasses = (each for each, bases in self._bases.items() if key in bases)
         heirs = [self._method(each, "forward") for each in subclasses]
         if not heirs or any(key in parts for parts in self._parts.values()):
@@ -145,7 +145,7 @@ class Hierarchy:
         return (self._named_in(key[0], bases) & self._classes.keys()) - {key}
 
     def _parts_of(self, key: Key) -> set[Key]:
-        """The classes that it names, itself or through functions and tables."""
+        """The classes that this one names, itself or through functions and tables."""
 
         def through(each: Key) -> set[Key]:
             return set() if each != key and each in self._classes else self._mentions(each)

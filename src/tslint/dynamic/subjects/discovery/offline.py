@@ -20,7 +20,7 @@ class DownloadRefused(RuntimeError):
 
 
 def forbid_downloads() -> list[str]:
-    """The list fills with what was refused."""
+    """Refuses downloads from now on. Gives a list that fills with what was refused."""
     refused: list[str] = []
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -26,7 +26,7 @@ _MOST_FACTORIES = 2
 class Recipe:
     build: Callable[[], Any]
     expression: str
-    """As the `model` setting would say it."""
+    """The call that builds it, as the `model` setting would say it."""
     is_made_up: bool = False
 
 

@@ -10,7 +10,7 @@ _TAKE_SEQUENCES = ("len", "zip", "enumerate", "sum", "list", "tuple", "reversed"
 
 
 def annotation_from_use(maker: Any, name: str) -> Any:
-    """The annotation that its use amounts to: a `Literal`, `list`, `type`, `Namespace`, or None."""
+    """The annotation that an argument's use implies: `Literal`, `list`, `type` or `Namespace`."""
     tree = tree_of(source_of(maker.__init__))
 
     def is_it(node: ast.AST) -> bool:
@@ -26,7 +26,7 @@ def annotation_from_use(maker: Any, name: str) -> Any:
 
 
 def _as_namespace(tree: ast.AST, is_it: Any) -> Any:
-    """Several fields of it are read, and it has no method that is called."""
+    """`Namespace`, if several fields of the argument are read and no method is called."""
     called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
     reads = [n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and is_it(n.value)]
     is_data = called.isdisjoint(reads) and len({node.attr for node in reads}) > 1
@@ -58,6 +58,6 @@ def _first_text(node: ast.AST) -> Any:
 
 
 def _is_normalised(tree: ast.AST, name: str) -> bool:
-    """As in `size = pair(size)`, after which a number serves as well as a list."""
+    """Whether the argument is rebound, as in `size = pair(size)`, so that a number serves."""
     targets = (each for each in ast.walk(tree) if isinstance(each, ast.Name))
     return any(each.id == name and isinstance(each.ctx, ast.Store) for each in targets)

@@ -22,7 +22,7 @@ _IN_THE_FILE = ("get_inputs", "get_example_inputs", "example_inputs")
 
 
 def conventional_examples(model: torch.nn.Module, seed: int) -> Iterator[tuple[str, Example]]:
-    """Each with the name that it was found under."""
+    """The examples that the model or its file holds, each with the name that it has there."""
     file = sys.modules.get(type(model).__module__)
     places = [(model, name) for name in _ON_THE_MODEL]
     for holder, name in (*places, *((file, name) for name in _IN_THE_FILE)):

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import torch
 
-Axis = int | Literal["B", "S", "L"]
+GuessedSize = int | Literal["B", "S", "L"]
 """A fixed size, or the batch, an image's side, or a sequence's length."""
-Shape = tuple[Axis, ...]
+Shape = tuple[GuessedSize, ...]
 Kind = Literal["real", "unit", "binary", "index", "ones", "flag", "lengths", "sizes", "constant"]
 
 _DTYPES = {"index": "int64", "ones": "int64", "lengths": "int64", "sizes": "int64", "flag": "bool"}
@@ -25,9 +25,9 @@ class Slot:
     value: Any = None
     """A constant's value, or the bound of an index."""
     levels: tuple[int, ...] = ()
-    """Makes it a list of tensors with these widths."""
+    """The widths of the tensors, where the argument is a list of them."""
     halving: bool = False
-    """Whether each of those has half the side of the one before."""
+    """Whether each tensor of the list has half the side of the one before."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Guess:
     side: int
     length: int
 
-    def size(self, axis: Axis) -> int:
+    def size(self, axis: GuessedSize) -> int:
         sizes = {"B": self.batch, "S": self.side, "L": self.length}
         return axis if isinstance(axis, int) else sizes[axis]
 
     def with_slot(self, index: int, slot: Slot) -> "Guess":
         return replace(self, slots=(*self.slots[:index], slot, *self.slots[index + 1 :]))
 
-    def with_size(self, axis: Axis, size: int) -> "Guess":
+    def with_size(self, axis: GuessedSize, size: int) -> "Guess":
         return replace(self, side=size) if axis == "S" else replace(self, length=size)
 
     @property
@@ -52,7 +52,7 @@ class Guess:
         return sum(math.prod(map(self.size, slot.shape)) for slot in self.slots)
 
     def named_axes(self, slot: Slot) -> str:
-        """As an input spec has them: `batch=2,3,height=32,width=32`."""
+        """The slot's axes as an input spec has them: `batch=2,3,height=32,width=32`."""
         sides = ["depth", "height", "width"][-slot.shape.count("S") :]
         names: dict[str, Iterator[str]] = {
             "B": repeat("batch"),

@@ -98,7 +98,7 @@ class Hints:
 
 
 def _modules(model: nn.Module) -> Iterator[nn.Module]:
-    """Also those that a plain object or list keeps from `modules()`."""
+    """The model's modules, with those that a plain object or list hides from `modules()`."""
     yield from model.modules()
     for value in vars(model).values():
         held = value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
@@ -127,7 +127,7 @@ def _layer(module: nn.Module) -> Layer | None:
 
 
 def _taken_by_weight(shape: tuple[int, ...]) -> Layer:
-    """For a module with weights of its own and no known layer."""
+    """The input that a weight's shape suggests, for a module that is no known layer."""
     if len(shape) == 4:
         return Layer(shape[1] if shape[1] > 1 else 3, 2)
     if len(shape) == 3 and shape[-1] == 1:

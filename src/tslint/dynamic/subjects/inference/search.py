@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tslint.dynamic.runtime.inputs import tensors_in
-from tslint.dynamic.subjects.inference.guess import Axis, Guess, Slot
+from tslint.dynamic.subjects.inference.guess import Guess, GuessedSize, Slot
 from tslint.dynamic.subjects.inference.hints import Hints
 from tslint.dynamic.subjects.inference.trial import InputTrial
 
@@ -64,7 +64,7 @@ def search(
 
 
 def _keeps_batch(guess: Guess, trial: InputTrial) -> bool:
-    """An output that has lost the batch suggests that the input's rank is too low."""
+    """Whether the output keeps the batch. If not, the input's rank may be too low."""
     shapes = [tensor.shape for tensor in tensors_in(trial.output) if tensor.dim()]
     is_batched = any(slot.shape[:1] == ("B",) for slot in guess.slots)
     kept = (guess.batch in shape or shape[0] % guess.batch == 0 for shape in shapes)
@@ -72,7 +72,7 @@ def _keeps_batch(guess: Guess, trial: InputTrial) -> bool:
 
 
 def _is_coincidence(guess: Guess, hints: Hints) -> bool:
-    """Whether it may fit only as a free size is 1 or equals another, or lengths count nothing."""
+    """Whether a guess may fit by chance: a free size is 1 or another's, or lengths are idle."""
     for slot in guess.slots:
         if slot.kind == "lengths" and not any("L" in other.shape for other in guess.slots):
             return True
@@ -170,7 +170,7 @@ def _divides(divisor: int, number: int) -> bool:
 def _resizes(
     guess: Guess, trial: InputTrial, misfits: list[tuple[int, int]], hints: Hints
 ) -> Iterator[Move]:
-    ladders: dict[Axis, tuple[int, ...]] = {
+    ladders: dict[GuessedSize, tuple[int, ...]] = {
         "S": (*hints.sides, *_SIDES),
         "L": (*hints.lengths, *_LENGTHS),
     }

@@ -33,7 +33,7 @@ class Argument:
 
 
 def arguments_of(method: Callable[..., Any], bound: Collection[str]) -> list[Argument]:
-    """Those with no default, else the first. `bound` names those that have a value already."""
+    """The arguments with no default, else the first. Those in `bound` have a value already."""
     required = required_parameters(method)
     wanted = [each for each in required if each.name not in bound] or _first(method, bound)
     tree = tree_of(source_of(method))

@@ -46,7 +46,7 @@ def _text(annotation: object) -> str:
 
 
 def _constants(name: str, annotation: str, position: int) -> tuple[object, ...]:
-    """A plain value given as a tensor would make faults of its own."""
+    """The plain values to try. One given as a tensor would make faults of its own."""
     if "Tensor" in annotation or not position:
         return ()
     plain = re.match(r"\w*", annotation if annotation != "Any" else "")

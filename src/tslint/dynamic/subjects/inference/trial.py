@@ -35,10 +35,10 @@ class InputTrial:
     table: int | None = None
     """The rows of the embedding that failed."""
     is_unbatched: bool = False
-    """It ran only because a layer took the batch for something else."""
+    """Whether the model ran only because a layer took the batch for something else."""
     used_weights: bool = False
     is_idle: bool = False
-    """It went past every layer and gave no tensor, as when a tensor is taken for an empty dict."""
+    """Whether no layer ran and no tensor came out, as when a tensor passes for a dict."""
     work: int = 0
 
     @property
@@ -139,7 +139,7 @@ def attempt(model: torch.nn.Module, call: Callable[..., Any], example: Example) 
 
 @contextmanager
 def _state_kept(model: torch.nn.Module) -> Iterator[None]:
-    """A cache filled by a wrong guess would make the right one fail."""
+    """Restores the model's attributes: a cache from a wrong guess would fail the right one."""
     modules = (each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule))
     tables = [table for each in modules for table in (vars(each), *internals.registries(each))]
     saved = [dict(table) for table in tables]

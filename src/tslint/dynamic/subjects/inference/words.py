@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tslint.dynamic.subjects.inference.guess import Axis, Shape
+from tslint.dynamic.subjects.inference.guess import GuessedSize, Shape
 
 
 def _set(text: str) -> frozenset[str]:
@@ -48,7 +48,7 @@ def words(name: str) -> frozenset[str]:
 
 
 def shape_from_names(names: Sequence[str], width: int) -> Shape:
-    """`b, c, h, w` and the like. An axis called `_` is read from its place."""
+    """The shape that names such as `b, c, h, w` mean. An axis `_` is read from its place."""
     usual: dict[int, Shape] = {
         2: ("B", width),
         3: ("B", "L", width),
@@ -65,7 +65,7 @@ def shape_from_names(names: Sequence[str], width: int) -> Shape:
     return tuple(shape)
 
 
-def _axis(name: str, usual: Axis, index: int, width: int) -> Axis:
+def _axis(name: str, usual: GuessedSize, index: int, width: int) -> GuessedSize:
     said = words(name)
     if name.strip().isdigit():
         return "B" if index == 0 and int(name) == 1 else int(name)

@@ -19,7 +19,7 @@ _UNBOUNDED = 2**31
 
 
 def free_axes(model: Any, example: Example, given: Mapping[str, Any]) -> dict[Axis, FreeAxis]:
-    """`example` has the script's own tensors, by which a `ShapesCollection` knows them."""
+    """The axes that the call leaves free. `example` must hold the script's own tensors."""
     signature = signature_of(model, "forward")
     shapes: Any = given.get("dynamic_shapes")
     if hasattr(shapes, "dynamic_shapes"):
@@ -41,7 +41,7 @@ def free_axes(model: Any, example: Example, given: Mapping[str, Any]) -> dict[Ax
 def named_arguments(
     signature: inspect.Signature, example: Example, given: Mapping[str, Any]
 ) -> dict[str, Argument]:
-    """What `input_names` name. Only the legacy exporter makes inputs of Python's numbers."""
+    """The argument behind each of `input_names`. Only legacy export makes numbers inputs."""
     arguments = arguments_of(signature, example)
     if given.get("dynamo"):
         arguments = [each for each in arguments if each.index is not None]
@@ -49,7 +49,7 @@ def named_arguments(
 
 
 def further_examples(given: Mapping[str, Any]) -> list[Example]:
-    """Those of a `torch.export.AdditionalInputs`."""
+    """The examples of a `torch.export.AdditionalInputs`."""
     calls = additional_inputs(given.get("dynamic_shapes"))
     return [Example(args, kwargs or {}) for args, kwargs in calls]
 

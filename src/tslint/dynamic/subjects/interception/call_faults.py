@@ -21,7 +21,7 @@ _FIXES = re.compile(r"Suggested fixes:\n((?: +.+\n?)+)")
 
 
 def unknown_keys(export: ExportCall, written: Interface | None) -> Iterator[Fault]:
-    """`written` is None where the exporter raised."""
+    """Faults for `dynamic_axes` keys that name nothing. `written` is None if export raised."""
     options = export.options
     keyed = options.get("dynamic_axes") or {}
     if not keyed or options.get("dynamic_shapes") or (written is None and not export.error):
@@ -53,7 +53,7 @@ def unknown_keys(export: ExportCall, written: Interface | None) -> Iterator[Faul
 
 
 def _is_harmless(key: str, fixed: list[str], spare_outputs: list[str], inputs: int) -> bool:
-    """An output's axes are only a label, so a key that was meant for one loses nothing."""
+    """Whether an unknown key was meant for an output, whose axes are only a label."""
     if not fixed or not spare_outputs or len(fixed) == inputs:
         return not fixed
     close = get_close_matches(key, [*fixed, "input", *spare_outputs, "output", "logits"], n=1)
@@ -61,7 +61,7 @@ def _is_harmless(key: str, fixed: list[str], spare_outputs: list[str], inputs: i
 
 
 def other_opset(export: ExportCall, written: Interface | None) -> Iterator[Fault]:
-    """The default exporter keeps its own opset where it cannot convert to the one asked for."""
+    """A fault if the exporter kept its own opset, as it does where it cannot convert."""
     wanted = export.options.get("opset_version")
     if written and wanted and (found := written.options.get("opset_version")) not in (None, wanted):
         yield Fault(
@@ -93,7 +93,7 @@ def refused_dims(export: ExportCall) -> Iterator[Fault]:
 
 
 def refused_otherwise(export: ExportCall) -> Fault | None:
-    """For when neither a line of the model nor a known mistake explains a refusal."""
+    """The fault for a refusal that no line of the model and no known mistake explains."""
     text = _error_text(export.error)
     if not _VIOLATED.search(text):
         return None
@@ -110,7 +110,7 @@ def refused_otherwise(export: ExportCall) -> Fault | None:
 
 
 def past_limits(export: ExportCall, valid_for: ValidRange | None) -> Iterator[Fault]:
-    """The exporter let a `max` pass that eager mode does not reach."""
+    """Faults for a declared `max` that the exporter let pass and eager mode does not reach."""
     declared = {dim.name: dim.bounds.max for dim in (export.free or {}).values()}
     for dim in valid_for.dims if valid_for else ():
         most = declared.get(dim.name)
@@ -128,5 +128,5 @@ def _past_limit(export: ExportCall, name: str, most: int | None, limit: int, pro
 
 
 def _error_text(error: BaseException | None) -> str:
-    """The ONNX exporter wraps the error of `torch.export`."""
+    """The text of the innermost error: the ONNX exporter wraps that of `torch.export`."""
     return next(filter(None, map(str, chain_of(error))), "") if error else ""

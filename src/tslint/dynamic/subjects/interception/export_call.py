@@ -49,10 +49,10 @@ class ExportCall:
     name: str
     target: str
     model: Any
-    """A copy."""
+    """A copy of the model, taken at the call."""
     method: str
     example: Example | None
-    """None until it is known: `torch.jit.script` takes no input."""
+    """The call's input. None until it is known: `torch.jit.script` takes none."""
     flags: Flags
     call: Span
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class ExportCall:
     further: Sequence[Example] = ()
     """Other inputs that the call was given."""
     repeated: Mapping[int, int] = field(default_factory=dict)
-    """As for `ShippedFile`."""
+    """For a tensor that the example holds twice, the index of its first place."""
     result: Any = None
     """What the exporter returned."""
     problem: str | None = None

@@ -96,7 +96,7 @@ class Interceptor:
 
     @contextmanager
     def _without_simulation(self) -> Iterator[None]:
-        """`torch.export` cannot run under the simulated GPU, and a save would record it."""
+        """Suspends the simulated GPU: `torch.export` fails under it, and a save records it."""
         self._device.close()
         try:
             yield
@@ -246,7 +246,7 @@ class Interceptor:
         return result
 
     def _only_export(self, target: str) -> ExportCall | None:
-        """The source of what some pass that is not watched has made, such as a quantiser."""
+        """The only export of this format, taken as the source of what a quantiser has made."""
         alike = [e for e in self.exports if TARGETS[e.target].format == TARGETS[target].format]
         return alike[0] if len(alike) == 1 and alike[0].result is not None else None
 

@@ -65,7 +65,7 @@ def examine_case(job: ScriptJob, case: Case, *, saw_checkpoint: bool) -> Examina
 
 
 def _is_left_to_reload(file: ShippedFile) -> bool:
-    """Why a sound archive does not load is best told by loading it in a new interpreter."""
+    """Whether a sound archive fails to load, which a new interpreter explains best."""
     target = TARGETS[file.target]
     if target.own_kernels or not is_readable(file.path):
         return False

@@ -29,7 +29,7 @@ class Case:
     name: str
     export: ExportCall
     file: ShippedFile | None = None
-    """With none, tslint exports the model itself."""
+    """The file to judge. With none, tslint exports the model itself."""
     remarks: tuple[str, ...] = ()
 
 
@@ -96,7 +96,7 @@ def _is_alike(original: Interface | None, other: Interface | None) -> bool:
 
 
 def _unsaved(export: ExportCall, folder: Path) -> ShippedFile | None:
-    """What the script's call returned shows the effect of all of its arguments.
+    """What the script's call returned, saved, since that shows the effect of its arguments.
 
     TorchScript's calls have few, and tslint's own export of it can give dormant weights values.
     """

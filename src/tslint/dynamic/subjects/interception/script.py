@@ -74,7 +74,7 @@ def check_script(job: ScriptJob, channel: Channel) -> None:
 
 
 def _warnings_in_place() -> AbstractContextManager[None]:
-    """Torch warns at the line that called it, which under a function mode is one of ours."""
+    """Moves torch's warnings to the user's line. Under a function mode they name ours."""
     show = warnings.showwarning
 
     def show_in_place(
@@ -89,7 +89,7 @@ def _warnings_in_place() -> AbstractContextManager[None]:
 
 
 def _run(command: tuple[str, ...]) -> BaseException | None:
-    """As `python` would. Unlike with `runpy`, the script stays `__main__` when it has ended."""
+    """Runs the script as `python` would. Unlike with `runpy`, it stays `__main__` after."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     try:
         if command[0] == "-m":
@@ -127,7 +127,7 @@ def _code_of(path: Path) -> CodeType:
 
 
 def _isolated(job: ScriptJob, case: Case, *, saw_checkpoint: bool) -> Examination:
-    """A live model cannot be sent to another process, but a fork has it."""
+    """Examines the case in a fork, since a live model cannot be sent to another process."""
     examine = partial(examine_case, job, case, saw_checkpoint=saw_checkpoint)
     if not can_fork():
         return examine()

@@ -13,7 +13,7 @@ from tslint.dynamic.runtime.inputs import describe
 
 
 def train_mode_faults(call: Span, bench: Bench, exported: Exported) -> Iterator[Fault]:
-    """A script can still be switched after the export, so it is left alone."""
+    """Faults for an export in train mode. A scripted model can still be switched later."""
     artifact = exported.artifact
     if artifact.target.capture == "script" or not getattr(bench.model, "training", False):
         return

@@ -30,7 +30,7 @@ class Written:
     """What one call saved."""
 
     copy: Path
-    """As it was then."""
+    """A copy of the file, as the call left it."""
     shown: str
     target: str
     span: Span
@@ -65,7 +65,7 @@ class FileWatch:
     def add(
         self, place: Any, target: str, export: ExportCall | None, optimised_at: Span | None = None
     ) -> None:
-        """`place` is a path, an open file or a buffer, which has just been written."""
+        """Notes a save. `place` is the path, open file or buffer that has just been written."""
         folder = self._folder / f"saved-{len(self.written)}"
         path = None
         with self._paused(), suppress(OSError, AttributeError, ValueError, TypeError):
@@ -111,7 +111,7 @@ class FileWatch:
                 self._last_read = self._owners.get(path) or made_from or self._last_read
 
     def _renamed(self, old: Path, new: Path) -> None:
-        """Of a file or a folder. A path keeps its export if a stranger is moved onto it."""
+        """Follows a renamed file or folder. A path keeps its export if another file replaces it."""
         if old not in self._owners and old not in self._changes:
             self._changes[old] = caller(), self._last_read
         tables: tuple[dict[Path, Any], ...] = (self._owners, self._changes)
@@ -177,7 +177,7 @@ def _real(place: Any) -> Path:
 
 
 def _copied(path: Path, folder: Path, target: str) -> Path:
-    """With its external data, as the script may overwrite or delete any of it."""
+    """Copies a file with its external data, as the script may overwrite or delete them."""
     parts = [path]
     with suppress(Exception):
         parts += exporter_for(target).runtime.companions(path)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from tslint.audit.ports import Axis, Port
+from tslint.audit.ports import AxisSize, Port
 from tslint.core.settings import DimBounds
 from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.targets.aoti import session
@@ -72,7 +72,7 @@ def _port(name: str, check: str, limits: dict[str, DimBounds]) -> Port:
     fixed = _numbers(r"if \((?P<n>\d+) != \w+_size\[(?P<axis>\d+)\]", check)
     highest = _numbers(r"_size\[(?P<axis>\d+)\] > (?P<n>\d+)", check)
     rank = 1 + max(map(int, re.findall(r"_(?:size|stride)\[(\d+)\]", check)), default=-1)
-    axes: list[Axis] = [fixed.get(axis, f"{name}[{axis}]") for axis in range(rank)]
+    axes: list[AxisSize] = [fixed.get(axis, f"{name}[{axis}]") for axis in range(rank)]
     limits |= {f"{name}[{axis}]": DimBounds(max=size) for axis, size in highest.items()}
     (dtype,) = re.findall(r"expected_dtype = \w*?dtype_(\w+)", check)
     return Port(name, dtype, tuple(axes))

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from tslint.audit.ports import Axis, Port
+from tslint.audit.ports import AxisSize, Port
 from tslint.core.settings import DimBounds
 from tslint.dynamic.records.artifact import Interface
 from tslint.dynamic.targets.lowered.runtime import NativeArtifact
@@ -94,7 +94,7 @@ def _read(path: Path) -> Any:
 def _port(number: str, value: Any, limits: dict[str, DimBounds]) -> Port:
     name, shape = min(value.names, key=_is_made_up, default=number), value.partial_shape
 
-    def axis(index: int, size: Any) -> Axis:
+    def axis(index: int, size: Any) -> AxisSize:
         if size.is_static:
             return int(size.get_length())
         if size.max_length < 0 and size.min_length < 2:

@@ -18,10 +18,11 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes.dims import axis_sizes
 from tslint.dynamic.records.artifact import Exported, Unchecked
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.runtime import device
 from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
-from tslint.dynamic.targets.program.guards import Guard, Sizes
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.internals.known_cases import known_case, ones
 
 _TRIES_PER_GUARD = 12
@@ -146,8 +147,8 @@ def dynamic_axes(bench: Bench, tensors: Sequence[torch.Tensor]) -> list[dict[int
 def breaking_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
     """For each guard that no probe breaks, an input that does and that eager mode takes."""
     start = bench.sizes(exported.example)
-    covered: list[Sizes] = [bench.sizes(probe) for probe in bench.probes]
-    rejected: list[Sizes] = []
+    covered: list[NamedSizes] = [bench.sizes(probe) for probe in bench.probes]
+    rejected: list[NamedSizes] = []
     for guard in exported.guards:
         if guard.excludes_one or any(map(guard.fails, covered)):
             continue
@@ -162,7 +163,7 @@ def breaking_inputs(bench: Bench, exported: GuardedExport) -> Iterator[Example]:
             rejected.append(sizes)
 
 
-def within_bounds(bench: Bench, sizes: Sizes) -> bool:
+def within_bounds(bench: Bench, sizes: NamedSizes) -> bool:
     for dim in bench.dims:
         size = sizes[dim.name]
         if dim.nearest(size) != size:

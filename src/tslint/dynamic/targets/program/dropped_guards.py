@@ -8,9 +8,10 @@ import torch
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.runtime import compare, inputs, seeds
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
-from tslint.dynamic.targets.program.guards import Guard, Sizes
+from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.tracing.blame import Blame
 from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach, note_unreached
 from tslint.dynamic.tracing.tracer import Tracer
@@ -41,7 +42,7 @@ def _far_inputs(tracer: Tracer, exported: GuardedExport) -> Iterator[Example]:
             tracer.unreached.add(size)
 
 
-def _plans(bench: Bench, guard: Guard, start: Sizes, size: int) -> Iterator[Sizes]:
+def _plans(bench: Bench, guard: Guard, start: NamedSizes, size: int) -> Iterator[NamedSizes]:
     """Sizes at and well past a guard's limit. The last grows all sides, for `h > 9 and w > 9`."""
     own = [dim for dim in bench.dims if dim.name in guard.dims]
     sides = [dim for dim in bench.dims if dim in own or dim.is_spatial]
@@ -51,7 +52,7 @@ def _plans(bench: Bench, guard: Guard, start: Sizes, size: int) -> Iterator[Size
             yield plan
 
 
-def _is_affordable(tracer: Tracer, start: Sizes, plan: Sizes) -> bool:
+def _is_affordable(tracer: Tracer, start: NamedSizes, plan: NamedSizes) -> bool:
     grown = (dim for dim in tracer.bench.dims if plan[dim.name] != start[dim.name])
     return is_within_reach(tracer, {dim: plan[dim.name] for dim in grown})
 
@@ -82,14 +83,14 @@ def harmful_guards(
     return found
 
 
-def _is_nearer(one: Sizes, other: Sizes, start: Sizes) -> bool:
+def _is_nearer(one: NamedSizes, other: NamedSizes, start: NamedSizes) -> bool:
     """Whether `one` differs from the example in only some of the dimensions that `other` does."""
     moved = [{name for name in start if sizes[name] != start[name]} for sizes in (one, other)]
     return moved[0] < moved[1]
 
 
 def _may_explain(
-    bench: Bench, guard: Guard, passed: Sequence[Sizes], nearer: Sequence[Sizes]
+    bench: Bench, guard: Guard, passed: Sequence[NamedSizes], nearer: Sequence[NamedSizes]
 ) -> bool:
     """Whether a broken guard may be the cause of a mismatch.
 

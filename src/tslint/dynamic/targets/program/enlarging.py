@@ -6,9 +6,10 @@ from typing import Any
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes.dims import Dim
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.program.capture import within_bounds
-from tslint.dynamic.targets.program.guards import Guard, Sizes
+from tslint.dynamic.targets.program.guards import Guard
 
 _MOST_ENLARGEMENTS = 5
 
@@ -68,6 +69,6 @@ def enlarged(bench: Bench, example: Example, guards: Sequence[Guard]) -> Example
     return _first_accepted(bench, (s for s in scaled if all(guard.fails(s) for guard in tripped)))
 
 
-def _first_accepted(bench: Bench, candidates: Iterable[Sizes]) -> Example | None:
+def _first_accepted(bench: Bench, candidates: Iterable[NamedSizes]) -> Example | None:
     allowed = (sizes for sizes in candidates if within_bounds(bench, sizes))
     return next(filter(bench.accepts, map(bench.resized, allowed)), None)

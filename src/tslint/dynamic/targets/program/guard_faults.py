@@ -14,8 +14,9 @@ from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.probes.dims import as_declared
 from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.results import Cause, Fault
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.targets.program.constructs import operation, size_mechanism
-from tslint.dynamic.targets.program.guards import Guard, Sizes, highest_size, lowest_size
+from tslint.dynamic.targets.program.guards import Guard, highest_size, lowest_size
 from tslint.dynamic.targets.program.libraries import with_own_cure
 from tslint.locate import is_installed
 
@@ -61,7 +62,7 @@ def _bounds_within(bench: Bench, guard: Guard) -> str | None:
     return f"{dim.label}={dim.nearest(1)}..{highest}" + f":{dim.step}" * (dim.step > 1)
 
 
-def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:
+def refuses_what_is_served(bench: Bench, guard: Guard, sizes: NamedSizes) -> bool:
     """Whether a guard against a size of 1 rejects an input that is sure to come.
 
     That is a size which the bounds promise, or one whole unit of a multiple, such as one user.
@@ -73,7 +74,7 @@ def refuses_what_is_served(bench: Bench, guard: Guard, sizes: Sizes) -> bool:
     )
 
 
-def own_limits(bench: Bench, guards: Sequence[Guard], sizes: Sizes) -> ValidRange:
+def own_limits(bench: Bench, guards: Sequence[Guard], sizes: NamedSizes) -> ValidRange:
     """What the program's guards ask of sizes, beyond what eager mode does."""
     enforced, limits = [guard for guard in guards if guard.enforced], []
     for dim in bench.dims:
@@ -104,13 +105,13 @@ def _shared_conditions(
             yield _condition(bench, guard)
 
 
-def _smallest(bench: Bench, limits: Sequence[DimRange]) -> Sizes:
+def _smallest(bench: Bench, limits: Sequence[DimRange]) -> NamedSizes:
     own, eager = {limit.name: limit.min for limit in limits}, bench.planner.limits.lowest
     return {d.name: max(eager.get(d, d.nearest(1)), own.get(d.label, 0)) for d in bench.dims}
 
 
 def range_note(
-    bench: Bench, guards: Sequence[Guard], sizes: Sizes, valid_for: ValidRange
+    bench: Bench, guards: Sequence[Guard], sizes: NamedSizes, valid_for: ValidRange
 ) -> Fault | None:
     """One note for all guards against a size of 1, at the line of the tightest."""
     limits = [limit for limit in valid_for.dims if limit.min > 1]

@@ -2,17 +2,16 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
 
+from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.targets.program.constructs import CONVERSIONS, is_report
 from tslint.locate import Site
-
-Sizes = Mapping[str, int]
 
 _LARGE = (4096, 4097, 6150, 8191, 12288)
 """Sizes of every parity, at which nothing inside a model has shrunk to 1."""
@@ -32,7 +31,7 @@ class Guard:
     def dims(self) -> list[str]:
         return sorted(symbol.name for symbol in self.condition.free_symbols)
 
-    def fails(self, sizes: Sizes) -> bool:
+    def fails(self, sizes: NamedSizes) -> bool:
         values = {s: sympy.Integer(sizes[s.name]) for s in self.condition.free_symbols}
         try:
             return self.condition.xreplace(values) is sympy.false
@@ -66,12 +65,12 @@ class Guard:
     def requires_one(self) -> bool:
         return _beyond_one(sympy.Not(self.condition)) and all(map(self.fails, self._large()))
 
-    def fails_only_at_one(self, sizes: Sizes) -> bool:
+    def fails_only_at_one(self, sizes: NamedSizes) -> bool:
         """Whether the guard would hold if these sizes had no 0 or 1 among them."""
         lifted = ({name: n if n > 1 else low for name, n in sizes.items()} for low in (2, 3, 4, 5))
         return self.excludes_one or not any(map(self.fails, lifted))
 
-    def breaking_sizes(self, sizes: Sizes) -> Iterator[dict[str, int]]:
+    def breaking_sizes(self, sizes: NamedSizes) -> Iterator[dict[str, int]]:
         """Sizes that differ from these in one dimension, or all in step, and break the guard."""
         numbers = {abs(int(n)) for n in self.condition.atoms(sympy.Integer)}
         for names in (*([name] for name in self.dims), self.dims):
@@ -88,7 +87,7 @@ class Guard:
             changed = ({**sizes, **dict.fromkeys(names, n)} for n in candidates if n > 1)
             yield from filter(self.fails, changed)
 
-    def _edge(self, sizes: Sizes, names: Sequence[str]) -> set[int]:
+    def _edge(self, sizes: NamedSizes, names: Sequence[str]) -> set[int]:
         """The first size at which the guard fails for good, as these dimensions grow."""
 
         def fails(size: int) -> bool:
@@ -99,7 +98,7 @@ class Guard:
             {bisect_left(range(top), True, lo=sizes[names[0]], key=fails)} if fails(top) else set()
         )
 
-    def _large(self) -> Iterator[Sizes]:
+    def _large(self) -> Iterator[NamedSizes]:
         return (dict.fromkeys(self.dims, size) for size in _LARGE)
 
     def __str__(self) -> str:
@@ -107,7 +106,7 @@ class Guard:
         return text.replace("Max(", "max(").replace("Min(", "min(")
 
 
-def lowest_size(guards: Sequence[Guard], sizes: Sizes, name: str) -> int:
+def lowest_size(guards: Sequence[Guard], sizes: NamedSizes, name: str) -> int:
     """The smallest size of one dimension that these guards allow, the others being unchanged."""
     mine = [guard for guard in guards if name in guard.dims]
 
@@ -119,7 +118,7 @@ def lowest_size(guards: Sequence[Guard], sizes: Sizes, name: str) -> int:
     return bisect_left(range(sizes[name]), True, lo=small + 1, key=allowed)
 
 
-def highest_size(guards: Sequence[Guard], sizes: Sizes, name: str, step: int) -> int | None:
+def highest_size(guards: Sequence[Guard], sizes: NamedSizes, name: str, step: int) -> int | None:
     """The last size of one dimension before those that the guards reject for good."""
     limiting = [g for g in guards if all(g.fails({**sizes, name: n}) for n in _HUGE)]
     steps = range(sizes[name], _HUGE[0], step)
