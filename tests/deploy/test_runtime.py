@@ -1,5 +1,6 @@
 """The checks that load and run a saved model."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -137,6 +138,45 @@ def test_what_counts_as_rounding(body, error, code, tmp_path, monkeypatch):
     monkeypatch.setattr("tslint.internals.torchscript.optimize_for_inference", optimised)
     saved = saved_at(export(write_model(tmp_path, body)), (300, 4))
     assert [each.code for each in check_optimization(saved).faults] == [code]
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("return x * 1e6, x.tanh()", r"by 1.0e\+00 in output 1 .* float64 is \d.\de-0[78]$"),
+        ("return x * 1e6, x.argmax(1)", "300 of the 300 values in output 1 change$"),
+    ],
+)
+def test_the_evidence_is_about_the_output_that_moved(body, said, tmp_path, monkeypatch):
+    def optimised(model, _):
+        return lambda x: (model(x)[0], model(x)[1] + 1)
+
+    monkeypatch.setattr("tslint.internals.torchscript.optimize_for_inference", optimised)
+    (fault,) = check_optimization(saved_at(export(write_model(tmp_path, body)), (300, 4))).faults
+    assert fault.code == "TSL907" and re.search(said, fault.proof)
+
+
+@pytest.mark.parametrize(("error", "code"), [(1e-7, "TSL910"), (1e-3, "TSL907")])
+def test_a_step_may_jump_at_a_near_tie(error, code, tmp_path, monkeypatch):
+    def optimised(model, _):
+        return lambda x: model(x * (1 + error))
+
+    monkeypatch.setattr("tslint.internals.torchscript.optimize_for_inference", optimised)
+    path = export(write_model(tmp_path, "return (x * 100).round() / 100"))
+    assert [each.code for each in check_optimization(saved_at(path, (10**5, 4))).faults] == [code]
+
+
+@pytest.mark.parametrize("what", ["--model net.py:net --target trace", "net.pt"])
+@pytest.mark.parametrize(("flags", "is_found"), [([], True), (["--fixed-shapes"], False)])
+def test_the_optimised_model_is_tried_at_other_sizes(folder, what, flags, is_found):
+    # MKLDNN rounds this pool's last window in another way, but only at an even size.
+    source = "from torch import nn\nnet = nn.Sequential(nn.Conv2d(3, 8, 3), {})\n"
+    folder.write("net.py", source := source.format("nn.AvgPool2d(3, 2, 1, ceil_mode=True)"))
+    exec(source, names := {})
+    torchscript.trace(names["net"], torch.ones(1, 3, 17, 17)).save(folder.path / "net.pt")
+    given = ["--input", "float32[1,3,h=17,17]", "--dim", "h=16..32"]
+    report = folder.json("--dynamic", "--optimize", *what.split(), *given, *flags)
+    assert ("TSL907" in [each["code"] for each in report["findings"]]) == is_found
 
 
 def test_the_note_names_the_switch_that_helped():

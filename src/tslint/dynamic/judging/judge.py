@@ -162,7 +162,8 @@ def judged(
             bench, example, got, slack
         ):
             return Judgement(undecided=_NOISE.format(noun))
-        if decisions is None and _is_due_to_ties(wanted, got, ties.shaken(bench, example), slack):
+        shaken = ties.shaken(partial(bench.rerun, example), bench.settings.seed)
+        if decisions is None and _is_due_to_ties(wanted, got, shaken, slack):
             return Judgement(undecided=_TIES)
     return _with_causes(bench, target, witness, run, got)
 

@@ -12,9 +12,7 @@ import torch
 from torch import Tensor
 
 from tslint import internals, locate
-from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.artifact import Decision
-from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare, inputs
 from tslint.dynamic.runtime.inputs import operands
 from tslint.locate import Site
@@ -124,11 +122,11 @@ def _is_order(order: Tensor, scores: Tensor, axis: int, values: Tensor, indices:
     return is_distinct and torch.equal(scores.gather(axis, order), values)
 
 
-def shaken(bench: Bench, example: Example) -> Iterator[list[Tensor]]:
-    """Eager results with near-ties decided at random, for a runtime that hides its decisions."""
+def shaken(rerun: Callable[[Any], list[Tensor] | None], seed: int) -> Iterator[list[Tensor]]:
+    """Results with near-ties decided at random, for a runtime that hides its decisions."""
     for run in range(_SHAKEN_RUNS):
-        mode = _Shaking(bench.settings.seed + run // 2, sign=(-1) ** run)
-        if (result := bench.rerun(example, mode)) is None:
+        mode = _Shaking(seed + run // 2, sign=(-1) ** run)
+        if (result := rerun(mode)) is None:
             continue
         if not mode.has_decided:
             return

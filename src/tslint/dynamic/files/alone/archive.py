@@ -27,6 +27,7 @@ from tslint.dynamic.files.serving.other_device import (
 from tslint.dynamic.files.serving.reload import check_reload
 from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.probes import declared
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.records.results import Checked, Fault
 from tslint.dynamic.records.specs import NamedSizes
@@ -101,12 +102,14 @@ class _Archive(LoneFile):
             checked += self.vary()
         saved = self._at(self.taken[0])
         served = replace(saved, device=self.settings.device) if self.gpu else saved
-        return checked + self._other_device(saved) + check_serving(served, self.settings)
+        checked += self._other_device(saved)
+        return checked + check_serving(served, self.settings, map(self._example, self.taken[1:]))
+
+    def _example(self, sizes: NamedSizes) -> Example:
+        return declared.example_at(self.specs, sizes, self.settings.seed)
 
     def _at(self, sizes: NamedSizes) -> Saved:
-        return replace(
-            self._saved, example=declared.example_at(self.specs, sizes, self.settings.seed)
-        )
+        return replace(self._saved, example=self._example(sizes))
 
     def _load_failure(self, error: Exception) -> Checked:
         saved, said = self._saved, first_line(error)

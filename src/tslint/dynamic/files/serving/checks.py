@@ -1,6 +1,6 @@
 """The checks of serving that the settings call for: a fresh reload, `--optimize` and `--warmup`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tslint.audit.archive.reader import read_archive
@@ -14,14 +14,19 @@ from tslint.dynamic.files.serving.reload import check_reload
 from tslint.dynamic.files.serving.saved import Saved
 from tslint.dynamic.files.serving.warmup import check_warmup
 from tslint.dynamic.records.artifact import Exported, Unchecked
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.reporting import report_of
 from tslint.dynamic.records.results import Checked, Examination, Fault, Outcome
+from tslint.dynamic.runtime import inputs
+
+_ONLY_TORCHSCRIPT = "--optimize and --warmup apply only to TorchScript"
 
 
 def check_export(bench: Bench, exported: Exported) -> Iterator[Fault]:
     """The faults of serving a file that was compared with its model, in torch's own runtime."""
     artifact, settings, subject = exported.artifact, bench.settings, bench.subject
     if artifact.target.own_kernels:
+        exported.remarks += [_ONLY_TORCHSCRIPT] * (settings.optimize or settings.warmup)
         return
     saved = Saved(
         artifact.path,
@@ -37,7 +42,11 @@ def check_export(bench: Bench, exported: Exported) -> Iterator[Fault]:
     is_reloaded_later = settings.run and not settings.save
     checked = Checked() if is_reloaded_later else check_reload(saved, settings.timeout)
     saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
-    checked += check_serving(saved, settings)
+    # The first probe of a shape has ordinary values, in which ties are rare.
+    by_shape = {inputs.shapes(each): each for each in reversed(bench.probes)}
+    by_shape.pop(inputs.shapes(exported.example), None)
+    further = map(artifact.arrange, sorted(by_shape.values(), key=inputs.elements))
+    checked += check_serving(saved, settings, further)
     exported.remarks += checked.remarks
     if settings.optimize and bench.simulated and saved.format == "torchscript":
         notes = fusion_notes(saved.shown, saved.place, read_archive(saved.path))
@@ -61,16 +70,17 @@ def check_saves(saves: Mapping[Saved, str], settings: Settings) -> Report:
     return Report(findings, errors=errors, remarks=joined.remarks)
 
 
-def check_serving(saved: Saved, settings: Settings) -> Checked:
-    """`--optimize` and `--warmup`, which are about the TorchScript runtime."""
+def check_serving(saved: Saved, settings: Settings, further: Iterable[Example]) -> Checked:
+    """`--optimize` and `--warmup`, for TorchScript. `further` holds inputs of other sizes."""
     checked = Checked()
     if not (settings.optimize or settings.warmup):
         return checked
     if saved.format != "torchscript":
-        return Checked(remarks=("--optimize and --warmup apply only to TorchScript",))
+        return Checked(remarks=(_ONLY_TORCHSCRIPT,))
     if settings.optimize:
         # What a script saves is checked at its own save.
-        checked += check_optimization(saved, None if settings.run else settings.timeout)
+        save_within = None if settings.run else settings.timeout
+        checked += check_optimization(saved, save_within, () if settings.fixed_shapes else further)
     if settings.optimize and saved.device != settings.device:
         remark = "optimised on the CPU, for want of a GPU: CUDA's own fusions were not checked"
         # The CPU's fusions are others than CUDA's, so their faults are not this deployment's.

@@ -1,18 +1,25 @@
 """Applies `optimize_for_inference`, and tells rounding from a bug."""
 
+import math
 import tempfile
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from tslint.catalogue import deploy as rules
 from tslint.dynamic.files.serving.reload import check_reload
 from tslint.dynamic.files.serving.saved import Saved
-from tslint.dynamic.judging import lossy, rounding
+from tslint.dynamic.judging import lossy, rounding, ties
 from tslint.dynamic.records.artifact import Artifact
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import first_line
 from tslint.dynamic.records.results import Checked, Fault
 from tslint.dynamic.runtime import compare, machine
@@ -28,29 +35,62 @@ _TIES = 0.01
 """The share of an integer output, such as an `argmax`, that rounding may flip."""
 
 
-def check_optimization(saved: Saved, save_within: float | None = None) -> Checked:
-    """Compares the model with its optimised form, and reloads that given `save_within`."""
+@dataclass(frozen=True, order=True)
+class _Drift:
+    """How far optimising moves one output. The greater drift is the worse one."""
+
+    is_beyond_rounding: bool
+    share: float
+    text: str
+
+
+def check_optimization(
+    saved: Saved, save_within: float | None = None, further: Iterable[Example] = ()
+) -> Checked:
+    """Compares the model with its optimised form, on its example and on the `further` ones.
+
+    Given `save_within`, it also reloads the optimised form.
+    """
     try:
-        plain = _outputs(saved, _in_eval_mode(saved))
+        model = _in_eval_mode(saved)
+        runs = [(saved, _outputs(saved, model))]
     except Exception as error:
         return Checked(unchecked=f"not optimised, as it fails without that: {first_line(error)}")
     others = [] if saved.method == "forward" else [saved.method]
-    stage = "`optimize_for_inference` crashes on this model"
+    stage, given = "`optimize_for_inference` crashes on this model", saved
+    drifts: list[tuple[_Drift, Saved]] = []
     try:
         optimised = _in_eval_mode(saved)
         optimised.loaded = torchscript.optimize_for_inference(optimised.loaded, others)
         stage = "the model fails after `optimize_for_inference`"
-        outputs = _outputs(saved, optimised)
+        for given, plain in chain(runs, _runs(saved, model, further)):
+            drifts += ((each, given) for each in _drifts(given, plain, _outputs(given, optimised)))
+            if any(drift.is_beyond_rounding for drift, _ in drifts):
+                break
     except Exception as error:
         if reason := machine.fault_in(error):
             return Checked(unchecked=f"not optimised, as {reason}")
         span = blame(error_frames(str(error)), saved.optimised_at or saved.place)
         proof = f"on {saved.device} it raises: {first_line(error)}"
-        return Checked((saved.fault(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
-    checked = _judge(saved, plain, outputs, _own_errors(saved))
+        return Checked((given.fault(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
+    checked = Checked(remarks=(f"optimised on {saved.device}, the results do not move",))
+    if drifts:
+        checked = Checked((_fault(*max(drifts, key=itemgetter(0))),))
     if save_within is not None:
         checked += _save_and_reload(saved, optimised.loaded, save_within)
     return checked
+
+
+def _runs(
+    saved: Saved, model: Artifact, examples: Iterable[Example]
+) -> Iterator[tuple[Saved, list[Tensor]]]:
+    """The results before optimising. An input that fails even so is another check's finding."""
+    for example in examples:
+        given = replace(saved, example=example)
+        try:
+            yield given, _outputs(given, model)
+        except Exception as error:
+            machine.note(error)
 
 
 def _in_eval_mode(saved: Saved) -> Artifact:
@@ -64,40 +104,58 @@ def _outputs(saved: Saved, artifact: Artifact) -> list[Tensor]:
         return compare.leaves([saved.run(artifact) for _ in range(_CALLS)][-1])
 
 
-def _own_errors(saved: Saved) -> list[Tensor] | None:
-    """How far the model is from float64 before it is optimised, for each element."""
+def _own_errors(saved: Saved) -> list[Tensor]:
+    """How far rounding takes each element before optimising. Empty if that is unknown.
+
+    A step such as `round` jumps at a near-tie, which the float64 run does not show.
+    """
+
+    def under(mode: Any) -> list[Tensor] | None:
+        model = _in_eval_mode(saved)
+        with suppress(Exception), saved.seeded(), mode:
+            return compare.leaves(model.run(saved.placed()))
+        return None
+
     call = partial(_in_eval_mode(saved).run, saved.placed())
     with saved.seeded(), torchscript.unoptimised(), exact_arithmetic(on_gpu=saved.device != "cpu"):
-        run = rounding.shadowed(call, saved.seed)
-    return run.errors if run else None
+        if (run := rounding.shadowed(call, saved.seed)) is None:
+            return []
+        errors = run.errors
+        for other in ties.shaken(under, saved.seed):
+            if not compare.difference(run.outputs, other, values=False):
+                jumps = replace(run, precise=other).errors
+                errors = [torch.maximum(*pair) for pair in zip(errors, jumps, strict=True)]
+    return errors
 
 
-def _judge(
-    saved: Saved, plain: list[Tensor], optimised: list[Tensor], errors: list[Tensor] | None
-) -> Checked:
-    drift, place = lossy.error_of(plain, optimised), saved.optimised_at or saved.place
-    if not drift.absolute:
-        return Checked(remarks=(f"optimised on {saved.device}, the results do not move",))
-    own = max((float(each.max()) for each in errors or () if each.numel()), default=None)
-    proof = f"results move by {drift.absolute:.1e} (relative {drift.share:.1e}); eager's own error "
-    proof += "is unknown" if own is None else f"against float64 is {own:.1e}"
+def _drifts(saved: Saved, plain: list[Tensor], optimised: list[Tensor]) -> Iterator[_Drift]:
     if resized := compare.difference(plain, optimised, values=False):
-        proof = resized.describe("the optimised model")
-    is_changed = resized or compare.difference(
-        plain, list(map(_without_ties, plain, optimised)), slack=_SLACK, errors=errors
-    )
+        yield _Drift(True, math.inf, resized.describe("the optimised model"))
+        return
+    own_errors = cache(partial(_own_errors, saved))
+    for number, (before, after) in enumerate(zip(plain, optimised, strict=True)):
+        error = lossy.error_of([before], [after])
+        place = f" in output {number}" * (len(plain) > 1)
+        if not error.absolute:
+            continue
+        if not (before.is_floating_point() or before.is_complex()):
+            flipped, count = int((before != after).sum()), before.numel()
+            text = f"{flipped} of the {count} values{place} change"
+            yield _Drift(flipped > max(1, _TIES * count), error.share, text)
+            continue
+        errors = [each for each in own_errors()[number : number + 1] if each.numel()]
+        own = f"against float64 is {float(errors[0].max()):.1e}" if errors else "is unknown"
+        moved = f"results move by {error.absolute:.1e}{place} (relative {error.share:.1e})"
+        is_beyond = bool(compare.difference([before], [after], slack=_SLACK, errors=errors))
+        yield _Drift(is_beyond, error.share, f"{moved}; eager's own error {own}")
+
+
+def _fault(drift: _Drift, saved: Saved) -> Fault:
     rule, effect = rules.OPTIMIZE_ROUNDING, "moves the results only by rounding"
-    if is_changed:
+    if drift.is_beyond_rounding:
         rule, effect = rules.OPTIMIZE_DRIFT, "changes the results by more than rounding"
-    message = f"`optimize_for_inference` {effect}"
-    return Checked((saved.fault(rule, message, f"on {saved.device}, {proof}", span=place),))
-
-
-def _without_ties(plain: Tensor, optimised: Tensor) -> Tensor:
-    """The optimised output, or the plain one if they are whole numbers of which few differ."""
-    is_whole = not (plain.is_floating_point() or plain.is_complex())
-    is_tied = is_whole and int((plain != optimised).sum()) <= max(1, _TIES * plain.numel())
-    return plain if is_tied else optimised
+    message, proof = f"`optimize_for_inference` {effect}", f"on {saved.device}, {drift.text}"
+    return saved.fault(rule, message, proof, span=saved.optimised_at)
 
 
 def _save_and_reload(saved: Saved, optimised: Any, timeout: float) -> Checked:
