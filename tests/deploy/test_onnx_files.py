@@ -238,10 +238,9 @@ def ran(folder, model, **settings):
     report = run_onnx_file(path, Settings(folder.path, **settings))
     (result,) = report.models
     assert result.verdict != "ready"
-    assert (report.exit_code == 0) == result.only_ran
-    return "ran" if result.only_ran else result.verdict, [
-        (f.code, f.severity) for f in report.findings
-    ]
+    ran = result.only_ran and result.verdict == "unchecked"
+    assert (report.exit_code == 0) == ran
+    return "ran" if ran else result.verdict, [(f.code, f.severity) for f in report.findings]
 
 
 def test_running_at_several_sizes(folder):

@@ -249,7 +249,7 @@ def test_refusing_only_odd_sizes_is_a_note_unless_they_are_declared(dims, severi
     path = export(write_model(tmp_path, "return x.reshape(-1, 8)"), shape=(4, 4))
     model, findings = run(path, "float32[n=4,4]", dims=dims)
     assert [(f.code, f.severity) for f in findings] == [("TSL905", each) for each in severities]
-    assert model.only_ran == (severities != ["error"])
+    assert (model.verdict == "faulty") == (severities == ["error"]) and not model.is_left_out
 
 
 @pytest.mark.parametrize("target", ["trace", "script", "export"])
@@ -278,3 +278,16 @@ def test_a_pin_to_cuda_is_confirmed_on_the_cpu(tmp_path):
 def test_a_real_gpu_agrees(target, body, is_pinned, tmp_path):
     saved = replace(saved_at(export(write_model(tmp_path, body), target)), target=target)
     assert bool(run_elsewhere(saved, "cuda")) == is_pinned
+
+
+@pytest.mark.parametrize("target", ["trace", "export"])
+@pytest.mark.parametrize(
+    ("body", "flag"), [("return x.reshape(8)", "--fixed-shapes"), (PINNED, "--fixed-device")]
+)
+def test_an_archive_whose_faults_are_ruled_out_is_still_not_ready(folder, target, body, flag):
+    path = export(write_model(folder.path, body), target, (2, 4))
+    rows = "n=2" if flag == "--fixed-shapes" else "2"
+    arguments = ("--dynamic", path.name, "--input", f"float32[{rows},4]")
+    assert folder.json(*arguments)["models"][0]["verdict"] == "faulty"
+    assert folder.json(*arguments, flag)["models"][0]["verdict"] == "unchecked"
+    assert folder.run(*arguments, flag).code == 0

@@ -69,7 +69,7 @@ class ModelResult:
     not_run: tuple[NotRun, ...] = ()
     """The model's lines that no input reached."""
     only_ran: bool = False
-    """A file with no model to compare with. It is `unchecked`, though it did all that was asked."""
+    """A file with no model to compare with. At best it is `unchecked`, with exit code 0."""
 
     @property
     def is_left_out(self) -> bool:

@@ -75,9 +75,7 @@ class _OnnxFile(LoneFile):
         tied = next(filter(self.cause, dimension_names(self.specs)), None)
         if tied and self.taken and result.verdict != "faulty":
             remark = f"it raised no error, but its graph does not hold for every {quoted(tied)}"
-            result = replace(
-                result, verdict="faulty", reason=None, remarks=(remark,), only_ran=False
-            )
+            result = replace(result, verdict="faulty", remarks=(remark,))
         return replace(report, models=(result,))
 
     def check(self) -> Checked:

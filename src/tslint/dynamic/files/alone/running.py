@@ -17,9 +17,9 @@ from tslint.dynamic.records.reporting import report_of
 from tslint.dynamic.records.results import Checked, Examination, Fault, Outcome
 from tslint.dynamic.records.specs import InputSpec, NamedSizes, dimension_names, parse_inputs
 
-_NO_EAGER = "a file alone has no eager model to compare with: its results were not checked"
 _ONLY_RAN = (
-    f"it runs, but {_NO_EAGER}; to check them, give `--artifact` this file and name its model"
+    "it runs, but a file alone has no eager model to compare with: its results were not checked; "
+    "to check them, give `--artifact` this file and name its model"
 )
 _BY_DESIGN = (
     "many models refuse some sizes by design; `--artifact` compares the file with its model, "
@@ -78,12 +78,12 @@ class LoneFile(ABC):
             self.target,
             inputs=tuple(map(self.described, self.taken)),
             faults=checked.faults,
-            remarks=(*checked.remarks, *[_NO_EAGER] * bool(self.taken)),
+            remarks=checked.remarks,
+            # A faulty file has the reason too, for the settings may yet rule its faults out.
+            unchecked=checked.unchecked or (_ONLY_RAN if self.taken else "it did not run here"),
+            only_ran=bool(self.taken) and not checked.unchecked,
             valid_for=ValidRange(tuple(map(self._range, names))) if self.taken else None,
         )
-        if outcome.verdict != "faulty":
-            reason, only_ran = checked.unchecked or _ONLY_RAN, not checked.unchecked
-            outcome = replace(outcome, unchecked=reason, remarks=checked.remarks, only_ran=only_ran)
         device = "cpu" if TARGETS[self.target].own_kernels else self.settings.device
         examination = Examination(display_path(self.path), (outcome,), device, self.simulated)
         return report_of([examination], self.settings.seed)
