@@ -291,3 +291,16 @@ def test_an_archive_whose_faults_are_ruled_out_is_still_not_ready(folder, target
     assert folder.json(*arguments)["models"][0]["verdict"] == "faulty"
     assert folder.json(*arguments, flag)["models"][0]["verdict"] == "unchecked"
     assert folder.run(*arguments, flag).code == 0
+
+
+def test_refused_inputs_are_shown_by_name_with_the_cure(tmp_path):
+    path = export(write_model(tmp_path, "return x.reshape(8)"), shape=(2, 4))
+    model, _ = run(path, "x=float32[n,3]")
+    assert "given x=float32[" in model.reason and "that it was exported with" in model.reason
+
+
+def test_a_range_that_starts_at_zero_is_tried_there(tmp_path):
+    path = export(write_model(tmp_path, "return x.amax(0)"), shape=(2, 4))
+    assert run(path, "float32[n=2,4]", dims={"n": DimBounds(1, 8)})[1] == ()
+    (finding,) = run(path, "float32[n=2,4]", dims={"n": DimBounds(0, 8)})[1]
+    assert finding.evidence[0].failed_with == ("float32[0,4]",)

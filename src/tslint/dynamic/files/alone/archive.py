@@ -78,6 +78,9 @@ class _Archive(LoneFile):
             return str(error) or type(error).__name__
         return None
 
+    def described(self, sizes: NamedSizes) -> tuple[str, ...]:
+        return self._at(sizes).described
+
     def read(self, error: str) -> tuple[str, Span]:
         return first_line(error), blame(error_frames(error), self._saved.place)
 

@@ -89,9 +89,10 @@ class LoneFile(ABC):
         return report_of([examination], self.settings.seed)
 
     def not_run(self, why: str) -> Checked:
-        return Checked(
-            unchecked=f"it loads, but was not run: {why}; describe its inputs with --input"
-        )
+        cure = "describe its inputs with --input"
+        if self.settings.inputs:
+            cure = "give --input the dtypes and sizes that it was exported with"
+        return Checked(unchecked=f"it loads, but was not run: {why}; {cure}")
 
     def start(self, guesses: Iterable[NamedSizes]) -> Checked | None:
         """Tries each guess until the file takes one. If it takes none, gives the reason."""
@@ -120,6 +121,7 @@ class LoneFile(ABC):
         # Doubled first, as an odd or a small size is the likeliest to be refused by design.
         wanted = (size * 2, size // 2, size + (bounds.step or 1), bounds.min, bounds.max)
         others = dict.fromkeys(bounds.nearest(each, size) for each in wanted if each)
+        others |= {0: None} if bounds.min == 0 else {}
         longest = max(2 * size, self.longest_axis)
         tried = [{**start, name: other} for other in others if size != other <= longest]
         failures = [(sizes, error) for sizes in tried if (error := self._try(sizes))]
