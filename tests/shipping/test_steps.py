@@ -27,6 +27,10 @@ def test_the_nearest_size_is_the_closest_that_is_allowed(bounds, start):
         assert found in sizes and abs(found - wanted) == min(abs(n - wanted) for n in sizes if n)
 
 
+def test_of_two_nearest_sizes_the_larger_is_taken():
+    assert [DimBounds(3, 99, 2).nearest(size) for size in (32, 34)] == [33, 35]
+
+
 @pytest.fixture
 def files(folder):
     pytest.importorskip("onnxruntime")
@@ -59,11 +63,20 @@ def test_a_step_counts_from_the_least_size(files, what, size):
     assert not [each for each in report["findings"] if each["severity"] != "note"]
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("bounds", "said"), [("rows=3..9", "bounds `rows`, which is no"), ("n=9..3", "`--dim`: `n`")]
+)
+def test_bad_bounds_for_an_onnx_file_are_an_error(files, bounds, said):
+    done = files.run("--dynamic", "net.onnx", "--input", "float32[n=9,4]", "--dim", bounds)
+    assert done.code == 2 and said in done.out + done.err
+
+
 def test_an_example_between_two_steps_is_refused(folder):
     folder.write("net.py", ODD_ROWS)
     flags = ["--model", "net.py:Net", "--input", "float32[n=8,4]", "--dim", "n=3..99:2"]
     done = folder.run("--dynamic", *flags)
-    assert done.code == 2 and "`n=8` lies outside" in done.err
+    assert done.code == 2 and "`n=8` lies outside" in done.err and "nearest is 9" in done.err
 
 
 def test_a_program_for_odd_sizes_is_not_taken_for_one_for_even_sizes(folder):

@@ -89,7 +89,11 @@ def options_from(arguments: Namespace) -> Options:
         )
     given = {name.replace("_", "-"): value for name, value in vars(arguments).items()}
     flags = {key: value for key, value in given.items() if key in RUN_CHECKS and value is not None}
-    return checked(flags | _model_flags(arguments), RUN_CHECKS, prefix="--")
+    return checked(flags | _model_flags(arguments), RUN_CHECKS, _flag_of)
+
+
+def _flag_of(key: str) -> str:
+    return "--" + (key.removesuffix("s") if key in ("dims", "inputs", "models") else key)
 
 
 def _model_flags(arguments: Namespace) -> Options:

@@ -17,14 +17,16 @@ Options = dict[str, Any]
 """Checked values, by the names that a settings file uses."""
 
 
-def checked(table: object, checks: Mapping[str, Check], prefix: str = "") -> Options:
-    """The table's values in their normal form. An error names the key, after `prefix`."""
+def checked(
+    table: object, checks: Mapping[str, Check], name: Callable[[str], str] = str
+) -> Options:
+    """The table's values in their normal form. An error calls each key by its `name`."""
     options = {}
     for key, value in _table(table).items():
         if key not in checks:
             advice = suggestion(key, checks, f"the keys are {', '.join(checks)}")
             raise UsageError(f"unknown key `{key}`; {advice}")
-        options[key] = _within(f"`{prefix}{key}`", checks[key], value)
+        options[key] = _within(f"`{name(key)}`", checks[key], value)
     return options
 
 

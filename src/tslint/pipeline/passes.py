@@ -48,6 +48,7 @@ def run_passes(workspace: Workspace) -> Report:
             except Interrupted as stop:
                 reports[index] = stop.report
                 raise Interrupted(_joined(projects, reports)) from None
+        reports = list(map(_with_idle_bounds, projects, reports))
     return _joined(projects, reports)
 
 
@@ -129,6 +130,12 @@ def _running(
         return check_models(report, project.settings, project.archives, anew)
 
     return _guarded("the dynamic pass", dynamic, report)
+
+
+def _with_idle_bounds(project: ConfiguredFiles, report: Report) -> Report:
+    from tslint.dynamic.records.specs import idle_bounds
+
+    return replace(report, errors=(*report.errors, *idle_bounds(project.settings, report)))
 
 
 def _running_onnx(project: ConfiguredFiles, report: Report) -> Report:

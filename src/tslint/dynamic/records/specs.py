@@ -230,8 +230,8 @@ def validate_bounds(
             raise UsageError(owner + _unknown_dimension(name, names))
         if name in sizes and not bounds.allows(sizes[name], sizes[name]):
             raise UsageError(
-                f"{owner}`{name}={sizes[name]}` lies outside its `dims` bounds; "
-                "change the size or the bounds"
+                f"{owner}`{name}={sizes[name]}` lies outside the sizes that its `dims` bounds "
+                f"allow, of which the nearest is {bounds.nearest(sizes[name], sizes[name])}; change the size or the bounds"
             )
 
 

@@ -206,7 +206,6 @@ class _Results:
                 for model in report.models
             )
             report = joined(replace(report, models=tuple(models)), extra)
-        report = replace(report, errors=(*report.errors, *specs.idle_bounds(self.settings, report)))
         is_empty = not report.models and not report.errors
         return replace(report, remarks=(*report.remarks, NO_MODEL)) if is_empty else report
 
