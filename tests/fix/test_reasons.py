@@ -53,7 +53,7 @@ def test_a_plain_run_gives_no_reason(folder):
             "onnx",
             "return [x * i for i in range(x.size(0))]",
             "TSL202",
-            "the last resort, a scripted helper",
+            "a scripted helper is not offered for the ONNX",
         ),
     ],
 )

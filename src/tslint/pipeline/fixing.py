@@ -59,6 +59,8 @@ def preview_fixes(workspace: Workspace, base: Path, *, unsafe: bool) -> tuple[by
     remarks = tuple(f"{what}: {number}." for what, number in counts.items() if number)
     fixes = _placed_fixes(fixer, report, workspace)
     remarks += _unproven(fixes, workspace, unsafe=unsafe)
+    if text and not all(each.applied for each in fixes):
+        remarks += ("The lines after `Not fixed` are those of the patched files.",)
     left = presented(Report(tuple(fixer.still_unfixable(report.findings))), workspace.files)
     return text, Report(errors=report.errors, remarks=remarks, fixes=fixes, unfixed=left.findings)
 

@@ -70,7 +70,8 @@ class Revision:
         answers = zip(changes, self._run(trials if len(changes) > 1 else ()), strict=False)
         curing = [each for each, undone in answers if undone.inputs and not undone.difference]
         guilty = next(iter(curing or (changes if len(changes) == 1 else ())), None)
-        proof = f"given {', '.join(answer.given)}, beside eager mode as it was, {answer.difference}"
+        proof = f"given {', '.join(answer.given)}, compared with eager mode at {revision}: "
+        proof += answer.difference
         finding = Finding.of(
             CHANGED_RESULTS,
             guilty.span if guilty else answer.entry,

@@ -37,7 +37,7 @@ def scripted_block_with_layers(draft: Draft) -> str:
 
 
 def _move(draft: Draft, *, may_call_layers: bool) -> str:
-    draft.only_for("trace", cure="the last resort, a scripted helper,")
+    draft.only_for("trace", cure="a scripted helper")
     first = _statement_of(draft)
     part = _grown(draft, first, may_call_layers=may_call_layers)
     nodes = nodes_in(part, ast.AST)
