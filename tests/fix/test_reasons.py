@@ -44,6 +44,9 @@ def test_a_plain_run_gives_no_reason(folder):
 @pytest.mark.parametrize(
     ("target", "body", "code", "reason"),
     [
+        ("trace", "return x * {4: 1.0, 8: 2.0}[int(x.size(1))]", "TSL101", "the number is a key"),
+        ("trace", "return x * {4: 2.0}.get(int(x.size(1)), 1)", "TSL101", "the number is a key"),
+        ("trace", "return x * {(4, 1): 2.0}[int(x.size(0)), 1]", "TSL101", "the number is a key"),
         ("trace", "return x.data.add_(1)", "TSL304", "`x` may be changed in place"),
         ("trace", "return x * 2, x.sum().item()", "TSL301", "may act differently on a tensor"),
         ("trace", "return x.detach().numpy().sum()", "TSL302", "no known steps in torch lead"),

@@ -42,7 +42,7 @@ def with_int(draft: Draft) -> ast.Call:
 
 def length(draft: Draft) -> str:
     tensor = only_argument(draft, "len")
-    uses.require_symbolic_use(draft.syntax, draft.call)
+    uses.require_symbolic_use(draft, draft.call)
     require(seen_tensors(draft, tensor), "{} is not known to be a tensor in every call", tensor)
     require_tensor(draft, tensor, Kind.ARRAY)
     draft.replace(draft.call, f"{draft.code(tensor, ATOM)}.shape[0]")
@@ -73,7 +73,7 @@ def whole_shape(draft: Draft) -> str:
 
 def needless_int(draft: Draft) -> str:
     size = only_argument(draft, "int", "math.ceil", "math.floor", "round")
-    uses.require_symbolic_use(draft.syntax, draft.call)
+    uses.require_symbolic_use(draft, draft.call)
     numbers.require_whole(draft, size, as_size=uses.serves_as_size(draft.syntax, with_int(draft)))
     draft.replace(with_int(draft), draft.code(size))
     return f"drop `{called_name(draft.call)}()`, as the size is whole already"
@@ -81,7 +81,7 @@ def needless_int(draft: Draft) -> str:
 
 def needless_float(draft: Draft) -> str:
     size = only_argument(draft, "float")
-    uses.require_symbolic_use(draft.syntax, draft.call)
+    uses.require_symbolic_use(draft, draft.call)
     require(draft.gives_nothing_but(size, Size))
     numbers.show_number(draft, size)
     try:
@@ -193,7 +193,7 @@ def _show_shape(draft: Draft, sizes: ast.expr) -> None:
 def _require_plain_use(draft: Draft, node: ast.expr | None = None) -> None:
     """A NumPy number has methods that a Python number lacks."""
     syntax, node = draft.syntax, node or draft.call
-    uses.require_symbolic_use(syntax, node)
+    uses.require_symbolic_use(draft, node)
     for use in uses.final_uses(syntax, node, (ast.operator,)):
         parent = syntax.parent(use)
         if isinstance(parent, ast.Attribute):

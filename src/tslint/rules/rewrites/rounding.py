@@ -56,7 +56,7 @@ def integer_division(draft: Draft, sign: Evidence = Evidence.LIKELY) -> str:
     quotient = only_argument(draft, *_ROUNDERS)
     name, whole = draft.callee(draft.call).rpartition(".")[2], with_int(draft)
     require(whole is not draft.call or not draft.callee(draft.call).startswith("numpy."))
-    uses.require_symbolic_use(draft.syntax, whole)
+    uses.require_symbolic_use(draft, whole)
     if name in ("int", "trunc"):  # These round towards zero, and `//` rounds down.
         numbers.require_nonnegative(draft, quotient, sign)
     top, bottom = _fraction(draft, quotient, up=name == "ceil")
@@ -155,7 +155,7 @@ def symbolic_conversion(draft: Draft) -> str:
     size, name = only_argument(draft, "int", "float"), draft.callee(draft.call)
     require(not draft.is_traced)
     require(draft.gives(size, Size))
-    uses.require_symbolic_use(draft.syntax, draft.call)
+    uses.require_symbolic_use(draft, draft.call)
     draft.not_for("script")
     if name == "float":
         draft.not_for("onnx")  # It cannot multiply integers by a symbolic float.
@@ -169,7 +169,7 @@ def traceable_logarithm(draft: Draft) -> str:
     require(re.fullmatch(r"(math|numpy)\.log(2|10)?", name) and not is_open_ended(call))
     require(not call.keywords and (len(call.args) == 1 or name == "math.log"))
     require(call.args)
-    uses.require_symbolic_use(draft.syntax, call)
+    uses.require_symbolic_use(draft, call)
     size, *base = call.args
     require(all(draft.gives_nothing_but(each, Const | Plain) for each in base))
     draft.only_for("trace", cure="a helper for the logarithm")
@@ -195,7 +195,7 @@ def traceable_rounding(draft: Draft) -> str:
     name, inner = callee.rpartition(".")[2], draft.code(value)
     require(draft.gives_nothing_but(value, Size | Const | Plain))
     require(whole is not draft.call or (name != "sqrt" and not callee.startswith("numpy.")))
-    uses.require_symbolic_use(draft.syntax, whole)
+    uses.require_symbolic_use(draft, whole)
     draft.only_for("trace", cure="a helper that rounds")
     if is_root := name == "sqrt":
         inner = f"{draft.code(value, ATOM)} ** 0.5"
@@ -241,7 +241,7 @@ def _is_inexact(draft: Draft, node: ast.expr) -> bool:
 def traceable_choice(draft: Draft) -> str:
     call, name = draft.call, draft.callee(draft.call)
     require(name in ("min", "max") and call.args and not call.keywords and not is_open_ended(call))
-    uses.require_symbolic_use(draft.syntax, call)
+    uses.require_symbolic_use(draft, call)
     if len(call.args) == 1:
         pair = call.args[0]
         require(ast.unparse(pair).endswith("[-2:]") and draft.gives_nothing_but(pair, Sizes | Seq))

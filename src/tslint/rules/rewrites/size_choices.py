@@ -30,7 +30,7 @@ def chosen_number(draft: Draft) -> str:
     for side in sides:
         _require_number(draft, side)
     result = choice.first if isinstance(choice.first, ast.expr) else choice.chosen
-    uses.require_symbolic_use(syntax, result)
+    uses.require_symbolic_use(draft, result)
     draft.not_for("script")
     if draft.is_traced:
         require(not draft.is_exported, "a trace and an export need different fixes")

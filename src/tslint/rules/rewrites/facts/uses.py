@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tslint.analysis.library.vocabulary import CASTS, SPLITS, TENSOR_METHODS
+from tslint.analysis.values import Seq, Sizes, Table, Tensor
 from tslint.rules.ast_calls import called_name, given_to
 from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.draft import Draft, require
@@ -174,8 +175,9 @@ def is_view(node: ast.expr) -> bool:
     return isinstance(node, ast.Name | ast.Subscript | ast.Attribute) or called_name(node) in _VIEWS
 
 
-def require_symbolic_use(syntax: Syntax, node: ast.expr) -> None:
+def require_symbolic_use(draft: Draft, node: ast.expr) -> None:
     """The number must not go on to something that would freeze or refuse it anyway."""
+    syntax = draft.syntax
     reached = final_uses(syntax, node, (ast.operator, ast.USub))
     require(reached)
     tested = (isinstance(syntax.parent(use), ast.Compare | ast.If | ast.BoolOp) for use in reached)
@@ -186,6 +188,25 @@ def require_symbolic_use(syntax: Syntax, node: ast.expr) -> None:
         reason = "the number goes on to `{}`, which may need a plain Python number"
         require(is_legacy or not _NEED_A_CONSTANT.fullmatch(name), reason, name)
         require(keyword not in _CONSTANT_KEYWORDS, reason, f"{keyword}=")
+        require(not _is_key(draft, use), "the number is a key, and a traced one matches no other")
+
+
+def _is_key(draft: Draft, use: ast.expr) -> bool:
+    """Whether the value is hashed. Where it indexes an unknown container, it is assumed not."""
+    match parent := draft.syntax.parent(use):
+        case ast.Subscript(value=container) if container is not use:
+            seen = draft.values(container)
+            if not draft.gives_nothing_but(container, Tensor | Seq | Sizes):
+                draft.assume(f"{draft.quote(container)} is no dict")
+            return any(isinstance(each, Table) for each in seen)
+        case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[container]):
+            return container is not use and not draft.gives(container, Seq | Sizes)
+        case ast.Dict(keys=keys):
+            return use in keys
+        case ast.DictComp(key=key):
+            return use is key
+    is_looked_up = receiver_of(draft.syntax, use)[0] in ("get", "setdefault")
+    return is_looked_up or isinstance(parent, ast.Set | ast.SetComp)
 
 
 def changes(draft: Draft, node: ast.expr, depth: int = 8) -> Literal["no", "maybe", "yes"]:
