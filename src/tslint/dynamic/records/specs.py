@@ -231,7 +231,8 @@ def validate_bounds(
         if name in sizes and not bounds.allows(sizes[name], sizes[name]):
             raise UsageError(
                 f"{owner}`{name}={sizes[name]}` lies outside the sizes that its `dims` bounds "
-                f"allow, of which the nearest is {bounds.nearest(sizes[name], sizes[name])}; change the size or the bounds"
+                f"allow, of which the nearest is {bounds.nearest(sizes[name], sizes[name])}; "
+                "change the size or the bounds"
             )
 
 

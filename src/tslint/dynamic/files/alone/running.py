@@ -72,7 +72,7 @@ class LoneFile(ABC):
         except NoInputError as error:
             checked = self.not_run(str(error))
         names = dimension_names(self.specs)
-        if len(self.taken) == 1 and names:
+        if len(self.taken) == 1 and names and not self.settings.fixed_shapes:
             checked += Checked(unchecked="its axes never ran at a second size")
         outcome = Outcome(
             self.target,
