@@ -1,6 +1,5 @@
 """The settings of a run, after files and flags have been merged and checked."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +27,9 @@ class DimBounds:
     def nearest(self, size: float, start: int = 0) -> int:
         """The closest allowed size that is not 0, or the larger of two."""
         step, origin = self.step or 1, start - self._past_step(start, start)
-        steps = max(math.floor((size - origin) / step + 0.5), -((origin - (self.min or 1)) // step))
+        steps = max(
+            (round(size) - origin + step // 2) // step, -((origin - (self.min or 1)) // step)
+        )
         if self.max is not None:
             steps = min(steps, (self.max - origin) // step)
         return origin + steps * step
