@@ -116,12 +116,12 @@ def test_bounds_reach_a_discovered_model(lab):
     assert ranges(result.valid_for) == {"side": (40, 50)}
 
 
-def test_bounds_for_a_dimension_that_no_model_has_are_an_error(lab):
+def test_bounds_for_a_dimension_that_no_model_has_are_an_error(lab, folder):
     lab.file("net.py", "SOUND")
     with pytest.raises(UsageError, match="did you mean `side`"):
         lab.run(inputs=("float32[1,3,side,side]",), dims={"sid": DimBounds(40)})
-    (error,) = lab.run(dims={"x.shape[7]": DimBounds(40)}, probes=2).errors
-    assert "`x.shape[7]`, which is no dimension" in error
+    done = folder.run("--dynamic", str(lab.folder), "--dim", "x.shape[7]=40..", "--probes", "2")
+    assert done.code == 2 and (done.out + done.err).count("`x.shape[7]`, which is no dim") == 1
 
 
 def test_no_input_is_tried_at_which_an_activation_would_fill_the_memory(lab):
