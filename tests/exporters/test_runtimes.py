@@ -4,9 +4,11 @@ import json
 import shutil
 import sys
 from functools import partial
+from importlib.metadata import version
 
 import pytest
 import torch
+from packaging.version import Version
 
 import tslint
 from tslint.core.settings import DimBounds
@@ -97,12 +99,6 @@ def test_a_read_past_the_input_is_a_finding_at_the_frozen_size(lab):
     [
         ("executorch", "y = (x > 1).nonzero()[:, 1]  # TSL801", "cannot run `nonzero`"),
         ("executorch", "y = x.cummax(1).values  # TSL801", "lacks the operator"),
-        (
-            "executorch",
-            "y = x[:, :, : min(x.shape[2], x.shape[0] + 7)]  # TSL801",
-            "lacks the operator `sym_min`",
-        ),
-        ("executorch", "y = (x * 9).long() % 7  # TSL805", "computes `remainder`"),
         ("openvino", "y = torch.special.i0(x)  # TSL801", "lacks the operator"),
         ("openvino", "y = (x * 9).long() * 2**30  # TSL805", "computes `mul`"),
         ("openvino", "y = ((x * 9).long() % 7 + 3) * 2**30  # TSL805", "computes `mul`"),
@@ -112,6 +108,27 @@ def test_a_read_past_the_input_is_a_finding_at_the_frozen_size(lab):
 def test_a_fault_of_the_runtime_is_at_its_line(lab, target, line, words):
     checked = lab.check(f"x = x + 0.1\n{line}\nreturn y + 1", target).as_marked()
     assert words in checked.finding.message
+
+
+@slow
+@pytest.mark.parametrize(
+    ("line", "code", "words", "mended_in"),
+    [
+        (
+            "y = x[:, :, : min(x.shape[2], x.shape[0] + 7)]",
+            "TSL801",
+            "lacks the operator `sym_min`",
+            "1.6",
+        ),
+        ("y = (x * 9).long() % 7", "TSL805", "computes `remainder`", "1.7"),
+    ],
+)
+def test_a_fault_of_executorch_is_found_until_it_is_mended(lab, line, code, words, mended_in):
+    is_faulty = Version(version("executorch")) < Version(mended_in)
+    mark = f"  # {code}" * is_faulty
+    checked = lab.check(f"x = x + 0.1\n{line}{mark}\nreturn y + 1", "executorch").as_marked()
+    (model,) = checked.report.models
+    assert words in checked.finding.message if is_faulty else model.verdict == "ready"
 
 
 @slow

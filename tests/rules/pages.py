@@ -7,18 +7,20 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 import torchscript
+from packaging.version import Version
 
 FOLDER = Path(__file__).parents[2] / "rules"
 TARGETS = ("trace", "script", "export", "onnx")
 RUNTIMES = ("aoti", "executorch", "openvino")
 """An example makes a claim about these only if it names them."""
 HEADINGS = ("What it finds", "Why it hurts", "Example", "Use instead", "Not reported")
-OPTIONS = {"shapes", "warm", "program", "flags", "needs", "file", "audit"}
+OPTIONS = {"shapes", "warm", "program", "flags", "needs", "file", "audit", "before"}
 SHAPES = "2x4x8x12,3x4x13x7,5x4x20x26"
 
 PRELUDE = """\
@@ -106,6 +108,10 @@ class Example:
 
 def as_parameter(example: Example):
     marks = [pytest.mark.runtimes] * bool(set(example.targets) & set(RUNTIMES))
+    if mended := example.options.get("before"):
+        package, release = mended.split()
+        is_mended = any(Version(d.version) >= Version(release) for d in distributions(name=package))
+        marks.append(pytest.mark.skipif(is_mended, reason=f"{mended} has mended this fault"))
     return pytest.param(example, id=example.id, marks=marks)
 
 
