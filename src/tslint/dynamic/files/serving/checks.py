@@ -42,11 +42,7 @@ def check_export(bench: Bench, exported: Exported) -> Iterator[Fault]:
     is_reloaded_later = settings.run and not settings.save
     checked = Checked() if is_reloaded_later else check_reload(saved, settings.timeout)
     saved = replace(saved, optimised_at=subject.options.get("optimized_at"))
-    # The first probe of a shape has ordinary values, in which ties are rare.
-    by_shape = {inputs.shapes(each): each for each in reversed(bench.probes)}
-    by_shape.pop(inputs.shapes(exported.example), None)
-    further = map(artifact.arrange, sorted(by_shape.values(), key=inputs.elements))
-    checked += check_serving(saved, settings, further)
+    checked += check_serving(saved, settings, _of_other_shapes(bench, exported))
     exported.remarks += checked.remarks
     if settings.optimize and bench.simulated and saved.format == "torchscript":
         notes = fusion_notes(saved.shown, saved.place, read_archive(saved.path))
@@ -54,6 +50,13 @@ def check_export(bench: Bench, exported: Exported) -> Iterator[Fault]:
     yield from checked.faults
     if checked.unchecked:
         raise Unchecked(checked.unchecked)
+
+
+def _of_other_shapes(bench: Bench, exported: Exported) -> Iterator[Example]:
+    """The first probe of each other shape. It has ordinary values, in which ties are rare."""
+    by_shape = {inputs.shapes(each): each for each in reversed(bench.probes)}
+    by_shape.pop(inputs.shapes(exported.example), None)
+    yield from map(exported.artifact.arrange, sorted(by_shape.values(), key=inputs.elements))
 
 
 @quiet()

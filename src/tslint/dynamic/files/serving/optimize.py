@@ -2,12 +2,11 @@
 
 import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +41,9 @@ class _Drift:
     is_beyond_rounding: bool
     share: float
     text: str
+    given: Saved = field(compare=False)
+    own_errors: Callable[[], list[Tensor]] | None = field(default=None, compare=False)
+    """Gives eager mode's rounding errors in this output. It costs several runs."""
 
 
 def check_optimization(
@@ -58,14 +60,14 @@ def check_optimization(
         return Checked(unchecked=f"not optimised, as it fails without that: {first_line(error)}")
     others = [] if saved.method == "forward" else [saved.method]
     stage, given = "`optimize_for_inference` crashes on this model", saved
-    drifts: list[tuple[_Drift, Saved]] = []
+    drifts: list[_Drift] = []
     try:
         optimised = _in_eval_mode(saved)
         optimised.loaded = torchscript.optimize_for_inference(optimised.loaded, others)
         stage = "the model fails after `optimize_for_inference`"
         for given, plain in chain(runs, _runs(saved, model, further)):
-            drifts += ((each, given) for each in _drifts(given, plain, _outputs(given, optimised)))
-            if any(drift.is_beyond_rounding for drift, _ in drifts):
+            drifts += _drifts(given, plain, _outputs(given, optimised))
+            if any(drift.is_beyond_rounding for drift in drifts):
                 break
     except Exception as error:
         if reason := machine.fault_in(error):
@@ -75,7 +77,7 @@ def check_optimization(
         return Checked((given.fault(rules.OPTIMIZE_FAILURE, stage, proof, span=span),))
     checked = Checked(remarks=(f"optimised on {saved.device}, the results do not move",))
     if drifts:
-        checked = Checked((_fault(*max(drifts, key=itemgetter(0))),))
+        checked = Checked((_fault(max(drifts)),))
     if save_within is not None:
         checked += _save_and_reload(saved, optimised.loaded, save_within)
     return checked
@@ -130,9 +132,13 @@ def _own_errors(saved: Saved) -> list[Tensor]:
 
 def _drifts(saved: Saved, plain: list[Tensor], optimised: list[Tensor]) -> Iterator[_Drift]:
     if resized := compare.difference(plain, optimised, values=False):
-        yield _Drift(True, math.inf, resized.describe("the optimised model"))
+        yield _Drift(True, math.inf, resized.describe("the optimised model"), saved)
         return
-    own_errors = cache(partial(_own_errors, saved))
+    all_errors = cache(partial(_own_errors, saved))
+
+    def errors_in(number: int) -> list[Tensor]:
+        return [each for each in all_errors()[number : number + 1] if each.numel()]
+
     for number, (before, after) in enumerate(zip(plain, optimised, strict=True)):
         error = lossy.error_of([before], [after])
         place = f" in output {number}" * (len(plain) > 1)
@@ -141,21 +147,25 @@ def _drifts(saved: Saved, plain: list[Tensor], optimised: list[Tensor]) -> Itera
         if not (before.is_floating_point() or before.is_complex()):
             flipped, count = int((before != after).sum()), before.numel()
             text = f"{flipped} of the {count} values{place} change"
-            yield _Drift(flipped > max(1, _TIES * count), error.share, text)
+            yield _Drift(flipped > max(1, _TIES * count), error.share, text, saved)
             continue
-        errors = [each for each in own_errors()[number : number + 1] if each.numel()]
-        own = f"against float64 is {float(errors[0].max()):.1e}" if errors else "is unknown"
-        moved = f"results move by {error.absolute:.1e}{place} (relative {error.share:.1e})"
-        is_beyond = bool(compare.difference([before], [after], slack=_SLACK, errors=errors))
-        yield _Drift(is_beyond, error.share, f"{moved}; eager's own error {own}")
+        differs = partial(compare.difference, [before], [after], slack=_SLACK)
+        is_beyond = bool(differs() and differs(errors=errors_in(number)))
+        text = f"results move by {error.absolute:.1e}{place} (relative {error.share:.1e})"
+        yield _Drift(is_beyond, error.share, text, saved, partial(errors_in, number))
 
 
-def _fault(drift: _Drift, saved: Saved) -> Fault:
+def _fault(drift: _Drift) -> Fault:
     rule, effect = rules.OPTIMIZE_ROUNDING, "moves the results only by rounding"
     if drift.is_beyond_rounding:
         rule, effect = rules.OPTIMIZE_DRIFT, "changes the results by more than rounding"
-    message, proof = f"`optimize_for_inference` {effect}", f"on {saved.device}, {drift.text}"
-    return saved.fault(rule, message, proof, span=saved.optimised_at)
+    saved = drift.given
+    proof = f"on {saved.device}, {drift.text}"
+    if drift.own_errors:
+        errors = drift.own_errors()
+        own = f"against float64 is {float(errors[0].max()):.1e}" if errors else "is unknown"
+        proof += f"; eager's own error {own}"
+    return saved.fault(rule, f"`optimize_for_inference` {effect}", proof, span=saved.optimised_at)
 
 
 def _save_and_reload(saved: Saved, optimised: Any, timeout: float) -> Checked:
