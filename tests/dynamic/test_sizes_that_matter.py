@@ -1,5 +1,7 @@
 """The sizes that a model singles out are tried, and the verdict says which ones it stands for."""
 
+import json
+
 import pytest
 import torch
 
@@ -120,8 +122,10 @@ def test_bounds_for_a_dimension_that_no_model_has_are_an_error(lab, folder):
     lab.file("net.py", "SOUND")
     with pytest.raises(UsageError, match="did you mean `side`"):
         lab.run(inputs=("float32[1,3,side,side]",), dims={"sid": DimBounds(40)})
-    done = folder.run("--dynamic", str(lab.folder), "--dim", "x.shape[7]=40..", "--probes", "2")
-    assert done.code == 2 and (done.out + done.err).count("`x.shape[7]`, which is no dim") == 1
+    flags = ["--dim", "x.shape[7]=40..", "--probes", "2", "--output-format", "json"]
+    done = folder.run("--dynamic", str(lab.folder), *flags)
+    (error,) = json.loads(done.out)["errors"]
+    assert done.code == 2 and "`x.shape[7]`, which is no dimension" in error
 
 
 def test_no_input_is_tried_at_which_an_activation_would_fill_the_memory(lab):
