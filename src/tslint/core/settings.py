@@ -91,6 +91,8 @@ class Settings:
     artifact: Path | None = None
     """For the one model that is named, where its own entry has none."""
     save: Path | None = None
+    drafts: Path | None = None
+    """The temporary folder in which files wait for `save` until the report is complete."""
     against: str | None = None
     """A git revision whose eager results the models must keep."""
     tolerance: float | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 
@@ -11,3 +12,16 @@ class Example:
 
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleSource:
+    """The user's own code that gave the examples, which a saved script can call again."""
+
+    expression: str
+    module: ModuleType | None
+    """Where the expression's names come from. None for an attribute of `model`."""
+    value: Any
+    """What the expression gave."""
+    calls: tuple[Example, ...]
+    """The examples in `value`."""

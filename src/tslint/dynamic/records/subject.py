@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from tslint.core.finding import Span
 from tslint.core.settings import DimBounds
-from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.example import Example, ExampleSource
 from tslint.dynamic.records.shipped_file import ShippedFile
 
 Side = Literal["left", "right"]
@@ -93,3 +93,5 @@ class Subject:
     """The user's own file, which is judged in place of an export made here."""
     provenance: Provenance | None = None
     """How a script could build the model."""
+    example_source: ExampleSource | None = None
+    """How a script could get the user's own examples."""

@@ -1,5 +1,6 @@
 """Checks a model that the settings or `--model` name. Runs in a child."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from tslint.dynamic.bench.reinitialising import checkpoints_noticed
 from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.probes.declared import as_examples
 from tslint.dynamic.records.artifact import Unchecked
-from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.example import ExampleSource
 from tslint.dynamic.records.specs import parse_inputs, parse_reference
 from tslint.dynamic.records.subject import Provenance
 from tslint.dynamic.runtime.device import serving
@@ -50,10 +51,10 @@ def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:
         with loading.step("building it", "correct the `model` expression, or name a factory"):
             model = build()
     channel.begin("getting its inputs")
-    examples = _examples(entry, entry.examples, seed) if entry.examples else ()
+    source = _examples(entry, entry.examples, seed) if entry.examples else None
     file = named_file(entry.artifact, start) if entry.artifact else None
     given = Given(
-        examples,
+        source.calls if source else (),
         parse_inputs(entry.inputs),
         {**entry.dims, **job.settings.dims},
         entry.method,
@@ -65,14 +66,19 @@ def _prepare(job: NamedJob, channel: Channel, start: Path) -> Prepared:
     number = alike.index(entry) + 1 if entry in alike else 1
     is_factory = loading.is_factory(reference.expression, module)
     origin = Provenance(start, module, reference.expression, number, is_factory=is_factory)
-    subject = replace(prepared.subject, provenance=origin)
+    source = source or prepared.subject.example_source
+    subject = replace(prepared.subject, provenance=origin, example_source=source)
     return replace(prepared, subject=with_file(subject, model, job.settings, file))
 
 
-def _examples(entry: ModelSettings, source: str, seed: int) -> tuple[Example, ...]:
+def _examples(entry: ModelSettings, source: str, seed: int) -> ExampleSource:
     reference = parse_reference(source, "examples")
     module = loading.load_module(reference, entry.root)
     seed_all(seed)
     with loading.step(f"calling `{source}`", "correct `examples`, or give `inputs` instead"):
-        value = loading.evaluate(reference.expression, module)
-        return as_examples(value() if callable(value) else value, source)
+        text, value = reference.expression, loading.evaluate(reference.expression, module)
+        if callable(value):
+            text, value = f"({text})()", value()
+        if isinstance(value, Iterator):
+            text, value = f"[*({text})]", list(value)
+        return ExampleSource(text, module, value, as_examples(value, source))

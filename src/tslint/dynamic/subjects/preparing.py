@@ -64,7 +64,7 @@ def prepare(
             given, specs=declared.with_masks(given.specs, getattr(model, given.method, model))
         )
     specs, remarks = declared.tensor_specs(given.specs), []
-    guessed = False
+    guessed, source = False, None
     with step("making its input"):
         if examples := given.examples:
             _require_agreement(examples, given.specs)
@@ -73,7 +73,7 @@ def prepare(
         else:
             inferred = infer(rehearsal(), seed)
             examples, specs, remarks = (inferred.example,), inferred.specs, [inferred.remark]
-            guessed = inferred.guessed
+            guessed, source = inferred.guessed, inferred.source
             remarks += _unpassed(getattr(model, given.method), inferred.example, given)
     subject = Subject(
         name,
@@ -86,6 +86,7 @@ def prepare(
         guessed=guessed,
         drawn=bool(given.specs) and not given.examples,
         may_reinitialise=is_untrained,
+        example_source=source,
     )
     return Prepared(subject, tuple(remarks))
 

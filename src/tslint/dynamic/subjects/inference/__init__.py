@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from tslint.dynamic.records.artifact import Unchecked
-from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.example import Example, ExampleSource
 from tslint.dynamic.records.subject import TensorSpec
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.inputs import changed, describe, tensors_in
@@ -28,6 +28,7 @@ class Inferred:
     specs: tuple[TensorSpec, ...]
     remark: str
     guessed: bool = False
+    source: ExampleSource | None = None
 
 
 class NoInput(Unchecked):
@@ -65,11 +66,11 @@ class Rehearsal:
 
 def infer(rehearsal: Rehearsal, seed: int) -> Inferred:
     if rehearsal.method == rehearsal.model.forward:
-        for name, example in conventional_examples(rehearsal.model, seed):
+        for name, example, source in conventional_examples(rehearsal.model, seed):
             if rehearsal.accepts(example):
                 images = tensors_in((example.args, example.kwargs))
                 specs = tuple(TensorSpec(fixed=(1,) if each.dim() > 3 else ()) for each in images)
-                return Inferred(example, specs, f"its input comes from `{name}`")
+                return Inferred(example, specs, f"its input comes from `{name}`", source=source)
     arguments = arguments_of(rehearsal.method, rehearsal.constants)
     if not arguments:
         raise NoInput("it takes no input; name the `method` that does")
