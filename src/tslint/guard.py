@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tslint.core.errors import UsageError
+from tslint.core.options import RUN_CHECKS, checked
 from tslint.core.report import Report
 from tslint.core.settings import DimBounds, ModelSettings
 from tslint.dynamic.records import specs
@@ -16,7 +17,7 @@ def check(
     model: Any,
     *examples: Any,
     inputs: str | Sequence[str] = (),
-    dims: Mapping[str, Mapping[str, int]] | None = None,
+    dims: Mapping[str, str | Mapping[str, int]] | None = None,
     method: str = "forward",
     constants: Mapping[str, Any] | None = None,
     **options: Any,
@@ -74,12 +75,6 @@ def assert_exportable(model: Any, *examples: Any, **options: Any) -> None:
         raise AssertionError(f"{type(model).__name__} {verdict}\n\n{render_plain(report)}")
 
 
-def _bounds(dims: Mapping[str, Mapping[str, int]] | None) -> dict[str, DimBounds]:
-    for name, limits in (dims or {}).items():
-        is_table = isinstance(limits, Mapping) and limits.keys() <= {"min", "max", "step"}
-        if not is_table or not all(type(each) is int and each >= 0 for each in limits.values()):
-            raise UsageError(
-                f"dims[{name!r}] must hold whole numbers under min, max or step, "
-                "such as {'min': 8, 'max': 1024, 'step': 8}"
-            )
-    return {name: DimBounds(**limits) for name, limits in (dims or {}).items()}
+def _bounds(dims: Mapping[str, str | Mapping[str, int]] | None) -> dict[str, DimBounds]:
+    tables = checked({"dims": dims or {}}, RUN_CHECKS)["dims"]
+    return {name: DimBounds(**bounds) for name, bounds in tables.items()}

@@ -43,7 +43,14 @@ def test_input_is_read(text, spec):
     [
         (["1,3,224,224"], "write it as"),
         (["flaot32[1]"], "did you mean `float32`"),
-        (["float32[-1,3]"], "`-1` is not a dimension"),
+        (["float32[-2,3]"], "`-2` is not a dimension"),
+        (["float32[1,h=64:1088]"], "`--dim h=64..1088`"),
+        (["float32[1,64-1088]"], "`--dim size=64..1088`"),
+        (["int64[None,None]", "mask=bool[?,?]"], "which vary together"),
+        (["float32[1] in 0...255"], "two ways.*`in 0..255`"),
+        (["float32[1] in 255..0"], "smaller end first, as in `in 0..255`"),
+        (["float32[1] in 0-255"], "not a range such as"),
+        (["fp33[1]"], "did you mean `float32`"),
         (["float32[1,,3]"], "not a dimension"),
         (["float32[1] float32[2]"], "each input on its own"),
         (["int64[1] in 5..5"], "range is empty"),
@@ -67,6 +74,19 @@ def test_input_is_read(text, spec):
 def test_bad_input_names_its_cause(texts, words):
     with pytest.raises(UsageError, match=words):
         parse_inputs(texts)
+
+
+@pytest.mark.parametrize("mark", ["None", "-1", "?", "*", "_", "null", "dynamic"])
+def test_axes_with_no_name_vary_apart(mark):
+    (spec,) = parse_inputs([f"float32[{mark},3,{mark}=64,{mark}]"])
+    expected = [("axis0", None), (None, 3), ("axis2", 64), ("axis3", None)]
+    assert [(dim.name, dim.size) for dim in spec.dims] == expected
+
+
+def test_dtypes_are_read_as_other_tools_spell_them():
+    spelt = "FLOAT32 fp32 fp16 BF16 f64 i64 u8 np.int32 Long".split()
+    meant = "float32 float32 float16 bfloat16 float64 int64 uint8 int32 int64".split()
+    assert [parse_input(f"{name}[1]").dtype for name in spelt] == meant
 
 
 @given(st.text("float32int[],=. 0-9bn²+*/()", max_size=30))

@@ -16,7 +16,6 @@ from tslint.core.version import VERSION
 FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 
 _NEED_DYNAMIC = "examples run artifact save against tolerance optimize warmup".split()
-_DIM = re.compile(r"\s*([^\s=]+)\s*=\s*(\d+)?\s*(?:(\.\.)\s*(\d+)?)?\s*(?::\s*(\d+))?\s*", re.ASCII)
 _EPILOG = """\
 examples:
   tslint models/                   read the source; nothing is imported or run
@@ -99,7 +98,7 @@ def _flag_of(key: str) -> str:
 def _model_flags(arguments: Namespace) -> Options:
     if arguments.input and arguments.examples:
         raise UsageError("give --input or --examples, not both")
-    given = {"inputs": arguments.input, "dims": arguments.dim and dict(arguments.dim)}
+    given = {"inputs": arguments.input, "dims": arguments.dim and _dims(arguments.dim)}
     given |= {"examples": arguments.examples, "method": arguments.method}
     shared = {key: value for key, value in given.items() if value is not None}
     if not arguments.model:
@@ -110,14 +109,18 @@ def _model_flags(arguments: Namespace) -> Options:
     return {"models": [{"model": model, **shared} for model in arguments.model]}
 
 
-def _dim(text: str) -> tuple[str, dict[str, int]]:
-    match = _DIM.fullmatch(text)
-    if match is None or not (match[2] or match[4] or match[5]):
-        raise argparse.ArgumentTypeError(
-            f"cannot read {text!r}; write NAME=MIN..MAX:STEP, such as height=64..1088:32"
-        )
-    bounds = {"min": match[2], "max": match[4] if match[3] else match[2], "step": match[5]}
-    return match[1], {key: int(number) for key, number in bounds.items() if number}
+def _dims(flags: list[str]) -> dict[str, str]:
+    ranges: dict[str, str] = {}
+    for flag in flags:
+        name, sign, sizes = (part.strip() for part in flag.partition("="))
+        if not (name and sign) or "=" in sizes.replace("..=", "") or name[-1] in "<>":
+            raise UsageError(
+                f"--dim: cannot read {flag!r}; write one NAME=MIN..MAX:STEP to a flag, "
+                "such as height=64..1088:32"
+            )
+        if ranges.setdefault(name, sizes) != sizes:
+            raise UsageError(f"--dim bounds `{name}` twice; give it one range, as MIN..MAX:STEP")
+    return ranges
 
 
 def _comma_list(text: str) -> list[str]:
@@ -210,7 +213,7 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--dynamic", action="store_true", help="build, export and run the models")
     add("--model", action="append", metavar="FILE:EXPR", help="a class, factory or instance")
     add("--input", action="append", metavar="SPEC", help="one argument, as float32[batch,3,8,8]")
-    add("--dim", action="append", type=_dim, metavar="RANGE", help="as height=64..1088:32")
+    add("--dim", action="append", metavar="RANGE", help="as height=64..1088:32")
     add("--examples", metavar="FILE:FUNCTION", help="returns a list of argument tuples")
     add("--method", metavar="NAME", help="the method to export (default: forward)")
     add("--run", metavar="COMMAND", help="take models and inputs from your own export script")

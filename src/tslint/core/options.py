@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tslint.core.errors import UsageError, suggestion
+from tslint.core.size_ranges import parse_size_range
 from tslint.core.targets import TARGETS, in_order
 
 AUTO = "auto"
@@ -139,9 +140,17 @@ def _each_value(check: Check) -> Check:
 
 
 def _bounds(value: object) -> Options:
-    bounds = checked(value, {"min": _whole(0), "max": _whole(1), "step": _whole(1)})
-    if bounds.get("min", 0) > bounds.get("max", math.inf):
-        raise UsageError("`min` is above `max`")
+    if not isinstance(value, str | Mapping):
+        raise _expected('a range such as "64..1088:32", or whole numbers by min, max, step', value)
+    table = parse_size_range(value) if isinstance(value, str) else value
+    bounds = checked(table, {"min": _whole(0), "max": _whole(1), "step": _whole(1)})
+    low, high, step = bounds.get("min", 0), bounds.get("max", math.inf), bounds.get("step", 1)
+    if low > high:
+        raise UsageError(f"`min` is above `max`; put the smaller first, as in {high}..{low}")
+    if 0 < high - low < step:
+        raise UsageError(
+            f"a step of {step} leaves one size up to {high}; the order is MIN..MAX:STEP"
+        )
     return bounds
 
 

@@ -32,7 +32,15 @@ _ALIASES = {
     "double": "float64",
     "long": "int64",
     "int": "int32",
+    "short": "int16",
+    "byte": "uint8",
+    "boolean": "bool",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
 }
+_SHORT_KINDS = {"f": "float", "fp": "float", "bf": "bfloat", "i": "int", "u": "uint"}
+_ANY_SIZE = re.compile(r"(?i:none|null|any|dyn|dynamic|unknown|unk)|-1|[?*_]")
+"""What other tools write for an axis that varies by itself."""
 _FORM = "[keyword=]dtype[dims] [in low..high], such as 'float32[batch,3,height=224,width=224]'"
 _STEP = re.compile(r"""\.(\w+)|\[([0-9]{1,4})\]|\[(?:'([^']*)'|"([^"]*)")\]""")
 _INPUT = re.compile(
@@ -42,6 +50,9 @@ _INPUT = re.compile(
 )
 _MASK = re.compile(r"as\s+(?:(padding|additive)\s+)?mask(?:\s+padded\s+(left|right))?")
 _DIM = re.compile(r"(?P<fixed>[0-9]{1,18})|(?P<name>[^\W\d]\w*)(?:\s*=\s*(?P<size>[0-9]{1,18}))?")
+_DIM_WITH_RANGE = re.compile(
+    r"(?:(?P<name>[^\W\d]\w*)\s*=\s*)?(?P<low>[0-9]+)\s*(?:\.{2,}|[:-])\s*(?P<high>[0-9]+)"
+)
 _RANGE = re.compile(r"in\s+(?P<low>\S+?)\s*\.\.\s*(?P<high>\S+)")
 _REFERENCE = re.compile(r"(?P<place>(?:[A-Za-z]:[\\/])?[^:]+):(?P<expression>.+)", re.DOTALL)
 
@@ -90,8 +101,7 @@ def parse_input(text: str) -> InputSpec:
         if not match:
             raise UsageError(f"write it as {_FORM}")
         dtype = _dtype(match["dtype"])
-        parts = match["dims"].strip().removesuffix(",").split(",") if match["dims"].strip() else []
-        dims = tuple(_dim(part.strip()) for part in parts)
+        dims = tuple(_dim(part, axis) for axis, part in enumerate(_axes_in(text)))
         rest = match["rest"].strip()
         mask = _mask(rest, dtype, len(dims)) if rest.startswith("as") else None
         values = None if mask else _values(rest, dtype)
@@ -104,8 +114,15 @@ def parse_inputs(texts: Iterable[str]) -> tuple[InputSpec, ...]:
     """Parse the input specs of one call, check that they agree, and sort them in tensor order."""
     specs: list[InputSpec] = []
     sizes: dict[str, int] = {}
+    with_unnamed = []
     for text in texts:
         spec = parse_input(text)
+        with_unnamed += [text] * any(map(_is_unnamed, _axes_in(text)))
+        if len(with_unnamed) > 1:
+            raise UsageError(
+                f"bad input {text!r}: it and {with_unnamed[0]!r} have axes with no name, which "
+                "does not tell which vary together; name them, as in 'int64[batch,length]'"
+            )
         if specs and specs[-1].keyword and not spec.keyword:
             raise UsageError(f"bad input {text!r}: it follows a keyword input, so name it too")
         if clash := next(filter(None, (_clash(spec, earlier) for earlier in specs)), None):
@@ -254,7 +271,8 @@ def _unknown_dimension(name: str, known: Sequence[str]) -> str:
 
 
 def _dtype(text: str) -> str:
-    name = text.removeprefix("torch.")
+    name = re.sub(r"^(torch|np|numpy)\.", "", text.lower())
+    name = re.sub(r"^[a-z]+(?=[0-9])", lambda kind: _SHORT_KINDS.get(kind[0], kind[0]), name)
     name = _ALIASES.get(name, name)
     known = [*FLOATS, *INTEGERS]
     if name not in known:
@@ -263,7 +281,25 @@ def _dtype(text: str) -> str:
     return name
 
 
-def _dim(text: str) -> DeclaredDim:
+def _axes_in(text: str) -> list[str]:
+    match = _INPUT.fullmatch(text.strip())
+    dims = match["dims"].strip() if match else ""
+    return [part.strip() for part in dims.removesuffix(",").split(",")] if dims else []
+
+
+def _is_unnamed(axis: str) -> bool:
+    return _ANY_SIZE.fullmatch(axis.partition("=")[0].strip()) is not None
+
+
+def _dim(text: str, axis: int) -> DeclaredDim:
+    if _is_unnamed(text):
+        text = "".join((f"axis{axis}", *text.partition("=")[1:]))
+    if ranged := _DIM_WITH_RANGE.fullmatch(text):
+        name = ranged["name"] or "size"
+        raise UsageError(
+            f"`{text}` is not a dimension; write `{name}` here, and give its range in `dims`, "
+            f"as in `--dim {name}={ranged['low']}..{ranged['high']}`"
+        )
     match = _DIM.fullmatch(text)
     if not match:
         if formula := parse_formula(text):
@@ -304,12 +340,20 @@ def _values(text: str, dtype: str) -> tuple[float, float] | None:
         raise UsageError(
             f"`{text}` is not a range such as `in 0..10`; give each input on its own, as {_FORM}"
         )
+    if "..." in text:  # `0...5` could end at 5 or at .5.
+        plain = re.sub(r"\.{3,}", "..", text)
+        raise UsageError(
+            f"`{text}` can be read in two ways; write two dots between whole numbers or "
+            f"decimals, as in `{plain}` or `in 0.0..0.5`"
+        )
     number = int if dtype in INTEGERS else float
     try:
         low, high = number(match["low"]), number(match["high"])
     except ValueError:
         kind = "whole numbers" if dtype in INTEGERS else "numbers"
         raise UsageError(f"the bounds of {dtype} values must be {kind}") from None
+    if low > high:
+        raise UsageError(f"put the smaller end first, as in `in {match['high']}..{match['low']}`")
     if not low < high:
         raise UsageError("the range is empty; `high` is excluded, so it must exceed `low`")
     least, most = INTEGERS.get(dtype, (-1e308, 1e308))
