@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tslint.audit.joining import joined
+from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
 from tslint.core.finding import Finding
 from tslint.core.report import Report
 from tslint.core.settings import Settings
@@ -19,16 +20,20 @@ def reconcile(report: Report, examinations: Sequence[Examination], settings: Set
 
 def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
     """Refute a suspected finding, or rule it out, if every model that it concerns agrees."""
-    if finding.status != "suspected" or finding.kind in ("source", "deploy") or not examinations:
+    if finding.status != "suspected" or not examinations:
+        return finding
+    all_known = all(e.named and e.classes for e in examinations)
+    outside = replace(finding, severity="note", ruled_out="in no model that was named")
+    if finding.code in (SYNTAX_ERROR.code, UNREADABLE_FILE.code) and all_known:
+        used = {path for e in examinations for path, _ in (*e.classes, *e.reached)}
+        return finding if resolved(finding.span.path) in used else outside
+    if finding.kind in ("source", "deploy"):
         return finding
     owners = {(resolved(owner.path), owner.name) for owner in finding.owners}
     statement = statement_key(finding.span)
     concerned = [e for e in examinations if owners & e.classes or statement in e.reached]
     if not concerned:
-        all_known = all(e.named and e.classes for e in examinations)
-        if owners and all_known:
-            return replace(finding, severity="note", ruled_out="in no model that was named")
-        return finding
+        return outside if owners and all_known else finding
     verdicts = [
         (examination.name, outcome, _clearance(finding, outcome))
         for examination in concerned
