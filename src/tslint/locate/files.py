@@ -1,5 +1,6 @@
 """Whose code a file holds: the user's, tslint's, or that of torch and its kin."""
 
+import os
 import re
 import sysconfig
 from functools import cache
@@ -12,7 +13,7 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).as_posix() + "/"
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/([^/]+)")
 _MACHINERY = frozenset({"numpy", "onnx", "onnxscript", "onnx_ir", "sympy"})
 _TORCH = re.compile(
-    r"-packages/torch/|(^|/)torch/(nn|jit|fx|export|utils|autograd|ao|_\w+)/"
+    r"(^|/)torch/(nn|jit|fx|export|utils|autograd|ao|_\w+)/"
     r"|(^|/)torch/(_\w+|functional|overrides)\.py$"
 )
 
@@ -38,8 +39,18 @@ def is_own_file(path: str) -> bool:
     return name.startswith(_OWN) or f"-packages/{tslint.__name__}/" in name
 
 
+@cache
 def is_torch_file(path: str) -> bool:
-    return _TORCH.search(_portable(path)) is not None
+    """A file that is here is torch's by its package. Another machine's can only go by its name."""
+    name = _portable(path)
+    if packages := _INSTALLED.findall(name):
+        return bool(packages[-1] == "torch")
+    if "/torch/" not in f"/{name}":
+        return False
+    if not os.path.isfile(name):  # noqa: PTH113 (it takes any name without raising)
+        return _TORCH.search(name) is not None
+    folders = (folder for folder in Path(name).parents if folder.name == "torch")
+    return any((folder / "torch_version.py").is_file() for folder in folders)
 
 
 def is_installed(path: str | Path) -> bool:

@@ -5,8 +5,10 @@ import importlib
 import importlib.machinery
 import importlib.util
 import itertools
+import keyword
 import linecache
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator, Sequence
@@ -64,24 +66,36 @@ def _import_below(top: Path, path: Path) -> ModuleType:
     if str(top.parent) not in sys.path:
         sys.path.insert(1, str(top.parent))
     name = top.stem if top.is_file() else top.name
-    if not _is_found_as(name, top):
+    if not (is_plain_name(name) and _is_found_as(name, top)):
         name = _load_under_alias(top)
-    inner = [] if top == path else path.relative_to(top).with_suffix("").parts
-    return importlib.import_module(".".join([name, *inner]).removesuffix(".__init__"))
+    for part in path.relative_to(top).parts:
+        top /= part
+        own = top.stem if top == path else part
+        if not is_plain_name(own):
+            importlib.import_module(name)
+            name = _load_under_alias(top, f"{name}.")
+        elif own != "__init__":
+            name = f"{name}.{own}"
+    return importlib.import_module(name)
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether TorchScript can read a module's name, which it writes into the code that it saves."""
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _is_found_as(name: str, top: Path) -> bool:
     try:
-        spec = None if "." in name else importlib.util.find_spec(name)
+        spec = importlib.util.find_spec(name)
     except ValueError:
         return False
     places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
     return any(place and Path(place).resolve() == top for place in places)
 
 
-def _load_under_alias(top: Path) -> str:
+def _load_under_alias(top: Path, package: str = "") -> str:
     """Imports under a free name a file whose own means another module, or is no name."""
-    stem = "".join(letter if letter.isalnum() else "_" for letter in top.stem)
+    stem = package + re.sub(r"\W|^(?=\d)", "_", top.stem, flags=re.ASCII)
     file = top if top.is_file() else top / "__init__.py"
     names = (f"{stem}_{number}" for number in itertools.count())
     name = next(name for name in names if name not in sys.modules or _is_found_as(name, top))

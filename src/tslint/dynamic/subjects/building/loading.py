@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from tslint.dynamic.records.specs import Reference
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.machine import lacks_cuda
 from tslint.dynamic.subjects.building.cloning import clone
-from tslint.dynamic.subjects.building.importing import import_file
+from tslint.dynamic.subjects.building.importing import import_file, is_plain_name
 
 Builder = Callable[[], Any]
 VARIADIC = frozenset({inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD})
@@ -67,6 +68,10 @@ def load_module(reference: Reference, root: Path) -> ModuleType:
         if reference.is_file:
             return import_file(path, root)
         sys.argv = [reference.place]
+        if not all(map(is_plain_name, reference.place.split("."))):
+            spec = importlib.util.find_spec(reference.place)
+            if spec and spec.origin:
+                return import_file(Path(spec.origin).resolve(), root)
         return importlib.import_module(reference.place)
 
 
