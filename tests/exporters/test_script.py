@@ -109,6 +109,28 @@ def test_the_help_names_the_parameter_to_annotate(lab):
             ones = ones.cuda()
         return x + ones
         """,
+        """
+        ones, on_gpu = torch.ones(x.shape), x.device.type == "cuda"
+        twos = ones * 2
+        return x + (twos.to(x.device) if on_gpu else twos)
+        """,
+        """
+        if not x.is_cpu:
+            return x + 1
+        return x + torch.ones(x.shape)
+        """,
+        """
+        y = x * 2
+        if x.device != y.device:
+            raise ValueError("two devices")
+        return y + torch.ones(x.shape)  # TSL402
+        """,
+        """
+        ones = torch.ones(x.shape)  # TSL402
+        if x.is_cuda:
+            x = x.to(torch.float32)
+        return x + ones
+        """,
     ],
 )
 def test_pins(lab, source, device):

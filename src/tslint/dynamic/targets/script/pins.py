@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from tslint.catalogue import device as rules
-from tslint.core.finding import Related, Span
+from tslint.core.finding import Related
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import executed_lines
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime.device import wants_gpu
 from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.runtime.pins import Pin, graph_pins
+from tslint.dynamic.targets.script.device_tests import is_controlled
 from tslint.internals import torchscript
-from tslint.locate import functions_around, span_at, statement_at, statement_key
+from tslint.locate import span_at, statement_at, statement_key
 
 _MOVES = frozenset({"aten::to", "aten::cuda", "aten::cpu"})
-_ASKS_DEVICE = re.compile(r"\.is_cuda|\.is_cpu|\.device\b")
 
 
 def pin_faults(bench: Bench, scripted: Any) -> Iterator[Fault]:
@@ -27,7 +27,7 @@ def pin_faults(bench: Bench, scripted: Any) -> Iterator[Fault]:
     # The graph also holds the branches that this model never takes, such as those for training.
     ran = {statement_key(span_at(*line)) for line in executed_lines(bench)} if pins else set()
     for pin in pins:
-        if statement_key(pin.stack[0]) in ran and not _adapts(pin.stack[0]):
+        if statement_key(pin.stack[0]) in ran and not is_controlled(pin.stack[0], pin.device):
             yield _fault(bench, pin)
 
 
@@ -64,15 +64,6 @@ def _fold_device_attributes(graph: Any, scripted: Any) -> None:
                 constant = graph.insertConstant(held)
                 constant.node().moveBefore(node)
                 node.output().replaceAllUsesWith(constant)
-
-
-def _adapts(span: Span) -> bool:
-    """Whether the function branches on a device, as in `if x.is_cuda: mask = mask.cuda()`."""
-    return any(
-        isinstance(node, ast.If | ast.IfExp) and _ASKS_DEVICE.search(ast.unparse(node.test))
-        for function in functions_around(span)
-        for node in ast.walk(function)
-    )
 
 
 def _fault(bench: Bench, pin: Pin) -> Fault:
