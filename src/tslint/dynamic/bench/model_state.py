@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tslint import internals
+from tslint.dynamic.bench import helpers
 from tslint.locate import is_installed, is_user_file
 
 _ABSENT = object()
@@ -177,6 +178,36 @@ class ModelState:
                 if holder is base or id(holder) not in self._seen:
                     self._seen.add(id(holder))
                     self._visit_statics(holder, installed=is_installed(file))
+            for member in list(vars(base).values()):
+                self._visit_helpers(member)
+
+    def _visit_helpers(self, member: object) -> None:
+        """A helper's cache is the model's state too, and an export may leave fake tensors in it."""
+        function = helpers.own_function(member)
+        if function is None or id(function.__code__) in self._seen:
+            return
+        self._seen.add(id(function.__code__))
+        name, keywords = function.__name__, function.__kwdefaults__ or {}
+        self._namespaces.append((vars(function), dict(vars(function))))
+        cells = list(map(_contents, function.__closure__ or ()))
+        kept = (*(function.__defaults__ or ()), *keywords.values(), *vars(function).values())
+        for item in (*kept, *cells):
+            if isinstance(item, _CONTAINERS):
+                self._visit(item, name, _DEEPEST - 1, None)
+        for item in (sys.modules.get(function.__module__), *cells, *helpers.named_by(function)):
+            if isinstance(item, types.ModuleType):
+                if id(vars(item)) not in self._seen and helpers.is_own_module(item):
+                    self._seen.add(id(vars(item)))
+                    self._visit_statics(vars(item), installed=False)
+            elif isinstance(item, type):
+                self._visit_class(item)
+            elif callable(getattr(type(item), "cache_clear", None)):
+                self._caches.append(item)
+            elif _file_of(type(item)) and not isinstance(item, nn.Module | Tensor):
+                if helpers.is_own_module(sys.modules[type(item).__module__]):
+                    self._visit(item, name, _DEEPEST - 2, None)
+            else:
+                self._visit_helpers(item)
 
     def _visit_statics(self, holder: Any, *, installed: bool) -> None:
         for name, item in list(_namespace(holder).items()):
