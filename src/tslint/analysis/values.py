@@ -108,6 +108,8 @@ class Tensor(Value):
     """Whether the source shows a way for it to hold negative numbers."""
     stands_for_many: bool = False
     """Any element of a container, so two reads of it may be different tensors."""
+    is_input: bool = False
+    """An argument of the entry point itself, which no operator has made."""
 
     @property
     def stays_behind(self) -> bool:

@@ -73,6 +73,9 @@ CONSTANT_SCALE_FACTOR = size_rule(
     ),
 )
 
+STRIDES = "strides"
+"""The subject of the form of TSL107 that an exporter refuses, where the others freeze."""
+
 UNTRACED_SIZE_QUERY = size_rule(
     "TSL107",
     "untraced-size-query",

@@ -288,6 +288,9 @@ def run_entry_point(
     activation.exported = exported
     outside = Frame(run, function.module, activation, {})
     given = given.after(bound) if given else parameters.model_inputs(outside, node.params, bound)
+    for argument in (*given.args, *given.keywords.values()):
+        if isinstance(argument, Tensor):
+            argument.is_input = True
     before = run.conditional, run.stack
     run.conditional, run.stack = False, []
     name = node.name if isinstance(node, cst.FunctionDef) else node

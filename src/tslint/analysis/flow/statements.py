@@ -37,6 +37,7 @@ from tslint.analysis.values import (
     Table,
     Tensor,
     Value,
+    leaves,
     truth,
 )
 
@@ -104,7 +105,10 @@ def _augmented(frame: Frame, node: cst.AugAssign) -> None:
 def _return(frame: Frame, node: cst.Return) -> bool:
     value = expressions.evaluate(frame, node.value) if node.value else NONE
     if not frame.run.dormant:
-        frame.returns.append((value, frame.place(node.value or node)))
+        place = frame.place(node.value or node)
+        # A last `return None` is as doubtful as one under `else`.
+        place.conditional |= bool(frame.returns) and all(type(v) is Const for v in leaves(value))
+        frame.returns.append((value, place))
     return False
 
 

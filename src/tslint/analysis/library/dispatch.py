@@ -58,6 +58,10 @@ _WRAPPERS = frozenset(
     torch.nn.utils.parametrizations.spectral_norm torch.fx.wrap torch.jit.unused
     torch.jit.ignore torch.jit.export""".split()
 )
+_AS_OPERATORS = {
+    home + name: f"torch.{name}" for name in ("abs", "pow") for home in ("", "operator.")
+}
+"""Python's functions that a tensor answers with an operator of its own."""
 
 
 def record_call(
@@ -75,6 +79,8 @@ def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) 
         frame.run.mode_queries += name.endswith("is_scripting")
         capture = "script" if frame.activation.exporter == "script" else frame.run.capture
         return Const(capture in TRUE_UNDER[name]) if frame.in_forward else PLAIN
+    if name in _AS_OPERATORS and given.args and _is_tensor(given.args[0]):
+        name = _AS_OPERATORS[name]
     home, _, short = name.rpartition(".")
     operator = home in _OPERATOR_HOMES and _is_operator(name, home, short)
     renamed = operator and not short.endswith("Tensor")
@@ -87,6 +93,10 @@ def call_external(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) 
     else:
         call.result = _external_result(frame, call, given)
     return call.result
+
+
+def _is_tensor(value: Value) -> bool:
+    return isinstance(value := present(value), Tensor) and bool(value.certain or value.dtype)
 
 
 def _is_operator(name: str, home: str, short: str) -> bool:

@@ -155,12 +155,21 @@ class _Examples:
             yield from self._tensors(part, depth - 1)
 
     def _axes(self, example: Value, name: str | None, position: int) -> Iterator[DynamicAxis]:
-        shapes = self._shapes
-        by_name = isinstance(shapes, Table)
-        declared = _entries(_entries(shapes).get(name if by_name else position))
+        by_name = isinstance(self._shapes, Table)
+        shapes = _entries(self._shapes).get(name if by_name else position)
+        yield from self._declared(example, shapes, name)
+        for key, part in _entries(example).items():
+            yield from self._declared(part, _entries(shapes).get(key), None)
+
+    def _declared(
+        self, example: Value, shapes: Value | None, name: str | None
+    ) -> Iterator[DynamicAxis]:
         dims = example.shape.dims if isinstance(example, Tensor) else None
         lengths = self._makers.lengths(example)
         rank = len(lengths) if lengths else len(dims) if dims else None
+        declared = _entries(shapes)
+        if isinstance(shapes, Seq) and not shapes.exact and len(shapes.items) == 1:
+            declared = dict.fromkeys(range(rank or 1), shapes.items[0])  # `[Dim.AUTO] * x.dim()`
         kinds = {index: _DIMS.get(_dim_name(dim)) for index, dim in declared.items()}
         for index, dim in declared.items():
             if not isinstance(index, int) or kinds[index] is None:
@@ -172,7 +181,7 @@ class _Examples:
                 is_bounded=not is_none(most),
                 max=integer(most),
                 is_blanket=list(kinds.values()) == ["AUTO"] * (rank or 0),
-                has_size_one=(lengths or [])[index : index + 1] == [1],
+                has_size_one=self._makers.is_one(example, index),
                 limit=self._limit(name, index, rank),
             )
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tslint.analysis.events import Call, Cut, Event, Place
 from tslint.analysis.library import vocabulary
 from tslint.analysis.library.reshaping import flat
-from tslint.analysis.shapes import Dim
-from tslint.analysis.values import Const, Size, Tensor, Value, integer, is_none
+from tslint.analysis.shapes import ONE, Dim
+from tslint.analysis.values import Const, Seq, Size, Tensor, Value, integer, is_none
 
 Lengths = list[int | None]
 
@@ -42,6 +42,11 @@ class Makers:
     def is_single(self, tensor: Tensor) -> bool:
         return tensor in self._calls and not tensor.stands_for_many
 
+    def is_one(self, tensor: Value, axis: int) -> bool:
+        if (lengths := self.lengths(tensor)) is not None:
+            return lengths[axis:][:1] == [1]
+        return isinstance(tensor, Tensor) and tensor.shape.at(axis) is ONE
+
     def lengths(self, tensor: Value | None) -> Lengths | None:
         call = self._calls.get(tensor) if isinstance(tensor, Tensor) else None
         if call is None or call.open_ended:
@@ -49,6 +54,8 @@ class Makers:
         name, first = call.short_name.removesuffix("_"), call.argument(0, "data", "size")
         if name in _KEEP_THE_SHAPE:
             return self.lengths(first) if first is not tensor else None
+        if name in ("tensor", "as_tensor"):
+            return _nested(first)
         if name == "arange":
             return [integer(_end_of_range(call))]
         if name == "randint":
@@ -94,6 +101,15 @@ class Makers:
             return _axis(_end_of_range(call))
         keeps_values = call.short_name in (_KEEP_THE_SHAPE | _ADD_AXES) - vocabulary.LIKE_FACTORIES
         return self._counted(call.argument(0)) if keeps_values else None
+
+
+def _nested(data: Value | None) -> Lengths | None:
+    """The lengths of a literal such as `[[1, 2, 3]]`."""
+    if isinstance(data, Const):
+        return []
+    if not (isinstance(data, Seq) and data.exact and data.items):
+        return None
+    return None if (inner := _nested(data.items[0])) is None else [len(data.items), *inner]
 
 
 def _end_of_range(call: Call) -> Value | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tslint.catalogue import RULES, data
+from tslint.catalogue import RULES, data, shape
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
@@ -123,6 +123,8 @@ class GuardedExporter(Exporter[GuardedExport]):
         for finding in ran:
             if finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code:
                 yield Clearance(finding.code, finding.span, "it exports without reading a value")
+            if finding.subject == shape.STRIDES:
+                yield Clearance(finding.code, finding.span, "it exports, saves and loads")
             if not RULES[finding.code].leaves_guard:
                 continue
             here = statement_key(finding.span)

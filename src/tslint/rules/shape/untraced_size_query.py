@@ -1,9 +1,11 @@
+from collections.abc import Iterator
+
 from tslint.analysis.events import Call
 from tslint.analysis.library.type_tests import class_names
 from tslint.analysis.values import Size, integer, live_tensor, varying_size
-from tslint.catalogue.shape import UNTRACED_SIZE_QUERY
+from tslint.catalogue.shape import STRIDES, UNTRACED_SIZE_QUERY
 from tslint.core.targets import CAPTURES
-from tslint.rules.check import GRAPHS, Problem, check, operators
+from tslint.rules.check import GRAPHS, ONNX, TRACE, Problem, check, operators
 from tslint.rules.phrases import a_size, origin, use
 
 
@@ -17,15 +19,20 @@ def element_count_of_shape(call: Call) -> Problem | None:
 
 
 @check(Call, operators("stride"))
-def stride(call: Call) -> Problem | None:
+def stride(call: Call) -> Iterator[Problem]:
     tensor, axis = live_tensor(call.argument(0)), integer(call.argument(1, "dim"))
     if tensor is None or axis == -1:
-        return None
+        return
     dims = tensor.shape.dims
     if dims and axis is not None and not Size(tuple(dims[axis:][1:]), None).varies:
-        return None
+        return
     message = "`.stride()` is not recorded, so strides are frozen at the example's"
-    return Problem(UNTRACED_SIZE_QUERY, call.place, message, ("trace", "onnx"), (use(call),))
+    yield Problem(UNTRACED_SIZE_QUERY, call.place, message, TRACE, (use(call),))
+    if tensor.is_input:  # It works out any other tensor's strides from its sizes.
+        message = "the ONNX exporter has no operator for the strides of an input"
+        yield Problem(
+            UNTRACED_SIZE_QUERY, call.place, message, ONNX, outermost_only=True, subject=STRIDES
+        )
 
 
 @check(Call, "isinstance")

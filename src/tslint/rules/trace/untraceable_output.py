@@ -11,6 +11,7 @@ from tslint.analysis.values import (
     Tensor,
     Value,
     contents,
+    leaves,
 )
 from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
 from tslint.core.targets import CAPTURES, Capture
@@ -22,7 +23,8 @@ _Refusal = tuple[str, tuple[Capture, ...]]
 @check(Output)
 def untraceable_output(output: Output) -> Problem | None:
     refusal = _refusal(output.value, depth=0)
-    if refusal is None or (isinstance(output.value, Const) and output.place.conditional):
+    holds_nothing = all(isinstance(leaf, Const) for leaf in leaves(output.value))
+    if refusal is None or (holds_nothing and output.place.conditional):
         return None
     what, targets = refusal
     message = f"the model returns {what}, which cannot be an output"
