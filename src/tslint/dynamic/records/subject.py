@@ -79,6 +79,8 @@ class Subject:
     """Whether the example was inferred, so that the user may well export with another."""
     drawn: bool = False
     """Whether the example's shapes were given, and only its values were drawn at random."""
+    open_sizes: frozenset[str] = frozenset()
+    """The named dimensions that were given no size, so that tslint chose one."""
     origin: Span | None = None
     """The call that handed the model over, to blame where it has no code of its own."""
     may_reinitialise: bool = True

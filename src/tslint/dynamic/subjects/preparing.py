@@ -16,7 +16,7 @@ from tslint.dynamic.probes import declared
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Examination
-from tslint.dynamic.records.specs import InputSpec
+from tslint.dynamic.records.specs import InputSpec, dimension_names, given_sizes
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.subjects.building.loading import Builder, explain, has_own_weights, step
 from tslint.dynamic.subjects.inference import Rehearsal, infer
@@ -85,6 +85,8 @@ def prepare(
         given.method,
         guessed=guessed,
         drawn=bool(given.specs) and not given.examples,
+        open_sizes=frozenset(() if given.examples else dimension_names(given.specs))
+        - set(given_sizes(given.specs)),
         may_reinitialise=is_untrained,
         example_source=source,
     )

@@ -14,12 +14,13 @@ from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records.artifact import Artifact, Mismatch, Unchecked
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.targets.guarded import GuardedExporter
 from tslint.dynamic.targets.onnx import failing_nodes, runtime, staged, stand_ins
 from tslint.dynamic.targets.onnx.optimiser import optimiser_faults
 from tslint.dynamic.targets.onnx.translation import translation_faults
-from tslint.dynamic.targets.program import capture
+from tslint.dynamic.targets.program import capture, enlarging
 from tslint.dynamic.targets.program.capture import GuardedExport, Packed
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guards import Guard
@@ -54,15 +55,14 @@ class OnnxExporter(GuardedExporter):
         return capture.guards_failure("onnx")
 
     def write(
-        self, bench: Bench, module: Any, export: "partial[Any]", *, detours: bool
+        self, bench: Bench, module: Any, example: Example, export: "partial[Any]", *, detours: bool
     ) -> tuple[Any, list[Guard]]:
         """Makes the call of `torch.onnx.export`. Gives the captured program and its guards."""
         export = partial(export, dynamo=True, verbose=False)
         if detours:
             own = export.keywords.get("custom_translation_table") or {}
             export = partial(export, custom_translation_table={**own, **stand_ins.translations()})
-        # Unlike `torch.export`, it keeps a size of 1 dynamic, so the first example will do.
-        call = Packed.call(bench.arguments(bench.example))
+        call = Packed.call(bench.arguments(example))
         with exporters.without_strict_export() if detours else nullcontext():
             return capture.exported_with_guards(bench, STEP, Packed(module), call, export)
 
@@ -76,18 +76,20 @@ class OnnxExporter(GuardedExporter):
         self, bench: Bench, detour: Detour | None, name: str = "model.onnx"
     ) -> GuardedExport:
         path = bench.folder / name
-        program, guards = self._written(bench, path, detour)
+        # It mostly keeps a size of 1 dynamic, so where the user chose one, that is what is judged.
+        write = partial(self._written, bench, path, detour)
+        example, program, guards = enlarging.captured(bench, write, enlarging.chosen_dims(bench))
         try:
             artifact = self._loaded(bench, path, has_stand_ins=bool(detour))
         except Exception as error:
             raise failing_nodes.load_refusal(bench, path, error) from error
-        exported = GuardedExport(artifact, bench.example, guards=guards, program=program)
+        exported = GuardedExport(artifact, example, guards=guards, program=program)
         if (opset := _opset(bench)) and (written := ir.load(path).opset_imports[""]) != opset:
             exported.faults.append(_wrong_opset(bench, opset, written))
         return exported
 
     def _written(
-        self, bench: Bench, path: Path, detour: Detour | None, **options: Any
+        self, bench: Bench, path: Path, detour: Detour | None, example: Example, **options: Any
     ) -> tuple[Any, list[Guard]]:
         own = {key: value for key, value in bench.subject.options.items() if key in _TRANSLATING}
         names = runtime.input_names(bench.arguments(bench.example))
@@ -95,19 +97,19 @@ class OnnxExporter(GuardedExporter):
         options = {"input_names": names, "opset_version": _opset(bench), **own, **options}
         export = partial(torch.onnx.export, f=str(path), **options)
         with detour.around(module) if detour else nullcontext():
-            return self.write(bench, module, export, detours=bool(detour))
+            return self.write(bench, module, example, export, detours=bool(detour))
 
     def _loaded(self, bench: Bench, path: Path, *, has_stand_ins: bool = True) -> Artifact:
         artifact = self.artifact(bench, path, staged.StagedArtifact if has_stand_ins else None)
         artifact.load()
         return artifact
 
-    def optimiser_faults(self, bench: Bench, mismatch: Mismatch) -> list[Fault]:
+    def optimiser_faults(self, bench: Bench, example: Example, mismatch: Mismatch) -> list[Fault]:
         """The calls at which the file would be right if it were not optimised."""
         plain, detour = bench.folder / "unoptimised.onnx", self._retries.detour
         with suppress(Exception, OutOfTime):  # The other searches then have their turn.
             if not plain.exists():
-                self._written(bench, plain, detour, optimize=False)
+                self._written(bench, plain, detour, example, optimize=False)
             return optimiser_faults(bench, plain, detour, partial(self._loaded, bench), mismatch)
         return []
 
@@ -116,7 +118,9 @@ class OnnxExporter(GuardedExporter):
             return faults
         artifact = exported.artifact
         assert isinstance(artifact, runtime.OnnxArtifact)
-        if not mismatch.error and (faults := self.optimiser_faults(bench, mismatch)):
+        if not mismatch.error and (
+            faults := self.optimiser_faults(bench, exported.example, mismatch)
+        ):
             return faults
         if faults := translation_faults(bench, artifact, mismatch):
             return faults

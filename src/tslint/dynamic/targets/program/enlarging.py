@@ -15,13 +15,16 @@ _MOST_ENLARGEMENTS = 5
 
 
 def captured(
-    bench: Bench, capture: Callable[[Example], tuple[Any, list[Guard]]]
+    bench: Bench,
+    capture: Callable[[Example], tuple[Any, list[Guard]]],
+    dims: Sequence[Dim] | None = None,
 ) -> tuple[Example, Any, list[Guard]]:
-    """The example that is large enough, with its program and guards."""
-    example = without_ones(bench)
+    """The example that is large enough, with its program and guards. Only `dims` may grow."""
+    dims = bench.dims if dims is None else dims
+    example = without_ones(bench, dims)
     program, guards = capture(example)
     for _ in range(_MOST_ENLARGEMENTS):
-        if (larger := enlarged(bench, example, guards)) is None:
+        if (larger := enlarged(bench, example, guards, dims)) is None:
             break
         example = larger
         program, guards = capture(example)
@@ -34,35 +37,43 @@ def remarks(bench: Bench, example: Example) -> list[str]:
     return [] if example is bench.example else [remark]
 
 
-def without_ones(bench: Bench) -> Example:
+def chosen_dims(bench: Bench) -> list[Dim]:
+    """The dimensions whose size in the example is tslint's choice, and not the user's."""
+    subject = bench.subject
+    return [dim for dim in bench.dims if subject.guessed or dim.name in subject.open_sizes]
+
+
+def without_ones(bench: Bench, dims: Sequence[Dim]) -> Example:
     """The first example, with each varying size of 0 or 1 raised."""
     sizes = bench.sizes(bench.example)
-    small = _small(bench, bench.example)
+    small = _small(dims, bench.example)
     if not small:
         return bench.example
     raised = (
         sizes | {dim.name: dim.nearest(max(sizes[dim.name], 1) * n) for dim in small}
         for n in (2, 3, 4)
     )
-    large = (each for each in raised if not _small(bench, bench.resized(each)))
+    large = (each for each in raised if not _small(dims, bench.resized(each)))
     if example := _first_accepted(bench, large):
         return example
-    return next((probe for probe in bench.probes if not _small(bench, probe)), bench.example)
+    return next((probe for probe in bench.probes if not _small(dims, probe)), bench.example)
 
 
-def _small(bench: Bench, example: Example) -> list[Dim]:
+def _small(dims: Sequence[Dim], example: Example) -> list[Dim]:
     shapes = inputs.shapes(example)
-    return [dim for dim in bench.dims if any(shapes[t][axis] < 2 for t, axis in dim.axes)]
+    return [dim for dim in dims if any(shapes[t][axis] < 2 for t, axis in dim.axes)]
 
 
-def enlarged(bench: Bench, example: Example, guards: Sequence[Guard]) -> Example | None:
+def enlarged(
+    bench: Bench, example: Example, guards: Sequence[Guard], dims: Sequence[Dim]
+) -> Example | None:
     """A larger example, where some size inside the model came out as 1."""
     tripped = [guard for guard in guards if guard.requires_one]
     # Where a size is fixed outright, as by a pooling kernel, no example is large enough.
     if not tripped or any(guard.specialises and not guard.requires_one for guard in guards):
         return None
     sizes = bench.sizes(example)
-    dims = [dim for dim in bench.dims if any(dim.name in guard.dims for guard in tripped)]
+    dims = [dim for dim in dims if any(dim.name in guard.dims for guard in tripped)]
     scaled = (
         sizes | {d.name: d.nearest(sizes[d.name] * n) for d in dims} for n in (2, 3, 4, 8, 16)
     )

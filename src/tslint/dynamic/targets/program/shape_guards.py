@@ -33,8 +33,7 @@ class GuardLog:
 
     def _guarded(self, env: Any, condition: Any) -> None:
         sites = _dynamo_sites() or current_sites() or _node_sites()
-        if sites or env in self._entries:
-            self._entries.setdefault(env, {}).setdefault((condition, sites), True)
+        self._entries.setdefault(env, {}).setdefault((condition, sites), True)
 
     def _assumed(self, env: Any, condition: Any) -> None:
         if (sites := current_sites()) and sites[0].callee == "__bool__":
@@ -47,7 +46,8 @@ class GuardLog:
         if not self._entries:
             return []
         own = (env for env in hooks.environments(program) if env in self._entries)
-        env = next(own, None) or next(reversed(self._entries))
+        placed = (env for env, found in self._entries.items() if any(sites for _, sites in found))
+        env = next(own, None) or [*self._entries, *placed][-1]
         names = self._names(env, inputs, pinned)
         entries = self._entries[env]
         guards = (
