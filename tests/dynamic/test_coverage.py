@@ -5,7 +5,9 @@ import gc
 import pytest
 import torch
 
+from tslint.core.settings import DimBounds
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.subject import TensorSpec
 
 DETECTOR = """
 self.stem = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.GroupNorm(1, 8))
@@ -72,6 +74,8 @@ SWITCHED_OFF = {
     "a number that the caller writes": "x = staged(x, 2)",
     "a number that the caller's configuration gives": "x = staged(x, level=self.conf.stop)",
     "a flag whose name is used again": "x = masked(x, self.flags.get('exact'))",
+    "set-up that has run": f"if self.conf.mode is None:\n    self.conf.mode = 'x'\n    {FROZEN}",
+    "a path for lists": f"x[0] += 1\nif isinstance(x, list):\n    x = x[0]\n    {FROZEN}",
     "a class that is never made": """
 if self.conf.stop > 0:
     x = Frozen()(x)
@@ -117,6 +121,9 @@ STILL_OPEN = {
     "a number from a size": f"n = len(x)\nif n > 90_000_000:\n    {FROZEN}",
     "a flag from a size": f"big = False\nif len(x) > 9e7:\n    big = True\nif big:\n    {FROZEN}",
     "state": f"self.conf.stop += 1\nif self.conf.stop > 9000:\n    {FROZEN}",
+    "set-up that an input undoes": (
+        f"if self.conf.mode is None:\n    {FROZEN}\nif x.sum() > 1e30:\n    self.conf.mode = None"
+    ),
     "a helper in one arm": "x = frozen(x) if x.sum() > 1e30 else x",
     "a size that is passed on": "x = staged(x, x.shape[1] // 90_000)",
     "a call that was not made": "if x.sum() > 1e30:\n    x = staged(x, 6000)\nx = staged(x)",
@@ -131,6 +138,58 @@ def test_what_another_input_may_reach_stays_open(lab, name):
 
     (finding,) = (each for each in report.findings if "int(" in lab.line(each.span))
     assert (finding.status, finding.fails_run) == ("suspected", True)
+
+
+REBUILT = "self.table = torch.ones(int(x.shape[1]) + 0) / int(x.shape[1])"
+CACHES = {
+    "too short": f"if x.shape[1] > self.table.shape[0]:\n    {REBUILT}",
+    "after a stride": f"long = x[:, ::2].size(1) > 150\nif long:\n    {REBUILT}",
+    "long enough": f"""
+if self.table is not None:
+    if self.table.size(0) >= x.size(1):
+        if self.table.dtype != x.dtype or self.table.is_meta:
+            self.table = self.table.to(x.dtype)
+        return x + self.table[: x.size(1)]
+{REBUILT}""",
+}
+
+
+def with_table(lab, test, target, bounds):
+    lab.write(f"{test}\nreturn x + self.table[: x.size(1)]", "self.table = torch.ones(300)")
+    specs = (
+        TensorSpec(
+            ("batch", "length"),
+        ),
+    )
+    subject = lab.subject((2, 8), specs=specs, bounds={"length": bounds})
+    return lab.report(subject, probes=8, targets=(target,))
+
+
+@pytest.mark.parametrize("target", ["trace", "export"])
+@pytest.mark.parametrize("name", CACHES)
+def test_a_cache_that_turns_past_the_declared_range_is_a_note(lab, name, target):
+    report = with_table(lab, CACHES[name], target, DimBounds(2, 300))
+
+    assert any("declared range" in (each.ruled_out or "") for each in report.findings)
+    assert report.exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("test", "most"),
+    [
+        ("x.shape[1] > 300", 301),
+        ("x.shape[1] == 277", 300),
+        ("x.shape[1] % 200 > 196", 300),
+        ("x.shape[1] * x.shape[0] > 9e9", 300),
+        ("x.shape[1] > 300 or len(x) > 9e9", 300),
+        ("x.shape[1] > 300 or x.sum() > 1e30", 300),
+    ],
+)
+def test_a_test_that_may_turn_within_the_range_still_fails(lab, test, most):
+    report = with_table(lab, f"if {test}:\n    {REBUILT}", "trace", DimBounds(2, most))
+
+    assert not any("declared range" in (each.ruled_out or "") for each in report.findings)
+    assert report.exit_code == 1
 
 
 def test_a_made_up_configuration_switches_nothing_off(lab):

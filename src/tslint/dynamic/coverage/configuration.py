@@ -102,9 +102,11 @@ class Configuration:
 
     def _has_fixed_form(self, value: ast.expr) -> bool:
         """Whether a value is None, or of one type, in the same calls for every input."""
-        if not isinstance(value, ast.Name) or not self.form_is_given or value.id in self.written:
+        if not isinstance(value, ast.Name) or not self.form_is_given:
             return False
         stores = self._stores(value)
+        if value.id in self.written and value.id not in self._locals:
+            return False
         return value.id not in self._unsettled and all(self._runs_alike(c) for _, c in stores)
 
     def _has_fixed_type(self, value: ast.expr, kinds: ast.expr) -> bool:
@@ -189,6 +191,13 @@ class Configuration:
         starred = {each.arg: None for each in (given.vararg, given.kwarg) if each}
         return {parameter.arg: default for parameter, default in pairs} | starred
 
+    @property
+    def _locals(self) -> set[str]:
+        nodes = list(ast.walk(self.function))
+        stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        shared = (node.names for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
+        return stored.union(self._parameters).difference(*shared)
+
     def _stores(self, read: ast.Name) -> list[_Store]:
         """Each value that a local may have been given before this read."""
         return list(_stores(self.function, read.id, None, (), _last_line(self.function, read)))
@@ -221,20 +230,33 @@ def _stores(
         yield from _stores(child, name, value, controls, last_line)
 
 
-def written_names(function: ast.FunctionDef) -> set[str]:
+def written_names(function: ast.FunctionDef, skipped: Collection[ast.AST] = ()) -> set[str]:
     """The attributes and globals that a function assigns, and all that it changes in place."""
     written: set[str] = set()
-    for node in ast.walk(function):
+    nodes = [node for node in ast.walk(function) if node not in skipped]
+    shared = {
+        n for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names
+    }
+    moved = {node.targets[0] for node in nodes if isinstance(node, ast.Assign) and _moves(node)}
+    for node in nodes:
         match node:
-            case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+            case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()) if node not in moved:
                 written.add(name)
-            case ast.Global(names=names) | ast.Nonlocal(names=names):
-                written.update(names)
+            case ast.Name(id=name, ctx=ast.Store() | ast.Del()) if name in shared:
+                written.add(name)
             case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()):
                 written.add(last_name(owner))
             case ast.Call(func=ast.Attribute(value=owner, attr=method)) if _mutates(method):
                 written.add(last_name(owner))
     return written
+
+
+def _moves(node: ast.Assign) -> bool:
+    """Whether it only puts a tensor on another device, as in `self.grid = self.grid.to(x)`."""
+    match node.value:
+        case ast.Call(func=ast.Attribute(value=owner, attr="to" | "cuda" | "cpu")):
+            return list(map(ast.unparse, node.targets)) == [ast.unparse(owner)]
+    return False
 
 
 def _mutates(method: str) -> bool:

@@ -2,9 +2,10 @@
 
 import ast
 import builtins
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from types import CodeType
 
@@ -21,13 +22,17 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Clearance
 from tslint.locate import last_name
 
+Line = tuple[Path, int]
+
 _OFF = "the model's configuration switches it off"
+_OUT_OF_RANGE = "it takes a size outside the declared range"
 _UNREACHED = "the model's entry point does not reach it"
 _EXPORT_QUERIES = ("tracing", "scripting", "onnx_export", "compiling", "exporting")
 _RUN_AS_WRITTEN = frozenset(
     {"staticmethod", "classmethod", "property", "no_grad", "inference_mode"}
 )
 """Decorators that leave a function to Python, as `torch.jit.script` does not."""
+_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _OPERATORS = {*dir(torch), *dir(torch.Tensor), *dir(torch.nn.functional), *dir(list), *dir(dict)}
 
 
@@ -37,6 +42,12 @@ class _Region:
     nodes: Sequence[ast.stmt | ast.expr]
     tests: Sequence[ast.expr]
     is_off: bool
+    reason: str = _OFF
+    """Why it is off, if it is."""
+
+    @property
+    def parts(self) -> Iterator[ast.AST]:
+        return (part for node in self.nodes for part in ast.walk(node))
 
     def holds(self, span: Span) -> bool:
         if locate.resolved(span.path) != self.path:
@@ -49,31 +60,39 @@ class _Region:
 class Untaken:
     """The regions of code that none of the compared inputs ran."""
 
-    def __init__(self, bench: Bench, tried: Iterable[Example]) -> None:
-        self._bench = bench
+    def __init__(
+        self, bench: Bench, tried: Iterable[Example], steady: Mapping[Line, int] | None = None
+    ) -> None:
+        """`steady` counts the comparisons in a statement, if none turns in the declared ranges."""
+        self._bench, self._steady = bench, steady or {}
         self._lines = set(bench.coverage.lines((bench.example, *tried)))
         self._regions: list[_Region] = []
-        self._settled: list[tuple[Path, ast.expr]] = []
+        self._settled: list[_Region] = []
         """Tests that always go one way, whatever their other parts would say."""
         found = {code: _definition(code) for code in bench.coverage.functions}
         self._entered = {function for function in found.values() if function}
-        written = {name for function in self._entered for name in written_names(function)}
-        written |= bench.written
+        self._written = set(bench.written)
         known: dict[CodeType, Configuration] = {}
         for code, function in found.items():
             if function:
                 calls, is_given = bench.coverage.calls(code), not bench.subject.guessed
-                known[code] = Configuration(function, calls, written, is_given, known)
+                known[code] = Configuration(function, calls, self._written, is_given, known)
         while self._survey(known):
             pass
 
     def _survey(self, known: dict[CodeType, Configuration]) -> bool:
-        """Finds the regions. True if a call in one of them unsettles what was taken as fixed."""
+        """Finds the regions. True if a write or a call unsettles what was taken as fixed."""
         self._regions, self._settled = [], []
         for code, each in known.items():
             self._block(locate.resolved(code.co_filename), each.function.body, (), each)
-        untaken = (node for region in self._regions if not region.is_off for node in region.nodes)
-        calls = [part for node in untaken for part in ast.walk(node) if isinstance(part, ast.Call)]
+        # Set-up that has already run is off, as only its own writes could turn it on again.
+        off = {part for region in self._regions if region.is_off for part in region.parts}
+        written = {name for function in self._entered for name in written_names(function, off)}
+        if written - self._written:
+            self._written |= written
+            return True
+        untaken = (part for region in self._regions if not region.is_off for part in region.parts)
+        calls = [part for part in untaken if isinstance(part, ast.Call)]
         return sum(each.unsettle(calls) for each in known.values()) > 0
 
     def not_run(self) -> tuple[NotRun, ...]:
@@ -81,7 +100,7 @@ class Untaken:
         listed = (
             NotRun(
                 locate.span_at(region.path, region.nodes[0].lineno),
-                _OFF if region.is_off else "no input took this branch",
+                region.reason if region.is_off else "no input took this branch",
                 region.is_off,
             )
             for region in self._regions
@@ -100,19 +119,23 @@ class Untaken:
         within_reach = self._within_reach({locate.resolved(f.span.path) for f in suspects})
         for finding in suspects:
             span, around = finding.span, locate.functions_around(finding.span)
-            if self._is_off(finding):
-                yield Clearance(finding.code, span, _OFF, is_unreachable=True)
+            if region := self._switching_off(finding):
+                yield Clearance(finding.code, span, region.reason, is_unreachable=True)
             elif around and around[0] not in self._entered and around[0] not in within_reach:
                 yield Clearance(finding.code, span, _UNREACHED, is_unreachable=True)
 
-    def _is_off(self, finding: Finding) -> bool:
-        if any(region.is_off and region.holds(finding.span) for region in self._regions):
-            return True
+    def _switching_off(self, finding: Finding) -> _Region | None:
+        regions = [each for each in self._regions if each.is_off and each.holds(finding.span)]
         # A finding about a whole test, as in `if self.dynamic or cached.shape != x.shape`.
-        path = locate.resolved(finding.span.path)
-        tests = (locate.span_of(path, test) for file, test in self._settled if file == path)
-        steers = finding.kind in ("branch", "state") or finding.code == BRANCH_ON_VALUE.code
-        return steers and any(locate.overlap(finding.span, test) for test in tests)
+        if finding.kind in ("branch", "state") or finding.code == BRANCH_ON_VALUE.code:
+            path = locate.resolved(finding.span.path)
+            regions += (
+                each
+                for each in self._settled
+                if each.path == path
+                and locate.overlap(finding.span, locate.span_of(path, each.nodes[0]))
+            )
+        return next(iter(regions), None)
 
     def _within_reach(self, files: set[Path]) -> set[ast.AST]:
         """The functions that another input or the exporter might still come to, going by names."""
@@ -154,8 +177,7 @@ class Untaken:
         held = {type(value) for each in modules for value in (each, *vars(each).values())}
         for name in {base.__name__ for kind in held for base in kind.__mro__}:
             users.pop(name, None)
-        off = (node for region in self._regions if region.is_off for node in region.nodes)
-        absent = {part for node in off for part in ast.walk(node)}
+        absent = {part for region in self._regions if region.is_off for part in region.parts}
         bodies = {name: set(ast.walk(classes[name])) for name in users}
         while unused := [
             name
@@ -181,8 +203,10 @@ class Untaken:
             if not any((path, line) in self._lines for line in lines):
                 if number:  # The statement before it always left the block.
                     tests = self._tests_within(path, statements[number - 1])
-                is_off = bool(tests) and all(map(known.settles, tests))
-                self._regions.append(_Region(path, statements[number:], tests, is_off))
+                left = list(filterfalse(known.settles, tests))
+                is_off = bool(tests) and all(self._is_steady(path, test, known) for test in left)
+                reason = _OUT_OF_RANGE if left else _OFF
+                self._regions.append(_Region(path, statements[number:], tests, is_off, reason))
                 return
             self._statement(path, statement, known)
 
@@ -190,8 +214,11 @@ class Untaken:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             return
         tests = _tests_of(statement)
-        if isinstance(statement, ast.If | ast.While) and known.truth(statement.test) is not None:
-            self._settled.append((path, statement.test))
+        if isinstance(statement, ast.If | ast.While):
+            if known.truth(statement.test) is not None:
+                self._settled.append(_Region(path, tests, tests, is_off=True))
+            elif self._is_steady(path, statement.test, known):
+                self._settled.append(_Region(path, tests, tests, True, _OUT_OF_RANGE))
         for name in ("body", "orelse", "finalbody"):
             self._block(path, getattr(statement, name, ()), tests, known)
         for part in ast.iter_child_nodes(statement):
@@ -202,10 +229,28 @@ class Untaken:
                     region for node in ast.walk(part) for region in _choices(path, node, known)
                 )
 
+    def _is_steady(self, path: Path, test: ast.expr, known: Configuration) -> bool:
+        """Whether all that the configuration leaves open in a test are steady comparisons."""
+        count = self._steady.get(locate.statement_key(locate.span_of(path, test)), 0)
+        return count > 0 and count >= sum(not known.is_fixed(part) for part in _questions(test))
+
     def _tests_within(self, path: Path, statement: ast.stmt) -> list[ast.expr]:
+        """The tests that decide whether control leaves the block within this statement."""
         parts = (part for part in ast.walk(statement) if isinstance(part, ast.stmt))
         ran = (part for part in parts if (path, part.lineno) in self._lines)
-        return [test for part in ran for test in _tests_of(part)]
+        leaving = (part for part in ran if any(isinstance(n, _EXITS) for n in ast.walk(part)))
+        return [test for part in leaving for test in _tests_of(part)]
+
+
+def _questions(test: ast.expr) -> Iterator[ast.expr]:
+    """The parts of a test that Python asks about, one by one."""
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            yield from _questions(operand)
+        case ast.BoolOp(values=parts):
+            yield from (each for part in parts for each in _questions(part))
+        case _:
+            yield from [test] * len(getattr(test, "ops", [None]))
 
 
 def _choices(path: Path, node: ast.AST, known: Configuration) -> Iterator[_Region]:
