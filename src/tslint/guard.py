@@ -1,6 +1,7 @@
 """One line in a test that guards a model: `check` and `assert_exportable`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,6 +40,7 @@ def check(
     from tslint.dynamic.files.formats import with_artifacts
     from tslint.dynamic.probes.declared import as_example
     from tslint.dynamic.scheduling import live
+    from tslint.dynamic.scheduling.handing_over import drafts_folder
     from tslint.dynamic.subjects.preparing import Given
 
     live.require_module(model)
@@ -61,7 +63,9 @@ def check(
     given = Given(calls, specs.parse_inputs(texts), entry.dims, method, constants or {})
     report = lint_files(files, settings)
     report = replace(report, remarks=(*report.remarks, *remarks))
-    return finish(live.check_live(report, settings, model, given), settings)
+    with drafts_folder() if settings.save else nullcontext() as drafts:
+        settings = replace(settings, drafts=drafts)
+        return finish(live.check_live(report, settings, model, given), settings)
 
 
 def assert_exportable(model: Any, *examples: Any, **options: Any) -> None:

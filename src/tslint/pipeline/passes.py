@@ -58,9 +58,6 @@ def _joined(projects: Sequence[ConfiguredFiles], reports: Sequence[Report]) -> R
     report = _merged(list(map(rule_out, reports, settings)))
     if settings[0].run and report.models:
         used = {model.target for model in report.models}
-    if settings[0].save and any(model.verdict != "ready" for model in report.models):
-        unsaved = "--save: only what is ready is saved; any earlier file of the others is as it was"
-        report = replace(report, remarks=(*report.remarks, unsaved))
     return replace(report, targets=in_order(used))
 
 

@@ -40,6 +40,28 @@ def open_findings(workspace: Workspace, *, baseline: bool = True) -> Report:
 
         for file in baselines:
             read_baseline(file)  # Refuse a bad one before the slow work.
+    if workspace.settings.dynamic and workspace.settings.save:
+        return _saving(workspace, baselines)
+    return _left_to_act_on(workspace, baselines)
+
+
+def _saving(workspace: Workspace, baselines: list[Path]) -> Report:
+    """The files wait as drafts, since only the whole report shows which findings are open."""
+    from tslint.dynamic.scheduling.handing_over import drafts_folder, handed_over
+
+    with drafts_folder() as drafts:
+        projects = (
+            replace(each, settings=replace(each.settings, drafts=drafts))
+            for each in workspace.projects
+        )
+        try:
+            report = _left_to_act_on(replace(workspace, projects=tuple(projects)), baselines)
+        except Interrupted as stop:
+            raise Interrupted(handed_over(stop.report, drafts, is_interrupted=True)) from None
+        return handed_over(report, drafts)
+
+
+def _left_to_act_on(workspace: Workspace, baselines: list[Path]) -> Report:
     try:
         report = run_passes(workspace)
     except Interrupted as stop:
@@ -95,6 +117,10 @@ def finish(report: Report, settings: Settings) -> Report:
         from tslint.pipeline.baseline import without_baseline
 
         report = without_baseline(report, settings.baseline)
+    if settings.drafts:
+        from tslint.dynamic.scheduling.handing_over import handed_over
+
+        report = handed_over(report, settings.drafts)
     return presented(_with_way_forward(replace(report, targets=settings.targets), settings), {})
 
 

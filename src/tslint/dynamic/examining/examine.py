@@ -22,7 +22,7 @@ from tslint.dynamic.coverage.untaken import Untaken
 from tslint.dynamic.examining.comparison import compared
 from tslint.dynamic.examining.diagnosing import diagnosed
 from tslint.dynamic.files.exporter import FileExporter
-from tslint.dynamic.files.saving.saving import handed_over
+from tslint.dynamic.files.saving.saving import drafted
 from tslint.dynamic.judging import baked, informative
 from tslint.dynamic.judging.eager_causes import has_fast_paths
 from tslint.dynamic.judging.valid_range import valid_range
@@ -179,7 +179,7 @@ def _outcome(
         taken = {inputs.describe(each) for each in comparison.tried if each not in refused}
         outcome = replace(outcome, inputs=tuple(filter(taken.__contains__, outcome.inputs)))
     if bench.settings.save:
-        return handed_over(bench, exported, comparison.matches, outcome)
+        return drafted(bench, exported, comparison.matches, outcome)
     return outcome
 
 

@@ -1,18 +1,16 @@
 """Runs tasks side by side, each in a child of its own."""
 
 import os
-import signal
 import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tslint.dynamic.sandbox import memory
 from tslint.dynamic.sandbox.process import Child
 from tslint.dynamic.sandbox.progress import Display
+from tslint.dynamic.sandbox.signals import signals_deferred
 from tslint.dynamic.sandbox.task import Repeat, Task, TaskResult
 
 _POLL_SECONDS = 0.01
@@ -47,7 +45,7 @@ class Pool:
         running: dict[int, Child] = {}
         outcomes: dict[int, TaskResult] = {}
         repeats: dict[int, Repeat] = {}
-        with _signals_deferred() as signals:
+        with signals_deferred() as signals:
             display = Display(len(tasks), bar=self.bar)
             try:
                 while (waiting or running) and not signals:
@@ -102,26 +100,6 @@ def _relieve_memory(children: list[Child], budget: float) -> None:
             f"ran out of memory at {used[largest] / 2**30:.1f} GiB; "
             "try smaller inputs, or fewer --jobs"
         )
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[list[int]]:
-    """Hold back Ctrl-C and its kin until the children are gone, so that none cuts the clean-up."""
-    caught: list[int] = []
-    previous = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in signal.Signals:
-            is_ours = number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-            if is_ours and signal.getsignal(number) not in (signal.SIG_IGN, None):
-                previous[number] = signal.signal(number, lambda got, _: caught.append(got))
-    try:
-        yield caught
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-    if caught:
-        signal.raise_signal(caught[0])
-        raise KeyboardInterrupt
 
 
 def _cores() -> int:

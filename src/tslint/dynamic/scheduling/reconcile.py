@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tslint.audit.joining import joined
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
@@ -13,9 +14,41 @@ from tslint.dynamic.records.results import Clearance, Examination, Outcome
 from tslint.locate import resolved, statement_key
 
 
-def reconcile(report: Report, examinations: Sequence[Examination], settings: Settings) -> Report:
+def reconcile(
+    report: Report,
+    examinations: Sequence[Examination],
+    settings: Settings,
+    script: Path | None = None,
+) -> Report:
+    """The report with the runs' results. `script` is the file that `--run` ran."""
+    if settings.save:
+        marked = (_with_open_runs(each, examinations, script) for each in report.findings)
+        report = replace(report, findings=tuple(marked))
     report = joined(report, report_of(examinations, settings.seed))
     return replace(report, findings=tuple(_settled(each, examinations) for each in report.findings))
+
+
+def _with_open_runs(
+    finding: Finding, examinations: Sequence[Examination], script: Path | None
+) -> Finding:
+    """Notes whose files a finding holds back, even if another run confirms it, or none can."""
+    if finding.kind == "source" or finding.span.path.suffix not in (".py", ".ipynb"):
+        return finding
+    is_scripts = not finding.owners and resolved(finding.span.path) == script
+    concerned = _concerned(finding, examinations) or (examinations if is_scripts else ())
+    runs = (
+        (examination.name, outcome.target)
+        for examination in concerned
+        for outcome in examination.outcomes
+        if outcome.target in finding.targets and not _clearance(finding, outcome)
+    )
+    return replace(finding, open_in=tuple(runs))
+
+
+def _concerned(finding: Finding, examinations: Sequence[Examination]) -> list[Examination]:
+    owners = {(resolved(owner.path), owner.name) for owner in finding.owners}
+    statement = statement_key(finding.span)
+    return [e for e in examinations if owners & e.classes or statement in e.reached]
 
 
 def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
@@ -29,11 +62,9 @@ def _settled(finding: Finding, examinations: Sequence[Examination]) -> Finding:
         return finding if resolved(finding.span.path) in used else outside
     if finding.kind in ("source", "deploy"):
         return finding
-    owners = {(resolved(owner.path), owner.name) for owner in finding.owners}
-    statement = statement_key(finding.span)
-    concerned = [e for e in examinations if owners & e.classes or statement in e.reached]
+    concerned = _concerned(finding, examinations)
     if not concerned:
-        return outside if owners and all_known else finding
+        return outside if finding.owners and all_known else finding
     verdicts = [
         (examination.name, outcome, _clearance(finding, outcome))
         for examination in concerned

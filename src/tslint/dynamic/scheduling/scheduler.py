@@ -145,6 +145,7 @@ class _Results:
     examinations: list[Examination] = field(default_factory=list)
     extras: list[Report] = field(default_factory=list)
     unimportable: set[Path] = field(default_factory=set)
+    script: Path | None = None
 
     def run(
         self, pool: Pool, jobs: Sequence[_Job], effort: Callable[[_Job], int] = lambda _: 0
@@ -182,6 +183,8 @@ class _Results:
     def _add(self, job: Job, outcome: TaskResult) -> None:
         self.examinations += outcome.of(Examination)
         self.extras += outcome.of(Report)
+        if isinstance(job, ScriptJob):
+            self.script = Path(job.name).resolve()
         if outcome.failure:
             self._add_failure(job, outcome, outcome.failure)
         is_unimportable = outcome.is_shared or Unimportable() in outcome.messages
@@ -198,7 +201,7 @@ class _Results:
         }
 
     def joined_to(self, report: Report) -> Report:
-        report = reconcile(report, self.examinations, self.settings)
+        report = reconcile(report, self.examinations, self.settings, self.script)
         for extra in self.extras:
             faulty = {name for each in extra.findings if each.fails_run for name in each.models}
             models = (

@@ -5,9 +5,9 @@ torch, since the target of a named file is chosen before anything runs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,6 +38,19 @@ class ExportPlan:
 
 
 @dataclass(frozen=True)
+class Snippet:
+    """Lines of a saved script, with the import statements that they need."""
+
+    lines: Sequence[str] = ()
+    imports: Set[str] = field(default_factory=frozenset)
+
+    def __add__(self, other: "Snippet") -> "Snippet":
+        """Both, as two paragraphs."""
+        gap = [""] * bool(self.lines and other.lines)
+        return Snippet([*self.lines, *gap, *other.lines], self.imports | other.imports)
+
+
+@dataclass(frozen=True)
 class Step:
     """A call on the way to such a file, which `--run` watches. Its first argument leads there."""
 
@@ -60,6 +73,8 @@ class Recipe(ABC):
     """The packages beside torch whose versions go into the record."""
     takes_example: bool = True
     """Whether the export needs an example. If so, `model.forward` takes the inputs in a row."""
+    keeps_attributes: bool = False
+    """Whether the file holds even those attributes of the model that are no tensors."""
     steps: tuple[Step, ...] = ()
 
     def imports(self, plan: ExportPlan) -> set[str]:
@@ -73,6 +88,36 @@ class Recipe(ABC):
     @abstractmethod
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         """The statements that export `model` to `path`."""
+
+    def stripping(self, *, with_example: bool) -> Snippet:
+        """The statements that take absolute paths and source text out of the file at `path`.
+
+        They work on the file, and not on the graph, so that they serve for a user's own as well.
+        `with_example` says that it was exported with real data, which must go too.
+        """
+        return Snippet()
+
+
+def rewriting(comment: str, body: Iterable[str], *imports: str) -> Snippet:
+    """The statements that copy the archive at `path`, with `body` writing each `member`."""
+    lines = (
+        f"# {comment}",
+        'with ZipFile(path) as old, ZipFile(f"{path}.part", "w") as new:',
+        "    for member in old.infolist():",
+        *(f"        {line}" for line in body),
+        'os.replace(f"{path}.part", path)',
+    )
+    return Snippet(lines, {"import os", "from zipfile import ZipFile", *imports})
+
+
+WITHOUT_DEBUG_INFO = rewriting(
+    "The debug information holds absolute paths and the source text.",
+    [
+        'if not member.filename.endswith(".debug_pkl"):',
+        "    new.writestr(member, old.read(member))",
+    ],
+)
+"""How a TorchScript archive is stripped. Its traced inputs have shapes, but no values."""
 
 
 def recipe_for(target: Target) -> Recipe | None:

@@ -5,19 +5,18 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tslint.dynamic.files.saving.draft import Draft
+from tslint.dynamic.files.saving.machine_paths import with_relative_paths
 from tslint.dynamic.records.artifact import Unchecked
+from tslint.dynamic.sandbox.signals import signals_deferred
 
 _INCIDENTAL = (".debug_pkl", "serialization_id")
-
-
-class NameTakenError(Exception):
-    """Another model was saved under this name in the meantime."""
 
 
 def digest(path: Path) -> str:
@@ -29,7 +28,7 @@ def digest(path: Path) -> str:
 
 
 def _contents_digest(path: Path) -> str | None:
-    """An archive's digest without its debug information, which holds the caller's stack."""
+    """An archive's digest without what depends on the stack of whoever made it."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         members = (m for m in archive.infolist() if not m.filename.endswith(_INCIDENTAL))
         listing = sorted((each.filename, each.file_size, each.CRC) for each in members)
@@ -41,10 +40,17 @@ def record_path(file: Path) -> Path:
     return file.with_name(f"{file.name}.json")
 
 
-def free_place(folder: Path, stem: str, suffix: str, model: str) -> Path:
-    """This model's earlier place, or else the first that is no other model's."""
-    places = (folder / f"{stem}{f'_{n}' * (n > 1)}{suffix}" for n in count(1))
-    return next(each for each in places if _record(each).get("model", model) == model)
+def free_places(folder: Path, stem: str, suffix: str, model: str, start: Path) -> Iterator[Path]:
+    """The places, in order, at which no other model was saved."""
+    for number in count(1):
+        place = folder / f"{stem}{f'_{number}' * (number > 1)}{suffix}"
+        if not _is_anothers(place, model, start):
+            yield place
+
+
+def _is_anothers(file: Path, model: str, start: Path) -> bool:
+    # An older record may name the model by an absolute path.
+    return with_relative_paths(str(_record(file).get("model", model)), start) != model
 
 
 def require_own(file: Path, names: Iterable[str]) -> None:
@@ -66,37 +72,47 @@ def _in_the_way(name: str, what: str) -> str:
     return f"{name} is there already, and {what}; move it away, or save to another folder"
 
 
-def commit(file: Path, parts: Mapping[str, Path], record: dict[str, Any]) -> None:
-    """Copies `parts` into the folder. None is in place until all are complete."""
-    folder, earlier = file.parent, _record(file)
-    if earlier.get("model", record["model"]) != record["model"]:
-        raise NameTakenError
-    require_own(file, parts)
-    drafts = {name: folder / f".tslint-{os.urandom(6).hex()}.tmp" for name in (*parts, "")}
-    try:
-        for name, source in parts.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            _flushed(shutil.copyfile(source, drafts[name]))
-        record = {**record, "files": {name: digest(drafts[name]) for name in parts}}
-        if file.name in parts and (contents := _contents_digest(drafts[file.name])):
-            record["contents_sha256"] = contents
-        folder.mkdir(parents=True, exist_ok=True)
-        drafts[""].write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        _flushed(drafts[""])
-        if not earlier:  # Children save side by side, so the first record claims the name.
-            try:
-                record_path(file).touch(exist_ok=False)
-            except FileExistsError:
-                raise NameTakenError from None
-            drafts[""].replace(record_path(file))
-        for name in parts:
-            drafts[name].replace(folder / name)
-        if earlier:
-            drafts[""].replace(record_path(file))
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+def commit(draft: Draft) -> None:
+    """Copies a draft into the folder. No file is in place until all are complete."""
+    file, folder = draft.path, draft.path.parent
+    places = [*(folder / name for name in draft.parts), record_path(file)]
+    copies = {place: folder / f".tslint-{os.urandom(6).hex()}.tmp" for place in places}
+    with signals_deferred():
+        try:
+            for place in places:
+                place.parent.mkdir(parents=True, exist_ok=True)
+            for name, source in draft.parts.items():
+                _flushed(shutil.copyfile(source, copies[folder / name]))
+            copies[record_path(file)].write_text(_record_text(draft), encoding="utf-8")
+            _flushed(copies[record_path(file)])
+            earlier = _record(file)
+            if _is_anothers(file, draft.record["model"], Path.cwd()):
+                raise Unchecked(_in_the_way(file.name, "is another model's"))
+            require_own(file, draft.parts)
+            # A first record goes first, so that no file is ever there without one that vouches.
+            for place in places if earlier else reversed(places):
+                copies[place].replace(place)
+            _remove_old_example(draft, earlier)
+        finally:
+            for copy in copies.values():
+                with suppress(OSError):
+                    copy.unlink()
+
+
+def _record_text(draft: Draft) -> str:
+    record = {**draft.record, "files": {name: digest(each) for name, each in draft.parts.items()}}
+    if (main := draft.parts.get(draft.path.name)) and (contents := _contents_digest(main)):
+        record["contents_sha256"] = contents
+    return json.dumps(record, indent=2) + "\n"
+
+
+def _remove_old_example(draft: Draft, earlier: Mapping[str, Any]) -> None:
+    """Removes the example of the script that was replaced, as it may be real data."""
+    example = draft.path.with_name(f"{draft.path.name}.example")
+    written = earlier.get("files", {}).get(example.name)
+    with suppress(OSError):
+        if draft.parts and example.name not in draft.parts and digest(example) == written:
+            example.unlink()
 
 
 def _flushed(path: Path) -> None:

@@ -1,55 +1,82 @@
-"""Writes the statements with which a saved script imports and builds the model."""
+"""Writes the statements with which a saved script imports and calls the user's code."""
 
 import ast
 import keyword
-import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
 from tslint.core.settings import Settings
+from tslint.dynamic.files.saving.machine_paths import relative_path, with_relative_paths
+from tslint.dynamic.records.example import ExampleSource
 from tslint.dynamic.records.subject import Provenance
-from tslint.dynamic.targets.recipes import quoted
+from tslint.dynamic.targets.recipes import Snippet, quoted
 from tslint.locate import is_installed, is_user_file
 
 
 def relative(path: Path, start: Path) -> str:
-    """The path from `start`, as a literal. A path on another drive stays absolute."""
-    try:
-        return quoted(Path(os.path.relpath(path, start)).as_posix())
-    except ValueError:
-        return quoted(path.as_posix())
+    """The path from `start`, as a literal."""
+    return quoted(relative_path(path, start))
 
 
-def building_lines(origin: Provenance, settings: Settings) -> tuple[set[str], list[str]]:
-    """The imports, and the statements that leave the model in `model`.
+def building_lines(origin: Provenance, settings: Settings) -> Snippet:
+    """The statements that leave the model in `model`.
 
     The working directory is the model's own, as it has been since the model was imported.
     """
     assert origin.module
-    here, tree = Path.cwd(), ast.parse(origin.expression, mode="eval")
-    used = sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name)})
-    own = [name for name in used if hasattr(origin.module, name)]
+    here, tree = Path.cwd(), _parsed(origin.expression)
     imports, seeding = _seeding(settings.seed)
-    imports |= {"from torch import nn"} if "nn" in used and "nn" not in own else set()
     lines = []
     if here != origin.start:
         imports.add("import os")
         lines += ["path = os.path.abspath(path)", f"os.chdir({relative(here, origin.start)})"]
-    if folders := [relative(folder, here) for folder in _import_folders(origin.module, settings)]:
-        imports.add("import sys")
-        lines.append(f"sys.path[:0] = [{', '.join(folders)}]")
-    lines += seeding
-    name, file = origin.module.__name__, getattr(origin.module, "__file__", None)
-    if file is None or _root_of(origin.module):
-        lines.append(f"from {name} import {', '.join(own)}" if own else f"import {name}")
-    else:  # No import statement can name this file.
-        imports.add("import runpy")
-        # TorchScript writes the module's name into its code, and runpy's own is no identifier.
-        lines.append(f'names = runpy.run_path({relative(Path(file), here)}, run_name="source")')
-        lines += [f"{each} = names[{quoted(each)}]" for each in own]
-    call = ast.unparse(ast.Call(tree.body, [], []) if origin.is_factory else tree)
-    return imports, [*lines, "", *seeding, f"model = {call}"]
+    search = _searching(_import_folders(origin.module, settings))
+    names = _importing(origin.module, tree)
+    call = ast.unparse(ast.Call(tree, [], []) if origin.is_factory else tree)
+    lines += [*search.lines, *seeding, *names.lines, "", *seeding, f"model = {call}"]
+    return Snippet(lines, imports | search.imports | names.imports)
+
+
+def fetching_lines(
+    origin: Provenance, source: ExampleSource, settings: Settings, variable: str
+) -> Snippet:
+    """The statements after `building_lines` that leave the user's examples in `variable`."""
+    assert origin.module
+    tree, (imports, seeding) = _parsed(source.expression), _seeding(settings.seed)
+    search = names = Snippet()
+    if source.module:
+        known = _import_folders(origin.module, settings)
+        search = _searching([f for f in _import_folders(source.module, settings) if f not in known])
+        names = _importing(source.module, tree)
+    lines = [*search.lines, *names.lines, *seeding, f"{variable} = {ast.unparse(tree)}"]
+    return Snippet(lines, imports | search.imports | names.imports)
+
+
+def _parsed(expression: str) -> ast.expr:
+    return ast.parse(with_relative_paths(expression, Path.cwd()), mode="eval").body
+
+
+def _searching(folders: Sequence[Path]) -> Snippet:
+    listed = ", ".join(relative(folder, Path.cwd()) for folder in folders)
+    return Snippet([f"sys.path[:0] = [{listed}]"], {"import sys"}) if folders else Snippet()
+
+
+def _importing(module: ModuleType, expression: ast.expr) -> Snippet:
+    """The statements that bind the names which an expression takes from its module."""
+    used = sorted({node.id for node in ast.walk(expression) if isinstance(node, ast.Name)})
+    own = [name for name in used if hasattr(module, name)]
+    imports = {"from torch import nn"} if "nn" in used and "nn" not in own else set()
+    name, file = module.__name__, getattr(module, "__file__", None)
+    if file is None or _root_of(module):
+        line = f"from {name} import {', '.join(own)}" if own else f"import {name}"
+        return Snippet([line], imports)
+    # No import statement can name this file. TorchScript writes the module's name into its code,
+    # and runpy's own is no identifier.
+    lines = [f'names = runpy.run_path({relative(Path(file), Path.cwd())}, run_name="source")']
+    lines += [f"{each} = names[{quoted(each)}]" for each in own]
+    return Snippet(lines, imports | {"import runpy"})
 
 
 def _seeding(seed: int) -> tuple[set[str], list[str]]:

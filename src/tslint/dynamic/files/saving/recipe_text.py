@@ -1,7 +1,7 @@
 """Writes the script that exports a model again. The user's text goes in only as literals."""
 
 import keyword
-import re
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +10,19 @@ from textwrap import indent
 from typing import Any
 
 import torch
-from torch import Tensor
 
+from tslint.core import nests
 from tslint.core.settings import DimBounds
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import binding
+from tslint.dynamic.files.saving.example_text import (
+    ExampleText,
+    Variables,
+    example_texts,
+    variables_of,
+)
+from tslint.dynamic.files.saving.machine_paths import is_local_path
+from tslint.dynamic.files.saving.names import axis_names, output_names
 from tslint.dynamic.files.saving.provenance import building_lines, relative
 from tslint.dynamic.probes.dims import Dim, axis_sizes
 from tslint.dynamic.records.artifact import Exported, Unchecked
@@ -22,44 +30,39 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Provenance
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.device import has_gpu
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
-
-_TAKEN = frozenset(
-    {"model", "path", "torch", "self", "program", "traced", "dynamic_shapes", "Entry", "example"}
-)
-_MOST_LISTED = 16
-_SIDES = {-1: "width", -2: "height", -3: "depth"}
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, Snippet, quoted
 
 
-@dataclass
+@dataclass(frozen=True)
 class Script:
-    """An export script with its paths left open, so that it can be tried in another folder."""
+    """An export script with its path left open, so that it can be tried in another folder."""
 
     origin: Provenance
-    imports: set[str]
-    body: list[str]
-    names: dict[int, str] = field(default_factory=dict)
-    """What it calls each tensor of the example."""
-    outputs: tuple[str, ...] = ()
-    stored: list[Tensor] | None = None
-    """An example that cannot be made up, and is kept beside the file."""
+    code: Snippet
+    example: ExampleText = field(default_factory=ExampleText)
 
     @property
     def is_function(self) -> bool:
         return not (self.origin.is_importable or self.origin.command)
 
     def text(self, path: Path) -> str:
-        literal, body = relative(path, self.origin.start), "\n".join(self.body)
+        place, imports = relative(path, self.origin.start), self.code.imports
+        if not path.is_relative_to(self.origin.start):  # The way there names private folders.
+            place = f"os.path.join(os.path.dirname(__file__), {quoted(path.name)})"
+            imports = imports | {"import os"}
+        body = "\n".join(self.code.lines)
         if self.is_function:
-            summary = "Exports the model again: call `export` with it."
-            main = f"\ndef export(model, path={literal}):\n{indent(body, '    ')}"
+            given = list(self.example.parameters)
+            summary = "Exports the model again: call `export` with it"
+            summary += ", and with the values of your example." if given else "."
+            parameters = ", ".join(["model", f"path={place}", *["*"] * bool(given), *given])
+            main = f"\ndef export({parameters}):\n{indent(body, '    ')}"
         else:
             summary = "Makes the file at `path` again. Run this from where that path starts."
-            main = f"path = {literal}\n\n{body}"
-        standard = sorted(
-            each for each in self.imports if _package(each) in sys.stdlib_module_names
-        )
-        others = sorted(self.imports - set(standard), reverse=True)
+            main = f"path = {place}\n\n{body}"
+        ordered = sorted(imports, key=lambda each: (each.startswith("from"), each))
+        standard = [each for each in ordered if _package(each) in sys.stdlib_module_names]
+        others = [each for each in ordered if each not in standard]
         blocks = (f'"""{summary}"""', "\n".join(standard), "\n".join(others), main)
         return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -68,105 +71,101 @@ def _package(statement: str) -> str:
     return statement.split()[1].partition(".")[0]
 
 
-def copying_script(origin: Provenance, source: Path, companions: Sequence[Path]) -> Script:
-    """The script that runs the user's own script, and copies the file that it makes."""
-    command = ", ".join(map(quoted, origin.command))
-    body = [f"subprocess.run([sys.executable, {command}], check=True)"]
-    body.append(f"shutil.copyfile({relative(source, origin.start)}, path)")
-    for each in companions:
-        beside = f"os.path.join(os.path.dirname(path), {relative(each, source.parent)})"
-        body.append(f"shutil.copyfile({relative(each, origin.start)}, {beside})")
-    modules = ("shutil", "subprocess", "sys", *["os"] * bool(companions))
-    return Script(origin, {f"import {name}" for name in modules}, body)
+def arguments_of(command: Sequence[str]) -> Sequence[str]:
+    """The words of a `--run` command after the script's name."""
+    return command[2 if command[0] == "-m" else 1 :]
 
 
-def exporting_script(
-    bench: Bench, origin: Provenance, recipe: Recipe, exported: Exported, dims: Sequence[Dim]
+def copying_script(
+    origin: Provenance, recipe: Recipe, source: Path, companions: Sequence[Path]
 ) -> Script:
-    """The script that exports the model. Raises `Unchecked` if its call cannot be written."""
+    """The script that runs the user's own, with no argument spelt, and copies what it makes."""
+    start, (first, *rest), arguments = origin.start, origin.command, arguments_of(origin.command)
+    words = [quoted(first), quoted(rest[0])] if first == "-m" else [relative(start / first, start)]
+    lines, made = [], relative(source, start)
+    if arguments:
+        lines.append("# Give this script the arguments that yours had. They may be secret.")
+        words.append("*sys.argv[1:]")
+    for number, argument in enumerate(arguments, 1):
+        if os.path.realpath(start / argument) == os.path.realpath(source):
+            made = f"sys.argv[{number}]"
+    lines.append(f"subprocess.run([sys.executable, {', '.join(words)}], check=True)")
+    lines += [f"made = {made}", "shutil.copyfile(made, path)"]
+    for each in companions:
+        name = relative(each, source.parent)
+        ends = (f"os.path.join(os.path.dirname({end}), {name})" for end in ("made", "path"))
+        lines += ["shutil.copyfile(", *(f"    {end}," for end in ends), ")"]
+    modules = ("shutil", "subprocess", "sys", *["os"] * bool(companions))
+    copying = Snippet(lines, {f"import {name}" for name in modules})
+    return Script(origin, copying + recipe.stripping(with_example=True))
+
+
+def exporting_scripts(
+    bench: Bench, origin: Provenance, recipe: Recipe, exported: Exported, dims: Sequence[Dim]
+) -> Iterator[Script]:
+    """A script for each way to get an example, the best first. Raises `Unchecked` for none."""
     example = exported.example
-    script = Script(origin, {"import torch"}, [], input_names(bench, example), output_names(bench))
-    if origin.is_importable:
-        imports, script.body = building_lines(origin, bench.settings)
-        script.imports |= imports
-    script.body.append("model.eval()")
+    imported = [each.split()[-1] for each in recipe.stripping(with_example=True).imports]
+    variables = variables_of(bench, example, imported)
+    opening = building_lines(origin, bench.settings) if origin.is_importable else Snippet()
+    setup = ["model.eval()"]
     if bench.on_real_gpu or has_gpu():
-        script.body.append(f"model.to({quoted(bench.settings.device)})")
+        setup.append(f"model.to({quoted(bench.settings.device)})")
+    if recipe.keeps_attributes:
+        setup += _without_paths(bench.model)
+    texts = iter([ExampleText()])
     if recipe.takes_example:
-        script.body += [*_wrapper(bench, example, script.names), ""]
-        script.body += _example_lines(bench, example, script)
-    axes = axis_names(dims, script.names)
+        setup += _wrapper(bench, example, variables)
+        texts = example_texts(bench, origin, example, variables)
+    opening = Snippet([*opening.lines, *setup], {*opening.imports, "import torch"})
+    plan = _plan(bench, exported, dims, variables.tensors)
+    export = Snippet(list(recipe.lines(plan)), recipe.imports(plan))
+    for text in texts:
+        code = opening + text.code + export + recipe.stripping(with_example=text.is_real)
+        yield Script(origin, code, text)
+
+
+def _plan(
+    bench: Bench, exported: Exported, dims: Sequence[Dim], names: Mapping[int, str]
+) -> ExportPlan:
+    axes = axis_names(dims, names)
     tops = {axis: d.max for d in dims for axis, formula in d.terms if formula.is_name}
     tops |= axis_sizes(dims, exported.largest) if exported.largest else {}
-    plan = ExportPlan(
-        {name: axes[index] for index, name in script.names.items()},
-        script.outputs,
+    return ExportPlan(
+        {name: axes[index] for index, name in names.items()},
+        output_names(bench),
         {axes[t][n]: DimBounds(max=top) for (t, n), top in tops.items()},
         bench.subject.method,
         sum(each.numel() * each.element_size() for each in bench.model.parameters()),
         bench.settings,
         exported.options,
     )
-    script.imports |= recipe.imports(plan)
-    script.body += ["", *recipe.lines(plan)]
-    return script
 
 
-def input_names(bench: Bench, example: Example) -> dict[int, str]:
-    """The name for each tensor's index, in the order of the model's parameters."""
-    signature = binding.signature_of(bench.model, bench.subject.method)
-    tensors = [each for each in binding.arguments_of(signature, example) if each.index is not None]
-    names = _identifiers([each.name for each in tensors], _TAKEN)
-    return {each.index or 0: name for each, name in zip(tensors, names, strict=True)}
+def _without_paths(model: torch.nn.Module) -> Iterator[str]:
+    """The lines that keep the compiler from saving attributes such as a checkpoint's path."""
+    for name, module in model.named_modules():
+        held = {key: nests.leaves(value, str) for key, value in vars(module).items()}
+        if paths := [key for key, texts in held.items() if any(map(is_local_path, texts))]:
+            holder = f"model.get_submodule({quoted(name)})" if name else "model"
+            ignored = (*getattr(module, "__jit_ignored_attributes__", ()), *paths)
+            yield f"{holder}.__jit_ignored_attributes__ = [{', '.join(map(quoted, ignored))}]"
 
 
-def output_names(bench: Bench) -> tuple[str, ...]:
-    count = len(bench.eager(bench.example))
-    with bench.afresh():
-        leaves = binding.named_leaves("output", bench.call(bench.model, bench.example))
-    names = [re.sub(r"^output_(?=\D)", "", name) for name, leaf in leaves if leaf is not None]
-    if len(names) != count or names == ["output_0"]:
-        names = [f"output_{number}" for number in range(count)] if count > 1 else ["output"]
-    return tuple(_identifiers(names, frozenset(input_names(bench, bench.example).values())))
-
-
-def axis_names(dims: Sequence[Dim], names: Mapping[int, str]) -> dict[int, dict[int, str]]:
-    labels: dict[str, str] = {}
-    for dim in dims:
-        tensor, axis = dim.axes[0]
-        side = _SIDES.get(axis - dim.rank) if dim.is_spatial else None
-        usual = dim.label if dim.label.isidentifier() else "batch" if dim.is_batch else side
-        is_free = usual and usual not in labels.values()
-        labels[dim.name] = usual if usual and is_free else f"{names[tensor]}_dim{axis}"
-    axes: dict[int, dict[int, str]] = {index: {} for index in names}
-    for (tensor, axis), formula in sorted({t[0]: t[1] for d in dims for t in d.terms}.items()):
-        axes[tensor][axis] = formula.spelt(labels)
-    return axes
-
-
-def _identifiers(texts: Sequence[str], taken: frozenset[str]) -> list[str]:
-    names: list[str] = []
-    for text in texts:
-        name = re.sub(r"\W+|^(?=\d)", "_", text, flags=re.ASCII) or "_"
-        while name in taken or name in names or keyword.iskeyword(name):
-            name += "_"
-        names.append(name)
-    return names
-
-
-def _wrapper(bench: Bench, example: Example, names: Mapping[int, str]) -> Iterator[str]:
+def _wrapper(bench: Bench, example: Example, variables: Variables) -> Iterator[str]:
     """The lines of a wrapper module, unless `forward` takes these very names in a row."""
-    subject = bench.subject
+    subject, names = bench.subject, variables.tensors
     parameters = binding.signature_of(bench.model, subject.method).parameters.values()
     leading = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     values = (*example.args, *example.kwargs.values())
     is_plain = all(map(torch.is_tensor, values)) and not subject.constants
     if is_plain and subject.method == "forward" and leading[: len(names)] == [*names.values()]:
         return
-    variables = {id(tensor): names[n] for n, tensor in enumerate(inputs.tensors_of(example))}
-    arguments = [_source(value, variables) for value in example.args]
+    by_id = {id(tensor): names[n] for n, tensor in enumerate(inputs.tensors_of(example))}
+    by_id |= {id(value): name for name, value in variables.values.items()}
+    arguments = [_source(value, by_id) for value in example.args]
     for key, value in {**example.kwargs, **subject.constants}.items():
-        text = _source(value, variables)
+        text = _source(value, by_id)
         arguments.append(f"{key}={text}" if _is_name(key) else f"**{{{quoted(key)}: {text}}}")
     method = "self.model" if subject.method == "forward" else f"self.model.{subject.method}"
     if not _is_name(subject.method):
@@ -183,7 +182,7 @@ def _is_name(text: str) -> bool:
 
 
 def _source(value: Any, variables: Mapping[int, str]) -> str:
-    if isinstance(value, Tensor) and id(value) in variables:
+    if id(value) in variables:
         return variables[id(value)]
     if type(value) in (list, tuple):
         items = ", ".join(_source(item, variables) for item in value)
@@ -201,40 +200,3 @@ def _source(value: Any, variables: Mapping[int, str]) -> str:
         f"a script cannot spell its argument of type `{type(value).__name__}`; "
         "name a module that takes tensors, and builds that argument itself"
     )
-
-
-def _example_lines(bench: Bench, example: Example, script: Script) -> list[str]:
-    tensors = inputs.tensors_of(example)
-    moved = f".to({quoted(bench.settings.device)})" if bench.on_real_gpu else ""
-    texts = [_drawn(tensor) + moved for tensor in tensors]
-    torch.manual_seed(bench.settings.seed)
-    drawn = [eval(text, {"torch": torch}) for text in texts]
-    if all(map(_is_dense, tensors)) and bench.accepts(inputs.with_tensors(example, drawn)):
-        return [f"{name} = {texts[index]}" for index, name in script.names.items()]
-    script.stored = [tensors[index].detach().clone() for index in script.names]
-    return [f'{", ".join(script.names.values())}, = torch.load(f"{{path}}.example")']
-
-
-def _is_dense(tensor: Tensor) -> bool:
-    return tensor.layout == torch.strided and not tensor.is_quantized
-
-
-def _drawn(tensor: Tensor) -> str:
-    """An expression for a tensor like this one."""
-    shape = repr(tuple(tensor.shape))
-    dtype = "" if tensor.dtype == torch.float32 else f", dtype={tensor.dtype}"
-    if not _is_dense(tensor) or not tensor.numel():
-        return f"torch.zeros({shape}{dtype})"
-    if tensor.is_complex():
-        return f"torch.randn({shape}{dtype})"
-    low, high = tensor.min().item(), tensor.max().item()
-    if tensor.is_floating_point():
-        is_mask = not tensor.isfinite().all() or (high == 0 and low < -1e3)
-        if is_mask or low == high:
-            return f"torch.{'zeros' if is_mask or not low else 'ones'}({shape}{dtype})"
-        return f"torch.{'rand' if low >= 0 else 'randn'}({shape}{dtype})"
-    if low == high:
-        return f"torch.full({shape}, {low}{dtype})"
-    if tensor.numel() <= _MOST_LISTED:
-        return f"torch.tensor({tensor.tolist()}{dtype})"
-    return f"torch.randint({int(low)}, {int(high) + 1}, {shape}{dtype})"

@@ -11,8 +11,8 @@ import torch
 from tslint.audit.ports import Port
 from tslint.core.version import VERSION
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.files.saving import recipe_text
 from tslint.dynamic.files.saving.folder import digest
+from tslint.dynamic.files.saving.names import axis_names, input_names, output_names
 from tslint.dynamic.judging import lossy
 from tslint.dynamic.records.results import Outcome
 from tslint.dynamic.records.shipped_file import ShippedFile
@@ -54,8 +54,8 @@ def _listed(ports: Sequence[Port]) -> list[dict[str, Any]]:
 
 
 def _model_inputs(bench: Bench) -> list[Port]:
-    names = recipe_text.input_names(bench, bench.example)
-    axes, tensors = recipe_text.axis_names(bench.dims, names), inputs.tensors_of(bench.example)
+    names = input_names(bench, bench.example)
+    axes, tensors = axis_names(bench.dims, names), inputs.tensors_of(bench.example)
     return [
         Port(
             name, _dtype(tensors[n]), tuple(axes[n].get(*at) for at in enumerate(tensors[n].shape))
@@ -68,7 +68,7 @@ def _model_outputs(bench: Bench) -> list[Port]:
     """The model's outputs as ports. An axis whose size differs between inputs is left open."""
     results = [bench.eager(example) for example in bench.probes]
     ports = []
-    for name, *leaves in zip(recipe_text.output_names(bench), *results, strict=False):
+    for name, *leaves in zip(output_names(bench), *results, strict=False):
         sizes = zip(*(leaf.shape for leaf in leaves), strict=False)
         axes = tuple(seen[0] if len(set(seen)) == 1 else None for seen in sizes)
         ports.append(Port(name, _dtype(leaves[0]), axes))

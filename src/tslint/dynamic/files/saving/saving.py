@@ -1,11 +1,12 @@
-"""`--save`: makes the file by running its recipe, proves it, and then puts it in the folder."""
+"""`--save`: makes the file by running its recipe, proves it, and leaves it as a draft."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import loading
 from tslint.dynamic.files.saving import folder, recipe_text
+from tslint.dynamic.files.saving.draft import Draft, claim, not_saved
+from tslint.dynamic.files.saving.machine_paths import path_in, with_relative_paths
 from tslint.dynamic.files.saving.recipe_text import Script
 from tslint.dynamic.files.saving.record import record_of
 from tslint.dynamic.judging import judge, lossy
@@ -33,21 +36,15 @@ from tslint.dynamic.sandbox.child import users_environment
 from tslint.dynamic.targets.base import exporter_for
 from tslint.dynamic.targets.recipes import Recipe, recipe_for
 
-_RUNNER = """\
-import linecache, os, sys
-text, __file__ = sys.stdin.buffer.read().decode(), sys.argv.pop()
-sys.argv[0], sys.path[0] = __file__, os.path.dirname(__file__)
-linecache.cache[__file__] = len(text), None, text.splitlines(True), __file__
-exec(compile(text, __file__, "exec"))
-"""
-"""Runs a script under the name that it is going to have, which exporters write into the file."""
 _UNTRAINED = "the saved weights are untrained, as far as tslint saw: the model loads no checkpoint"
+_ON_CPU = "it was saved from the CPU, as the GPU is simulated"
+_IN_PLACE = "your file holds absolute paths, and is left as it is; save elsewhere to strip a copy"
 
 
-def handed_over(
+def drafted(
     bench: Bench, exported: Exported, matches: Sequence[Example], outcome: Outcome
 ) -> Outcome:
-    """The outcome after saving the file, which is done only for a verdict of `ready`."""
+    """The outcome with a draft as its `artifact`, which only a verdict of `ready` gets."""
     faults = [fault for fault in outcome.faults if not fault.is_note]
     if outcome.unchecked or not all(_is_ruled_out(bench, fault, outcome) for fault in faults):
         return outcome
@@ -65,13 +62,9 @@ def handed_over(
             raise Unchecked("this target has no files to hand over")
         plain = _plain_bench(bench)
         with nullcontext() if plain is bench else plain.lent():
-            saving = _Saving(bench, plain, recipe, exported, matches, is_static)
-            saved = saving.saved(outcome)
+            return _Saving(bench, plain, recipe, exported, matches, is_static).drafted(outcome)
     except (Unchecked, OSError) as error:
-        said = f"--save: {bench.subject.name} is ready for {outcome.target}, but is not saved"
-        return replace(outcome, errors=(f"{said}: {error}",))
-    on_cpu = ["it was saved from the CPU, as the GPU is simulated"] * bench.simulated
-    return replace(saved, remarks=(*saved.remarks, *on_cpu))
+        return replace(outcome, errors=(not_saved(bench.subject.name, outcome.target, error),))
 
 
 def _is_ruled_out(bench: Bench, fault: Fault, outcome: Outcome) -> bool:
@@ -100,115 +93,140 @@ class _Saving:
     matches: Sequence[Example]
     is_static: bool
 
-    def saved(self, outcome: Outcome) -> Outcome:
-        while True:
-            try:
-                return self._saved(outcome)
-            except folder.NameTakenError:
-                continue
+    @property
+    def origin(self) -> Provenance:
+        return self.bench.subject.provenance or Provenance(Path.cwd())
 
-    def _saved(self, outcome: Outcome) -> Outcome:
-        subject, own = self.bench.subject, self.bench.subject.file
-        origin = subject.provenance or Provenance(Path.cwd())
-        model = subject.name + f" (entry {origin.entry})" * (origin.entry > 1)
+    def drafted(self, outcome: Outcome) -> Outcome:
+        bench, origin, own = self.bench, self.origin, self.bench.subject.file
+        model = with_relative_paths(bench.subject.name, origin.start)
+        model += f" (entry {origin.entry})" * (origin.entry > 1)
         path, script_path = self._places(model, outcome.target)
-        draft = Path(tempfile.mkdtemp(dir=self.bench.folder))
+        waiting = Path(tempfile.mkdtemp(dir=bench.settings.drafts), path.name)
+        is_in_place = bool(own and path.exists() and path.samefile(own.path))
         if own:
-            file, parts, script = self._taken_over(own, path, origin)
+            file, script = (own, None) if is_in_place else self._copied(own, waiting)
+            tried, error = self._compared(file)
         else:
             folder.require_own(path, (path.name, script_path.name))
-            dims = () if self.is_static else self.bench.dims
-            script = recipe_text.exporting_script(
-                self.plain, origin, self.recipe, self.exported, dims
-            )
-            file = self._made(script, script_path, draft / path.name, outcome.target)
-            parts = {each.name: each for each in draft.iterdir()}
-        tried, error = self._compared(file, self.matches)
+            file, script, tried, error = self._made(waiting, outcome.target)
         if script:
-            parts[script_path.name] = draft / script_path.name
-            parts[script_path.name].write_text(script.text(path), encoding="utf-8")
+            waiting.with_name(script_path.name).write_text(script.text(path), encoding="utf-8")
+        files = sorted(filter(Path.is_file, waiting.parent.rglob("*")))
+        self._require_no_paths(files)
         described = tuple(dict.fromkeys(map(inputs.describe, tried)))
         outcome = replace(
-            outcome, artifact=path, recipe=script_path if script else None, inputs=described
+            outcome, artifact=waiting, recipe=script_path if script else None, inputs=described
         )
-        record = record_of(self.bench, file, self.recipe, outcome, error)
+        record = {"model": model, **record_of(bench, file, self.recipe, outcome, error)}
         record |= {"file": path.name, "device": self.plain.settings.device}
-        folder.commit(path, parts, {"model": model, **record})
-        self._compared(replace(file, path=path), tried[:1])
-        return replace(outcome, remarks=(*outcome.remarks, *[_UNTRAINED] * file.is_untrained))
+        parts = {each.relative_to(waiting.parent).as_posix(): each for each in files}
+        remarks = {_UNTRAINED: file.is_untrained, _ON_CPU: bench.simulated}
+        remarks[_IN_PLACE] = is_in_place and bool(self._path_in(file.path))
+        original = own.path if own and own.is_on_disk else None
+        said = tuple(remark for remark, holds in remarks.items() if holds)
+        Draft(path, parts, record, said, original).leave_with(waiting)
+        return outcome
 
     def _places(self, model: str, target: str) -> tuple[Path, Path]:
-        subject, place = self.bench.subject, self.bench.settings.save
-        assert place
+        subject, settings = self.bench.subject, self.bench.settings
+        assert settings.save and settings.drafts
         stem, suffix = type(self.bench.model).__name__, self.recipe.suffix
         stem += "" if subject.method == "forward" else f"_{subject.method}"
         if subject.file and subject.file.is_on_disk:
             stem, suffix = subject.file.path.stem, subject.file.path.suffix
-        path = folder.free_place(place, stem, suffix, model)
+        places = folder.free_places(settings.save, stem, suffix, model, self.origin.start)
+        path = next(each for each in places if claim(settings.drafts, each.name, model))
         name = re.sub(r"\W", "_", f"export_{path.name.removesuffix(suffix)}_{target}")
-        return path, place / f"{name}.py"
+        return path, settings.save / f"{name}.py"
 
-    def _taken_over(
-        self, file: ShippedFile, path: Path, origin: Provenance
-    ) -> tuple[ShippedFile, dict[str, Path], Script | None]:
-        """The user's own file, its parts to copy and its script. In the folder, it has neither."""
+    def _copied(self, file: ShippedFile, path: Path) -> tuple[ShippedFile, Script | None]:
+        """A stripped copy of the user's own file, and its script."""
         companions = exporter_for(file.target).runtime.companions(file.path)
-        if path.exists() and path.samefile(file.path):
-            return file, {}, None
-        parts = {each.relative_to(file.path.parent).as_posix(): each for each in companions}
+        for each in companions:
+            place = path.parent / each.relative_to(file.path.parent)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(each, place)
+        shutil.copyfile(file.path, path)
+        stripping = self.recipe.stripping(with_example=True)
+        exec("\n".join((*stripping.imports, *stripping.lines)), {"path": str(path)})
         script = None
-        if origin.command and file.is_on_disk:
-            script = recipe_text.copying_script(origin, file.path, companions)
-        return file, {**parts, path.name: file.path}, script
+        if self.origin.command and file.is_on_disk:
+            script = recipe_text.copying_script(self.origin, self.recipe, file.path, companions)
+        return replace(file, path=path), script
 
-    def _made(self, script: Script, script_path: Path, path: Path, target: str) -> ShippedFile:
-        bench, text = self.bench, script.text(path)
-        if script.stored is not None:
-            torch.save(script.stored, f"{path}.example")
-        if script.is_function:
-            self._call(text, script_path, path)
-        else:
-            self._run(text, script_path, script.origin.start)
+    def _made(
+        self, path: Path, target: str
+    ) -> tuple[ShippedFile, Script, list[Example], lossy.Error]:
+        """The file of the first script that makes a right one: a made-up example may not do."""
+        bench, failures = self.bench, []
+        dims = () if self.is_static else bench.dims
         has_weights = next(bench.model.parameters(), None) is not None
+        is_untrained = has_weights and bench.subject.may_reinitialise
         file = ShippedFile(path, path.name, target, locate.whole_file(path))
-        return loading.opened(
-            replace(file, is_untrained=has_weights and bench.subject.may_reinitialise)
-        )
+        for script in recipe_text.exporting_scripts(
+            self.plain, self.origin, self.recipe, self.exported, dims
+        ):
+            if script.example.stored is not None:
+                torch.save(script.example.stored, f"{path}.example")
+            try:
+                (self._call if script.is_function else self._run)(script, path)
+                made = loading.opened(replace(file, is_untrained=is_untrained))
+                return made, script, *self._compared(made)
+            except Unchecked as failure:
+                failures.append(failure)
+        raise failures[-1]
 
-    def _run(self, text: str, script_path: Path, start: Path) -> None:
-        command = [sys.executable, "-B", "-c", _RUNNER, str(script_path)]
-        timeout = self.bench.settings.timeout
+    def _require_no_paths(self, files: Iterable[Path]) -> None:
+        """Refuses what stripping could not reach, such as a path that is part of the model."""
+        for file in files:
+            if found := self._path_in(file):
+                cure = "keep it out of the model, its metadata and the exporter's debug output"
+                if file.suffix == ".py":
+                    cure = "run tslint from the folder of the project"
+                raise Unchecked(f"{file.name} would give away the path {found}", cure)
+
+    def _path_in(self, file: Path) -> str | None:
+        folders = [self.origin.start, self.bench.settings.root, Path(torch.__file__).parents[1]]
+        with suppress(RuntimeError):  # A container's user may have no home.
+            folders.append(Path.home())
+        return path_in(file, folders)
+
+    def _run(self, script: Script, path: Path) -> None:
+        """Runs the script in a new interpreter, with `path` in place of its own."""
+        trial, timeout = path.with_name("export-trial.py"), self.bench.settings.timeout
+        trial.write_text(script.text(path), encoding="utf-8")
         try:
             done = subprocess.run(
-                command,
-                input=text.encode(),
-                cwd=start,
+                [sys.executable, "-B", trial],
+                cwd=script.origin.start,
                 env=users_environment(),
                 capture_output=True,
                 timeout=timeout,
             )
         except subprocess.TimeoutExpired:
             raise Unchecked(f"its script took over {timeout:g} s; raise --timeout") from None
+        finally:
+            trial.unlink()
         if done.returncode:
             said = done.stderr.decode(errors="replace")
             errors = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", said, re.MULTILINE)
             reason = errors[0][:240] if errors else f"status {done.returncode}"
             raise Unchecked(f"without tslint, its script fails with {reason}")
 
-    def _call(self, text: str, script_path: Path, path: Path) -> None:
+    def _call(self, script: Script, path: Path) -> None:
         """Runs the script's text in this process, for a model that no script can import."""
-        names: dict[str, Any] = {"__name__": script_path.stem}
+        names: dict[str, Any] = {"__name__": "export", "__file__": str(path)}
         seeds.seed_all(self.bench.settings.seed)
         try:
             with quiet():
-                exec(compile(text, script_path, "exec"), names)
-                names["export"](self.bench.subject.build(), str(path))
+                exec(script.text(path), names)
+                given = inputs.mapped(dict(script.example.parameters), torch.clone)
+                names["export"](self.bench.subject.build(), str(path), **given)
         except Exception as error:
             raise Unchecked(f"its script fails with {raised.summary(error)}") from error
 
-    def _compared(
-        self, file: ShippedFile, examples: Sequence[Example]
-    ) -> tuple[list[Example], lossy.Error]:
+    def _compared(self, file: ShippedFile) -> tuple[list[Example], lossy.Error]:
         bench = self.plain
         try:
             artifact = loading.load(bench, exporter_for(file.target), file)
@@ -216,7 +234,7 @@ class _Saving:
             raise Unchecked(refusal.faults[0].message) from refusal
         loading.allow_for_precision(bench, artifact)
         loading.connect(bench, artifact, file)
-        tried, errors = list(filter(bench.accepts, examples)), []
+        tried, errors = list(filter(bench.accepts, self.matches)), []
         for example in tried:
             if bench.writes_state:
                 artifact.load()

@@ -5,11 +5,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tslint.dynamic.targets.export.recipe import ProgramRecipe
-from tslint.dynamic.targets.recipes import ExportPlan, Step
+from tslint.dynamic.targets.export.recipe import CapturingRecipe
+from tslint.dynamic.targets.recipes import ExportPlan, Snippet, Step, rewriting
+
+_WITHOUT_FOLDERS = r"""data = old.read(member)
+if member.filename.endswith(".so"):
+    # The folders of headers, libraries and the compiler's cache. Every offset must stay.
+    folder = rb"/(?<=[\0 ]/)[^\0\n]*(?=/(include|lib[:\0]|c[a-z2-7]{51}))"
+    data = re.sub(folder, lambda found: b"_" * len(found[0]), data)
+if not member.filename.endswith(".cpp"):
+    new.writestr(member, data)
+"""
 
 
-class PackageRecipe(ProgramRecipe):
+class PackageRecipe(CapturingRecipe):
     suffix = ".aoti.pt2"
     other_suffixes = (".pt2",)
     steps = (
@@ -25,6 +34,10 @@ class PackageRecipe(ProgramRecipe):
         yield from self.capture(plan)
         configs = f", inductor_configs={dict(plan.options)}" if plan.options else ""
         yield f"torch._inductor.aoti_compile_and_package(program, package_path=path{configs})"
+
+    def stripping(self, *, with_example: bool) -> Snippet:
+        comment = "The library holds absolute paths, and so does its C++, which nothing reads."
+        return rewriting(comment, _WITHOUT_FOLDERS.splitlines(), "import re")
 
 
 RECIPE = PackageRecipe()

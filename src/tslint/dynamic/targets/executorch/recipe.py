@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.dynamic.targets.export.recipe import ProgramRecipe
+from tslint.dynamic.targets.export.recipe import CapturingRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 XNNPACK = "xnnpack"
@@ -13,9 +13,8 @@ PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
 _HOME = "executorch.exir.program._program"
 
 
-class ExecuTorchRecipe(ProgramRecipe):
+class ExecuTorchRecipe(CapturingRecipe):
     suffix = ".pte"
-    other_suffixes = ()
     packages = ("executorch",)
     steps = (
         Step("executorch.exir", "to_edge", converts=True),

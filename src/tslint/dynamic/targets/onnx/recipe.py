@@ -4,10 +4,22 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted
+from tslint.dynamic.targets.recipes import ExportPlan, Recipe, Snippet, quoted
 
 _MOST_INLINE_BYTES = 3 * 2**29
 """The most weights that stay in the file itself, which ships easier. Protobuf ends at 2 GiB."""
+_STRIPPING = """\
+# The nodes' stack traces hold absolute paths and source lines.
+proto = onnx.load(path, load_external_data=False)
+graphs = [proto.graph, *proto.functions]
+for graph in graphs:
+    graph.ClearField("doc_string")
+    for node in graph.node:
+        node.ClearField("doc_string")
+        node.ClearField("metadata_props")
+        graphs += [each.g for each in node.attribute if each.HasField("g")]
+onnx.save(proto, path)
+"""
 
 
 class OnnxRecipe(Recipe):
@@ -38,6 +50,9 @@ class OnnxRecipe(Recipe):
         if not is_legacy:
             yield f"    external_data={plan.weight_bytes > _MOST_INLINE_BYTES},"
         yield ")"
+
+    def stripping(self, *, with_example: bool) -> Snippet:
+        return Snippet(_STRIPPING.splitlines(), {"import onnx"})
 
 
 def _named(axes: Mapping[int, str]) -> str:

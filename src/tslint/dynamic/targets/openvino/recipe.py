@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.dynamic.targets.export.recipe import ProgramRecipe
+from tslint.dynamic.targets.export.recipe import CapturingRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 
-class OpenVinoRecipe(ProgramRecipe):
+class OpenVinoRecipe(CapturingRecipe):
     suffix = ".xml"
-    other_suffixes = ()
     packages = ("openvino",)
     steps = (
         Step("openvino", "convert_model", converts=True, example="example_input"),

@@ -4,13 +4,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tslint.audit.archive.reader import read_archive
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe, quoted, torchscript_function
+from tslint.dynamic.targets.recipes import (
+    WITHOUT_DEBUG_INFO,
+    ExportPlan,
+    Recipe,
+    Snippet,
+    quoted,
+    torchscript_function,
+)
 
 
 class ScriptRecipe(Recipe):
     suffix = ".script.pt"
     other_suffixes = (".pt", ".pth", ".ts", ".jit", ".torchscript")
     takes_example = False
+    keeps_attributes = True
 
     def recognises(self, path: Path) -> bool:
         return read_archive(path).capture == "script"
@@ -21,6 +29,9 @@ class ScriptRecipe(Recipe):
         script, comment = torchscript_function("script")
         yield comment
         yield f"{script}(model).save(path)"
+
+    def stripping(self, *, with_example: bool) -> Snippet:
+        return WITHOUT_DEBUG_INFO
 
 
 RECIPE = ScriptRecipe()

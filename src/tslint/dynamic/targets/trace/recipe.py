@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tslint.audit.archive.reader import read_archive
-from tslint.dynamic.targets.recipes import ExportPlan, Recipe, torchscript_function
+from tslint.dynamic.targets.recipes import (
+    WITHOUT_DEBUG_INFO,
+    ExportPlan,
+    Recipe,
+    Snippet,
+    torchscript_function,
+)
 
 
 class TraceRecipe(Recipe):
@@ -21,6 +27,9 @@ class TraceRecipe(Recipe):
         options = "check_trace=False, strict=False"
         yield f"    traced = {trace}(model, {plan.arguments}, {options})"
         yield "traced.save(path)"
+
+    def stripping(self, *, with_example: bool) -> Snippet:
+        return WITHOUT_DEBUG_INFO
 
 
 RECIPE = TraceRecipe()
