@@ -170,7 +170,8 @@ def test_damage_never_raises(archives, data):
 def test_the_audit_imports_no_torch(archives):
     program = (
         "import sys, tslint; report = tslint.lint(sys.argv[1:]); "
-        "print(len(report.findings), 'torch' in sys.modules)"
+        "print(*sorted(each.code for each in report.findings), 'torch' in sys.modules)"
     )
     command = [sys.executable, "-c", program, *map(str, archives.values())]
-    assert subprocess.check_output(command, text=True).split() == ["3", "False"]
+    said = subprocess.check_output(command, text=True).split()
+    assert said == [*["TSL402"] * 3, *["TSL926"] * 3, "False"]

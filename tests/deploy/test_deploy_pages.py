@@ -12,6 +12,7 @@ import torch
 import torchscript
 from pages import all_pages, examples_of, load
 
+from tslint.audit.archive.sources import archive_leaks
 from tslint.audit.findings import audit
 from tslint.core.settings import Settings
 from tslint.dynamic.files.alone.archive import run_archive
@@ -27,7 +28,7 @@ CPP = [example for example in EXAMPLES if example.language == "cpp"]
 def findings_of(archive, arguments):
     """What the command reports, without the new process that it runs an archive in."""
     if "--dynamic" not in arguments:
-        return audit(archive).findings
+        return (*audit(archive).findings, *archive_leaks(archive))
     settings = Settings(
         archive.parent,
         inputs=tuple(arguments[arguments.index("--input") + 1 :][:1]),

@@ -192,7 +192,8 @@ def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
     torchscript.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.lab.folder / "relu.pt")
     flags = "relu.pt", "--input=float32[6,4]", "--device=cuda"
     report = machine.report(*flags, FAKE_GPU_ELEMENTS="1")
-    assert (verdicts(report["models"]), report["findings"]) == (["unchecked"], []), report
+    codes = [finding["code"] for finding in report["findings"]]
+    assert (verdicts(report["models"]), codes) == (["unchecked"], ["TSL926"]), report
     assert "the GPU ran out of memory" in report["models"][0]["reason"]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import runpy
 import struct
 import subprocess
@@ -194,3 +195,17 @@ def test_keys_in_any_script_name_the_outputs(lab):
     assert names == ["入力", "平均", "größe", "योग", "output_3"]
     record = json.loads(Path("dist/Named.onnx.json").read_text(encoding="utf-8"))
     assert [port["name"] for port in record["outputs"]] == names[1:]
+
+
+@pytest.mark.parametrize(
+    ("target", "held"),
+    [("trace", ""), ("script", "source text and "), ("export", "source text and ")],
+)
+def test_the_audit_notes_what_a_users_own_archive_holds(lab, export_file, target, held):
+    model = lab.load(lab.file("net.py", "SOUND")).Sound().eval()
+    path = export_file(model, torch.ones(2, 3, 8, 8), target)
+    report = tslint.lint(path)
+    (note,) = report.findings
+    assert (report.exit_code, note.code, note.targets) == (0, "TSL926", (target,))
+    assert re.match(rf"{path.name} holds {held}\d+ absolute paths?, such as", note.message)
+    assert f"`{lab.path}`" in note.message or target == "trace"

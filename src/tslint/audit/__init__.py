@@ -45,10 +45,12 @@ def lint_files(
             errors=report.errors + found.errors,
         )
     for path in archives:
+        from tslint.audit.archive.sources import archive_leaks
         from tslint.audit.findings import audit
         from tslint.audit.joining import joined
 
-        report = joined(report, replace(audit(path, fixed_device=settings.fixed_device), files=1))
+        report = joined(report, audit(path, fixed_device=settings.fixed_device))
+        report = joined(report, Report(tuple(archive_leaks(path)), files=1))
     return report
 
 

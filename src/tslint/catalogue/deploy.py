@@ -175,8 +175,11 @@ UNLOADABLE_ONNX = Rule(
 SOURCE_IN_FILE = Rule(
     "TSL926",
     "source-in-file",
-    summary="Absolute paths and source text left in an ONNX file.",
-    help="before you publish it, clear each node's `metadata_props` and `doc_string`",
-    captures=("onnx",),
+    summary="Absolute paths and source text left in a saved file.",
+    help="publish a stripped copy, which `--dynamic --model ... --artifact FILE --save DIR` makes",
+    capture_help={
+        "onnx": "before you publish it, clear each node's `metadata_props` and `doc_string`"
+    },
+    captures=("trace", "script", "export", "onnx"),
     severity="note",
 )

@@ -52,7 +52,7 @@ def read_contents(container: Container) -> Contents:
 
 
 def _needs(container: Container, code: Code) -> Contents:
-    contents = Contents("trace" if _is_traced(container) else "script")
+    contents = Contents("trace" if is_traced(container) else "script")
     for file in code.files.values():
         contents.lost_constants += file.text.count(_LOST_CONSTANT)
         for match in _NAMED.finditer(file.text):
@@ -68,7 +68,7 @@ def _needs(container: Container, code: Code) -> Contents:
     return contents
 
 
-def _is_traced(container: Container) -> bool:
+def is_traced(container: Container) -> bool:
     # Freezing drops the traced inputs, and leaves one file of code.
     return "traced_inputs.pkl" in container or any(
         b"): trace" in container.read(name) for name in container.names("code/", ".debug_pkl")[:1]

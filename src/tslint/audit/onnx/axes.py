@@ -12,8 +12,9 @@ from tslint.audit.onnx.branches import branch_at, own_sources
 from tslint.audit.onnx.ranges import RecordedRange, recorded_ranges, symbols_in
 from tslint.audit.onnx.reader import OnnxModel
 from tslint.audit.onnx.ties import Tie, find_ties
-from tslint.audit.onnx.wording import file_finding, quoted
+from tslint.audit.onnx.wording import file_finding
 from tslint.audit.ports import Port
+from tslint.audit.quoting import quoted
 from tslint.catalogue.deploy import NARROWED_AXIS, SIZE_CONSTANT
 from tslint.core.finding import Finding, Span
 

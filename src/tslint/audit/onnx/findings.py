@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tslint.audit.archive.container import UnreadableArchiveError
+from tslint.audit.leaks import leaks
 from tslint.audit.onnx.axes import AxisAudit
 from tslint.audit.onnx.external_data import data_files, is_external
-from tslint.audit.onnx.leaks import leaks
 from tslint.audit.onnx.loading import INFERENCE_ERRORS, external_shape, load_failures, runtime_cause
-from tslint.audit.onnx.nodes import all_tensors
+from tslint.audit.onnx.nodes import all_nodes, all_tensors, frames_of
 from tslint.audit.onnx.reader import OnnxModel, read_model
 from tslint.audit.onnx.skeleton import without_weights
-from tslint.audit.onnx.wording import file_finding, quoted
+from tslint.audit.onnx.wording import file_finding
+from tslint.audit.quoting import quoted
 from tslint.catalogue.deploy import MISSING_EXTERNAL_DATA, UNREADABLE_ARCHIVE
 from tslint.core.finding import Finding
 from tslint.core.listing import first_few
@@ -27,7 +28,7 @@ def audit_here(path: Path) -> Report:
     except UnreadableArchiveError as error:
         message = f"{path.name} {error}"
         return Report((file_finding(UNREADABLE_ARCHIVE, path, message, help=error.cure),))
-    findings, remarks = [*_data_findings(model), *leaks(model)], [_interface(model)]
+    findings, remarks = [*_data_findings(model), *_leaks(model)], [_interface(model)]
     unloadable = external_shape(path, model.proto)
     skeleton = without_weights(model.proto)
     try:
@@ -45,6 +46,12 @@ def audit_here(path: Path) -> Report:
         except ImportError:
             remarks.append(f"{unloaded}; that needs `pip install onnxruntime`")
     return Report(tuple(findings), remarks=tuple(remarks))
+
+
+def _leaks(model: OnnxModel) -> list[Finding]:
+    frames = [frame for node in all_nodes(model.proto) for frame in frames_of(node)]
+    has_text = any(frame.text for frame in frames)
+    return leaks(model.path, "onnx", (frame.file for frame in frames), has_text=has_text)
 
 
 def _interface(model: OnnxModel) -> str:

@@ -13,7 +13,8 @@ import onnx
 from tslint.audit.onnx.external_data import is_external
 from tslint.audit.onnx.nodes import all_graphs, all_nodes, all_tensors
 from tslint.audit.onnx.reader import port_of
-from tslint.audit.onnx.wording import file_finding, quoted
+from tslint.audit.onnx.wording import file_finding
+from tslint.audit.quoting import quoted
 from tslint.catalogue.deploy import UNLOADABLE_ONNX
 from tslint.core.finding import Finding
 

@@ -1,21 +1,13 @@
-"""Findings about a file, whose names anyone may have written."""
+"""Findings about an ONNX file, at the line that it was made from."""
 
 from pathlib import Path
 
 import onnx
 
 from tslint.audit.onnx.nodes import frames_of
-from tslint.audit.onnx.reader import as_text
 from tslint.core.finding import Finding
 from tslint.core.rule import Rule, Severity
 from tslint.locate import blame, whole_file
-
-_LONGEST_NAME = 120
-
-
-def quoted(name: str | bytes) -> str:
-    text = as_text(name)
-    return f"`{text[:_LONGEST_NAME] if text.isprintable() else ascii(text)[1:-1][:_LONGEST_NAME]}`"
 
 
 def file_finding(

@@ -22,7 +22,7 @@ from tslint.audit.onnx.nodes import frames_of
 from tslint.audit.onnx.ranges import recorded_ranges
 from tslint.audit.onnx.reader import OnnxModel, read_model
 from tslint.audit.onnx.skeleton import without_weights
-from tslint.audit.onnx.wording import quoted
+from tslint.audit.quoting import quoted
 from tslint.core.files import display_path
 from tslint.core.finding import Finding, Span
 from tslint.core.report import ModelResult, Report
