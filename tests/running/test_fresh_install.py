@@ -115,3 +115,17 @@ def test_a_compiled_model_is_unchecked_only_where_it_is_not_taken(folder):
     _, report = tslint("--dynamic", "--target", "script,export,onnx", *model)
     assert [each["verdict"] for each in report["models"]] == ["ready", "unchecked", "unchecked"]
     assert not report["errors"]
+
+
+@pytest.mark.skipif(not torchscript.IS_REMOVED, reason="before torch 2.16, the library imports")
+def test_a_discovered_model_whose_library_needs_a_removed_name_fails_the_run(lab):
+    lab.file("models/sound.py", "SOUND")
+    lab.file("models/net.py", "import old_layers\nSOUND")
+    library = lab.file("site-packages/old_layers.py")
+    library.write_text("import torch\nswish = torch.jit.script(abs)\n")
+    (lab.folder / "tslint.toml").write_text('python-path = ["site-packages"]')
+
+    code, report = tslint("--dynamic", "--probes=2", "models")
+
+    assert (code, [each["verdict"] for each in report["models"]]) == (2, ["unchecked", "ready"])
+    assert "upgrade that library" in report["models"][0]["reason"]

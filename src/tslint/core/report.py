@@ -70,6 +70,8 @@ class ModelResult:
     """The model's lines that no input reached."""
     only_ran: bool = False
     """A file with no model to compare with. At best it is `unchecked`, with exit code 0."""
+    cannot_run: bool = False
+    """It needs what this torch lacks, which fails the run even if it was only discovered."""
 
     @property
     def is_left_out(self) -> bool:
@@ -112,7 +114,7 @@ class Report:
     def exit_code(self) -> int:
         unchecked = [model for model in self.models if model.is_left_out]
         none_checked = bool(unchecked) and len(unchecked) == len(self.models)
-        if self.errors or none_checked or any(model.named for model in unchecked):
+        if self.errors or none_checked or any(each.named or each.cannot_run for each in unchecked):
             return 2
         return int(any(finding.fails_run for finding in self.findings))
 

@@ -66,4 +66,5 @@ def _result(examination: Examination, outcome: Outcome) -> ModelResult:
         recipe=outcome.recipe,
         not_run=outcome.not_run,
         only_ran=outcome.only_ran,
+        cannot_run=examination.cannot_run,
     )

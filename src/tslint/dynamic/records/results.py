@@ -150,6 +150,8 @@ class Examination:
     crash: str | None = None
     """Where no input could be inferred, what the model raised on the closest guess."""
     change: Change | None = None
+    cannot_run: bool = False
+    """Whether it needs what this torch lacks, so that no guess of tslint's is to blame."""
 
     @classmethod
     def failed(

@@ -81,7 +81,12 @@ def removed_name_in(error: BaseException) -> str | None:
     return None
 
 
+REMOVALS: set[str | None] = set()
+"""The removed names that have stopped a model in this process."""
+
+
 def cure_for_removal(error: BaseException) -> str:
+    REMOVALS.add(removed_name_in(error))
     is_library = any(locate.is_installed(span.path) for span in locate.error_stack(error)[:1])
     cure = "upgrade that library" if is_library else "replace it as `tslint --explain TSL004` says"
     return f"torch 2.16 removed it, so {cure}, or use an earlier torch"

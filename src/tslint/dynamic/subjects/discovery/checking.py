@@ -12,6 +12,7 @@ from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.results import Examination
 from tslint.dynamic.records.specs import parse_inputs
 from tslint.dynamic.records.subject import Provenance
+from tslint.dynamic.runtime import machine
 from tslint.dynamic.runtime.device import serving
 from tslint.dynamic.runtime.inputs import describe
 from tslint.dynamic.runtime.seeds import seed_all
@@ -75,7 +76,7 @@ def _check(
         return result
     inputs = describe(prepared.subject.examples[0])
     entry = settings_entry(job.settings, f"{job.group}:{recipe.expression}", inputs, method)
-    return replace(result, settings_entry=entry)
+    return replace(result, settings_entry=entry, cannot_run=bool(machine.REMOVALS))
 
 
 def _first_that_works(
@@ -131,4 +132,5 @@ def _unchecked(
             "name it in the settings to allow that"
         )
     entry = settings_entry(job.settings, model, guess.inputs, method)
-    return failed(name, reason, job.settings, named=False, settings_entry=entry, crash=guess.crash)
+    result = failed(name, reason, job.settings, named=False, settings_entry=entry)
+    return replace(result, crash=guess.crash, cannot_run=bool(machine.REMOVALS))
