@@ -76,6 +76,8 @@ SWITCHED_OFF = {
     "a flag whose name is used again": "x = masked(x, self.flags.get('exact'))",
     "set-up that has run": f"if self.conf.mode is None:\n    self.conf.mode = 'x'\n    {FROZEN}",
     "a path for lists": f"x[0] += 1\nif isinstance(x, list):\n    x = x[0]\n    {FROZEN}",
+    "a test of the type": f"if type(x) is list or hasattr(x, 'tensors'):\n    {FROZEN}",
+    "another rank": f"if len(x.shape) == 5:\n    {FROZEN}",
     "a class that is never made": """
 if self.conf.stop > 0:
     x = Frozen()(x)
@@ -144,6 +146,9 @@ REBUILT = "self.table = torch.ones(int(x.shape[1]) + 0) / int(x.shape[1])"
 CACHES = {
     "too short": f"if x.shape[1] > self.table.shape[0]:\n    {REBUILT}",
     "after a stride": f"long = x[:, ::2].size(1) > 150\nif long:\n    {REBUILT}",
+    "by its len": f"if x.size(1) > len(self.table):\n    {REBUILT}",
+    "the smaller side": f"if min(x.size(1), x.size(1) * 2) > 300:\n    {REBUILT}",
+    "one arm": "x = x[:, :300] if x.size(1) > 300 else x",
     "long enough": f"""
 if self.table is not None:
     if self.table.size(0) >= x.size(1):
@@ -181,6 +186,8 @@ def test_a_cache_that_turns_past_the_declared_range_is_a_note(lab, name, target)
         ("x.shape[1] == 277", 300),
         ("x.shape[1] % 200 > 196", 300),
         ("x.shape[1] * x.shape[0] > 9e9", 300),
+        ("min(x.shape[0], x.shape[1] * 9e6) > 9e7", 300),
+        ("x[0][x[0] > 50].size(0) > 9", 300),
         ("x.shape[1] > 300 or len(x) > 9e9", 300),
         ("x.shape[1] > 300 or x.sum() > 1e30", 300),
     ],

@@ -80,6 +80,20 @@ class Configuration:
                 return self._is_fixed_name(node)
             case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant()]):
                 return self.is_fixed(node.left) or self._has_fixed_form(node.left)
+            case ast.Compare(
+                left=ast.Call(func=ast.Name(id="type"), args=[value]), comparators=[kinds]
+            ):
+                return self._has_fixed_type(value, kinds)
+            case ast.Call(
+                func=ast.Name(id="len"),
+                args=[
+                    ast.Attribute(attr="shape") | ast.Call(func=ast.Attribute(attr="size"), args=[])
+                ],
+            ):
+                return self.form_is_given
+            case ast.Call(func=ast.Name(id="hasattr"), args=[value, ast.Constant(value=name)]):
+                is_settled = self.is_fixed(value) or self._has_fixed_form(value)
+                return is_settled and name not in self.written
             case ast.Attribute(attr=name) | ast.Call(func=ast.Attribute(attr=name), args=[]) if (
                 name in _NEVER_VARY
             ):
@@ -102,6 +116,8 @@ class Configuration:
 
     def _has_fixed_form(self, value: ast.expr) -> bool:
         """Whether a value is None, or of one type, in the same calls for every input."""
+        if isinstance(value, ast.Subscript) and isinstance(value.slice, ast.Constant):
+            return last_name(value.value) not in self.written and self._has_fixed_form(value.value)
         if not isinstance(value, ast.Name) or not self.form_is_given:
             return False
         stores = self._stores(value)

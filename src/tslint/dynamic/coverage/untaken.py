@@ -2,7 +2,7 @@
 
 import ast
 import builtins
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -61,10 +61,10 @@ class Untaken:
     """The regions of code that none of the compared inputs ran."""
 
     def __init__(
-        self, bench: Bench, tried: Iterable[Example], steady: Mapping[Line, int] | None = None
+        self, bench: Bench, tried: Iterable[Example], steady: Callable[[Line], int] = lambda _: 0
     ) -> None:
         """`steady` counts the comparisons in a statement, if none turns in the declared ranges."""
-        self._bench, self._steady = bench, steady or {}
+        self._bench, self._steady = bench, steady
         self._lines = set(bench.coverage.lines((bench.example, *tried)))
         self._regions: list[_Region] = []
         self._settled: list[_Region] = []
@@ -121,6 +121,8 @@ class Untaken:
             span, around = finding.span, locate.functions_around(finding.span)
             if region := self._switching_off(finding):
                 yield Clearance(finding.code, span, region.reason, is_unreachable=True)
+            elif self._is_steady_choice(finding):
+                yield Clearance(finding.code, span, _OUT_OF_RANGE, is_unreachable=True)
             elif around and around[0] not in self._entered and around[0] not in within_reach:
                 yield Clearance(finding.code, span, _UNREACHED, is_unreachable=True)
 
@@ -136,6 +138,12 @@ class Untaken:
                 and locate.overlap(finding.span, locate.span_of(path, each.nodes[0]))
             )
         return next(iter(regions), None)
+
+    def _is_steady_choice(self, finding: Finding) -> bool:
+        """For a comparison outside any `if`, as in `min(n, 256)`."""
+        statement = locate.statement_at(finding.span)
+        is_choice = finding.kind == "branch" and statement is not None and not _tests_of(statement)
+        return is_choice and self._steady(locate.statement_key(finding.span)) > 0
 
     def _within_reach(self, files: set[Path]) -> set[ast.AST]:
         """The functions that another input or the exporter might still come to, going by names."""
@@ -231,7 +239,7 @@ class Untaken:
 
     def _is_steady(self, path: Path, test: ast.expr, known: Configuration) -> bool:
         """Whether all that the configuration leaves open in a test are steady comparisons."""
-        count = self._steady.get(locate.statement_key(locate.span_of(path, test)), 0)
+        count = self._steady(locate.statement_key(locate.span_of(path, test)))
         return count > 0 and count >= sum(not known.is_fixed(part) for part in _questions(test))
 
     def _tests_within(self, path: Path, statement: ast.stmt) -> list[ast.expr]:

@@ -33,7 +33,7 @@ from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcom
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import device, inputs, machine, recovery, seeds
 from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
-from tslint.dynamic.tracing.bounded_tests import steady_comparisons
+from tslint.dynamic.tracing.bounded_tests import BoundedTests
 from tslint.internals import fast_paths
 
 
@@ -153,7 +153,7 @@ def _outcome(
     )
     tried = comparison.tried if diagnosis.is_harmed else comparison.matches
     unchecked = exported.unproven or comparison.unproven or _unproven(bench, tried)
-    untaken = Untaken(bench, tried, steady_comparisons(bench, tried) if relevant else None)
+    untaken = Untaken(bench, tried, BoundedTests(bench, tried if relevant else ()).steady)
     for hook in hooks if exported.artifact.path.exists() and not exported.worked_around else ():
         try:
             for fault in hook(bench, exported):
