@@ -32,18 +32,9 @@ WITNESSES = {
     "onnx-shape_adaptive_pool_to_video": (torch.ones(1, 5, 1), torch.ones(1, 7, 4)),
 }
 
-NO_MULTIPLE = "ready: every probe has as many `tiles` as rows of `bias`"
-SIZE_OF_ONE = "faulty: a guard that only excludes an inner size of 1 should be a note"
 TSLINT_IS_WRONG = {
     "trace-branch_no_detections_early_exit": "unchecked: no probe lifts a score over the threshold",
-    "trace-data_adapter_chosen_by_tensor": "ready: no probe gives `language` another value",
-    "trace-shape_swin_mask_batch": NO_MULTIPLE,
-    "export-clean_swin_mask_floor_division": NO_MULTIPLE,
-    "export-clean_yolo_classes_from_channels": SIZE_OF_ONE,
     "export-device_nerf_last_interval": "faulty, but with no line to blame",
-    "export-shape_siamese_depthwise_groups": SIZE_OF_ONE,
-    "export-shape_swin_mask_batch": NO_MULTIPLE,
-    "onnx-shape_swin_mask_batch": NO_MULTIPLE,
 }
 
 

@@ -199,6 +199,7 @@ class Explorer:
             return
         # Tried alone, one input's batch would often pass by broadcasting.
         leading = tuple(axis for axis in free if axis[1] == 0 and size(axis) == size(free[0]))
+        leading = tuple(axis for axis in leading if not self._takes_only_multiples(axis))
         groups = [leading, *((axis,) for axis in free)]
         for length in dict.fromkeys(map(size, free)):
             equal = [axis for axis in free if size(axis) == length]
@@ -214,6 +215,12 @@ class Explorer:
             if levels and all(size(axis) % min(map(size, levels)) == 0 for axis in levels):
                 groups.append(levels)
         yield from (group for group in dict.fromkeys(groups) if group)
+
+    def _takes_only_multiples(self, axis: Axis) -> bool:
+        """Whether an axis counts groups of another's rows, as windows do those of their masks."""
+        dim, size = self._in_proportion((axis,)), self._size(axis)
+        sizes = (2 * size, size + 1) if size > 1 and len(self.base) > 1 else ()
+        return [self.accepts(reshaped(self.base, {dim: n})) for n in sizes] == [True, False]
 
     def _with_step(self, dim: Dim) -> Dim | None:
         """The dimension with the smallest step that eager mode takes, or None if it takes none."""

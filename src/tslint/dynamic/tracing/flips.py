@@ -181,6 +181,9 @@ def _past_value_tests(tracer: Tracer, tests: Iterable[Escape]) -> Iterator[Examp
     for escape in tests:
         if escape.compared:
             yield from _with_values(tracer, *escape.compared)
+        elif type(escape.value) is int and tracer.bench.planner.has_one_example:
+            # A number that picks a layer or a task.
+            yield from _with_values(tracer, escape.value, escape.value + 1)
 
 
 def _extremes(tracer: Tracer) -> Iterator[Example]:

@@ -100,7 +100,7 @@ def _shared_conditions(
         if not any(guard.fails(sizes) for guard in guards if len(guard.dims) == 1)
     ]
     for guard in guards:
-        if len(guard.dims) > 1 and any(map(guard.fails, left)):
+        if guard.keeps_sizes_apart or (len(guard.dims) > 1 and any(map(guard.fails, left))):
             left = [sizes for sizes in left if not guard.fails(sizes)]
             yield _condition(bench, guard)
 

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, permutations
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
@@ -59,7 +60,18 @@ class Guard:
     @cached_property
     def excludes_one(self) -> bool:
         """Whether the guard only says that a size which grows with the input is more than 1."""
-        return _beyond_one(self.condition) and not any(map(self.fails, self._large()))
+        is_generic = not any(map(self.fails, self._large())) or self.keeps_sizes_apart
+        return _beyond_one(self.condition) and is_generic
+
+    @cached_property
+    def keeps_sizes_apart(self) -> bool:
+        """Whether it fails only where a difference is 1, as for a kernel as large as its input."""
+        if not isinstance(self.condition, sympy.Ne) or self.condition.rhs != 1:
+            return False
+        if len(self.dims) < 2 or not any(map(self.fails, self._large())):
+            return False
+        apart = (dict(zip(self.dims, cycle(pair))) for pair in permutations(_LARGE[1:], 2))
+        return "Mod" not in str(self.condition) and not any(map(self.fails, apart))
 
     @cached_property
     def requires_one(self) -> bool:
