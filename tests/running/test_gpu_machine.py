@@ -185,7 +185,8 @@ def test_a_program_that_was_saved_on_cuda_runs_there(machine):
     report = machine.report("relu.pt2", "--input=float32[6,4]")
     (model,) = report["models"]
     assert (model["inputs"], machine.events) == ([["float32[6,4]"]], ["start"]), report
-    assert model["reason"].startswith("it runs") and not report["findings"]
+    assert model["reason"].startswith("it runs")
+    assert [finding["code"] for finding in report["findings"]] == ["TSL926"]
 
 
 def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
