@@ -236,3 +236,22 @@ def test_a_rewrite_that_crashes_is_reported_beside_its_finding(folder, monkeypat
     assert "TSL401" in outcome.out
     assert outcome.err.count("internal error in the fix for hardcoded-device") == 1
     assert "ZeroDivisionError" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("test", "bound", "is_idle"),
+    [
+        ("w > 3000", "3000", True),
+        ("w >= 3001", "3000", True),
+        ("w > 3000", "2999", False),
+        ("w > 16 * 1024", "8 * 1024", False),
+        ("w // 8 > 256", "2048", False),
+        ("w > self.k", "5000", False),
+    ],
+)
+def test_an_if_is_dropped_only_where_large_sizes_are_not_cropped(tmp_path, test, bound, is_idle):
+    code = f"if {test}:\n    x = x[..., :{bound}]\nreturn x\n"
+    (tmp_path / "net.py").write_text(Entry("", "", code).source)
+    [finding] = tslint(tmp_path)["findings"]
+    message = finding["fix"]["message"] if finding["fix"] else ""
+    assert ("changes no value" in message) == is_idle

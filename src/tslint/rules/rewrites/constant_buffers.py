@@ -6,57 +6,38 @@ import re
 from tslint.rules.ast_calls import called_name
 from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites import factories, moves
-from tslint.rules.rewrites.additions import module_name, unused_name
+from tslint.rules.rewrites.additions import unused_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts import device_owners, uses
+from tslint.rules.rewrites.facts import device_owners
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_store
 
 _OF_EVERY_MODULE = """training forward type float double half cpu cuda to train eval apply compile
 children modules parameters buffers weight bias device dtype"""
 _OF_THE_MODEL = re.compile(r"self(\.(?!register_)\w+)?")
-_LITERAL = (
-    ast.List,
-    ast.Tuple,
-    ast.Constant,
-    ast.UnaryOp,
-    ast.BinOp,
-    ast.operator,
-    ast.unaryop,
-    ast.Load,
-)
 
 
 def constant_buffer(draft: Draft) -> str:
-    syntax, call = draft.syntax, draft.call
-    if isinstance(call.func, ast.Attribute) and call.func.attr == "new_tensor":
-        require(len(call.args) == 1 and not call.keywords)
-        whole, data, ending = call, call.args[0], f".type_as({draft.code(call.func.value)})"
-        value = f"{module_name(draft, 'torch')}.tensor({draft.code(data)})"
-    else:
-        made = factories.factory_call(draft)
-        require(made.name in ("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"))
-        require(
-            len(made.call.args) == 1 and not made.others and "cuda" not in draft.callee(made.call)
-        )
-        require(not made.device or "cpu" not in ast.unparse(made.device))
-        whole, data = made.whole, made.call.args[0]
-        dtype = made.dtype and draft.code(made.dtype)
-        is_fixed = bool(
-            dtype and re.fullmatch(r"\w+\.(b?float|u?int|long|bool|double|half)\d*", dtype)
-        )
-        ending = f".to({dtype})" if dtype and not is_fixed else ""
-        add = [f"dtype={dtype}"] if is_fixed else []
-        value = draft.call_text(made.call, draft.code(made.call.func), drop=made.placing, add=add)
-        if made.device and isinstance(syntax.definition(made.device), ast.Attribute):
-            draft.drop_read(made.device)
-    require(any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(data)))
-    require(all(isinstance(node, _LITERAL) for node in ast.walk(data)))
-    require(uses.changes(draft, whole) == "no")
+    """The last resort, as a model that was pickled whole lacks the buffer."""
+    syntax = draft.syntax
+    made = factories.factory_call(draft)
+    require(made.name in ("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"))
+    require(len(made.call.args) == 1 and not made.others and "cuda" not in draft.callee(made.call))
+    require(not made.device or "cpu" not in ast.unparse(made.device))
+    whole, data = made.whole, made.call.args[0]
+    dtype = made.dtype and draft.code(made.dtype)
+    is_fixed = bool(dtype and re.fullmatch(r"\w+\.(b?float|u?int|long|bool|double|half)\d*", dtype))
+    ending = f".to({dtype})" if dtype and not is_fixed else ""
+    add = [f"dtype={dtype}"] if is_fixed else []
+    value = draft.call_text(made.call, draft.code(made.call.func), drop=made.placing, add=add)
+    if made.device and isinstance(syntax.definition(made.device), ast.Attribute):
+        draft.drop_read(made.device)
+    factories.require_constant(draft, whole, data)
     name = _name_for(draft, whole)
     _register(draft, f'self.register_buffer("{name}", {value}, persistent=False)')
     draft.replace(whole, f"self.{name}{ending}")
     draft.assume("it should follow the module's device and dtype")
+    draft.assume("no model that `torch.save` pickled whole is loaded again")
     return "register the constant as a buffer that checkpoints leave out"
 
 

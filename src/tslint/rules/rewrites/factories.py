@@ -8,7 +8,7 @@ from tslint.analysis.library.vocabulary import FACTORIES
 from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.rewrites import moves
 from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts import device_owners, numbers, uses
 from tslint.rules.rewrites.facts.numbers import Evidence
 from tslint.rules.rewrites.facts.origins import expressions_behind
@@ -22,6 +22,16 @@ from tslint.rules.rewrites.syntax_tree import Located, number
 
 _FILLS = {"rand": ".uniform_()", "randn": ".normal_()"}
 _DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "Byte": "uint8"}
+_LITERAL = (
+    ast.List,
+    ast.Tuple,
+    ast.Constant,
+    ast.UnaryOp,
+    ast.BinOp,
+    ast.operator,
+    ast.unaryop,
+    ast.Load,
+)
 
 
 @dataclass
@@ -190,6 +200,26 @@ def made_then_moved(draft: Draft) -> str:
         whole, text = stack, draft.code(stack)
     draft.replace(whole, moves.moved_like(draft, text, other))
     return f"follow `{other}` through a scripted helper"
+
+
+def literal_like(draft: Draft) -> str:
+    """`x.new_tensor([0.4, 0.5])`."""
+    match draft.call:
+        case ast.Call(ast.Attribute(other, "new_tensor"), [data], []):
+            require_constant(draft, draft.call, data)
+        case _:
+            raise Unsuitable
+    made = f"{module_name(draft, 'torch')}.tensor({draft.code(data)})"
+    draft.replace(draft.call, f"{made}.type_as({draft.code(other)})")
+    draft.assume("float32 holds its numbers precisely enough")
+    return f"make it on the CPU, and follow `{draft.code(other, ATOM)}` with `type_as`"
+
+
+def require_constant(draft: Draft, tensor: ast.expr, data: ast.expr) -> None:
+    """The tensor must be made of literal numbers, and never be changed."""
+    require(any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(data)))
+    require(all(isinstance(node, _LITERAL) for node in ast.walk(data)))
+    require(uses.changes(draft, tensor) == "no")
 
 
 def _stack_around(draft: Draft, call: ast.Call) -> ast.Call | None:

@@ -11,6 +11,7 @@ from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.choices import branch_of, sides_of
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.export_mode import decide
+from tslint.rules.rewrites.facts.attribute_writers import require_sole_writer
 from tslint.rules.rewrites.size_branches import adds_nothing, ranks_of
 from tslint.rules.rewrites.syntax_tree import is_pure, negation, number
 
@@ -46,6 +47,7 @@ def general_side(draft: Draft) -> str:
         special, general = (holds, fails) if is_special else (fails, holds)
         _require_shortcut(draft, case, test if is_special else negation(test), special, general)
         is_general = not is_special
+    require_sole_writer(draft, [*holds, *fails])
     decide(draft, test, is_general)
     draft.assume("the other side only saves work, and gives the same result")
     return "always take the general side while exporting"

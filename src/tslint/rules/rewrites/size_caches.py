@@ -12,6 +12,11 @@ from tslint.rules.file_facts import has_identifier
 from tslint.rules.rewrites.choices import branch_of, sides_of
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
 from tslint.rules.rewrites.export_mode import decide
+from tslint.rules.rewrites.facts.attribute_writers import (
+    is_written,
+    require_sole_writer,
+    written_attributes,
+)
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.size_branches import guard_of, unguard
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
@@ -57,14 +62,10 @@ def _require_refill_from_sizes(draft: Draft, refill: Sequence[ast.AST]) -> None:
     syntax = draft.syntax
     require(all(isinstance(each, ast.Assign) for each in refill))
     nodes = nodes_in(refill, ast.AST)
-    stored = {node.attr for node in nodes_in(refill, ast.Attribute) if _is_written(syntax, node)}
+    stored = written_attributes(syntax, refill)
     require(stored and stored.isdisjoint(syntax.facts.parameters))
     for node in nodes:
-        if (
-            isinstance(node, ast.Attribute)
-            and node.attr in stored
-            and not _is_written(syntax, node)
-        ):
+        if isinstance(node, ast.Attribute) and node.attr in stored and not is_written(syntax, node):
             written = (n for n in nodes if getattr(n, "attr", "") == node.attr and is_store(n))
             require(any(syntax.dominates(each, node) for each in written))
         elif isinstance(node, ast.Name) and any(t.live for t in seen_tensors(draft, node)):
@@ -73,11 +74,7 @@ def _require_refill_from_sizes(draft: Draft, refill: Sequence[ast.AST]) -> None:
             require(is_own or _gives_only_its_shape(syntax, node), reason, node)
         elif isinstance(node, ast.Call):
             _require_repeatable(draft, node)
-
-
-def _is_written(syntax: Syntax, node: ast.Attribute) -> bool:
-    parent = syntax.parent(node)
-    return is_store(node) or (isinstance(parent, ast.Subscript) and is_store(parent))
+    require_sole_writer(draft, refill)
 
 
 def _definitions(syntax: Syntax, call: ast.AST) -> list[Function]:

@@ -5,6 +5,8 @@ import math
 import operator
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from tslint.rules.ast_calls import called_name
@@ -29,14 +31,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _LARGEST = (2, 2, 3, 5, 9, 40, 600)
 _SAMPLES = 210
+_AIMED_SAMPLES = 150
+"""Further samples, with sizes beside the numbers that the code names."""
+_SMALLEST_THRESHOLD = 5
 _FEWEST_SKIPS = 5
 
 
 class SizeSample:
     """One choice of a positive number for every size and setting that the code reads."""
 
-    def __init__(self, syntax: Syntax, seed: int, rank: int, zero: ast.expr | None) -> None:
-        self._syntax, self._rank, self._zero = syntax, rank, zero
+    def __init__(
+        self, syntax: Syntax, seed: int, rank: int, zero: ast.expr | None, near: Sequence[int] = ()
+    ) -> None:
+        self._syntax, self._rank, self._zero, self._near = syntax, rank, zero, near
         self._random, self._largest = random.Random(seed), _LARGEST[seed % len(_LARGEST)]
         self._chosen: dict[object, int] = {}
 
@@ -102,7 +109,25 @@ class SizeSample:
 
     def _choose(self, node: ast.expr, axis: int | None = None) -> int:
         key = _identity(self._syntax, node), axis
-        return self._chosen.setdefault(key, self._random.randint(1, self._largest))
+        return self._chosen.setdefault(key, self._drawn())
+
+    def _drawn(self) -> int:
+        if not self._near:
+            return self._random.randint(1, self._largest)
+        threshold = self._random.choice(self._near)
+        beside = (threshold - 1, threshold, threshold, threshold + 1)
+        return self._random.choice((*beside, self._random.randint(1, 4 * threshold)))
+
+
+@remembered
+def _thresholds(syntax: Syntax, scope: ast.AST) -> list[int]:
+    """The whole numbers that a class or function spells out, such as `2048` or `8 * 1024`."""
+    nodes, found = syntax.nodes(scope), set()
+    for node in (*nodes[ast.Constant], *nodes[ast.BinOp]):
+        if not any(isinstance(each, ast.Name) for each in ast.walk(node)):
+            with suppress(Unsuitable, KeyError, TypeError, ArithmeticError, ValueError):
+                found.add(int(SizeSample(syntax, 0, 0, None).value(node)))
+    return sorted(each for each in found if each >= _SMALLEST_THRESHOLD)
 
 
 # Every sample of one test asks the same questions of the syntax.
@@ -139,9 +164,12 @@ def holds_when_false(
     `zero` is an expression that the fix makes 0 in those samples.
     """
     outcomes: list[bool] = []
+    near = _thresholds(syntax, syntax.top_at(test.lineno) or syntax.tree)
     for rank in ranks:
         samples = (SizeSample(syntax, seed, rank, zero) for seed in range(_SAMPLES))
-        outcomes += _outcomes(samples, test, claim)
+        seeds = range(_AIMED_SAMPLES if near else 0)
+        aimed = (SizeSample(syntax, seed, rank, zero, near) for seed in seeds)
+        outcomes += _outcomes(chain(samples, aimed), test, claim)
     return len(outcomes) >= _FEWEST_SKIPS and all(outcomes)
 
 
