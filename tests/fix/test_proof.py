@@ -3,7 +3,7 @@
 import pytest
 import torchscript
 
-from tslint.rules.rewrites import REWRITES
+from tslint.rules.rewrites import REWRITES, size_branches
 
 pytest.importorskip("torch")
 
@@ -150,6 +150,7 @@ def test_a_new_state_dict_key_is_turned_down(folder, monkeypatch, one_try):
     monkeypatch.setattr(
         constant_buffers, "_register", lambda d, line: register(d, line.replace("False", "1"))
     )
+    monkeypatch.setitem(REWRITES, "TSL402", (constant_buffers.constant_buffer,))
     write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
     [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", "."))
     assert reason == "it changes the `state_dict` keys: constant"
@@ -228,4 +229,97 @@ def test_a_suppressed_fault_is_not_tried(folder):
     path = write(folder, "return y / len(y)  # tslint: ignore[TSL101]")
     before = path.read_text()
     assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == []
+    assert path.read_text() == before
+
+
+def only_rewrite(monkeypatch, code, rewrite):
+    monkeypatch.setitem(REWRITES, code, (rewrite,))
+
+
+def without_the_if(draft):
+    size_branches.unguard(draft, size_branches.guard_of(draft))
+    return "drop the test"
+
+
+@pytest.mark.parametrize(("kept", "is_proven"), [(900, True), (899, False)])
+def test_a_fix_is_tried_right_at_its_threshold(folder, monkeypatch, one_try, kept, is_proven):
+    only_rewrite(monkeypatch, "TSL201", without_the_if)
+    write(folder, "if y.shape[1] > 900:", f"    y = y[:, :{kept}]", "return y.cumsum(1)")
+    [(_, outcome)] = outcomes(folder.json(*NAMED, "--fix", "."))
+    assert outcome is True if is_proven else "for float32[1,900,4]" in outcome
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        ("self.level = self.level + (y.shape[0] > 0) * self.fc.bias[0].detach()", "on call 2"),
+        (
+            "self.level = y.detach().mean((0, 2)) if self.training else self.level",
+            "in train mode, at step 2",
+        ),
+    ],
+)
+def test_a_fix_must_keep_what_calls_leave_behind(folder, monkeypatch, one_try, step, reason):
+    only_rewrite(monkeypatch, "TSL502", without_the_if)
+    path = write(
+        folder,
+        "if self.level.shape[0] != y.shape[1]:",
+        "    self.level = y.new_zeros(y.shape[1])",
+        "y = y + self.level[:, None]",
+        step,
+        "return y",
+    )
+    path.write_text(path.read_text().replace("4, 4)", "4, 4)\n        self.level = torch.zeros(1)"))
+    assert reason in dict(outcomes(folder.json(*NAMED, "--fix", ".")))["TSL502"]
+
+
+def test_a_model_that_was_pickled_whole_runs_after_the_fix(folder, monkeypatch, one_try):
+    from tslint.rules.rewrites import constant_buffers
+
+    write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
+    assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == [("TSL402", True)]
+
+    only_rewrite(monkeypatch, "TSL402", constant_buffers.constant_buffer)
+    write(folder, "return y * torch.tensor([1.0, 2.0, 3.0, 4.0])")
+    [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", "."))
+    assert reason.startswith("it breaks a model that `torch.save` pickled before")
+
+
+TABLE = """\
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(1, 4, 50))
+
+    def fitted(self, n):
+        if n == self.table.shape[2]:
+            return self.table
+        return nn.functional.interpolate(self.table.roll({}, 2), size=n, mode="linear")
+
+    def forward(self, x):
+        return (x + self.fitted(x.shape[1]).mT) * float(x.shape[1])  # tslint: ignore[TSL101]
+"""
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_another_fault_does_not_hide_a_shortcut_that_differs(folder, one_try, shift):
+    path = folder.write("net.py", TABLE.format(shift))
+    report = folder.json(*NAMED, "--target", "export", "--fix", "--unsafe-fixes", ".")
+    [(_, outcome)] = outcomes(report)
+    if shift:
+        assert outcome.startswith("for float32[1,50,4], the side that an export would always take")
+        assert path.read_text() == TABLE.format(shift)
+    else:
+        assert outcome is True
+
+
+def test_a_test_that_went_one_way_proves_nothing(folder):
+    path = write(folder, "if y.sigmoid().max() > 2:", "    y = y / 2", "return y")
+    before = path.read_text()
+    report = folder.json(*NAMED, "--target", "export", "--fix", "--unsafe-fixes", ".")
+    assert "one outcome for every input" in dict(outcomes(report))["TSL303"]
     assert path.read_text() == before

@@ -1,42 +1,68 @@
-"""Records a model's eager results, and compares a changed model with that record."""
+"""Records what a model does in eager mode, and compares a changed model with that record."""
 
+import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tslint import locate
 from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.records import raised
+from tslint.dynamic.changes import calls, export_mode, sides
+from tslint.dynamic.changes.observed import Observed
+from tslint.dynamic.changes.outputs import Result, gap
+from tslint.dynamic.changes.sides import Jumps
+from tslint.dynamic.changes.weights import Weights, ways_to_lend
+from tslint.dynamic.judging import rounding
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.records.results import Change
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
+from tslint.dynamic.tracing.tracer import Tracer
+from tslint.fix.proof import Contents
 
-_Result = list[Tensor] | str
-"""Tensors, or the error that was raised instead."""
 _REWRITTEN_SLACK = 10.0
-"""The factor on the tolerance for code that a person rewrote, which rounds differently."""
+"""The factor on the tolerance for rewritten code, where the old code's rounding is not known."""
+_MOST_PATHS = 5
+_ROW_GROWTH, _ALWAYS_IN_A_ROW = 20, 2**18
+"""An input is trained on if it has at most that many times the example's elements, or that many."""
+_RECORD, _PROPOSED, _PICKLED = "record", "proposed", "model"
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One input and its result. Each has a file, so that only one is in memory."""
+
+    given: list[Tensor]
+    result: Result
+    errors: list[Tensor] | None
+    """The model's own rounding errors, where they were measured."""
 
 
 @dataclass(frozen=True)
 class _Record:
-    keys: list[str]
-    weights: dict[str, Tensor]
-    """The model's weights. Empty for a fix, after which the same seed gives the same ones."""
-    examples: list[list[Tensor]]
-    outputs: list[_Result]
-    training: list[_Result]
-    """For a fix: on the first and the last example, the outputs in train mode and the gradients."""
+    rising: list[int]
+    """The numbers of the calls' files, smallest input first. The example's is 0."""
+    row: list[int]
+    """The calls that one model gets in a row, in eval mode and in training."""
+    in_a_row: list[Result]
+    weights: Weights | None = None
+    """None for a fix, after which the same seed gives the same weights."""
+    keys: Sequence[str] = ()
+    gradients: calls.Gradients = calls.Gradients.NONE
+    in_training: Sequence[Result] = ()
+    unpickled: Result = "it was not pickled"
 
 
 @contextmanager
 def benched(subject: Subject, settings: Settings, folder: Path) -> Iterator[Bench]:
+    """A bench whose folder holds one model's record."""
     with (
         warnings.catch_warnings(),
         seeds.generators_kept(),
@@ -47,112 +73,171 @@ def benched(subject: Subject, settings: Settings, folder: Path) -> Iterator[Benc
         yield Bench(subject, settings, folder, device.is_simulated(settings))
 
 
-def record(bench: Bench, file: Path, *, is_fix: bool) -> Change:
-    examples = bench.probes
-    tensors = [compare.leaves(inputs.tensors_of(example)) for example in examples]
-    outputs = [_output(bench, example) for example in examples]
-    training = [_trained(bench, examples[end]) for end in (0, -1) if is_fix]
-    weights = _weights(bench)
-    torch.save(_Record(list(weights), {} if is_fix else weights, tensors, outputs, training), file)
-    return Change(len(examples))
+def has_record(folder: Path) -> bool:
+    return (folder / _RECORD).exists()
 
 
-def compared(bench: Bench, file: Path, *, is_fix: bool) -> Change:
-    """Runs the recorded inputs, smallest first, and stops at the first difference."""
-    before: _Record = torch.load(file, weights_only=False)
-    agreed, keys = Change(len(before.examples), entry=bench.entry_span), list(_weights(bench))
-    if not is_fix:
-        bench.load_weights(_fitted(bench.model, before.weights))
-    elif before.keys != keys:
+def surveyed(bench: Bench) -> Observed:
+    """Leaves inputs that are aimed at this code's tests for the record of the earlier code."""
+    aimed, jumps = sides.aimed_inputs(Tracer(bench)), Jumps()
+    torch.save(list(map(_given, aimed)), bench.folder / _PROPOSED)
+    calls.in_a_row(bench, [bench.example, *aimed], jumps.watching())
+    origin = bench.subject.provenance
+    kinds = {base for module in bench.state.modules for base in type(module).__mro__}
+    modules = [origin and origin.module, *(sys.modules.get(each.__module__) for each in kinds)]
+    files = map(locate.resolved, filter(None, (getattr(m, "__file__", None) for m in modules)))
+    return Observed(1 + len(aimed), own_files=frozenset({*files, *(p for p, _ in jumps.lines)}))
+
+
+def record(bench: Bench, *, is_fix: bool) -> Observed:
+    tracer, jumps, paths = Tracer(bench), Jumps(), []
+    aimed = sides.aimed_inputs(tracer)
+    examples = list(dict.fromkeys((bench.example, *aimed, *bench.probes)))
+    examples += _proposed(bench, examples)
+    for number, example in enumerate(examples):
+        own, errors = Jumps(), None
+        result = calls.alone(bench, example, own.watching())
+        if not is_fix and inputs.elements(example) <= 2 * inputs.elements(bench.example):
+            rerun = rounding.rerun(bench, example, jitter=True)
+            errors = rerun.errors if rerun else None
+        torch.save(_Call(_given(example), result, errors), bench.folder / str(number))
+        paths.append(frozenset(own.taken))
+        jumps.taken |= own.taken
+    rising = sorted(range(len(examples)), key=lambda number: inputs.elements(examples[number]))
+    row = _row(examples, paths, rising)
+    in_turn = [examples[number] for number in row]
+    made = _Record(rising, row, calls.in_a_row(bench, in_turn, jumps.watching()))
+    made = (
+        _with_training(bench, made, in_turn) if is_fix else replace(made, weights=Weights.of(bench))
+    )
+    torch.save(made, bench.folder / _RECORD)
+    outcomes = sides.outcomes(tracer, examples, jumps) if is_fix else {}
+    return Observed(len(examples), outcomes=outcomes)
+
+
+def _proposed(bench: Bench, known: Sequence[Example]) -> list[Example]:
+    def is_known(example: Example) -> bool:
+        alike = (each for each in known if inputs.shapes(each) == inputs.shapes(example))
+        return any(all(map(torch.equal, _given(each), _given(example))) for each in alike)
+
+    file, count = bench.folder / _PROPOSED, len(inputs.tensors_of(bench.example))
+    offered = (
+        _example(bench, e) for e in (_load(file) if file.exists() else ()) if len(e) == count
+    )
+    return [each for each in offered if not is_known(each) and bench.accepts(each)]
+
+
+def _row(examples: Sequence[Example], paths: Sequence[object], rising: Sequence[int]) -> list[int]:
+    """Inputs of one shape, as state often fits no other; each way through the code; and back."""
+    shapes = list(map(inputs.shapes, examples))
+    largest = max(_ROW_GROWTH * inputs.elements(examples[0]), _ALWAYS_IN_A_ROW)
+    small = [number for number in rising if inputs.elements(examples[number]) <= largest]
+    smallest_by_path = {paths[number]: number for number in reversed(small)}
+    others = [number for path, number in smallest_by_path.items() if path != paths[0]]
+    alike = [number for number in small if number and shapes[number] == shapes[0]][-1:] or [0]
+    larger = [number for number in small[small.index(0) :] if shapes[number] != shapes[0]][:1]
+    return [0, *alike, 0, *dict.fromkeys((*others[:_MOST_PATHS], *larger)), 0]
+
+
+def _with_training(bench: Bench, made: _Record, row: Sequence[Example]) -> _Record:
+    """Adds what else a fix must keep: training, the `state_dict` keys, and pickled models."""
+    tries = []
+    for gradients in calls.Gradients:
+        results = calls.in_training(bench, row, gradients)
+        tries.append((sum(isinstance(each, str) for each in results), gradients, results))
+        if not tries[-1][0]:
+            break
+    _, gradients, results = min(tries, key=lambda each: each[0])
+    made = replace(made, keys=_keys(bench), gradients=gradients, in_training=results)
+    with suppress(Exception):  # Many a model cannot be pickled, and so has no such checkpoint.
+        torch.save(bench.model, bench.folder / _PICKLED)
+        made = replace(made, unpickled=calls.unpickled(bench, bench.folder / _PICKLED))
+    return made
+
+
+def compared(bench: Bench, fixed: Contents | None) -> Observed:
+    """Repeats the recorded calls up to the first difference. `fixed` is None but for a fix."""
+    before: _Record = _load(bench.folder / _RECORD)
+    agreed = Observed(len(before.rising), entry=bench.entry_span)
+    noun = "the new code" if fixed is None else "the fixed model"
+    if before.weights:
+        _lend(bench, before.weights)
+    elif before.keys != (keys := _keys(bench)):
         names = ", ".join(sorted(set(before.keys) ^ set(keys))[:3]) or "their order"
         return replace(agreed, difference=f"it changes the `state_dict` keys: {names}")
-    if any(len(each) != len(inputs.tensors_of(bench.example)) for each in before.examples):
-        raise Unchecked("it took other tensors then; give one `--input` that suits both")
-    examples = [inputs.with_tensors(bench.example, map(bench.place, e)) for e in before.examples]
-    noun, slack = ("the fixed model", 1.0) if is_fix else ("the new code", _REWRITTEN_SLACK)
-    pairs = zip(examples, before.outputs, strict=True)
-    for example, old in sorted(pairs, key=lambda pair: inputs.elements(pair[0])):
-        if gap := _gap(old, _output(bench, example), noun, slack):
-            ran = frozenset(bench.coverage.lines([example]))
-            return replace(agreed, difference=gap, given=inputs.describe(example), ran=ran)
-    for end, old in zip((0, -1), before.training, strict=False):
-        if _gap(old, new := _trained(bench, examples[end]), noun, slack):
-            detail = f": {new}" if isinstance(new, str) else ""
+    queries, in_turn = export_mode.added_queries(fixed or {}), {}
+    for number in before.rising:
+        call: _Call = _load(bench.folder / str(number))
+        example, jumps = _example(bench, call.given), Jumps()
+        if number in before.row:
+            in_turn[number] = example
+        slack = _REWRITTEN_SLACK if fixed is None and call.errors is None else 1.0
+        new = calls.alone(bench, example, jumps.watching())
+        if found := gap(call.result, new, noun, slack, call.errors):
             return replace(
-                agreed, difference=f"it changes the outputs or gradients in train mode{detail}"
+                agreed, difference=found, given=inputs.describe(example), ran=jumps.lines
             )
-    return agreed
+        if found := _exported_gap(bench, example, call.result, queries & jumps.lines):
+            return replace(agreed, difference=found)
+    row, jumps = [in_turn[number] for number in before.row], Jumps()
+    pairs = zip(row, before.in_a_row, calls.in_a_row(bench, row, jumps.watching()), strict=True)
+    for number, (example, old, new) in enumerate(pairs, 1):
+        if found := gap(old, new, noun, _REWRITTEN_SLACK):
+            found = f"on call {number} in a row, {found}"
+            return replace(
+                agreed, difference=found, given=inputs.describe(example), ran=jumps.lines
+            )
+    return agreed if fixed is None else replace(agreed, difference=_other_harm(bench, before, row))
 
 
-def _weights(bench: Bench) -> dict[str, Tensor]:
-    bench.reset()
-    return dict(bench.model.state_dict()) if isinstance(bench.model, nn.Module) else {}
+def _lend(bench: Bench, weights: Weights) -> None:
+    """Where renamed layers can be matched in several ways, takes one that gives the old result."""
+    first: _Call = _load(bench.folder / "0")
+    example = _example(bench, first.given)
+    for _ in ways_to_lend(bench, weights):
+        if not gap(first.result, calls.alone(bench, example), "", _REWRITTEN_SLACK):
+            return
 
 
-def _fitted(model: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The earlier weights by name, or by order where layers were only renamed or wrapped."""
-    own = model.state_dict()
-    if [each.shape for each in own.values()] == [each.shape for each in weights.values()]:
-        weights = (
-            weights
-            if own.keys() == weights.keys()
-            else dict(zip(own, weights.values(), strict=True))
-        )
-    fitting = {k: v for k, v in weights.items() if k in own and own[k].shape == v.shape}
-    if new := [name for name, _ in model.named_parameters() if name not in fitting]:
-        raise Unchecked(f"its weight `{new[0]}` had no match then, so the two cannot be alike")
-    return fitting
-
-
-def _output(bench: Bench, example: Example) -> _Result:
-    try:
-        return bench.eager(example)
-    except Exception as error:
-        return raised.summary(error)
-
-
-def _trained(bench: Bench, example: Example) -> _Result:
-    # Not every model takes an input that requires a gradient.
-    for of_inputs in (True, False):
-        try:
-            return _training_step(bench, example, of_inputs=of_inputs)
-        except Exception as error:
-            failure = raised.summary(error)
-    return failure
-
-
-def _training_step(bench: Bench, example: Example, *, of_inputs: bool) -> list[Tensor]:
-    model = bench.fresh()
-    layers = model.modules() if isinstance(model, nn.Module) else ()
-    weights = [list(layer.parameters(recurse=False)) for layer in layers]
-    if isinstance(model, nn.Module):
-        model.train()
-    seeds.seed_all(bench.settings.seed)
-    with bench.running(), torch.enable_grad():
-        given = [tensor.detach().clone() for tensor in inputs.tensors_of(example)]
-        for tensor in given:
-            tensor.requires_grad_(of_inputs and tensor.is_floating_point())
-        output = bench.entry(model)(*(tensor.clone() for tensor in given))
-        losses = [t.abs().square().sum() for t in compare.tensors_within(output) if t.requires_grad]
-        if losses:
-            torch.autograd.backward(losses)
-        gradients = [*map(_joined_gradients, weights), *(each.grad for each in given)]
-        return compare.leaves([output, gradients])
-
-
-def _joined_gradients(weights: Sequence[Tensor]) -> Tensor | None:
-    """A layer's gradients as one tensor: alone, a bias before a norm has only rounding errors."""
-    gradients = compare.leaves([each.grad for each in weights])
-    return torch.cat([each.flatten() for each in gradients]) if gradients else None
-
-
-def _gap(old: _Result, new: _Result, noun: str, slack: float) -> str | None:
-    if isinstance(old, str):
+def _exported_gap(
+    bench: Bench, example: Example, old: Result, queries: Collection[sides.Line]
+) -> str | None:
+    if not queries:
         return None
-    if isinstance(new, str):
-        return f"{noun} raises {new}"
-    for one, other in zip(old, new, strict=False):
-        if one.dtype != other.dtype:  # A file is allowed that, but no edit of the source.
-            return f"an output that was {one.dtype} is now {other.dtype}"
-    found = compare.difference(old, new, slack=slack)
-    return found.describe(noun) if found else None
+    new = calls.alone(bench, example, export_mode.pretended(queries, bench.settings))
+    found = gap(old, new, "the side that an export would always take", _REWRITTEN_SLACK)
+    return found and f"for {', '.join(inputs.describe(example))}, {found}"
+
+
+def _other_harm(bench: Bench, before: _Record, row: Sequence[Example]) -> str | None:
+    results = calls.in_training(bench, row, before.gradients)
+    for number, (old, new) in enumerate(zip(before.in_training, results, strict=True), 1):
+        if gap(old, new, ""):
+            when = f"at step {number}" if number <= len(row) else "for later calls in eval mode"
+            detail = f": {new}" if isinstance(new, str) else ""
+            return f"it changes the outputs or gradients in train mode, {when}{detail}"
+    if isinstance(before.unpickled, str):
+        return None
+    new = calls.unpickled(bench, bench.folder / _PICKLED)
+    found = gap(before.unpickled, new, "the fixed code")
+    return found and f"it breaks a model that `torch.save` pickled before: {found}"
+
+
+def _keys(bench: Bench) -> list[str]:
+    bench.reset()
+    return list(bench.model.state_dict()) if isinstance(bench.model, nn.Module) else []
+
+
+def _given(example: Example) -> list[Tensor]:
+    return compare.leaves(inputs.tensors_of(example))
+
+
+def _example(bench: Bench, given: Sequence[Tensor]) -> Example:
+    own = inputs.tensors_of(bench.example)
+    if len(given) != len(own):
+        raise Unchecked("it took other tensors then; give one `--input` that suits both")
+    return inputs.with_tensors(bench.example, map(bench.place, given))
+
+
+def _load(file: Path) -> Any:
+    return torch.load(file, weights_only=False)

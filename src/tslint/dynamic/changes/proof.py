@@ -5,7 +5,6 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
@@ -15,9 +14,11 @@ from tslint.catalogue import RULES
 from tslint.core.finding import Finding, Related, Span
 from tslint.core.report import Report
 from tslint.core.settings import Settings
-from tslint.core.source import overlay, read_source
+from tslint.core.source import overlay
 from tslint.dynamic.changes.drafts import Draft
-from tslint.dynamic.records.results import Change, Examination
+from tslint.dynamic.changes.edited_lines import former_lines
+from tslint.dynamic.changes.observed import Observed
+from tslint.dynamic.records.results import Examination
 from tslint.dynamic.sandbox import Pool
 from tslint.dynamic.subjects.discovery.hierarchy import Hierarchy
 from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, named_jobs
@@ -73,8 +74,8 @@ class _Run:
         return any(not part.inputs for each in self.examinations for part in each.outcomes)
 
     @property
-    def changes(self) -> list[Change]:
-        return [each.change for each in self.examinations if each.change]
+    def changes(self) -> list[Observed]:
+        return [each.change for each in self.examinations if isinstance(each.change, Observed)]
 
     @property
     def recorded(self) -> int:
@@ -105,18 +106,24 @@ class Prover:
         if not importlib.util.find_spec("torch"):
             return "a proof needs PyTorch, which this Python lacks"
         statement = _statements([finding.span], contents)[0]
-        runs = self._reaching(finding, statement, contents).values()
-        if not runs:
+        reaching = self._reaching(finding, statement, contents)
+        if not (runs := reaching.values()):
             return "no model that ran reaches it; name one with --model, or drop --dynamic"
         if not any(fault.is_behind(finding, statement) for run in runs for fault in run.faults):
             return "no run confirms the fault, so none can show it cured"
+        path, line = statement
+        original = path, former_lines(path, {}, contents).get(line, line)
+        records = [each for index in reaching for each in self._jobs[index][1].changes]
+        seen = {way for each in records for way in each.outcomes.get(original, ())}
+        if len(seen) == 1 and finding.kind not in ("device", "shape"):  # Those leave a test as is.
+            return "its test had one outcome for every input; give `examples` that have the other"
         return None
 
     def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
         statement = _statements([finding.span], before)[0]
         old = self._reaching(finding, statement, before)
         changed = (each for each, data in after.items() if data != before.get(each))
-        lines = {each: _old_lines(each, before, after) for each in changed}
+        lines = {each: former_lines(each, before, after) for each in changed}
         lost = 0
         for earlier, later in zip(old.values(), self._observed(list(old), after), strict=True):
             faults = [_moved(fault, lines) for fault in later.faults]
@@ -190,9 +197,9 @@ class Prover:
     ) -> Iterator[_Run]:
         """Runs the jobs on these contents. One with no folder of earlier records makes one."""
         drafts = [
-            Draft(
-                dict(contents), at or Path(tempfile.mkdtemp(dir=self._scratch)), not at, is_fix=True
-            )
+            Draft(dict(contents), at, "compare", is_fix=True)
+            if at
+            else Draft({}, Path(tempfile.mkdtemp(dir=self._scratch)), "record", is_fix=True)
             for at in earlier
         ]
         results = self._pool.run(list(map(Draft.task, drafts, jobs)))
@@ -255,20 +262,6 @@ def _harm(earlier: _Run, later: _Run) -> str | None:
 
 def _crashes(run: _Run) -> set[str]:
     return {each.crash for each in run.examinations if each.crash}
-
-
-def _old_lines(path: Path, before: Contents, after: Contents) -> dict[int, int]:
-    """For each line after the fix, the line that it was or that it took the place of."""
-    texts = []
-    for contents in (before, after):
-        with overlay(contents):
-            texts.append([line.strip() for line in read_source(path).lines])
-    blocks = SequenceMatcher(None, texts[0], texts[1], autojunk=False).get_opcodes()
-    return {
-        new + 1: max(old_end - (new_end - new), old_start) + 1
-        for _, old_start, old_end, new_start, new_end in blocks
-        for new in range(new_start, new_end)
-    }
 
 
 def _moved(fault: _Fault, lines: Mapping[Path, Mapping[int, int]]) -> _Fault:

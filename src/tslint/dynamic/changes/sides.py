@@ -1,0 +1,100 @@
+"""Inputs aimed at both sides of a model's tests, and the ways that each test went."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from tslint import locate
+from tslint.core.targets import TARGETS
+from tslint.dynamic.bench.lines import watching_user_code
+from tslint.dynamic.records.artifact import Artifact, Exported
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.tracer import Tracer
+
+Line = tuple[Path, int]
+_MOST_AIMED = 24
+_RETURNED = 0
+
+
+class Jumps:
+    """The steps from line to line that calls took in the user's code."""
+
+    def __init__(self) -> None:
+        self.taken: set[tuple[str, int, int]] = set()
+
+    def watching(self) -> AbstractContextManager[None]:
+        last: dict[int, int] = {}
+
+        def note(frame: FrameType, event: str, _: object) -> None:
+            # A comprehension returns on the line of the test that holds it.
+            if event in ("line", "return") and not frame.f_code.co_name.startswith("<"):
+                line = frame.f_lineno if event == "line" else _RETURNED
+                self.taken.add((frame.f_code.co_filename, last.get(id(frame), _RETURNED), line))
+                last[id(frame)] = line
+
+        return watching_user_code(note)
+
+    @property
+    def lines(self) -> frozenset[Line]:
+        return frozenset((locate.resolved(file), line) for file, _, line in self.taken if line)
+
+
+@dataclass(eq=False)
+class _EagerMode(Artifact):
+    """Stands in for a file that is right, so that the search for inputs never stops early."""
+
+    def _read(self) -> Any:
+        return self.loaded
+
+    def _call(self, given: Example) -> Any:
+        return self.loaded.eager(given)
+
+
+def aimed_inputs(tracer: Tracer) -> list[Example]:
+    """Valid inputs at and beside each threshold, which the bench's own probes lack."""
+    bench = tracer.bench
+    eager = _EagerMode(TARGETS["trace"], bench.folder)
+    eager.loaded = bench
+    with bench.afresh():
+        candidates = flipping_inputs(tracer, Exported(eager, bench.example))
+        return bench.planner.taken(candidates, bench.probes, _MOST_AIMED)
+
+
+def outcomes(tracer: Tracer, examples: Sequence[Example], jumps: Jumps) -> dict[Line, set[bool]]:
+    """For the first line of each statement with a test, the ways that the test went."""
+    of_blocks = dict(_outcomes_of_blocks(jumps))
+    # Within one line, as in `a if test else b`, only a trace hears the outcome.
+    heard: defaultdict[tuple[Line, int], set[bool]] = defaultdict(set)
+    inline: dict[Line, set[bool]] = {}
+    with tracer.bench.afresh():
+        for example in examples:
+            for route, escapes in tracer.record(example).escapes.items():
+                if route.kind == "branch" and route.steers(escapes[0]):
+                    statement = locate.statement_key(route.site.span)
+                    seen = heard[statement, route.site.offset]
+                    seen.update(bool(each.value) for each in escapes)
+                    inline[statement] = max(seen, inline.get(statement, seen), key=len)
+            if all(len(seen) == 2 or at in of_blocks for at, seen in inline.items()):
+                break
+    return inline | of_blocks
+
+
+def _outcomes_of_blocks(jumps: Jumps) -> Iterator[tuple[Line, set[bool]]]:
+    """For each `if` with its block on later lines, whether the block was entered, or skipped."""
+    targets: defaultdict[Line, set[int]] = defaultdict(set)
+    for file, line, target in jumps.taken:
+        targets[locate.resolved(file), line].add(target)
+    for path in {path for path, _ in targets}:
+        for node in locate.all_nodes(path):
+            if isinstance(node, ast.If):
+                test = range(node.lineno, (node.test.end_lineno or 0) + 1)
+                block = range(test.stop, (node.body[-1].end_lineno or 0) + 1)
+                exits = {n for line in test for n in targets.get((path, line), ()) if n not in test}
+                if node.body[0].lineno in block:
+                    yield (path, node.lineno), {line in block for line in exits}
