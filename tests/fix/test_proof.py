@@ -103,6 +103,7 @@ def test_a_false_assumption_is_caught(folder, one_try):
         ("y.shape[0] + 1", "it changes the eager result"),
         ("(y.shape[0] + (y - y.detach()).sum())", "gradients in train mode"),
         ("(y.shape[0] + self.training)", "gradients in train mode"),
+        ("(y.shape[0] + next(vars(self).setdefault('n', iter(range(99)))))", "on call 2 in a row"),
         ("int(y.size(0))", "still has"),
         # Only a run can see this one; a fault in plain sight would get its own fix.
         ("y.shape[0] * vars(torch)['ones'](4, device=y.device)", "gains TSL403"),
@@ -249,28 +250,20 @@ def test_a_fix_is_tried_right_at_its_threshold(folder, monkeypatch, one_try, kep
     assert outcome is True if is_proven else "for float32[1,900,4]" in outcome
 
 
-@pytest.mark.parametrize(
-    ("step", "reason"),
-    [
-        ("self.level = self.level + (y.shape[0] > 0) * self.fc.bias[0].detach()", "on call 2"),
-        (
-            "self.level = y.detach().mean((0, 2)) if self.training else self.level",
-            "in train mode, at step 2",
-        ),
-    ],
-)
-def test_a_fix_must_keep_what_calls_leave_behind(folder, monkeypatch, one_try, step, reason):
+def test_a_fix_must_keep_what_training_steps_leave_behind(folder, monkeypatch, one_try):
     only_rewrite(monkeypatch, "TSL502", without_the_if)
     path = write(
         folder,
         "if self.level.shape[0] != y.shape[1]:",
         "    self.level = y.new_zeros(y.shape[1])",
         "y = y + self.level[:, None]",
-        step,
+        "if self.training:",
+        "    self.level = y.detach().mean((0, 2))",
         "return y",
     )
     path.write_text(path.read_text().replace("4, 4)", "4, 4)\n        self.level = torch.zeros(1)"))
-    assert reason in dict(outcomes(folder.json(*NAMED, "--fix", ".")))["TSL502"]
+    [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "."))
+    assert reason.endswith("in train mode, at step 2")
 
 
 def test_a_model_that_was_pickled_whole_runs_after_the_fix(folder, monkeypatch, one_try):
