@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 
 from tslint.locate import is_installed, is_user_file
 
@@ -28,7 +28,7 @@ def named_by(function: FunctionType) -> Iterator[object]:
 
 def own_function(item: object) -> FunctionType | None:
     """The project's function behind a method or a property, if there is one."""
-    if isinstance(item, staticmethod | classmethod | property):
+    if isinstance(item, staticmethod | classmethod | MethodType | property):
         item = item.fget if isinstance(item, property) else item.__func__
     while isinstance(item, FunctionType) and not _is_own_file(item.__code__.co_filename):
         item = vars(item).get("__wrapped__")

@@ -5,6 +5,7 @@ import types
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,6 +21,8 @@ _CONTAINERS = (dict, list, set, deque)
 _DEEPEST = 4
 _LARGEST_CONTAINER = 2000
 _LARGEST_COPY = 2**22
+_MOST_OF_HELPERS = 600
+"""Every reset reads all that is watched, and one method may lead through a whole library."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +82,14 @@ class ModelState:
         self._namespaces: list[tuple[dict[str, Any], dict[str, Any]]] = []
         self._slots: list[StateSlot] = []
         self._caches: list[Any] = []
+        self._helpers: deque[object] = deque()
+        """Functions still to look into: the nearest first, and `forward` before its fellows."""
         self._versions: list[tuple[Tensor, int]] = []
         with internals.unobserved():
             self._visit(model, "model", 0, None)
+            most = len(self._slots) + len(self._namespaces) + _MOST_OF_HELPERS
+            while self._helpers and len(self._slots) + len(self._namespaces) < most:
+                self._visit_helper(self._helpers.popleft())
             self._marks = [slot.read() for slot in self._slots]
 
     def changes(self) -> list[StateSlot]:
@@ -122,7 +130,10 @@ class ModelState:
             return
         elif isinstance(value, (*_CONTAINERS, tuple)):
             self._visit_container(value, name, depth, path)
+        elif isinstance(value, partial):
+            self._helpers.append(value.func)
         elif isinstance(value, (types.FunctionType, types.MethodType)):
+            self._helpers.append(value)
             self._visit(getattr(value, "__self__", None), name, depth + 1, path)
             for cell in getattr(value, "__closure__", None) or ():
                 self._visit(_contents(cell), name, depth + 1, path)
@@ -178,10 +189,11 @@ class ModelState:
                 if holder is base or id(holder) not in self._seen:
                     self._seen.add(id(holder))
                     self._visit_statics(holder, installed=is_installed(file))
-            for member in list(vars(base).values()):
-                self._visit_helpers(member)
+            if not is_installed(file):
+                self._helpers.appendleft(vars(base).get("forward"))
+                self._helpers += vars(base).values()
 
-    def _visit_helpers(self, member: object) -> None:
+    def _visit_helper(self, member: object) -> None:
         """A helper's cache is the model's state too, and an export may leave fake tensors in it."""
         function = helpers.own_function(member)
         if function is None or id(function.__code__) in self._seen:
@@ -207,7 +219,7 @@ class ModelState:
                 if helpers.is_own_module(sys.modules[type(item).__module__]):
                     self._visit(item, name, _DEEPEST - 2, None)
             else:
-                self._visit_helpers(item)
+                self._helpers.append(item)
 
     def _visit_statics(self, holder: Any, *, installed: bool) -> None:
         for name, item in list(_namespace(holder).items()):
