@@ -106,6 +106,18 @@ def test_a_batch_of_one_is_enlarged(lab):
     assert "exported with float32[2,4,8]" in checked.model.remarks[0]
 
 
+def test_a_guard_on_a_difference_of_one_is_a_note_with_its_condition(lab):
+    source = """
+        class Model(nn.Module):
+            def forward(self, signal, kernel):
+                return F.conv1d(signal, kernel).relu()  # TSL804
+    """
+    specs = (TensorSpec((None, None, "n")), TensorSpec((None, None, "k")))
+    subject = {"examples": [[torch.randn(2, 3, 12), torch.randn(2, 3, 5)]], "specs": specs}
+    checked = lab.check(source, "export", subject=subject, probes=None).as_marked()
+    assert any("!= 1" in each for each in checked.model.valid_for.conditions)
+
+
 SHRINKING = """
     class Model(nn.Module):
         def __init__(self):

@@ -28,7 +28,9 @@ def test_onnx_is_exported_at_a_batch_of_one_only_if_the_user_asks(folder):
     folder.write("net.py", STEPS)
     flags = ("--target=onnx", "--model=net.py:Net")
 
-    assert verdicts(folder, *flags, "--input=float32[batch,4]") == ["ready"]
+    (model,) = folder.json("--dynamic", *flags, "--input=float32[batch,4]")["models"]
+
+    assert model["verdict"] == "ready" and "exported with float32[2,4]" in model["remarks"][0]
     assert verdicts(folder, *flags, "--input=float32[batch=1,4]") == ["faulty"]
 
 
@@ -65,8 +67,28 @@ def test_a_second_export_meets_nothing_that_the_first_left_in_a_helper(lab, name
     lab.file("ramps.py", HELPERS[name])
     lab.monkeypatch.syspath_prepend(lab.folder)
     lab.check(
-        "import ramps\nreturn ramps.ramp(x) + x, 0  # TSL801", "onnx", shapes=[(2, 4), (3, 5)]
+        "import ramps\ny = ramps.ramp(x) + x\nreturn y, 0  # TSL801",
+        "onnx",
+        shapes=[(2, 4), (3, 5)],
     ).as_marked()
+
+
+def test_a_function_that_the_model_holds_is_reset_too(lab):
+    lab.file("ramps.py", HELPERS["a global"])
+    lab.file("made.py", "from ramps import ramp\nmade = [ramp]")
+    lab.monkeypatch.syspath_prepend(lab.folder)
+    source = """
+        from made import made
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.ramp = made[0]
+
+            def forward(self, x):
+                y = self.ramp(x) + x
+                return y, 0  # TSL801
+    """
+    lab.check(source, "onnx", shapes=[(2, 4), (3, 5)]).as_marked()
 
 
 def test_a_guard_against_one_is_a_note_in_a_model_with_no_code_of_its_own(folder):

@@ -121,6 +121,7 @@ def test_the_help_names_the_parameter_to_annotate(lab):
         """,
         """
         y = x * 2
+        assert x.device.type in ["cpu", "cuda"]
         if x.device != y.device:
             raise ValueError("two devices")
         return y + torch.ones(x.shape)  # TSL402

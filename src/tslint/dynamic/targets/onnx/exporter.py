@@ -84,6 +84,7 @@ class OnnxExporter(GuardedExporter):
         except Exception as error:
             raise failing_nodes.load_refusal(bench, path, error) from error
         exported = GuardedExport(artifact, example, guards=guards, program=program)
+        exported.remarks += enlarging.remarks(bench, example, "a size of 1 may be built in")
         if (opset := _opset(bench)) and (written := ir.load(path).opset_imports[""]) != opset:
             exported.faults.append(_wrong_opset(bench, opset, written))
         return exported

@@ -31,10 +31,13 @@ def captured(
     return example, program, guards
 
 
-def remarks(bench: Bench, example: Example) -> list[str]:
+def remarks(
+    bench: Bench,
+    example: Example,
+    reason: str = "torch.export fixes every size that is 1 in its example",
+) -> list[str]:
     given = ", ".join(inputs.describe(example))
-    remark = f"exported with {given}, as torch.export fixes every size that is 1 in its example"
-    return [] if example is bench.example else [remark]
+    return [] if example is bench.example else [f"exported with {given}, as {reason}"]
 
 
 def chosen_dims(bench: Bench) -> list[Dim]:

@@ -54,9 +54,10 @@ def _device_if(test: ast.expr, *, holds: bool) -> str | None:
             return _FLAGS[flag] if holds else _OTHER[_FLAGS[flag]]
         case ast.Compare(ops=[sign]):
             texts = (str(part.value) for part in ast.walk(test) if isinstance(part, ast.Constant))
-            if named := next((name for text in texts for name in _OTHER if name in text), None):
+            named = [name for text in texts for name in _OTHER if name in text]
+            if len(set(named)) == 1:
                 is_same = isinstance(sign, ast.Eq | ast.In) is holds
-                return named if is_same else _OTHER[named]
+                return named[0] if is_same else _OTHER[named[0]]
     return None
 
 
