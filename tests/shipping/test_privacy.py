@@ -64,7 +64,8 @@ def leaks(folder="dist"):
     assert files
     secrets = (*SECRETS, bytes(Path.cwd().parent), bytes(Path(sys.prefix)))
     held = (each for file in files for each in members(file.name, file.read_bytes()))
-    return [(name, secret) for name, data in held for secret in secrets if secret in data]
+    texts = ((name, re.sub(rb"[0-9a-f]{40,}", b"", data)) for name, data in held)  # No digests.
+    return [(name, secret) for name, data in texts for secret in secrets if secret in data]
 
 
 def save(*models, **options):
@@ -188,8 +189,9 @@ def test_keys_in_any_script_name_the_outputs(lab):
                 return {"平均": 入力.mean(1), "größe": 入力 * 2, "योग": 入力 + 1, "%": -入力}
     """
     model = lab.load(lab.file("named.py", source)).Named()
-    options = {"target": "onnx", "onnx_legacy": True, "save": "dist", "probes": 1}
-    (result,) = tslint.check(model, torch.randn(2, 3), **options).models
+    options = {"target": ["trace", "onnx"], "onnx_legacy": True, "save": "dist", "probes": 1}
+    traced, result = tslint.check(model, torch.randn(2, 3), **options).models
+    assert torchscript.load(traced.artifact)(torch.ones(2, 3))["größe"].sum() == 12
     session = onnxruntime.InferenceSession(result.artifact)
     names = [port.name for port in (*session.get_inputs(), *session.get_outputs())]
     assert names == ["入力", "平均", "größe", "योग", "output_3"]

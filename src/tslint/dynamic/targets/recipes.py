@@ -73,6 +73,8 @@ class Recipe(ABC):
     """The packages beside torch whose versions go into the record."""
     takes_example: bool = True
     """Whether the export needs an example. If so, `model.forward` takes the inputs in a row."""
+    takes_any_letters: bool = False
+    """Whether an input's name may go beyond ASCII, which TorchScript saves and cannot load."""
     keeps_attributes: bool = False
     """Whether the file holds even those attributes of the model that are no tensors."""
     steps: tuple[Step, ...] = ()

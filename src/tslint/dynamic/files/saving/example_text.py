@@ -1,6 +1,6 @@
 """Writes the statements that give a saved script its example, with none of the user's values."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
@@ -12,13 +12,13 @@ from torch import Tensor
 from tslint.core import nests
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import binding
-from tslint.dynamic.files.saving.names import identifiers, input_names
+from tslint.dynamic.files.saving.names import identifiers, imported_by, input_names
 from tslint.dynamic.files.saving.provenance import fetching_lines
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Provenance
 from tslint.dynamic.runtime import inputs
-from tslint.dynamic.targets.recipes import Snippet, quoted
+from tslint.dynamic.targets.recipes import Recipe, Snippet, quoted
 
 _MOST_LISTED = 16
 _NEUTRAL_INTEGERS = ("torch.randint(0, 2, ", "torch.ones(", "torch.zeros(")
@@ -46,8 +46,8 @@ class ExampleText:
     """Tensors that tslint made up and no expression draws, which are kept beside the file."""
 
 
-def variables_of(bench: Bench, example: Example, taken: Collection[str]) -> Variables:
-    tensors = input_names(bench, example, taken)
+def variables_of(bench: Bench, example: Example, recipe: Recipe) -> Variables:
+    tensors, taken = input_names(bench, example, recipe), imported_by(recipe)
     parameters = binding.signature_of(bench.model, bench.subject.method).parameters
     positional = zip(chain(parameters, repeat("value")), example.args, strict=False)
     named = (*positional, *example.kwargs.items())

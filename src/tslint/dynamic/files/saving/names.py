@@ -9,28 +9,37 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import binding
 from tslint.dynamic.probes.dims import Dim
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.targets.recipes import Recipe
 
 _IN_EVERY_SCRIPT = ("model", "path", "torch", "self", "program", "traced", "dynamic_shapes")
 _TAKEN = frozenset({*_IN_EVERY_SCRIPT, "Entry", "example"})
 _SIDES = {-1: "width", -2: "height", -3: "depth"}
 
 
-def input_names(bench: Bench, example: Example, taken: Collection[str] = ()) -> dict[int, str]:
+def input_names(bench: Bench, example: Example, recipe: Recipe) -> dict[int, str]:
     """The name for each tensor's index, in the order of the model's parameters."""
     signature = binding.signature_of(bench.model, bench.subject.method)
     tensors = [each for each in binding.arguments_of(signature, example) if each.index is not None]
-    names = identifiers([each.name for each in tensors], "input", taken)
+    texts = [each.name for each in tensors]
+    if not recipe.takes_any_letters:
+        texts = [text.encode("ascii", "replace").decode() for text in texts]
+    names = identifiers(texts, "input", imported_by(recipe))
     return {each.index or 0: name for each, name in zip(tensors, names, strict=True)}
 
 
-def output_names(bench: Bench) -> tuple[str, ...]:
+def imported_by(recipe: Recipe) -> list[str]:
+    """The names that the last lines of a script need, and so no variable may take."""
+    return [each.split()[-1] for each in recipe.stripping(with_example=True).imports]
+
+
+def output_names(bench: Bench, recipe: Recipe) -> tuple[str, ...]:
     count = len(bench.eager(bench.example))
     with bench.afresh():
         leaves = binding.named_leaves("output", bench.call(bench.model, bench.example))
     names = [re.sub(r"^output_(?=\D)", "", name) for name, leaf in leaves if leaf is not None]
     if len(names) != count or names == ["output_0"]:
         names = [f"output_{number}" for number in range(count)] if count > 1 else ["output"]
-    return tuple(_distinct(names, "output", input_names(bench, bench.example).values()))
+    return tuple(_distinct(names, "output", input_names(bench, bench.example, recipe).values()))
 
 
 def axis_names(dims: Sequence[Dim], names: Mapping[int, str]) -> dict[int, dict[int, str]]:

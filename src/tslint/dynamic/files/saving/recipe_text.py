@@ -105,8 +105,7 @@ def exporting_scripts(
 ) -> Iterator[Script]:
     """A script for each way to get an example, the best first. Raises `Unchecked` for none."""
     example = exported.example
-    imported = [each.split()[-1] for each in recipe.stripping(with_example=True).imports]
-    variables = variables_of(bench, example, imported)
+    variables = variables_of(bench, example, recipe)
     opening = building_lines(origin, bench.settings) if origin.is_importable else Snippet()
     setup = ["model.eval()"]
     if bench.on_real_gpu or has_gpu():
@@ -118,7 +117,7 @@ def exporting_scripts(
         setup += _wrapper(bench, example, variables)
         texts = example_texts(bench, origin, example, variables)
     opening = Snippet([*opening.lines, *setup], {*opening.imports, "import torch"})
-    plan = _plan(bench, exported, dims, variables.tensors)
+    plan = _plan(bench, recipe, exported, dims, variables.tensors)
     export = Snippet(list(recipe.lines(plan)), recipe.imports(plan))
     for text in texts:
         code = opening + text.code + export + recipe.stripping(with_example=text.is_real)
@@ -126,14 +125,14 @@ def exporting_scripts(
 
 
 def _plan(
-    bench: Bench, exported: Exported, dims: Sequence[Dim], names: Mapping[int, str]
+    bench: Bench, recipe: Recipe, exported: Exported, dims: Sequence[Dim], names: Mapping[int, str]
 ) -> ExportPlan:
     axes = axis_names(dims, names)
     tops = {axis: d.max for d in dims for axis, formula in d.terms if formula.is_name}
     tops |= axis_sizes(dims, exported.largest) if exported.largest else {}
     return ExportPlan(
         {name: axes[index] for index, name in names.items()},
-        output_names(bench),
+        output_names(bench, recipe),
         {axes[t][n]: DimBounds(max=top) for (t, n), top in tops.items()},
         bench.subject.method,
         sum(each.numel() * each.element_size() for each in bench.model.parameters()),

@@ -23,7 +23,7 @@ from tslint.dynamic.targets.recipes import Recipe
 def record_of(
     bench: Bench, file: ShippedFile, recipe: Recipe, outcome: Outcome, error: lossy.Error
 ) -> dict[str, Any]:
-    ports = file.interface
+    ports = file.interface if file.interface and file.interface.outputs else None
     return {
         "tslint": VERSION,
         "target": outcome.target,
@@ -32,8 +32,8 @@ def record_of(
         "sha256": digest(file.path),
         "recipe": outcome.recipe and outcome.recipe.name,
         "untrained": file.is_untrained,
-        "inputs": _listed(ports.inputs if ports and ports.outputs else _model_inputs(bench)),
-        "outputs": _listed(ports.outputs if ports and ports.outputs else _model_outputs(bench)),
+        "inputs": _listed(ports.inputs if ports else _model_inputs(bench, recipe)),
+        "outputs": _listed(ports.outputs if ports else _model_outputs(bench, recipe)),
         "valid_for": outcome.valid_for and outcome.valid_for.as_json(),
         "inputs_tried": [list(each) for each in outcome.inputs],
         "largest_error": error.absolute,
@@ -53,8 +53,8 @@ def _listed(ports: Sequence[Port]) -> list[dict[str, Any]]:
     return [{"name": each.name, "dtype": each.dtype, "shape": each.axes} for each in ports]
 
 
-def _model_inputs(bench: Bench) -> list[Port]:
-    names = input_names(bench, bench.example)
+def _model_inputs(bench: Bench, recipe: Recipe) -> list[Port]:
+    names = input_names(bench, bench.example, recipe)
     axes, tensors = axis_names(bench.dims, names), inputs.tensors_of(bench.example)
     return [
         Port(
@@ -64,11 +64,11 @@ def _model_inputs(bench: Bench) -> list[Port]:
     ]
 
 
-def _model_outputs(bench: Bench) -> list[Port]:
+def _model_outputs(bench: Bench, recipe: Recipe) -> list[Port]:
     """The model's outputs as ports. An axis whose size differs between inputs is left open."""
     results = [bench.eager(example) for example in bench.probes]
     ports = []
-    for name, *leaves in zip(output_names(bench), *results, strict=False):
+    for name, *leaves in zip(output_names(bench, recipe), *results, strict=False):
         sizes = zip(*(leaf.shape for leaf in leaves), strict=False)
         axes = tuple(seen[0] if len(set(seen)) == 1 else None for seen in sizes)
         ports.append(Port(name, _dtype(leaves[0]), axes))

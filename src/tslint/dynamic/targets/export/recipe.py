@@ -45,6 +45,7 @@ class CapturingRecipe(Recipe):
 class ProgramRecipe(CapturingRecipe):
     suffix = ".pt2"
     other_suffixes = (".pt",)
+    takes_any_letters = True
 
     def recognises(self, path: Path) -> bool:
         return read_archive(path, needs_only=True).capture == "export"

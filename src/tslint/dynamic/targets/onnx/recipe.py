@@ -25,6 +25,7 @@ onnx.save(proto, path)
 class OnnxRecipe(Recipe):
     suffix = ".onnx"
     packages = ("onnx", "onnxruntime", "onnxscript")
+    takes_any_letters = True
 
     def recognises(self, path: Path) -> bool:
         if find_spec("onnx"):  # Without it, the exporter says what to install.
