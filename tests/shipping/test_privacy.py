@@ -25,7 +25,7 @@ class Triage(nn.Module):
     def __init__(self):
         super().__init__()
         self.wards, self.fc = nn.Embedding(60000, 1), nn.Linear(3, 2)
-        self.loaded_from = [__file__]
+        self.loaded_from, self._example_input_array = [__file__], next(patients())
     def forward(self, ward, vitals):
         '''hush-hush'''
         return self.fc(torch.cat([self.wards(ward), vitals], -1))  # hush-hush
@@ -129,19 +129,22 @@ def test_a_scripts_files_are_stripped_and_its_arguments_left_out(lab, clinic):
     source = """
         import sys, onnx
         from clinic import Triage, patients
-        assert sys.argv[1:] == ["--token", "hush-hush"]
+        assert sys.argv[1:] == ["--token", "hush-hush", "--out=hush-hush-files"]
         model, example = Triage().eval(), tuple(next(patients()).values())
-        torch.export.save(torch.export.export(model, example), "a.pt2", extra_files={"k": "kept"})
+        torch.export.save(torch.export.export(model, example), "hush-hush-files/a.pt2",
+                          extra_files={"k": "kept"})
         torch.onnx.export(model, example, "b.onnx", dynamo=False, verbose=True)
         proto = onnx.load("b.onnx")
         onnx.helper.set_model_props(proto, {"k": "kept"})
         onnx.save(proto, "b.onnx", save_as_external_data=True, location="b.weights")
     """
-    program, graph = save(run=f"{lab.file('ship.py', source)} --token hush-hush")
+    Path("hush-hush-files").mkdir()
+    arguments = "--token hush-hush --out=hush-hush-files"
+    program, graph = save(run=f"{lab.file('ship.py', source)} {arguments}")
     assert leaks() == [] and Path("dist/b.weights").exists()
-    assert bytes(lab.folder) in Path("a.pt2").read_bytes()  # The user's own is as it was.
+    assert bytes(lab.folder) in Path("hush-hush-files/a.pt2").read_bytes()  # It is as it was.
     Path("b.weights").unlink()
-    make_again(program, "--token", "hush-hush")
+    make_again(program, *arguments.split())
     assert leaks() == []
     torch.export.load(program.artifact, extra_files=(extra := {"k": ""}))
     session = onnxruntime.InferenceSession(graph.artifact)

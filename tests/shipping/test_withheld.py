@@ -68,6 +68,31 @@ def test_a_suppressed_finding_is_not_open(lab):
     assert (report.exit_code, report.suppressed) == (0, 1) and "Rare.pt" in contents()
 
 
+def test_a_finding_in_the_baseline_is_not_open(lab, folder):
+    lab.file("net.py", RARE)
+    flags = "--dynamic", "--model=net.py:Rare", "--input=float32[2,3]", "--probes=1"
+    folder.run("--write-baseline=known.json")
+    assert folder.run(*flags, "--baseline=known.json", "--save=dist").code == 0
+    assert "Rare.pt" in contents()
+
+
+def test_a_finding_that_another_model_confirms_still_holds_one_back(lab):
+    source = """
+        class Clipped(nn.Module):
+            def __init__(self, limit):
+                super().__init__()
+                self.limit = limit
+            def forward(self, x):
+                return x * 0 if x.sum().abs().sub(self.limit).abs() < 1e-9 else x + 1
+    """
+    lab.file("net.py", source)
+    models = [{"model": f"net.py:Clipped({n})", "inputs": "float32[2,3]"} for n in (0, 411.25)]
+    report = tslint.lint(dynamic=True, models=models, save="dist", probes=8)
+    assert [each.status for each in report.findings if each.fails_run] == ["confirmed"]
+    assert [each.verdict for each in report.models] == ["faulty", "ready"]
+    assert not Path("dist").exists()
+
+
 def test_a_live_model_is_held_back_unless_its_finding_is_unselected(lab):
     model = lab.load(lab.file("net.py", RARE)).Rare()
     options = {"save": "dist", "probes": 1, "cache": False}

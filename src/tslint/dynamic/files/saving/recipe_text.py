@@ -2,6 +2,7 @@
 
 import keyword
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -71,33 +72,42 @@ def _package(statement: str) -> str:
     return statement.split()[1].partition(".")[0]
 
 
-def arguments_of(command: Sequence[str]) -> Sequence[str]:
-    """The words of a `--run` command after the script's name."""
-    return command[2 if command[0] == "-m" else 1 :]
-
-
 def copying_script(
     origin: Provenance, recipe: Recipe, source: Path, companions: Sequence[Path]
 ) -> Script:
     """The script that runs the user's own, with no argument spelt, and copies what it makes."""
-    start, (first, *rest), arguments = origin.start, origin.command, arguments_of(origin.command)
-    words = [quoted(first), quoted(rest[0])] if first == "-m" else [relative(start / first, start)]
-    lines, made = [], relative(source, start)
+    start, (first, *arguments), lines = origin.start, origin.command, []
+    words = [relative(start / first, start)]
+    if first == "-m":
+        words = [quoted(first), quoted(arguments.pop(0))]
     if arguments:
         lines.append("# Give this script the arguments that yours had. They may be secret.")
         words.append("*sys.argv[1:]")
-    for number, argument in enumerate(arguments, 1):
-        if os.path.realpath(start / argument) == os.path.realpath(source):
-            made = f"sys.argv[{number}]"
+    made = _place_of(source, start, arguments)
     lines.append(f"subprocess.run([sys.executable, {', '.join(words)}], check=True)")
     lines += [f"made = {made}", "shutil.copyfile(made, path)"]
     for each in companions:
         name = relative(each, source.parent)
         ends = (f"os.path.join(os.path.dirname({end}), {name})" for end in ("made", "path"))
         lines += ["shutil.copyfile(", *(f"    {end}," for end in ends), ")"]
-    modules = ("shutil", "subprocess", "sys", *["os"] * bool(companions))
+    modules = ("shutil", "subprocess", "sys", *["os"] * bool(companions or made.startswith("os.")))
     copying = Snippet(lines, {f"import {name}" for name in modules})
     return Script(origin, copying + recipe.stripping(with_example=True))
+
+
+def _place_of(file: Path, start: Path, arguments: Sequence[str]) -> str:
+    """An expression for a file's path, by way of the argument that gave it or its folder."""
+    real = Path(os.path.realpath(file))
+    for number, argument in enumerate(arguments, 1):
+        text, (option, _, value) = f"sys.argv[{number}]", argument.partition("=")
+        if value and option.startswith("-"):
+            text, argument = f'{text}.partition("=")[2]', value
+        place = Path(os.path.realpath(start / argument))
+        if place == real:
+            return text
+        if real.is_relative_to(place) and not start.is_relative_to(place):
+            return f"os.path.join({text}, {relative(real, place)})"
+    return relative(file, start)
 
 
 def exporting_scripts(
@@ -111,7 +121,7 @@ def exporting_scripts(
     if bench.on_real_gpu or has_gpu():
         setup.append(f"model.to({quoted(bench.settings.device)})")
     if recipe.keeps_attributes:
-        setup += _without_paths(bench.model)
+        setup += _ignoring_private(bench.model)
     texts = iter([ExampleText()])
     if recipe.takes_example:
         setup += _wrapper(bench, example, variables)
@@ -141,14 +151,18 @@ def _plan(
     )
 
 
-def _without_paths(model: torch.nn.Module) -> Iterator[str]:
-    """The lines that keep the compiler from saving attributes such as a checkpoint's path."""
+def _ignoring_private(model: torch.nn.Module) -> Iterator[str]:
+    """The lines that keep the compiler from saving an attribute with a path or an example."""
     for name, module in model.named_modules():
-        held = {key: nests.leaves(value, str) for key, value in vars(module).items()}
-        if paths := [key for key, texts in held.items() if any(map(is_local_path, texts))]:
+        if private := [key for key, value in vars(module).items() if _is_private(key, value)]:
             holder = f"model.get_submodule({quoted(name)})" if name else "model"
-            ignored = (*getattr(module, "__jit_ignored_attributes__", ()), *paths)
+            ignored = (*getattr(module, "__jit_ignored_attributes__", ()), *private)
             yield f"{holder}.__jit_ignored_attributes__ = [{', '.join(map(quoted, ignored))}]"
+
+
+def _is_private(name: str, value: Any) -> bool:
+    is_example = re.match(r"_?(example|dummy)_input", name) and inputs.tensors_in(value)
+    return bool(is_example) or any(map(is_local_path, nests.leaves(value, str)))
 
 
 def _wrapper(bench: Bench, example: Example, variables: Variables) -> Iterator[str]:
