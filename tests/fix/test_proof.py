@@ -1,11 +1,13 @@
 """`--dynamic --fix` keeps a fix only where a run of a scratch copy bears it out."""
 
+import runpy
+
 import pytest
 import torchscript
 
 from tslint.rules.rewrites import REWRITES, size_branches
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 
 MODEL = """\
 import torch
@@ -248,6 +250,27 @@ def test_a_fix_is_tried_right_at_its_threshold(folder, monkeypatch, one_try, kep
     write(folder, "if y.shape[1] > 900:", f"    y = y[:, :{kept}]", "return y.cumsum(1)")
     [(_, outcome)] = outcomes(folder.json(*NAMED, "--fix", "."))
     assert outcome is True if is_proven else "for float32[1,900,4]" in outcome
+
+
+def test_training_is_tried_at_the_threshold_too(folder, monkeypatch, one_try):
+    only_rewrite(monkeypatch, "TSL201", without_the_if)
+    write(folder, "if y.shape[1] > 900:", "    y = y[:, : 900 - self.training]", "return y")
+    [(_, reason)] = outcomes(folder.json(*NAMED, "--fix", "."))
+    assert "in train mode" in reason
+
+
+def test_a_cache_keeps_what_another_file_puts_there(folder):
+    path = write(
+        folder,
+        "if self.level.shape[0] != y.shape[1]:",
+        "    self.level = y.new_zeros(y.shape[1])",
+        "return y + self.level[:, None]",
+    )
+    path.write_text(path.read_text().replace("4, 4)", "4, 4)\n        self.level = torch.zeros(1)"))
+    assert outcomes(folder.json(*NAMED, "--fix", "--unsafe-fixes", ".")) == [("TSL502", True)]
+    model, x = runpy.run_path(str(path))["Net"](), torch.ones(1, 3, 4)
+    model.level = torch.ones(3)
+    assert torch.equal(model(x), model.fc(x) + 1)
 
 
 def test_a_fix_must_keep_what_training_steps_leave_behind(folder, monkeypatch, one_try):

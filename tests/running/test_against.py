@@ -198,6 +198,7 @@ def agrees(report):
         (ENTRIES, '{"high": y.amin(1), "low": y.amax(1)}'),
         ('"high"', '"top"'),
         ("y.amax(1)", "y.amax(1).half().float()"),
+        ("y.amax(1)", "y.amax(1) * y[:, :250].shape[1] / y.shape[1]"),
         ("y * self.gain", "(y * self.gain).half().float()"),
     ],
 )

@@ -30,7 +30,7 @@ from tslint.fix.proof import Contents
 _REWRITTEN_SLACK = 10.0
 """The factor on the tolerance for rewritten code, where the old code's rounding is not known."""
 _MOST_PATHS = 5
-_ROW_GROWTH, _ALWAYS_IN_A_ROW = 20, 2**18
+_ROW_GROWTH, _ALWAYS_IN_A_ROW = 20, 2**21
 """An input is trained on if it has at most that many times the example's elements, or that many."""
 _RECORD, _PROPOSED, _PICKLED = "record", "proposed", "model"
 
@@ -78,9 +78,9 @@ def has_record(folder: Path) -> bool:
 
 
 def surveyed(bench: Bench) -> Observed:
-    """Leaves inputs that are aimed at this code's tests for the record of the earlier code."""
+    """Leaves this code's inputs, which suit its own tests and tables, for the earlier code."""
     aimed, jumps = sides.aimed_inputs(Tracer(bench)), Jumps()
-    torch.save(list(map(_given, aimed)), bench.folder / _PROPOSED)
+    torch.save(list(map(_given, (*aimed, *bench.probes))), bench.folder / _PROPOSED)
     calls.in_a_row(bench, [bench.example, *aimed], jumps.watching())
     origin = bench.subject.provenance
     kinds = {base for module in bench.state.modules for base in type(module).__mro__}
@@ -104,7 +104,7 @@ def record(bench: Bench, *, is_fix: bool) -> Observed:
         paths.append(frozenset(own.taken))
         jumps.taken |= own.taken
     rising = sorted(range(len(examples)), key=lambda number: inputs.elements(examples[number]))
-    row = _row(examples, paths, rising)
+    row = _row(examples, paths, rising, range(1, 1 + len(aimed)))
     in_turn = [examples[number] for number in row]
     made = _Record(rising, row, calls.in_a_row(bench, in_turn, jumps.watching()))
     made = (
@@ -127,8 +127,10 @@ def _proposed(bench: Bench, known: Sequence[Example]) -> list[Example]:
     return [each for each in offered if not is_known(each) and bench.accepts(each)]
 
 
-def _row(examples: Sequence[Example], paths: Sequence[object], rising: Sequence[int]) -> list[int]:
-    """Inputs of one shape, as state often fits no other; each way through the code; and back."""
+def _row(
+    examples: Sequence[Example], paths: Sequence[object], rising: Sequence[int], aimed: range
+) -> list[int]:
+    """Inputs of one shape, as state often fits no other; each side of a threshold; and back."""
     shapes = list(map(inputs.shapes, examples))
     largest = max(_ROW_GROWTH * inputs.elements(examples[0]), _ALWAYS_IN_A_ROW)
     small = [number for number in rising if inputs.elements(examples[number]) <= largest]
@@ -136,7 +138,8 @@ def _row(examples: Sequence[Example], paths: Sequence[object], rising: Sequence[
     others = [number for path, number in smallest_by_path.items() if path != paths[0]]
     alike = [number for number in small if number and shapes[number] == shapes[0]][-1:] or [0]
     larger = [number for number in small[small.index(0) :] if shapes[number] != shapes[0]][:1]
-    return [0, *alike, 0, *dict.fromkeys((*others[:_MOST_PATHS], *larger)), 0]
+    at_threshold = [number for number in small if number in aimed and paths[number] == paths[0]]
+    return [0, *alike, 0, *dict.fromkeys((*others[:_MOST_PATHS], *larger, *at_threshold[-1:])), 0]
 
 
 def _with_training(bench: Bench, made: _Record, row: Sequence[Example]) -> _Record:
@@ -165,12 +168,12 @@ def compared(bench: Bench, fixed: Contents | None) -> Observed:
     elif before.keys != (keys := _keys(bench)):
         names = ", ".join(sorted(set(before.keys) ^ set(keys))[:3]) or "their order"
         return replace(agreed, difference=f"it changes the `state_dict` keys: {names}")
-    queries, in_turn = export_mode.added_queries(fixed or {}), {}
+    queries, in_turn, errors = export_mode.added_queries(fixed or {}), {}, {}
     for number in before.rising:
         call: _Call = _load(bench.folder / str(number))
         example, jumps = _example(bench, call.given), Jumps()
         if number in before.row:
-            in_turn[number] = example
+            in_turn[number], errors[number] = example, call.errors
         slack = _REWRITTEN_SLACK if fixed is None and call.errors is None else 1.0
         new = calls.alone(bench, example, jumps.watching())
         if found := gap(call.result, new, noun, slack, call.errors):
@@ -180,13 +183,11 @@ def compared(bench: Bench, fixed: Contents | None) -> Observed:
         if found := _exported_gap(bench, example, call.result, queries & jumps.lines):
             return replace(agreed, difference=found)
     row, jumps = [in_turn[number] for number in before.row], Jumps()
-    pairs = zip(row, before.in_a_row, calls.in_a_row(bench, row, jumps.watching()), strict=True)
-    for number, (example, old, new) in enumerate(pairs, 1):
-        if found := gap(old, new, noun, _REWRITTEN_SLACK):
-            found = f"on call {number} in a row, {found}"
-            return replace(
-                agreed, difference=found, given=inputs.describe(example), ran=jumps.lines
-            )
+    pairs = zip(before.in_a_row, calls.in_a_row(bench, row, jumps.watching()), strict=True)
+    for turn, (old, new) in enumerate(pairs):
+        if found := gap(old, new, noun, _REWRITTEN_SLACK, errors[before.row[turn]]):
+            found, given = f"on call {turn + 1} in a row, {found}", inputs.describe(row[turn])
+            return replace(agreed, difference=found, given=given, ran=jumps.lines)
     return agreed if fixed is None else replace(agreed, difference=_other_harm(bench, before, row))
 
 

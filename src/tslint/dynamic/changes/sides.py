@@ -10,15 +10,17 @@ from types import FrameType
 from typing import Any
 
 from tslint import locate
+from tslint.core import nests
 from tslint.core.targets import TARGETS
 from tslint.dynamic.bench.lines import watching_user_code
 from tslint.dynamic.records.artifact import Artifact, Exported
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach
 from tslint.dynamic.tracing.tracer import Tracer
 
 Line = tuple[Path, int]
 _MOST_AIMED = 24
+_MOST_LITERALS = 3
 _RETURNED = 0
 
 
@@ -63,7 +65,21 @@ def aimed_inputs(tracer: Tracer) -> list[Example]:
     eager.loaded = bench
     with bench.afresh():
         candidates = flipping_inputs(tracer, Exported(eager, bench.example))
-        return bench.planner.taken(candidates, bench.probes, _MOST_AIMED)
+        aimed = bench.planner.taken(candidates, bench.probes, _MOST_AIMED)
+        known = [*bench.probes, *aimed]
+        return aimed + bench.planner.taken(_past_literals(tracer), known, _MOST_LITERALS)
+
+
+def _past_literals(tracer: Tracer) -> Iterator[Example]:
+    """Sizes just past the largest numbers in the code: `x[:, :600]` has no branch to aim at."""
+    bench = tracer.bench
+    own = (each for each in bench.coverage.functions if not locate.is_installed(each.co_filename))
+    literals = {abs(n) for code in own for n in nests.leaves(code.co_consts, int)}
+    sides = [dim for dim in bench.dims if not dim.is_batch] or bench.dims
+    for literal in sorted(literals, reverse=True):
+        plan = {dim: dim.nearest(literal + dim.step) for dim in sides if literal >= dim.size}
+        if plan and is_within_reach(tracer, plan):
+            yield bench.planner.resized(plan)
 
 
 def outcomes(tracer: Tracer, examples: Sequence[Example], jumps: Jumps) -> dict[Line, set[bool]]:

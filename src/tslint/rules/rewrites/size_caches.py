@@ -1,4 +1,4 @@
-"""A tensor that is kept until the size changes, computed on every call instead."""
+"""A tensor that is kept until the size changes, computed afresh in a trace."""
 
 import ast
 import re
@@ -18,31 +18,14 @@ from tslint.rules.rewrites.facts.attribute_writers import (
     written_attributes,
 )
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
-from tslint.rules.rewrites.size_branches import guard_of, unguard
 from tslint.rules.rewrites.syntax_tree import Function, Syntax, is_store
 
 _OF_THE_SHAPE = re.compile(r"shape|size|dtype|device|dim|ndim|new_(zeros|ones|full)")
 _NOT_REPEATABLE = "rand|normal|uniform|bernoulli|dropout|empty|Parameter|register_"
 
 
-def recompute(draft: Draft) -> str:
-    guard = guard_of(draft)
-    tests = guard.test.values if isinstance(guard.test, ast.BoolOp) else [guard.test]
-    require(not isinstance(getattr(guard.test, "op", None), ast.And))
-    # A cache that only grows holds more than this call asks for.
-    require(
-        all(isinstance(t, ast.Compare) and isinstance(t.ops[0], ast.NotEq | ast.Is) for t in tests)
-    )
-    _require_refill_from_sizes(draft, guard.body)
-    # An export refuses a `forward` that assigns tensor attributes.
-    draft.only_for("trace", "script", cure="computing it afresh")
-    unguard(draft, guard)
-    draft.assume("it depends on nothing but the sizes, and is cheap enough to compute each time")
-    return "compute it on every call"
-
-
 def recompute_while_tracing(draft: Draft) -> str:
-    """For a cache that only grows, or that an early `return` keeps."""
+    """Eager mode keeps its cache, and with it whatever another file or a checkpoint puts there."""
     branch = branch_of(draft)
     match sides_of(draft, branch):
         case ([ast.Return(None)], refill):
@@ -52,9 +35,12 @@ def recompute_while_tracing(draft: Draft) -> str:
         case _:
             raise Unsuitable
     _require_refill_from_sizes(draft, refill)
+    # An export refuses a `forward` that assigns tensor attributes.
     draft.only_for("trace", "script", cure="computing it afresh")
     decide(draft, branch.test, outcome)
-    draft.assume("it depends on nothing but the sizes, and a longer one starts as a shorter one")
+    draft.assume("it depends on nothing but the sizes")
+    if any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in ast.walk(branch.test)):
+        draft.assume("a longer one starts as a shorter one")
     return "compute it afresh while tracing"
 
 

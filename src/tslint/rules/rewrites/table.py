@@ -130,7 +130,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         aliases.needless_as_tensor,
         factories.literal_like,
     ),
-    "TSL502": (size_caches.recompute, size_caches.recompute_while_tracing),
+    "TSL502": (size_caches.recompute_while_tracing,),
     "TSL601": (outputs.named_tuple,),
     "TSL602": (autograd_functions.traced_forward, autograd_functions.plain_call),
     "TSL603": (
