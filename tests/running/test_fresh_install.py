@@ -94,7 +94,8 @@ def test_only_a_model_that_gets_over_the_removal_is_saved(folder, size, handler,
     folder.model("net.py", f"if x.shape[0] {size}:\n{call}\nreturn x + 1")
     model = ("--model", "net.py:Net", "--input", "float32[batch=2,4]", "--save", "out")
     targets = "trace" if verdict == "ready" else "trace,export"
-    _, report = tslint("--dynamic", "--target", targets, *model)
+    # The run may leave the branch's own finding open, which would hold the file back too.
+    _, report = tslint("--dynamic", "--target", targets, "--ignore=TSL201", *model)
     assert {each["verdict"] for each in report["models"]} == {verdict}
     assert bool(list(folder.path.glob("out/*"))) == (verdict == "ready")
 
