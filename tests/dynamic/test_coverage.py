@@ -173,7 +173,7 @@ def with_table(lab, test, target, bounds):
 @pytest.mark.parametrize("target", ["trace", "export"])
 @pytest.mark.parametrize("name", CACHES)
 def test_a_cache_that_turns_past_the_declared_range_is_a_note(lab, name, target):
-    report = with_table(lab, CACHES[name], target, DimBounds(2, 300))
+    report = with_table(lab, CACHES[name], target, DimBounds(3, 300))
 
     assert any("declared range" in (each.ruled_out or "") for each in report.findings)
     assert report.exit_code == 0

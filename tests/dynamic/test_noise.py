@@ -20,7 +20,8 @@ DRAWS = """
 )
 def test_every_kind_of_draw_is_shared(lab, target, legacy):
     checked = lab.check(f"{DRAWS}    return y, picks", target, onnx_legacy=legacy)
-    assert not [each for each in checked.report.findings if each.kind != "device"]
+    found = [lab.line(each.span) for each in checked.report.findings if each.kind != "device"]
+    assert ["dropout" in line for line in found] == [True] * (target == "onnx")  # Its runtime's.
     assert not (checked.model.remarks or checked.model.reason)
     assert len(checked.model.inputs) == 2
 

@@ -107,7 +107,7 @@ def test_the_report_gives_the_range_in_one_line(lab):
     bounds = {"height": DimBounds(64, 128, 32), "width": DimBounds(8, 8)}
     report = lab.run(lab.model("net.py:Sound", "float32[batch,3,height,width]", dims=bounds))
     assert report.models[0].valid_for.dims[1] == DimRange("height", 64, 128, 32, 128)
-    line = "valid for batch=1.. (tried to 5), height=64..128:32, width=8\n"
+    line = "valid for batch=1.. (tried to 9), height=64..128:32, width=8\n"
     assert line in render_plain(report)
 
 

@@ -222,7 +222,12 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--against", metavar="REVISION", help="eager results must be those of this git revision")
     add("--tolerance", type=float, metavar="SHARE", help="for a quantised or halved file")
     add("--device", help="cpu (the default) or cuda")
-    add("--probes", type=int, metavar="N", help="at most N made-up inputs for each model")
+    add(
+        "--probes",
+        type=int,
+        metavar="N",
+        help="N made-up inputs for each model, besides the ends of ranges",
+    )
     add("--timeout", type=float, metavar="SECONDS", help="for each model (default: 300)")
     add("--seed", type=int, metavar="N", help="for weights and inputs (default: 0)")
     add("--onnx-opset", type=int, metavar="N", help="the opset for --target onnx")

@@ -35,13 +35,27 @@ _REGISTER = (
 _CAST = "compute this in float32; if another execution provider serves it, ignore this rule"
 
 
-def open_session(model: Path | bytes, threads: int = 1, *, beside: Path | None = None) -> Any:
-    """A session for a file, or for a changed copy of `beside`. Other bytes are never run."""
+def open_session(
+    model: Path | bytes,
+    threads: int = 1,
+    *,
+    beside: Path | None = None,
+    optimised_to: Path | None = None,
+) -> Any:
+    """A session for a file, or for a changed copy of `beside`. Other bytes are never run.
+
+    `optimised_to` is where to write the graph that the runtime makes of the file.
+    """
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read at import.
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 4  # Errors reach us as exceptions.
     options.intra_op_num_threads = threads
+    options.enable_cpu_mem_arena = False  # It would keep the memory of the largest input for good.
+    if optimised_to:
+        options.optimized_model_filepath = str(optimised_to)
+        key = "session.optimized_model_external_initializers_file_name"
+        options.add_session_config_entry(key, f"{optimised_to.name}.data")
     if beside:
         key = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(key, str(beside.parent))

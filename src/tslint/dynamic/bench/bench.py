@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from traceback import clear_frames
 from typing import Any
 
 import torch
@@ -19,10 +18,11 @@ from tslint.dynamic.bench import reinitialising, starting_example, validity
 from tslint.dynamic.bench.entry import Entry, entry_span, method_of
 from tslint.dynamic.bench.lines import Coverage
 from tslint.dynamic.bench.model_state import ModelState, modules_of
+from tslint.dynamic.bench.results import Results, Summary
 from tslint.dynamic.bench.selections import Selections, open_thresholds
+from tslint.dynamic.probes.cost import Meter, Reading
 from tslint.dynamic.probes.dims import Dim
-from tslint.dynamic.probes.growth import Activations
-from tslint.dynamic.probes.landmarks import Landmarks, WorkMeter
+from tslint.dynamic.probes.landmarks import Landmarks
 from tslint.dynamic.probes.planner import ModelFacts, ProbePlanner
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Unchecked
@@ -34,8 +34,6 @@ from tslint.internals import fast_paths
 
 _LEAST_RESPONSE = 1e-4
 """An output that other inputs change by less than this share does not respond to them."""
-_COPIES_OF_AN_OUTPUT = 8
-"""Copies of an output held at once: eager mode's, the file's, and those in float64."""
 
 
 class Bench:
@@ -70,7 +68,7 @@ class Bench:
         self.coverage = Coverage()
         self._selections: dict[Example, Selections] = {}
         self.draws_python = False
-        self._results: dict[Example, list[Tensor] | Exception] = {}
+        self._results = Results(self._eager)
         self._finiteness: validity.Finiteness | None = None
         """Which non-finite outputs are valid. None until the examples have been run."""
         self.example = inputs.changed(subject.examples[0], self.place)
@@ -214,27 +212,11 @@ class Bench:
 
     def eager(self, example: Example) -> list[Tensor]:
         """The leaves of what a model in its first state returns. Raises what it raises."""
-        if example not in self._results:
-            self.reset()
-            result: list[Tensor] | Exception
-            try:
-                with self.coverage.recording(example):
-                    output = self.call(self.model, example)
-                result = compare.leaves(output)
-            except Exception as error:
-                removal = machine.removal_in(error)
-                self.removal = self.removal or removal
-                if self.on_real_gpu or removal:
-                    machine.note(error)
-                clear_frames(error.__traceback__)  # They hold every activation.
-                result = error
-            except SystemExit as stop:  # Research code refuses an input this way too.
-                result = RuntimeError(f"sys.exit({stop.code!r})")
-            self._results[example] = result
-        outcome = self._results[example]
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        return self._results.outputs(example)
+
+    def summary(self, example: Example) -> Summary:
+        """The shapes and flaws of what `eager` gives, which are kept when its values are not."""
+        return self._results.summary(example)
 
     def accepts(self, example: Example) -> bool:
         return self.refusal(example) is None
@@ -242,10 +224,10 @@ class Bench:
     def refusal(self, example: Example) -> Exception | None:
         """Why an input is not valid: eager mode's error, or that its result is not finite."""
         try:
-            outputs = self.eager(example)
+            summary = self.summary(example)
         except Exception as error:
             return error
-        return self._finiteness.objection(outputs) if self._finiteness else None
+        return self._finiteness.objection(summary.flaws) if self._finiteness else None
 
     @property
     def dims(self) -> tuple[Dim, ...]:
@@ -290,28 +272,43 @@ class Bench:
         facts = ModelFacts(names, Landmarks.of(self.state.modules))
         self.subject = subject
         self.planner = ProbePlanner(
-            subject, self.settings, self.place, self.refusal, self._activations, facts
+            subject, self.settings, self.place, self.refusal, self._reading, facts
         )
         self.example = self.planner.examples[0]
         self.reset()
-        with WorkMeter() as meter:
-            outputs = self._first_call()
-        self._results = {self.example: outputs}
-        self.planner.facts = replace(facts, work=meter.work)
+        self._results.clear()
+        self._results.keep(self.example, self._first_call())
 
-    def _activations(self, example: Example) -> Activations:
-        """The size of each operator's largest result, up to where the call returns or raises."""
-        meter = WorkMeter()
-        with self.afresh(), suppress(Exception, SystemExit), meter:
-            output = self.call(self.model, example)
-            returned = sum(tensor.numel() for tensor in compare.tensors_within(output))
-            meter.largest["return"] = _COPIES_OF_AN_OUTPUT * returned
-        return meter.largest
+    def _eager(self, example: Example) -> list[Tensor] | Exception:
+        self.reset()
+        try:
+            is_large = not self.planner.is_small(inputs.shapes(example))
+            with self.coverage.recording(example, is_large=is_large):
+                output = self.call(self.model, example)
+            return compare.leaves(output, may_change=self.writes_state)
+        except Exception as error:
+            removal = machine.removal_in(error)
+            self.removal = self.removal or removal
+            if self.on_real_gpu or removal:
+                machine.note(error)
+            raised.release_frames(error)
+            return error
+        except SystemExit as stop:  # Research code refuses an input this way too.
+            return RuntimeError(f"sys.exit({stop.code!r})")
+
+    def _reading(self, example: Example) -> Reading | None:
+        """What a call costs, or None if it raises."""
+        with self.afresh(), suppress(Exception, SystemExit):
+            with Meter() as meter:
+                output = self.call(self.model, example)
+            passed = (*inputs.tensors_of(example), *compare.tensors_within(output))
+            return {**meter.reading, "passed": sum(map(inputs.bytes_of, passed))}
+        return None
 
     def _settle_validity(self) -> None:
         runs = [example for example in self.planner.examples if self.accepts(example)]
         masks = self.planner.masks
-        self._finiteness = validity.Finiteness.of(list(map(self.eager, runs)), masks=bool(masks))
+        self._finiteness = validity.Finiteness.of(map(self.eager, runs), masks=bool(masks))
         for number, example in enumerate(self.planner.examples, 1):
             if example in runs and (why := self.refusal(example)):
                 self.remarks.append(f"example {number} was skipped: in eager mode {why}")
@@ -368,14 +365,14 @@ class Bench:
         self.reset()
         seeds.seed_all(self.settings.seed)
         python = seeds.python_states()
-        self._results[self.example] = self._first_call()
+        self._results.keep(self.example, self._first_call())
         self.draws_python = seeds.python_states() != python
         self.written = {slot.name for slot in self.state.changes()}
         self.writes_state = bool(self.written)
         if self.state.weights_written():
             self.reset()
             self.state = ModelState(self.model, weights=True)
-            self._results[self.example] = self._first_call()
+            self._results.keep(self.example, self._first_call())
             self.writes_state = True
 
     def _responds(self, other: Example) -> bool:

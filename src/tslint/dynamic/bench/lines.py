@@ -51,14 +51,16 @@ class Coverage:
         self._lines: dict[Example, dict[tuple[str, int], None]] = {}
         self._calls: dict[CodeType, dict[tuple[object, ...], CallGroup]] = {}
 
-    def recording(self, example: Example) -> AbstractContextManager[None]:
+    def recording(
+        self, example: Example, *, is_large: bool = False
+    ) -> AbstractContextManager[None]:
         lines = self._lines[example] = {}
 
         def note(frame: FrameType, event: str, _: object) -> None:
             if event == "line":
                 lines[frame.f_code.co_filename, frame.f_lineno] = None
             elif event == "call":
-                self._note_call(frame)
+                self._note_call(frame, is_large)
 
         return watching_user_code(note)
 
@@ -76,7 +78,7 @@ class Coverage:
         calls = self._calls.get(code, {})
         return list(calls.values()) if len(calls) < _MOST_CALLS else []
 
-    def _note_call(self, frame: FrameType) -> None:
+    def _note_call(self, frame: FrameType, is_large: bool) -> None:
         code = frame.f_code
         calls = self._calls.setdefault(code, {})
         if len(calls) >= _MOST_CALLS:
@@ -88,7 +90,11 @@ class Coverage:
             value = given.get(name, ())
             if isinstance(value, Tensor):
                 kept[name] = A_TENSOR
-            elif isinstance(value, (*_PLAIN, torch.nn.Module)) or (not position and name == "self"):
+            elif isinstance(value, (*_PLAIN, torch.nn.Module)):
+                kept[name] = value
+            elif not position and name == "self":
+                if is_large:  # Such an object, a cache for one, would keep the call's tensors.
+                    return
                 kept[name] = value
         key = ((name, v if isinstance(v, _PLAIN) else id(v)) for name, v in kept.items())
         callers = calls.setdefault(tuple(key), CallGroup(kept, frame.f_globals)).callers

@@ -1,6 +1,6 @@
 """Whether eager mode has an answer for an input, as far as its results show."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,18 +23,19 @@ class Finiteness:
     """Whether an input is a mask, whose hidden places may come out as -inf."""
 
     @classmethod
-    def of(cls, examples: Sequence[Sequence[Tensor]], *, masks: bool) -> "Finiteness":
+    def of(cls, examples: Iterable[Sequence[Tensor]], *, masks: bool) -> "Finiteness":
         """Allow every flaw of the exported example, and the partial infinities of the others."""
-        allowed = flaws(examples[0])
-        for outputs in examples[1:]:
+        others = iter(examples)
+        allowed = flaws(next(others))
+        for outputs in others:
             found = flaws(outputs)
             allowed |= (
                 found if may_overflow(outputs) else {f for f in found if f[1] != "NaN" and not f[2]}
             )
         return cls(frozenset(allowed), masks)
 
-    def objection(self, outputs: Sequence[Tensor]) -> InvalidInput | None:
-        for _, kind, is_whole in sorted(flaws(outputs) - self.allowed):
+    def objection(self, found: Collection[Flaw]) -> InvalidInput | None:
+        for _, kind, is_whole in sorted({*found} - self.allowed):
             if is_whole or not (self.masks and kind == "-inf"):
                 return InvalidInput(f"its output holds {kind}")
         return None
@@ -43,7 +44,10 @@ class Finiteness:
 def flaws(outputs: Sequence[Tensor]) -> set[Flaw]:
     found: set[Flaw] = set()
     for index, output in enumerate(outputs):
-        if not output.is_floating_point() or (values := output.double()).sum().isfinite():
+        if not output.is_floating_point():
+            continue
+        values = output if output.element_size() > 1 else output.float()
+        if values.sum().isfinite():
             continue
         is_whole = not values.isfinite().any()
         if values.isnan().any():

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from torch import Tensor
@@ -9,12 +11,16 @@ from torch import Tensor
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.faults import fault_at
+from tslint.dynamic.examining.structure import with_structure
 from tslint.dynamic.judging import judge, state, ties
+from tslint.dynamic.probes.sweeps import Sweep
 from tslint.dynamic.records.artifact import Exported, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.base import Exporter
+
+_MOST_SWEPT_IN_SEQUENCE = 8
 
 
 @dataclass
@@ -35,18 +41,33 @@ class Comparison:
 
 
 def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Comparison:
+    planner, fits = bench.planner, partial(bench.fits, largest=exported.largest)
     examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
-    spare = bench.planner.budget - sum(e not in bench.planner.examples for e in bench.probes)
-    if spare > 0:
-        examples += bench.planner.taken(exporter.further_inputs(bench, exported), examples, spare)
-    examples = [example for example in examples if bench.fits(example, exported.largest)]
-    comparison = Comparison()
+    aimed = exporter.further_inputs(bench, exported) if planner.spare else ()
+    aimed = list(filter(fits, planner.taken(aimed, examples, planner.spare)))
+    examples = list(filter(fits, examples))
+    # A file in lower precision may be calibrated for values like the example's, and no others.
+    if planner.is_thorough and not exported.artifact.precision:
+        examples += planner.taken(with_structure(bench, examples, aimed), examples)
+    is_drawn = bench.subject.drawn or bench.subject.guessed
+    sweep, comparison = Sweep(planner, fits, is_drawn=is_drawn), Comparison()
     if bench.writes_state:
-        _in_sequence(bench, exported, comparison, examples)
+        swept = islice(sweep.examples(exported.telling_ids), _MOST_SWEPT_IN_SEQUENCE)
+        _in_sequence(bench, exported, comparison, [*examples, *swept, *aimed])
     else:
+        judged = partial(judge.judgement, bench, exported.artifact)
         for example in examples:
-            judgement = judge.judgement(bench, exported.artifact, example)
-            _note(bench, exported, comparison, example, judgement)
+            _note(bench, exported, comparison, example, judged(example))
+        for number, example in enumerate(sweep.examples(exported.telling_ids)):
+            judgement = judged(example)
+            # There may be hundreds, and all of one shape: one that agrees stands for the others.
+            if not number or judgement.mismatch:
+                _note(bench, exported, comparison, example, judgement)
+            if judgement.mismatch:
+                break
+        for example in aimed:
+            _note(bench, exported, comparison, example, judged(example))
+    exported.remarks += () if comparison.mismatches else sweep.remarks()
     for reason, count in Counter(comparison.undecided if comparison.matches else ()).items():
         exported.remarks.append(f"{count} of the inputs showed nothing, as {reason}")
     return comparison

@@ -23,9 +23,9 @@ from tslint.dynamic.examining.comparison import compared
 from tslint.dynamic.examining.diagnosing import diagnosed
 from tslint.dynamic.files.exporter import FileExporter
 from tslint.dynamic.files.saving.saving import drafted
-from tslint.dynamic.judging import baked, informative
+from tslint.dynamic.judging import baked, informative, sampling
 from tslint.dynamic.judging.eager_causes import has_fast_paths
-from tslint.dynamic.judging.valid_range import valid_range
+from tslint.dynamic.judging.valid_range import untried_end, valid_range
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Exported, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
@@ -136,6 +136,7 @@ def _outcome(
         faults, diagnosis = diagnosed(bench, exporter, exported, comparison)
         faults += exporter.further_faults(bench, exported, diagnosis)
         faults += baked.baked_faults(bench, exported.artifact)
+        faults += sampling.lost_dropout_faults(bench, exported.artifact)
     except Refusal as refusal:
         machine.note(refusal)
         return Outcome(
@@ -227,7 +228,7 @@ def _unproven(bench: Bench, tried: Sequence[Example]) -> str | None:
                 f"example {number} has another dtype or rank than the first, and eager mode "
                 "rejects it; each example is one call, so put a call's arguments in one tuple"
             )
-    if reason := informative.nothing_compared(bench, tried):
+    if reason := informative.nothing_compared(bench, tried) or untried_end(bench, tried):
         return reason
     seen = [bench.sizes(example) for example in tried]
     stuck = [d.name for d in bench.dims if d.declared and len({s[d.name] for s in seen}) < 2]
@@ -252,7 +253,7 @@ def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iter
         yield "the output hardly responds to the input, which can hide a fault"
     for number, example in enumerate(bench.planner.examples, 1):
         try:
-            bench.eager(example)
+            bench.summary(example)
         except Exception as error:
             yield f"example {number} was skipped: eager mode raises {raised.summary(error)}"
     if not bench.dims and not any(spec.dims is not None for spec in bench.subject.specs):

@@ -9,8 +9,8 @@ from tslint.catalogue.export_call import REPEATED_EXAMPLE_TENSOR
 from tslint.core.listing import first_few
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.files import binding, precision, weights
-from tslint.dynamic.judging import judge
-from tslint.dynamic.records.artifact import Artifact, Mismatch
+from tslint.dynamic.judging import judge, lossy
+from tslint.dynamic.records.artifact import Artifact, Mismatch, Precision
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.records.shipped_file import ShippedFile
@@ -58,17 +58,37 @@ def other_weights(
 
 
 def precision_loss(
-    bench: Bench, artifact: Artifact, file: ShippedFile, lower: str, found: Sequence[Mismatch]
-) -> Fault:
-    def share(mismatch: Mismatch) -> float:
-        return precision.largest_error(bench, artifact, [mismatch.example]).share
+    bench: Bench, artifact: Artifact, file: ShippedFile, found: Sequence[Mismatch]
+) -> Fault | None:
+    """The fault of a file in lower precision whose results all have the right shapes."""
+    if (held_to := artifact.precision) is None:
+        return None
+    if not all(errors := [precision.errors_on(bench, artifact, each.example) for each in found]):
+        return None
+    # One other label among a few is no error of 100%.
+    worst = [
+        max(each, key=lambda e: (not e.count and e.share > held_to.tolerance, e)) for each in errors
+    ]
+    error, witness = max(zip(worst, found, strict=True), key=lambda pair: pair[0])
+    return _past_tolerance(file, held_to, error, witness)
 
-    worst = max(found, key=share)
+
+def too_many_labels(
+    bench: Bench, file: ShippedFile, held_to: Precision, labels: lossy.Error
+) -> Fault:
+    proof = f"over all inputs, the file and eager mode differ in {lossy.counted(labels)}"
+    return _past_tolerance(file, held_to, labels, Mismatch(bench.example, proof))
+
+
+def _past_tolerance(
+    file: ShippedFile, held_to: Precision, error: lossy.Error, witness: Mismatch
+) -> Fault:
+    whole = "integers" if error.count else "largest value" if error.place else "largest output"
     message = (
-        f"{file.shown} is in {lower}, and its error of {share(worst):.2g} of the largest output "
-        f"is past the tolerance of {artifact.tolerance:g}"
+        f"{file.shown} is in {held_to.number_type}, and its error of {error.share:.2g} of the "
+        f"{whole}{error.place} is past the tolerance of {held_to.tolerance:g}"
     )
-    return _fault(rules.PRECISION_LOSS.code, file, message, worst)
+    return _fault(rules.PRECISION_LOSS.code, file, message, witness)
 
 
 def frozen_size(

@@ -13,8 +13,8 @@ from tslint.catalogue import RULES, export_call
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.bench.executed import entered, reached
-from tslint.dynamic.files import axes, causes, loading, precision
-from tslint.dynamic.judging import judge
+from tslint.dynamic.files import axes, causes, loading, precision, weights
+from tslint.dynamic.judging import judge, lossy
 from tslint.dynamic.records.artifact import (
     Diagnosis,
     Explanation,
@@ -40,7 +40,6 @@ from tslint.locate import statement_key
 class Loaded(Exported):
     tracer: Tracer = field(kw_only=True)
     restrictions: list[axes.Restriction] = field(kw_only=True)
-    lower_type: str | None = field(kw_only=True)
 
 
 class FileExporter(Exporter[Loaded]):
@@ -67,7 +66,7 @@ class FileExporter(Exporter[Loaded]):
                     if (fresh := self._own.export(bench)).worked_around:
                         raise Refusal(*fresh.faults) from None
             raise
-        lower = loading.allow_for_precision(bench, artifact)
+        loading.allow_for_precision(bench, artifact)
         binding, faults = loading.connect(bench, artifact, self._file)
         restrictions = axes.restrictions(self._file, binding)
         return Loaded(
@@ -75,9 +74,9 @@ class FileExporter(Exporter[Loaded]):
             bench.example,
             faults,
             valid_for=axes.valid_range(bench, restrictions),
+            telling_ids=weights.other_rows(bench.model, artifact),
             tracer=Tracer(bench),
             restrictions=restrictions,
-            lower_type=lower,
         )
 
     def further_inputs(self, bench: Bench, loaded: Loaded) -> Iterable[Example]:
@@ -107,7 +106,7 @@ class FileExporter(Exporter[Loaded]):
         if not left:
             return faults
         answered = [mismatch for mismatch in left if mismatch.error is None]
-        if answered and not matches and not loaded.lower_type:
+        if answered and not matches and not artifact.precision:
             fresh = self._fresh.artifact if self._fresh else None
             if fault := causes.other_weights(bench, artifact, file, fresh, answered[0]):
                 return [*faults, fault]
@@ -160,10 +159,8 @@ class FileExporter(Exporter[Loaded]):
         self, bench: Bench, loaded: Loaded, left: Sequence[Mismatch], matches: Sequence[Example]
     ) -> Fault:
         file, artifact = self._file, loaded.artifact
-        if loaded.lower_type:
-            results = ((m, judge.result(bench, artifact, m.example)) for m in left)
-            if all(_has_shapes(bench.eager(m.example), got) for m, got in results):
-                return causes.precision_loss(bench, artifact, file, loaded.lower_type, left)
+        if loss := causes.precision_loss(bench, artifact, file, left):
+            return loss
         if matches and (frozen := causes.frozen_size(bench, file, left, matches)):
             return frozen
         fresh = self._fresh
@@ -177,7 +174,8 @@ class FileExporter(Exporter[Loaded]):
         if self._may_be_pinned(bench, loaded) and self._fresh:
             yield from (f for f in self._fresh.faults if RULES[f.code].kind == "device")
         if diagnosis.matches and not diagnosis.is_harmed:
-            loaded.remarks += self._remarks(bench, loaded, diagnosis.matches)
+            loaded.remarks += self._remarks(bench)
+            yield from self._judged_overall(bench, loaded, diagnosis.matches)
 
     def _may_be_pinned(self, bench: Bench, loaded: Loaded) -> bool:
         """Whether to export anew for the lines behind a pin, which show only during an export."""
@@ -187,8 +185,8 @@ class FileExporter(Exporter[Loaded]):
         is_plain_trace = self.target.capture == "trace" and not bench.simulated
         return not is_plain_trace or bool(graph_pins(artifact.graph))
 
-    def _remarks(self, bench: Bench, loaded: Loaded, matches: Sequence[Example]) -> Iterator[str]:
-        file, artifact = self._file, loaded.artifact
+    def _remarks(self, bench: Bench) -> Iterator[str]:
+        file = self._file
         if not bench.dims and file.interface:
             shape = ", ".join(inputs.describe(bench.example))
             is_static = all(
@@ -196,12 +194,22 @@ class FileExporter(Exporter[Loaded]):
             )
             if is_static:
                 yield f"{file.shown} is static: it takes one shape, {shape}"
-        if loaded.lower_type:
-            share = precision.largest_error(bench, artifact, matches).share
-            yield (
-                f"{file.shown} is in {loaded.lower_type}: its error is up to {share:.2g} of the "
-                f"largest output, and `--tolerance` allows {artifact.tolerance:g}"
-            )
+
+    def _judged_overall(
+        self, bench: Bench, loaded: Loaded, matches: Sequence[Example]
+    ) -> Iterator[Fault]:
+        """Judges a file in lower precision over all inputs, and says what its error is."""
+        if (held_to := loaded.artifact.precision) is None:
+            return
+        error, labels = precision.overall_errors(bench, loaded.artifact, matches)
+        if precision.has_too_many_wrong(labels, held_to.tolerance):
+            yield causes.too_many_labels(bench, self._file, held_to, labels)
+            return
+        parts = [f"its error is up to {error.share:.2g} of the largest output"] * bool(error.scale)
+        parts += [f"it differs in {lossy.counted(labels)}"] * bool(labels.count)
+        allowed = f"`--tolerance` allows {held_to.tolerance:g}"
+        said = ", ".join([*parts, f"and {allowed}"]) if parts else allowed
+        loaded.remarks.append(f"{self._file.shown} is in {held_to.number_type}: {said}")
 
     def clear(
         self, bench: Bench, loaded: Loaded, diagnosis: Diagnosis, suspects: Sequence[Finding]
@@ -236,7 +244,3 @@ class FileExporter(Exporter[Loaded]):
 
 def _excluded(restriction: axes.Restriction, found: Sequence[Mismatch]) -> list[Mismatch]:
     return [mismatch for mismatch in found if restriction.excludes(mismatch.example)]
-
-
-def _has_shapes(wanted: Sequence[Any], got: Sequence[Any] | Exception) -> bool:
-    return not isinstance(got, Exception) and [t.shape for t in wanted] == [t.shape for t in got]

@@ -9,7 +9,7 @@ from tslint.audit.archive.container import UnreadableArchiveError
 from tslint.catalogue.export_call import MISORDERED_INPUT_NAMES
 from tslint.catalogue.shipped import UNLOADABLE_FILE
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.files import binding, precision
+from tslint.dynamic.files import binding, outputs, precision
 from tslint.dynamic.files.binding import Binding
 from tslint.dynamic.judging import judge
 from tslint.dynamic.records import raised
@@ -76,15 +76,18 @@ def _load_fault(exporter: Exporter[Any], file: ShippedFile, error: Exception) ->
     return Fault(UNLOADABLE_FILE.code, file.span, message, proof, help=advice, subject=file.shown)
 
 
-def allow_for_precision(bench: Bench, artifact: Artifact) -> str | None:
-    """Widens the tolerance of a file of lower precision than its model. Gives its type."""
-    lower = precision.lower_type(artifact, bench.model)
-    if lower:
-        artifact.tolerance = bench.settings.tolerance or precision.DEFAULT_TOLERANCES[lower]
-    return lower
+def allow_for_precision(bench: Bench, artifact: Artifact) -> None:
+    """Widens the tolerance of a file of lower precision than its model."""
+    artifact.precision = precision.precision_of(bench, artifact)
 
 
 def connect(bench: Bench, artifact: Artifact, file: ShippedFile) -> tuple[Binding, list[Fault]]:
+    """Matches the file's inputs and outputs with the model's. Gives the names that are wrong."""
+    chosen, faults = _bind(bench, artifact, file)
+    return chosen, [*faults, *outputs.order_by_name(bench, artifact, file)]
+
+
+def _bind(bench: Bench, artifact: Artifact, file: ShippedFile) -> tuple[Binding, list[Fault]]:
     """Sets `arrange` to the first way of calling the file that agrees with eager mode."""
     subject, interface = bench.subject, file.interface
     signature = binding.signature_of(bench.model, subject.method)

@@ -12,6 +12,7 @@ from tslint.dynamic.records.artifact import Artifact
 _Print = tuple[int, float, float]
 """A weight's fingerprint: its element count and two norms, which no transposition changes."""
 _CLOSE = 1e-5
+_TABLES = (torch.nn.Embedding, torch.nn.EmbeddingBag)
 
 
 def differing(model: Any, file: Artifact, fresh: Artifact | None) -> list[str] | None:
@@ -27,6 +28,20 @@ def differing(model: Any, file: Artifact, fresh: Artifact | None) -> list[str] |
     if not lost:
         return None
     return [name for name, own in named.items() if any(_is_among(p, lost) for p in _prints([own]))]
+
+
+def other_rows(model: Any, file: Artifact) -> list[int]:
+    """The rows in which a table of the file differs from an embedding that it mostly equals."""
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    tables = [each.weight for each in modules if isinstance(each, _TABLES)]
+    rows: list[int] = []
+    with suppress(Exception):  # A runtime may not show its weights.
+        for held in file.weights() if tables else ():
+            for table in (each for each in tables if each.shape == getattr(held, "shape", None)):
+                if held.dtype == table.dtype:
+                    differs = (held.to(table.device) != table).any(1)
+                    rows += differs.nonzero()[:, 0].tolist() if differs.float().mean() < 0.5 else []
+    return rows
 
 
 def _prints(tensors: Iterable[Any]) -> list[_Print]:

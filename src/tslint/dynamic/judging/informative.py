@@ -40,15 +40,14 @@ def _scaled(factor: int, tensor: Tensor) -> Tensor:
 
 def nothing_compared(bench: Bench, tried: Sequence[Example]) -> str | None:
     """Why an output went unchecked, if one did."""
-    results = [bench.eager(example) for example in filter(bench.accepts, tried)]
-    outputs = [leaf for result in results for leaf in result]
-    if outputs and not any(leaf.isfinite().any() for leaf in outputs):
+    results = [bench.summary(example) for example in filter(bench.accepts, tried)]
+    if any(each.shapes for each in results) and not any(each.has_numbers for each in results):
         return (
             "every output was empty or not finite, so there was nothing to compare; "
             "load its trained weights, or give `examples` that it has an answer for"
         )
-    for number, leaves in enumerate(zip(*results, strict=False)):
-        if not any(leaf.numel() for leaf in leaves) and (places := _always_empty(bench, tried)):
+    for number, shapes in enumerate(zip(*(each.shapes for each in results), strict=False)):
+        if all(0 in shape for shape in shapes) and (places := _always_empty(bench, tried)):
             return (
                 f"output {number} was empty on every input, as nothing passes the threshold at "
                 f"{_shown(places[0])}; give `examples` in which the model finds something"
@@ -74,7 +73,7 @@ def _empty_at(bench: Bench, example: Example) -> list[Span]:
 def _has_numbers(bench: Bench, example: Example) -> bool:
     if not bench.accepts(example):
         return False
-    return not any(leaf.numel() and leaf.isnan().all() for leaf in bench.eager(example))
+    return not any(kind == "NaN" and is_whole for _, kind, is_whole in bench.summary(example).flaws)
 
 
 def _shown(span: Span) -> str:

@@ -14,8 +14,9 @@ from tslint.dynamic.judging import eager_causes, lossy, noise, rounding, ties
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Artifact, Decision, Mismatch
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.runtime import compare, inputs, machine, screening, seeds
+from tslint.dynamic.runtime import compare, inputs, machine, pieces, screening, seeds
 from tslint.dynamic.runtime.precision import exact_arithmetic
+from tslint.dynamic.sandbox import memory
 from tslint.internals import torchscript
 
 _SWAMPED = 0.03
@@ -76,6 +77,7 @@ def _with_each_pairing(
 
 
 def _result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
+    memory.release()
     example = inputs.copied(example)
     seeds.seed_all(bench.settings.seed)
     try:
@@ -85,7 +87,7 @@ def _result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] 
             exact_arithmetic(on_gpu=bench.on_real_gpu),
             screening.refusals_worded(),
         ):
-            return compare.leaves(artifact.run(example))
+            return compare.leaves(artifact.run(example), may_change=bench.writes_state)
     except Exception as error:
         machine.note(error)
         return error
@@ -131,10 +133,10 @@ def judged(
     if isinstance(got, Exception):
         raises = f"eager runs and {noun} raises {raised.summary(got)}"
         return Judgement(Mismatch(example, raises, got))
-    if artifact.tolerance and not _has_own_noise(bench, artifact, example):
-        is_close = lossy.error_of(wanted, got).share <= artifact.tolerance
-        found = None if is_close else compare.difference(wanted, got, slack=0.0)
-        return Judgement(Mismatch(example, found.describe(noun)) if found else None)
+    if artifact.precision and not _has_own_noise(bench, artifact, example):
+        is_varied = bench.planner.is_varied(example)
+        loss = lossy.loss(wanted, got, artifact.precision, are_rows_alike=is_varied)
+        return Judgement(Mismatch(example, loss.describe(noun)) if loss else None)
     slack = slack_for(target, got)
     if (found := compare.difference(wanted, got, slack=slack)) is None:
         return Judgement()
@@ -199,7 +201,7 @@ def _with_causes(
 
 
 def _is_swamped(output: Tensor, errors: Tensor) -> bool:
-    return bool(errors.numel()) and float(errors.median()) > _SWAMPED * compare.scale_of(output)
+    return bool(errors.numel()) and float(errors.median()) > _SWAMPED * pieces.scale_of(output)
 
 
 def _has_own_noise(bench: Bench, artifact: Artifact, example: Example) -> bool:

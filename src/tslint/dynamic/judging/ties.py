@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tslint import internals, locate
 from tslint.dynamic.records.artifact import Decision
-from tslint.dynamic.runtime import compare, inputs
+from tslint.dynamic.runtime import compare, inputs, pieces
 from tslint.dynamic.runtime.inputs import operands
 from tslint.locate import Site
 
@@ -148,7 +148,7 @@ class _Shaking(internals.DispatchMode):
         if not tensor.is_floating_point():
             return tensor
         self.has_decided = True
-        reach = self._sign * _SHAKE * torch.finfo(tensor.dtype).eps * compare.scale_of(tensor)
+        reach = self._sign * _SHAKE * torch.finfo(tensor.dtype).eps * pieces.scale_of(tensor)
         noise = reach * torch.randn(tensor.shape, generator=self._generator).to(tensor)
         # Whole numbers are counts, masks and indices, on which all runtimes agree.
         return torch.where(tensor == tensor.round(), tensor, tensor + noise)

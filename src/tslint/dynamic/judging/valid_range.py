@@ -6,7 +6,11 @@ from dataclasses import replace
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes.dims import Dim, as_declared
+from tslint.dynamic.records import raised
 from tslint.dynamic.records.example import Example
+
+_NEARLY = 0.95
+"""The share of a declared end at which the model's own limit counts as that end."""
 
 
 def valid_range(
@@ -27,8 +31,32 @@ def valid_range(
     pinned = bench.planner.pinned
     ranges += [DimRange(dim.label, dim.size, dim.size, 1, dim.size) for dim in pinned]
     sums = (as_declared(str(limit), bench.dims) for limit in bench.planner.limits.sums)
-    conditions = (*sums, *own.conditions)
+    conditions = (*sums, *bench.planner.ends.conditions, *own.conditions)
     return ValidRange(tuple(ranges), tuple(dict.fromkeys(conditions)))
+
+
+def untried_end(bench: Bench, tried: Sequence[Example]) -> str | None:
+    """Why the run stopped short of the declared end of a range, and the cure."""
+    ends, seen = bench.planner.ends, [bench.sizes(example) for example in tried]
+    shared = {dim for each in bench.planner.limits.sums if each.is_upper for dim in each.dims}
+    for dim in bench.dims:
+        top, reached = dim.nearest(dim.max or 0), max((each[dim.name] for each in seen), default=0)
+        if dim.max is None or reached >= top:
+            continue
+        short = f"`{dim.label}` is declared up to {dim.max}, and was tried only to {reached}"
+        narrower = f"declare `--dim '{dim.label}={dim.min or ''}..{reached}'`"
+        if dim in ends.too_costly:
+            return (
+                f"{short}, as its end needs more time or memory than there is; "
+                f"{narrower}, or raise `--timeout` on a larger machine"
+            )
+        if dim not in ends.refused:
+            return f"{short}, as the file takes no input that is in reach there; {narrower}"
+        if dim not in shared and reached < _NEARLY * top:
+            error = bench.refusal(bench.planner.resized(ends.refused[dim]))
+            said = f" with {raised.summary(error)}" if error else ""
+            return f"{short}, as eager mode rejects its end{said}; {narrower}, or lift that limit"
+    return None
 
 
 def _blamed(wrong: list[dict[str, int]], right: list[dict[str, int]]) -> dict[str, set[int]]:
@@ -52,7 +80,8 @@ def _range(
     run = [n for n in right if below < n and (above is None or n < above)]
     low, high = min(run), max(run)
     limit = bench.planner.limits.highest.get(dim)
-    limits = (dim.max, limit and max(limit, high), own.max if own else None)
+    declared = dim.max and (dim.max if high >= dim.nearest(dim.max) else high)
+    limits = (declared, limit and max(limit, high), own.max if own else None)
     ends = [end for end in limits if end is not None]
     if above is not None and not any(end < above for end in ends):
         ends.append(high)

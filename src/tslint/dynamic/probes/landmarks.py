@@ -1,4 +1,4 @@
-"""The sizes that a model's tables and settings name, and what a call of it costs."""
+"""The sizes that a model's tables and settings name."""
 
 import inspect
 import math
@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from traceback import extract_tb
-from typing import Any
 
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
-from torch.overrides import TorchFunctionMode
 
 _NAMES_A_LIMIT = re.compile(r"max|limit|block_size|ctx|context|n_positions|seq_len")
 _NAMES_A_SIDE = re.compile(r"(img|image|input)_(size|res)|resolution")
@@ -20,8 +18,6 @@ _LONGEST_GUESS = 1100
 """The length past which a table counts as a vocabulary, unless its name suggests positions."""
 _NAMES_POSITIONS = re.compile(r"pos|pe$|cos|sin|freq|mask|bias|time")
 _LISTS = (nn.ModuleList, nn.ParameterList, nn.Sequential)
-_COST_OF_AN_ELEMENT = 30
-"""The cost of one output element, in multiplications, for an operator bound by memory."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,8 @@ class Landmarks:
     """The image sides that a table of positions was made for."""
     most_layers: int = 0
     """The length of the longest list of layers or parameters."""
+    rows: tuple[int, ...] = ()
+    """The rows of each table that ids may index, in rising order."""
 
     @classmethod
     def of(cls, modules: Sequence[nn.Module]) -> "Landmarks":
@@ -48,7 +46,8 @@ class Landmarks:
         sides = [cells * patch for patch in _patches(modules) for cells in _grids(tables)]
         sides = [*_settings(modules, _NAMES_A_SIDE), *sorted(sides, reverse=True)]
         most_layers = max((len(each) for each in modules if isinstance(each, _LISTS)), default=0)
-        return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)), most_layers)
+        rows = tuple(sorted({shape[0] for shape in tables if shape}))
+        return cls(tuple(sorted(lengths)), tuple(dict.fromkeys(sides)), most_layers, rows)
 
 
 def is_past_the_layers(error: Exception) -> bool:
@@ -58,11 +57,13 @@ def is_past_the_layers(error: Exception) -> bool:
     return isinstance(error, IndexError) and is_by_list
 
 
-def _tables(modules: Iterable[nn.Module]) -> Iterator[tuple[str, tuple[int, ...]]]:
+def _tables(modules: Sequence[nn.Module]) -> Iterator[tuple[str, tuple[int, ...]]]:
     """The names and shapes of embeddings, and of the tensors of the model's own classes."""
     for module in modules:
+        if module is modules[0] and isinstance(module, nn.Embedding | nn.EmbeddingBag):
+            yield "", (module.num_embeddings, 1)
         for name, child in module.named_children():
-            if isinstance(child, nn.Embedding):
+            if isinstance(child, nn.Embedding | nn.EmbeddingBag):
                 yield name, (child.num_embeddings, 1)
         if not type(module).__module__.startswith("torch."):
             own = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
@@ -101,25 +102,3 @@ def grid_sides(tokens: int) -> Iterator[int]:
         side = math.isqrt(max(tokens - special, 0))
         if side > 1 and side * side + special == tokens:
             yield side
-
-
-class WorkMeter(TorchFunctionMode):
-    """Counts multiplications, roughly. Unlike a clock, it gives the same plan on every run."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.work = 0
-        self.largest: dict[str, int] = {}
-        """For each operator, the elements of its largest result."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        output = result[0] if isinstance(result, tuple) and result else result
-        if isinstance(output, Tensor) and not output.is_nested:
-            name = getattr(func, "__name__", "")
-            self.largest[name] = max(self.largest.get(name, 0), output.numel())
-            is_lookup = "embedding" in name
-            weights = (a for a in args[1:] if isinstance(a, nn.Parameter) and not is_lookup)
-            fan_in = sum(math.prod(each.shape[1:]) for each in weights if each.dim() > 1)
-            self.work += output.numel() * max(fan_in, _COST_OF_AN_ELEMENT)
-        return result

@@ -33,12 +33,13 @@ class Limits:
     highest: dict[Dim, int] = field(default_factory=dict)
     """The largest size of each dimension that has a limit."""
     beyond: dict[Dim, int] = field(default_factory=dict)
-    """For a dimension with no limit: its declared end, or a size past every table and setting."""
+    """For a dimension with no limit and no declared end: a size past every table and setting."""
     sums: list[SumLimit] = field(default_factory=list)
 
-    def corners(self) -> Iterator[DimSizes]:
+    def edges(self) -> Iterator[DimSizes]:
         """The inputs at the edges of the range."""
-        yield from ({dim: size} for dim, size in (self.highest | self.beyond).items())
+        shared = {dim for limit in self.sums if limit.is_upper for dim in limit.dims}
+        yield from ({d: n} for d, n in (self.highest | self.beyond).items() if d not in shared)
         yield from ({dim: size} for dim, size in self.lowest.items())
         smallest = dict(self.lowest)
         for limit in self.sums:
@@ -46,6 +47,10 @@ class Limits:
                 corner = {one: limit.total - self.lowest[other], other: self.lowest[other]}
                 smallest |= {} if limit.is_upper else corner
                 yield corner
+            if limit.is_upper:
+                one, other = limit.dims
+                half = one.nearest(limit.total // 2)
+                yield {one: half, other: other.nearest(limit.total - half)}
         yield smallest
 
 
@@ -58,11 +63,11 @@ def find_limits(
         marks = [] if dim.is_batch or dim.is_spatial else [n for n in lengths if n >= dim.size]
         past = {dim.nearest(n + dim.step) for n in marks}
         tries = (*past, dim.nearest(4 * dim.size + dim.step), dim.nearest(dim.max or dim.size))
-        top = max((n for n in tries if affordable({dim: n})), default=dim.size)
+        top = next((n for n in sorted(tries, reverse=True) if affordable({dim: n})), dim.size)
         if top > dim.size and not accepts({dim: top}):
             if size := _highest(dim, top, _guesses(dim, marks, dims), accepts, affordable):
                 limits.highest[dim] = size
-        elif marks or dim.max:
+        elif marks and not dim.max:
             limits.beyond[dim] = top
     for pair in combinations((dim for dim in dims if not (dim.is_batch or dim.is_spatial)), 2):
         for one, other in (pair, pair[::-1]):

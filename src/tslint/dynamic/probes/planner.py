@@ -12,9 +12,11 @@ from torch import Tensor
 
 from tslint.core.settings import Settings
 from tslint.dynamic.probes import lengths, masks, sizes, values
+from tslint.dynamic.probes.budgets import ALWAYS_AFFORDABLE, Budgets
+from tslint.dynamic.probes.cost import Cost, Forecast, Reading, ratio
 from tslint.dynamic.probes.dims import Dim, DimSizes, Shapes, reshaped, sizes_in
+from tslint.dynamic.probes.ends import Ends
 from tslint.dynamic.probes.exploring import Explorer
-from tslint.dynamic.probes.growth import Activations, Growth, ratio
 from tslint.dynamic.probes.landmarks import Landmarks, is_past_the_layers
 from tslint.dynamic.probes.limits import Limits, find_limits
 from tslint.dynamic.probes.values import ValueSource, Variation
@@ -23,19 +25,10 @@ from tslint.dynamic.records.subject import Subject, TensorSpec
 from tslint.dynamic.runtime import inputs
 
 DEFAULT_PROBES = 40
-_ALWAYS_AFFORDABLE = 2**16
-"""Inputs of up to this many elements are tried however small the example is."""
-_MOST_GROWTH = 4.5
-_AIMED_AFFORDABLE = 2**21
-_AIMED_GROWTH = 20.0
-"""The growth allowed for a probe aimed at a threshold in the model's code."""
-_LONGEST_AXIS = 4200
-"""The longest axis to probe blindly, since attention costs its square."""
-_SERVING_WORK = 5e9
-_LIMIT_WORK = 6e10
-"""Multiplications that one call may take to reach a usual size, and the model's own limit."""
+_SHARED_FROM = 2**21
+"""Made-up inputs with this many elements are views of the same numbers, and so cost no memory."""
 _LEAST_FOR_LIMITS = 12
-"""The smallest budget of probes at which the ends of each range are looked for."""
+"""The fewest probes at which limits are looked for, and corners and all values are tried."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +36,6 @@ class ModelFacts:
     tensors: Sequence[str]
     """The names of the model's input tensors."""
     landmarks: Landmarks
-    work: int = 0
-    """The multiplications of a call on the first example."""
 
 
 class ProbePlanner:
@@ -54,24 +45,29 @@ class ProbePlanner:
         settings: Settings,
         place: Callable[[Tensor], Tensor],
         refusal: Callable[[Example], Exception | None],
-        measure: Callable[[Example], Activations],
+        measure: Callable[[Example], Reading | None],
         facts: ModelFacts,
     ) -> None:
         self.facts = facts
         self._subject, self._seed = subject, settings.seed
-        self._place, self._refusal = place, refusal
+        self._place, self._refusal, self._timeout = place, refusal, settings.timeout
         self.budget = DEFAULT_PROBES if settings.probes is None else settings.probes
         given = [inputs.changed(example, place) for example in subject.examples]
         self.examples = [e for e in given if inputs.layout(e) == inputs.layout(given[0])]
         self.unlike = len(given) - len(self.examples)
         """How many examples differ from the first in more than their tensors."""
         self._base = inputs.shapes(given[0])
-        self._growth = Growth(self._base, lambda shapes: measure(self._shaped(shapes)))
+        self.measure = measure
+        self.forecast = Forecast(
+            self._base,
+            lambda shapes: measure(given[0] if shapes == self._base else self._shaped(shapes)),
+        )
+        self._shared: dict[int, Tensor] = {}
         self._by_shapes: dict[Shapes, Example] = {}
         self._wording: dict[Example, str] = {}
-        self._varied: dict[str, Example] = {}
+        self._varied: dict[tuple[str, Example], Example] = {}
         seen = zip(*map(inputs.tensors_of, self.examples), strict=True)
-        self._sources = [self._source(index, tensors) for index, tensors in enumerate(seen)]
+        self.sources = [self._source(index, tensors) for index, tensors in enumerate(seen)]
 
     def _source(self, index: int, seen: Sequence[Tensor]) -> ValueSource:
         subject, name = self._subject, self.facts.tensors[index]
@@ -90,11 +86,11 @@ class ProbePlanner:
 
     @property
     def has_free_values(self) -> bool:
-        return any(source.low != source.high and not source.mask for source in self._sources)
+        return any(source.low != source.high and not source.mask for source in self.sources)
 
     @property
     def masks(self) -> dict[str, masks.Mask]:
-        named = zip(self.facts.tensors, self._sources, strict=True)
+        named = zip(self.facts.tensors, self.sources, strict=True)
         return {name: source.mask for name, source in named if source.mask}
 
     @cached_property
@@ -125,21 +121,36 @@ class ProbePlanner:
     def sizes(self, example: Example) -> dict[str, int]:
         return sizes_in(inputs.shapes(example), self.dims)
 
+    @property
+    def is_thorough(self) -> bool:
+        return self.budget >= _LEAST_FOR_LIMITS
+
+    @cached_property
+    def budgets(self) -> Budgets:
+        return Budgets.of(self.forecast.of_example, self._timeout)
+
+    @cached_property
+    def ends(self) -> Ends:
+        def accepts(sizes: DimSizes) -> bool:
+            return self.accepts(self.resized(sizes))
+
+        return Ends(self.dims, self.limits, self.budgets, accepts, self.is_within)
+
     @cached_property
     def limits(self) -> Limits:
-        if self.budget < _LEAST_FOR_LIMITS:
+        if not self.is_thorough:
             return Limits()
         return find_limits(
             self.dims,
             self.facts.landmarks.lengths,
-            lambda sizes: self.accepts(self.resized(sizes)),
-            lambda sizes: self.affordable(sizes) or self._costs_at_most(sizes, _LIMIT_WORK),
+            lambda sizes: self.accepts(self.resized(self._in_reach(sizes) or sizes)),
+            lambda sizes: self._in_reach(sizes) is not None,
         )
 
-    def _costs_at_most(self, sizes: DimSizes, work: float) -> bool:
-        """Whether a single call at these sizes fits in memory and in `work` multiplications."""
-        growth = ratio(self._base, reshaped(self._base, sizes))
-        return self.facts.work * growth <= work and self.affordable(sizes, aimed=True)
+    def _in_reach(self, sizes: DimSizes) -> DimSizes | None:
+        """These sizes for a look at the model's own limits, with one row if more cost too much."""
+        one_row = {dim: dim.nearest(1) for dim in self.dims if dim.is_batch} | dict(sizes)
+        return next((p for p in (sizes, one_row) if self.is_within(p, self.budgets.corner)), None)
 
     def _has_layer_for_each(self, dim: Dim) -> bool:
         """Whether the model has a layer for each entry of `dim`, as for a table's columns."""
@@ -153,12 +164,24 @@ class ProbePlanner:
 
     @cached_property
     def planned(self) -> list[Example]:
-        """The examples and then the probes. A quarter of the budget is left to the exporter."""
-        given = [example for example in self.examples if self.accepts(example)]
-        return given + self.taken(self._candidates(), given, self.budget - self.budget // 4)
+        """The examples, the probes, and the inputs that the declared ranges call for."""
+        known = [example for example in self.examples if self.accepts(example)] + self._counted
+        plans = [*self.ends.declared(), *(self.ends.corners() if self.is_thorough else ())]
+        rungs = self._at(sizes.inner_sizes(self.dims)) if self.is_thorough else ()
+        return known + self.taken(chain(rungs, map(self.resized, plans)), known)
+
+    @cached_property
+    def _counted(self) -> list[Example]:
+        """The probes that count towards the budget, a quarter of which is left to the exporter."""
+        return self.taken(self._candidates(), self.examples, self.budget - self.budget // 4)
+
+    @property
+    def spare(self) -> int:
+        """How many probes are left for the exporter to aim."""
+        return self.budget - len(self._counted)
 
     def taken(
-        self, candidates: Iterable[Example], known: list[Example], most: int
+        self, candidates: Iterable[Example], known: list[Example], most: int | None = None
     ) -> list[Example]:
         """The first candidates that are new and that eager mode takes."""
         seen = set(known)
@@ -169,58 +192,66 @@ class ProbePlanner:
                     seen.add(example)
                     yield example
 
-        return list(islice(new(), max(most, 0)))
+        return list(islice(new(), most))
 
     def resized(self, sizes: DimSizes) -> Example:
         """An input with new values at these sizes. The same sizes give the same object."""
         return self._shaped(reshaped(self._base, sizes))
 
-    def affordable(self, sizes: DimSizes, *, aimed: bool = False, is_linear: bool = False) -> bool:
-        """Whether to try these sizes. More is allowed if `aimed` at a threshold or `is_linear`."""
-        count, base = (sum(map(math.prod, s)) for s in (reshaped(self._base, sizes), self._base))
-        limit = max(_MOST_GROWTH * base, _ALWAYS_AFFORDABLE)
-        if aimed:
-            limit = max(_AIMED_GROWTH * base, _AIMED_AFFORDABLE)
-        if is_declared := all(size <= (dim.max or 0) for dim, size in sizes.items()):
-            limit = max(limit, 2**22)
-        is_short = all(size <= self._longest(dim) for dim, size in sizes.items())
-        fits = count <= limit and (is_short or is_linear)
-        return fits and (is_declared or not self._growth.explodes(sizes))
+    def redrawn(self, number: int) -> Example:
+        """One of many further inputs with the example's shapes."""
+        return self._drawn(self._base, number)
 
-    def _longest(self, dim: Dim) -> int:
-        """The longest size to try. Signals get more than token ids, which would fill the memory."""
-        is_signal = self._sources[dim.axes[0][0]].is_continuous
-        return max(_LONGEST_AXIS, 2 * dim.size, (dim.max or 0) if is_signal else 0)
+    def affordable(self, sizes: DimSizes, *, aimed: bool = False) -> bool:
+        """Whether to try these sizes. More is allowed if they are `aimed` at a threshold."""
+        return self.is_within(sizes, self.budgets.aimed if aimed else self.budgets.usual)
+
+    def is_within(self, sizes: DimSizes, budget: Cost) -> bool:
+        return self.is_small(reshaped(self._base, sizes)) or self.forecast.is_within(sizes, budget)
+
+    def is_small(self, shapes: Shapes) -> bool:
+        return ratio(self._base, shapes) <= ALWAYS_AFFORDABLE
 
     def varied(
-        self, wording: str, variation: Variation, *, of_example: bool = False, aimed: bool = False
+        self,
+        wording: str,
+        variation: Variation,
+        *,
+        start: Example | None = None,
+        aimed: bool = False,
+        again: bool = False,
     ) -> Example | None:
-        """The first example's shapes with other values, or None if nothing would change.
+        """`start`, or an input of the example's shapes, with other values. None if it has none.
 
         `aimed`: the model tests for such values, which counts for more than one example's range.
+        `again`: the wording was used before, for other values.
         """
-        if wording in self._varied:
-            return self._varied[wording]
+        start = start or self.resized({})
+        if (wording, start) in self._varied and not again:
+            return self._varied[wording, start]
         is_free = aimed and self.has_one_example
-        sources = [replace(s.unbounded(), lengths=None) if is_free else s for s in self._sources]
-        start = self.examples[0] if of_example else self.resized({})
+        sources = [replace(s.unbounded(), lengths=None) if is_free else s for s in self.sources]
         before = [tensor.to_dense() for tensor in inputs.tensors_of(start)]
         after = [variation(s, t) for s, t in zip(sources, before, strict=True)]
         after = [
-            source.lengths.fitted(tensor, self._base) if source.lengths else tensor
+            source.lengths.fitted(tensor, inputs.shapes(start)) if source.lengths else tensor
             for source, tensor in zip(sources, after, strict=True)
         ]
         if all(map(torch.equal, before, after)):
             return None
         example = inputs.with_tensors(
-            self.examples[0], map(ValueSource.laid_out, self._sources, after)
+            self.examples[0], map(ValueSource.laid_out, self.sources, after)
         )
-        self._wording[example], self._varied[wording] = wording, example
+        self._wording[example], self._varied[wording, start] = wording, example
         return example
 
     @property
     def has_one_example(self) -> bool:
         return len(self.examples) == 1
+
+    def is_varied(self, example: Example) -> bool:
+        """Whether an input's values were changed on purpose, and so are unlike the examples'."""
+        return example in self._wording
 
     def wording(self, example: Example) -> str | None:
         """A description of an input's values, where its shapes alone do not identify it."""
@@ -241,16 +272,16 @@ class ProbePlanner:
         turns = zip_longest(varied, map(self.resized, self._notable_sizes()))
         yield from filter(None, chain.from_iterable(turns))
         yield from self._at(sizes.later_sizes(self.dims))
-        if example := self.varied("integers in reverse order", values.reverse, of_example=True):
-            yield example
+        wording = "integers in reverse order"
+        yield from filter(None, [self.varied(wording, values.reverse, start=self.examples[0])])
 
     def _notable_sizes(self) -> Iterator[DimSizes]:
         """The sizes that the model was made for, the ends of its range, and a usual large size."""
         native = sizes.native_sizes(self.dims, self.facts.landmarks.sides)
-        yield from (plan for plan in native if self._costs_at_most(plan, _LIMIT_WORK))
-        yield from self.limits.corners()
+        yield from (plan for plan in native if self.affordable(plan, aimed=True))
+        yield from (self._in_reach(plan) or plan for plan in self.limits.edges())
         serving = sizes.serving_sizes(self.dims, self.limits.highest)
-        yield from (plan for plan in serving if self._costs_at_most(plan, _SERVING_WORK))
+        yield from (plan for plan in serving if self.affordable(plan))
 
     def _at(self, plans: Iterable[DimSizes]) -> Iterator[Example]:
         return (self.resized(plan) for plan in plans if self.affordable(plan))
@@ -260,11 +291,17 @@ class ProbePlanner:
             self._by_shapes[shapes] = self._drawn(shapes)
         return self._by_shapes[shapes]
 
-    def _drawn(self, shapes: Shapes) -> Example:
-        generator = torch.Generator().manual_seed(zlib.crc32(repr((self._seed, shapes)).encode()))
-        pairs = zip(self._sources, shapes, strict=True)
-        drawn = [self._place(source.draw(shape, generator)) for source, shape in pairs]
-        given = zip(self._sources, inputs.tensors_of(self.examples[0]), drawn, strict=True)
+    def _drawn(self, shapes: Shapes, *salt: int) -> Example:
+        seed = zlib.crc32(repr((self._seed, shapes, *salt)).encode())
+        generator = torch.Generator().manual_seed(seed)
+        is_large = sum(map(math.prod, shapes)) >= _SHARED_FROM and not self.is_small(shapes)
+        drawn = [
+            self._view(index, shape, generator)
+            if is_large and source.is_continuous and source.layout == torch.strided
+            else self._place(source.draw(shape, generator))
+            for index, (source, shape) in enumerate(zip(self.sources, shapes, strict=True))
+        ]
+        given = zip(self.sources, inputs.tensors_of(self.examples[0]), drawn, strict=True)
         tensors = []
         for source, old, new in given:
             # Counts and indices are often valid only as the example has them.
@@ -272,3 +309,9 @@ class ProbePlanner:
             tensor = old if keeps else new
             tensors.append(source.lengths.scaled(tensor, shapes) if source.lengths else tensor)
         return inputs.with_tensors(self.examples[0], tensors)
+
+    def _view(self, index: int, shape: Sequence[int], generator: torch.Generator) -> Tensor:
+        count = math.prod(shape)
+        if index not in self._shared or len(self._shared[index]) < count:
+            self._shared[index] = self._place(self.sources[index].draw((count,), generator))
+        return self._shared[index][:count].view(tuple(shape))

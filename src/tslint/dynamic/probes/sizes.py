@@ -41,9 +41,22 @@ def later_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
         if dim.is_served(dim.nearest(1)):
             yield {dim: dim.nearest(1)}
     for dim in dims:
-        yield {dim: dim.nearest(dim.max or (4 * dim.size + dim.step) or 5)}
+        yield {dim: dim.nearest(4 * dim.size + dim.step)}
     yield {dim: dim.nearest(4 * dim.size) for dim in others}
-    yield {dim: dim.nearest(dim.size + dim.step) for dim in dims}
+
+
+def inner_sizes(dims: Sequence[Dim]) -> Iterator[DimSizes]:
+    """Each small remainder, equal sides, and a ladder of sizes up to each declared end."""
+    for steps in (1, 2, 3):
+        yield {dim: dim.nearest(dim.size + steps * dim.step) for dim in dims}
+    if len(sides := image_sides(dims)) > 1:
+        yield {dim: dim.nearest(max(each.size for each in sides)) for dim in sides}
+    for dim in dims:
+        size = 1 << max(dim.size, 1).bit_length()
+        rungs = [size << n for n in range(((dim.max or 0) // size).bit_length())]
+        # Round and odd sizes in turn, as a kernel or a tiling may serve only one kind.
+        for number, rung in enumerate(reversed(rungs)):
+            yield {dim: dim.nearest(rung - dim.step * (number % 2))}
 
 
 def native_sizes(dims: Sequence[Dim], sides: Sequence[int]) -> Iterator[DimSizes]:

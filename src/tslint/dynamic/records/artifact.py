@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tslint.audit.ports import Port
+from tslint.core import nests
 from tslint.core.report import ValidRange
 from tslint.core.settings import DimBounds
 from tslint.core.targets import Target
@@ -26,6 +27,35 @@ class Decision:
     operands: Sequence["Tensor"]
     order: "Tensor | None" = None
     """The indices that a top-k returned."""
+
+
+@dataclass(frozen=True)
+class Channels:
+    """Channels of an output whose values are far smaller than the rest, as scores beside boxes."""
+
+    axis: int
+    size: int
+    """The length of that axis."""
+    indices: tuple[int, ...]
+    scale: float
+
+
+@dataclass(frozen=True)
+class OutputScale:
+    """How large an output's values are, over all ordinary inputs."""
+
+    largest: float = 0.0
+    small: tuple[Channels, ...] = ()
+
+
+@dataclass(frozen=True)
+class Precision:
+    """What a file that was quantised or halved is held to."""
+
+    number_type: str
+    tolerance: float
+    """The error allowed, as a share of the scale. For integers, the share that may differ."""
+    scales: Sequence[OutputScale]
 
 
 @dataclass(frozen=True)
@@ -57,8 +87,10 @@ class Artifact(ABC):
     """Where to load a file that may have been saved on another device."""
     outputs: Sequence[int] | None = None
     """Which results are the model's, where the file has more or has them in another order."""
-    tolerance: float | None = None
-    """For a file in lower precision: the error allowed, as a share of the largest output."""
+    order: Sequence[int] | None = None
+    """For each tensor of the model's result, the place of the file's tensor that has its name."""
+    precision: Precision | None = None
+    """Set for a file in lower precision than its model."""
     loaded: Any = field(default=None, init=False)
     """The runtime's own object, between `load` and `close`."""
     noise: Sequence["Tensor"] = field(default=(), init=False)
@@ -72,7 +104,11 @@ class Artifact(ABC):
         if self.loaded is None:
             raise ValueError(f"{self.path.name} is not loaded")
         result = self._call(self.arrange(example))
-        return result if self.outputs is None else [result[index] for index in self.outputs]
+        result = result if self.outputs is None else [result[index] for index in self.outputs]
+        if self.order is None:
+            return result
+        flat = [leaf for leaf in nests.leaves(result) if not isinstance(leaf, str | None)]
+        return [flat[index] for index in self.order]
 
     def close(self) -> None:
         self.loaded = None
@@ -80,6 +116,10 @@ class Artifact(ABC):
     def noise_kinds(self) -> Sequence[NoiseKind] | None:
         """The file's random draws, in order, or None if `noise` cannot replace them."""
         return None
+
+    def lost_dropouts(self) -> Sequence[bool]:
+        """For each dropout that is on in the file, whether the runtime removes it."""
+        return ()
 
     def decisions(self, example: Example) -> Sequence[Decision] | None:
         """The operands of each discontinuous operator, or None if the runtime hides them."""
@@ -133,6 +173,8 @@ class Exported:
     """The limits that the file puts on sizes."""
     largest: Mapping[str, int] = field(default_factory=dict)
     """The upper bound of each dimension at export. No larger input is tried."""
+    telling_ids: Sequence[int] = ()
+    """The ids to try first, as the file's tables differ from the model's in those rows."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The exporter options that tslint chose, which the saved script must repeat."""
 

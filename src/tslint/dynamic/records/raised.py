@@ -1,6 +1,7 @@
 """Summaries and cause chains of the exceptions that a model or torch raises."""
 
 import ast
+from traceback import clear_frames, walk_tb
 
 from tslint.locate import error_stack, statement_at
 
@@ -40,3 +41,11 @@ def chain_of(error: BaseException) -> list[BaseException]:
     while chain[0].__cause__ and chain[0].__cause__ not in chain:
         chain.insert(0, chain[0].__cause__)
     return chain
+
+
+def release_frames(error: BaseException) -> None:
+    """Empties the frames of an error that is kept, as they hold every activation."""
+    for link in chain_of(error):
+        clear_frames(link.__traceback__)
+        for frame, _ in walk_tb(link.__traceback__):
+            _ = frame.f_locals  # A trace function leaves a copy there, which reading renews.

@@ -9,17 +9,11 @@ import torch
 from torch import Tensor
 
 from tslint.core import nests
-from tslint.dynamic.runtime.inputs import tensors_in
+from tslint.dynamic.runtime.gaps import Gaps, pieces_of
+from tslint.dynamic.runtime.inputs import bytes_of, tensors_in
+from tslint.dynamic.runtime.pieces import scale_of
 
-_ROUNDING = {torch.float64: 1e-9, torch.float16: 2e-3, torch.bfloat16: 2e-2}
-_DEFAULT_ROUNDING = 1e-5
-"""The error allowed anywhere, as a share of the output's largest value."""
-_ELEMENT_FACTOR = 10
-"""The further error allowed for an element, in roundings of its own value."""
-_ERROR_FACTOR = 4
-"""The multiple of eager mode's own rounding error that a runtime may be off by."""
-_ERROR_SPREAD = 4
-"""How many elements of an output each of eager mode's rounding errors can excuse."""
+_LARGE = 2**24
 
 
 @dataclass(frozen=True)
@@ -36,9 +30,14 @@ class Difference:
         return self.text.replace("{}", noun)
 
 
-def leaves(output: Any) -> list[Tensor]:
-    """A copy of the numbers in an output, flat and on the CPU. None and text are dropped."""
-    return [_plain(tensor) for tensor in tensors_within(output)]
+def leaves(output: Any, *, may_change: bool = True) -> list[Tensor]:
+    """The numbers in an output, flat and on the CPU. None and text are dropped.
+
+    They are copied, except for large ones that no later call `may_change`.
+    """
+    tensors = tensors_within(output)
+    copy = may_change or sum(map(bytes_of, tensors)) < _LARGE
+    return [_plain(tensor).to("cpu", copy=copy) for tensor in tensors]
 
 
 def tensors_within(output: Any) -> list[Tensor]:
@@ -50,10 +49,14 @@ def tensors_within(output: Any) -> list[Tensor]:
         elif isinstance(leaf, (bool, int, float)):
             found.append(torch.tensor(leaf))
         elif hasattr(leaf, "__array__") and leaf.__array__().dtype.kind in "biufc":
-            found.append(torch.tensor(leaf.__array__().copy()))
+            found.append(_from_array(leaf.__array__()))
         else:
             found += _attributes(leaf)
     return found
+
+
+def _from_array(array: Any) -> Tensor:
+    return torch.from_numpy(array if array.flags.carray else array.copy())
 
 
 def _attributes(holder: object) -> list[Tensor]:
@@ -69,7 +72,7 @@ def _plain(tensor: Tensor) -> Tensor:
         tensor = tensor.dequantize()
     if tensor.is_nested:
         tensor = tensor.to_padded_tensor(0)
-    return tensor.to_dense().to("cpu", copy=True)
+    return tensor.to_dense()
 
 
 def difference(
@@ -106,44 +109,22 @@ def _value_difference(
 ) -> Difference | None:
     if wanted.dtype == got.dtype and torch.equal(wanted, got):
         return None
-    rounding = slack * max(_rounding(wanted), _rounding(got))
-    wanted, got = _wide(wanted), _wide(got)
-    finite = wanted.isfinite()
-    alike = (wanted == got) | (wanted.isnan() & got.isnan())
-    if not (alike | (finite & got.isfinite())).all():
+    if wanted.is_complex() != got.is_complex():
+        return Difference(f"eager returns {wanted.dtype} and {{}} {got.dtype}{place}")
+    gaps = Gaps(wanted, got, slack)
+    if math.isinf(gaps.largest):
         return Difference(f"{{}} and eager mode disagree on which values are finite{place}")
-    if alike.all():
+    if (excess := gaps.excess(errors)) is None:
         return None
-    wanted, got = wanted[finite], got[finite]
-    gaps, sizes = (wanted - got).abs(), wanted.abs()
-    scale = _scale(sizes)
-    excess = gaps - rounding * (scale + _ELEMENT_FACTOR * sizes)
-    if (excess <= 0).all() or (errors is not None and _is_within(excess[excess > 0], errors)):
-        return None
-    gap = float(gaps.max())
-    text = f"{{}} is off by up to {gap:.3g}{place}, where eager's values reach {scale:.3g}"
-    return Difference(text, gap, scale)
-
-
-def _is_within(gaps: Tensor, errors: Tensor) -> bool:
-    """Whether rounding errors cover the gaps, matched by rank, as each runtime rounds elsewhere.
-
-    That way a few ill-conditioned elements do not excuse a fault in all the others.
-    """
-    ranks = torch.arange(len(gaps), device=errors.device) // _ERROR_SPREAD
-    if errors.numel() <= ranks[-1]:
-        return False
-    largest = errors.flatten().topk(int(ranks[-1]) + 1).values
-    return bool((gaps.sort(descending=True).values <= _ERROR_FACTOR * largest[ranks]).all())
+    text = f"off by up to {excess.gap:.3g}{place}, where eager's values reach {excess.reach:.3g}"
+    return Difference(f"{{}} is {text}", excess.gap, gaps.scale)
 
 
 def differing(wanted: Tensor, got: Tensor, slack: float) -> Tensor:
     """True for each element that `difference` objects to, or just True for another shape."""
-    if wanted.shape != got.shape:
+    if wanted.shape != got.shape or wanted.is_complex() != got.is_complex():
         return torch.tensor(True)
-    rounding, scale = slack * max(_rounding(wanted), _rounding(got)), scale_of(wanted)
-    relative = rounding * _ELEMENT_FACTOR
-    return ~torch.isclose(_wide(got), _wide(wanted), relative, rounding * scale, equal_nan=True)
+    return Gaps(wanted, got, slack).differing()
 
 
 def distance(one: list[Tensor], other: list[Tensor]) -> float:
@@ -151,34 +132,13 @@ def distance(one: list[Tensor], other: list[Tensor]) -> float:
     if difference(one, other, values=False):
         return math.inf
     total = 0.0
-    for own, theirs in zip(map(_wide, one), map(_wide, other), strict=True):
-        gaps = ((own - theirs).abs() / (scale_of(theirs) + 1e-300)).nan_to_num(1.0).clamp(max=1)
-        alike = (own == theirs) | (own.isnan() & theirs.isnan())
-        total += float(gaps[~alike].sum()) / max(own.numel(), 1)
+    for own, theirs in zip(one, other, strict=True):
+        if own.is_complex() != theirs.is_complex():
+            return math.inf
+        scale = scale_of(theirs) + 1e-30
+        shares = ((piece.gaps / scale).clamp(max=1) for piece in pieces_of(own, theirs))
+        total += sum(float(each.sum()) for each in shares) / max(own.numel(), 1)
     return total
-
-
-def scale_of(output: Tensor) -> float:
-    sizes = _wide(output).abs()
-    return _scale(sizes[sizes.isfinite()]) if sizes.isfinite().any() else 0.0
-
-
-def _scale(sizes: Tensor) -> float:
-    """The largest magnitude, ignoring the huge numbers that masked logits are filled with."""
-    ordinary = sizes[sizes <= 1e3 * sizes.median().clamp(max=1).clamp(min=1e-30) + 1e3]
-    return float((ordinary if ordinary.numel() else sizes).max())
-
-
-def _rounding(tensor: Tensor) -> float:
-    if tensor.is_floating_point() or tensor.is_complex():
-        return _ROUNDING.get(tensor.dtype, _DEFAULT_ROUNDING)
-    return 0.0
-
-
-def _wide(tensor: Tensor) -> Tensor:
-    return (
-        torch.view_as_real(tensor.to(torch.complex128)) if tensor.is_complex() else tensor.double()
-    )
 
 
 def relative_change(one: list[Tensor], other: list[Tensor]) -> float:
@@ -187,9 +147,7 @@ def relative_change(one: list[Tensor], other: list[Tensor]) -> float:
         return math.inf
     changes = [0.0]
     for before, after in zip(one, other, strict=True):
-        if before.numel():
-            before, after = _wide(before).nan_to_num(), _wide(after).nan_to_num()
-            sizes = before.abs()
-            scales = sizes.clamp(min=_scale(sizes) + 1e-300)
-            changes.append(float(((before - after).abs() / scales).max()))
+        scale = scale_of(before) + 1e-30
+        shares = (each.gaps / each.sizes.clamp(min=scale) for each in pieces_of(before, after))
+        changes += (float(each.max()) for each in shares)
     return max(changes)

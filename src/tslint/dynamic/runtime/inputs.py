@@ -50,6 +50,10 @@ def elements(example: Example) -> int:
     return sum(tensor.numel() for tensor in tensors_of(example))
 
 
+def bytes_of(tensor: Tensor) -> int:
+    return tensor.numel() * tensor.element_size()
+
+
 def layout(example: Example) -> tuple[object, ...]:
     """The structure and plain values of an example, which an exported model cannot vary."""
     plain = (bool, int, float, str, type(None))

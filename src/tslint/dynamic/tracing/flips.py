@@ -1,7 +1,6 @@
 """Inputs that should turn the recorded comparisons the other way."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -22,8 +21,6 @@ _MOST_NUMBERS = 4
 _MOST_RECORDINGS = 12
 _AIMED = 4
 _FINITENESS = frozenset({"isnan", "isinf", "isfinite", "isposinf", "isneginf"})
-_PAIRWISE = re.compile("mm|matmul|einsum|attention|transformer|dist")
-"""Operators that may cost the square of an axis, before that shows in any tensor."""
 
 
 def note_unreached(tracer: Tracer, exported: Exported) -> None:
@@ -124,22 +121,7 @@ def _at_sizes(tracer: Tracer, dim: Dim, sizes: Iterator[int]) -> Iterator[Exampl
 
 def is_within_reach(tracer: Tracer, sizes: DimSizes) -> bool:
     """Whether an input that is aimed at a threshold may have these sizes."""
-    planner = tracer.bench.planner
-    if planner.affordable(sizes, aimed=True):
-        return True
-    return planner.affordable(sizes, aimed=True, is_linear=True) and all(
-        _is_linear(tracer, dim) for dim in sizes
-    )
-
-
-def _is_linear(tracer: Tracer, dim: Dim) -> bool:
-    """Whether twice the length takes the same steps on twice the data, as in a convolution."""
-    if _other_size(tracer, dim) != 2 * dim.size:
-        return False
-    short = tracer.record(tracer.bench.example)
-    long = tracer.record(tracer.bench.planner.resized({dim: 2 * dim.size}))
-    pairs_up = any(_PAIRWISE.search(name) for name in short.calls)
-    return not pairs_up and long.calls == short.calls and long.largest < 2.5 * short.largest
+    return tracer.bench.planner.affordable(sizes, aimed=True)
 
 
 def _meeting_sizes(dim: Dim, other: int, tests: Escapes, moved: Recording) -> Iterator[int]:
@@ -209,14 +191,14 @@ def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Exa
 
 def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]:
     """Inputs that should carry a value from `left` to `right` or past it."""
-    planner, found = tracer.bench.planner, []
+    planner, first, found = tracer.bench.planner, tracer.bench.example, []
     if left and right and math.isfinite(ratio := right / left):
         factor = float(f"{ratio * (2 if abs(ratio) > 1 else 0.5):.2g}")
         found.append(planner.varied(f"values times {factor:g}", values.scaled(factor), aimed=True))
     if float(left).is_integer() and float(right).is_integer():
         for new in (right, right + 1) if left <= right else (right, max(right - 1, 0)):
             change = values.exchanged(int(left), int(new))
-            found.append(planner.varied(f"{new:.0f} for {left:.0f}", change, of_example=True))
+            found.append(planner.varied(f"{new:.0f} for {left:.0f}", change, start=first))
     return filter(None, found)
 
 

@@ -30,7 +30,7 @@ def upper_bounds(bench: Bench, exported: GuardedExport) -> dict[str, int]:
         grown = {dim: sizes[dim.name] for dim in chosen if sizes[dim.name] > bounds[dim.name]}
         is_short = all(n <= max(_LONG_AXIS, _MOST_GROWTH * dim.size) for dim, n in grown.items())
         corner = {dim: bounds[dim.name] for dim in chosen} | grown
-        if is_short and bench.planner.affordable(corner, aimed=True, is_linear=True):
+        if is_short and bench.planner.affordable(corner, aimed=True):
             bounds |= {dim.name: size for dim, size in grown.items()}
     return bounds
 
@@ -39,4 +39,4 @@ def needs_delegate(bench: Bench, bounds: Mapping[str, int]) -> bool:
     """Whether the portable kernels would take minutes over the probes."""
     tried = (each for each in bench.probes if bench.fits(each, bounds))
     growth = math.fsum(map(inputs.elements, tried)) / max(inputs.elements(bench.example), 1)
-    return bench.planner.facts.work * growth > _MOST_PORTABLE_WORK
+    return bench.planner.forecast.of_example.work * growth > _MOST_PORTABLE_WORK

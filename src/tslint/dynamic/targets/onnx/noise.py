@@ -35,6 +35,12 @@ def sources(model: ir.Model) -> list[NoiseKind] | None:
     return ["normal" if "Normal" in node.op_type else "uniform" for node in own]
 
 
+def dropouts(model: ir.Model) -> list[str]:
+    """The name of the result of each dropout that is on."""
+    nodes = (node for node in model.graph.all_nodes() if node.op_type == "Dropout")
+    return [node.outputs[0].name or "" for node in nodes if _draws(node)]
+
+
 def take_as_inputs(model: ir.Model) -> None:
     """Replaces each random node with one that reads an input, and keeps its scale and shape."""
     for number, node in enumerate(list(filter(_draws, model.graph))):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import onnx
@@ -39,6 +40,7 @@ class OnnxArtifact(Artifact):
 
     _copies: dict[tuple[object, ...], Any] = field(default_factory=dict, init=False)
     _noise_kinds: Sequence[NoiseKind] | None = field(default=None, init=False)
+    _dropouts: Sequence[str] = field(default=(), init=False)
     _deciding: list[tuple[list[str], str]] = field(default_factory=list, init=False)
     """For each node whose result jumps, such as a top-k: the names of its operands and indices."""
 
@@ -48,6 +50,15 @@ class OnnxArtifact(Artifact):
 
     def noise_kinds(self) -> Sequence[NoiseKind] | None:
         return self._noise_kinds
+
+    def lost_dropouts(self) -> Sequence[bool]:
+        if not self._dropouts:
+            return ()
+        with TemporaryDirectory(prefix="tslint-") as folder:
+            open_session(self.path, optimised_to=(path := Path(folder, "optimised.onnx")))
+            kept = noise.dropouts(ir.load(path))
+        # The runtime may rename what it keeps.
+        return [name not in kept and len(kept) < len(self._dropouts) for name in self._dropouts]
 
     def decisions(self, example: Example) -> Sequence[Decision] | None:
         names = {name for operands, order in self._deciding for name in (*operands, order) if name}
@@ -106,6 +117,7 @@ class OnnxArtifact(Artifact):
         session, model = session_for(self.path), ir.load(self.path)
         self._copies.clear()
         self._noise_kinds = noise.sources(model)
+        self._dropouts = noise.dropouts(model)
         self._deciding = [
             (_names(node.inputs[:2]), _names(node.outputs)[1] if node.op_type == "TopK" else "")
             for node in filter(_decides, model.graph)

@@ -1,0 +1,76 @@
+"""A quantised file is judged over all inputs, and each group of channels on its own scale."""
+
+import pytest
+import torch
+
+import tslint
+
+quantization = pytest.importorskip("onnxruntime.quantization")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+LAYERS = "self.net = nn.Sequential(nn.Linear(12, 64), nn.ReLU(), nn.Linear(64, {}))"
+
+
+class Rows(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.left = iter(
+            [{"x": (2 * torch.rand(500, 12) - 1).numpy()}, {"x": torch.eye(12).numpy()}]
+        )
+
+    def get_next(self):
+        return next(self.left, None)
+
+
+@pytest.fixture
+def report_for(lab, export_file):
+    def report_for(forward, channels, *examples, exported=None, is_static=False, **options):
+        def built(body):
+            torch.manual_seed(0)
+            return lab.write(f"y = self.net(x)\n{body}", LAYERS.format(channels))().eval()
+
+        full = export_file(built(exported or forward), torch.ones(2, 12), "onnx")
+        if is_static:
+            quantization.quantize_static(full, "int8.onnx", Rows())
+        else:
+            quantization.quantize_dynamic(full, "int8.onnx")
+        inputs = () if examples else "float32[batch=2,12] in -1..1"
+        return tslint.check(
+            built(forward), *examples, artifact="int8.onnx", inputs=inputs, cache=False, **options
+        )
+
+    return report_for
+
+
+@pytest.mark.parametrize("score", [1, 0.02])
+def test_scores_that_are_lost_beside_boxes_are_named(report_for, score):
+    forward = f"return torch.cat([y[:, :4].sigmoid() * 640, y[:, 4:].sigmoid() * {score}], 1)"
+    assert report_for(forward, 7).exit_code == 0
+    (finding,) = report_for(forward, 7, is_static=True).findings
+    assert finding.code == "TSL934" and "channels 4 to 6 of axis 1" in finding.message
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "return y * 50_000",
+        "return y, y.argmax(1)",
+        "return (y - 0.3).relu()",
+        "return (y + 9 * torch.eye(200)[0]).softmax(1)",
+        "return (y + 12 * torch.eye(200)[0]).log_softmax(1)",
+    ],
+)
+def test_a_file_within_the_tolerance_is_ready(report_for, forward):
+    assert report_for(forward, 200).exit_code == 0
+
+
+def test_a_value_near_zero_is_judged_on_the_scale_of_the_others(report_for):
+    rows = torch.randn(100, 12, generator=torch.Generator().manual_seed(0))
+    forward = "return y - self.net(torch.ones_like(x))"
+    assert report_for(forward, 1, (rows,), (torch.ones(1, 12) * 1.001,), probes=0).exit_code == 0
+
+
+def test_other_labels_add_up_over_inputs_that_show_nothing_alone(report_for):
+    rows = [(each,) for each in torch.randn(150, 1, 12, generator=torch.Generator().manual_seed(0))]
+    wrong = "return y.argmax(1) + (x[:, 0] > 0.8)"
+    (finding,) = report_for("return y.argmax(1)", 5, *rows, exported=wrong, probes=0).findings
+    assert finding.code == "TSL934" and "of 150 integers" in finding.evidence[0].message
