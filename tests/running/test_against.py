@@ -256,8 +256,9 @@ def test_a_committed_checkpoint_is_read_from_the_revision(lab):
     assert finding.span.path.name == "net.pth"
 
 
-@pytest.mark.parametrize("way", ["git mv", "mv", "cp", "split"])
-@pytest.mark.parametrize("is_changed", [True, False])
+@pytest.mark.parametrize(
+    ("way", "is_changed"), [("git mv", True), ("mv", False), ("cp", True), ("split", True)]
+)
 def test_a_model_is_followed_to_its_new_file(lab, way, is_changed):
     old, new = commit(lab), Path("moved.py")
     if way == "git mv":

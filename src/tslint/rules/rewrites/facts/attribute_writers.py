@@ -1,6 +1,7 @@
 """Whether a block is the only code that gives its attributes a value worth keeping."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from tslint.rules.ast_calls import called_name
@@ -12,6 +13,7 @@ _SET_UP = frozenset({"__init__", "__setstate__", "_apply"})
 """Methods that build, unpickle or move a module."""
 _TAKES_A_NAME = frozenset({"setattr", "register_buffer"})
 _SHARES_MEMORY = frozenset({"data", "T", "view", "view_as", "detach", "narrow", "select"})
+_NOTHING = re.compile(r"None|False|0|-1|\[\]|\{\}|\(\)|\w+\.(empty|zeros)\(0\b.*\)")
 _DEEPEST = 6
 
 
@@ -29,10 +31,10 @@ def require_sole_writer(draft: Draft, block: Sequence[ast.AST]) -> None:
     syntax, own = draft.syntax, set(nodes_in(block, ast.AST))
     for name in sorted(written_attributes(syntax, block)):
         for writer in _writers(syntax, name):
-            function = syntax.function_of(writer)
-            is_set_up = function is not None and function.name in _SET_UP
             require(
-                writer in own or is_set_up or _is_unrelated(syntax, writer, draft.node),
+                writer in own
+                or _sets_up(syntax, writer)
+                or _is_unrelated(syntax, writer, draft.node),
                 "`{}` is not only a cache, as {} writes it too",
                 name,
                 syntax.statement_of(writer),
@@ -51,7 +53,18 @@ def _writers(syntax: Syntax, name: str) -> Iterator[ast.expr]:
 
 def _only_clears(syntax: Syntax, mention: ast.expr) -> bool:
     value = syntax.assigned(mention) if is_store(mention) else None
-    return isinstance(value, ast.Constant) and not value.value
+    return value is not None and bool(_NOTHING.fullmatch(ast.unparse(value)))
+
+
+def _sets_up(syntax: Syntax, writer: ast.expr) -> bool:
+    """Whether it is in a method for that, or in a private one that only such methods call."""
+
+    def method_of(node: ast.AST) -> str:
+        return getattr(syntax.function_of(node), "name", "")
+
+    name = method_of(writer)
+    callers = set(map(method_of, syntax.mentions(syntax.tree, f".{name}")))
+    return name in _SET_UP or (name.startswith("_") and bool(callers) and callers <= _SET_UP)
 
 
 def _is_changed(syntax: Syntax, node: ast.expr, depth: int) -> bool:
