@@ -38,7 +38,7 @@ def make(folder: Path, seed: int, number: int, is_sound: bool) -> Case | None:
     """Writes the case's model and file. Kinds and targets take turns, and the rest is random."""
     name = f"{'b' if is_sound else 'a'}{number:04}"
     kind = None if is_sound else KINDS[number % len(KINDS)]
-    target = list(TARGETS)[(number + number // len(KINDS) * (not is_sound)) % len(TARGETS)]
+    target = list(TARGETS)[(number % len(KINDS) + number // len(KINDS)) % len(TARGETS)]
     for attempt in range(ATTEMPTS):
         random = Random(f"{seed} {name} {attempt}")
         family = families.drawn(random)
@@ -90,6 +90,8 @@ def _inputs(family, sizes):
     tensors = [torch.rand(shape) for shape in shapes]
     if family.vocabulary:
         tensors[0] = torch.randint(family.vocabulary // 2, shapes[0])
+    if "mask" in family.inputs:
+        tensors[1] = torch.ones_like(tensors[0])
     return tensors
 
 
@@ -101,7 +103,7 @@ def _witnesses(family, fault, is_sound):
     elif all(
         family.ranges[n].low <= size <= family.ranges[n].high for n, size in fault.sizes.items()
     ):
-        fault.values((tensors := _inputs(family, fault.sizes))[0])
+        fault.values((tensors := _inputs(family, fault.sizes))[fault.changed_input])
         yield tensors
     else:
         yield _inputs(family, {})
@@ -139,6 +141,7 @@ def _exported(model, family, file, fault, is_legacy):
         dynamo=not is_legacy,
         **options,
     )
+    onnxruntime.set_default_logger_severity(4)
     session = onnxruntime.InferenceSession(file)
 
     def run(*tensors):

@@ -91,10 +91,12 @@ class Family:
 
     def specs(self):
         """The inputs in the notation of `--input`."""
-        for number, axes in enumerate(self.inputs.values()):
+        for number, (name, axes) in enumerate(self.inputs.items()):
             sizes = (f"{n}={self.ranges[n].example}" if n in self.ranges else n for n in axes)
             shape = ",".join(map(str, sizes))
-            if self.vocabulary and not number:
+            if name == "mask":
+                yield f"int64[{shape}] as mask"
+            elif self.vocabulary and not number:
                 yield f"int64[{shape}]" + f" in 0..{self.vocabulary}" * self.is_range_declared
             else:
                 yield f"float32[{shape}] in 0..1"
@@ -134,6 +136,9 @@ def text(random):
     features += ["h = h + (self.body(h) @ h.transpose(1, 2) / 4).softmax(-1) @ h"] * attends
     features += ["h = self.body(h).tanh()"]
     inputs = {"x": ("batch", "length")}
+    if random.random() < 0.5:
+        inputs["mask"] = inputs["x"]
+        features += ["h = h * mask[..., None] + 0.1"]
     return Family(
         "text", inputs, ranges, layers, features, width, vocabulary, random.random() < 0.5
     )

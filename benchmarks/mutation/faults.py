@@ -13,7 +13,8 @@ class Fault:
     """Arguments for `Family.source`. The file is exported from the changed model."""
     sizes: dict[str, int] = field(default_factory=dict)
     values: Callable[[torch.Tensor], object] = lambda x: None
-    """Changes the first input in place."""
+    """Changes an input in place."""
+    changed_input: int = 0
     is_in_the_model: bool = False
     """The model has the change, which is a branch that an export freezes."""
     swaps_inputs: bool = False
@@ -235,6 +236,52 @@ def in_local_statistics(random, family):
     return Fault({"hidden": line}, {name: last + 1}, _ramp(2))
 
 
+def _past(random, family, name):
+    """A test that a size is past some threshold, and a size that is."""
+    sizes = family.ranges[name]
+    last = _between(random, sizes.example, sizes.high - 1)
+    return f"(size_of(x, {sizes.axis}) > {last})", {name: last + 1}
+
+
+def for_zeros_past_a_size(random, family):
+    if family.vocabulary:
+        return None
+    test, sizes = _past(random, family, random.choice(list(family.ranges)))
+    return Fault(_in_rows(random, f"(x == 0) & {test}"), sizes, _put(0))
+
+
+def in_a_clamp_past_a_size(random, family):
+    """The model limits bright inputs past a size, which does nothing to noise."""
+    if family.vocabulary:
+        return None
+    name, sizes = _one(random, family)
+    last = _between(random, sizes.example, sizes.high - 1)
+    excess = "(x.flatten(1).mean(1)[:, None, None] - 0.8).clamp(min=0)"
+    line = f"if x.shape[{sizes.axis}] > {last}:\n            h = h - {excess}"
+    return Fault({"hidden": line}, {name: last + 1}, lambda x: x.fill_(1), is_in_the_model=True)
+
+
+def with_padding(random, family):
+    if "mask" not in family.inputs:
+        return None
+    end = random.choice((0, -1))
+    test, sizes = random.choice((("True", {}), _past(random, family, "length")))
+    change = _in_rows(random, f"(mask[:, {end}, None] == 0) & {test}")
+    return Fault(change, sizes, lambda mask: mask[:, end].zero_(), changed_input=1)
+
+
+def for_repeated_ids(random, family):
+    if not family.vocabulary:
+        return None
+    change = _in_rows(random, "(x == x.roll(1, 1)) & (x == x.roll(2, 1)) & (size_of(x, 1) > 2)")
+    return Fault(change, values=lambda x: x.fill_(5))
+
+
+def for_equal_rows(random, family):
+    change = _in_rows(random, "(x == x.roll(1, 0)).flatten(1).all(1, True) & (size_of(x, 0) > 1)")
+    return Fault(change, values=lambda x: x.copy_(x[:1].clone()))
+
+
 def across_rows(random, family):
     return Fault({"hidden": f"h = h + {abs(_harm(random))} * (h.mean(0, keepdim=True) - h)"})
 
@@ -275,5 +322,12 @@ KINDS = (
     *(at_the_last_place, at_late_places, in_a_small_channel, in_a_small_channel_past_a_size),
     *(for_one_id, without_added_ids, for_rare_floats, for_zeros, for_bright_inputs),
     *(in_local_statistics, across_rows, in_output_names, in_input_names),
+    *(
+        for_zeros_past_a_size,
+        in_a_clamp_past_a_size,
+        with_padding,
+        for_repeated_ids,
+        for_equal_rows,
+    ),
     *(in_one_weight, in_one_row_of_a_table, in_all_weights),
 )

@@ -304,3 +304,10 @@ def test_a_range_that_starts_at_zero_is_tried_there(tmp_path):
     assert run(path, "float32[n=2,4]", dims={"n": DimBounds(1, 8)})[1] == ()
     (finding,) = run(path, "float32[n=2,4]", dims={"n": DimBounds(0, 8)})[1]
     assert finding.evidence[0].failed_with == ("float32[0,4]",)
+
+
+def test_an_end_that_was_not_tried_is_left_out_of_the_range(tmp_path):
+    path = export(write_model(tmp_path, "return self.fc(x)"))
+    model, _ = run(path, "float32[n=8,4]", dims={"n": DimBounds(1, 9000)})
+    assert model.valid_for.dims[0].max == 16
+    assert any("not tried at its end of 9000" in each for each in model.remarks)

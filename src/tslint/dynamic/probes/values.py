@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -216,6 +217,7 @@ _SCALINGS = (
     ("values times 0.01", scaled(0.01)),
     ("values between 0 and 1", _kept_in_range(_to_unit)),
 )
+_STRETCHING = "values out to the ends of their range", _stretched
 
 
 def paddings() -> Iterator[tuple[str, Variation]]:
@@ -232,10 +234,17 @@ def variations() -> Iterator[tuple[str, Variation]]:
     """Ways to change values that flip the usual tests on them, within what is valid."""
     yield from _SCALINGS[:3]
     yield "integers at their lowest in the second half", _padded_ids
-    yield "values out to the ends of their range", _stretched
+    yield _STRETCHING
     yield "integers at their highest", _filled_ids(highest=True)
     yield "integers at their lowest", _filled_ids(highest=False)
     yield from _SCALINGS[3:]
+
+
+def at_other_sizes() -> Iterator[tuple[str, Variation]]:
+    """The few variations that are worth repeating on a large input."""
+    yield from islice(paddings(), 2)
+    yield _SCALINGS[0]
+    yield _STRETCHING
 
 
 def extremes() -> Iterator[tuple[str, Variation]]:

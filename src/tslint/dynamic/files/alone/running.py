@@ -106,7 +106,17 @@ class LoneFile(ABC):
     def vary(self) -> Checked:
         """Moves each dimension in turn away from the first sizes that the file took."""
         names = dimension_names(self.specs) if self.settings.probes != 0 else ()
-        return Checked(tuple(filter(None, map(self._vary, names))))
+        faults = tuple(filter(None, map(self._vary, names)))
+        remarks = (
+            f"`{inert(name):.120}` was not tried at its end of {end}, as no model shows what that "
+            "costs; name the model with `--model`, and this file with `--artifact`"
+            for name in names
+            if (end := self.bounds(name).max or 0) > self._longest(name)
+        )
+        return Checked(faults, tuple(remarks))
+
+    def _longest(self, name: str) -> float:
+        return max(2 * self.taken[0][name], self.longest_axis)
 
     def described(self, sizes: NamedSizes) -> tuple[str, ...]:
         shapes = ((spec.dtype, ",".join(map(str, spec.shape(sizes)))) for spec in self.specs)
@@ -122,8 +132,7 @@ class LoneFile(ABC):
         wanted = (size * 2, size // 2, size + (bounds.step or 1), bounds.min, bounds.max)
         others = dict.fromkeys(bounds.nearest(each, size) for each in wanted if each)
         others |= {0: None} if bounds.min == 0 else {}
-        longest = max(2 * size, self.longest_axis)
-        tried = [{**start, name: other} for other in others if size != other <= longest]
+        tried = [{**start, name: other} for other in others if size != other <= self._longest(name)]
         failures = [(sizes, error) for sizes in tried if (error := self._try(sizes))]
         if not failures:
             return None
@@ -180,6 +189,8 @@ class LoneFile(ABC):
         lows = (*(size + 1 for size in refused if size < first), *(each.min or 0 for each in own))
         floor = max(lows, default=0)
         ends = [each.max for each in (bounds, *own) if each.max is not None]
+        if bounds.max is not None and max(taken) < bounds.nearest(bounds.max, first):
+            ends.append(max(taken))
         if above := min((size for size in refused if size > first), default=None):
             ends.append(max(size for size in taken if size < above))
         high = min(ends, default=None)
