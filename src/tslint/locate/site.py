@@ -12,7 +12,7 @@ from typing import Any
 from tslint.core.finding import Span
 from tslint.locate.files import is_own_file, may_be_users, resolved
 from tslint.locate.positions import Position, position_of
-from tslint.locate.syntax import all_nodes, column_at, span_at, span_of
+from tslint.locate.syntax import all_nodes, column_at, nodes_by_end, span_at, span_of
 
 _CACHE, _PRECALL = dis.opmap.get("CACHE"), dis.opmap.get("PRECALL")
 
@@ -102,11 +102,7 @@ class Site:
         if (position := self.position) is None:
             return None
         # A method call on a later line than its object starts at the method's name.
-        ending = [
-            node
-            for node in all_nodes(self.path)
-            if (node.end_lineno, node.end_col_offset) == position[1::2]
-        ]
+        ending = nodes_by_end(self.path).get(position[1::2], [])
         exact = (node for node in ending if (node.lineno, node.col_offset) == position[::2])
         calls = (node for node in reversed(ending) if isinstance(node, ast.Call))
         return next(exact, None) or next(calls, None)

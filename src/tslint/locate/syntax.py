@@ -143,9 +143,19 @@ def all_nodes(path: Path) -> list[ast.expr | ast.stmt]:
     return [node for node in ast.walk(syntax_tree(path)) if isinstance(node, ast.expr | ast.stmt)]
 
 
+@lru_cache(maxsize=_KEPT_FILES)
+def nodes_by_end(path: Path) -> dict[tuple[int | None, ...], list[ast.expr | ast.stmt]]:
+    """The same nodes, under the line and the byte at which each ends."""
+    by_end: dict[tuple[int | None, ...], list[ast.expr | ast.stmt]] = {}
+    for node in all_nodes(path):
+        by_end.setdefault((node.end_lineno, node.end_col_offset), []).append(node)
+    return by_end
+
+
 def forget_sources() -> None:
     """Empties the caches: files may have been edited since the last run in this process."""
-    for cached in (source_lines, syntax_tree, all_nodes, _statements, resolved, is_user_file):
+    of_syntax = source_lines, syntax_tree, all_nodes, nodes_by_end, _statements
+    for cached in (*of_syntax, resolved, is_user_file):
         cached.cache_clear()
 
 
