@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tslint.catalogue import RULES
+from tslint.catalogue.data import CHANGED_RESULTS
 from tslint.catalogue.script import UNSCRIPTABLE_VALUE
 from tslint.core.finding import Finding, Span
 from tslint.core.rule import FROZEN_KINDS
@@ -58,6 +59,8 @@ def _akin(old: Finding, new: Finding) -> bool:
             return False  # What only earned a note is no proof of the error.
         # A line may use several operators, or save several files.
         return old.kind != "deploy" or old.subject in (None, new.subject)
+    if CHANGED_RESULTS.code in (old.code, new.code):
+        return False
     if "note" in (old.severity, new.severity) or kinds & {"source", "deploy"}:
         return False
     if kinds == {"device"} or kinds <= FROZEN_KINDS:

@@ -83,6 +83,11 @@ def test_the_guilty_change_is_told_from_the_harmless_ones(lab, net):
     assert [model.verdict for model in report.models] == ["faulty"]
 
 
+def test_a_change_is_reported_beside_a_fault_on_its_line(lab, net):
+    edit(net, ("x + 1", "x + int(x.shape[1])"))
+    assert {finding.code for finding in against(lab).findings} == {"TSL101", "TSL308"}
+
+
 def test_a_changed_configuration_file_is_a_change(lab, net):
     Path("config.json").write_text('{"gain": 3}')
     assert [finding.code for finding in against(lab).findings] == ["TSL308"]

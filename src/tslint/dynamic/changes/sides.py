@@ -4,19 +4,15 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import Any
 
 from tslint import locate
 from tslint.core import nests
-from tslint.core.targets import TARGETS
 from tslint.dynamic.bench.lines import watching_user_code
-from tslint.dynamic.records.artifact import Artifact, Exported
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.tracing.flips import flipping_inputs, is_within_reach
-from tslint.dynamic.tracing.tracer import Tracer
+from tslint.dynamic.tracing.flips import inputs_at_tests, is_within_reach
+from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 
 Line = tuple[Path, int]
 _MOST_AIMED = 24
@@ -47,24 +43,11 @@ class Jumps:
         return frozenset((locate.resolved(file), line) for file, _, line in self.taken if line)
 
 
-@dataclass(eq=False)
-class _EagerMode(Artifact):
-    """Stands in for a file that is right, so that the search for inputs never stops early."""
-
-    def _read(self) -> Any:
-        return self.loaded
-
-    def _call(self, given: Example) -> Any:
-        return self.loaded.eager(given)
-
-
 def aimed_inputs(tracer: Tracer) -> list[Example]:
     """Valid inputs at and beside each threshold, which the bench's own probes lack."""
     bench = tracer.bench
-    eager = _EagerMode(TARGETS["trace"], bench.folder)
-    eager.loaded = bench
     with bench.afresh():
-        candidates = flipping_inputs(tracer, Exported(eager, bench.example))
+        candidates = () if tracer_failure() else inputs_at_tests(tracer)
         aimed = bench.planner.taken(candidates, bench.probes, _MOST_AIMED)
         known = [*bench.probes, *aimed]
         return aimed + bench.planner.taken(_past_literals(tracer), known, _MOST_LITERALS)

@@ -36,11 +36,12 @@ def flipping_inputs(tracer: Tracer, exported: Exported) -> Iterator[Example]:
     """Inputs aimed at each test that a trace of the model records. They serve any export."""
     exported.unproven = tracer_failure()
     if not exported.unproven:
-        yield from _aimed_inputs(tracer, exported.artifact)
+        yield from inputs_at_tests(tracer, exported.artifact)
     note_unreached(tracer, exported)
 
 
-def _aimed_inputs(tracer: Tracer, artifact: Artifact) -> Iterator[Example]:
+def inputs_at_tests(tracer: Tracer, artifact: Artifact | None = None) -> Iterator[Example]:
+    """Given an `artifact`, the costly searches stop where it is already wrong."""
     steering = _steering(tracer)
     tests = {r: found for r, found in steering.items() if any(each.compared for each in found)}
     by_size = {route: found for route, found in tests.items() if found[0].sizes is not None}
@@ -203,7 +204,7 @@ def _with_values(tracer: Tracer, left: float, right: float) -> Iterator[Example]
 
 
 def _past_hidden_tests(
-    tracer: Tracer, artifact: Artifact, numbers: Mapping[EscapeRoute, Escape]
+    tracer: Tracer, artifact: Artifact | None, numbers: Mapping[EscapeRoute, Escape]
 ) -> Iterator[Example]:
     """Inputs past the thresholds that Python compares a number with, unseen by the tracer."""
     bench = tracer.bench
@@ -214,7 +215,7 @@ def _past_hidden_tests(
         if (dim and not other) or not bench.accepts(example):
             continue
         # A further call would move the file's own state out of step with eager mode's.
-        if bench.writes_state or judge.mismatch(bench, artifact, example):
+        if bench.writes_state or (artifact and judge.mismatch(bench, artifact, example)):
             continue
         moved = tracer.record(example).escapes
         for route, here in numbers.items():
