@@ -67,6 +67,12 @@ def at_the_end(random, family):
     return _when(random, family, f"{{{name}}} >= {sizes.high}", {name: sizes.high})
 
 
+def at_one_size(random, family):
+    name, sizes = _one(random, family)
+    size = _between(random, sizes.low, sizes.high)
+    return _when(random, family, f"{{{name}}} == {size}", {name: size})
+
+
 def part_of_the_way(random, family):
     name, sizes = _one(random, family)
     start = _between(random, sizes.example, max(sizes.high // 3, sizes.example))
@@ -201,6 +207,13 @@ def for_rare_floats(random, family):
     return Fault(_in_rows(random, test), values=_put(value))
 
 
+def for_one_float(random, family):
+    value = random.randrange(1, 256) / 256
+    return (
+        None if family.vocabulary else Fault(_in_rows(random, f"x == {value}"), values=_put(value))
+    )
+
+
 def for_zeros(random, family):
     return None if family.vocabulary else Fault(_in_rows(random, "x == 0"), values=_put(0))
 
@@ -265,7 +278,7 @@ def with_padding(random, family):
     if "mask" not in family.inputs:
         return None
     end = random.choice((0, -1))
-    test, sizes = random.choice((("True", {}), _past(random, family, "length")))
+    test, sizes = random.choice((("(mask[:, :1] >= 0)", {}), _past(random, family, "length")))
     change = _in_rows(random, f"(mask[:, {end}, None] == 0) & {test}")
     return Fault(change, sizes, lambda mask: mask[:, end].zero_(), changed_input=1)
 
@@ -316,11 +329,11 @@ def in_all_weights(random, family):
 
 
 KINDS = (
-    *(past_a_size, below_a_size, at_the_end, part_of_the_way),
+    *(past_a_size, below_a_size, at_the_end, at_one_size, part_of_the_way),
     *(at_round_sizes, at_a_remainder, at_large_odd_sizes, at_equal_sizes),
     *(at_a_corner, past_an_area, at_a_lopsided_corner),
     *(at_the_last_place, at_late_places, in_a_small_channel, in_a_small_channel_past_a_size),
-    *(for_one_id, without_added_ids, for_rare_floats, for_zeros, for_bright_inputs),
+    *(for_one_id, without_added_ids, for_rare_floats, for_one_float, for_zeros, for_bright_inputs),
     *(in_local_statistics, across_rows, in_output_names, in_input_names),
     *(
         for_zeros_past_a_size,

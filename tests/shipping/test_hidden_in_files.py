@@ -67,6 +67,7 @@ def test_integers_that_index_no_table_stay_small_and_the_report_says_so(lab, exp
     [
         "((x > 0.4171) & (x < 0.4176)).any()",
         "x.mean() > 0.9",
+        "(x == 0).any() & (torch.ones_like(x[0, :, 0]).sum() > 300)",
         "(x[:, -1].mean() - x[:, 0].mean() > 0.4) & (torch.ones_like(x[0, :, 0]).sum() > 300)",
     ],
 )
@@ -74,6 +75,14 @@ def test_rare_and_structured_values_are_tried(lab, export_file, test):
     path = export_file(lab.write(f"return x + ({test})")(), torch.rand(2, 6, 20), "trace")
     model, inputs = lab.write("return x + 0")(), "float32[batch=2,n=6,20] in 0..1"
     assert only_finding(checked(model, path, inputs)).code == "TSL933"
+
+
+@pytest.mark.parametrize("target", ["trace", "export", "onnx"])
+@pytest.mark.parametrize("test", ["torch.ones_like(x[0]).sum() == 1237", "(x == 0.71875).any()"])
+def test_a_number_that_only_the_file_tests_for_is_tried(lab, export_file, target, test):
+    path = export_file(lab.write(f"return x + ({test})")(), torch.rand(2, 6), target, (0, 1))
+    model = lab.write("return x + 0")()
+    assert only_finding(checked(model, path, "float32[batch=2,n=6] in 0..1")).code == "TSL933"
 
 
 PAIR = "self.mean, self.spread = nn.Linear(4, 3), nn.Linear(4, 3)"

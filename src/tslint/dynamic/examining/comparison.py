@@ -14,6 +14,7 @@ from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.examining.structure import with_structure
 from tslint.dynamic.judging import judge, state, ties
 from tslint.dynamic.probes.sweeps import Sweep
+from tslint.dynamic.probes.thresholds import at_thresholds
 from tslint.dynamic.records.artifact import Exported, Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
@@ -44,8 +45,10 @@ def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Compa
     planner, fits = bench.planner, partial(bench.fits, largest=exported.largest)
     examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
     aimed = exporter.further_inputs(bench, exported) if planner.spare else ()
-    aimed = list(filter(fits, planner.taken(aimed, examples, planner.spare)))
-    examples = list(filter(fits, examples))
+    aimed = planner.taken(aimed, examples, planner.spare)
+    if planner.is_thorough:
+        aimed += planner.taken(at_thresholds(planner, exported.thresholds), examples + aimed)
+    examples, aimed = list(filter(fits, examples)), list(filter(fits, aimed))
     # A file in lower precision may be calibrated for values like the example's, and no others.
     if planner.is_thorough and not exported.artifact.precision:
         examples += planner.taken(with_structure(bench, examples, aimed), examples)

@@ -74,6 +74,7 @@ class FileExporter(Exporter[Loaded]):
             bench.example,
             faults,
             valid_for=axes.valid_range(bench, restrictions),
+            thresholds=list(artifact.thresholds()),
             telling_ids=weights.other_rows(bench.model, artifact),
             tracer=Tracer(bench),
             restrictions=restrictions,

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 NoiseKind = Literal["normal", "uniform"]
+COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
+"""Torch's names for the operators that test a number."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,10 @@ class Artifact(ABC):
         """The loaded file's constant tensors."""
         yield from self.loaded.state_dict().values()
 
+    def thresholds(self) -> Iterator[float]:
+        """The constants that the file compares something with, where its graph can be read."""
+        return iter(())
+
     def number_types(self) -> set[str]:
         """The dtypes of the file's arithmetic and weights. Quantisation counts as `int8`."""
         tensors = (each for each in self.weights() if getattr(each, "ndim", 0))
@@ -173,6 +179,8 @@ class Exported:
     """The limits that the file puts on sizes."""
     largest: Mapping[str, int] = field(default_factory=dict)
     """The upper bound of each dimension at export. No larger input is tried."""
+    thresholds: Sequence[float] = ()
+    """The numbers that the user's own file tests for."""
     telling_ids: Sequence[int] = ()
     """The ids to try first, as the file's tables differ from the model's in those rows."""
     options: Mapping[str, Any] = field(default_factory=dict)

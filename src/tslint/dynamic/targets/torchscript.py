@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tslint.dynamic.records.artifact import Artifact
+from torch import is_tensor
+
+from tslint.dynamic.records.artifact import COMPARISONS, Artifact
 from tslint.internals import torchscript
 
 
@@ -20,6 +22,13 @@ class TorchScriptArtifact(Artifact):
         graph = self.graph  # Its nodes live only as long as it does.
         constants = (node.output() for node in graph.findAllNodes("prim::Constant"))
         yield from (each.toIValue() for each in constants if each.type().kind() == "TensorType")
+
+    def thresholds(self) -> Iterator[float]:
+        graph = self.graph
+        tests = (node for name in COMPARISONS for node in graph.findAllNodes(f"aten::{name}"))
+        for value in (each.toIValue() for node in tests for each in node.inputs()):
+            if isinstance(value, int | float) or (is_tensor(value) and value.numel() == 1):
+                yield float(value)
 
     def number_types(self) -> set[str]:
         return super().number_types() | ({"int8"} if "quantized::" in str(self.graph) else set())

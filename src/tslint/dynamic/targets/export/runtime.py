@@ -10,7 +10,7 @@ from tslint import internals
 from tslint.audit.ports import Port
 from tslint.core.patching import quiet
 from tslint.core.settings import DimBounds
-from tslint.dynamic.records.artifact import Artifact, Interface
+from tslint.dynamic.records.artifact import COMPARISONS, Artifact, Interface
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime.inputs import tensors_in
 
@@ -52,6 +52,11 @@ class ProgramArtifact(Artifact):
         ranges = program.range_constraints
         limits = {str(size): _bounds(size, extent) for size, extent in ranges.items()}
         return Interface(tuple(map(_port, tensors, tensors.values())), (), limits, pack)
+
+    def thresholds(self) -> Iterator[float]:
+        for node in self.loaded.graph.nodes:
+            if getattr(node.target, "__name__", "").partition(".")[0] in COMPARISONS:
+                yield from (each for each in node.args if isinstance(each, int | float))
 
     def number_types(self) -> set[str]:
         is_quantised = any("quantize" in str(node.target) for node in self.loaded.graph.nodes)

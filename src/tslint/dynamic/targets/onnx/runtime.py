@@ -24,10 +24,12 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare
 from tslint.dynamic.targets.onnx import noise
 
+_COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")
+_CASTS = ("Cast", "CastLike")
 _DECIDING = frozenset(
     {
         *("TopK", "ArgMax", "ArgMin", "Hardmax", "NonMaxSuppression", "NonZero", "MaxPool"),
-        *("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"),
+        *_COMPARISONS,
         *("Round", "Floor", "Ceil", "Sign", "Mod", "Cast", "QuantizeLinear"),
     }
 )
@@ -106,6 +108,16 @@ class OnnxArtifact(Artifact):
             copy.CopyFrom(tensor)
             with suppress(TypeError, ValueError, onnx.checker.ValidationError):
                 yield torch.tensor(onnx.numpy_helper.to_array(copy, str(self.path.parent)))
+
+    def thresholds(self) -> Iterator[float]:
+        for node in ir.load(self.path).graph.all_nodes():
+            for value in node.inputs if node.op_type in _COMPARISONS else ():
+                # The exporters cast a Python number to the type of what it is compared with.
+                while value and (maker := value.producer()) and maker.op_type in _CASTS:
+                    value = maker.inputs[0]
+                tensor = ir.convenience.get_const_tensor(value) if value else None
+                if tensor is not None and tensor.size == 1 and not tensor.dtype.is_string():
+                    yield float(tensor.numpy().item())
 
     def number_types(self) -> set[str]:
         proto = read_model(self.path).proto
