@@ -103,3 +103,10 @@ def test_nothing_of_a_large_call_is_kept(lab):
     seen = [lab.module.SEEN.get() for _ in range(lab.module.SEEN.qsize())]
     assert [each.expired() for each in seen[-4:]] == [True, True, True, False]
     assert torch.equal(bench.eager(first)[0].sum(), total)
+
+
+def test_a_start_that_eager_mode_rejects_is_remarked_on(lab):
+    lab.write("return x.unfold(1, 4, 1)")
+    outcome = outcome_for(lab, length=(1, 20))
+    assert (outcome.verdict, range_of(outcome, "length").min) == ("ready", 4)
+    assert any("`length` was not tried below 4" in each for each in outcome.remarks)

@@ -151,3 +151,19 @@ def test_an_example_outside_its_bounds_is_refused_and_a_guess_is_moved(lab):
     bounds = {"x.shape[1]": DimBounds(min=64, step=32)}
     assert "x.shape[1]=5, which its `dims`" in lab.outcome((2, 5), bounds=bounds).unchecked
     assert lab.outcome((2, 5), bounds=bounds, guessed=True).traced_with == ("float32[2,64]",)
+
+
+def test_the_offsets_of_bags_stay_in_order(lab):
+    lab.write(
+        "return self.bags(ids, offsets)", "self.bags = nn.EmbeddingBag(50, 4)", "ids, offsets"
+    )
+    examples = (
+        [torch.arange(n), torch.tensor(starts)] for n, starts in ((9, [0, 2, 5]), (12, [0, 7]))
+    )
+    outcome = lab.outcome(*examples, settings={"targets": ("export",)})
+    assert outcome.verdict == "ready" and len(outcome.inputs) > 5
+
+
+def test_a_trace_is_run_as_it_is_served_where_only_that_casts_a_python_float(lab):
+    lab.write("return self.fc(x[:, None] * 0.001)", "self.fc = nn.Linear(1, 4)")
+    assert lab.outcome([torch.tensor([500, 3])]).verdict == "ready"

@@ -88,6 +88,17 @@ def test_a_change_is_reported_beside_a_fault_on_its_line(lab, net):
     assert {finding.code for finding in against(lab).findings} == {"TSL101", "TSL308"}
 
 
+def test_a_change_for_late_ids_alone_is_found(lab, net):
+    source = (
+        "class Ids(nn.Embedding):\n    def forward(self, x):\n        return super().forward(x)"
+    )
+    path = lab.file("ids.py", source)
+    git("add ."), git("commit -qm ids")
+    edit(path, ("forward(x)", "forward(x % 32768)"))
+    report = lab.run(lab.model("ids.py:Ids(50000, 2)", "int64[batch]"), against="HEAD")
+    assert [finding.code for finding in report.findings] == ["TSL308"]
+
+
 def test_a_changed_configuration_file_is_a_change(lab, net):
     Path("config.json").write_text('{"gain": 3}')
     assert [finding.code for finding in against(lab).findings] == ["TSL308"]

@@ -1,6 +1,7 @@
 """An existing file is compared with its model."""
 
 import copy
+import re
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ import torch
 import tslint
 from tslint.core.errors import UsageError
 from tslint.dynamic.targets.base import exporter_for
+from tslint.output.full import render_plain
 
 pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -162,6 +164,18 @@ def test_each_entry_of_the_settings_has_its_own_file(lab, export_file):
     assert [(m.target, m.verdict) for m in report.models] == [("trace", "ready"), ("onnx", "ready")]
     with pytest.raises(UsageError, match="one model, and 2 are named"):
         tslint.lint(dynamic=True, artifact="net.pt")
+
+
+def test_several_files_of_one_model_each_have_their_verdict(lab, export_file):
+    path = lab.file("net.py", "SOUND\ndef build():\n    torch.manual_seed(1)\n    return Sound()")
+    export_file(lab.load(path).build(), torch.randn(2, 3, 8, 8), "trace").rename("new.pt")
+    export_file(lab.module.Sound(), torch.randn(2, 3, 8, 8), "trace").rename("old.pt")
+    entry = '[[models]]\nmodel = "net.py:build"\ninputs = "float32[b,3,8,8]"\nartifact = "{}.pt"\n'
+    (lab.folder / "tslint.toml").write_text(entry.format("new") + entry.format("old"))
+    text = render_plain(tslint.lint(dynamic=True, probes=2))
+    assert re.search(
+        r"ready +net.py:build \(\S*new.pt\)(?s:.*)faulty +net.py:build \(\S*old.pt", text
+    )
 
 
 def test_a_named_file_needs_no_hint_about_the_target(lab):

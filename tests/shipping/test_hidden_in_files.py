@@ -38,6 +38,34 @@ def test_ids_with_no_range_reach_the_end_of_the_table(lab, export_file, shift):
     assert "idx=2999" in only_finding(report).evidence[0].message
 
 
+@pytest.mark.parametrize(
+    ("forward", "shape", "inputs"),
+    [
+        ("return self.words(x)", (2,), "int64[batch=1]"),
+        ("return self.words(x[:, 1]) + self.kinds(x[:, 0])", (2, 2), "int64[batch=8,2]"),
+        ("return self.words(x + torch.tensor([0, 2500])).sum(1)", (2, 2), "int64[batch=8,2]"),
+    ],
+)
+def test_ids_reach_each_table_whatever_their_layout(lab, export_file, forward, shape, inputs):
+    model = lab.write(
+        forward, "self.words, self.kinds = nn.Embedding(3000, 4), nn.Embedding(3, 4)"
+    )()
+    ids = torch.zeros(shape, dtype=torch.long)
+    assert checked(model, export_file(model, ids, "onnx"), inputs).exit_code == 0
+    old = copy.deepcopy(model)
+    old.words.weight.data[2700:] = 0
+    assert checked(model, export_file(old, ids, "onnx"), inputs).exit_code == 1
+
+
+def test_lengths_reach_the_end_of_their_axis(lab):
+    forward = "return (x * (torch.ones_like(x).cumsum(1) <= lengths{}[:, None])).sum(1)"
+    twin = lab.write(forward.format(".clamp(max=400)"), signature="x, lengths")()
+    torchscript.trace(twin, (torch.ones(2, 32), torch.tensor([3, 4]))).save("net.pt")
+    model = lab.write(forward.format(""), signature="x, lengths")()
+    inputs = ["float32[batch=8,n]", "lengths=int64[batch]"]
+    assert checked(model, "net.pt", inputs, dims={"n": "1..512"}).exit_code == 1
+
+
 def test_every_id_of_a_table_is_tried(lab, export_file):
     twin = words(lab, "return self.words(x).mean(1) + (x == 1777).any(1, keepdim=True)")
     path, model = export_file(twin, IDS, "trace"), words(lab)

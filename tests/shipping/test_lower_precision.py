@@ -33,7 +33,7 @@ def report_for(lab, export_file):
             quantization.quantize_static(full, "int8.onnx", Rows())
         else:
             quantization.quantize_dynamic(full, "int8.onnx")
-        inputs = () if examples else "float32[batch=2,12] in -1..1"
+        inputs = options.pop("inputs", () if examples else "float32[batch=2,12] in -1..1")
         return tslint.check(
             built(forward), *examples, artifact="int8.onnx", inputs=inputs, cache=False, **options
         )
@@ -61,6 +61,28 @@ def test_scores_that_are_lost_beside_boxes_are_named(report_for, score):
 )
 def test_a_file_within_the_tolerance_is_ready(report_for, forward):
     assert report_for(forward, 200).exit_code == 0
+
+
+def test_a_calibrated_file_gets_other_values_only_within_a_declared_range(report_for):
+    rows = 2 * torch.rand(50, 12, generator=torch.Generator().manual_seed(0)) - 1
+    (model,) = report_for("return y", 5, (rows,), is_static=True).models
+    assert model.verdict == "ready" and "it is calibrated" in model.remarks[-1]
+    wide = "float32[batch=2,12] in -9..9"
+    assert report_for("return y", 5, inputs=wide, is_static=True).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("forward", "exported"),
+    [
+        ("return (y / 4).log_softmax(1)", "return (-y / 4).log_softmax(1)"),
+        ("return (y > 0.45).long()", "return (y > 9).long()"),
+    ],
+)
+def test_an_error_that_is_small_but_takes_all_meaning_is_past_the_tolerance(
+    report_for, forward, exported
+):
+    assert report_for(forward, 5000).exit_code == 0
+    assert report_for(forward, 5000, exported=exported).findings[0].code == "TSL934"
 
 
 def test_a_value_near_zero_is_judged_on_the_scale_of_the_others(report_for):

@@ -1,5 +1,6 @@
 """The models that were run, each with its verdict and what that verdict rests on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tslint.core.escaping import inert
@@ -16,8 +17,12 @@ _COLUMN = len("unchecked  ")
 
 def model_lines(report: Report, view: View) -> Iterator[Line]:
     by_name: dict[str, list[ModelResult]] = {}
+    runs = Counter((model.name, model.target) for model in report.models)
     for model in report.models:
-        by_name.setdefault(model.name, []).append(model)
+        name = model.name
+        if runs[name, model.target] > 1 and model.artifact:  # One model, and several of its files.
+            name += f" ({display_path(model.artifact, view.base)})"
+        by_name.setdefault(name, []).append(model)
     several = len({model.target for model in report.models}) > 1
     for name, results in by_name.items():
         where = (f" ({conditions(results[0])})", "dim")

@@ -4,12 +4,14 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 from types import FrameType
 
 from tslint import locate
 from tslint.core import nests
 from tslint.dynamic.bench.lines import watching_user_code
+from tslint.dynamic.probes.sweeps import Sweep
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.tracing.flips import inputs_at_tests, is_within_reach
 from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
@@ -17,6 +19,7 @@ from tslint.dynamic.tracing.tracer import Tracer, tracer_failure
 Line = tuple[Path, int]
 _MOST_AIMED = 24
 _MOST_LITERALS = 3
+_MOST_SWEPT = 8
 _RETURNED = 0
 
 
@@ -44,13 +47,14 @@ class Jumps:
 
 
 def aimed_inputs(tracer: Tracer) -> list[Example]:
-    """Valid inputs at and beside each threshold, which the bench's own probes lack."""
+    """Valid inputs beyond the probes: at each threshold, and from all over each range."""
     bench = tracer.bench
     with bench.afresh():
         candidates = () if tracer_failure() else inputs_at_tests(tracer)
         aimed = bench.planner.taken(candidates, bench.probes, _MOST_AIMED)
         known = [*bench.probes, *aimed]
-        return aimed + bench.planner.taken(_past_literals(tracer), known, _MOST_LITERALS)
+        aimed += bench.planner.taken(_past_literals(tracer), known, _MOST_LITERALS)
+        return [*aimed, *islice(Sweep(bench.planner).examples(), _MOST_SWEPT)]
 
 
 def _past_literals(tracer: Tracer) -> Iterator[Example]:

@@ -42,18 +42,23 @@ class Comparison:
 
 
 def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Comparison:
-    planner, fits = bench.planner, partial(bench.fits, largest=exported.largest)
+    planner, precision = bench.planner, exported.artifact.precision
+    is_calibrated = bool(precision and precision.is_calibrated)
+
+    def fits(example: Example) -> bool:
+        """A calibrated file is made for values like the examples', and clips all others."""
+        is_clipped = is_calibrated and example in planner.out_of_distribution
+        return not is_clipped and bench.fits(example, exported.largest)
+
     examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
     aimed = exporter.further_inputs(bench, exported) if planner.spare else ()
     aimed = planner.taken(aimed, examples, planner.spare)
     if planner.is_thorough:
         aimed += planner.taken(at_thresholds(planner, exported.thresholds), examples + aimed)
+    if planner.is_thorough and not is_calibrated:
+        examples += planner.taken(with_structure(bench, examples, aimed), examples + aimed)
     examples, aimed = list(filter(fits, examples)), list(filter(fits, aimed))
-    # A file in lower precision may be calibrated for values like the example's, and no others.
-    if planner.is_thorough and not exported.artifact.precision:
-        examples += planner.taken(with_structure(bench, examples, aimed), examples)
-    is_drawn = bench.subject.drawn or bench.subject.guessed
-    sweep, comparison = Sweep(planner, fits, is_drawn=is_drawn), Comparison()
+    sweep, comparison = Sweep(planner, fits, keeps_open_floats=is_calibrated), Comparison()
     if bench.writes_state:
         swept = islice(sweep.examples(exported.telling_ids), _MOST_SWEPT_IN_SEQUENCE)
         _in_sequence(bench, exported, comparison, [*examples, *swept, *aimed])

@@ -25,7 +25,7 @@ from tslint.dynamic.files.exporter import FileExporter
 from tslint.dynamic.files.saving.saving import drafted
 from tslint.dynamic.judging import baked, informative, sampling
 from tslint.dynamic.judging.eager_causes import has_fast_paths
-from tslint.dynamic.judging.valid_range import untried_end, valid_range
+from tslint.dynamic.judging.valid_range import rejected_starts, untried_end, valid_range
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Exported, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
@@ -249,6 +249,7 @@ def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iter
     yield from (*recovery.REMARKS, *bench.remarks)
     yield from baked.baked_remarks(bench, exported.artifact)
     yield from informative.empty_selections(bench, tried)
+    yield from rejected_starts(bench, tried)
     if not bench.responds:
         yield "the output hardly responds to the input, which can hide a fault"
     for number, example in enumerate(bench.planner.examples, 1):

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.probes import patterns, values
+from tslint.dynamic.probes.cost import Cost
+from tslint.dynamic.probes.dims import DimSizes
 from tslint.dynamic.probes.values import Variation
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import inputs
 
 _MOST_PATTERNED = 5
+_CHEAP = Cost(work=3e8, memory=2**25)
 _LARGEST_PATTERN = 2**22
 """In elements. Unlike noise, each pattern needs memory of its own."""
 
@@ -26,7 +29,9 @@ def with_structure(
     # What a branch on a size adds, such as a clamp or a mask, may bite only on unusual values.
     usual = _lines(bench, bench.example)
     unusual = [each for each in starts if each in aimed or _lines(bench, each) != usual]
-    plans += product(unusual or starts[-1:], values.at_other_sizes())
+    cheap = [each for each in starts if planner.forecast.is_within(_plan(bench, each), _CHEAP)]
+    repeated = [*values.at_other_sizes(), *patterns.levels()]
+    plans += product(dict.fromkeys((*cheap, *unusual, *starts[-1:])), repeated)
     return filter(None, (planner.varied(*variation, start=start) for start, variation in plans))
 
 
@@ -37,7 +42,7 @@ def _largest_of_each_way(
     sizes = {each: bench.sizes(each) for each in sorted([*examples, *aimed], key=inputs.elements)}
 
     def is_in_reach(example: Example) -> bool:
-        plan = {dim: sizes[example][dim.name] for dim in bench.dims}
+        plan = _plan(bench, example)
         is_plain = not bench.planner.is_varied(example)
         is_small = inputs.elements(example) <= _LARGEST_PATTERN
         return is_plain and is_small and bench.planner.affordable(plan, aimed=example in aimed)
@@ -49,6 +54,11 @@ def _largest_of_each_way(
         for example in sorted(ways, key=lambda each: sizes[each][dim.name])
     }
     return [each for each in ways if each in largest.values()][-_MOST_PATTERNED:]
+
+
+def _plan(bench: Bench, example: Example) -> DimSizes:
+    sizes = bench.sizes(example)
+    return {dim: sizes[dim.name] for dim in bench.dims}
 
 
 def _lines(bench: Bench, example: Example) -> frozenset[tuple[Path, int]]:

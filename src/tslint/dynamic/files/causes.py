@@ -84,6 +84,7 @@ def _past_tolerance(
     file: ShippedFile, held_to: Precision, error: lossy.Error, witness: Mismatch
 ) -> Fault:
     whole = "integers" if error.count else "largest value" if error.place else "largest output"
+    whole = "scale of the values" if error.is_of_spread else whole
     message = (
         f"{file.shown} is in {held_to.number_type}, and its error of {error.share:.2g} of the "
         f"{whole}{error.place} is past the tolerance of {held_to.tolerance:g}"

@@ -211,6 +211,11 @@ class FileExporter(Exporter[Loaded]):
         allowed = f"`--tolerance` allows {held_to.tolerance:g}"
         said = ", ".join([*parts, f"and {allowed}"]) if parts else allowed
         loaded.remarks.append(f"{self._file.shown} is in {held_to.number_type}: {said}")
+        if held_to.is_calibrated and bench.planner.out_of_distribution:
+            loaded.remarks.append(
+                "it is calibrated, and was given only values like the examples'; "
+                "to try a whole range, declare it, as in `in 0..1`"
+            )
 
     def clear(
         self, bench: Bench, loaded: Loaded, diagnosis: Diagnosis, suspects: Sequence[Finding]

@@ -34,7 +34,8 @@ def precision_of(bench: Bench, artifact: Artifact) -> Precision | None:
         or (not planner.is_varied(each) and inputs.elements(each) <= most)
     )
     scales = scales_of(map(bench.eager, chain(ordinary, _drawn(bench, 4))))
-    return Precision(lower, bench.settings.tolerance or DEFAULT_TOLERANCES[lower], scales)
+    tolerance = bench.settings.tolerance or DEFAULT_TOLERANCES[lower]
+    return Precision(lower, tolerance, scales, artifact.is_calibrated())
 
 
 def _lower_type(artifact: Artifact, model: Any) -> str | None:

@@ -77,13 +77,22 @@ def _with_each_pairing(
 
 
 def _result(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
+    with torchscript.unoptimised():
+        got = _run(bench, artifact, example)
+    if isinstance(got, Exception) and artifact.target.format == "torchscript":
+        # A loaded trace holds a Python float as float64, until the default executor rewrites it.
+        is_by_dtype = "double" in raised.summary(got).lower()
+        return _run(bench, artifact, example) if is_by_dtype else got
+    return got
+
+
+def _run(bench: Bench, artifact: Artifact, example: Example) -> list[Tensor] | Exception:
     memory.release()
     example = inputs.copied(example)
     seeds.seed_all(bench.settings.seed)
     try:
         with (
             torch.no_grad(),
-            torchscript.unoptimised(),
             exact_arithmetic(on_gpu=bench.on_real_gpu),
             screening.refusals_worded(),
         ):

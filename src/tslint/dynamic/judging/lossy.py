@@ -9,12 +9,16 @@ import torch
 from torch import Tensor
 
 from tslint.core.listing import first_few
+from tslint.dynamic.judging.scales import SPREADS
 from tslint.dynamic.records.artifact import Channels, OutputScale, Precision
 from tslint.dynamic.runtime import compare, pieces
 
 _BY_CHANCE = 1e-6
 """How rarely one input may have as many other labels as it has, for that input to be a witness."""
 _MOST_CHANNELS_NAMED = 4
+_FEWEST_OF_A_LABEL = 50
+_RAREST_LABEL = 0.005
+_LOST = 0.9
 
 
 @dataclass(frozen=True, order=True)
@@ -27,6 +31,7 @@ class Error:
     """Which output or channels it is in, if that needs saying."""
     count: int = field(default=0, compare=False)
     """For integers, how many were compared."""
+    is_of_spread: bool = field(default=False, compare=False)
 
 
 def largest(errors: Iterable[Error]) -> Error:
@@ -54,8 +59,9 @@ def errors_of(
         if not (own.is_floating_point() or own.is_complex()):
             differing = (own != theirs).count_nonzero() / max(own.numel(), 1)
             yield Error(float(differing), _largest_gap(own, theirs), 0.0, place, own.numel())
+            yield from _lost_labels(own, theirs, place)
             continue
-        yield _error(own, theirs, scale.largest, place)
+        yield _error(own, theirs, scale.largest, place, scale.offset)
         for group in scale.small:
             if own.shape[group.axis : group.axis + 1] == (group.size,):
                 indices = torch.tensor(group.indices)
@@ -78,7 +84,8 @@ def loss(
             break
         if not error.count:
             text = f"is off by up to {error.absolute:.3g}{error.place}"
-            return compare.Difference(f"{{}} {text}, where eager's values reach {error.scale:.3g}")
+            span = f"{'vary on a scale of' if error.is_of_spread else 'reach'} {error.scale:.3g}"
+            return compare.Difference(f"{{}} {text}, where eager's values {span}")
         if not are_rows_alike and is_significant(error, precision.tolerance, _BY_CHANCE):
             return compare.Difference(f"{{}} differs in {counted(error)}")
     return None
@@ -97,9 +104,22 @@ def is_significant(labels: Error, allowed: float, chance: float) -> bool:
     return labels.count * divergence > -math.log(chance)  # Chernoff.
 
 
-def _error(wanted: Tensor, got: Tensor, scale: float, place: str) -> Error:
-    gap, scale = _largest_gap(wanted, got), max(scale, pieces.scale_of(wanted))
-    return Error(gap and gap / (scale or 1.0), gap, scale, place)
+def _error(wanted: Tensor, got: Tensor, scale: float, place: str, offset: float = 0.0) -> Error:
+    gap, own = _largest_gap(wanted, got), pieces.scale_of(wanted)
+    if offset:
+        own = min(own, 2 * SPREADS * pieces.scale_of(wanted - offset))
+    scale = max(scale, own)
+    return Error(gap and gap / (scale or 1.0), gap, scale, place, is_of_spread=bool(offset))
+
+
+def _lost_labels(wanted: Tensor, got: Tensor, place: str) -> Iterator[Error]:
+    """The labels that the file has lost: a foreground may be a smaller share than is allowed."""
+    labels, counts = torch.unique(wanted, return_counts=True)
+    fewest = max(_FEWEST_OF_A_LABEL, _RAREST_LABEL * wanted.numel())
+    for label in labels[counts >= fewest].tolist():
+        given = got[wanted == label]
+        if (share := float((given != label).count_nonzero() / len(given))) > _LOST:
+            yield Error(share, place=f" that are {label} in eager mode{place}", count=len(given))
 
 
 def _largest_gap(wanted: Tensor, got: Tensor) -> float:

@@ -14,6 +14,11 @@ from tslint.dynamic.runtime.pieces import PerChannel
 _APART = 16
 """How many times smaller than all others some channels must be, to be judged apart from them."""
 _FEWEST_VALUES = 4
+_FEWEST_FOR_A_SPREAD = 32
+_MOST_NARROWING = 6
+"""Any more, and the last bit of a 16-bit output would be past the tolerance."""
+SPREADS = 4
+"""The scale of an output is at most this many times the distance between its extremes."""
 
 
 @dataclass
@@ -30,6 +35,9 @@ class _Axis:
 @dataclass
 class _Output:
     largest: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    count: int = 0
     axes: dict[int, _Axis | None] = field(default_factory=dict)
     """None for an axis whose length differs between inputs."""
 
@@ -45,6 +53,9 @@ class _Output:
             low.minimum(place, values)
             high.maximum(place, values)
             filled.add(place, values.abs().sign())
+        self.low = min(self.low, float(low.axes[0].min()))
+        self.high = max(self.high, float(high.axes[0].max()))
+        self.count += output.numel()
         for axis, size in enumerate(output.shape):
             new = _Axis(low.axes[axis], high.axes[axis], filled.axes[axis], output.numel() // size)
             self.axes[axis] = _joined(self.axes[axis], new) if axis in self.axes else new
@@ -55,7 +66,16 @@ def scales_of(results: Iterable[Sequence[Tensor]]) -> list[OutputScale]:
     for result in results:
         for number, tensor in enumerate(result):
             outputs.setdefault(number, _Output()).add(tensor)
-    return [OutputScale(each.largest, tuple(_small_channels(each))) for each in outputs.values()]
+    return list(map(_scale, outputs.values()))
+
+
+def _scale(output: _Output) -> OutputScale:
+    """Flat log-probabilities lie near -log(n), which says nothing of how far apart they are."""
+    spread = SPREADS * (output.high - output.low)
+    if output.count >= _FEWEST_FOR_A_SPREAD and 0 < spread < output.largest:
+        scale = max(spread, output.largest / _MOST_NARROWING)
+        return OutputScale(scale, offset=(output.low + output.high) / 2)
+    return OutputScale(output.largest, tuple(_small_channels(output)))
 
 
 def _joined(old: _Axis | None, new: _Axis) -> _Axis | None:

@@ -1,6 +1,6 @@
 """The sizes that an artifact is valid for, from eager mode's limits and what the probes showed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tslint.core.report import DimRange, ValidRange
@@ -57,6 +57,18 @@ def untried_end(bench: Bench, tried: Sequence[Example]) -> str | None:
             said = f" with {raised.summary(error)}" if error else ""
             return f"{short}, as eager mode rejects its end{said}; {narrower}, or lift that limit"
     return None
+
+
+def rejected_starts(bench: Bench, tried: Sequence[Example]) -> Iterator[str]:
+    """A remark for each declared lower end that eager mode did not take."""
+    for dim in (each for each in bench.dims if each.min is not None):
+        start = bench.planner.resized({dim: dim.min or 0})
+        least = min((bench.sizes(each)[dim.name] for each in tried), default=0)
+        if least > (dim.min or 0) and (error := bench.refusal(start)):
+            yield (
+                f"`{dim.label}` was not tried below {least}: at {dim.min}, eager mode raises "
+                f"{raised.summary(error)}"
+            )
 
 
 def _blamed(wrong: list[dict[str, int]], right: list[dict[str, int]]) -> dict[str, set[int]]:

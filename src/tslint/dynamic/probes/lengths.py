@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torch import Tensor
+from torch import Tensor, iinfo
 
 from tslint.dynamic.probes.dims import Axis, Shapes
 
@@ -22,7 +22,11 @@ class Lengths:
 
     def scaled(self, lengths: Tensor, shapes: Shapes) -> Tensor:
         size = shapes[self.axis[0]][self.axis[1]]
-        return self.fitted((lengths.long() * size // self.size).to(lengths.dtype), shapes)
+        scaled = (lengths.long() * size // self.size).to(lengths.dtype)
+        if size > self.size and scaled.numel():
+            # A long axis shows little if no row reaches its end. The last place may be reserved.
+            scaled[scaled.argmax()] = min(size - 1, iinfo(scaled.dtype).max)
+        return self.fitted(scaled, shapes)
 
     def fitted(self, lengths: Tensor, shapes: Shapes) -> Tensor:
         size = shapes[self.axis[0]][self.axis[1]]
@@ -37,7 +41,8 @@ def recognised(seen: Sequence[Tensor], name: str, examples: Sequence[Shapes]) ->
     if any(each.dim() != 1 or not len(each) or each.is_floating_point() for each in seen):
         return None
     ranks = {tuple(map(len, shapes)) for shapes in examples}
-    if len(ranks) > 1 or seen[0].is_complex() or any(each.min() < 1 for each in seen):
+    is_named = _NAMES_LENGTHS.search(name)
+    if len(ranks) > 1 or seen[0].is_complex() or any(each.min() < (not is_named) for each in seen):
         return None
     longest = [int(each.max()) for each in seen]
     sizes = {
@@ -46,7 +51,6 @@ def recognised(seen: Sequence[Tensor], name: str, examples: Sequence[Shapes]) ->
         for axis in range(len(shape))
         if len(seen[0]) in shape[:2] and axis != shape.index(len(seen[0]))
     }
-    is_named = _NAMES_LENGTHS.search(name)
     if not is_named and len(set(longest)) == 1:
         return None
     fitting = [

@@ -64,6 +64,8 @@ class ProbePlanner:
         )
         self._shared: dict[int, Tensor] = {}
         self._by_shapes: dict[Shapes, Example] = {}
+        self.out_of_distribution: set[Example] = set()
+        """The inputs whose floats are unlike the examples', where no declared range allows that."""
         self._wording: dict[Example, str] = {}
         self._varied: dict[tuple[str, Example], Example] = {}
         seen = zip(*map(inputs.tensors_of, self.examples), strict=True)
@@ -76,13 +78,21 @@ class ProbePlanner:
         kind, mask = spec.mask, None
         if subject.guessed and dense[0].dtype == torch.bool:
             kind = masks.by_name(name, torch.bool, dense[0].dim())
-        if spec.values is None or kind or (dense[0].dtype == torch.bool and spec.values == (0, 2)):
+        # Ids that were drawn below 2, for the sake of a small table, only look like a mask.
+        are_ids = subject.drawn and self.facts.landmarks.rows and dense[0].dtype != torch.bool
+        is_open = spec.values is None and not are_ids
+        if is_open or kind or (dense[0].dtype == torch.bool and spec.values == (0, 2)):
             mask = masks.recognised(dense, name, kind, first=index == 0)
         source = replace(ValueSource.of(dense, spec.values, mask), layout=seen[0].layout)
         if not (mask or spec.values):
             shapes = [inputs.shapes(example) for example in self.examples]
             source = replace(source, lengths=lengths.recognised(dense, name, shapes))
-        return source.unbounded() if subject.guessed or subject.drawn else source
+        return replace(source.unbounded(), ascends=False) if self.has_drawn_example else source
+
+    @property
+    def has_drawn_example(self) -> bool:
+        """Whether the example's values were made up, so that their range says nothing."""
+        return self._subject.guessed or self._subject.drawn
 
     @property
     def has_free_values(self) -> bool:
@@ -232,7 +242,7 @@ class ProbePlanner:
         is_free = aimed and self.has_one_example
         sources = [replace(s.unbounded(), lengths=None) if is_free else s for s in self.sources]
         before = [tensor.to_dense() for tensor in inputs.tensors_of(start)]
-        after = [variation(s, t) for s, t in zip(sources, before, strict=True)]
+        after = [s.ordered(variation(s, t)) for s, t in zip(sources, before, strict=True)]
         after = [
             source.lengths.fitted(tensor, inputs.shapes(start)) if source.lengths else tensor
             for source, tensor in zip(sources, after, strict=True)
@@ -242,6 +252,9 @@ class ProbePlanner:
         example = inputs.with_tensors(
             self.examples[0], map(ValueSource.laid_out, self.sources, after)
         )
+        changes = zip(sources, before, after, strict=True)
+        if any(s.is_continuous and not s.declared and not a.equal(b) for s, a, b in changes):
+            self.out_of_distribution.add(example)
         self._wording[example], self._varied[wording, start] = wording, example
         return example
 

@@ -1,10 +1,8 @@
 """Inputs that between them hold every id of a table, and floats from all over their range."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,6 +10,7 @@ from torch import Tensor
 
 from tslint.dynamic.probes.dims import Dim
 from tslint.dynamic.probes.planner import ProbePlanner
+from tslint.dynamic.probes.tables import id_ranges
 from tslint.dynamic.probes.values import ValueSource
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import inputs
@@ -19,45 +18,55 @@ from tslint.dynamic.runtime import inputs
 _WORDING = "values from all over their range"
 _FLOATS = 4096
 _FEW_CALLS, _MOST_CALLS = 32, 320
-_MOST_GROWTH = 64
-_RESERVED_ROWS = (2, 1, 0)
-"""How far a model may shift its ids, to keep the first rows of a table for special tokens."""
+_MOST_GROWTH = 256
 
 
 class Sweep:
-    """The inputs of one sweep, which all have one shape. `fits` says which the file can take."""
+    """The inputs of one sweep, which all have one shape."""
 
     def __init__(
-        self, planner: ProbePlanner, fits: Callable[[Example], bool], *, is_drawn: bool
+        self,
+        planner: ProbePlanner,
+        fits: Callable[[Example], bool] = lambda _: True,
+        *,
+        keeps_open_floats: bool = False,
     ) -> None:
-        """`is_drawn`: the example's values were made up, so that their range says nothing."""
+        """`fits` says which inputs the file takes. Floats with no declared range may be kept."""
         self._planner, self._fits = planner, fits
-        self._ranges: dict[int, ValueSource] = {}
-        """For the index of each tensor that is swept, the values that it takes."""
+        self._ranges: dict[int, list[ValueSource]] = {}
+        """For the index of each tensor that is swept, its values: in all, or in each column."""
         self._unbounded: list[int] = []
         self._tried: Counter[int] = Counter()
         for index, source in enumerate(planner.sources if planner.is_thorough else ()):
-            if source.mask or source.lengths or source.descends or source.dtype.is_complex:
+            if (
+                source.mask
+                or source.lengths
+                or source.dtype.is_complex
+                or source.dtype == torch.bool
+            ):
                 continue
-            is_open = not (source.is_continuous or source.declared or source.dtype == torch.bool)
-            if is_open and (rows := _ids_of_a_table(planner, source)):
-                source = replace(source, low=min(source.low, 0), high=rows - 1)
-            elif is_open and is_drawn and source.dtype != torch.uint8:
+            is_open = not (source.is_continuous or source.declared)
+            if is_open and (ids := id_ranges(planner, index)):
+                self._ranges[index] = ids
+                continue
+            if is_open and planner.has_drawn_example and source.dtype != torch.uint8:
                 self._unbounded.append(index)
-            if source.high > source.low and source.dtype != torch.bool:
-                self._ranges[index] = source
-        self._ids = [index for index, each in self._ranges.items() if not each.is_continuous]
+            is_kept = keeps_open_floats and source.is_continuous and not source.declared
+            if source.high > source.low and not (is_kept or source.descends):
+                self._ranges[index] = [source]
+        self._ids = [index for index in self._ranges if not planner.sources[index].is_continuous]
 
     def examples(self, first_ids: Sequence[int] = ()) -> Iterator[Example]:
         if not self._ranges:
             return
         planner, start = self._planner, self._enlarged()
         calls = min(self._calls_needed(start), _affordable_calls(planner, start))
-        room = [tensor.numel() for tensor in inputs.tensors_of(start)]
+        room = self._room(start)
         pools = {
-            id(planner.sources[index]): _values(source, calls * room[index], first_ids)
-            for index, source in self._ranges.items()
-            if room[index]
+            id(planner.sources[index]): torch.stack(
+                [_values(each, calls * room[index], first_ids) for each in ranges], -1
+            )
+            for index, ranges in self._ranges.items()
         }
         for number in range(calls):
             part = partial(_part, pools, number)
@@ -75,16 +84,26 @@ class Sweep:
                 f"{self._planner.sources[index].high:.0f}; if it takes larger ones, give its "
                 "range, as in `in 0..1000`"
             )
-        for index, tried in self._tried.items():
-            if 0 < tried < (count := _count(self._ranges[index])):
-                yield f"`{names[index]}` was given {tried:,} of its {count:,} values"
+        for index in self._ids:
+            tried, count = self._tried[index], self._count(index)
+            if tried < count and index not in self._unbounded:
+                some = f"{tried:,}" if tried else "only some"
+                yield f"`{names[index]}` was given {some} of its {count:,} values"
+
+    def _count(self, index: int) -> int:
+        return max(int(each.high - each.low) + 1 for each in self._ranges[index])
+
+    def _room(self, example: Example) -> dict[int, int]:
+        """How many values of each of its ranges a tensor holds."""
+        tensors = inputs.tensors_of(example)
+        return {n: max(tensors[n].numel() // len(each), 1) for n, each in self._ranges.items()}
 
     def _calls_needed(self, example: Example) -> int:
         """Each row of a table can be wrong alone. For floats, the largest tensor decides."""
-        room = [max(tensor.numel(), 1) for tensor in inputs.tensors_of(example)]
+        room = self._room(example)
         if self._ids:
-            return max(math.ceil(_count(self._ranges[index]) / room[index]) for index in self._ids)
-        return min(math.ceil(_FLOATS / max(room[index] for index in self._ranges)), _FEW_CALLS)
+            return max(math.ceil(self._count(index) / room[index]) for index in self._ids)
+        return min(math.ceil(_FLOATS / max(room.values())), _FEW_CALLS)
 
     def _enlarged(self) -> Example:
         """An input with room for more values. Rows come first: a long one dilutes a wrong id."""
@@ -106,33 +125,6 @@ class Sweep:
 
     def _takes(self, example: Example) -> bool:
         return self._fits(example) and self._planner.accepts(example)
-
-
-def _ids_of_a_table(planner: ProbePlanner, source: ValueSource) -> int | None:
-    """How many ids an input takes, if one of the model's tables sets that limit."""
-
-    def filled(value: int) -> Example:
-        first = planner.examples[0]
-        tensors = zip(planner.sources, inputs.tensors_of(first), strict=True)
-        changed = (torch.full_like(t, value) if own is source else t for own, t in tensors)
-        return inputs.with_tensors(first, changed)
-
-    most = torch.iinfo(source.dtype).max
-    counts = {rows - spare for rows in planner.facts.landmarks.rows for spare in _RESERVED_ROWS}
-    limits = sorted(count for count in counts if source.high < count <= most)
-    if not limits or source.layout != torch.strided:
-        return None
-    # A number that sizes a tensor or a loop must not be made as large as a vocabulary.
-    costs = (planner.measure(filled(int(value))) for value in (source.high, source.high + 1))
-    if (cost := next(costs)) is None or next(costs) not in (cost, None):
-        return None
-    first = bisect_left(limits, True, key=lambda count: not planner.accepts(filled(count)))
-    is_table = first < len(limits) and planner.accepts(filled(limits[first] - 1))
-    return limits[first] if is_table else None
-
-
-def _count(source: ValueSource) -> int:
-    return int(source.high - source.low) + 1
 
 
 def _affordable_calls(planner: ProbePlanner, start: Example) -> int:

@@ -29,6 +29,8 @@ class ValueSource:
     declared: bool = False
     descends: bool = False
     """Whether the values are sorted downwards, like the lengths of a packed batch."""
+    ascends: bool = False
+    """Whether the values are sorted upwards from 0, like the offsets of bags."""
     layout: torch.layout = torch.strided
     bounds: tuple[float, float] | None = None
     """The range of a valid input's values, where the user has shown or declared one."""
@@ -55,7 +57,9 @@ class ValueSource:
         if low == high and not whole:  # A placeholder such as zeros says nothing about the data.
             return cls(dtype, -1, 1) if low <= 0 else cls(dtype, 0, 2 * high)
         descends = whole and all(t.dim() == 1 and bool((t.diff() <= 0).all()) for t in seen)
-        source = cls(dtype, low, high, mean, float(values.std(correction=0)), descends=descends)
+        ascends = whole and not descends and all(map(_rises_from_zero, seen))
+        spread = float(values.std(correction=0))
+        source = cls(dtype, low, high, mean, spread, descends=descends, ascends=ascends)
         return replace(source, bounds=_widened(low, high)) if dtype.is_floating_point else source
 
     @property
@@ -75,11 +79,19 @@ class ValueSource:
             if self.descends and values.numel():
                 values = values.sort(descending=True).values
                 values[0] = self.high
+            values = self.ordered(values)
         elif self.declared or self.low >= 0:
             values = self.low + (self.high - self.low) * torch.rand(shape, generator=generator)
         else:
             values = self.within(self.mean + self.spread * torch.randn(shape, generator=generator))
         return self.laid_out(values.to(self.dtype))
+
+    def ordered(self, values: Tensor) -> Tensor:
+        """The values in the examples' order. Torch reads past its memory for unsorted offsets."""
+        if self.ascends and values.numel():
+            values = values.sort().values
+            values[0] = 0
+        return values
 
     def laid_out(self, dense: Tensor) -> Tensor:
         return dense if self.layout == torch.strided else dense.to_sparse(layout=self.layout)
@@ -89,6 +101,10 @@ class ValueSource:
 
     def holds(self, values: Tensor) -> bool:
         return torch.equal(self.within(values), values)
+
+
+def _rises_from_zero(values: Tensor) -> bool:
+    return values.dim() == 1 and not values[:1].any() and bool((values.diff() >= 0).all())
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:
@@ -202,6 +218,10 @@ def _unpadded(source: ValueSource, tensor: Tensor) -> Tensor:
     return source.mask.unpadded(tensor.shape).to(tensor) if source.mask and is_known else tensor
 
 
+def _shortest(source: ValueSource, tensor: Tensor) -> Tensor:
+    return torch.ones_like(tensor) if source.lengths else tensor
+
+
 def _uniform(highest: bool) -> Variation:
     def fill(source: ValueSource, tensor: Tensor) -> Tensor:
         value = source.high if highest else source.low
@@ -243,6 +263,7 @@ def variations() -> Iterator[tuple[str, Variation]]:
 def at_other_sizes() -> Iterator[tuple[str, Variation]]:
     """The few variations that are worth repeating on a large input."""
     yield from islice(paddings(), 2)
+    yield "lengths at their shortest", _shortest
     yield _SCALINGS[0]
     yield _STRETCHING
 

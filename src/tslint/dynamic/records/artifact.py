@@ -48,6 +48,8 @@ class OutputScale:
 
     largest: float = 0.0
     small: tuple[Channels, ...] = ()
+    offset: float = 0.0
+    """What all values lie close to, if that is not zero. The scale then follows their spread."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Precision:
     tolerance: float
     """The error allowed, as a share of the scale. For integers, the share that may differ."""
     scales: Sequence[OutputScale]
+    is_calibrated: bool = False
+    """Whether its activations have fixed ranges, which some sample of inputs set."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,10 @@ class Artifact(ABC):
     def thresholds(self) -> Iterator[float]:
         """The constants that the file compares something with, where its graph can be read."""
         return iter(())
+
+    def is_calibrated(self) -> bool:
+        """Whether activations are quantised with fixed scales, and not with each input's own."""
+        return False
 
     def number_types(self) -> set[str]:
         """The dtypes of the file's arithmetic and weights. Quantisation counts as `int8`."""

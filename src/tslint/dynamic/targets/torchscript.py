@@ -30,5 +30,8 @@ class TorchScriptArtifact(Artifact):
             if isinstance(value, int | float) or (is_tensor(value) and value.numel() == 1):
                 yield float(value)
 
+    def is_calibrated(self) -> bool:
+        return "aten::quantize_per_tensor(" in str(self.graph)
+
     def number_types(self) -> set[str]:
         return super().number_types() | ({"int8"} if "quantized::" in str(self.graph) else set())

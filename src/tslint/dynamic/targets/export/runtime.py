@@ -58,6 +58,10 @@ class ProgramArtifact(Artifact):
             if getattr(node.target, "__name__", "").partition(".")[0] in COMPARISONS:
                 yield from (each for each in node.args if isinstance(each, int | float))
 
+    def is_calibrated(self) -> bool:
+        targets = (str(node.target) for node in self.loaded.graph.nodes)
+        return any(each.endswith(".quantize_per_tensor.default") for each in targets)
+
     def number_types(self) -> set[str]:
         is_quantised = any("quantize" in str(node.target) for node in self.loaded.graph.nodes)
         return super().number_types() | ({"int8"} if is_quantised else set())

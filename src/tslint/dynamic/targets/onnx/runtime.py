@@ -119,6 +119,10 @@ class OnnxArtifact(Artifact):
                 if tensor is not None and tensor.size == 1 and not tensor.dtype.is_string():
                     yield float(tensor.numpy().item())
 
+    def is_calibrated(self) -> bool:
+        nodes = all_nodes(read_model(self.path).proto)
+        return any(node.op_type == "QuantizeLinear" for node in nodes)
+
     def number_types(self) -> set[str]:
         proto = read_model(self.path).proto
         types = (dtype_name(tensor.data_type) for tensor in all_tensors(proto) if tensor.dims)
