@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from tslint.cli import main
 # Some tests import a runtime themselves, before tslint has turned its telemetry off.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
+# A run in the background ignores Ctrl-C, as would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 MODEL_HEAD = (
     "import torch\nfrom torch import nn\n\n\nclass Net(nn.Module):\n    def forward(self, x):\n"

@@ -295,7 +295,6 @@ class AHangingLoss(nn.Module):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         first = run.stderr.readline()
         run.send_signal(signal.SIGINT)

@@ -157,7 +157,6 @@ def test_an_interrupted_run_leaves_nothing(lab, temp, number):
         [sys.executable, "-m", "tslint", "--dynamic", "--no-cache", "--model", "net.py:hang"],
         stderr=terminal,
         env=os.environ | {"TERM": "xterm", "COLUMNS": "120"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         try:
             eventually(Path("pids").exists)

@@ -13,9 +13,7 @@ LAYERS = "self.net = nn.Sequential(nn.Linear(12, 64), nn.ReLU(), nn.Linear(64, {
 
 class Rows(quantization.CalibrationDataReader):
     def __init__(self):
-        self.left = iter(
-            [{"x": (2 * torch.rand(500, 12) - 1).numpy()}, {"x": torch.eye(12).numpy()}]
-        )
+        self.left = iter([{"x": torch.randn(2000, 12).sign().numpy()}])
 
     def get_next(self):
         return next(self.left, None)
