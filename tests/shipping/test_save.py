@@ -108,6 +108,13 @@ def test_a_trace_that_its_script_made_again_is_still_overwritten(net):
     assert not tslint.lint(dynamic=True, models=models, save="dist", probes=1).errors
 
 
+def test_an_output_may_have_the_name_of_an_operator(lab):
+    model = lab.write("return {'mean': x.mean(1)[:, :2], 'other': x.mean(2)}")()
+    (result,) = save(model, target="onnx").models
+    outputs = onnxruntime.InferenceSession(result.artifact).get_outputs()
+    assert [each.name for each in outputs] == ["mean", "other"]
+
+
 def test_two_models_of_one_class_get_a_name_each(lab, net):
     models = [{"model": f"net.py:Sound({n})", "inputs": "float32[2,3,8,8]"} for n in (4, 5)]
     report = tslint.lint(dynamic=True, models=models, save="dist", probes=1, jobs=2)

@@ -66,12 +66,13 @@ def _model_inputs(bench: Bench, recipe: Recipe) -> list[Port]:
 
 def _model_outputs(bench: Bench, recipe: Recipe) -> list[Port]:
     """The model's outputs as ports. An axis whose size differs between inputs is left open."""
-    results = [bench.eager(example) for example in bench.probes]
+    results = [bench.summary(example).shapes for example in bench.probes]
     ports = []
-    for name, *leaves in zip(output_names(bench, recipe), *results, strict=False):
-        sizes = zip(*(leaf.shape for leaf in leaves), strict=False)
+    named = output_names(bench, recipe), bench.eager(bench.example)
+    for name, first, *shapes in zip(*named, *results, strict=False):
+        sizes = zip(*shapes, strict=False)
         axes = tuple(seen[0] if len(set(seen)) == 1 else None for seen in sizes)
-        ports.append(Port(name, _dtype(leaves[0]), axes))
+        ports.append(Port(name, _dtype(first), axes))
     return ports
 
 

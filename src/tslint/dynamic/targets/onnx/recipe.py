@@ -36,8 +36,9 @@ class OnnxRecipe(Recipe):
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         is_legacy = plan.settings.capture_of("onnx") == "onnx-legacy"
-        yield "torch.onnx.export("
-        yield from ("    model,", f"    {plan.arguments},", "    path,")
+        may_clash = not is_legacy and any(map(_names_an_operator, plan.outputs))
+        yield f"{'program = ' * may_clash}torch.onnx.export("
+        yield from ("    model,", f"    {plan.arguments},", *["    path,"] * (not may_clash))
         yield f"    input_names=[{', '.join(map(quoted, plan.inputs))}],"
         yield f"    output_names=[{', '.join(map(quoted, plan.outputs))}],"
         if any(plan.inputs.values()):
@@ -48,12 +49,25 @@ class OnnxRecipe(Recipe):
         if plan.settings.onnx_opset:
             yield f"    opset_version={plan.settings.onnx_opset},"
         yield f"    dynamo={not is_legacy},"
-        if not is_legacy:
-            yield f"    external_data={plan.weight_bytes > _MOST_INLINE_BYTES},"
+        external = f"external_data={plan.weight_bytes > _MOST_INLINE_BYTES}"
+        if not (is_legacy or may_clash):
+            yield f"    {external},"
         yield ")"
+        if may_clash:
+            yield "# Values are named after their operators, which may repeat an output's name."
+            yield "from onnx_ir.passes.common import NameFixPass"
+            yield "NameFixPass()(program.model)"
+            yield f"program.save(path, {external})"
 
     def stripping(self, *, with_example: bool) -> Snippet:
         return Snippet(_STRIPPING.splitlines(), {"import onnx"})
+
+
+def _names_an_operator(name: str) -> bool:
+    import torch
+
+    stem = name.rstrip("0123456789").rstrip("_")
+    return stem in ("getitem", "val") or (stem.isascii() and hasattr(torch.ops.aten, stem))
 
 
 def _named(axes: Mapping[int, str]) -> str:
