@@ -1,6 +1,7 @@
 """Chooses the sizes at which values with structure are tried, besides noise."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import inputs
 
 _MOST_PATTERNED = 5
-_CHEAP = Cost(work=3e8, memory=2**25)
+_FOR_SLOPES = Cost(work=4e9, memory=2**28)
+_FOR_REPEATS = Cost(work=1.5e9, memory=2**28)
 _LARGEST_PATTERN = 2**22
 """In elements. Unlike noise, each pattern needs memory of its own."""
 
@@ -22,38 +24,38 @@ def with_structure(
     bench: Bench, examples: list[Example], aimed: list[Example]
 ) -> Iterator[Example]:
     """Patterns at the example's size, and at the largest sizes of each way through the code."""
-    planner, starts = bench.planner, _largest_of_each_way(bench, examples, aimed)
+    planner, usual = bench.planner, _lines(bench, bench.example)
+
+    def is_worth(budget: Cost, example: Example) -> bool:
+        """An input that turns a test is worth more than one that is only large."""
+        if example in aimed or _lines(bench, example) != usual:
+            return planner.affordable(_plan(bench, example), aimed=True)
+        return planner.forecast.is_within(_plan(bench, example), budget)
+
+    plain = (
+        each
+        for each in sorted([*examples, *aimed], key=inputs.elements)
+        if not planner.is_varied(each) and inputs.elements(each) <= _LARGEST_PATTERN
+    )
+    starts = _largest_of_each_way(bench, list(filter(partial(is_worth, _FOR_SLOPES), plain)))
     plans: list[tuple[Example | None, tuple[str, Variation]]] = []
     plans += product([None], patterns.levels())
     plans += product([None, *starts], patterns.slopes())
     # What a branch on a size adds, such as a clamp or a mask, may bite only on unusual values.
-    usual = _lines(bench, bench.example)
-    unusual = [each for each in starts if each in aimed or _lines(bench, each) != usual]
-    cheap = [each for each in starts if planner.forecast.is_within(_plan(bench, each), _CHEAP)]
     repeated = [*values.at_other_sizes(), *patterns.levels()]
-    plans += product(dict.fromkeys((*cheap, *unusual, *starts[-1:])), repeated)
+    plans += product(filter(partial(is_worth, _FOR_REPEATS), starts), repeated)
     return filter(None, (planner.varied(*variation, start=start) for start, variation in plans))
 
 
-def _largest_of_each_way(
-    bench: Bench, examples: list[Example], aimed: list[Example]
-) -> list[Example]:
-    """For each set of lines that inputs ran, the largest in each dimension, smallest first."""
-    sizes = {each: bench.sizes(each) for each in sorted([*examples, *aimed], key=inputs.elements)}
-
-    def is_in_reach(example: Example) -> bool:
-        plan = _plan(bench, example)
-        is_plain = not bench.planner.is_varied(example)
-        is_small = inputs.elements(example) <= _LARGEST_PATTERN
-        return is_plain and is_small and bench.planner.affordable(plan, aimed=example in aimed)
-
-    ways = {each: _lines(bench, each) for each in filter(is_in_reach, sizes)}
+def _largest_of_each_way(bench: Bench, rising: list[Example]) -> list[Example]:
+    """For each set of lines that inputs ran, the largest in each dimension."""
+    sizes = {each: bench.sizes(each) for each in rising}
     largest = {
-        (ways[example], dim): example
+        (_lines(bench, example), dim): example
         for dim in bench.dims
-        for example in sorted(ways, key=lambda each: sizes[each][dim.name])
+        for example in sorted(rising, key=lambda each: sizes[each][dim.name])
     }
-    return [each for each in ways if each in largest.values()][-_MOST_PATTERNED:]
+    return [each for each in rising if each in largest.values()][-_MOST_PATTERNED:]
 
 
 def _plan(bench: Bench, example: Example) -> DimSizes:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SHARE = 0.85
-_GROWTH = 2**26
+_GROWTH = 2**27
 _released_at = 0
 
 
