@@ -35,6 +35,13 @@ def test_rounding_in_the_boxes_does_not_excuse_the_scores():
     assert not compare.difference([wanted], [got], slack=10, errors=[errors])
 
 
+def test_a_large_channel_that_looks_like_a_filler_excuses_no_other():
+    wanted = torch.tensor([[30_000.0, 0.9]]).repeat(8, 1)
+    errors = torch.tensor([[0.02, 1e-7]]).repeat(8, 1)
+    got = wanted * torch.tensor([1, 0.96])
+    assert compare.difference([wanted], [got], slack=10, errors=[errors])
+
+
 @pytest.mark.parametrize("after", [torch.relu, torch.clone])
 def test_values_near_zero_may_be_as_far_off_as_the_others(after):
     generator = torch.Generator().manual_seed(0)
@@ -51,6 +58,8 @@ def test_values_near_zero_may_be_as_far_off_as_the_others(after):
         ([30, 900, 4000, 20_000, 60_000], 60_000),
         ([900, 4000, 20_000, -3e38], 20_000),
         ([0, -1e9], 1e9),
+        ([3, -10_002, -19_990], 3),
+        ([0.9, 21_000, 25_000, 30_000], 30_000),
     ],
 )
 def test_the_scale_leaves_out_only_a_masks_filler(values, scale):

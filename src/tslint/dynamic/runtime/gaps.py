@@ -118,7 +118,7 @@ class Gaps:
         for reach, filled, own in zip(self._reach.axes, self._filled.axes, known.axes, strict=True):
             fewest = max(_FEWEST_IN_A_CHANNEL, self._shape.numel() / len(reach) / 2)
             limit = self._rounding * _CHANNEL_FACTOR * reach + self._floor + own
-            is_own = (filled >= fewest) & (_CHANNEL_FACTOR * reach < self.scale)
+            is_own = (filled >= fewest) & (_CHANNEL_FACTOR * reach < reach.max())
             limits.append(limit.masked_fill(~is_own, math.inf))
         return limits
 

@@ -14,6 +14,7 @@ _PIECE = 2**19
 _FILLERS = (5e3, 5e7, 5e29)
 """Magnitudes just below the usual stand-ins for infinity, such as -1e4 in masked logits."""
 _FILLER_GAP = 10
+_FILLER_SPREAD = 0.02
 
 
 def places(shape: Sequence[int]) -> Iterator[Place]:
@@ -55,9 +56,18 @@ def scale_of(output: Tensor) -> float:
             is_huge = sizes > limit
             below = max(below, float(sizes.masked_fill(is_huge, 0).max()))
             above = min(above, float(sizes.masked_fill(~is_huge, math.inf).min()))
-        if 0 < _FILLER_GAP * below <= above:
+        if 0 < _FILLER_GAP * below <= above and _are_multiples(output, above):
             return below
     return largest
+
+
+def _are_multiples(output: Tensor, filler: float) -> bool:
+    """Whether all values from this size on could be a mask's, added once or more. Data spreads."""
+    for _, sizes in magnitudes(output):
+        times = sizes[sizes >= filler].double() / filler
+        if ((times - times.round()).abs() > _FILLER_SPREAD * times).any():
+            return False
+    return True
 
 
 class PerChannel:
