@@ -22,6 +22,8 @@ class Cure:
     """Empty where it suits every operator."""
     advice: str
     when: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    varies: Sequence[str] = ()
+    """It is needed only if one of these parameters holds a varying size, or has such an axis."""
     takes: str = "input"
     code: str | None = None
     name: str | None = None
@@ -55,7 +57,8 @@ def _cure(entry: dict[str, Any]) -> Cure:
     if "advice" not in entry:
         shown = re.sub(r"\binput\b", "x", entry["code"])
         entry["advice"] = f"write it with other functions: `{shown}`"
-    return Cure(entry.pop("for", "").split(), when=when, **entry)
+    varies = tuple(entry.pop("varies", "").split())
+    return Cure(entry.pop("for", "").split(), when=when, varies=varies, **entry)
 
 
 def all_cures() -> Sequence[Cure]:
