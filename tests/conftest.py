@@ -9,6 +9,7 @@ from pathlib import Path
 from textwrap import dedent, indent
 
 import pytest
+import stand_in_gpu
 
 from tslint.cli import main
 
@@ -105,3 +106,12 @@ def lab(tmp_path, monkeypatch):
     path.mkdir(exist_ok=True)
     monkeypatch.chdir(path)
     return Lab(path, monkeypatch)
+
+
+@pytest.fixture
+def stand_in_env():
+    """The environment of a subprocess that has the stand-in GPU."""
+    try:
+        return stand_in_gpu.environment()
+    except stand_in_gpu.Unavailable as reason:
+        pytest.skip(str(reason))

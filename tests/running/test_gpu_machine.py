@@ -1,7 +1,6 @@
-"""The command on a machine with a GPU. `fake_gpu/` stands in for one, with its harmful ways."""
+"""The command on a machine with a GPU. `stand_in_gpu/` stands in for one, with its harmful ways."""
 
 import json
-import os
 import subprocess
 import sys
 import zipfile
@@ -11,12 +10,6 @@ import pytest
 import torch
 import torchscript
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not hasattr(torch.library, "get_kernel"),
-    reason="the stand-in needs fork, and torch 2.9",
-)
-
-FAKE_GPU = Path(__file__).with_name("fake_gpu")
 MODELS = """
 import os, sitecustomize
 def linear():
@@ -59,14 +52,13 @@ ROWS = "float32[rows=6,4]"
 
 
 class Machine:
-    def __init__(self, lab):
-        self.lab, self.log = lab, lab.folder / "gpu.log"
+    def __init__(self, lab, env):
+        self.lab, self.env, self.log = lab, env, lab.folder / "gpu.log"
         lab.file("net.py", MODELS)
         self.log.touch()
 
     def python(self, *arguments, **variables):
-        path = os.pathsep.join(filter(None, [str(FAKE_GPU), os.environ.get("PYTHONPATH")]))
-        env = os.environ | {"PYTHONPATH": path, "FAKE_GPU_LOG": str(self.log), **variables}
+        env = self.env | {"STAND_IN_GPU_LOG": str(self.log), **variables}
         return subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True)
 
     def report(self, *flags, **variables):
@@ -90,8 +82,8 @@ class Machine:
 
 
 @pytest.fixture
-def machine(lab):
-    return Machine(lab)
+def machine(lab, stand_in_env):
+    return Machine(lab, stand_in_env)
 
 
 def verdicts(results):
@@ -159,7 +151,7 @@ def test_tf32_is_not_taken_for_a_fault_of_the_model(machine):
 
 def test_a_full_gpu_is_unchecked(machine):
     # The first fills it only while it is traced, the second only on a larger probe.
-    results, codes = machine.check("Hungry Second", "--device=cuda:1", FAKE_GPU_ELEMENTS="24")
+    results, codes = machine.check("Hungry Second", "--device=cuda:1", STAND_IN_GPU_ELEMENTS="24")
     assert (verdicts(results), codes) == (["unchecked"] * 2, [])
     assert all("the GPU ran out of memory" in result["reason"] for result in results), results
 
@@ -192,7 +184,7 @@ def test_a_program_that_was_saved_on_cuda_runs_there(machine):
 def test_an_archive_that_fills_the_gpu_has_no_pin(machine):
     torchscript.trace(torch.nn.ReLU(), torch.ones(6, 4)).save(machine.lab.folder / "relu.pt")
     flags = "relu.pt", "--input=float32[6,4]", "--device=cuda"
-    report = machine.report(*flags, FAKE_GPU_ELEMENTS="1")
+    report = machine.report(*flags, STAND_IN_GPU_ELEMENTS="1")
     codes = [finding["code"] for finding in report["findings"]]
     assert (verdicts(report["models"]), codes) == (["unchecked"], ["TSL926"]), report
     assert "the GPU ran out of memory" in report["models"][0]["reason"]
