@@ -1,49 +1,23 @@
-"""The device that models run on, and a simulated GPU for machines that have none.
-
-The simulation computes on the CPU. Tensors claim to be on CUDA unless they were made on the host,
-and a request for CUDA is served with `cpu:1`, which stays recognisable in a traced graph.
-"""
+"""The device that models run on: the CPU, a real GPU, or else the simulated one."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache, wraps
-from types import SimpleNamespace
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from tslint import internals
 from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.raised import first_line
-from tslint.dynamic.runtime import screening
-from tslint.dynamic.runtime.inputs import operands
-from tslint.dynamic.runtime.labels import Labels, operator_name
-from tslint.locate import is_installed, is_user_file
+from tslint.dynamic.runtime import screening, simulation
+from tslint.locate import is_user_file
 
-VIRTUAL_GPU = torch.device("cpu", 1)
-_LEGACY_TYPES = (
-    "Float",
-    "Double",
-    "Half",
-    "BFloat16",
-    "Long",
-    "Int",
-    "Short",
-    "Char",
-    "Byte",
-    "Bool",
-)
-_FOLLOW_FIRST = frozenset({"expand_as", "view_as", "reshape_as", "copy_", "__getitem__"})
-_HOST_RESULTS = frozenset({"_pack_padded_sequence", "_pad_packed_sequence", "_shape_as_tensor"})
-"""Operators whose last result is on the host, even on a GPU."""
 _real_is_available = torch.cuda.is_available
-_on_host: Labels[bool] = Labels()
-_serving: list["VirtualCuda"] = []
 
 
 @cache
@@ -103,29 +77,30 @@ def serving_script(settings: Settings) -> AbstractContextManager[object]:
 @contextmanager
 def serving(settings: Settings, *, simulate: bool = False) -> Iterator[None]:
     """Serve requests for CUDA: with the real GPU if the settings ask for it, else on the CPU."""
-    if _serving:
+    if simulation.is_running():
         yield
         return
     if is_real_gpu(settings, simulated=simulate):
         with selected(settings):
             yield
         return
-    mode = VirtualCuda(claims_gpu=wants_gpu(settings))
     with ExitStack() as stack:
-        for owner, name, value in _stand_ins(mode.claims_gpu):
-            stack.enter_context(patched(owner, name, value))
-        stack.enter_context(mode)
-        _serving.append(mode)
-        stack.callback(_serving.pop)
+        if not wants_gpu(settings) and _is_gpu_listed():
+            stack.enter_context(patched(torch.cuda, "is_available", _hidden_from_project))
+        stack.enter_context(simulation.running(claims_gpu=wants_gpu(settings)))
         yield
+
+
+def _hidden_from_project() -> bool:
+    """`is_available` for a CPU run: false for the user's code, but true for `torch.load`."""
+    return not is_user_file(sys._getframe(1).f_code.co_filename) and has_gpu()
 
 
 def place_model(model: Any, settings: Settings, *, simulated: bool) -> None:
     if not isinstance(model, nn.Module):
         return
     if simulated:
-        for tensor in (*model.parameters(), *model.buffers()):
-            _on_host.discard(tensor)
+        simulation.move_to_gpu((*model.parameters(), *model.buffers()))
     if is_real_gpu(settings, simulated=simulated):
         nn.Module.to(model, torch.device(settings.device))
     elif any(tensor.is_cuda for tensor in (*model.parameters(), *model.buffers())):
@@ -136,229 +111,3 @@ def place_tensor(tensor: Tensor, settings: Settings, *, simulated: bool) -> Tens
     """Copy a tensor to the device of the run."""
     with internals.without_modes():
         return tensor.detach().to("cpu" if simulated else settings.device, copy=True)
-
-
-def names_gpu(device: object) -> bool:
-    if isinstance(device, torch.device):
-        return device.type == "cuda" or device == VIRTUAL_GPU
-    return type(device) is int or (isinstance(device, str) and device.startswith("cuda"))
-
-
-class GpuRefused(TorchFunctionMode):
-    """Raises at a request for CUDA, as torch does on a machine without a GPU."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = operator_name(func), kwargs or {}
-        named = args[1] if name in ("to", "type") and len(args) > 1 else kwargs.get("device")
-        is_legacy = not isinstance(named, Tensor) and ".cuda." in str(named)
-        if name == "cuda" or is_legacy or (names_gpu(named) and named != VIRTUAL_GPU):
-            raise RuntimeError("this run has no GPU")
-        return func(*args, **kwargs)
-
-
-class VirtualCuda(TorchFunctionMode):
-    """Serves requests for CUDA on the CPU. With `claims_gpu`, tensors also report a CUDA device."""
-
-    def __init__(self, claims_gpu: bool) -> None:
-        super().__init__()
-        self.claims_gpu = claims_gpu
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Any,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        kwargs = dict(kwargs or {})
-        name = operator_name(func)
-        if args and isinstance(args[0], Tensor):
-            if name in _ANSWERS and self._on_gpu(args[0]):
-                return _ANSWERS[name](args[0])
-            if name in ("to", "cuda", "cpu", "type"):
-                return self._move(name, args[0], args[1:], kwargs)
-            if name == "pin_memory":
-                return args[0]
-            if name == "new_tensor" and self._on_gpu(args[0]):
-                kwargs.setdefault("device", VIRTUAL_GPU)
-        if kwargs.get("pin_memory"):
-            kwargs["pin_memory"] = False
-        if to_gpu := names_gpu(kwargs.get("device")):
-            kwargs["device"] = VIRTUAL_GPU
-        if name == "new" and to_gpu:
-            del kwargs["device"]
-        result = func(*args, **kwargs)
-        if self.claims_gpu and not to_gpu and _stays_on_host(func, name, args, kwargs):
-            for tensor in operands((result,)):
-                _on_host.set(tensor, True)
-        elif name in _HOST_RESULTS:
-            _on_host.set(operands((result,))[-1], True)
-        return result
-
-    def _on_gpu(self, tensor: Tensor) -> bool:
-        return self.claims_gpu and not _on_host.get(tensor) and not tensor.is_meta
-
-    def _move(
-        self, name: str, tensor: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        if name == "type" and not args and "dtype" not in kwargs:
-            legacy = tensor.type()
-            return legacy.replace("torch.", "torch.cuda.") if self._on_gpu(tensor) else legacy
-        device, dtype = self._destination(name, args, kwargs)
-        options = {key: kwargs[key] for key in ("copy", "memory_format") if key in kwargs}
-        if names_gpu(device):
-            return tensor.to(VIRTUAL_GPU, dtype or tensor.dtype, **options)
-        if str(device).startswith("cpu") and self._on_gpu(tensor):
-            # A move that copies nothing would pin the later uses of its source as well.
-            result = tensor.to("cpu", dtype or tensor.dtype, **{**options, "copy": True})
-        else:
-            result = getattr(tensor, name)(*args, **kwargs)
-        if self.claims_gpu and (device is not None or _on_host.get(tensor)):
-            _on_host.set(result, True)
-        return result
-
-    def _destination(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Any, torch.dtype | None]:
-        if name in ("cuda", "cpu"):
-            return name, None
-        given = (*args[:2], *(kwargs.get(key) for key in ("device", "dtype", "other", "tensor")))
-        dtype = next((value for value in given if isinstance(value, torch.dtype)), None)
-        for value in given:
-            if isinstance(value, Tensor):
-                return ("cuda" if self._on_gpu(value) else value.device), value.dtype
-            if name == "type" and isinstance(value, (str, type)):
-                text = value if isinstance(value, str) else f"{value.__module__}.{value.__name__}"
-                legacy = getattr(torch, text.rpartition(".")[2])
-                own = torch.get_default_dtype() if legacy is Tensor else legacy.dtype
-                return ("cuda" if ".cuda." in text else "cpu"), own
-            if isinstance(value, (str, torch.device)) or type(value) is int:
-                return value, dtype
-        return None, dtype
-
-
-_ANSWERS: dict[str, Callable[[Tensor], object]] = {
-    "device": lambda _: torch.device("cuda", 0),
-    "is_cuda": lambda _: True,
-    "is_cpu": lambda _: False,
-    "get_device": lambda _: 0,
-}
-
-
-def _stays_on_host(func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    if kwargs.get("device") is not None:
-        return True
-    if func in internals.factories():
-        return not (name in ("as_tensor", "tensor") and _is_gpu_tensor(args[0] if args else None))
-    if name == "type_as":
-        args = args[1:]
-    tensors = operands(args[:1] if name in _FOLLOW_FIRST else args)
-    hosted = [bool(_on_host.get(tensor)) for tensor in tensors]
-    return any(hosted) and all(h or not t.dim() for h, t in zip(hosted, tensors, strict=True))
-
-
-def _is_gpu_tensor(value: object) -> bool:
-    return isinstance(value, Tensor) and value.dim() > 0 and not _on_host.get(value)
-
-
-def _legacy_cuda_type(name: str) -> type:
-    """A stand-in for `torch.cuda.FloatTensor` and its kin, which no function mode sees."""
-    host = getattr(torch, name)
-
-    class Legacy(type):
-        def __call__(cls, *args: Any, device: object = None) -> Any:
-            return host(*args).cuda()
-
-        def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, host) and value.is_cuda
-
-    return Legacy(name, (), {"__module__": "torch.cuda", "dtype": host.dtype, "is_cuda": True})
-
-
-def _project_sees_gpu() -> bool:
-    """The simulation's `is_available`: false for installed libraries, lest they load drivers."""
-    caller = sys._getframe(1).f_code.co_filename
-    return is_user_file(caller) and not is_installed(caller)
-
-
-def _hidden_from_project() -> bool:
-    """`is_available` for a CPU run: false for the user's code, but true for `torch.load`."""
-    return not is_user_file(sys._getframe(1).f_code.co_filename) and has_gpu()
-
-
-def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
-    for kind in _LEGACY_TYPES:
-        yield torch.cuda, f"{kind}Tensor", _legacy_cuda_type(f"{kind}Tensor")
-    if not claims_gpu:
-        if _is_gpu_listed():
-            yield torch.cuda, "is_available", _hidden_from_project
-        return
-    if hasattr(torch, "cond"):
-        yield torch, "cond", _plain_cond(torch.cond)
-    properties = SimpleNamespace(name="simulated", major=8, minor=0, total_memory=2**34)
-    answers = {
-        "synchronize": None,
-        "set_device": None,
-        "current_device": 0,
-        "is_current_stream_capturing": False,
-        "is_bf16_supported": True,
-        "get_device_name": properties.name,
-        "get_device_capability": (properties.major, properties.minor),
-        "get_device_properties": properties,
-        "device_of": nullcontext(),
-    }
-    for name, answer in answers.items():
-        yield torch.cuda, name, lambda *_, answer=answer, **__: answer
-    yield torch.backends.cudnn, "is_acceptable", lambda _: False
-    yield torch.cuda, "is_available", _project_sees_gpu
-    yield torch.cuda, "device_count", lambda: int(is_user_file(sys._getframe(1).f_code.co_filename))
-    yield torch.cuda.device, "__enter__", lambda _: None
-    yield torch.cuda.device, "__exit__", lambda *_: False
-    yield *internals.accelerator_probe(), lambda: None
-    yield torch, "from_numpy", _hosted(torch.from_numpy)
-    yield torch, "Generator", _host_generator()
-    restore: Any = torch.serialization.default_restore_location
-    yield (
-        torch.serialization,
-        "default_restore_location",
-        lambda storage, where: restore(storage, "cpu" if names_gpu(where) else where),
-    )
-    for name in ("set_default_device", "set_default_tensor_type"):
-        yield torch, name, _unless_cuda(getattr(torch, name))
-
-
-def _plain_cond(real: Callable[..., Any]) -> Callable[..., Any]:
-    """A `torch.cond` that just calls a branch: the real one compiles, and fails in this mode."""
-
-    def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
-        if internals.is_tracing() or torch.compiler.is_compiling():
-            return real(pred, true_fn, false_fn, operands)
-        return (true_fn if pred else false_fn)(*operands)
-
-    return cond
-
-
-def _hosted(make: Callable[[Any], Tensor]) -> Callable[[Any], Tensor]:
-    @wraps(make)
-    def made(array: Any) -> Tensor:
-        _on_host.set(tensor := make(array), True)
-        return tensor
-
-    return made
-
-
-def _unless_cuda(setter: Callable[[Any], None]) -> Callable[[Any], None]:
-    return lambda value: None if "cuda" in str(value) else setter(value)
-
-
-def _host_generator() -> type:
-    real = torch.Generator
-
-    class Host(type):
-        def __call__(cls, device: Any = "cpu") -> torch.Generator:
-            return real("cpu" if names_gpu(device) else device)
-
-        def __instancecheck__(cls, value: object) -> bool:
-            return isinstance(value, real)
-
-    return Host("Generator", (), {"__module__": "torch"})

@@ -13,7 +13,7 @@ import torch
 
 from tslint import internals, locate
 from tslint.core.finding import Span
-from tslint.dynamic.runtime.device import names_gpu
+from tslint.dynamic.runtime.simulation import names_gpu
 from tslint.internals import Graph, Node, Value
 
 _LIKE_FIRST = frozenset(

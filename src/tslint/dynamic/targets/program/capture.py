@@ -19,7 +19,7 @@ from tslint.dynamic.probes.dims import axis_sizes
 from tslint.dynamic.records.artifact import Exported, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.specs import NamedSizes
-from tslint.dynamic.runtime import device
+from tslint.dynamic.runtime import device, simulation
 from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.dynamic.targets.program.guards import Guard
@@ -193,7 +193,7 @@ def on_this_machine(bench: Bench) -> Iterator[None]:
 
 def _runs_unaided(bench: Bench) -> bool:
     """Whether the model runs without asking for a GPU."""
-    with suppress(Exception), bench.afresh(), torch.no_grad(), device.GpuRefused():
+    with suppress(Exception), bench.afresh(), torch.no_grad(), simulation.GpuRefused():
         bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
         return True
     return False
