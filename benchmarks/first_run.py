@@ -101,6 +101,14 @@ def in_child(function, *args):
     return None
 
 
+def warm_up(work, target):
+    """The first export imports much, and so is made before the children are forked."""
+    export_truth.prepare_process()
+    (work / "warm.py").write_text(WARM_UP)
+    observed(work / "warm.py", target)
+    (work / "warm.py").unlink()
+
+
 def draw(options, work):
     """Every faulty module among those that are drawn, and the first sound ones."""
     modules, drawn, numbers = [], 0, itertools.count()
@@ -206,14 +214,10 @@ def main():
     parser.add_argument("--sound", type=int, default=100, help="the most sound ones to lint")
     parser.add_argument("--keep", type=Path, help="a new folder for the modules")
     options = parser.parse_args()
-    export_truth.prepare_process()
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.keep or Path(scratch, "work")).absolute()
         work.mkdir()
-        # The first export imports much, and so is made before the children are forked.
-        (work / "warm.py").write_text(WARM_UP)
-        observed(work / "warm.py", options.target)
-        (work / "warm.py").unlink()
+        warm_up(work, options.target)
         measure(options, work)
 
 

@@ -72,27 +72,33 @@ def closure(source, bound):
     return "\n\n\n".join(map(ast.unparse, sorted(needed.values(), key=place)))
 
 
-def case_from(file, chance):
+def case_from(file, chance, is_largest):
     """The name and source of one of the repository's modules, or None."""
     bound = bindings(ast.parse(file.read_bytes()))
     rows = bound["TESTCASES"].value.elts if "TESTCASES" in bound else []
-    for row in chance.sample(rows, len(rows)):
-        module, arguments, call, _ = row.elts
-        example, keywords = call.body.elts
-        code = None if keywords.keys else closure(ast.unparse(row), bound)
-        if code and example.elts:
-            parts = {"arguments": ast.unparse(arguments.body), "example": ast.unparse(example)}
-            return module.id, CASE.format(code=code, name=module.id, **parts)
-    return None
+    usable = filter(None, (case_of(row, bound) for row in chance.sample(rows, len(rows))))
+    if is_largest:
+        return max(usable, key=lambda case: (len(case[1]), case[0]), default=None)
+    return next(usable, None)
 
 
-def cases(folder: Path, part: int, parts: int):
+def case_of(row, bound):
+    module, arguments, call, _ = row.elts
+    example, keywords = call.body.elts
+    code = None if keywords.keys else closure(ast.unparse(row), bound)
+    if not (code and example.elts):
+        return None
+    parts = {"arguments": ast.unparse(arguments.body), "example": ast.unparse(example)}
+    return module.id, CASE.format(code=code, name=module.id, **parts)
+
+
+def cases(folder: Path, part: int, parts: int, is_largest=False):
     """Yields (repository, class, source). No repository is in two parts."""
     chance = random.Random(part)
     files = sorted(folder.glob("test_*.py"))[part::parts]
     for file in chance.sample(files, len(files)):
         try:
-            case = case_from(file, chance)
+            case = case_from(file, chance, is_largest)
         except SyntaxError:
             continue
         if case:

@@ -189,15 +189,19 @@ def with_export(case, batches):
 
 
 def with_onnx(case, batches):
-    import onnxruntime
-
     example, model = map_tensors(torch.clone, batches[0]), built(case)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
     with tempfile.TemporaryDirectory() as folder, case.serving():
         path, shapes = f"{folder}/model.onnx", dynamic_shapes(example, batches)
         torch.onnx.export(model, example, path, dynamic_shapes=shapes, dynamo=True, verbose=False)
-        session = onnxruntime.InferenceSession(path, options)
+        return in_onnx_runtime(path)
+
+
+def in_onnx_runtime(path):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(path, options)
 
     def run(*args):
         given = [leaf.numpy() for leaf in tree_leaves(args) if torch.is_tensor(leaf)]
@@ -234,8 +238,8 @@ def gist(error, line=0):
     return f"{type(error).__name__}: {lines[line][:200]}"
 
 
-def judge(case, target):
-    """The verdict, and the reason for it."""
+def judge(case, target, export=None):
+    """The verdict, and the reason for it. `export` stands in for the target's plain exporter."""
     with case.serving():
         batches = seeded(case.inputs)
     wanted = eager_outputs(case, batches)
@@ -243,7 +247,7 @@ def judge(case, target):
     for layer in (torch.ops.aten.lstm, torch.ops.aten.gru):
         layer.input._dispatch_cache.clear()
     try:
-        artifact = seeded(lambda: EXPORTERS[target](case, batches))
+        artifact = seeded(lambda: (export or EXPORTERS[target])(case, batches))
     except Exception as error:
         return "faulty", f"does not export: {gist(error)}"
     if target == "script" and pinned(artifact, batches[0]):
