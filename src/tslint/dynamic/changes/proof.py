@@ -16,13 +16,13 @@ from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.core.source import overlay
 from tslint.dynamic.changes.drafts import Draft
-from tslint.dynamic.changes.edited_lines import former_lines
 from tslint.dynamic.changes.observed import Observed
 from tslint.dynamic.records.results import Examination
 from tslint.dynamic.sandbox import Pool
 from tslint.dynamic.subjects.discovery.hierarchy import Hierarchy
 from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, named_jobs
 from tslint.dynamic.subjects.starting import make_pool
+from tslint.fix.edited_lines import former_lines
 from tslint.fix.proof import Contents
 
 _Statement = tuple[Path, int]

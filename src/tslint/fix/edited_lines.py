@@ -1,4 +1,4 @@
-"""Which line of a file became which, between two of its states. Imports no torch."""
+"""Which line of a file became which, between two of its states."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
