@@ -147,6 +147,7 @@ def with_external(location, **more):
         ("gone.bin", {}, "is missing"),
         ("w.bin", {"offset": 8}, "64 of 72 bytes"),
         ("w.bin", {"length": "many"}, "does not fit"),
+        ("long.bin", {"length": 128}, "does not fit"),
         (".", {}, "not a regular file"),
         ("../out.bin", {}, "outside"),
         ("C:\\out.bin", {}, "outside"),
@@ -157,6 +158,7 @@ def with_external(location, **more):
 )
 def test_external_data(folder, location, more, words):
     folder.write("out.bin", bytes(64))
+    folder.write("ship/long.bin", bytes(128))
     home = folder.write("ship/w.bin", bytes(64)).parent
     for name, target in {"inner.bin": "w.bin", "outer.bin": "../out.bin", "up": ".."}.items():
         (home / name).symlink_to(target)
@@ -197,6 +199,83 @@ def test_external_data_in_a_subgraph_is_found(folder):
 def test_what_the_runtime_cannot_load(folder, model, words):
     found = audit_here(save(folder, model)).findings
     assert [(f.code, words in f.message) for f in found] == [("TSL925", True)] * bool(words)
+
+
+def in_opset(opset, body, inputs):
+    head = f'<ir_version: 10, opset_import: ["": {opset}]>'
+    model = onnx.parser.parse_model(f"{head} g ({inputs}) => (y) {{ {body} }}")
+    return onnx.shape_inference.infer_shapes(model)
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "dtype", "cured_opset", "cured_dtype"),
+    [
+        (6, "y = Add<broadcast = 1>(x, x)", "float", 7, "float"),
+        (6, "y = Mul(x, x)", "double", 7, "double"),
+        (6, "a = Add(x, x) y = Add(a, x)", "float", 7, "float"),
+        (13, "y = Relu(x)", "bfloat16", 13, "float"),
+        (20, "y = Erf(x)", "double", 20, "float"),
+        (22, "y = GlobalLpPool(x)", "float", 21, "float"),
+        (22, "y = GlobalLpPool(x)", "double", 21, "float"),
+    ],
+)
+def test_the_advice_for_a_missing_kernel_is_what_loads(
+    folder, opset, body, dtype, cured_opset, cured_dtype
+):
+    faulty = save(folder, in_opset(opset, body, f"{dtype}[1, 2, 3] x"))
+    (found,) = audit_here(faulty).findings
+    assert ("float32" in found.help) == (cured_dtype != dtype)
+    assert (f"with opset {cured_opset}" in found.help) == (cured_opset != opset)
+    assert (f"in opset {opset}" in found.message) == (cured_opset != opset)
+    cast = in_opset(opset, body, f"{cured_dtype}[1, 2, 3] x")
+    cured = onnx.version_converter.convert_version(cast, cured_opset)
+    onnxruntime.InferenceSession(save(folder, cured))
+
+
+@pytest.mark.parametrize(
+    ("data", "fits"),
+    [
+        ({"raw_data": bytes(4 * 8192)}, True),
+        ({"raw_data": bytes(100)}, False),
+        ({"raw_data": bytes(4 * 8193)}, False),
+        ({"float_data": [0] * 8192}, True),
+        ({"float_data": [0] * 100}, False),
+    ],
+)
+def test_a_weights_data_must_fit_its_shape(folder, data, fits):
+    model = graph("y = MatMul(x, w)")
+    model.graph.initializer.add(name="w", data_type=1, dims=[4, 2048], **data)
+    path = save(folder, model)
+    assert takes(path, 3, 4) == fits
+    assert codes(path) == ["TSL925"] * (not fits)
+
+
+def test_a_sparse_weight_that_is_listed_as_an_input_is_not_asked_for(folder):
+    model = graph("y = MatMul(x, w)", "float[n, 4] x, float[4, 4] w")
+    values = onnx.numpy_helper.from_array(np.float32([1]), "w")
+    places = onnx.numpy_helper.from_array(np.int64([5]))
+    model.graph.sparse_initializer.add(values=values, indices=places, dims=[4, 4])
+    path = save(folder, model)
+    assert takes(path, 3, 4)
+    assert audit_here(path).remarks == ("model.onnx takes `x=float32[n,4]`",)
+
+
+def test_the_fields_of_a_file_may_come_in_any_order(folder):
+    model = graph("y = Relu(x)")
+    model.ClearField("ir_version")
+    data = model.SerializeToString() + onnx.ModelProto(ir_version=10).SerializeToString()
+    path = folder.write("model.onnx", data)
+    assert takes(path, 3, 4) and codes(path) == []
+    (found,) = audit_here(folder.write("model.onnx", ": a text")).findings
+    assert found.message == "model.onnx is not an ONNX model"
+
+
+def test_a_file_in_the_runtimes_own_format_is_not_taken_for_a_script(folder):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = "mobile.ort"
+    onnxruntime.InferenceSession(save(folder, FREE["rest"]), options)
+    outcome = folder.run("mobile.ort")
+    assert outcome.code == 2 and "name the .onnx file" in outcome.err
 
 
 @pytest.mark.parametrize("body", ["y = Reshape(x, s)", "c = Cast<to = 1>(s) y = Add(x, c)"])
@@ -267,6 +346,27 @@ def test_the_sizes_that_a_file_took_are_its_range(folder):
     assert sizes(bounded) == (1, 64, 1, 4)
     assert sizes(TIED["concat"]) == (3, 3, 1, 3)
     assert sizes(graph(f"s = {ints(-1, 8)} y = Reshape(x, s)")) == (2, None, 2, 4)
+
+
+@pytest.mark.parametrize(
+    ("axes", "names"),
+    [
+        (["?", "?", "?"], ["x[0]", "x[1]", "x[2]"]),
+        (["batch-size", "dim-1", "dim-2"], ["batch_size", "dim_1", "dim_2"]),
+        (["n", "t", "t-n"], ["n", "t"]),
+        (["n", "n", "n"], ["n"]),
+    ],
+)
+def test_axes_are_read_as_their_writer_meant_them(folder, axes, names):
+    model = graph("y = Concat<axis = 2>(x, x)", "float[a, b, c] x", "float[?, ?, ?] y")
+    if names == ["n"]:  # It takes no size that a batch would be tried at.
+        body = f"i = {ints(4)} y = Gather<axis = 2>(x, i)"
+        model = graph(body, "float[a, b, c] x", "float[?, ?, ?] y")
+    for dim, axis in zip(model.graph.input[0].type.tensor_type.shape.dim, axes, strict=True):
+        dim.dim_param = axis
+    (result,) = run_onnx_file(save(folder, model), Settings(folder.path)).models
+    assert [dim.name for dim in result.valid_for.dims] == names
+    assert result.only_ran
 
 
 def test_an_output_that_stops_following_its_axis_is_a_fault(folder):

@@ -26,6 +26,18 @@ ARCHIVE_SUFFIXES = (
     ".ckpt",
     ONNX_SUFFIX,
 )
+UNREAD_FORMATS = {
+    ".ort": "in ONNX Runtime's own format; name the .onnx file that it was converted from",
+    ".data": "the weights of an ONNX file; name that file",
+    ".onnx_data": "the weights of an ONNX file; name that file",
+    ".pte": "an ExecuTorch program; give it to `--artifact`, and name its model with `--model`",
+    ".safetensors": "weights with no graph; name the model's source",
+    **dict.fromkeys(
+        (".engine", ".plan", ".trt", ".tflite", ".mlmodel", ".gguf"),
+        "a model in a format that tslint does not read; name what it was converted from",
+    ),
+}
+"""For files that come with a model and would be taken for scripts: what each is, and the cure."""
 SETTINGS_FILES = ("tslint.toml", "pyproject.toml")
 
 DEFAULT_EXCLUDES = (

@@ -121,6 +121,8 @@ def _files_at(path: Path, settings: Settings, configuration: Configuration) -> I
     if path.is_dir():
         suffixes = files.PYTHON_SUFFIXES + (files.CPP_SUFFIXES if _reads_cpp() else ())
         yield from files.walk(path, suffixes, settings, configuration.settings_in)
+    elif what := files.UNREAD_FORMATS.get(path.suffix.lower()):
+        raise UsageError(f"{files.display_path(path)} is {what}")
     elif path.suffix.lower() == files.ONNX_SUFFIX:
         # A runtime looks for external data beside the name that it is given, even if a link.
         yield Found(path, path.parent.resolve() / path.name, settings)

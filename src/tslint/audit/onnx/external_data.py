@@ -13,7 +13,15 @@ from tslint.audit.onnx.reader import OnnxModel, dtype_name, entries
 
 _SHIP_TOGETHER = "copy the data file with the model, under that name, or export again"
 _KEEP_WITHIN = "put the data itself in the model's folder, under a relative name"
-_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4e2m1": 4}
+_PACKED_BITS = {
+    "int2": 2,
+    "uint2": 2,
+    "int4": 4,
+    "uint4": 4,
+    "float4e2m1": 4,
+    "float6e2m3": 6,
+    "float6e3m2": 6,
+}
 
 
 @dataclass(frozen=True)
@@ -70,14 +78,14 @@ def _data_file(model: Path, location: str, tensors: Sequence[onnx.TensorProto]) 
 
 def _ends(tensors: Sequence[onnx.TensorProto]) -> Iterator[int]:
     for tensor in tensors:
-        said, size = entries(tensor.external_data), _size_of(tensor)
+        said, size = entries(tensor.external_data), byte_size(tensor)
         offset, length = int(said.get("offset", 0)), int(said.get("length", 0))
-        if min(offset, length) < 0 or 0 < length < size:
+        if min(offset, length) < 0 or (length and size and length != size):
             raise ValueError(tensor.name)
         yield offset + (length or size)
 
 
-def _size_of(tensor: onnx.TensorProto) -> int:
+def byte_size(tensor: onnx.TensorProto) -> int:
     """A tensor's size in bytes, and 0 for a dtype that this version of onnx does not know."""
     name = dtype_name(tensor.data_type)
     if name == "undefined":

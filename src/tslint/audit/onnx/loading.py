@@ -11,8 +11,8 @@ from typing import Any
 import onnx
 
 from tslint.audit.onnx.external_data import is_external
-from tslint.audit.onnx.nodes import all_graphs, all_nodes, all_tensors
-from tslint.audit.onnx.reader import port_of
+from tslint.audit.onnx.kernels import cause_and_cure, first_without_kernel
+from tslint.audit.onnx.nodes import all_nodes, all_tensors
 from tslint.audit.onnx.wording import file_finding
 from tslint.audit.quoting import quoted
 from tslint.catalogue.deploy import UNLOADABLE_ONNX
@@ -22,6 +22,7 @@ INFERENCE_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.Validation
 
 _NODE_NAME = re.compile(r"(?:[Nn]ame:? ?'|[Nn]ode:? ?\(|[Nn]ode, \(\")([^')\"]+)")
 _OPERATOR = re.compile(r"(?:implementation for|No Op registered for|[Oo]perator \()\s?(\w+)")
+_NO_KERNEL = re.compile(r"(?:an implementation|find kernel) for (\w+)\(")
 _UNREGISTERED = re.compile(r"(\S*):(\w+)\(-?\d+\) is not a registered function/op")
 _CPP_PLACE = re.compile(r"\S+\.(?:cc|h):\d+ (?:\w+ (?=[A-Z])|.*?\)(?: const)? (?=[A-Z]))")
 _NEEDED_INLINE = re.compile(r"load external data into raw data for tensor: (.*)")
@@ -32,7 +33,6 @@ _REGISTER = (
     "register its library with `SessionOptions.register_custom_ops_library`, or export with "
     "standard operators"
 )
-_CAST = "compute this in float32; if another execution provider serves it, ignore this rule"
 
 
 def open_session(
@@ -102,16 +102,22 @@ def load_findings(path: Path, model: onnx.ModelProto, error: str) -> Iterator[Fi
         yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_REGISTER)
         return
     node = node_named_in(model, error)
-    if node and "NOT_IMPLEMENTED" in error:
-        message = f"{start}: {missing_kernel(model, node)}"
-        yield file_finding(UNLOADABLE_ONNX, path, message, "", node, help=_CAST)
+    if (lacked := _NO_KERNEL.search(error)) and not node:
+        alike = [each for each in all_nodes(model) if each.op_type == lacked[1]]
+        node = first_without_kernel(model, alike, _loads)
+    if node and lacked:
+        cause, cure = cause_and_cure(model, node, _loads)
+        yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {cause}", "", node, help=cure)
     else:
         yield file_finding(UNLOADABLE_ONNX, path, f"{start}: {runtime_cause(error)}", "", node)
 
 
-def missing_kernel(model: onnx.ModelProto, node: onnx.NodeProto) -> str:
-    dtypes = " and ".join(operand_dtypes(model, node))
-    return f"it has no CPU kernel for {quoted(node.op_type)}" + f" on {dtypes}" * bool(dtypes)
+def _loads(model: onnx.ModelProto) -> bool:
+    try:
+        open_session(model.SerializeToString())
+    except Exception:  # Its errors share no other base.
+        return False
+    return True
 
 
 def node_named_in(model: onnx.ModelProto, error: str) -> onnx.NodeProto | None:
@@ -126,9 +132,3 @@ def runtime_cause(error: str) -> str:
     text = " ".join(error.split())
     said = re.split(r"was false\.|Status Message:| : [A-Z_]+ : |\.onnx failed:", text)[-1]
     return ascii(_CPP_PLACE.sub("", said).strip()[:_LONGEST_ERROR])[1:-1].replace("\\'", "'")
-
-
-def operand_dtypes(model: onnx.ModelProto, node: onnx.NodeProto) -> list[str]:
-    graphs = all_graphs(onnx.shape_inference.infer_shapes(model))
-    values = (each for graph in graphs for each in (*graph.input, *graph.value_info, *graph.output))
-    return sorted({port_of(value).dtype for value in values if value.name in node.input})

@@ -1,5 +1,6 @@
 """Opens an ONNX file with no trust in it, and without its external data."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ _LARGEST_MESSAGE = 2**31
 _MOST_FIELDS = 100_000
 _VARINT, _LENGTH_PREFIXED = 0, 2
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64"}
+_PLACEHOLDER = re.compile(r"\W*|-\d+|None|null|unknown", re.I)
+"""What converters write for every axis that they do not know. It ties no two together."""
 _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer, not the model", "run `git lfs pull`"),
     (b"PK\x03\x04", "a zip file, as torch writes, and not an ONNX model", _EXPORT_IT),
@@ -52,6 +55,7 @@ def read_model(path: Path) -> OnnxModel:
     if not proto.opset_import and proto.ir_version >= 3:
         raise UnreadableArchiveError("is truncated: the ONNX model ends before its opsets")
     weights = {tensor.name for tensor in proto.graph.initializer}
+    weights |= {sparse.values.name for sparse in proto.graph.sparse_initializer}
     inputs = (each for each in proto.graph.input if each.name not in weights)
     return OnnxModel(
         path, proto, tuple(map(port_of, inputs)), tuple(map(port_of, proto.graph.output))
@@ -86,7 +90,8 @@ def as_text(field: str | bytes) -> str:
 def _axis(dim: onnx.TensorShapeProto.Dimension) -> AxisSize:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
-    return as_text(dim.dim_param) or None
+    name = as_text(dim.dim_param)
+    return None if _PLACEHOLDER.fullmatch(name) else name
 
 
 def _check_outline(file: BinaryIO, size: int) -> None:
@@ -97,9 +102,16 @@ def _check_outline(file: BinaryIO, size: int) -> None:
     for signature, what, cure in _SIGNATURES:
         if head.startswith(signature):
             raise UnreadableArchiveError(f"is {what}", cure)
-    foreign = UnreadableArchiveError("is not an ONNX model", _EXPORT_IT)
-    if head[0] != onnx.ModelProto.IR_VERSION_FIELD_NUMBER << 3:  # Writers keep the fields' order.
-        raise foreign
+    try:
+        _step_over_fields(file, size)
+    except UnreadableArchiveError:
+        # Nearly every writer starts with this field, so only then is the file a damaged model.
+        if head[0] == onnx.ModelProto.IR_VERSION_FIELD_NUMBER << 3:
+            raise
+        raise UnreadableArchiveError("is not an ONNX model", _EXPORT_IT) from None
+
+
+def _step_over_fields(file: BinaryIO, size: int) -> None:
     end = file.seek(0)
     for _ in range(_MOST_FIELDS):
         number, wire_type = divmod(_varint(file), 8)
@@ -117,7 +129,7 @@ def _check_outline(file: BinaryIO, size: int) -> None:
             )
         if file.seek(end) == size:
             return
-    raise foreign
+    raise UnreadableArchiveError("is not an ONNX model", _EXPORT_IT)
 
 
 def _varint(file: BinaryIO) -> int:

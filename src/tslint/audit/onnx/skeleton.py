@@ -6,7 +6,7 @@ from itertools import count
 import onnx
 from onnx import helper, inliner
 
-from tslint.audit.onnx.external_data import is_external
+from tslint.audit.onnx.external_data import byte_size, is_external
 from tslint.audit.onnx.nodes import all_graphs
 
 _MOST_ELEMENTS = 4096
@@ -26,7 +26,15 @@ def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _is_weight(tensor: onnx.TensorProto) -> bool:
-    return is_external(tensor) or math.prod(tensor.dims) > _MOST_ELEMENTS
+    return is_external(tensor) or (math.prod(tensor.dims) > _MOST_ELEMENTS and _is_whole(tensor))
+
+
+def _is_whole(tensor: onnx.TensorProto) -> bool:
+    """Whether its data plainly fits its shape. Any other stays, for the runtime to judge."""
+    if tensor.HasField("raw_data"):
+        return len(tensor.raw_data) == byte_size(tensor)
+    fields = (tensor.float_data, tensor.int32_data, tensor.int64_data, tensor.double_data)
+    return sum(map(len, fields)) == math.prod(tensor.dims)
 
 
 def _hoist_weights(model: onnx.ModelProto) -> None:
@@ -39,6 +47,10 @@ def _hoist_weights(model: onnx.ModelProto) -> None:
             main.input.append(helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
         return name
 
+    # Shape inference refuses a name that is both a dense input and a sparse weight.
+    for index, sparse in reversed(list(enumerate(main.sparse_initializer))):
+        if sparse.values.name in declared:
+            del main.sparse_initializer[index]
     # A function cannot see the model's inputs.
     for graph in list(all_graphs(model, in_functions=False)):
         for node in graph.node:

@@ -1,13 +1,16 @@
 """Makes up NumPy inputs for an ONNX file, from its own axes or from the declared ones."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from tslint.audit.ports import Port
+from tslint.core.formulas import formula_of
 from tslint.dynamic.files.alone.running import NoInputError
 from tslint.dynamic.records.specs import DeclaredDim, InputSpec, NamedSizes, dimension_names
 
@@ -24,15 +27,25 @@ def matched(declared: Sequence[InputSpec], ports: Sequence[Port]) -> list[InputS
     ]
     if declared and (len(declared) != len(names) or {each.keyword for each in specs} != set(names)):
         raise NoInputError(f"it takes {', '.join(map(str, ports)) or 'no input'}")
-    return specs or list(map(_spec_of, ports))
+    symbols = {axis for port in ports for axis in port.axes or () if isinstance(axis, str)}
+    return specs or [_spec_of(port, symbols) for port in ports]
 
 
-def _spec_of(port: Port) -> InputSpec:
+def _spec_of(port: Port, symbols: set[str]) -> InputSpec:
     if port.axes is None:
         raise NoInputError(f"the file gives no shape for `{port.name}`")
     axes = (f"{port.name}[{n}]" if axis is None else axis for n, axis in enumerate(port.axes))
-    dims = (DeclaredDim(None, a) if isinstance(a, int) else DeclaredDim(a, None) for a in axes)
+    dims = (
+        DeclaredDim(None, a) if isinstance(a, int) else DeclaredDim(_as_meant(a, symbols), None)
+        for a in axes
+    )
     return InputSpec(port.dtype, tuple(dims), port.name)
+
+
+def _as_meant(axis: str, symbols: set[str]) -> str:
+    """`batch-size` is one name. `total-past` is a subtraction, if both are axes of their own."""
+    is_formula = symbols.issuperset(formula_of(axis).names)
+    return axis if is_formula else re.sub(r"(?<=\w)-(?=\w)", "_", axis)
 
 
 def array(spec: InputSpec, sizes: NamedSizes, random: np.random.Generator) -> Any:
@@ -54,8 +67,10 @@ def first_sizes(specs: Sequence[InputSpec], known: NamedSizes) -> Iterator[dict[
     """Guesses at sizes that the file takes, small ones first."""
     leading, names = {spec.dims[0].name for spec in specs if spec.dims}, dimension_names(specs)
     images = (spec.dims for spec in specs if len(spec.dims) == 4)
+    pairs = list(product(_FIRST_BATCHES, _FIRST_LENGTHS))
+    if any(dim.name and dim.name in leading for spec in specs for dim in spec.dims[1:]):
+        pairs += [(length, length) for length in _FIRST_LENGTHS]  # That name is no mere batch.
     for channels in ({}, {dims[1].name: 3 for dims in images}):
-        for batch in _FIRST_BATCHES:
-            for length in _FIRST_LENGTHS:
-                usual = {name: batch if name in leading else length for name in names}
-                yield {name: known.get(name, channels.get(name, usual[name])) for name in names}
+        for batch, length in pairs:
+            usual = {name: batch if name in leading else length for name in names}
+            yield {name: known.get(name, channels.get(name, usual[name])) for name in names}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from tslint.audit.onnx import loading
+from tslint.audit.onnx import kernels, loading
 from tslint.audit.onnx.flow import Flow
 from tslint.audit.onnx.nodes import all_nodes, stack_text
 from tslint.audit.onnx.skeleton import without_weights
@@ -50,7 +50,7 @@ def _load_fault(
     if node and (wrong := _WRONG_TYPE.search(error)):
         reason = f"ONNX's `{wrong[1]}` does not take {dtypes[0]}"
     elif node and "NOT_IMPLEMENTED" in error:
-        reason, dtypes = loading.missing_kernel(model, node), loading.operand_dtypes(model, node)
+        reason, dtypes = kernels.missing_kernel(model, node), kernels.operand_dtypes(model, node)
     lacks = sizes_lacked(said) | (Lack.DTYPE if _OF_TYPES.search(error) else Lack.NOTHING)
     message = f"ONNX Runtime cannot load this: {reason}"
     proof = f"`onnxruntime.InferenceSession` raises: {said}"
