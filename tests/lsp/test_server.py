@@ -1,6 +1,8 @@
 """The language server, through a real client."""
 
 import asyncio
+import json
+import subprocess
 import sys
 from itertools import count
 
@@ -208,3 +210,21 @@ async def test_the_targets_follow_the_projects_own_exporters(editor):
     (editor.folder / "ship.py").write_text("import torch\ntorch.onnx.export(net, x)\n")
     editor.type("net.py", median + "\n")
     await editor.shows("net.py", (5, "TSL821"))
+
+
+@pytest.mark.parametrize("shuts_down", [True, False])
+def test_a_client_that_declares_nothing_gets_no_actions_and_the_exit_code(tmp_path, shuts_down):
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"capabilities": {}}},
+        *[{"id": 2, "method": "shutdown"}] * shuts_down,
+        {"method": "exit"},
+    ]
+    bodies = (json.dumps({"jsonrpc": "2.0", **each}) for each in messages)
+    done = subprocess.run(
+        [sys.executable, "-m", "tslint", "--lsp", "--stdio"],
+        input="".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies).encode(),
+        capture_output=True,
+        cwd=tmp_path,
+    )
+    assert b"hoverProvider" in done.stdout and b"codeActionProvider" not in done.stdout
+    assert done.returncode == (0 if shuts_down else 1)

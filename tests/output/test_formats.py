@@ -12,6 +12,7 @@ from tslint.core.finding import Edit, Evidence, Finding, Fix, ModuleClass, Relat
 from tslint.core.report import ModelResult, Report
 from tslint.output import full, github, gitlab, sarif
 from tslint.output import json as json_format
+from tslint.output.line_hashes import line_hashes
 from tslint.output.text import plain
 from tslint.output.view import View
 
@@ -196,6 +197,26 @@ def test_sarif_is_valid_and_carries_the_whole_finding(report, folder):
     assert len(result["fixes"][0]["artifactChanges"][0]["replacements"]) == 2
     assert in_notebook["message"]["text"].startswith("cell 4, line 2: ")
     assert run["invocations"][0]["executionSuccessful"] is False
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [  # What the tests of GitHub's upload action expect.
+        ("", ["c129715d7a2bc9a3:1"]),
+        (" a\nb\n  \t\tc\n d", ["54703d4cd895b18:1", "180aee12dab6264:1", "a23a3dc5e078b07b:1"]),
+        ("Greetings\r End\r\n", ["b3edc88f2938467e:1", "c8e28b0b4002a3a0:1", "c129715d7a2bc9a3:1"]),
+    ],
+)
+def test_a_line_is_hashed_as_github_does(folder, text, last):
+    assert line_hashes(folder.write("any.py", text.encode()))[-len(last) :] == last
+
+
+def test_sarif_has_githubs_hash_of_each_line_and_numbers_its_repeats(folder):
+    path = folder.model(body="x = x.cuda()\n" * 20 + "return x")
+    [run] = json.loads(folder.run("--output-format", "sarif").out)["runs"]
+    marks = [each["partialFingerprints"]["primaryLocationLineHash"] for each in run["results"]]
+    assert marks == line_hashes(path)[6:26]
+    assert marks[1] == marks[0].replace(":1", ":2")
 
 
 def test_github(report):

@@ -69,6 +69,8 @@ def _refuse_conflicts(arguments: Namespace) -> None:
         raise UsageError(
             "--lsp lints what the editor opens; drop --dynamic, --model, --fix and paths"
         )
+    if arguments.stdio and not arguments.lsp:
+        raise UsageError("--stdio is for the language server; add --lsp")
     if arguments.config and arguments.isolated:
         raise UsageError("give --config or --isolated, not both")
     report = arguments.output_file
@@ -145,6 +147,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-V", "--version", action="version", version=f"tslint {VERSION}")
     add("--explain", metavar="RULE", help="print a rule's page, by code or name")
     add("--lsp", action="store_true", help="be a language server on standard input and output")
+    add("--stdio", action="store_true", help=argparse.SUPPRESS)  # Editors add it to `--lsp`.
     add("--list-rules", action="store_true", help="list every rule")
     for add_group in (_what_to_check, _files, _fixes, _report, _dynamic):
         add_group(parser)

@@ -52,22 +52,34 @@ class Session:
         self._said: set[str] = set()
         self._changes = 0
         """Counts them, so that an analysis can tell that it is outdated."""
+        self.was_shut_down = False
         self._register()
 
     def _register(self) -> None:
         feature = self.server.feature
-        kinds = [types.CodeActionKind.QuickFix, FIX_ALL]
-
         # pygls marks each handler, which a bound method does not allow.
+        feature(types.INITIALIZE)(lambda params: self._offer_actions(params.capabilities))
+        feature(types.TEXT_DOCUMENT_HOVER)(lambda params: self._hover(params))
+        feature(types.INITIALIZED)(lambda _: self._start())
+        feature(types.SHUTDOWN)(lambda _: self._shut_down())
+        for method in _CHANGES:
+            feature(method)(lambda _: self._changed())
+
+    def _offer_actions(self, client: types.ClientCapabilities) -> None:
+        """An action carries its edit, which a client must have said that it can read."""
+        declared = client.text_document and client.text_document.code_action
+        if not (declared and declared.code_action_literal_support):
+            return
+
         async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
             return await self._actions(params)
 
-        feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(kinds))(actions)
-        feature(types.TEXT_DOCUMENT_HOVER)(lambda params: self._hover(params))
-        feature(types.INITIALIZED)(lambda _: self._start())
-        feature(types.SHUTDOWN)(lambda _: self.stop())
-        for method in _CHANGES:
-            feature(method)(lambda _: self._changed())
+        options = types.CodeActionOptions([types.CodeActionKind.QuickFix, FIX_ALL])
+        self.server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(actions)
+
+    def _shut_down(self) -> None:
+        self.was_shut_down = True
+        self.stop()
 
     def stop(self) -> None:
         self._changes += 1
@@ -182,4 +194,4 @@ def serve(linter: Linter) -> int:
         session.server.start_io()
     finally:
         session.stop()
-    return 0
+    return 0 if session.was_shut_down else 1

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,6 +15,7 @@ from tslint.core.rule import Rule
 from tslint.core.version import VERSION
 from tslint.output.annotation import fingerprints, github_checkout, story
 from tslint.output.json import dumps
+from tslint.output.line_hashes import line_hashes
 from tslint.output.view import View
 
 _SCHEMA = (
@@ -25,7 +28,7 @@ def render(report: Report, view: View) -> str:
     findings = view.listed(report)
     codes = sorted({finding.code for finding in findings})
     base = github_checkout(findings, view.base)
-    marks = fingerprints(findings, base)
+    marks = _marks(findings, base)
     run = {
         "tool": {
             "driver": {
@@ -43,6 +46,16 @@ def render(report: Report, view: View) -> str:
         ],
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _marks(findings: Sequence[Finding], base: Path) -> Iterator[_Json]:
+    """GitHub reads only the hash of the line. Other services read ours, which moves less."""
+    hashes_in = cache(line_hashes)
+    for finding, own in zip(findings, fingerprints(findings, base), strict=True):
+        line = finding.span.line if finding.span.cell is None else 1
+        hashes = hashes_in(base / finding.span.path)
+        github = {"primaryLocationLineHash": hashes[line - 1]} if line <= len(hashes) else {}
+        yield {"tslint/v1": own, **github}
 
 
 def _rule(rule: Rule) -> _Json:
@@ -72,7 +85,7 @@ def _invocation(report: Report) -> _Json:
     }
 
 
-def _result(finding: Finding, rule_index: int, fingerprint: str, base: Path) -> _Json:
+def _result(finding: Finding, rule_index: int, marks: _Json, base: Path) -> _Json:
     result: _Json = {
         "ruleId": finding.code,
         "ruleIndex": rule_index,
@@ -83,7 +96,7 @@ def _result(finding: Finding, rule_index: int, fingerprint: str, base: Path) -> 
             {"id": number, **_location(each.span, base), "message": _message(inert(each.message))}
             for number, each in enumerate(finding.related, 1)
         ],
-        "partialFingerprints": {"tslint/v1": fingerprint},
+        "partialFingerprints": marks,
         "properties": {"status": finding.status, "targets": finding.targets},
     }
     if finding.fix and finding.fix.edits and finding.span.cell is None:
