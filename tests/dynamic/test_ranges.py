@@ -43,6 +43,29 @@ def test_corners_and_sizes_on_the_way_are_tried(lab):
     assert {(40, 900), (40, 2), (1, 900), (1, 899), (2, 512), (2, 255)} <= tried
 
 
+@pytest.mark.parametrize("probes", [0, 11, None])
+def test_a_corner_is_claimed_only_if_it_was_tried(lab, probes):
+    lab.write("return x + 1 if x.shape[0] * x.shape[1] < 30_000 else x")
+    outcome = outcome_for(lab, probes, batch=(1, 40), length=(2, 900))
+    most = max(batch * length for batch, length in sizes_tried(outcome))
+    assert outcome.verdict == ("faulty" if most >= 30_000 else "ready")
+    assert (most == 40 * 900) == (probes is None)
+    if probes is not None:
+        assert outcome.valid_for.conditions == (f"batch * length <= {most}",)
+
+
+@pytest.mark.parametrize(("probes", "count"), [(0, 4), (None, 0)])
+def test_three_declared_ends_need_their_own_corner(lab, probes, count):
+    lab.write("return x + 1")
+    bounds = {name: DimBounds(1, 30) for name in "abc"}
+    specs, settings = (TensorSpec(tuple("abc")),), {"probes": probes}
+    outcome = lab.outcome((2, 6, 4), specs=specs, bounds=bounds, settings=settings)
+    assert len(outcome.valid_for.conditions) == count
+    assert any(each.startswith("a * b * c <=") for each in outcome.valid_for.conditions) == bool(
+        count
+    )
+
+
 def test_the_other_axes_are_small_where_memory_needs_it(lab, monkeypatch):
     monkeypatch.setattr(budgets, "_MIB", 2**14)
     lab.write(ATTENTION)

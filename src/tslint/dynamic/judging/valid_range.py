@@ -1,7 +1,9 @@
 """The sizes that an artifact is valid for, from eager mode's limits and what the probes showed."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from tslint.core.report import DimRange, ValidRange
 from tslint.dynamic.bench.bench import Bench
@@ -28,17 +30,32 @@ def valid_range(
         )
         for dim in bench.dims
     ]
+    corners = list(_untried_corners(bench, ranges, right))
     pinned = bench.planner.pinned
     ranges += [DimRange(dim.label, dim.size, dim.size, 1, dim.size) for dim in pinned]
     sums = (as_declared(str(limit), bench.dims) for limit in bench.planner.limits.sums)
-    conditions = (*sums, *bench.planner.ends.conditions, *own.conditions)
+    conditions = (*sums, *corners, *own.conditions)
     return ValidRange(tuple(ranges), tuple(dict.fromkeys(conditions)))
+
+
+def _untried_corners(
+    bench: Bench, ranges: Sequence[DimRange], right: Sequence[dict[str, int]]
+) -> Iterator[str]:
+    """For declared ends that were not reached together, the largest product that was."""
+    pairs = zip(bench.dims, ranges, strict=True)
+    tops = {dim: each.largest_tried or 0 for dim, each in pairs if dim.max is not None}
+    within = [sizes for sizes in right if all(sizes[dim.name] <= tops[dim] for dim in tops)]
+    for group in (*combinations(tops, 2), *[tuple(tops)] * (len(tops) > 2)):
+        if any(bench.planner.limits.share_a_top(*pair) for pair in combinations(group, 2)):
+            continue  # Their sum is the condition.
+        reached = max(math.prod(sizes[dim.name] for dim in group) for sizes in within)
+        if reached < math.prod(tops[dim] for dim in group):
+            yield f"{' * '.join(dim.label for dim in group)} <= {reached}"
 
 
 def untried_end(bench: Bench, tried: Sequence[Example]) -> str | None:
     """Why the run stopped short of the declared end of a range, and the cure."""
     ends, seen = bench.planner.ends, [bench.sizes(example) for example in tried]
-    shared = {dim for each in bench.planner.limits.sums if each.is_upper for dim in each.dims}
     for dim in bench.dims:
         top, reached = dim.nearest(dim.max or 0), max((each[dim.name] for each in seen), default=0)
         if dim.max is None or reached >= top:
@@ -52,7 +69,7 @@ def untried_end(bench: Bench, tried: Sequence[Example]) -> str | None:
             )
         if dim not in ends.refused:
             return f"{short}, as the file takes no input that is in reach there; {narrower}"
-        if dim not in shared and reached < _NEARLY * top:
+        if not bench.planner.limits.share_a_top(dim) and reached < _NEARLY * top:
             error = bench.refusal(bench.planner.resized(ends.refused[dim]))
             said = f" with {raised.summary(error)}" if error else ""
             return f"{short}, as eager mode rejects its end{said}; {narrower}, or lift that limit"

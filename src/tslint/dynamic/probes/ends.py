@@ -28,8 +28,6 @@ class Ends:
     """The dimensions whose declared end is beyond the budget, however small the others are."""
     refused: dict[Dim, DimSizes] = field(default_factory=dict)
     """The input at each declared end that eager mode does not take."""
-    conditions: list[str] = field(default_factory=list)
-    """For two declared ends that were not tried together: how far the run went."""
 
     def declared(self) -> Iterator[DimSizes]:
         for dim in self.dims:
@@ -59,14 +57,9 @@ class Ends:
             return
         pairs = sorted(combinations(large, 2), key=lambda pair: sum(d.max is None for d in pair))
         # The search for limits has tried the edge of what two dimensions share.
-        shared = [{*each.dims} for each in self.limits.sums if each.is_upper]
-        pairs = [pair for pair in pairs if {*pair} not in shared]
-        for number, pair in enumerate(pairs):
-            found = (
-                list(self._together({d: large[d] for d in pair})) if number < _MOST_PAIRS else []
-            )
-            yield from found
-            self._note_shortfall({dim: large[dim] for dim in pair}, found)
+        pairs = [pair for pair in pairs if not self.limits.share_a_top(*pair)]
+        for pair in pairs[:_MOST_PAIRS]:
+            yield from self._together({dim: large[dim] for dim in pair})
 
     def _at_the_top(self, dim: Dim) -> Iterator[DimSizes]:
         top = dim.nearest(dim.max or 0)
@@ -113,15 +106,6 @@ class Ends:
                     yield plan
                     return
                 refusals += 1
-
-    def _note_shortfall(self, sizes: DimSizes, found: Sequence[DimSizes]) -> None:
-        one, other = sizes
-        if one.max is None or other.max is None:
-            return
-        alone = (sizes[one] * self._least(other), sizes[other] * self._least(one))
-        reached = max((*alone, *(plan[one] * plan[other] for plan in found)))
-        if reached < sizes[one] * sizes[other]:
-            self.conditions.append(f"{one.label} * {other.label} <= {reached}")
 
     def _fitted(self, sizes: DimSizes, budget: Cost) -> DimSizes | None:
         return next((p for p in self._with_small_others(sizes) if self.is_within(p, budget)), None)

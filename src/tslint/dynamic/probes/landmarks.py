@@ -10,6 +10,8 @@ from traceback import extract_tb
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+RESERVED_ROWS = (0, 1, 2)
+"""How many rows a table of ids or positions may keep for padding or special tokens."""
 _NAMES_A_LIMIT = re.compile(r"max|limit|block_size|ctx|context|n_positions|seq_len")
 _NAMES_A_SIDE = re.compile(r"(img|image|input)_(size|res)|resolution")
 _SPECIAL_TOKENS = (0, 1, 2, 5)

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from itertools import combinations, product
 
 from tslint.dynamic.probes.dims import Dim, DimSizes
+from tslint.dynamic.probes.landmarks import RESERVED_ROWS
 
 Test = Callable[[DimSizes], bool]
-
-_RESERVED_ROWS = (0, 1, 2)
-"""How many rows a table of positions may keep for padding or special tokens."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,14 @@ class Limits:
     """For a dimension with no limit and no declared end: a size past every table and setting."""
     sums: list[SumLimit] = field(default_factory=list)
 
+    def share_a_top(self, *dims: Dim) -> bool:
+        """Whether one upper limit on a sum holds all of these dimensions."""
+        return any(each.is_upper and set(dims) <= set(each.dims) for each in self.sums)
+
     def edges(self) -> Iterator[DimSizes]:
         """The inputs at the edges of the range."""
-        shared = {dim for limit in self.sums if limit.is_upper for dim in limit.dims}
-        yield from ({d: n} for d, n in (self.highest | self.beyond).items() if d not in shared)
+        tops = (self.highest | self.beyond).items()
+        yield from ({dim: size} for dim, size in tops if not self.share_a_top(dim))
         yield from ({dim: size} for dim, size in self.lowest.items())
         smallest = dict(self.lowest)
         for limit in self.sums:
@@ -93,7 +95,7 @@ def _lowest(dim: Dim, accepts: Test) -> int:
 
 def _guesses(dim: Dim, marks: Sequence[int], dims: Sequence[Dim]) -> list[int]:
     shared = (0, *(other.size for other in dims if other is not dim and not other.is_batch))
-    sizes = (mark - rows - rest for mark, rows, rest in product(marks, _RESERVED_ROWS, shared))
+    sizes = (mark - rows - rest for mark, rows, rest in product(marks, RESERVED_ROWS, shared))
     return sorted(set(map(dim.nearest, sizes)), reverse=True)
 
 

@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import torch
 
+from tslint.dynamic.probes.landmarks import RESERVED_ROWS
 from tslint.dynamic.probes.planner import ProbePlanner
 from tslint.dynamic.probes.values import ValueSource
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import inputs
 
-_RESERVED_ROWS = (2, 1, 0)
-"""How far a model may shift its ids, to keep the first rows of a table for special tokens."""
 _MOST_COLUMNS = 64
 
 
@@ -27,18 +26,14 @@ def id_ranges(planner: ProbePlanner, index: int) -> list[ValueSource] | None:
         return None
     last = (index, first.dim() - 1)
     has_columns = first.dim() > 1 and not any(last in dim.axes for dim in planner.dims)
-    if (
-        limit + max(_RESERVED_ROWS) >= rows[-1]
-        or not has_columns
-        or first.shape[-1] > _MOST_COLUMNS
-    ):
+    if limit + max(RESERVED_ROWS) >= rows[-1] or not has_columns or first.shape[-1] > _MOST_COLUMNS:
         return [_up_to(source, limit, rows)]
     columns = (_Search(planner, index, slice(n, n + 1), first) for n in range(first.shape[-1]))
     return [_up_to(source, (each.takes(limit) and each.limit()) or limit, rows) for each in columns]
 
 
 def _up_to(source: ValueSource, limit: int, rows: tuple[int, ...]) -> ValueSource:
-    is_whole_table = any(limit + spare in rows for spare in _RESERVED_ROWS)
+    is_whole_table = any(limit + spare in rows for spare in RESERVED_ROWS)
     return replace(source, low=min(source.low, 0) if is_whole_table else source.low, high=limit - 1)
 
 
@@ -62,7 +57,7 @@ class _Search:
     def limit(self) -> int | None:
         """The first value that is refused, unless that lies past every table."""
         most, rows = torch.iinfo(self._first.dtype).max, self._planner.facts.landmarks.rows
-        counts = {each - spare for each in rows for spare in _RESERVED_ROWS}
+        counts = {each - spare for each in rows for spare in RESERVED_ROWS}
         limits = [self._known, *sorted(n for n in counts if self._known < n <= most)]
         first = bisect_left(limits, True, lo=1, key=lambda count: not self.takes(count))
         for taken, refused in list(pairwise(limits))[first - 1 : first]:
