@@ -222,6 +222,13 @@ def _dynamic(parser: argparse.ArgumentParser) -> None:
     add("--run", metavar="COMMAND", help="take models and inputs from your own export script")
     add("--artifact", metavar="FILE", help="compare this exported file with the model")
     add("--save", metavar="DIR", help="write each ready file here, with its script and record")
+    add(
+        "--no-cure",
+        dest="cure",
+        action="store_false",
+        default=None,
+        help="save only what a plain export gets right",
+    )
     add("--against", metavar="REVISION", help="eager results must be those of this git revision")
     add("--tolerance", type=float, metavar="SHARE", help="for a quantised or halved file")
     add("--device", help="cpu (the default) or cuda")

@@ -67,6 +67,8 @@ class Evidence:
     traced_with: tuple[str, ...]
     failed_with: tuple[str, ...]
     message: str
+    workaround: str | None = None
+    """What the saved script of this model and target does about the fault."""
 
 
 @dataclass(frozen=True, order=True)

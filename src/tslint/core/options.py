@@ -201,6 +201,7 @@ FILE_CHECKS: dict[str, Check] = {
     "models": _models,
     "device": _device,
     "simulate": _flag,
+    "cure": _flag,
     "probes": _whole(0),
     "timeout": _seconds,
     "seed": _whole(0, 2**32 - 1),

@@ -91,6 +91,8 @@ class Settings:
     artifact: Path | None = None
     """For the one model that is named, where its own entry has none."""
     save: Path | None = None
+    cure: bool = True
+    """Whether `save` may work round a fault in the script."""
     drafts: Path | None = None
     """The temporary folder in which files wait for `save` until the report is complete."""
     against: str | None = None

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from tslint import internals, locate
 from tslint.core.finding import Span
+from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.dynamic.bench import reinitialising, starting_example, validity
 from tslint.dynamic.bench.entry import Entry, entry_span, method_of
@@ -28,6 +29,7 @@ from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Subject
+from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
 from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.internals import fast_paths
@@ -57,6 +59,7 @@ class Bench:
         self.search_seconds = 0.0
         """The time that all targets have spent in `searching`."""
         self._undo = ExitStack()
+        self.workarounds = Workarounds()
         self.removal: str | None = None
         """The removed name on which an input failed. That limit is torch's, not the model's."""
         self.reinitialised = False
@@ -115,7 +118,12 @@ class Bench:
                 for name, tensor in (*model.named_parameters(), *model.named_buffers()):
                     if name in own and not torch.equal(tensor, own[name]):
                         tensor.data = own[name].detach().clone()
+        self.workarounds.apply_to(model)
         return model
+
+    def working_round(self, workarounds: Workarounds) -> AbstractContextManager[None]:
+        """Within this, exports use the workarounds. The working copy never does."""
+        return patched(self, "workarounds", workarounds)
 
     def reset(self, history: Sequence[Example] = ()) -> None:
         """Returns the working copy to its first state, and then makes the calls of `history`."""

@@ -1,6 +1,7 @@
 """Runs an artifact and eager mode side by side on every probe."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -23,6 +24,8 @@ from tslint.dynamic.targets.base import Exporter
 
 _MOST_SWEPT_IN_SEQUENCE = 8
 
+MoreInputs = Callable[[Exported], Iterable[Example]]
+
 
 @dataclass
 class Comparison:
@@ -41,7 +44,9 @@ class Comparison:
         return None
 
 
-def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Comparison:
+def compared(
+    bench: Bench, exporter: Exporter[Any], exported: Exported, more: MoreInputs
+) -> Comparison:
     planner, precision = bench.planner, exported.artifact.precision
     is_calibrated = bool(precision and precision.is_calibrated)
 
@@ -53,6 +58,7 @@ def compared(bench: Bench, exporter: Exporter[Any], exported: Exported) -> Compa
     examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
     aimed = exporter.further_inputs(bench, exported) if planner.spare else ()
     aimed = planner.taken(aimed, examples, planner.spare)
+    aimed += planner.taken(more(exported), examples + aimed)
     if planner.is_thorough:
         aimed += planner.taken(at_thresholds(planner, exported.thresholds), examples + aimed)
     if planner.is_thorough and not is_calibrated:

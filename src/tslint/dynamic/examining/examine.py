@@ -3,9 +3,10 @@
 import inspect
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from tslint.core.targets import TARGETS
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.coverage.untaken import Untaken
-from tslint.dynamic.examining.comparison import compared
+from tslint.dynamic.curing.plan import Attempt
+from tslint.dynamic.examining import curing
+from tslint.dynamic.examining.comparison import MoreInputs, compared
 from tslint.dynamic.examining.diagnosing import diagnosed
 from tslint.dynamic.files.exporter import FileExporter
 from tslint.dynamic.files.saving.saving import drafted
@@ -29,9 +32,10 @@ from tslint.dynamic.judging.valid_range import rejected_starts, untried_end, val
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Exported, Refusal, Unchecked
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcome
+from tslint.dynamic.records.results import Clearance, Examination, Fault, Outcome, Provisional
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import device, inputs, machine, recovery, seeds
+from tslint.dynamic.sandbox import send
 from tslint.dynamic.targets.base import Exporter, ExportHook, exporter_for
 from tslint.dynamic.tracing.bounded_tests import BoundedTests
 from tslint.internals import fast_paths
@@ -64,30 +68,68 @@ def examine(
             return failed(
                 subject.name, reason, replace(settings, targets=targets), named=subject.named
             )
-        outcomes = []
+        attempts = {each: partial(_attempt, bench, each, suspects, hooks) for each in targets}
+        plain = {
+            each: _guarded(bench, each, partial(_plainly, bench, attempts[each]))
+            for each in targets
+        }
+        outcomes = {target: each.outcome for target, each in plain.items()}
         for target in targets:
-            try:
-                with machine.watched(device.real_device(settings)), bench.lent():
-                    outcome = _outcome(bench, target, suspects, hooks)
-            except machine.MachineFault as reason:
-                outcome = Outcome(target, unchecked=str(reason))
-            except UsageError:
-                raise
-            except Exception as error:
-                crash = internal_error(f"the `{target}` target", error)
-                outcome = Outcome(
-                    target, unchecked="tslint failed", errors=(f"{subject.name}: {crash}",)
-                )
-            outcomes.append(outcome)
-        return Examination(
-            subject.name,
-            tuple(outcomes),
-            settings.device,
-            bench.simulated,
-            subject.named,
-            classes=frozenset(_classes(bench)),
-            reached=frozenset(bench.reached),
-        )
+            if curing.may_be_cured(bench, outcomes[target]):
+                send(Provisional(_examination(bench, outcomes.values())))
+                outcomes[target] = _with_cure(bench, plain[target], attempts[target], suspects)
+        return _examination(bench, outcomes.values())
+
+
+def _examination(bench: Bench, outcomes: Iterable[Outcome]) -> Examination:
+    return Examination(
+        bench.subject.name,
+        tuple(outcomes),
+        bench.settings.device,
+        bench.simulated,
+        bench.subject.named,
+        classes=frozenset(_classes(bench)),
+        reached=frozenset(bench.reached),
+    )
+
+
+def _guarded(bench: Bench, target: str, work: Callable[[], Attempt]) -> Attempt:
+    """A fault of the machine or of tslint leaves one target unchecked."""
+    try:
+        with machine.watched(device.real_device(bench.settings)):
+            return work()
+    except machine.MachineFault as reason:
+        return Attempt(Outcome(target, unchecked=str(reason)))
+    except UsageError:
+        raise
+    except Exception as error:
+        crash = internal_error(f"the `{target}` target", error)
+        errors = (f"{bench.subject.name}: {crash}",)
+        return Attempt(Outcome(target, unchecked="tslint failed", errors=errors))
+
+
+def _plainly(bench: Bench, attempt: Callable[[MoreInputs], Attempt]) -> Attempt:
+    with bench.lent():
+        done = attempt(lambda _: ())
+        if not (bench.settings.save and done.exported):
+            return done
+        return replace(done, outcome=drafted(bench, done.exported, done.matches, done.outcome))
+
+
+def _with_cure(
+    bench: Bench,
+    plain: Attempt,
+    attempt: Callable[[MoreInputs], Attempt],
+    suspects: Sequence[Finding],
+) -> Outcome:
+    """What goes wrong in the search takes nothing from the plain export's verdict."""
+    outcome = plain.outcome
+    search = partial(curing.cured, bench, plain, attempt, suspects)
+    found = _guarded(bench, outcome.target, lambda: Attempt(search())).outcome
+    if found.faults:
+        return found
+    remark = f"--save could not work round this: {found.unchecked}"
+    return replace(outcome, remarks=(*outcome.remarks, remark), errors=found.errors)
 
 
 def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:
@@ -125,29 +167,34 @@ def _require_method_compiled(bench: Bench) -> None:
         )
 
 
-def _outcome(
-    bench: Bench, target: str, suspects: Sequence[Finding], hooks: Sequence[ExportHook]
-) -> Outcome:
+def _attempt(
+    bench: Bench,
+    target: str,
+    suspects: Sequence[Finding],
+    hooks: Sequence[ExportHook],
+    more: MoreInputs,
+) -> Attempt:
     relevant = [finding for finding in suspects if target in finding.targets]
     try:
         exporter = _exporter(bench, target)
         exported = exporter.export(bench)
-        comparison = compared(bench, exporter, exported)
+        comparison = compared(bench, exporter, exported, more)
         faults, diagnosis = diagnosed(bench, exporter, exported, comparison)
         faults += exporter.further_faults(bench, exported, diagnosis)
         faults += baked.baked_faults(bench, exported.artifact)
         faults += sampling.lost_dropout_faults(bench, exported.artifact)
     except Refusal as refusal:
         machine.note(refusal)
-        return Outcome(
+        refused = Outcome(
             target,
             traced_with=inputs.describe(bench.example),
             faults=_distinct(refusal.faults),
             remarks=refusal.remarks,
             clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
         )
+        return Attempt(refused)
     except Unchecked as why:
-        return Outcome(target, unchecked=str(why))
+        return Attempt(Outcome(target, unchecked=str(why)))
     matches = informative.informative(bench, comparison.matches) if relevant else []
     clearances = tuple(
         exporter.clear(bench, exported, replace(diagnosis, matches=matches), relevant)
@@ -176,12 +223,10 @@ def _outcome(
     )
     machine.require_none_noted()
     if bench.subject.file:
-        refused = {each.example for each in comparison.mismatches if each.error}
-        taken = {inputs.describe(each) for each in comparison.tried if each not in refused}
+        raising = {each.example for each in comparison.mismatches if each.error}
+        taken = {inputs.describe(each) for each in comparison.tried if each not in raising}
         outcome = replace(outcome, inputs=tuple(filter(taken.__contains__, outcome.inputs)))
-    if bench.settings.save:
-        return drafted(bench, exported, comparison.matches, outcome)
-    return outcome
+    return Attempt(outcome, exported, comparison.matches, comparison.mismatches)
 
 
 def _exporter(bench: Bench, target: str) -> Exporter[Any]:
@@ -189,7 +234,7 @@ def _exporter(bench: Bench, target: str) -> Exporter[Any]:
     settings, subject = bench.settings, bench.subject
     if reason := too_old(torch.__version__, TARGETS[target].oldest_torch, f"`{target}`"):
         raise Unchecked(reason)
-    if subject.options.get("dynamo") is False:
+    if {**subject.options, **bench.workarounds.options}.get("dynamo") is False:
         settings = replace(settings, onnx_legacy=True)
     own = exporter_for(target, settings.capture_of(target))
     if reason := bench.removal or own.unavailable():

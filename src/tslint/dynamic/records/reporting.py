@@ -25,7 +25,9 @@ def report_of(examinations: Sequence[Examination], seed: int) -> Report:
 
 def _finding(fault: Fault, model: str, outcome: Outcome, seed: int) -> Finding:
     traced_with = fault.traced_with or outcome.traced_with
-    evidence = Evidence(model, outcome.target, seed, traced_with, fault.failed_with, fault.proof)
+    evidence = Evidence(
+        model, outcome.target, seed, traced_with, fault.failed_with, fault.proof, fault.workaround
+    )
     calls = (Related(span, "called from here", is_caller=True) for span in _callers_to_show(fault))
     finding = Finding.of(
         RULES[fault.code],

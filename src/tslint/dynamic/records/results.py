@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import Flag, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, Related, Span
 from tslint.core.report import NotRun, ValidRange, Verdict
-from tslint.core.rule import Severity
+from tslint.core.rule import Kind, Severity
 
 
 class Lack(Flag):
@@ -33,6 +33,8 @@ class Cause:
     """The dtypes that the runtime objected to."""
     limit: str = ""
     """For a guard, the inputs that it allows, in words."""
+    stage: Literal["", "output", "optimiser"] = ""
+    """The step of an export at which it went wrong, if the model's own calls did not."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Fault:
     is_symptom: bool = False
     """Whether to drop this fault once a line is blamed for a mismatch, which is its cause."""
     cause: Cause = Cause()
+    workaround: str | None = None
+    """What the saved script does about it. The fault then harms only a plain export."""
 
     @classmethod
     def confirming(cls, suspect: Finding, proof: str, given: tuple[str, ...] = ()) -> "Fault":
@@ -70,6 +74,10 @@ class Fault:
         return cls(
             suspect.code, suspect.span, suspect.message, proof, given, severity=severity, **fields
         )
+
+    @property
+    def kind(self) -> Kind:
+        return RULES[self.code].kind
 
     @property
     def is_note(self) -> bool:
@@ -115,7 +123,7 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        if not all(fault.is_note for fault in self.faults):
+        if not all(fault.is_note or fault.workaround for fault in self.faults):
             return "faulty"
         return "unchecked" if self.unchecked else "ready"
 
@@ -159,6 +167,13 @@ class Examination:
     ) -> "Examination":
         """The examination of a model that could not be imported, built or run."""
         return cls(name, tuple(Outcome(target, unchecked=reason) for target in targets), **fields)
+
+
+@dataclass(frozen=True)
+class Provisional:
+    """What stands if the child dies in its search for workarounds."""
+
+    examination: Examination
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,14 @@ This guards against accidents, not against code that means harm.
 """
 
 from tslint.dynamic.sandbox.pool import Pool
-from tslint.dynamic.sandbox.task import Channel, Repeat, Task, TaskResult
+from tslint.dynamic.sandbox.task import (
+    CHANNEL,
+    Channel,
+    Repeat,
+    Task,
+    TaskResult,
+    restart_clock,
+    send,
+)
 
-__all__ = ["Channel", "Pool", "Repeat", "Task", "TaskResult"]
+__all__ = ["CHANNEL", "Channel", "Pool", "Repeat", "Task", "TaskResult", "restart_clock", "send"]

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -81,6 +82,19 @@ class Channel:
     @property
     def _next(self) -> Path:
         return self.folder / f"message-{self._count}"
+
+
+CHANNEL: ContextVar[Channel | None] = ContextVar("channel", default=None)
+"""The channel of the job that is being done. None in the caller's own process."""
+
+
+def send(message: object) -> None:
+    if channel := CHANNEL.get():
+        channel.send(message)
+
+
+def restart_clock() -> None:
+    send(Extension(0))
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ def handed_over(report: Report, drafts: Path, *, is_interrupted: bool = False) -
 
 
 def _stands_against(finding: Finding, model: ModelResult, draft: Draft) -> bool:
-    runs = (*finding.open_in, *((each.model, each.target) for each in finding.evidence))
+    harmed = ((each.model, each.target) for each in finding.evidence if not each.workaround)
+    runs = (*finding.open_in, *harmed)
     is_its = (model.name, model.target) in runs or finding.span.path == draft.original
     return finding.fails_run and is_its
 

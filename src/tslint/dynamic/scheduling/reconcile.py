@@ -25,7 +25,19 @@ def reconcile(
         marked = (_with_open_runs(each, examinations, script) for each in report.findings)
         report = replace(report, findings=tuple(marked))
     report = joined(report, report_of(examinations, settings.seed))
-    return replace(report, findings=tuple(_settled(each, examinations) for each in report.findings))
+    settled = (_worked_round(_settled(each, examinations)) for each in report.findings)
+    return replace(report, findings=tuple(settled))
+
+
+def _worked_round(finding: Finding) -> Finding:
+    """A note, if the script of each run that confirms the finding works round it."""
+    cured = [each for each in finding.evidence if each.workaround]
+    runs = {(each.model, each.target) for each in cured}
+    left = tuple(run for run in finding.open_in if run not in runs)
+    if not cured or left or len(cured) < len(finding.evidence):
+        return replace(finding, open_in=left)
+    how = "; ".join(dict.fromkeys(f"the saved script {each.workaround}" for each in cured))
+    return replace(finding, severity="note", help=how, open_in=(), fix=None, why_no_fix=None)
 
 
 def _with_open_runs(

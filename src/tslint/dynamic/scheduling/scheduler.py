@@ -20,7 +20,7 @@ from tslint.core.torch_releases import OLDEST_TORCH, installed_torch, too_old
 from tslint.dynamic.changes.git import changed_since
 from tslint.dynamic.changes.revision import Revision
 from tslint.dynamic.records import specs
-from tslint.dynamic.records.results import Examination
+from tslint.dynamic.records.results import Examination, Provisional
 from tslint.dynamic.sandbox import Pool, TaskResult
 from tslint.dynamic.scheduling.reconcile import reconcile
 from tslint.dynamic.subjects.discovery.hierarchy import Hierarchy
@@ -134,6 +134,20 @@ def _news(job: Job, outcome: TaskResult) -> str:
     return "".join(f"tslint: {inert(line)}\n" for line in lines)
 
 
+def _with_provisional(result: TaskResult) -> TaskResult:
+    """The result, with the plain export's verdict for a model whose search for a cure died."""
+    ended = {each.name for each in result.of(Examination)}
+    left = [each.examination for each in result.of(Provisional)][-1:]
+    if not result.failure or not left or left[0].name in ended:
+        return result
+    remark = f"--save could not work round this: {result.failure}"
+    outcomes = (
+        replace(each, remarks=(*each.remarks, remark)) if each.verdict == "faulty" else each
+        for each in left[0].outcomes
+    )
+    return replace(result, messages=(*result.messages, replace(left[0], outcomes=tuple(outcomes))))
+
+
 def _with_error(report: Report, error: str) -> Report:
     return replace(report, errors=(*report.errors, error))
 
@@ -181,6 +195,7 @@ class _Results:
         return [job for job, report in zip(models, reports, strict=False) if report.exit_code]
 
     def _add(self, job: Job, outcome: TaskResult) -> None:
+        outcome = _with_provisional(outcome)
         self.examinations += outcome.of(Examination)
         self.extras += outcome.of(Report)
         if isinstance(job, ScriptJob):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tslint.dynamic.sandbox import Channel, Task
+from tslint.dynamic.sandbox import CHANNEL, Channel, Task
 from tslint.dynamic.subjects.jobs import (
     ArchiveJob,
     DiscoveredJob,
@@ -21,6 +21,7 @@ def work_on(job: Job, channel: Channel) -> None:
     from tslint.dynamic.runtime.device import is_simulated
     from tslint.dynamic.runtime.recovery import surviving_dead_gpu
 
+    CHANNEL.set(channel)
     with surviving_dead_gpu(job.settings, channel, may_repeat=job.may_repeat):
         channel.send(Simulation(is_simulated(job.settings)))
         _dispatch(job, channel)

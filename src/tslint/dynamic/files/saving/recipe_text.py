@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -29,6 +29,7 @@ from tslint.dynamic.probes.dims import Dim, axis_sizes
 from tslint.dynamic.records.artifact import Exported, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Provenance
+from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.device import has_gpu
 from tslint.dynamic.targets.recipes import ExportPlan, Recipe, Snippet, quoted
@@ -111,7 +112,12 @@ def _place_of(file: Path, start: Path, arguments: Sequence[str]) -> str:
 
 
 def exporting_scripts(
-    bench: Bench, origin: Provenance, recipe: Recipe, exported: Exported, dims: Sequence[Dim]
+    bench: Bench,
+    origin: Provenance,
+    recipe: Recipe,
+    exported: Exported,
+    dims: Sequence[Dim],
+    workarounds: Workarounds,
 ) -> Iterator[Script]:
     """A script for each way to get an example, the best first. Raises `Unchecked` for none."""
     example = exported.example
@@ -122,13 +128,18 @@ def exporting_scripts(
         setup.append(f"model.to({quoted(bench.settings.device)})")
     if recipe.keeps_attributes:
         setup += _ignoring_private(bench.model)
+    setup += workarounds.lines
     texts = iter([ExampleText()])
     if recipe.takes_example:
         setup += _wrapper(bench, example, variables)
         texts = example_texts(bench, origin, example, variables)
-    opening = Snippet([*opening.lines, *setup], {*opening.imports, "import torch"})
+    opening = Snippet(
+        [*opening.lines, *setup], {*opening.imports, *workarounds.imports, "import torch"}
+    )
     plan = _plan(bench, recipe, exported, dims, variables.tensors)
-    export = Snippet(list(recipe.lines(plan)), recipe.imports(plan))
+    plan = replace(plan, options={**plan.options, **workarounds.options})
+    export = Snippet(list(recipe.lines(plan)), recipe.imports(plan)) + Snippet(workarounds.repair)
+    export = Snippet([*workarounds.comments, *export.lines], export.imports)
     for text in texts:
         code = opening + text.code + export + recipe.stripping(with_example=text.is_real)
         yield Script(origin, code, text)

@@ -31,6 +31,7 @@ def record_of(
         "file": file.path.name,
         "sha256": digest(file.path),
         "recipe": outcome.recipe and outcome.recipe.name,
+        "workarounds": [each.summary for each in bench.workarounds.parts],
         "untrained": file.is_untrained,
         "inputs": _listed(ports.inputs if ports else _model_inputs(bench, recipe)),
         "outputs": _listed(ports.outputs if ports else _model_outputs(bench, recipe)),

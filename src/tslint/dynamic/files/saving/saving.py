@@ -45,8 +45,8 @@ def drafted(
     bench: Bench, exported: Exported, matches: Sequence[Example], outcome: Outcome
 ) -> Outcome:
     """The outcome with a draft as its `artifact`, which only a verdict of `ready` gets."""
-    faults = [fault for fault in outcome.faults if not fault.is_note]
-    if outcome.unchecked or not all(_is_ruled_out(bench, fault, outcome) for fault in faults):
+    faults = [fault for fault in outcome.faults if not (fault.is_note or fault.workaround)]
+    if outcome.unchecked or faults_to_cure(bench, outcome):
         return outcome
     is_static = any(RULES[fault.code].needs_other_size for fault in faults)
     if is_static:
@@ -65,6 +65,12 @@ def drafted(
             return _Saving(bench, plain, recipe, exported, matches, is_static).drafted(outcome)
     except (Unchecked, OSError) as error:
         return replace(outcome, errors=(not_saved(bench.subject.name, outcome.target, error),))
+
+
+def faults_to_cure(bench: Bench, outcome: Outcome) -> list[Fault]:
+    """The faults that keep a file from being saved."""
+    open_ = (fault for fault in outcome.faults if not (fault.is_note or fault.workaround))
+    return [fault for fault in open_ if not _is_ruled_out(bench, fault, outcome)]
 
 
 def _is_ruled_out(bench: Bench, fault: Fault, outcome: Outcome) -> bool:
@@ -165,7 +171,7 @@ class _Saving:
         is_untrained = has_weights and bench.subject.may_reinitialise
         file = ShippedFile(path, path.name, target, locate.whole_file(path))
         for script in recipe_text.exporting_scripts(
-            self.plain, self.origin, self.recipe, self.exported, dims
+            self.plain, self.origin, self.recipe, self.exported, dims, bench.workarounds
         ):
             if script.example.stored is not None:
                 torch.save(script.example.stored, f"{path}.example")

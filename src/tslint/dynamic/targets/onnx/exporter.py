@@ -96,9 +96,12 @@ class OnnxExporter(GuardedExporter):
         names = runtime.input_names(bench.arguments(bench.example))
         module = bench.entry(bench.fresh())
         options = {"input_names": names, "opset_version": _opset(bench), **own, **options}
+        options = {**bench.workarounds.options, **options}
         export = partial(torch.onnx.export, f=str(path), **options)
         with detour.around(module) if detour else nullcontext():
-            return self.write(bench, module, example, export, detours=bool(detour))
+            written = self.write(bench, module, example, export, detours=bool(detour))
+        bench.workarounds.repair_file(path)
+        return written
 
     def _loaded(self, bench: Bench, path: Path, *, has_stand_ins: bool = True) -> Artifact:
         artifact = self.artifact(bench, path, staged.StagedArtifact if has_stand_ins else None)

@@ -20,7 +20,7 @@ from tslint.dynamic.bench.faults import fault_at
 from tslint.dynamic.judging import judge
 from tslint.dynamic.judging.culprits import first_by_bisection
 from tslint.dynamic.records.artifact import Artifact, Mismatch
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.targets.refused.calls import Call
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.locate import Site, text_lines
@@ -84,4 +84,7 @@ def _fault(bench: Bench, call: Call, mismatch: Mismatch) -> Fault:
     if (numbers := nests.leaves(call.args, float)) and _is_nearly_neutral(numbers[0]):
         message = f"the ONNX exporter's optimiser drops this {numbers[0]!r}, as if it had no effect"
         cure += _FOR_NUMBERS
-    return fault_at(bench, TRANSLATION_MISMATCH, call.sites, message, mismatch, help=cure)
+    cause = Cause(stage="optimiser")
+    return fault_at(
+        bench, TRANSLATION_MISMATCH, call.sites, message, mismatch, help=cure, cause=cause
+    )

@@ -35,7 +35,7 @@ class OnnxRecipe(Recipe):
         return True
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
-        is_legacy = plan.settings.capture_of("onnx") == "onnx-legacy"
+        is_legacy = not plan.options.get("dynamo", plan.settings.capture_of("onnx") == "onnx")
         may_clash = not is_legacy and any(map(_names_an_operator, plan.outputs))
         yield f"{'program = ' * may_clash}torch.onnx.export("
         yield from ("    model,", f"    {plan.arguments},", *["    path,"] * (not may_clash))
@@ -48,6 +48,8 @@ class OnnxRecipe(Recipe):
             yield "    },"
         if plan.settings.onnx_opset:
             yield f"    opset_version={plan.settings.onnx_opset},"
+        if "optimize" in plan.options:
+            yield f"    optimize={plan.options['optimize']},"
         yield f"    dynamo={not is_legacy},"
         external = f"external_data={plan.weight_bytes > _MOST_INLINE_BYTES}"
         if not (is_legacy or may_clash):

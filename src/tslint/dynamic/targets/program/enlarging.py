@@ -20,8 +20,8 @@ def captured(
     dims: Sequence[Dim] | None = None,
 ) -> tuple[Example, Any, list[Guard]]:
     """The example that is large enough, with its program and guards. Only `dims` may grow."""
-    dims = bench.dims if dims is None else dims
-    example = without_ones(bench, dims)
+    dims = bench.dims if dims is None or bench.workarounds.example else dims
+    example = bench.workarounds.example or without_ones(bench, dims)
     program, guards = capture(example)
     for _ in range(_MOST_ENLARGEMENTS):
         if (larger := enlarged(bench, example, guards, dims)) is None:
@@ -37,7 +37,8 @@ def remarks(
     reason: str = "torch.export fixes every size that is 1 in its example",
 ) -> list[str]:
     given = ", ".join(inputs.describe(example))
-    return [] if example is bench.example else [f"exported with {given}, as {reason}"]
+    is_chosen = example in (bench.example, bench.workarounds.example)
+    return [] if is_chosen else [f"exported with {given}, as {reason}"]
 
 
 def chosen_dims(bench: Bench) -> list[Dim]:
@@ -49,20 +50,20 @@ def chosen_dims(bench: Bench) -> list[Dim]:
 def without_ones(bench: Bench, dims: Sequence[Dim]) -> Example:
     """The first example, with each varying size of 0 or 1 raised."""
     sizes = bench.sizes(bench.example)
-    small = _small(dims, bench.example)
+    small = small_dims(dims, bench.example)
     if not small:
         return bench.example
     raised = (
         sizes | {dim.name: dim.nearest(max(sizes[dim.name], 1) * n) for dim in small}
         for n in (2, 3, 4)
     )
-    large = (each for each in raised if not _small(dims, bench.resized(each)))
+    large = (each for each in raised if not small_dims(dims, bench.resized(each)))
     if example := _first_accepted(bench, large):
         return example
-    return next((probe for probe in bench.probes if not _small(dims, probe)), bench.example)
+    return next((probe for probe in bench.probes if not small_dims(dims, probe)), bench.example)
 
 
-def _small(dims: Sequence[Dim], example: Example) -> list[Dim]:
+def small_dims(dims: Sequence[Dim], example: Example) -> list[Dim]:
     shapes = inputs.shapes(example)
     return [dim for dim in dims if any(shapes[t][axis] < 2 for t, axis in dim.axes)]
 

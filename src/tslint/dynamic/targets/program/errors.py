@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from traceback import extract_tb
 from typing import Any, NamedTuple
 
@@ -99,7 +100,8 @@ def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
     if sites := next(filter(None, map(error_sites, chain)), ()):
         return Refusal(fault_on_line(bench, step, chain[0], sites))
     if found := _of_output(bench, step, chain[0]) or _of_number_returned(bench, step, chain[0]):
-        return OutputRefusal(_fault(bench, step, chain[0], found))
+        fault = _fault(bench, step, chain[0], found)
+        return OutputRefusal(replace(fault, cause=Cause(stage="output")))
     if found := _of_data(bench, step, _FAKE_CONSTANT, chain[0]) or _of_size(bench, step, chain):
         return Refusal(_fault(bench, step, chain[0], found))
     if found := _of_mutated_attribute(bench, chain[0]):

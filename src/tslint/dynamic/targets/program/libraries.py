@@ -14,28 +14,42 @@ from tslint.dynamic.records.results import Fault
 
 
 @dataclass(frozen=True)
-class _Switch:
+class Switch:
     """An attribute of a layer, or of its `config`, that chooses between ways to the same result."""
 
     attribute: str
     value: object
     advice: str
+    setter: str = ""
+    """The model's method that sets it, if it has one."""
+    changes_outputs: bool = False
+
+
+def _implementation(part: str, value: str) -> Switch:
+    advice = f'build the model with `{part}_implementation="{value}"`'
+    return Switch(f"_{part}_implementation", value, advice, f"set_{part}_implementation")
 
 
 _SWITCHES = (
-    _Switch("_attn_implementation", "eager", 'build the model with `attn_implementation="eager"`'),
-    _Switch("_attn_implementation", "sdpa", 'build the model with `attn_implementation="sdpa"`'),
-    _Switch("fused_attn", False, "call `timm.layers.set_fused_attn(False)` before you build it"),
-    _Switch("use_cache", False, "pass `use_cache=False`"),
-    _Switch("return_dict", False, "pass `return_dict=False`"),
+    _implementation("attn", "eager"),
+    _implementation("attn", "sdpa"),
+    _implementation("experts", "batched_mm"),
+    Switch("fused_attn", False, "call `timm.layers.set_fused_attn(False)` before you build it"),
+    Switch("use_cache", False, "pass `use_cache=False`", changes_outputs=True),
+    Switch("return_dict", False, "pass `return_dict=False`", changes_outputs=True),
 )
 
 
+def switches_round(bench: Bench, fault: Fault) -> Iterator[Switch]:
+    """The settings under which eager mode skips the fault's line, with the same results."""
+    return (each for each in _SWITCHES if _avoids(bench, each, fault))
+
+
 def at_own_call(bench: Bench, fault: Fault) -> Fault:
-    """Advises a setting under which eager mode skips the library's line, with the same results."""
+    """Advises a setting that goes round a library's line."""
     if fault.is_note or not locate.is_installed(fault.span.path):
         return fault
-    advice = next((each.advice for each in _SWITCHES if _avoids(bench, each, fault)), None)
+    advice = next((each.advice for each in switches_round(bench, fault)), None)
     return with_own_cure(fault, advice) if advice else fault
 
 
@@ -52,7 +66,7 @@ def with_own_cure(fault: Fault, advice: str) -> Fault:
     )
 
 
-def _avoids(bench: Bench, switch: _Switch, fault: Fault) -> bool:
+def _avoids(bench: Bench, switch: Switch, fault: Fault) -> bool:
     holders = list(_holders(bench, switch))
     if not holders:
         return False
@@ -76,7 +90,7 @@ def _statements(coverage: Coverage, bench: Bench) -> set[object]:
     return {locate.statement_key(locate.span_at(*at)) for at in coverage.lines([bench.example])}
 
 
-def _holders(bench: Bench, switch: _Switch) -> Iterator[Any]:
+def _holders(bench: Bench, switch: Switch) -> Iterator[Any]:
     for module in bench.state.modules:
         for holder in (module, getattr(module, "config", None)):
             value = getattr(holder, switch.attribute, None)

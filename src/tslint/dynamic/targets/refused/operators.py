@@ -10,12 +10,12 @@ from tslint import internals
 from tslint.catalogue.operators.cures import advice_for
 from tslint.dynamic.targets.refused.calls import Call, Operand
 
-_SYMBOLS = {
+SYMBOLS = {
     **{"add": "+", "mul": "*", "floordiv": "//", "mod": "%"},
     **{"rshift": ">>", "lshift": "<<", "and": "&", "or": "|", "xor": "^"},
 }
 _SPELLINGS = {
-    f"__{side}{name}__": symbol for name, symbol in _SYMBOLS.items() for side in ("", "r", "i")
+    f"__{side}{name}__": symbol for name, symbol in SYMBOLS.items() for side in ("", "r", "i")
 }
 
 

@@ -1,0 +1,99 @@
+"""The rewrites of `--fix`, made to a function in memory. Its file stays as it is."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tslint import locate
+from tslint.catalogue import RULES
+from tslint.core.finding import Finding, Span
+from tslint.core.source import decode_source, overlay
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.curing.edited_functions import edited_functions
+from tslint.dynamic.curing.plan import Intrusion, Plan, Way
+from tslint.dynamic.records.results import Fault
+from tslint.fix.edited_lines import former_lines
+from tslint.fix.edited_source import edited_source
+from tslint.fix.edits import UnfixableError
+from tslint.rules.rewrites import trials_for
+
+_TRIAL_ASSUMPTION = re.compile(r"(, assuming that| and) other inputs are like those of the run")
+_Trial = tuple[str, int]
+"""A fix's message, and how many fixes with that message come before it."""
+
+
+def edits(bench: Bench, fault: Fault, plan: Plan, target: str) -> Iterator[Way]:
+    causes = (each.span for each in fault.related if not (each.is_caller or each.is_cure))
+    for span in dict.fromkeys((fault.span, *causes)):
+        if span.path.suffix != ".py" or span == bench.entry_span:
+            continue
+        placed = replace(fault, span=span)
+        for trial in _trials(bench, placed, target, plan):
+            summary = f"edits {_function_at(span)} in memory: {_TRIAL_ASSUMPTION.sub('', trial[0])}"
+            adding = partial(_with_trial, bench, placed, target, trial)
+            yield Way(Intrusion.EDIT, summary, (span, trial), adding)
+
+
+def _with_trial(bench: Bench, fault: Fault, target: str, trial: _Trial, plan: Plan) -> Plan | None:
+    return _trials(bench, fault, target, plan).get(trial)
+
+
+def _trials(bench: Bench, fault: Fault, target: str, plan: Plan) -> dict[_Trial, Plan]:
+    """The plan with each rewrite that suits the fault's line, as the plan has left that line."""
+    path, found = fault.span.path, dict[_Trial, Plan]()
+    source = decode_source(path, plan.sources.get(path) or path.read_bytes())
+    settings = replace(bench.settings, targets=(target,))
+    for span in _spans_now(fault.span, plan):
+        finding = Finding.of(RULES[fault.code], span, fault.message, (target,), status="confirmed")
+        with overlay(plan.sources):
+            trials = trials_for(finding, settings)
+        for fix in (each.fix for each in trials if each.fix):
+            try:
+                data = edited_source(source, fix.edits).data
+            except UnfixableError:
+                continue
+            if edited_functions(bench, path, data):
+                trial = fix.message, sum(message == fix.message for message, _ in found)
+                found[trial] = replace(plan, sources={**plan.sources, path: data})
+    return found
+
+
+def _function_at(span: Span) -> str:
+    return next((f"`{each.name}`" for each in locate.functions_around(span)), "the code")
+
+
+def _spans_now(span: Span, plan: Plan) -> list[Span]:
+    """Where a span of the file on disk has gone. One that was edited becomes whole lines."""
+    path = span.path
+    if path not in plan.sources:
+        return [span]
+    lines, former = (
+        decode_source(path, plan.sources[path]).lines,
+        former_lines(path, {}, plan.sources),
+    )
+    old = locate.source_lines(path)[span.line - 1 : span.end_line]
+    now = [new for new, was in former.items() if span.line <= was <= span.end_line]
+    for line in now:
+        if lines[line - 1 : line - 1 + len(old)] == old:
+            return [replace(span, line=line, end_line=line + len(old) - 1)]
+    return [Span(path, line, 1, line, len(lines[line - 1]) + 1) for line in now]
+
+
+def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) -> bool:
+    """Whether an edit drops a test that always came out one way. `ran` has each input's lines."""
+    test, path = locate.statement_at(fault.span), fault.span.path
+    if not isinstance(test, ast.If) or path not in plan.sources or locate.only_checks(fault.span):
+        return False
+    if all(map(locate.only_reports, (*test.body, *test.orelse))):
+        return False
+    old, new = (
+        ast.unparse(ast.parse(data)).count(ast.unparse(test.test))
+        for data in (path.read_bytes(), plan.sources[path])
+    )
+    reached = [lines for lines in ran if (path, test.lineno) in lines]
+    sides = {(path, test.body[0].lineno) in lines for lines in reached}
+    has_else = test.orelse and any((path, test.orelse[0].lineno) in lines for lines in reached)
+    return new < old and not (True in sides and (False in sides or has_else))

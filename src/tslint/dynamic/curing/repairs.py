@@ -1,0 +1,40 @@
+"""Repairs of an ONNX file, and other ways to have it made."""
+
+from collections.abc import Iterator
+
+from tslint.dynamic.curing.plan import Attempt, Intrusion, Way
+from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.workarounds import Workaround
+
+LEGACY_EXPORTER = Workaround(
+    "uses the TorchScript-based exporter, with `dynamo=False`", options={"dynamo": False}
+)
+_UNOPTIMISED = Workaround("exports with `optimize=False`", options={"optimize": False})
+_WITHOUT_SHAPES = Workaround(
+    "removes the sizes that the file declares for its values, as ONNX Runtime relies on wrong ones",
+    imports=frozenset({"import onnx"}),
+    repair=(
+        "proto = onnx.load(path, load_external_data=False)",
+        "del proto.graph.value_info[:]",
+        "for value in proto.graph.output:",
+        "    for axis in value.type.tensor_type.shape.dim:",
+        "        axis.Clear()",
+        "onnx.save(proto, path)",
+    ),
+)
+_BOTH = Workaround(
+    f"{_UNOPTIMISED.summary}, and {_WITHOUT_SHAPES.summary}",
+    imports=_WITHOUT_SHAPES.imports,
+    options=_UNOPTIMISED.options,
+    repair=_WITHOUT_SHAPES.repair,
+)
+
+
+def repairs(fault: Fault, attempt: Attempt) -> Iterator[Way]:
+    """For the default exporter's faults that no test of a size in the model's code explains."""
+    if fault.cause.stage == "optimiser":
+        yield Way.of(Intrusion.SETTING, _UNOPTIMISED, "repair")
+    elif any(each.error for each in attempt.mismatches) and fault.kind == "export":
+        yield from (Way.of(Intrusion.REPAIR, each, "repair") for each in (_WITHOUT_SHAPES, _BOTH))
+    elif fault.kind == "export" and not fault.cause.lacks and not fault.cause.limit:
+        yield Way.of(Intrusion.REPAIR, _UNOPTIMISED, "repair")

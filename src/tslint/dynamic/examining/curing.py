@@ -1,0 +1,69 @@
+"""Under `--save`, exports a faulty model again with workarounds, and drafts a right file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import torch
+
+from tslint.core.finding import Finding
+from tslint.core.targets import TARGETS
+from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.curing.plan import Attempt
+from tslint.dynamic.curing.search import Search
+from tslint.dynamic.curing.verdict import cured_outcome, uncured_outcome
+from tslint.dynamic.examining.comparison import MoreInputs
+from tslint.dynamic.files.saving.saving import drafted, faults_to_cure
+from tslint.dynamic.records.artifact import Exported
+from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.results import Outcome
+from tslint.dynamic.records.workarounds import Workarounds
+from tslint.dynamic.sandbox import restart_clock
+from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.tracer import Tracer
+
+
+def may_be_cured(bench: Bench, outcome: Outcome) -> bool:
+    """A file of the user's own is never replaced, and a simulated GPU makes no faulty model's."""
+    settings = bench.settings
+    is_wanted = settings.save is not None and settings.cure and not bench.subject.file
+    is_possible = isinstance(bench.model, torch.nn.Module) and not bench.simulated
+    is_served = TARGETS[outcome.target].capture in ("export", "onnx")
+    return is_wanted and is_possible and is_served and bool(faults_to_cure(bench, outcome))
+
+
+def cured(
+    bench: Bench,
+    plain: Attempt,
+    attempt: Callable[[MoreInputs], Attempt],
+    suspects: Iterable[Finding],
+) -> Outcome:
+    """The plain attempt's outcome, unless some workarounds give a file that can be drafted."""
+    failed = [each.example for each in plain.mismatches]
+
+    def export(workarounds: Workarounds) -> Attempt:
+        restart_clock()
+        with bench.lent(), bench.working_round(workarounds):
+            result = attempt(partial(_more_inputs, bench, failed))
+        failed.extend(each.example for each in result.mismatches)
+        return result
+
+    search = Search(bench, plain.outcome.target, export)
+    if (cure := search.cure(plain)) is None:
+        return uncured_outcome(plain.outcome, search)
+    assert cure.attempt.exported
+    restart_clock()
+    outcome = cured_outcome(plain.outcome, cure, list(suspects))
+    with bench.lent(), bench.working_round(cure.workarounds):
+        outcome = drafted(bench, cure.attempt.exported, cure.attempt.matches, outcome)
+    if outcome.artifact:
+        return outcome
+    return uncured_outcome(plain.outcome, search, *outcome.errors)
+
+
+def _more_inputs(bench: Bench, failed: list[Example], exported: Exported) -> Iterator[Example]:
+    """A workaround leaves no guard for a test that it removes, so aim at the model's own tests."""
+    yield from list(failed)
+    tracer = Tracer(bench)
+    yield from bench.planner.taken(
+        flipping_inputs(tracer, exported), bench.probes, bench.planner.spare
+    )
