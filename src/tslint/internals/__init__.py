@@ -22,6 +22,7 @@ from tslint.internals.dispatch import (
 from tslint.internals.kernels import (
     called_before,
     deterministic_kernels,
+    exact_convolutions,
     is_in_spoilt_fork,
     python_file_defining,
 )
@@ -63,6 +64,7 @@ __all__ = [
     "backward_hooks",
     "called_before",
     "deterministic_kernels",
+    "exact_convolutions",
     "factories",
     "is_autocasting",
     "is_batch_norm",

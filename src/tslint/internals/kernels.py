@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -16,8 +16,11 @@ _RELEASE = release(torch.__version__)
 
 
 @contextmanager
-def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], None]) -> Iterator[None]:
-    """Shows `hook` each call of these core operators, just before the device's kernel runs."""
+def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], Any]) -> Iterator[None]:
+    """Shows `hook` each call of these core operators, just before the device's kernel runs.
+
+    It may return other positional arguments for the kernel.
+    """
     if _RELEASE < (2, 4):  # It has no `redispatch`.
         yield
         return
@@ -26,7 +29,7 @@ def called_before(names: Iterable[str], hook: Callable[[Any, Any, Any], None]) -
 
     def kernel(operator: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         with core.DisableTorchFunction():
-            hook(operator, args, kwargs)
+            args = hook(operator, args, kwargs) or args
             return operator.redispatch(keys & kernels, *args, **kwargs)
 
     library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
@@ -56,6 +59,17 @@ def deterministic_kernels() -> Iterator[None]:
             undo.callback(fill, torch._C._get_deterministic_fill_uninitialized_memory())
             fill(False)
         yield
+
+
+def exact_convolutions() -> AbstractContextManager[None]:
+    """Overrides cuDNN's switches where they are arguments, as in each convolution of a trace."""
+    exact = {"benchmark": False, "deterministic": True, "allow_tf32": False}
+
+    def switched(operator: Any, args: Any, _: Any) -> list[Any]:
+        named = zip(operator._schema.arguments, args, strict=False)
+        return [exact.get(parameter.name, value) for parameter, value in named]
+
+    return called_before(["_convolution"], switched)
 
 
 def python_file_defining(operator: str) -> str | None:

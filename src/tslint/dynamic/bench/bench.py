@@ -4,18 +4,20 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tslint import internals, locate
+from tslint import internals
 from tslint.core.finding import Span
 from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.dynamic.bench import reinitialising, starting_example, validity
+from tslint.dynamic.bench.building import built, located
+from tslint.dynamic.bench.clashes import Clash, FirstCallClashes, clash_of
 from tslint.dynamic.bench.entry import Entry, entry_span, method_of
 from tslint.dynamic.bench.lines import Coverage
 from tslint.dynamic.bench.model_state import ModelState, modules_of
@@ -31,6 +33,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
+from tslint.dynamic.runtime.placing import Placement, is_clash, placement_on
 from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.internals import fast_paths
 
@@ -47,13 +50,15 @@ class Bench:
         settings: Settings,
         folder: Path,
         simulated: bool,
-        remarks: Sequence[str] = (),
+        clashes: Sequence[Clash] = (),
     ) -> None:
         """Builds the model and runs its first example. Raises `Unchecked` if either fails."""
         self.subject, self.settings, self.folder = subject, settings, folder
         self.simulated = simulated
         self.on_real_gpu = device.is_real_gpu(settings, simulated=simulated)
-        self.remarks = list(remarks)
+        self.remarks: list[str] = []
+        self.clashes = list(clashes)
+        """The calls that failed on the real GPU, here or on the bench that this one replaces."""
         self.reached: set[tuple[Path, int]] = set()
         """The statements that a run is known to have reached."""
         self.search_seconds = 0.0
@@ -74,10 +79,11 @@ class Bench:
         self._results = Results(self._eager)
         self._finiteness: validity.Finiteness | None = None
         """Which non-finite outputs are valid. None until the examples have been run."""
-        self.example = inputs.changed(subject.examples[0], self.place)
         with reinitialising.checkpoints_noticed() as loaded:
             self.model = self._build()
         """The working copy. `reset` returns it to the state it was built in."""
+        self.placement = self._placement()
+        self.example = self.placement.example(subject.examples[0])
         if any(
             nn.parameter.is_lazy(p) for m in modules_of(self.model) for p in m.parameters(False)
         ):
@@ -102,9 +108,6 @@ class Bench:
             exact_arithmetic(on_gpu=self.on_real_gpu),
         ):
             yield
-
-    def place(self, tensor: Tensor) -> Tensor:
-        return device.place_tensor(tensor, self.settings, simulated=self.simulated)
 
     def fresh(self) -> Any:
         """A new model with the working copy's weights."""
@@ -261,18 +264,17 @@ class Bench:
         return entry_span(self.model, self.subject, self.settings.root)
 
     def _build(self) -> Any:
-        seeds.seed_all(self.settings.seed)
-        try:
-            with device.serving(self.settings, simulate=self.simulated):
-                model = self.subject.build()
-                if isinstance(model, nn.Module) and not self.subject.keep_state:
-                    model.eval()  # Not chained: an overridden `train` may return None.
-            device.place_model(model, self.settings, simulated=self.simulated)
-        except Exception as error:
-            raise Unchecked(f"it could not be built: {_located(error)}") from error
-        if any(weight.is_meta for each in modules_of(model) for weight in each.parameters(False)):
-            raise Unchecked("its weights are on the meta device; build it with real ones")
-        return model
+        return built(self.subject, self.settings, simulated=self.simulated)
+
+    def _placement(self) -> Placement:
+        if not self.on_real_gpu:
+            return Placement()
+        spare, example = cache(self._build), self.subject.examples[0]
+        return placement_on(self.settings.device, example, lambda each: self.call(spare(), each))
+
+    def _clash(self, example: Example, error: Exception) -> Clash:
+        call = partial(self.call, self.model, example)
+        return clash_of(example, error, self.model, call, self.entry_span)
 
     def _plan(self, subject: Subject) -> None:
         method = getattr(self.model, subject.method, self.model)
@@ -280,7 +282,7 @@ class Bench:
         facts = ModelFacts(names, Landmarks.of(self.state.modules))
         self.subject = subject
         self.planner = ProbePlanner(
-            subject, self.settings, self.place, self.refusal, self._reading, facts
+            subject, self.settings, self.placement, self.refusal, self._reading, facts
         )
         self.example = self.planner.examples[0]
         self.reset()
@@ -299,6 +301,9 @@ class Bench:
             self.removal = self.removal or removal
             if self.on_real_gpu or removal:
                 machine.note(error)
+            if self.on_real_gpu and is_clash(error):
+                self.reset()
+                self.clashes.append(self._clash(example, error))
             raised.release_frames(error)
             return error
         except SystemExit as stop:  # Research code refuses an input this way too.
@@ -332,10 +337,10 @@ class Bench:
             return compare.leaves(output)
         except Exception as error:
             given = ", ".join(inputs.describe(self.example)) or "that holds no tensor"
-            raise Unchecked(
-                f"eager mode rejects the input {given}: {_located(error)}",
-                "give one that it takes with `inputs` or `examples`",
-            ) from error
+            reason = f"eager mode rejects the input {given}: {located(error)}"
+            if self.on_real_gpu and is_clash(error):
+                raise FirstCallClashes(reason, self._clash(self.example, error)) from error
+            raise Unchecked(reason, "give one that it takes with `inputs` or `examples`") from error
 
     def _prepare(self, may_reinitialise: bool) -> None:
         self._results.clear()
@@ -389,8 +394,3 @@ class Bench:
         return (
             compare.relative_change(self.eager(self.example), self.eager(other)) > _LEAST_RESPONSE
         )
-
-
-def _located(error: Exception) -> str:
-    stack = locate.error_stack(error)
-    return raised.summary(error) + (f" ({stack[0].path.name}:{stack[0].line})" if stack else "")

@@ -237,7 +237,7 @@ def _example(bench: Bench, given: Sequence[Tensor]) -> Example:
     own = inputs.tensors_of(bench.example)
     if len(given) != len(own):
         raise Unchecked("it took other tensors then; give one `--input` that suits both")
-    return inputs.with_tensors(bench.example, map(bench.place, given))
+    return bench.placement.example(inputs.with_tensors(bench.example, given))
 
 
 def _load(file: Path) -> Any:

@@ -19,9 +19,10 @@ from tslint.core.settings import Settings
 from tslint.core.targets import TARGETS
 from tslint.core.torch_releases import too_old
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.clashes import Clash
 from tslint.dynamic.coverage.untaken import Untaken
 from tslint.dynamic.curing.plan import Attempt
-from tslint.dynamic.examining import curing
+from tslint.dynamic.examining import curing, gpu_crashes
 from tslint.dynamic.examining.comparison import MoreInputs, compared
 from tslint.dynamic.examining.diagnosing import diagnosed
 from tslint.dynamic.files.exporter import FileExporter
@@ -142,19 +143,14 @@ def _bench(subject: Subject, settings: Settings, folder: Path) -> Bench:
     simulated = device.is_simulated(settings)
     if simulated and not settings.simulate:
         raise Unchecked("there is no GPU; drop `--no-simulate` to use a simulated one")
-    try:
-        bench = Bench(subject, settings, folder, simulated)
+
+    def build(simulated: bool, clashes: Sequence[Clash] = ()) -> Bench:
+        bench = Bench(subject, settings, folder, simulated, clashes)
         _require_method_compiled(bench)
         scaled = informative.with_larger_values(bench)
-        return Bench(scaled, settings, folder, simulated) if scaled else bench
-    except Unchecked as reason:
-        said = str(reason.__cause__)
-        mixes_devices = any(text in said for text in ("same device", "should be the same"))
-        if simulated or not (mixes_devices and device.wants_gpu(settings) and settings.simulate):
-            raise
-        # A real GPU stops at the first clash. The simulated one goes on, and finds them all.
-        remark = f"the GPU was simulated, because on the real one {reason}"
-        return Bench(subject, settings, folder, simulated=True, remarks=[remark])
+        return Bench(scaled, settings, folder, simulated, clashes) if scaled else bench
+
+    return build(True) if simulated else gpu_crashes.bench_despite(build, settings)
 
 
 def _require_method_compiled(bench: Bench) -> None:
@@ -188,7 +184,7 @@ def _attempt(
         refused = Outcome(
             target,
             traced_with=inputs.describe(bench.example),
-            faults=_distinct(refusal.faults),
+            faults=_distinct([*refusal.faults, *gpu_crashes.faults(bench, refusal.faults)]),
             remarks=refusal.remarks,
             clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
         )
@@ -208,6 +204,7 @@ def _attempt(
                 faults.append(fault)
         except Unchecked as why:
             unchecked = unchecked or str(why)
+    faults += gpu_crashes.faults(bench, faults)
     outcome = Outcome(
         target,
         unchecked=unchecked,
@@ -291,7 +288,7 @@ def _kinds(example: Example) -> list[tuple[object, int]]:
 
 
 def _remarks(bench: Bench, exported: Exported, tried: Sequence[Example]) -> Iterator[str]:
-    yield from (*recovery.REMARKS, *bench.remarks)
+    yield from (*recovery.REMARKS, *bench.remarks, *gpu_crashes.remarks(bench))
     yield from baked.baked_remarks(bench, exported.artifact)
     yield from informative.empty_selections(bench, tried)
     yield from rejected_starts(bench, tried)

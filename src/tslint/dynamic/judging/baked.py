@@ -34,7 +34,7 @@ def baked_remarks(bench: Bench, artifact: Artifact) -> Iterator[str]:
 def with_other_values(bench: Bench) -> list[Example]:
     """The examples that differ from the first only in the values of non-tensor arguments."""
     first = _plain_arguments(bench, bench.example)
-    others = (inputs.changed(example, bench.place) for example in bench.subject.examples[1:])
+    others = map(bench.placement.example, bench.subject.examples[1:])
     return [
         example
         for example in others

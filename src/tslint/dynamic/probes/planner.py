@@ -23,6 +23,7 @@ from tslint.dynamic.probes.values import ValueSource, Variation
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Subject, TensorSpec
 from tslint.dynamic.runtime import inputs
+from tslint.dynamic.runtime.placing import Placement
 
 DEFAULT_PROBES = 40
 _SHARED_FROM = 2**21
@@ -43,16 +44,16 @@ class ProbePlanner:
         self,
         subject: Subject,
         settings: Settings,
-        place: Callable[[Tensor], Tensor],
+        placement: Placement,
         refusal: Callable[[Example], Exception | None],
         measure: Callable[[Example], Reading | None],
         facts: ModelFacts,
     ) -> None:
         self.facts = facts
         self._subject, self._seed = subject, settings.seed
-        self._place, self._refusal, self._timeout = place, refusal, settings.timeout
+        self._place, self._refusal, self._timeout = placement.tensor, refusal, settings.timeout
         self.budget = DEFAULT_PROBES if settings.probes is None else settings.probes
-        given = [inputs.changed(example, place) for example in subject.examples]
+        given = list(map(placement.example, subject.examples))
         self.examples = [e for e in given if inputs.layout(e) == inputs.layout(given[0])]
         self.unlike = len(given) - len(self.examples)
         """How many examples differ from the first in more than their tensors."""
@@ -311,7 +312,7 @@ class ProbePlanner:
         drawn = [
             self._view(index, shape, generator)
             if is_large and source.is_continuous and source.layout == torch.strided
-            else self._place(source.draw(shape, generator))
+            else self._place(source.draw(shape, generator), index)
             for index, (source, shape) in enumerate(zip(self.sources, shapes, strict=True))
         ]
         given = zip(self.sources, inputs.tensors_of(self.examples[0]), drawn, strict=True)
@@ -324,7 +325,7 @@ class ProbePlanner:
         return inputs.with_tensors(self.examples[0], tensors)
 
     def _view(self, index: int, shape: Sequence[int], generator: torch.Generator) -> Tensor:
-        count = math.prod(shape)
-        if index not in self._shared or len(self._shared[index]) < count:
-            self._shared[index] = self._place(self.sources[index].draw((count,), generator))
-        return self._shared[index][:count].view(tuple(shape))
+        size = math.prod(shape)
+        if index not in self._shared or len(self._shared[index]) < size:
+            self._shared[index] = self._place(self.sources[index].draw((size,), generator), index)
+        return self._shared[index][:size].view(tuple(shape))

@@ -1,23 +1,25 @@
 """The device that models run on: the CPU, a real GPU, or else the simulated one."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from tslint import internals
 from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.dynamic.records.artifact import Unchecked
+from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import first_line
-from tslint.dynamic.runtime import screening, simulation
+from tslint.dynamic.runtime import placing, screening, simulation
 from tslint.locate import is_user_file
 
-_real_is_available = torch.cuda.is_available
+_real_is_available, _real_device_count = torch.cuda.is_available, torch.cuda.device_count
+_selected: list[str] = []
 
 
 @cache
@@ -63,6 +65,8 @@ def selected(settings: Settings) -> Iterator[None]:
             except RuntimeError as error:
                 raise Unchecked(f"{settings.device} cannot be used: {first_line(error)}") from error
             stack.enter_context(screening.screened())
+            _selected.append(settings.device)
+            stack.callback(_selected.pop)
         yield
 
 
@@ -86,28 +90,37 @@ def serving(settings: Settings, *, simulate: bool = False) -> Iterator[None]:
         return
     with ExitStack() as stack:
         if not wants_gpu(settings) and _is_gpu_listed():
-            stack.enter_context(patched(torch.cuda, "is_available", _hidden_from_project))
+            is_available = _hidden_from_project(has_gpu, False)
+            device_count = _hidden_from_project(_real_device_count, 0)
+            stack.enter_context(patched(torch.cuda, "is_available", is_available))
+            stack.enter_context(patched(torch.cuda, "device_count", device_count))
         stack.enter_context(simulation.running(claims_gpu=wants_gpu(settings)))
         yield
 
 
-def _hidden_from_project() -> bool:
-    """`is_available` for a CPU run: false for the user's code, but true for `torch.load`."""
-    return not is_user_file(sys._getframe(1).f_code.co_filename) and has_gpu()
+def _hidden_from_project(ask: Callable[[], int], absent: int) -> Callable[[], int]:
+    """A query for a run on the CPU: the user's code sees no GPU, but `torch.load` does."""
+    return lambda: absent if is_user_file(sys._getframe(1).f_code.co_filename) else ask()
 
 
-def place_model(model: Any, settings: Settings, *, simulated: bool) -> None:
+def gpu_in_use() -> str | None:
+    """The real GPU that serves requests for CUDA at this moment."""
+    return _selected[-1] if _selected and not simulation.is_running() else None
+
+
+def following(settings: Settings, model: Any, example: Example | None) -> Settings:
+    """The settings for a live model. One that is on a GPU stays, as its code may expect that."""
+    gpu = None if wants_gpu(settings) else placing.gpu_of(model, example)
+    return replace(settings, device=gpu) if gpu else settings
+
+
+def place_model(model: Any, gpu: str | None, *, simulated: bool = False) -> None:
+    """Moves a model to a real GPU, or else to the CPU, where it may seem to be on one."""
     if not isinstance(model, nn.Module):
         return
+    if gpu:
+        placing.move_to_gpu(model, gpu)
+        return
+    placing.move_to_host(model)
     if simulated:
         simulation.move_to_gpu((*model.parameters(), *model.buffers()))
-    if is_real_gpu(settings, simulated=simulated):
-        nn.Module.to(model, torch.device(settings.device))
-    elif any(tensor.is_cuda for tensor in (*model.parameters(), *model.buffers())):
-        nn.Module.cpu(model)
-
-
-def place_tensor(tensor: Tensor, settings: Settings, *, simulated: bool) -> Tensor:
-    """Copy a tensor to the device of the run."""
-    with internals.without_modes():
-        return tensor.detach().to("cpu" if simulated else settings.device, copy=True)

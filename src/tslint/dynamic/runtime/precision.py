@@ -9,6 +9,7 @@ import torch
 from tslint import internals
 
 _KERNELS = {"cuda": ("matmul",), "cudnn": ("conv", "rnn"), "mkldnn": ("matmul", "conv", "rnn")}
+_on_gpu: list[None] = []
 
 
 @contextmanager
@@ -32,6 +33,10 @@ def exact_arithmetic(*, on_gpu: bool) -> Iterator[None]:
                 undo.callback(setattr, cudnn, name, getattr(cudnn, name))
                 setattr(cudnn, name, value)
             undo.enter_context(internals.deterministic_kernels())
+            if not _on_gpu:  # An operator has room for only one hook.
+                undo.enter_context(internals.exact_convolutions())
+            _on_gpu.append(None)
+            undo.callback(_on_gpu.pop)
         yield
 
 

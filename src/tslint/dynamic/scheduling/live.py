@@ -18,7 +18,7 @@ from tslint.core.report import Report
 from tslint.core.settings import Settings
 from tslint.dynamic.examining.examine import failed
 from tslint.dynamic.records.artifact import Unchecked
-from tslint.dynamic.runtime.device import gpu_count, serving
+from tslint.dynamic.runtime.device import following, gpu_count, serving
 from tslint.dynamic.runtime.inputs import copied
 from tslint.dynamic.runtime.seeds import generators_kept
 from tslint.dynamic.scheduling.reconcile import reconcile
@@ -51,6 +51,7 @@ def check_live(report: Report, settings: Settings, model: torch.nn.Module, given
     place = display_path(path) if path in source_files(model) and path else type(model).__module__
     name = f"{place}:{type(model).__name__}"
     build = partial(clone, model)
+    settings = following(settings, model, next(iter(given.examples), None))
     with generators_kept(), redirect_stdout(sys.stderr):
         artifact = next((entry.artifact for entry in settings.models), None)
         file = named_file(artifact, Path.cwd()) if artifact else None

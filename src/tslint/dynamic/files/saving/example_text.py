@@ -63,7 +63,7 @@ def example_texts(
     """A made-up example, if the model takes one, and then the user's own, fetched by their code."""
     tensors, names = inputs.tensors_of(example), variables.tensors
     if (drawn := _drawn(bench, example)) is not None:
-        lines = [f"{name} = {drawn[index]}{_moved(bench)}" for index, name in names.items()]
+        lines = [f"{name} = {drawn[index]}{_moved(bench, index)}" for index, name in names.items()]
         yield _fetching(bench, origin, variables, {}, lines)
     if not _is_users(bench):
         if drawn is None:
@@ -74,7 +74,7 @@ def example_texts(
         lines = [
             f"{name} = {name}{calls}"
             for index, name in names.items()
-            if (calls := _resizing(own[index], tensors[index]) + _moved(bench))
+            if (calls := _resizing(own[index], tensors[index]) + _moved(bench, index))
         ]
         fetched = {name: own[index] for index, name in names.items()}
         yield replace(_fetching(bench, origin, variables, fetched, lines), is_real=True)
@@ -89,8 +89,9 @@ def _is_users(bench: Bench) -> bool:
     return not (bench.subject.drawn or bench.subject.guessed)
 
 
-def _moved(bench: Bench) -> str:
-    return f".to({quoted(bench.settings.device)})" if bench.on_real_gpu else ""
+def _moved(bench: Bench, index: int) -> str:
+    device = bench.placement.device_of(index)
+    return "" if device == "cpu" else f".to({quoted(device)})"
 
 
 def _fetching(
@@ -132,7 +133,7 @@ def _own_tensors(bench: Bench, example: Example) -> list[Tensor] | None:
                 eval(f"tensor{_resizing(tensor, like)}", {"torch": torch, "tensor": tensor})
                 for tensor, like in zip(own, wanted, strict=True)
             ]
-            if bench.accepts(inputs.with_tensors(example, map(bench.place, resized))):
+            if bench.accepts(bench.placement.example(inputs.with_tensors(example, resized))):
                 return own
     return None
 
@@ -156,8 +157,8 @@ def _drawn(bench: Bench, example: Example) -> list[str] | None:
     for integers in _NEUTRAL_INTEGERS if _is_users(bench) else (None,):
         texts = [_like(tensor, integers) for tensor in tensors]
         torch.manual_seed(bench.settings.seed)
-        drawn = [eval(text + _moved(bench), {"torch": torch}) for text in texts]
-        if bench.accepts(inputs.with_tensors(example, drawn)):
+        drawn = [eval(text, {"torch": torch}) for text in texts]
+        if bench.accepts(bench.placement.example(inputs.with_tensors(example, drawn))):
             return texts
     return None
 

@@ -32,7 +32,10 @@ from tslint.dynamic.records.subject import Provenance
 from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.device import has_gpu
+from tslint.dynamic.runtime.placing import has_own_cuda
 from tslint.dynamic.targets.recipes import ExportPlan, Recipe, Snippet, quoted
+
+_HIDING_GPU = '# It was checked on the CPU.\nos.environ["CUDA_VISIBLE_DEVICES"] = ""'
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Script:
     origin: Provenance
     code: Snippet
     example: ExampleText = field(default_factory=ExampleText)
+    hides_gpu: bool = False
 
     @property
     def is_function(self) -> bool:
@@ -62,10 +66,12 @@ class Script:
         else:
             summary = "Makes the file at `path` again. Run this from where that path starts."
             main = f"path = {place}\n\n{body}"
+        hiding = _HIDING_GPU * self.hides_gpu
+        imports = imports | ({"import os"} if hiding else set())
         ordered = sorted(imports, key=lambda each: (each.startswith("from"), each))
         standard = [each for each in ordered if _package(each) in sys.stdlib_module_names]
         others = [each for each in ordered if each not in standard]
-        blocks = (f'"""{summary}"""', "\n".join(standard), "\n".join(others), main)
+        blocks = (f'"""{summary}"""', "\n".join(standard), hiding, "\n".join(others), main)
         return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -124,7 +130,11 @@ def exporting_scripts(
     variables = variables_of(bench, example, recipe)
     opening = building_lines(origin, bench.settings) if origin.is_importable else Snippet()
     setup = ["model.eval()"]
-    if bench.on_real_gpu or has_gpu():
+    if bench.on_real_gpu and ":" in bench.settings.device:  # Which GPU a bare "cuda" means.
+        opening = Snippet([f"torch.cuda.set_device({quoted(bench.settings.device)})"]) + opening
+    if bench.on_real_gpu and has_own_cuda(bench.model):
+        setup.append("model.cuda()")
+    elif has_gpu():
         setup.append(f"model.to({quoted(bench.settings.device)})")
     if recipe.keeps_attributes:
         setup += _ignoring_private(bench.model)
@@ -142,7 +152,9 @@ def exporting_scripts(
     export = Snippet([*workarounds.comments, *export.lines], export.imports)
     for text in texts:
         code = opening + text.code + export + recipe.stripping(with_example=text.is_real)
-        yield Script(origin, code, text)
+        if has_gpu() and origin.is_importable and not bench.on_real_gpu:
+            yield Script(origin, code, text, hides_gpu=True)
+        yield Script(origin, code, text)  # A checkpoint from a GPU may need one to load.
 
 
 def _plan(

@@ -54,7 +54,7 @@ def main(folder: Path) -> None:
             model = import_module(task["loader"]).load(task["path"], task["device"])
         if (folder / "inputs.pt").exists():
             record(step="read inputs")
-            args, kwargs = torch.load(folder / "inputs.pt", task["device"], weights_only=True)
+            args, kwargs = torch.load(folder / "inputs.pt", weights_only=True)
             record(step="run")
             with torch.no_grad():
                 getattr(model, task["method"])(*args, **kwargs)

@@ -126,7 +126,8 @@ def _load_afresh(saved: Saved, needs: list[Dependency], timeout: float) -> LoadA
         if saved.example:
             # Inputs that do not pickle leave a broken file, and the model is only loaded.
             with suppress(Exception):
-                torch.save((saved.example.args, dict(saved.example.kwargs)), folder / "inputs.pt")
+                given = saved.example if saved.format == "pt2" else saved.placed()
+                torch.save((given.args, dict(given.kwargs)), folder / "inputs.pt")
         try:
             process = subprocess.run(
                 [sys.executable, "-B", str(_PROGRAM), name],

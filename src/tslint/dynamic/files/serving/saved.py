@@ -16,6 +16,7 @@ from tslint.dynamic.records.artifact import Artifact
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import inputs, seeds
+from tslint.dynamic.runtime.placing import Placement, left_on_host
 from tslint.dynamic.targets.export.runtime import ProgramArtifact
 from tslint.dynamic.targets.torchscript import TorchScriptArtifact
 from tslint.internals import torchscript
@@ -64,7 +65,7 @@ class Saved:
 
     def placed(self) -> Example:
         assert self.example
-        return inputs.changed(self.example, lambda each: each.detach().to(self.device).clone())
+        return Placement(self.device, left_on_host(self.example)).example(self.example)
 
     def fault(
         self,

@@ -10,7 +10,7 @@ import torch
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example, ExampleSource
 from tslint.dynamic.records.subject import TensorSpec
-from tslint.dynamic.runtime import machine
+from tslint.dynamic.runtime import device, machine, placing, simulation
 from tslint.dynamic.runtime.inputs import changed, describe, tensors_in
 from tslint.dynamic.subjects.building.loading import explain
 from tslint.dynamic.subjects.inference.conventions import conventional_examples
@@ -48,11 +48,25 @@ class Rehearsal:
         self.method = getattr(model, method)
         self.constants = constants
         model.eval()
+        self._gpu, self._is_simulated = device.gpu_in_use(), False
+        device.place_model(model, self._gpu)
         weights = [each for each in model.parameters() if each.is_floating_point()]
         self.dtype = weights[0].dtype if weights else torch.float32
-        self._device = weights[0].device if weights else torch.device("cpu")
+        self._device = self._gpu or (weights[0].device if weights else "cpu")
 
     def attempt(self, example: Example) -> InputTrial:
+        if self._is_simulated:
+            with simulation.running(claims_gpu=True):
+                return self._attempt(example)
+        trial = self._attempt(example)
+        if not (self._gpu and placing.is_clash(trial.error)):
+            return trial
+        # The clash is the examination's to report. Here it hides whether the input fits.
+        device.place_model(self.model, None, simulated=True)
+        self._is_simulated = True
+        return self.attempt(example)
+
+    def _attempt(self, example: Example) -> InputTrial:
         call = partial(
             self.model if self.method == self.model.forward else self.method, **self.constants
         )

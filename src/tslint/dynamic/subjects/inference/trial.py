@@ -17,6 +17,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime.inputs import operands, tensors_in
 from tslint.dynamic.runtime.labels import Labels
 from tslint.dynamic.runtime.machine import lacks_cuda
+from tslint.dynamic.runtime.placing import is_clash
 
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _MOST_CALLS = 200_000
@@ -45,7 +46,7 @@ class InputTrial:
     def is_done(self) -> bool:
         """Whether the model took the input. A device error counts: the examination will name it."""
         if self.error:
-            return lacks_cuda(self.error) or "on the same device" in str(self.error)
+            return lacks_cuda(self.error) or is_clash(self.error)
         return not (self.is_unbatched or self.is_idle)
 
 

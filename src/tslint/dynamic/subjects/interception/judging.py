@@ -17,7 +17,7 @@ from tslint.dynamic.records.results import Examination, Fault, Outcome
 from tslint.dynamic.records.shipped_file import ShippedFile
 from tslint.dynamic.records.specs import parse_inputs
 from tslint.dynamic.records.subject import Provenance
-from tslint.dynamic.runtime.device import serving
+from tslint.dynamic.runtime.device import following, serving
 from tslint.dynamic.subjects.building.cloning import clone
 from tslint.dynamic.subjects.interception import call_faults
 from tslint.dynamic.subjects.interception.export_call import ExportCall
@@ -36,6 +36,7 @@ def examine_case(job: ScriptJob, case: Case, *, saw_checkpoint: bool) -> Examina
     if export.problem:
         return failed(case.name, export.problem, settings)
     export.flags.restore()
+    settings = following(settings, export.model, export.example)
     build = partial(clone, export.model)
     given = Given(specs=parse_inputs(settings.inputs), method=export.method)
     if export.example:

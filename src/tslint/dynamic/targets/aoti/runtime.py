@@ -27,8 +27,8 @@ class PackageArtifact(NativeArtifact):
         channels_last = [number for number, check in checks if _is_channels_last(check)]
         return with_torch(partial(session.opened, self.path, channels_last))
 
-    def _ask(self, inputs: Sequence[Any]) -> Any:
-        return self.loaded([torch.get_rng_state(), *inputs])
+    def _ask(self, inputs: Sequence[Any], on_host: frozenset[int]) -> Any:
+        return self.loaded([torch.get_rng_state(), on_host, *inputs])
 
     @staticmethod
     def readable(failure: NativeError) -> str:

@@ -17,21 +17,28 @@ _ALIGNMENT = 64
 _MARGIN = 256
 """Bytes that a vectorised kernel may load past the end of its operand, and then not use."""
 _FENCE = 2**26
+_CURRENT_GPU = -1
 
 
 def opened(path: Path, channels_last: Sequence[int]) -> Session:
     """`channels_last` are the inputs that it was compiled for in that layout.
 
-    Each call starts with the state that torch's random generator is to have.
+    Each call starts with the state that torch's random generator is to have, and the numbers of
+    the inputs that stay on the CPU.
     """
-    loader = runtimes.package_loader_class()(str(path), "model", False, 1, -1)
+    loader = runtimes.package_loader_class()(str(path), "model", False, 1, _CURRENT_GPU)
     device = loader.get_metadata()["AOTI_DEVICE_KEY"]
 
-    def run(request: Sequence[Tensor]) -> Any:
-        generator, *inputs = request
+    def run(request: Sequence[Any]) -> Any:
+        generator, on_host, *inputs = request
         torch.set_rng_state(generator)
         laid_out = (_channels_last(t) if n in channels_last else t for n, t in enumerate(inputs))
-        return loader.run([_fenced(t) if device == "cpu" else t.to(device) for t in laid_out])
+        return loader.run(
+            [
+                _fenced(tensor) if device == "cpu" or number in on_host else tensor.to(device)
+                for number, tensor in enumerate(laid_out)
+            ]
+        )
 
     return run
 

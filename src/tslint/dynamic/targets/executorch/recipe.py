@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.dynamic.targets.export.recipe import CapturingRecipe
+from tslint.dynamic.targets.lowered.recipe import CpuRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 XNNPACK = "xnnpack"
@@ -13,7 +13,7 @@ PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
 _HOME = "executorch.exir.program._program"
 
 
-class ExecuTorchRecipe(CapturingRecipe):
+class ExecuTorchRecipe(CpuRecipe):
     suffix = ".pte"
     packages = ("executorch",)
     steps = (
@@ -29,7 +29,8 @@ class ExecuTorchRecipe(CapturingRecipe):
 
     def imports(self, plan: ExportPlan) -> set[str]:
         delegate = [f"from {PARTITIONER} import XnnpackPartitioner"] * (XNNPACK in plan.options)
-        return {"from executorch.exir import to_edge_transform_and_lower", *delegate}
+        lowering = "from executorch.exir import to_edge_transform_and_lower"
+        return {lowering, *delegate, *super().imports(plan)}
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         yield from self.capture(plan)

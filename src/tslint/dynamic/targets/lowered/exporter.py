@@ -1,5 +1,6 @@
 """An exporter that converts export's program for a runtime which keeps none of its guards."""
 
+import copy
 import re
 import time
 import traceback
@@ -26,6 +27,7 @@ from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.raised import chain_of
 from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.runtime import compare, inputs, machine
+from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.dynamic.targets.guarded import STEP, GuardedExporter, exported_program
 from tslint.dynamic.targets.lowered import nodes
 from tslint.dynamic.targets.lowered.worker import Crash
@@ -95,11 +97,13 @@ class LoweringExporter(GuardedExporter):
         return exported
 
     def _write(self, bench: Bench, program: Any, path: Path, options: Mapping[str, Any]) -> None:
-        with quiet(), torch.no_grad():
+        # A compiler may build the switches for precision into its kernels.
+        with quiet(), torch.no_grad(), exact_arithmetic(on_gpu=False):
             if bench.on_real_gpu and not self.runs_on_gpu:
                 from torch.export.passes import move_to_device_pass
 
-                program = move_to_device_pass(program, "cpu")
+                # The pass works in place, and blame runs the program on the bench's inputs.
+                program = move_to_device_pass(copy.deepcopy(program), "cpu")
             self.convert(program, path, options)
 
     def _refusal(self, bench: Bench, exported: Lowered, verb: str, error: Exception) -> Refusal:
@@ -171,7 +175,7 @@ class LoweringExporter(GuardedExporter):
         example = mismatch.example
         got = judge.result(bench, exported.artifact, example)
         if not isinstance(got, Exception):
-            with suppress(Exception):
+            with suppress(Exception), exact_arithmetic(on_gpu=bench.on_real_gpu):
                 trial = partial(self._trial, bench, exported, example)
                 steps, slack = nodes.Steps(exported.program), judge.slack_for(self.target, got)
                 is_resized = inputs.shapes(example) != inputs.shapes(exported.example)

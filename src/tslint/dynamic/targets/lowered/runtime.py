@@ -8,7 +8,7 @@ import torch
 
 from tslint.dynamic.records.artifact import Artifact
 from tslint.dynamic.records.example import Example
-from tslint.dynamic.runtime import compare
+from tslint.dynamic.runtime import compare, placing
 from tslint.dynamic.targets.lowered.worker import NativeError, Session, Worker
 
 
@@ -40,9 +40,10 @@ class NativeArtifact(Artifact):
             compare.leaves(each)[0].contiguous() if torch.is_tensor(each) else each
             for each in given.args
         ]
-        return self._reworded(lambda: self._ask(plain))
+        return self._reworded(lambda: self._ask(plain, placing.left_on_host(given)))
 
-    def _ask(self, inputs: Sequence[Any]) -> Any:
+    def _ask(self, inputs: Sequence[Any], on_host: frozenset[int]) -> Any:
+        """`inputs` are all on the CPU. `on_host` are those that stay there in a run on a GPU."""
         return self.loaded(inputs)
 
     def _reworded(self, step: Callable[[], Any]) -> Any:

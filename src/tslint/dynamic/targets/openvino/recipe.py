@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tslint.dynamic.targets.export.recipe import CapturingRecipe
+from tslint.dynamic.targets.lowered.recipe import CpuRecipe
 from tslint.dynamic.targets.recipes import ExportPlan, Step, head_of
 
 
-class OpenVinoRecipe(CapturingRecipe):
+class OpenVinoRecipe(CpuRecipe):
     suffix = ".xml"
     packages = ("openvino",)
     steps = (
@@ -20,7 +20,7 @@ class OpenVinoRecipe(CapturingRecipe):
         return bool(re.match(rb"(<\?xml[^>]*>)?\s*<net ", head_of(path)))
 
     def imports(self, plan: ExportPlan) -> set[str]:
-        return {"import openvino"}
+        return {"import openvino", *super().imports(plan)}
 
     def lines(self, plan: ExportPlan) -> Iterator[str]:
         yield from self.capture(plan)

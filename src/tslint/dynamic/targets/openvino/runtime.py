@@ -29,7 +29,7 @@ class OpenVinoArtifact(NativeArtifact):
     def opener(self) -> Callable[[], Session]:
         return partial(session.opened, self.path, torch.get_num_threads(), exact=self.exact)
 
-    def _ask(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    def _ask(self, inputs: Sequence[torch.Tensor], on_host: frozenset[int]) -> list[torch.Tensor]:
         return list(map(_tensor, self.loaded(list(map(_array, inputs)))))
 
     @staticmethod

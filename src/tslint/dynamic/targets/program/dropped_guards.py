@@ -10,6 +10,7 @@ from tslint.dynamic.records.artifact import Mismatch
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.specs import NamedSizes
 from tslint.dynamic.runtime import compare, inputs, seeds
+from tslint.dynamic.runtime.precision import exact_arithmetic
 from tslint.dynamic.targets.program.capture import GuardedExport, breaking_inputs
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.tracing.blame import Blame
@@ -117,7 +118,7 @@ class Unguarded:
         try:
             self._module = self._module or self._program.module()
             seeds.seed_all(bench.settings.seed)
-            with torch.no_grad():
+            with torch.no_grad(), exact_arithmetic(on_gpu=bench.on_real_gpu):
                 got = _Interpreter(self._module).run(
                     *bench.arguments(inputs.copied(example)), enable_io_processing=False
                 )
