@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tslint import locate
-from tslint.catalogue import RULES
+from tslint.catalogue import branch
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Way
 from tslint.dynamic.records.example import Example
@@ -12,6 +12,9 @@ from tslint.dynamic.records.workarounds import Workaround
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.targets.program import enlarging
 from tslint.dynamic.targets.program.capture import GuardedExport
+
+_TESTS = (branch.BRANCH_ON_SIZE.code,)
+"""At these, a size that is held to one number may be free in another example."""
 
 
 def other_examples(bench: Bench, fault: Fault, attempt: Attempt) -> Iterator[Way]:
@@ -22,8 +25,8 @@ def other_examples(bench: Bench, fault: Fault, attempt: Attempt) -> Iterator[Way
         yield from _exporting_with(enlarging.without_ones(bench, bench.dims), used)
     elif larger := enlarging.enlarged(bench, used, guards, bench.dims):
         yield from _exporting_with(larger, used)
-    here, is_branch = locate.statement_key(fault.span), RULES[fault.code].kind == "branch"
-    deciding = [guard for guard in guards if guard.sites and (is_branch or not guard.specialises)]
+    here, is_test = locate.statement_key(fault.span), fault.code in _TESTS
+    deciding = [each for each in guards if each.from_python and (is_test or not each.specialises)]
     own = [guard for guard in deciding if locate.statement_key(guard.sites[0].span) == here]
     failing = [
         each.example

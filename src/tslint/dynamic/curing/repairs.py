@@ -1,7 +1,8 @@
 """Repairs of an ONNX file, and other ways to have it made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from tslint.catalogue.data import UNTRACED_ALIAS
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Way
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.records.workarounds import Workaround
@@ -34,7 +35,14 @@ def repairs(fault: Fault, attempt: Attempt) -> Iterator[Way]:
     """For the default exporter's faults that no test of a size in the model's code explains."""
     if fault.cause.stage == "optimiser":
         yield Way.of(Intrusion.SETTING, _UNOPTIMISED, "repair")
-    elif any(each.error for each in attempt.mismatches) and fault.kind == "export":
+    elif any(each.error for each in attempt.mismatches):
         yield from (Way.of(Intrusion.REPAIR, each, "repair") for each in (_WITHOUT_SHAPES, _BOTH))
-    elif fault.kind == "export" and not fault.cause.lacks and not fault.cause.limit:
-        yield Way.of(Intrusion.REPAIR, _UNOPTIMISED, "repair")
+    elif fault.cause.stage == "loading" and not fault.cause.lacks:
+        yield Way.of(Intrusion.REPAIR, _BOTH, "repair")
+
+
+def suits_the_tracer(faults: Sequence[Fault]) -> bool:
+    """Whether these may be the default exporter's faults alone. A trace freezes Python's work."""
+    return all(
+        fault.kind in ("export", "trace") or fault.code == UNTRACED_ALIAS.code for fault in faults
+    )

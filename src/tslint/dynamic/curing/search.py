@@ -80,7 +80,7 @@ class Search:
         if found := self._from((), plain, route if self._target == "onnx" else self._target):
             return found
         faults = self._faults(plain)
-        if route != "onnx" or any(fault.kind in ("state", "device") for fault in faults):
+        if route != "onnx" or not any(map(repairs.suits_the_tracer, (faults, self.left))):
             return None
         steps = (Step(faults[0], Way.of(Intrusion.REPAIR, repairs.LEGACY_EXPORTER)),)
         attempt, found = self._tried(steps)
@@ -120,6 +120,10 @@ class Search:
             for fault in state.faults
             for steps in [(Step(fault, way) for way in self._ways(fault, state, plan, route))]
         ]
+        # Another line's cure may take such a fault along, but that is worth one export only.
+        stuck = (f for f, steps in zip(state.faults, options, strict=True) if not steps)
+        if state.tried and any(fault.kind != "export" for fault in stuck):
+            return []
         batch: list[Step] = []
         while any(options):
             steps = min(filter(None, options), key=lambda each: each[0].way.intrusion)
@@ -150,7 +154,7 @@ class Search:
             yield from outputs.flat_output(bench)
         yield from operators.replacements(bench, fault, uses, route)
         yield from edits.edits(bench, fault, plan, self._target)
-        if route == "onnx":
+        if route == "onnx" and all(each.kind == "export" for each in state.faults):
             yield from repairs.repairs(fault, state.attempt)
 
     @cached_property

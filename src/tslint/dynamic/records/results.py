@@ -33,7 +33,7 @@ class Cause:
     """The dtypes that the runtime objected to."""
     limit: str = ""
     """For a guard, the inputs that it allows, in words."""
-    stage: Literal["", "output", "optimiser"] = ""
+    stage: Literal["", "output", "optimiser", "loading"] = ""
     """The step of an export at which it went wrong, if the model's own calls did not."""
 
 

@@ -83,6 +83,10 @@ class Recipe(ABC):
         """The import statements that its lines need, beside that of torch."""
         return set()
 
+    def fills_defaults(self, plan: ExportPlan) -> bool:
+        """Whether the exporter passes `forward`'s defaults too, by place and as tensors."""
+        return False
+
     @abstractmethod
     def recognises(self, path: Path) -> bool:
         """Whether this target made the file. Raises `UnreadableArchiveError` if it is broken."""

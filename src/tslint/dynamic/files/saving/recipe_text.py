@@ -139,15 +139,15 @@ def exporting_scripts(
     if recipe.keeps_attributes:
         setup += _ignoring_private(bench.model)
     setup += workarounds.lines
+    plan = _plan(bench, recipe, exported, dims, variables.tensors)
+    plan = replace(plan, options={**plan.options, **workarounds.options})
     texts = iter([ExampleText()])
     if recipe.takes_example:
-        setup += _wrapper(bench, example, variables)
+        setup += _wrapper(bench, example, variables, fills_defaults=recipe.fills_defaults(plan))
         texts = example_texts(bench, origin, example, variables)
     opening = Snippet(
         [*opening.lines, *setup], {*opening.imports, *workarounds.imports, "import torch"}
     )
-    plan = _plan(bench, recipe, exported, dims, variables.tensors)
-    plan = replace(plan, options={**plan.options, **workarounds.options})
     export = Snippet(list(recipe.lines(plan)), recipe.imports(plan)) + Snippet(workarounds.repair)
     export = Snippet([*workarounds.comments, *export.lines], export.imports)
     for text in texts:
@@ -188,14 +188,17 @@ def _is_private(name: str, value: Any) -> bool:
     return bool(is_example) or any(map(is_local_path, nests.leaves(value, str)))
 
 
-def _wrapper(bench: Bench, example: Example, variables: Variables) -> Iterator[str]:
+def _wrapper(
+    bench: Bench, example: Example, variables: Variables, *, fills_defaults: bool
+) -> Iterator[str]:
     """The lines of a wrapper module, unless `forward` takes these very names in a row."""
     subject, names = bench.subject, variables.tensors
     parameters = binding.signature_of(bench.model, subject.method).parameters.values()
     leading = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     values = (*example.args, *example.kwargs.values())
     is_plain = all(map(torch.is_tensor, values)) and not subject.constants
-    if is_plain and subject.method == "forward" and leading[: len(names)] == [*names.values()]:
+    passed = leading if fills_defaults else leading[: len(names)]
+    if is_plain and subject.method == "forward" and passed == [*names.values()]:
         return
     by_id = {id(tensor): names[n] for n, tensor in enumerate(inputs.tensors_of(example))}
     by_id |= {id(value): name for name, value in variables.values.items()}

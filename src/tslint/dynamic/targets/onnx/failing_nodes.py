@@ -54,7 +54,7 @@ def _load_fault(
     lacks = sizes_lacked(said) | (Lack.DTYPE if _OF_TYPES.search(error) else Lack.NOTHING)
     message = f"ONNX Runtime cannot load this: {reason}"
     proof = f"`onnxruntime.InferenceSession` raises: {said}"
-    cause = Cause(lacks=lacks, dtypes=frozenset(dtypes))
+    cause = Cause(lacks=lacks, dtypes=frozenset(dtypes), stage="loading")
     return fault_at(bench, EXPORT_FAILURE, stack_spans(stack), message, proof, cause=cause), stack
 
 

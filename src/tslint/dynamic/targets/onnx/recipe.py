@@ -34,8 +34,11 @@ class OnnxRecipe(Recipe):
             read_model(path)
         return True
 
+    def fills_defaults(self, plan: ExportPlan) -> bool:
+        return _is_legacy(plan)
+
     def lines(self, plan: ExportPlan) -> Iterator[str]:
-        is_legacy = not plan.options.get("dynamo", plan.settings.capture_of("onnx") == "onnx")
+        is_legacy = _is_legacy(plan)
         may_clash = not is_legacy and any(map(_names_an_operator, plan.outputs))
         yield f"{'program = ' * may_clash}torch.onnx.export("
         yield from ("    model,", f"    {plan.arguments},", *["    path,"] * (not may_clash))
@@ -63,6 +66,10 @@ class OnnxRecipe(Recipe):
 
     def stripping(self, *, with_example: bool) -> Snippet:
         return Snippet(_STRIPPING.splitlines(), {"import onnx"})
+
+
+def _is_legacy(plan: ExportPlan) -> bool:
+    return not plan.options.get("dynamo", plan.settings.capture_of("onnx") == "onnx")
 
 
 def _names_an_operator(name: str) -> bool:

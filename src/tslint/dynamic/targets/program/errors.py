@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from traceback import extract_tb
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 
@@ -46,6 +46,7 @@ _NO_TRANSLATION = re.compile(
     r"(?:.* added in version (?P<opset>\d+))?"
 )
 _MUTATED = re.compile(r"Constant \S*?(\w+) is mutated in the forward method")
+_OPTIMISER = re.compile(r"onnxscript.(optimizer|rewriter)")
 _UNTRACKED = re.compile("is not tracked with proxy")
 _NUMBER_AS_NODE = re.compile(r"'(int|float|bool|str)' object has no attribute")
 _LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
@@ -147,8 +148,13 @@ def _fault(bench: Bench, step: str, error: BaseException, found: _Reading) -> Fa
         found.message or f"`{step}` refuses this: {first_sentence(str(error)) or _said(error)}",
         f"`{step}` raises {_said(error)}",
         help=found.advice or (None if found.message else suggestion(str(error))),
-        cause=Cause(found.operator, found.lacks | sizes_lacked(_said(error))),
+        cause=Cause(found.operator, found.lacks | sizes_lacked(_said(error)), stage=_stage(error)),
     )
+
+
+def _stage(error: BaseException) -> Literal["", "optimiser"]:
+    files = (frame.filename for frame in extract_tb(error.__traceback__))
+    return "optimiser" if any(map(_OPTIMISER.search, files)) else ""
 
 
 def _of_line(step: str, error: BaseException, sites: Sequence[Site]) -> _Reading:

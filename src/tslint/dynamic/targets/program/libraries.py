@@ -78,9 +78,11 @@ def _avoids(bench: Bench, switch: Switch, fault: Fault) -> bool:
             setattr(holder, switch.attribute, switch.value)
         with coverage.recording(bench.example):
             result = bench.next_result(bench.example)
-    place = locate.statement_key(fault.span)
+    # A library may take another line for the same step while it is exported.
+    ran, stack = _statements(bench.coverage, bench), (fault.span, *fault.callers)
+    place = next((each for each in map(locate.statement_key, stack) if each in ran), None)
     return (
-        place in _statements(bench.coverage, bench)
+        place is not None
         and place not in _statements(coverage, bench)
         and not state.differ(bench.eager(bench.example), result)
     )
