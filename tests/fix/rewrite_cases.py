@@ -56,8 +56,8 @@ class Entry:
         return f"{HEAD}{helpers}class Model(nn.Module):\n{textwrap.indent(methods, '    ')}"
 
 
-def entries():
-    text = Path(__file__).with_name("rewrites.txt").read_text()
+def entries(file="rewrites.txt"):
+    text = Path(__file__).with_name(file).read_text()
     for block in re.split("^== ", text, flags=re.MULTILINE)[1:]:
         title, *lines = block.splitlines()
         code = "".join(f"{line}\n" for line in lines if not line.startswith("-> "))

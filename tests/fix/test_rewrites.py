@@ -117,6 +117,8 @@ def test_an_input_that_serves_as_an_index_stays_a_tensor(tmp_path):
         ("shortcut past a resize", "not torch.compiler.is_compiling() and"),
         ("branch between layers", "_choose("),
         ("early exit", "_choose("),
+        ("check of values", "assert torch.compiler.is_compiling() or"),
+        ("loop with state", "_scan(step, indices, [state])"),
         ("statistics in numpy", ".clamp(-1, 1)"),
         ("slices through a layer", "if torch.compiler.is_compiling():"),
         ("global pooling by unpacked sizes", "x.mean((-2, -1), keepdim=True)"),
@@ -186,7 +188,8 @@ def harm():
 
 
 def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
-    exported = [f for f in fixed("--target", "export")[1]["findings"] if f["code"] == "TSL802"]
+    exported = [f for f in fixed("--target", "export")[1]["findings"] if f["code"] > "TSL8"]
+    exported = [f for f in exported if f["code"] < "TSL82"]
     findings = [*fixed()[1]["findings"], *exported]
     offered = {(f["code"], f["fix"]["safe"]) for f in findings if f["fix"]}
     elsewhere = {rule.code for rule in rules_in(operators)}  # tests/operators holds these true.

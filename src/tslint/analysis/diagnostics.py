@@ -13,7 +13,7 @@ from tslint.analysis.flow.statements import else_block, ends_in_raise
 from tslint.analysis.source.fragment import Fragment, walk
 from tslint.analysis.values import External, Function, Instance
 
-_REPORTING = frozenset(
+REPORTING = frozenset(
     """print pprint debug info warning warn warning_once error exception critical log
     log_dict write add_scalar add_scalars add_histogram add_image _assert _assert_async
     _check _check_is_size synchronize""".split()
@@ -70,7 +70,7 @@ class Diagnostics:
             callee = names.class_member(self._run, caller.owner.lineage, rest)
         if not isinstance(callee, Function):
             name = (callee.name if isinstance(callee, External) else dotted).rpartition(".")[2]
-            return name in _REPORTING or name.lower().startswith(("assert", "check_"))
+            return name in REPORTING or name.lower().startswith(("assert", "check_"))
         found = calls.definition(self._run, callee)
         if found is None or not isinstance(node := found[1], cst.FunctionDef):
             return False

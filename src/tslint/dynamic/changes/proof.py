@@ -24,6 +24,7 @@ from tslint.dynamic.subjects.jobs import DiscoveredJob, Job, named_jobs
 from tslint.dynamic.subjects.starting import make_pool
 from tslint.fix.edited_lines import former_lines
 from tslint.fix.proof import Contents
+from tslint.rules.rewrites import is_a_check
 
 _Statement = tuple[Path, int]
 
@@ -115,9 +116,12 @@ class Prover:
         original = path, former_lines(path, {}, contents).get(line, line)
         records = [each for index in reaching for each in self._jobs[index][1].changes]
         seen = {way for each in records for way in each.outcomes.get(original, ())}
-        if len(seen) == 1 and finding.kind not in ("device", "shape"):  # Those leave a test as is.
-            return "its test had one outcome for every input; give `examples` that have the other"
-        return None
+        if len(seen) != 1 or finding.kind in ("device", "shape"):  # Those leave a test as it is.
+            return None
+        with overlay(contents):
+            if is_a_check(finding.span):
+                return None
+        return "its test had one outcome for every input; give `examples` that have the other"
 
     def objection(self, finding: Finding, before: Contents, after: Contents) -> str | None:
         statement = _statements([finding.span], before)[0]

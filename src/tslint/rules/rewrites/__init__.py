@@ -7,6 +7,6 @@ A fix is safe if it assumed nothing.
 
 from tslint.rules.rewrites.rewriter import Rewriter
 from tslint.rules.rewrites.table import REWRITES
-from tslint.rules.rewrites.trials import trials_for
+from tslint.rules.rewrites.trials import is_a_check, trials_for
 
-__all__ = ["REWRITES", "Rewriter", "trials_for"]
+__all__ = ["REWRITES", "Rewriter", "is_a_check", "trials_for"]

@@ -57,6 +57,13 @@ def helper(draft: Draft, name: str, template: str, *, is_last: bool = True) -> s
     return name
 
 
+def helpers(draft: Draft, templates: dict[str, str]) -> None:
+    """As `helper`, for several."""
+    new = [name for name in templates if name not in draft.syntax.facts.identifiers]
+    for name, template in templates.items():
+        helper(draft, name, template, is_last=[name] == new[-1:])
+
+
 def _import_of(syntax: Syntax, module: str) -> tuple[str, ast.stmt] | None:
     for statement in syntax.tree.body:
         for alias in statement.names if isinstance(statement, ast.Import) else ():

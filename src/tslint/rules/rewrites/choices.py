@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import TypeVar
 
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require
+from tslint.rules.rewrites.export_mode import one_level
 from tslint.rules.rewrites.facts.reaching import reaching
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_pure, number, same, start
@@ -120,6 +121,6 @@ def either(draft: Draft, node: ast.expr, test: str, instead: str) -> None:
 
 def branched(margin: str, test: str, new: str, old: str, last: ast.stmt) -> str:
     """Two blocks that stand at this margin, as the sides of an `if`. `last` ends the old one."""
-    step = "\t" if "\t" in margin else "    "
+    step = one_level(margin)
     rest = old if isinstance(last, ast.Return) else f"{margin}else:\n{indent(old, step)}"
     return f"{margin}if {test}:\n{indent(new, step)}\n{rest}"

@@ -117,6 +117,14 @@ class Draft:
     def only_for(self, *captures: Capture, cure: str = _THE_REWRITE) -> None:
         self.not_for(*self.captures.difference(captures), cure=cure)
 
+    def for_export_alone(self, *, spares_trace: bool = False) -> None:
+        """For a rewrite that leaves a trace as it was, so that only a run can find it enough."""
+        require(self.is_exported)
+        self.not_for("script")
+        if not self.on_trial and not spares_trace:
+            self.not_for(*TRACERS)
+        self.is_traced = False
+
     def assume(self, assumption: str) -> None:
         self._assumptions.append(assumption)
 

@@ -1,9 +1,12 @@
 """Code that takes another way while the model is exported, and is as before at any other time."""
 
 import ast
+from collections.abc import Sequence
+from textwrap import indent
 
 from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import Draft, require
+from tslint.rules.rewrites.draft import Draft, require, require_no_long_string, required
+from tslint.rules.rewrites.syntax_tree import end
 
 
 def while_exporting(draft: Draft, *, negated: bool = False) -> str:
@@ -29,3 +32,18 @@ def decide(draft: Draft, test: ast.expr, outcome: bool) -> None:
     parent = syntax.parent(test)
     is_operand = isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.Or) != outcome
     draft.replace(test, f"({text})" if is_operand else text)
+
+
+def skip(draft: Draft, statements: Sequence[ast.stmt]) -> None:
+    """Leaves out these statements, which follow one another, during an export."""
+    syntax, first = draft.syntax, (statements[0].lineno, 0)
+    margin = required(syntax.margin(statements[0]) or None)
+    require(not syntax.rest_of_line(end(statements[-1])).lstrip().startswith(";"))
+    require_no_long_string(statements)
+    block = indent(syntax.between(first, end(statements[-1])), one_level(margin))
+    test = while_exporting(draft, negated=True)
+    draft.edit(first, end(statements[-1]), f"{margin}if {test}:\n{block}")
+
+
+def one_level(margin: str) -> str:
+    return "\t" if "\t" in margin else "    "

@@ -2,11 +2,21 @@
 
 import ast
 
+from tslint.analysis.values import Const, leaves
 from tslint.rules.ast_calls import called_name, given_to
-from tslint.rules.rewrites.additions import module_name
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.additions import helper, module_name
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 from tslint.rules.rewrites.facts.tensor_kinds import seen_tensors
 from tslint.rules.rewrites.syntax_tree import end, is_store, start
+
+_AS_TENSORS = '''def {name}(output):
+    """With tensors for its Python numbers while exporting, as ONNX returns nothing else."""
+    if not {torch}.compiler.is_exporting():
+        return output
+    from torch.utils._pytree import tree_map_only
+
+    return tree_map_only((bool, int, float), {torch}.tensor, output)
+'''
 
 
 def named_tuple(draft: Draft) -> str:
@@ -38,3 +48,17 @@ def named_tuple(draft: Draft) -> str:
     draft.edit((decorator.lineno, 0), (owner.lineno, len(header.encode())), f"{header}({base})")
     draft.assume("no caller changes its fields, or needs it to be a dataclass")
     return f"make `{owner.name}` a named tuple"
+
+
+def numbers_as_tensors(draft: Draft) -> str:
+    statement = draft.syntax.statement_of(draft.node)
+    value = required(statement.value if isinstance(statement, ast.Return) else None)
+    held = (leaf for each in draft.values(value) for leaf in leaves(each))
+    numbers = (each for each in held if isinstance(each, Const))
+    require(draft.on_trial or any(isinstance(each.value, int | float) for each in numbers))
+    require("onnx" in draft.captures and called_name(value) != "_numbers_as_tensors")
+    draft.for_export_alone()
+    name = helper(draft, "_numbers_as_tensors", _AS_TENSORS)
+    draft.replace(value, f"{name}({draft.code(value, ATOM * isinstance(value, ast.Tuple))})")
+    draft.assume("the caller of the exported model can take a tensor for the number")
+    return "return each number as a tensor while exporting"

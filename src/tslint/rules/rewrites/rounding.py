@@ -159,6 +159,8 @@ def symbolic_conversion(draft: Draft) -> str:
     draft.not_for("script")
     if name == "float":
         draft.not_for("onnx")  # It cannot multiply integers by a symbolic float.
+    elif _inexactly_scaled(draft, draft.syntax.definition(size)):
+        draft.not_for("onnx")  # It multiplies in float32.
     numbers.show_number(draft, size)
     draft.replace(draft.call.func, f"{module_name(draft, 'torch')}.sym_{name}")
     return f"convert with `torch.sym_{name}`"

@@ -8,7 +8,10 @@ from tslint.rules.rewrites import (
     batched_loops,
     constant_buffers,
     conversions,
+    exported_numbers,
     factories,
+    graph_loops,
+    legacy_idioms,
     moves,
     numpy_arrays,
     outputs,
@@ -21,12 +24,15 @@ from tslint.rules.rewrites import (
     scripted_blocks,
     scripted_calls,
     scripting,
+    selected_sides,
     shortcuts,
     size_arguments,
     size_branches,
     size_caches,
     size_choices,
+    size_sides,
     value_branches,
+    value_checks,
 )
 from tslint.rules.rewrites.draft import Draft
 
@@ -49,7 +55,7 @@ _PLACING: tuple[Rewrite, ...] = (
 _SCRIPTED = scripting.script_if_tracing
 _BLOCKS = (scripted_blocks.scripted_block, scripted_blocks.scripted_block_with_layers)
 _BRANCHES = (value_branches.both_sides, _BLOCKS[0], value_branches.both_blocks, _BLOCKS[1])
-_LOOPS = (_SCRIPTED, _BLOCKS[0], batched_loops.one_call, _BLOCKS[1])
+_LOOPS = (_SCRIPTED, _BLOCKS[0], batched_loops.one_call, _BLOCKS[1], graph_loops.graph_loop)
 
 REWRITES: dict[str, tuple[Rewrite, ...]] = {
     "TSL101": (
@@ -67,6 +73,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         _SCRIPTED,
         scripted_calls.scripted_resize,
         *_BLOCKS,
+        exported_numbers.followed_numbers,
     ),
     "TSL102": (
         conversions.product,
@@ -75,8 +82,9 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         rounding.traceable_rounding,
         rounding.traceable_logarithm,
         numpy_arrays.with_torch,
+        exported_numbers.followed_numbers,
     ),
-    "TSL103": (scalars.stacked,),
+    "TSL103": (scalars.stacked, legacy_idioms.followed_data),
     "TSL104": (
         size_arguments.kernel_tuple,
         size_arguments.layer_kernel_tuple,
@@ -96,7 +104,9 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_choices.unconditional_slice,
         _SCRIPTED,
         size_choices.chosen_number,
+        size_sides.shortcut_at_one_size,
         shortcuts.general_side,
+        size_sides.idle_step,
         *_BLOCKS,
     ),
     "TSL202": (scalars.counted, *_LOOPS),
@@ -118,7 +128,12 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         shortcuts.general_side,
         *_BRANCHES,
     ),
-    "TSL304": (aliases.detach, aliases.clone, aliases.straight_through),
+    "TSL304": (
+        aliases.detach,
+        aliases.clone,
+        aliases.straight_through,
+        legacy_idioms.followed_data,
+    ),
     "TSL305": (scalars.stacked,),
     "TSL401": _PLACING,
     "TSL402": _PLACING,
@@ -131,7 +146,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         factories.literal_like,
     ),
     "TSL502": (size_caches.recompute_while_tracing,),
-    "TSL601": (outputs.named_tuple,),
+    "TSL601": (outputs.named_tuple, outputs.numbers_as_tensors),
     "TSL602": (autograd_functions.traced_forward, autograd_functions.plain_call),
     "TSL603": (
         conversions.needless_int,
@@ -142,12 +157,41 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         factories.legacy_new_from_tensor,
     ),
     "TSL802": (pooling.whole_axes,),
+    "TSL806": (value_checks.skipped_check, value_checks.unvalidated_distribution),
     **dict.fromkeys(("TSL821", "TSL822", "TSL823"), (replacements.replacement,)),
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
 
 SILENT: tuple[Rewrite, ...] = (conversions.needless_int, _SCRIPTED, _BLOCKS[0])
 """A later rewrite takes on the code that these turn down, and so knows better why it has no fix."""
+
+FIRST_FOR_AN_EXPORT: tuple[Rewrite, ...] = (
+    value_checks.skipped_check,
+    value_checks.unvalidated_distribution,
+    size_caches.private_cache,
+    size_caches.uncached_call,
+    size_sides.shortcut_at_one_size,
+    size_sides.idle_step,
+    batched_loops.one_call,
+    graph_loops.graph_loop,
+    legacy_idioms.followed_data,
+    exported_numbers.followed_numbers,
+    selected_sides.selected_side,
+    shortcuts.general_side,
+)
+"""On trial, before a rule's own. Each knows its cause by the code, whatever the run called it."""
+
+LAST_FOR_AN_EXPORT: tuple[Rewrite, ...] = (
+    legacy_idioms.followed_data_nearby,
+    outputs.numbers_as_tensors,
+)
+
+ABOVE_AN_EXPORT: tuple[Rewrite, ...] = (
+    value_checks.skipped_check,
+    value_checks.unvalidated_distribution,
+    size_caches.uncached_call,
+)
+"""For a call that a run came through on its way to an exporter's fault."""
 
 WHILE_BUILDING: tuple[Rewrite, ...] = (constant_buffers.attribute_buffer,)
 """For a problem in a constructor."""

@@ -61,7 +61,7 @@ def both_sides(draft: Draft) -> str:
     test, chosen, other = _oriented(draft, choice)
     for side in (chosen, other):
         require(isinstance(side, ast.Name) or seen_tensors(draft, side))
-        _require_no_effects(side)
+        require_no_effects(side)
     require(_is_tensor(draft, chosen) and _is_tensor(draft, other))
     if not draft.on_trial:
         require(_reshapings(draft, chosen) == _reshapings(draft, other), _UNLIKE)
@@ -94,7 +94,7 @@ def both_blocks(draft: Draft) -> str:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         test, blocks = test.operand, blocks[::-1]
     pairs = zip(names, blocks, strict=True)
-    text = "".join(f"{_as_function(draft, name, block, result)}\n\n" for name, block in pairs)
+    text = "".join(f"{as_function(draft, name, block, result)}\n\n" for name, block in pairs)
     choose = _chooser(draft)
     text += f"{result} = " if result else "return "
     text += f"{choose}({_truth_tensor(draft, test)}, {', '.join(names)})"
@@ -110,8 +110,8 @@ def _chooser(draft: Draft) -> str:
     return helper(draft, "_choose", _CHOOSE % (_COND * draft.is_exported))
 
 
-def _only_result(draft: Draft, branch: ast.If) -> str:
-    """The one name that the branch assigns for later code."""
+def results_of(draft: Draft, branch: ast.If) -> list[ast.Name]:
+    """A target for each name that the branch assigns for later code."""
     syntax = draft.syntax
     stores = [n for n in ast.walk(branch) if isinstance(n, ast.Name) and is_store(n)]
     kept = {
@@ -121,13 +121,17 @@ def _only_result(draft: Draft, branch: ast.If) -> str:
         if not start(branch.body[0]) <= start(read) < end(branch) or syntax.in_loop(branch)
         if not syntax.dominates(store, read)
     }
+    return [next(each for each in stores if each.id == name) for name in sorted(kept)]
+
+
+def _only_result(draft: Draft, branch: ast.If) -> str:
+    kept = results_of(draft, branch)
     require(len(kept) <= 1, "the branch sets several names for later code, and a fix picks one")
     require(kept)
-    [name] = kept
-    store = next(each for each in stores if each.id == name)
-    is_set = always_assigns([branch], name) or is_bound(draft, store, branch)
+    [store] = kept
+    is_set = always_assigns([branch], store.id) or is_bound(draft, store, branch)
     require(is_set and _is_tensor(draft, store))
-    return name
+    return store.id
 
 
 def _require_plain_steps(draft: Draft, block: list[ast.stmt], *, returns: bool) -> None:
@@ -140,10 +144,10 @@ def _require_plain_steps(draft: Draft, block: list[ast.stmt], *, returns: bool) 
         require(value and _is_tensor(draft, value))
     for statement in block:
         require(draft.syntax.margin(statement))
-        _require_no_effects(statement)
+        require_no_effects(statement)
 
 
-def _require_no_effects(code: ast.AST) -> None:
+def require_no_effects(code: ast.AST) -> None:
     reason = "both sides would run in an export, and {} may have a side effect"
     for node in ast.walk(code):
         require(not isinstance(node, ast.NamedExpr | ast.Yield | ast.Await), reason, node)
@@ -151,12 +155,12 @@ def _require_no_effects(code: ast.AST) -> None:
         require(getattr(node, "arg", None) not in ("inplace", "out"), reason, node)
 
 
-def _as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | None) -> str:
+def as_function(draft: Draft, name: str, block: list[ast.stmt], result: str | None) -> str:
     """A name that it both reads from outside and assigns comes in as a default."""
     syntax, lines = draft.syntax, []
     names = nodes_in(block, ast.Name)
     stores = [each for each in names if is_store(each)]
-    reads = (n for n in names if not is_store(n) and n.id in {each.id for each in stores})
+    reads = (n for n in names if syntax.is_read(n) and n.id in {each.id for each in stores})
     given = sorted({n.id for n in reads if not set(reaching(syntax, n)) <= set(stores)})
     if block:
         first = block[0].lineno

@@ -1,0 +1,334 @@
+"""A loop over a varying size, as one loop in the exported graph. Its rounds may carry state."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from tslint.rules.ast_calls import argument, called_name
+from tslint.rules.ast_walks import children, nodes_in
+from tslint.rules.rewrites.additions import helper, module_name, unused_name
+from tslint.rules.rewrites.choices import branched
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
+from tslint.rules.rewrites.export_mode import one_level, while_exporting
+from tslint.rules.rewrites.facts import uses
+from tslint.rules.rewrites.facts.reaching import reaching, readers
+from tslint.rules.rewrites.loop_rounds import Indexing, Rounds, as_rows, earlier_cuts, rounds_of
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
+
+_JOINS = ("torch.stack", "torch.cat", "torch.concat", "torch.concatenate")
+_LEAVES = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
+_SAME_FOR_EACH_ROUND = ("dtype", "device", "shape", "size")
+# `torch.while_loop` exports as well, but copies all the results so far in each round.
+_SCAN = '''def {name}(step, indices, state):
+    """Runs `state, results = step(index, *state)` for each index, as one loop of a graph.
+
+    Returns the last state, and each result stacked over the rounds.
+    """
+    from torch._higher_order_ops import scan
+    from torch.utils import _pytree as pytree
+
+    def copy(tensor):  # `scan` refuses tensors that share memory.
+        return {torch}.as_tensor(tensor).clone(memory_format={torch}.contiguous_format)
+
+    def copied(parts):
+        return pytree.tree_map_only({torch}.Tensor, copy, parts)
+
+    # The state must start with the shape and dtype that it settles at. `None` counts as 0.
+    carried, shaped = [{torch}.zeros((), device=indices.device)], state
+    for _ in range(2):
+        shaped = step(indices[0], *copied(shaped))[0]
+    for first, later in zip(state, shaped):
+        later = list(map({torch}.as_tensor, pytree.tree_leaves(later)))
+        first = [0] * len(later) if first is None else pytree.tree_leaves(first)
+        for value, like in zip(first, later):
+            value = {torch}.as_tensor(value, dtype=like.dtype, device=like.device)
+            carried.append(copy(value.expand(like.shape)))
+    layout = pytree.tree_structure(shaped)
+
+    def one_round(carried, index):
+        state, results = step(index, *pytree.tree_unflatten(copied(carried[1:]), layout))
+        state = [carried[0], *pytree.tree_leaves(state)]
+        return [copy(each) for each in state], [copy(each) for each in results]
+
+    if {torch}.compiler.is_exporting():
+        with {torch}.no_grad():  # Else it works out a backward pass, and often fails at that.
+            carried, results = scan(one_round, carried, indices)
+    else:
+        rounds = []
+        for index in indices:
+            carried, results = one_round(carried, index)
+            rounds.append(results)
+        results = [{torch}.stack(each) for each in zip(*rounds)]
+    return pytree.tree_unflatten(carried[1:], layout), results
+'''
+
+
+def graph_loop(draft: Draft) -> str:
+    loop = _loop_of(draft)
+    draft.for_export_alone()
+    for cut in earlier_cuts(draft, loop):
+        rows = as_rows(draft, cut)
+        draft.replace(cut, f"{rows} if {while_exporting(draft)} else {draft.code(cut)}")
+    if isinstance(loop, ast.For):
+        _Loop(draft, loop).write()
+    else:
+        _write_comprehension(draft, loop)
+    draft.assume("each round gives the same shapes, and changes nothing but local names")
+    return "run the rounds as one loop of the graph while exporting"
+
+
+def _loop_of(draft: Draft) -> ast.For | ast.ListComp:
+    """The one whose source the finding is in, or goes on to through a name."""
+    syntax, node = draft.syntax, draft.node
+    for use in (node, *(uses.uses(syntax, node) if isinstance(node, ast.Call) else ())):
+        child: ast.AST = use
+        for parent in syntax.ancestors(use):
+            if isinstance(parent, ast.For) and child in (parent.iter, parent.target):
+                return parent
+            if isinstance(parent, ast.ListComp) and child in parent.generators:
+                return parent
+            if isinstance(parent, ast.stmt):
+                break
+            child = parent
+    return required(next(iter(nodes_in([node], ast.ListComp)), None))
+
+
+def _write_comprehension(draft: Draft, loop: ast.ListComp) -> None:
+    source, *more = loop.generators
+    require(not more and not source.ifs)
+    rounds = rounds_of(draft, source.target, source.iter)
+    indexing = Indexing(draft, rounds, [loop.elt])
+    indexing.names = rounds.items
+    step = f"lambda {rounds.index}: ([], [{indexing.text(loop.elt)}])"
+    stacked = f"{helper(draft, '_scan', _SCAN)}({step}, {rounds.indices(draft)}, [])[1][0]"
+    join = draft.syntax.taker_of(loop)
+    if isinstance(join, ast.Call) and draft.callee(join) in _JOINS:
+        old, new = join, _joined(draft, join, stacked)
+    else:
+        old, new = loop, stacked
+        _join_later(draft, list(uses.uses(draft.syntax, loop)))
+    draft.replace(old, f"{new} if {while_exporting(draft)} else {draft.code(old)}")
+
+
+class _Loop:
+    """The body stays as it is written, but for the places where it indexes by the round."""
+
+    def __init__(self, draft: Draft, loop: ast.For) -> None:
+        self._draft, self._syntax, self._loop = draft, draft.syntax, loop
+        self._rounds: Rounds = rounds_of(draft, loop.target, loop.iter)
+        self._indexing = Indexing(draft, self._rounds, loop.body)
+        self._inside = set(ast.walk(loop))
+        self._taken = set(draft.syntax.facts.identifiers)
+        self._opening = [f"{name} = {item}" for name, item in self._rounds.items.items()]
+        self._state: dict[str, tuple[str, str, str]] = {}
+        """For each name: its first value, its value after a round, and where the last one goes."""
+        self._results: dict[str, str] = {}
+        """Where each stacked result goes, and its value in one round."""
+        self._closing: list[str] = []
+
+    def write(self) -> None:
+        draft, syntax, loop = self._draft, self._syntax, self._loop
+        self._require_plain_rounds()
+        margin = required(syntax.margin(loop) or None)
+        changes = self._changes(loop.body)
+        self._collect_lists()
+        self._carry_names()
+        require(self._state or self._results)
+        first = loop.body[0].lineno, 0
+        body = draft.unindented(syntax.text_with(first, end(loop), changes), loop.body)
+        firsts, afters, lasts = (", ".join(n[at] for n in self._state.values()) for at in range(3))
+        given = f"return [{afters}], [{', '.join(self._results.values())}]"
+        step, scan = self._fresh("step"), helper(draft, "_scan", _SCAN)
+        lines = [
+            f"def {step}({', '.join([self._rounds.index, *self._state])}):",
+            indent("\n".join([*self._opening, body, given]), one_level(margin)) + "\n",
+            f"{(indices := self._fresh('indices'))} = {self._rounds.indices(draft)}",
+            f"[{lasts}], [{', '.join(self._results)}] = {scan}({step}, {indices}, [{firsts}])",
+            *(each.replace("{indices}", indices) for each in self._closing),
+        ]
+        new, old = indent("\n".join(lines), margin), syntax.between((loop.lineno, 0), end(loop))
+        text = branched(margin, while_exporting(draft), new, old, loop)
+        draft.edit((loop.lineno, 0), end(loop), text)
+
+    def _fresh(self, wanted: str) -> str:
+        self._taken.add(name := unused_name(wanted, self._taken))
+        return name
+
+    def _require_plain_rounds(self) -> None:
+        require(not self._loop.orelse)
+        for node in nodes_in(self._loop.body, ast.AST):
+            require(not isinstance(node, _LEAVES), "a loop in a graph cannot hold {}", node)
+            is_kept = isinstance(node, ast.Attribute) and is_store(node)
+            require(not is_kept, "a loop in a graph cannot assign {}", node)
+            if isinstance(node, ast.If | ast.IfExp | ast.While) or called_name(node) == "range":
+                asked = getattr(node, "test", node)
+                reason = "the rounds differ by {}, and a loop in a graph has one body"
+                require(not self._indexing.counts(asked), reason, asked)
+        stores = nodes_in([self._loop.target], ast.Name)
+        require(not any(map(self._is_read_later, stores)))
+
+    def _is_read_later(self, store: ast.Name) -> bool:
+        later = (each for each in readers(self._syntax, store) if each not in self._inside)
+        return any(start(each) >= end(self._loop) for each in later)
+
+    def _changes(self, code: Sequence[ast.AST]) -> dict[Located, str]:
+        found: dict[Located, str] = {}
+        for node in code:
+            match node:
+                case ast.Assign([ast.Subscript() as part]) | ast.AugAssign(
+                    ast.Subscript() as part
+                ) if self._indexing.positions(part):
+                    found[node] = self._written(node, part)
+                case ast.stmt():
+                    found |= self._changes(children(node))
+                case _:
+                    found |= self._indexing.changes([node])
+        return found
+
+    def _written(self, statement: ast.Assign | ast.AugAssign, part: ast.Subscript) -> str:
+        """`out[:, t] = y` fills a piece. Unless the rounds read `out`, all go there at the end."""
+        syntax, indexing, whole = self._syntax, self._indexing, part.value
+        positions = indexing.positions(part)
+        if not isinstance(whole, ast.Name) or len(positions) != 1:
+            raise Unsuitable
+        [(axis, position)], name = positions.items(), whole.id
+        piece = self._fresh(f"{name}_piece")
+        changes = {part: f"{piece}[{indexing.within_piece(part)}]"}
+        changes |= indexing.changes([statement.value])
+        lines = [
+            f"{piece} = {indexing.piece(whole, positions)}",
+            syntax.text_with(start(statement), end(statement), changes),
+        ]
+        others = (n for n in syntax.reads(whole) if n in self._inside and n is not whole)
+        is_read = any(
+            getattr(syntax.parent(n), "attr", "") not in _SAME_FOR_EACH_ROUND for n in others
+        )
+        index = indexing.from_the_start(name, axis, position)
+        if is_read or index != self._rounds.index or statement not in self._loop.body:
+            lines.append(f"{name} = {name}.index_copy({axis}, ({index}).reshape(1), {piece})")
+            self._state[name] = name, name, name
+        else:
+            self._results[piece] = f"{piece}.squeeze({axis})"
+            self._closing.append(
+                f"{name}.index_copy_({axis}, {{indices}}, {piece}.movedim(0, {axis}))"
+            )
+        return f"\n{required(syntax.margin(statement))}".join(lines)
+
+    def _collect_lists(self) -> None:
+        """In a round, a list holds only its last item. Afterwards it is a tensor of them all."""
+        syntax, torch = self._syntax, module_name(self._draft, "torch")
+        for name, (grown, at_front) in self._grown_lists().items():
+            made = self._list_behind(grown)
+            mentions = [
+                n for n in syntax.mentions(syntax.scope_of(grown), name) if syntax.is_read(n)
+            ]
+            within = [n for n in mentions if n in self._inside and n is not grown]
+            reason = "a round reads more of `{}` than its last item"
+            require(
+                all(ast.unparse(syntax.parent(n)) == f"{name}[-1]" for n in within), reason, name
+            )
+            earlier = any(start(made) < start(n) < start(self._loop) for n in mentions)
+            if made.elts or earlier:
+                require(not at_front)
+                stacked = self._fresh(f"new_{name}")
+                self._state[name] = f"{name}[-1:]", f"{name}[-1:]", "_"
+                self._closing.append(f"{name} = {torch}.cat([{torch}.stack({name}), {stacked}])")
+            else:
+                require(not within)
+                stacked = name
+                self._opening.append(f"{name} = []")
+                self._closing += [f"{name} = {name}.flip(0)"] * at_front
+            self._results[stacked] = f"{name}[-1]"
+            _join_later(self._draft, [n for n in mentions if start(n) >= end(self._loop)])
+
+    def _list_behind(self, name: ast.Name) -> ast.List:
+        binders = [each for each in reaching(self._syntax, name) if each not in self._inside]
+        values = [self._syntax.assigned(n) if isinstance(n, ast.expr) else None for n in binders]
+        match values:
+            case [ast.List() as made]:
+                return made
+            case [ast.Call(ast.Name("list"), []) as call]:
+                return ast.copy_location(ast.List([]), call)
+        raise Unsuitable("{} is not a list that starts in this function", name)
+
+    def _grown_lists(self) -> dict[str, tuple[ast.Name, bool]]:
+        found: dict[str, tuple[ast.Name, bool]] = {}
+        for name, at_front in self._growths():
+            if any(each not in self._inside for each in reaching(self._syntax, name)):
+                around = self._syntax.ancestors(name)
+                is_once = (
+                    next(n for n in around if isinstance(n, ast.For | ast.While)) is self._loop
+                )
+                reason = "{} may grow by several items in a round"
+                require(is_once and name.id not in found, reason, name)
+                found[name.id] = name, at_front
+        return found
+
+    def _growths(self) -> Iterator[tuple[ast.Name, bool]]:
+        for node in nodes_in(self._loop.body, ast.AST):
+            match node:
+                case ast.Call(ast.Attribute(ast.Name() as name, "append"), [_]):
+                    yield name, False
+                case ast.Call(ast.Attribute(ast.Name() as name, "insert"), [ast.Constant(0), _]):
+                    yield name, True
+                case ast.AugAssign(ast.Name() as name, ast.Add(), ast.List([_])):
+                    yield name, False
+                case ast.Call(ast.Attribute(owner, "append" | "extend" | "insert")):
+                    raise Unsuitable("a loop in a graph cannot add to {}", owner)
+
+    def _carry_names(self) -> None:
+        """Those that a later round, or the code after the loop, reads."""
+        syntax, body = self._syntax, self._loop.body
+        settled = {*self._grown_lists(), *self._state, *self._rounds.items, self._rounds.index}
+        changed = [each for each in nodes_in(body, ast.Name) if is_store(each)]
+        for part in nodes_in(body, ast.Subscript):
+            if is_store(part) and isinstance(part.value, ast.Name):
+                changed += [] if self._indexing.positions(part) else [part.value]
+        for name in dict.fromkeys(each.id for each in changed if each.id not in settled):
+            mentions = [n for n in nodes_in(body, ast.Name) if n.id == name and syntax.is_read(n)]
+            if any(each not in self._inside for n in mentions for each in reaching(syntax, n)):
+                self._state[name] = name, name, name
+            elif any(self._is_read_later(each) for each in changed if each.id == name):
+                self._state[name] = "None", name, name
+        for call in nodes_in(body, ast.Call):
+            if called_name(call) == "cat" and call.args:
+                parts = {ast.unparse(each) for each in getattr(call.args[0], "elts", ())}
+                target = getattr(syntax.parent(call), "targets", [call])[0]
+                grows = ast.unparse(target) in parts.intersection(self._state)
+                require(not grows or self._draft.on_trial, "{} grows in each round", target)
+
+
+def _join_later(draft: Draft, reads: list[ast.expr]) -> None:
+    """Each use of what was a list must take a tensor of its items too."""
+    syntax, torch = draft.syntax, module_name(draft, "torch")
+    for read in reads:
+        name, items, rows = draft.code(read), read, draft.code(read)
+        match parent := syntax.parent(read):
+            case ast.Subscript(slice=ast.Slice(step=None)):
+                items, rows = parent, draft.code(parent)
+            case ast.Subscript() if ast.unparse(parent.slice) == "::-1":
+                items, rows = parent, f"{name}.flip(0)"
+            case ast.Subscript(slice=index) if number(index) is not None:
+                continue
+            case ast.Call(ast.Name("tuple" | "list")):
+                items = parent
+            case ast.Call(ast.Name("len")):
+                draft.replace(
+                    parent, f"{name}.shape[0] if {torch}.is_tensor({name}) else len({name})"
+                )
+                continue
+        join = syntax.taker_of(items)
+        if not isinstance(join, ast.Call) or draft.callee(join) not in _JOINS:
+            raise Unsuitable("{} is used as a list, and not only joined into a tensor", read)
+        new = _joined(draft, join, rows)
+        draft.replace(join, f"{new} if {torch}.is_tensor({name}) else {draft.code(join)}")
+
+
+def _joined(draft: Draft, join: ast.Call, rows: str) -> str:
+    axis = argument(join, 1, "dim", "axis") or ast.Constant(0)
+    if called_name(join) == "stack":
+        place = draft.code(axis, ATOM) if number(axis) is None else number(axis)
+        return rows + f".movedim(0, {place})" * (place != 0)
+    place = int(required(number(axis)))
+    place -= place < 0
+    return rows + f".movedim(0, {place})" * (place != 0) + f".flatten({place}, {place + 1})"

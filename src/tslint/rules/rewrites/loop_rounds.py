@@ -1,0 +1,207 @@
+"""The rounds of a loop as a tensor of indices, and code that is indexed by one of them."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tslint.rules.ast_calls import argument, called_name, is_open_ended
+from tslint.rules.ast_walks import children, nodes_in
+from tslint.rules.rewrites.additions import helper, module_name, unused_name
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
+from tslint.rules.rewrites.facts.tensor_kinds import operand_of
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
+
+_CUTS = ("unbind", "split", "chunk")
+_FROM_THE_START = '''def {name}(index, size):
+    """`index_select` takes no negative index, and ONNX no remainder by a varying size."""
+    return {torch}.where(index < 0, index + size, index)
+'''
+
+
+@dataclass
+class Rounds:
+    """`for target in source`, with an index that is a tensor with no axes."""
+
+    index: str
+    bounds: str = ""
+    """The arguments of `torch.arange`."""
+    is_reversed: bool = False
+    items: dict[str, str] = field(default_factory=dict)
+    """For each other name of the target, the code that gives its value."""
+    tensors: list[str] = field(default_factory=list)
+    """Some that are indexed. The index must be on their device."""
+
+    def indices(self, draft: Draft) -> str:
+        device = "".join(f", device={each}.device" for each in self.tensors[:1])
+        made = f"{module_name(draft, 'torch')}.arange({self.bounds}{device})"
+        return made + ".flip(0)" * self.is_reversed
+
+
+def rounds_of(draft: Draft, target: ast.expr, source: ast.expr) -> Rounds:
+    match draft.callee(source), getattr(source, "args", None), target:
+        case "reversed", [inner], _ if draft.callee(inner) != "enumerate":
+            rounds = rounds_of(draft, target, inner)
+            rounds.is_reversed = not rounds.is_reversed
+            return rounds
+        case "range", [*bounds], ast.Name(index):
+            return Rounds(index, ", ".join(_bound(draft, each) for each in bounds))
+        case "enumerate", [inner], ast.Tuple([ast.Name(index), item]):
+            require(not getattr(source, "keywords", None))
+            return _over_pieces(draft, Rounds(index), item, inner)
+    index = unused_name("index", draft.syntax.facts.identifiers)
+    return _over_pieces(draft, Rounds(index), target, source)
+
+
+def _bound(draft: Draft, node: ast.expr) -> str:
+    """`len` would fix the size, and so would cutting the tensor whose pieces it counts."""
+    calls = (n for n in nodes_in([node], ast.Call) if draft.callee(n) == "len" and n.args)
+    lengths: dict[Located, str] = {n: f"{_rows(draft, n.args[0])}.shape[0]" for n in calls}
+    return draft.syntax.text_with(start(node), end(node), lengths)
+
+
+def _over_pieces(draft: Draft, rounds: Rounds, target: ast.expr, source: ast.expr) -> Rounds:
+    match draft.callee(source), source, target:
+        case "zip", ast.Call(args=sources), ast.Tuple(targets) if len(sources) == len(targets):
+            for pair in zip(targets, sources, strict=True):
+                _over_pieces(draft, rounds, *pair)
+        case _, _, ast.Name(name):
+            rows = _rows(draft, source)
+            rounds.bounds = rounds.bounds or f"{rows}.shape[0]"
+            rounds.items[name] = f"{rows}.index_select(0, {rounds.index})[0]"
+            rounds.tensors.append(rows.partition(".unsqueeze(")[0].partition(".movedim(")[0])
+        case _:
+            raise Unsuitable
+    return rounds
+
+
+def _rows(draft: Draft, source: ast.expr) -> str:
+    """A tensor whose rows are the items of `source`."""
+    if isinstance(source, ast.Call) and called_name(source) in _CUTS:
+        return as_rows(draft, source)
+    require(
+        not isinstance(source, ast.List | ast.Tuple) and not draft.callee(source).isidentifier()
+    )
+    return draft.code(source, ATOM)
+
+
+def as_rows(draft: Draft, cut: ast.Call) -> str:
+    """For `x.unbind(d)`, or a `split` or `chunk` into pieces of one position each."""
+    tensor, rest = operand_of(draft.syntax, cut)
+    name, whole = called_name(cut), draft.code(required(tensor), ATOM)
+    require(not is_open_ended(cut))
+    given = [*rest[name != "unbind" :], *(each.value for each in cut.keywords if each.arg == "dim")]
+    axis = int(required(number(given[0]))) if given else 0
+    if name == "unbind":
+        return whole + f".movedim({axis}, 0)" * (axis != 0)
+    amount = rest[0] if rest else required(argument(cut, None, "split_size", "chunks"))
+    require((number(amount) == 1) if name == "split" else number(amount) is None)
+    return f"{whole}.unsqueeze({axis}).movedim({axis - (axis < 0)}, 0)"
+
+
+def earlier_cuts(draft: Draft, loop: ast.AST) -> list[ast.Call]:
+    """The `x.unbind(1)` behind a name that only this loop uses."""
+    syntax, inside = draft.syntax, set(ast.walk(loop))
+    names = (each for each in nodes_in([loop], ast.Name) if not is_store(each))
+    found = {}
+    for name in names:
+        cut = syntax.definition(name)
+        if isinstance(cut, ast.Call) and called_name(cut) in _CUTS and cut not in inside:
+            is_counted = any(name in ast.walk(each) for each in _sources(loop))
+            if is_counted and all(each in inside for each in syntax.reads(name)):
+                found[cut] = None
+    return list(found)
+
+
+def _sources(loop: ast.AST) -> list[ast.expr]:
+    return [each.iter for each in ast.walk(loop) if isinstance(each, ast.For | ast.comprehension)]
+
+
+class Indexing:
+    """Writes `x[:, t]` as `x.index_select(1, t)[:, 0]`, which takes a `t` that is a tensor."""
+
+    def __init__(self, draft: Draft, rounds: Rounds, body: Sequence[ast.AST]) -> None:
+        self._draft, self._rounds = draft, rounds
+        self.names: dict[str, str] = {}
+        """Other code for the reads of some names."""
+        self._counters = {rounds.index}
+        self._own = {each.id for each in nodes_in(body, ast.Name) if is_store(each)}
+        for step in nodes_in(body, ast.Assign):
+            if isinstance(step.targets[0], ast.Name) and self._is_position(step.value):
+                self._counters.add(step.targets[0].id)
+
+    def counts(self, code: ast.AST) -> bool:
+        """Whether it mentions the index."""
+        return any(each.id in self._counters for each in nodes_in([code], ast.Name))
+
+    def changes(self, code: Sequence[ast.AST]) -> dict[Located, str]:
+        found: dict[Located, str] = {}
+        for node in code:
+            if isinstance(node, ast.Subscript) and (positions := self.positions(node)):
+                require(not is_store(node))
+                found[node] = f"{self.piece(node.value, positions)}[{self.within_piece(node)}]"
+            elif isinstance(node, ast.Name) and node.id in self.names:
+                found[node] = self.names[node.id]
+            else:
+                reason = "the size or place of the slice {} changes from round to round"
+                require(not isinstance(node, ast.Slice) or not self.counts(node), reason, node)
+                found |= self.changes(children(node))
+        return found
+
+    def text(self, node: ast.expr) -> str:
+        return self._draft.syntax.text_with(start(node), end(node), self.changes([node]))
+
+    def positions(self, subscript: ast.Subscript) -> dict[int, ast.expr]:
+        """For each axis at which it takes one position that follows the index, that position."""
+        parts = [each for each in _parts(subscript) if ast.unparse(each) != "None"]
+        found, shift = {}, 0
+        for axis, part in enumerate(parts):
+            if ast.unparse(part) == "...":
+                shift = len(parts)
+            elif position := self._position(part):
+                found[axis - shift] = position
+        return found
+
+    def piece(self, whole: ast.expr, positions: dict[int, ast.expr]) -> str:
+        """It keeps those axes, with a size of 1."""
+        text = tensor = enclosed(self.text(whole), ATOM)
+        names = {each.id for each in nodes_in([whole], ast.Name)}
+        if names.isdisjoint({*self._own, *self._counters, *self._rounds.items}):
+            self._rounds.tensors.append(tensor)
+        for axis, position in positions.items():
+            text += f".index_select({axis}, {self.from_the_start(tensor, axis, position)})"
+        return text
+
+    def from_the_start(self, tensor: str, axis: int, position: ast.expr) -> str:
+        if ast.unparse(position) == self._rounds.index:
+            return self._rounds.index
+        name = helper(self._draft, "_from_the_start", _FROM_THE_START, is_last=False)
+        return f"{name}({self._draft.code(position)}, {tensor}.shape[{axis}])"
+
+    def within_piece(self, subscript: ast.Subscript) -> str:
+        def text(part: ast.expr) -> str:
+            if self._position(part):
+                return ":" if isinstance(part, ast.Slice) else "0"
+            return self.text(part)
+
+        return ", ".join(map(text, _parts(subscript)))
+
+    def _position(self, part: ast.expr) -> ast.expr | None:
+        match part:
+            case ast.Slice(ast.expr() as first, ast.expr() as last, None):
+                following = ast.BinOp(first, ast.Add(), ast.Constant(1))
+                is_single = ast.unparse(last) == ast.unparse(following)
+                return first if is_single and self._is_position(first) else None
+        return part if self._is_position(part) else None
+
+    def _is_position(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.BinOp | ast.UnaryOp):
+            parts = [each for each in children(node) if isinstance(each, ast.expr)]
+            is_whole = not isinstance(node.op, ast.Div)
+            varying = [each for each in parts if self.counts(each)]
+            return is_whole and bool(varying) and all(map(self._is_position, varying))
+        return isinstance(node, ast.Name) and node.id in self._counters
+
+
+def _parts(subscript: ast.Subscript) -> list[ast.expr]:
+    index = subscript.slice
+    return index.elts if isinstance(index, ast.Tuple) else [index]
