@@ -74,6 +74,14 @@ def test_each_is_a_fault_and_is_cured_for_onnx(tmp_path, harm, entry):
     assert not harm(path, "onnx"), path.read_text()
 
 
+def test_a_compiled_loop_keeps_its_gradients(tmp_path, monkeypatch):
+    [entry] = [each for each in ENTRIES if each.name == "recurrent cell over time"]
+    path = first_trial(tmp_path, entry, "onnx")
+    before = behaviour(tmp_path / entry.file)
+    monkeypatch.setattr("torch.compiler.is_compiling", lambda: True)
+    assert_same(before, behaviour(path), exactly=False)
+
+
 @of_kind("none")
 def test_a_near_miss_gets_no_such_trial(tmp_path, entry):
     [unwanted] = entry.expected

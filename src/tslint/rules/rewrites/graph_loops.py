@@ -27,8 +27,11 @@ _SCAN = '''def {name}(step, indices, state):
     from torch._higher_order_ops import scan
     from torch.utils import _pytree as pytree
 
-    def copy(tensor):  # `scan` refuses tensors that share memory.
-        return {torch}.as_tensor(tensor).clone(memory_format={torch}.contiguous_format)
+    exporting = {torch}.compiler.is_exporting()
+
+    def copy(tensor):  # `scan` refuses shared memory, and often fails to work out its gradients.
+        tensor = {torch}.as_tensor(tensor).clone(memory_format={torch}.contiguous_format)
+        return tensor.detach() if exporting else tensor
 
     def copied(parts):
         return pytree.tree_map_only({torch}.Tensor, copy, parts)
@@ -50,8 +53,8 @@ _SCAN = '''def {name}(step, indices, state):
         state = [carried[0], *pytree.tree_leaves(state)]
         return [copy(each) for each in state], [copy(each) for each in results]
 
-    if {torch}.compiler.is_exporting():
-        with {torch}.no_grad():  # Else it works out a backward pass, and often fails at that.
+    if exporting:
+        with {torch}.no_grad():
             carried, results = scan(one_round, carried, indices)
     else:
         rounds = []
@@ -74,6 +77,7 @@ def graph_loop(draft: Draft) -> str:
     else:
         _write_comprehension(draft, loop)
     draft.assume("each round gives the same shapes, and changes nothing but local names")
+    draft.assume("nobody takes gradients of the exported model")
     return "run the rounds as one loop of the graph while exporting"
 
 
