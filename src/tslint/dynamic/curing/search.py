@@ -68,8 +68,7 @@ class Search:
         self._end = time.monotonic() + bench.settings.timeout
         self.exports = 0
         self.left: Sequence[Fault] = ()
-        """The faults of the export that got furthest."""
-        self._furthest = -1
+        """The fewest faults that any workarounds left."""
 
     @property
     def is_late(self) -> bool:
@@ -91,8 +90,8 @@ class Search:
         stack, last = [_State(start, first, self._faults(first))], self.exports + _MOST_EXPORTS
         while stack and self.exports < last and not self.is_late:
             state = stack[-1]
-            if not start and len(state.steps) > self._furthest:
-                self.left, self._furthest = state.faults, len(state.steps)
+            if not start and (not self.left or len(state.faults) <= len(self.left)):
+                self.left = state.faults if state.steps or not self.left else self.left
             if not (batch := self._next_steps(state, route, useless)):
                 stack.pop()
                 continue

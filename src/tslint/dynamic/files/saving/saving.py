@@ -240,12 +240,14 @@ class _Saving:
             raise Unchecked(refusal.faults[0].message) from refusal
         loading.allow_for_precision(bench, artifact)
         loading.connect(bench, artifact, file)
-        tried, errors = list(filter(bench.accepts, self.matches)), []
+        tried, errors, decided = list(filter(bench.accepts, self.matches)), [], 0
         for example in tried:
             if bench.writes_state:
                 artifact.load()
             wanted, got = bench.eager(example), judge.result(bench, artifact, example)
-            if found := judge.compared(bench, artifact, example, wanted, got):
+            judgement = judge.judged(bench, artifact, example, wanted, got)
+            decided += not (judgement.near_ties or judgement.undecided)
+            if found := judgement.mismatch:
                 given = ", ".join(inputs.describe(example))
                 raise Unchecked(
                     f"{file.path.name} differs from the model on "
@@ -256,4 +258,7 @@ class _Saving:
         artifact.close()
         if not tried:
             raise Unchecked("with its own weights, the model takes none of the inputs")
+        if self.bench.reinitialised and decided < len(tried) / 2:  # The verdict saw none of this.
+            reason = "with the model's own weights, ties or rounding decide most of its results"
+            raise Unchecked(reason, "load trained weights")
         return tried, lossy.largest(errors)

@@ -1,0 +1,199 @@
+"""Under `--save`, the script works round a fault, and its file agrees with the unchanged model."""
+
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import tslint
+from tslint.catalogue.operators.cures import all_cures
+from tslint.dynamic.curing import operator_text
+
+onnxruntime = pytest.importorskip("onnxruntime")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+LIBRARY = '''
+def scaled(x):
+    """Divides by the length."""
+    return x / int(x.shape[-1])
+
+class Base(nn.Module):
+    def forward(self, x):
+        return x + 1
+
+class Strength(Base):
+    @torch.no_grad()
+    def forward(self, x):
+        assert x.isfinite().all(), "not finite"
+        return scaled(torch.hypot(super().forward(x), x))
+'''
+NET = """
+from edge_library import Strength
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.strength, self.conv = Strength(), nn.Conv1d(3, 2, 1)
+
+    def forward(self, x):
+        return self.strength(self.conv(x)), 0
+"""
+OTHER = torch.randn(5, 3, 23, generator=torch.Generator().manual_seed(0))
+
+
+def in_runtime(path, x):
+    session = onnxruntime.InferenceSession(path)
+    return list(map(torch.from_numpy, session.run(None, {session.get_inputs()[0].name: x.numpy()})))
+
+
+def saved(model, target="onnx", shapes=((2, 3, 8), (3, 3, 12)), **options):
+    examples = [(torch.randn(shape),) for shape in shapes]
+    options = {"target": target, "save": "dist", "probes": 6, "cache": False, **options}
+    return tslint.check(model.eval(), *examples, **options)
+
+
+def shipped(model, said, given=OTHER, **options):
+    """The report, after plain ONNX Runtime has judged the file on an input of other sizes."""
+    report = saved(model, **options)
+    (result,) = report.models
+    assert (report.exit_code, result.verdict) == (0, "ready"), (report.findings, result)
+    assert any(each.severity == "note" and said in each.help for each in report.findings)
+    torch.testing.assert_close(in_runtime(result.artifact, given)[0], model(given))
+    return report
+
+
+def test_one_script_combines_ways_and_leaves_the_library_alone(lab):
+    library = lab.file("env/site-packages/edge_library.py", LIBRARY)
+    library.write_bytes(b"\xef\xbb\xbf" + library.read_bytes().replace(b"\n", b"\r\n"))
+    lab.monkeypatch.syspath_prepend(library.parent)
+    lab.monkeypatch.setenv("PYTHONPATH", str(library.parent), prepend=":")
+    before, net = library.read_bytes(), lab.file("net.py", NET)
+    models = [{"model": "net.py:Net", "inputs": ["float32[batch,3,length]"]}]
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=6
+    )
+
+    (result,) = report.models
+    assert (report.exit_code, result.verdict) == (0, "ready"), report
+    notes = {(f.span.path.name, f.span.line): f.help for f in report.findings if f.evidence}
+    assert "edits `scaled`" in notes["edge_library.py", 6]
+    assert "edits `forward`" in notes["edge_library.py", 15]
+    assert "replaces `hypot`" in notes["edge_library.py", 16]
+    assert "tuple of tensors" in notes["net.py", 12]
+    assert len(json.loads(Path("dist/Net.onnx.json").read_text())["workarounds"]) == 4
+
+    result.artifact.unlink()
+    assert "tslint" not in result.recipe.read_text()
+    subprocess.run([sys.executable, "-B", result.recipe], check=True, capture_output=True)
+    torch.manual_seed(0)
+    got, wanted = in_runtime(result.artifact, OTHER), lab.load(net).Net()(OTHER)
+    torch.testing.assert_close(got, [wanted[0], torch.tensor(0)])
+    assert library.read_bytes() == before
+
+
+def test_it_needs_save_and_can_be_turned_off(lab):
+    model = lab.write("return torch.hypot(x, x + 1)")()
+    for options in ({"save": None}, {"cure": False}):
+        report = saved(model, **options)
+        assert (report.exit_code, report.models[0].verdict) == (1, "faulty")
+    assert not Path("dist").exists()
+
+
+def test_another_example_comes_before_an_edit(lab):
+    model = lab.write("""
+        if x.shape[2] % 2:
+            x = F.pad(x, (0, x.shape[2] % 2))
+        return x[..., ::2] + x[..., 1::2]
+    """)()
+    report = shipped(model, "exports with float32")
+    assert "edited" not in report.models[0].recipe.read_text()
+
+
+def test_a_switch_of_torchs_is_put_back(lab):
+    model = lab.write("return torch.distributions.Normal(x, x.exp()).log_prob(x + 1)")()
+    shipped(model, "distributions")
+    with pytest.raises(ValueError, match="scale"):
+        torch.distributions.Normal(0.0, -1.0)
+
+
+def test_a_layer_with_no_line_of_its_own_has_its_operator_replaced(lab):
+    model = torch.nn.Sequential(torch.nn.Conv1d(3, 2, 1), torch.nn.AdaptiveAvgPool1d(3))
+    shipped(model, "replaces `adaptive_avg_pool1d`")
+
+
+def test_a_custom_operator_becomes_its_python_body(lab):
+    more = """
+        @torch.library.custom_op("workaround_test::wave", mutates_args=())
+        def wave(x: torch.Tensor) -> torch.Tensor:
+            return x.sin() * 2
+        wave.register_fake(torch.empty_like)
+    """
+    shipped(lab.write("return wave(x) + 1", more=more)(), "Python body")
+
+
+def test_the_optimiser_is_turned_off_where_it_does_harm(lab):
+    shipped(lab.write("return (x.relu() + 1e-9).log()")(), "optimize=False")
+
+
+def test_an_edit_lasts_only_for_the_call_and_fails_once_the_line_has_changed(lab):
+    model = lab.write("return x / int(x.shape[2])")()
+    code = type(model).forward.__code__
+    (result,) = saved(model, "export").models
+    torch.testing.assert_close(torch.export.load(result.artifact).module()(OTHER), model(OTHER))
+    assert type(model).forward.__code__ is code and "forward" not in vars(model)
+
+    changed = lab.write("return x * int(x.shape[2]) + 1")()
+    lab.monkeypatch.setattr("linecache.cache", {})
+    with pytest.raises(AssertionError, match=r"Net\.forward has changed"):
+        runpy.run_path(result.recipe)["export"](changed)
+
+
+def test_a_replacement_whose_assumption_fails_is_not_shipped(lab):
+    report = saved(lab.write("return torch.hypot(x * 1e30, x) / 1e30")())
+    assert (report.exit_code, report.models[0].verdict) == (1, "faulty")
+    assert not Path("dist").exists()
+
+
+def test_what_is_left_by_hand_is_named(lab):
+    report = saved(lab.write("y = torch.hypot(x, x + 1)\nreturn y * random.random()")())
+    (result,) = report.models
+    assert result.verdict == "faulty" and all(each.fails_run for each in report.findings)
+    assert any(remark.endswith("by hand is TSL503 at net.py:14") for remark in result.remarks)
+
+
+def test_a_crash_in_the_search_leaves_the_plain_verdict(lab):
+    forward = """
+        if "forward" in vars(self):
+            import os
+            os._exit(3)
+        return torch.hypot(x, x + 1)
+    """
+    lab.write(forward)
+    models = [{"model": "net.py:Net", "inputs": ["float32[batch,3]"]}]
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=2
+    )
+    (result,) = report.models
+    assert (report.exit_code, result.verdict) == (1, "faulty")
+    assert any("exit code 3" in remark for remark in result.remarks)
+
+
+def test_a_file_is_withheld_if_its_own_weights_leave_all_to_ties(lab):
+    init = "self.gate = nn.Linear(8, 4, bias=False)\nnn.init.zeros_(self.gate.weight)"
+    lab.write("return x.gather(1, self.gate(x).topk(2).indices).sum(1)", init)
+    models = [{"model": "net.py:Net", "inputs": ["float32[batch,8]"]}]
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=4
+    )
+    assert report.exit_code == 2 and "ties" in report.errors[0] and not Path("dist").exists()
+
+
+@pytest.mark.parametrize("cure", [each for each in all_cures() if each.code and each.operators])
+def test_each_replacement_can_be_written_as_a_function(cure):
+    names = {"torch": torch}
+    exec(operator_text.definition(cure, cure.operators[0], "replacement"), names)
+    assert names["replacement"].__code__.co_varnames[0] == "same"
