@@ -42,7 +42,8 @@ def says_nothing(work, finding):
 
 
 def dynamic(work, names, truth, target, options):
-    report = run(work, *DYNAMIC, "--probes", "0", "--target", target, "--jobs", options.jobs, ".")
+    flags = DYNAMIC if target == "script" else ["--dynamic"]  # The others are made on the CPU.
+    report = run(work, *flags, "--probes", "0", "--target", target, "--jobs", options.jobs, ".")
     models = {model["name"]: model for model in report["models"]}
     agreed, placed = [], []
     for name, case in names.items():

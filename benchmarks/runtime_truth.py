@@ -75,9 +75,8 @@ def exported(case, batches, bounded):
         auto = torch.export.Dim.AUTO
         return {axis: auto(max=n) if bounded else auto for axis, n in largest.items()} or None
 
-    model = plain.built(case)
-    with case.serving():
-        return torch.export.export(model, example, dynamic_shapes=tree_map(dims, example))
+    model = plain.built_unaided(case)
+    return torch.export.export(model, example, dynamic_shapes=tree_map(dims, example))
 
 
 def has_size_of_one(program, args):

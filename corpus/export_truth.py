@@ -10,9 +10,9 @@ case's inputs, which are given in order to one instance. The choices behind that
 - `torch.export` fixes a dimension whose example size is 0 or 1, so there the first input is tiled
   along it, or else replaced by a later one. The ONNX exporter takes the first input as it is.
 - An input that is rejected by a guard against a size of 1 is skipped, and the reason says so.
-- Requests for CUDA are served from the CPU. A scripted model is `pinned`, and so faulty, if it
-  names CUDA or stays behind when loaded on another device. Exported programs and ONNX graphs are
-  moved as a whole, so they have no pins.
+- Eager mode has its requests for CUDA served from the CPU. A scripted model is `pinned`, and so
+  faulty, if it names CUDA or stays behind when loaded on another device. Exported programs and ONNX
+  graphs have no pins, but are made on the CPU, where a model that asks for CUDA does not export.
 - ONNX Runtime has its own random numbers: if eager mode draws any, only shapes are compared.
 """
 
@@ -88,7 +88,11 @@ def map_tensors(change, tree):
 
 def built(case):
     with case.serving():
-        model = seeded(case.build)
+        return built_unaided(case)
+
+
+def built_unaided(case):
+    model = seeded(case.build)
     model.eval()  # Not chained: a model that overrides `train` may return None.
     return model
 
@@ -181,16 +185,14 @@ def with_script(case, batches):
 
 
 def with_export(case, batches):
-    example, model = map_tensors(torch.clone, enlarged(case, batches)), built(case)
-    with case.serving():
-        shapes = dynamic_shapes(example, batches)
-        program = torch.export.export(model, example, dynamic_shapes=shapes)
+    example, model = map_tensors(torch.clone, enlarged(case, batches)), built_unaided(case)
+    program = torch.export.export(model, example, dynamic_shapes=dynamic_shapes(example, batches))
     return torch.export.load(saved(torch.export.save, program)).module()
 
 
 def with_onnx(case, batches):
-    example, model = map_tensors(torch.clone, batches[0]), built(case)
-    with tempfile.TemporaryDirectory() as folder, case.serving():
+    example, model = map_tensors(torch.clone, batches[0]), built_unaided(case)
+    with tempfile.TemporaryDirectory() as folder:
         path, shapes = f"{folder}/model.onnx", dynamic_shapes(example, batches)
         torch.onnx.export(model, example, path, dynamic_shapes=shapes, dynamo=True, verbose=False)
         return in_onnx_runtime(path)

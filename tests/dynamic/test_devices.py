@@ -91,3 +91,54 @@ def test_probing_on_a_real_gpu(lab, tail, codes):
     settings = Settings(lab.folder, device="cuda", simulate=False)
     (outcome,) = examine(lab.subject((1, 3, 8, 8)), settings).outcomes
     assert ([fault.code for fault in outcome.faults], outcome.unchecked) == (codes, None)
+
+
+@needs_no_gpu
+@pytest.mark.parametrize("target", ["trace", "script", "export"])
+def test_an_attribute_that_stays_behind_is_named_even_on_a_branch(lab, target):
+    body = "if x.shape[1] > 4:\n    return x - self.mean\nreturn x"
+    lab.write(body, "self.mean = torch.ones(1)")
+    settings = {"device": "cuda", "probes": 0, "targets": (target,)}
+    faults = lab.outcome((2, 4), (2, 6), settings=settings).faults
+    (fault,) = (each for each in faults if each.code == "TSL402")
+    assert (lab.line(fault.span), fault.failed_with) == ("return x - self.mean", ("float32[2,6]",))
+    assert "`mean`" in fault.message and fault.mixes_devices
+
+
+@needs_no_gpu
+@pytest.mark.parametrize(("is_fixed", "codes"), [(False, []), (True, ["TSL402"])])
+def test_a_cache_that_stays_behind_is_one_fault_unless_that_is_ruled_out(lab, is_fixed, codes):
+    body = (
+        "if self.t.shape[0] != x.shape[1]:\n    self.t = x.new_ones(x.shape[1])\nreturn x + self.t"
+    )
+    lab.write(body, "self.t = torch.ones(4)")
+    settings = {"device": "cuda", "probes": 0, "fixed_shapes": is_fixed}
+    cache, *others = lab.outcome((2, 4), (2, 6), settings=settings).faults
+    assert [fault.code for fault in others] == codes
+    assert ("`t` stays on the CPU" in cache.proof) != is_fixed
+
+
+@needs_no_gpu
+@pytest.mark.parametrize(("more", "verdict"), [("", "ready"), (" / n[:, None, None]", "faulty")])
+def test_lengths_that_torch_wants_on_the_cpu_are_taken_to_be_there(lab, more, verdict):
+    lab.write(
+        "rnn = nn.utils.rnn\n"
+        "y = rnn.pad_packed_sequence(rnn.pack_padded_sequence(x, n, True), True)[0]\n"
+        f"return y{more}",
+        signature="x, n",
+    )
+    example = [torch.randn(2, 4, 3), torch.tensor([4, 2])]
+    assert lab.outcome(example, settings={"device": "cuda", "probes": 0}).verdict == verdict
+
+
+@pytest.mark.parametrize(("name", "codes"), [("cpu", ["TSL401"]), ("cuda", [])])
+def test_a_constructor_that_needs_cuda_stops_an_export_on_the_cpu(lab, name, codes):
+    lab.write("return self.fc(x)", "self.fc = nn.Linear(4, 4).cuda()")
+    outcome = lab.outcome((2, 4), settings={"device": name, "probes": 0, "targets": ("export",)})
+    assert [fault.code for fault in outcome.faults] == codes
+
+
+def test_a_factory_that_moves_the_model_is_no_fault(lab):
+    net = lab.write("return self.fc(x)", "self.fc = nn.Linear(4, 4)")
+    settings = {"probes": 0, "targets": ("export",)}
+    assert lab.outcome((2, 4), build=lambda: net().cuda(), settings=settings).verdict == "ready"

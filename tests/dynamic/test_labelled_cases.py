@@ -91,7 +91,7 @@ def test_the_verdict_is_that_of_plain_pytorch(target, path, lab):
         assert verdict == "ready", f"it needs no witness: {reason}"
         verdict, reason = judged(path, target, witness)
 
-    report = lab.report(from_first_input(lab, path), targets=(target,), device="cuda")
+    report = lab.report(from_first_input(lab, path), targets=(target,))
 
     (model,) = report.models
     faults = [f for f in report.findings if f.status == "confirmed" and f.fails_run]

@@ -61,7 +61,6 @@ CASES = {
     """,
     "item": "return x / x.abs().max().item()",
     "cond": "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))",
-    "devices": "return x + torch.ones(x.shape).cuda() + torch.cuda.FloatTensor([1.0])",
     "buffer": """
         class Model(nn.Module):
             def __init__(self):
@@ -221,3 +220,9 @@ def test_a_refusal_that_a_flag_turns_off_is_refuted(lab, code, target):
         return x * 2
     """
     assert lab.check(source, target, suspects=suspect(code, target, 11)).finding.status == "refuted"
+
+
+@pytest.mark.parametrize(("device", "mark"), [("cuda", ""), ("cpu", "  # TSL401")])
+@pytest.mark.parametrize("made", ["torch.ones(x.shape).cuda()", "torch.cuda.FloatTensor([1.0])"])
+def test_cuda_in_the_model_harms_only_an_export_on_the_cpu(lab, made, device, mark):
+    lab.check(f"return x + {made}{mark}", "export", device=device).as_marked()

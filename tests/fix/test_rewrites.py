@@ -258,3 +258,22 @@ def test_an_if_is_dropped_only_where_large_sizes_are_not_cropped(tmp_path, test,
     [finding] = tslint(tmp_path)["findings"]
     message = finding["fix"]["message"] if finding["fix"] else ""
     assert ("changes no value" in message) == is_idle
+
+
+@pytest.mark.parametrize(
+    ("faulty", "device", "cured"),
+    [
+        ("torch.ones(w).cuda()", "cpu", "torch.ones(w).to(x.device)"),
+        ('torch.ones(w, device="cuda")', "cpu", "torch.ones(w, device=x.device)"),
+        ("torch.arange(w)", "cuda", "torch.arange(w, device=x.device)"),
+    ],
+)
+def test_a_device_follows_the_input_plainly_where_nothing_is_traced(
+    tmp_path, harm, faulty, device, cured
+):
+    path = tmp_path / "net.py"
+    path.write_text(Entry("", "", f"return x.relu() + {faulty}\n").source)
+    flags = ("--target", "export,onnx", "--device", device)
+    assert tslint(tmp_path, "--fix", "--unsafe-fixes", *flags)["findings"] == []
+    assert cured in path.read_text()
+    assert not harm(path, "export")

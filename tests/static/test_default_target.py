@@ -100,9 +100,9 @@ def test_repositories_side_by_side_each_keep_their_own(folder):
     for name, calls in (("old", TRACE), ("new", ONNX)):
         folder.write(f"{name}/.git/HEAD")
         folder.write(f"{name}/ship.py", calls)
-        folder.model(f"{name}/net.py", "return x.cuda().median(1).values")
+        folder.model(f"{name}/net.py", "return x.to(x.device).median(1).values")
     apart = [*folder.found("new"), *folder.found("old")]
-    assert folder.found() == apart == ["new/net.py:7 TSL821", "old/net.py:7 TSL401"]
+    assert folder.found() == apart == ["new/net.py:7 TSL821", "old/net.py:7 TSL403"]
 
 
 def test_they_follow_each_edit_despite_the_cache(folder):

@@ -83,6 +83,8 @@ class Call(Event):
     result: Value = UNKNOWN
     used_at: Place | None = None
     """Where the result met the model: a frozen number in an operator, a CPU tensor in a mix."""
+    clashes: bool = False
+    """Whether its CPU tensor meets the model's in an operator, and is not just returned."""
     converted: bool = False
     """Whether `int` or `float` was applied to the result, which no exporter follows."""
     moved: bool = False
@@ -171,6 +173,13 @@ class Lookup(Event):
     """A Python sequence is indexed or sliced by a size or a tensor."""
 
     index: Value
+
+
+@dataclass(slots=True, eq=False)
+class PythonIndex(Event):
+    """A list, a range or a NumPy array picks from a tensor, to read or to write."""
+
+    tensor: Tensor
 
 
 @dataclass(slots=True, eq=False)

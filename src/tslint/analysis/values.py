@@ -29,6 +29,8 @@ class Plain(Value):
     frozen_by: Call | None = None
     counts: Dim | None = None
     """For the variable of a loop over `range(n)`, the axis that `n` measures."""
+    is_array: bool = False
+    """Whether it is certainly a NumPy array with axes."""
 
 
 @dataclass(slots=True, eq=False)
@@ -146,6 +148,7 @@ class Seq(Value):
     branch: object = None
     """The branch that made it: only a change within the same one is certain."""
     split_by: Call | None = None
+    is_range: bool = False
 
 
 @dataclass(slots=True, eq=False)

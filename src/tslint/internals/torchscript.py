@@ -140,3 +140,17 @@ def archive_failure() -> bool:
 def compiler_failure() -> bool:
     with unoptimised():
         return bool(freeze(_reloaded(script(_Shifted().eval())))(ones(2)).tolist() == [2, 2])
+
+
+@contextmanager
+def calls_wrapped(around: Callable[..., Any]) -> Iterator[None]:
+    """Passes each call of compiled code from Python to `around`, with the callee first."""
+
+    def wrapping(call: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda compiled, /, *args, **kwargs: around(partial(call, compiled), *args, **kwargs)
+
+    with ExitStack() as stack:
+        for name in ("ScriptFunction", "ScriptMethod"):
+            if kind := getattr(torch._C, name, None):
+                stack.enter_context(patched(kind, "__call__", wrapping(kind.__call__)))
+        yield

@@ -54,6 +54,8 @@ class Problem:
     """What a fix may write in place of an operator."""
     for_any_target: bool = False
     """About a call that names its own exporter, so it stands whichever targets were chosen."""
+    stops_eager: bool = False
+    """The model raises on the device of the settings, so every exporter does."""
 
     @property
     def follows_values(self) -> bool:
@@ -62,7 +64,8 @@ class Problem:
     def harms(self, capture: Capture) -> bool:
         """The legacy ONNX exporter freezes what a trace does, but saves no TorchScript archive."""
         applies = capture != "onnx-legacy" or self.rule.kind in FROZEN_KINDS or bool(self.targets)
-        return self.for_any_target or (applies and self.place.activation.exporter in self.captures)
+        is_captured = applies and self.place.activation.exporter in self.captures
+        return self.for_any_target or self.stops_eager or is_captured
 
 
 Found = Problem | Iterable[Problem | None] | None

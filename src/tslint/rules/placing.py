@@ -28,5 +28,14 @@ def device_of(call: Call) -> Device | None:
     return requested_device(call)
 
 
+def is_exported_on_gpu(call: Call) -> bool:
+    return call.place.activation.settings.device != "cpu"
+
+
+def clashes_on_gpu(call: Call) -> bool:
+    """Whether the export is made on a GPU, where this call's CPU tensor stops eager mode."""
+    return is_exported_on_gpu(call) and call.clashes and not call.moved
+
+
 def source_of(device: Device) -> Note:
     return device.read, "the device comes from here"

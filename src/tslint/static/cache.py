@@ -99,6 +99,7 @@ class Cache:
             (
                 str(settings.root),
                 settings.targets,
+                settings.device,
                 settings.torch_version,
                 settings.running_torch,
                 settings.captures,

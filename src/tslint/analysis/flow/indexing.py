@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import libcst as cst
 
-from tslint.analysis.events import Cut, Lookup, MaskedWrite, SliceWrite
+from tslint.analysis.events import Cut, Lookup, MaskedWrite, PythonIndex, SliceWrite
 from tslint.analysis.flow import attributes, expressions, iteration
 from tslint.analysis.flow.state import Frame
 from tslint.analysis.joining import join, join_all
@@ -53,6 +53,7 @@ def _read(frame: Frame, node: cst.Subscript, container: Value, indices: list[Val
     if isinstance(container, Tensor):
         if frame.in_forward and not container.live:
             _record_cuts(frame, node, container, indices)
+        _record_python_index(frame, node, container, indices)
         return selection.select(frame.place(node), container, indices)
     if isinstance(container, Sizes):
         return _of_sizes(container, index)
@@ -93,6 +94,32 @@ def _record_cuts(frame: Frame, node: cst.Subscript, table: Tensor, indices: list
             if is_from_start and is_none(index.step):
                 frame.record(Cut(frame.place(node), table, axis, index.upper))
         axis += 1
+
+
+def _record_python_index(
+    frame: Frame, node: cst.Subscript, tensor: Tensor, indices: list[Value]
+) -> None:
+    if not frame.in_forward:
+        return
+    match indices, node.slice[0]:
+        case [Seq(kind="tuple") as parts], cst.SubscriptElement(comma=cst.MaybeSentinel.DEFAULT):
+            picks = parts.is_range or (parts.exact and any(map(_is_sequence, parts.items)))
+        case [Seq(items=items)], _:
+            # Alone, a list of slices or tensors is read as a tuple.
+            picks = bool(items) and all(map(_is_number, items))
+        case _:
+            picks = any(map(_is_sequence, indices))
+    if picks:
+        frame.record(PythonIndex(frame.place(node), tensor))
+
+
+def _is_number(value: Value) -> bool:
+    is_counter = isinstance(value, Plain) and value.counts is not None
+    return is_counter or (isinstance(value, Const) and isinstance(value.value, int))
+
+
+def _is_sequence(value: Value) -> bool:
+    return isinstance(value, Seq) or (isinstance(value, Plain) and value.is_array)
 
 
 def _bounds(part: Slice) -> slice | None:
@@ -160,6 +187,7 @@ def write(frame: Frame, node: cst.Subscript, value: Value, *, augmented: bool = 
     if isinstance(container, Tensor):
         place = frame.place(node)
         selected = selection.select(place, container, indices)
+        _record_python_index(frame, node, container, indices)
         if isinstance(value, Tensor):
             container.live |= value.live
             if not augmented and frame.in_forward and selection.is_view(indices):

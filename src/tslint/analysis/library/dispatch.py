@@ -268,4 +268,4 @@ def note_output(place: Place, value: Value) -> None:
     held = [value]
     if isinstance(value, Instance):
         held = [value.attributes.get(name, PLAIN) for name in value.cls.outline.fields]
-    tensors.meet_the_model(place, held)
+    tensors.meet_the_model(place, held, as_output=True)

@@ -41,9 +41,14 @@ def freeze(frame: Frame, call: Call) -> Value:
     if call.name in ("int", "float"):
         operators.mark_inputs(frame, *call.args)
     held = [leaf for value in call.arguments() for leaf in leaves(value)]
+    is_array = call.name in ("numpy.arange", "numpy.argsort") or (
+        call.name in ("numpy.array", "numpy.asarray") and isinstance(call.argument(0), Seq)
+    )
     if any(isinstance(leaf, Size | Sizes | Tensor) for leaf in held):
-        return Plain(call)
+        return Plain(call, is_array=is_array)
     result = operators.plain_from(*held)
+    if is_array and result is PLAIN:
+        return Plain(is_array=True)
     if call.name in ("int", "float") and isinstance(result, Plain) and result.frozen_by:
         result.frozen_by.converted = True
     return result
@@ -66,7 +71,7 @@ def _len(frame: Frame, call: Call) -> Value:
 def _range(frame: Frame, call: Call) -> Value:
     stop = call.args[0] if len(call.args) == 1 else None
     axis = stop.dims[0] if isinstance(stop, Size) and stop.form == "axis" else None
-    return Seq([Plain(counts=axis)], exact=False)
+    return Seq([Plain(counts=axis)], exact=False, is_range=True)
 
 
 def _int(frame: Frame, call: Call) -> Value:

@@ -161,13 +161,14 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
     return result
 
 
-def meet_the_model(place: Place, values: Iterable[Value]) -> None:
+def meet_the_model(place: Place, values: Iterable[Value], *, as_output: bool = False) -> None:
     """Note the CPU tensors among these. One with no axes mixes with any device."""
     for value in values:
         for leaf in leaves(value):
             if isinstance(leaf, Tensor) and leaf.shape.rank != 0:
                 for origin in leaf.on_cpu_since:
                     origin.used_at = origin.used_at or place
+                    origin.clashes |= not as_output
 
 
 def elementwise(place: Place, *values: Value, keeps_bool: bool = False) -> Tensor:

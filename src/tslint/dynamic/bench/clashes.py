@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from tslint import locate
-from tslint.catalogue.device import HARDCODED_DEVICE, TENSOR_WITHOUT_DEVICE
+from tslint.catalogue.device import HARDCODED_DEVICE, REGISTER, TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
 from tslint.dynamic.bench.model_state import ModelState
@@ -21,11 +21,6 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.labels import Labels, operator_name
 from tslint.locate import Site
-
-_REGISTER = (
-    "make a tensor a buffer with `persistent=False`, and keep layers in an `nn.ModuleList` or "
-    "`nn.ModuleDict`, so that they move with the model"
-)
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,7 @@ class _Origins(TorchFunctionMode):
         for tensor, holder in ModelState(model).held:
             name = f"`{holder[1]}`" if holder else "a tensor"
             message = f"{name} stays on {_named(tensor.device)} when the model moves"
-            self._origins.set(tensor, _Origin(TENSOR_WITHOUT_DEVICE, message, help=_REGISTER))
+            self._origins.set(tensor, _Origin(TENSOR_WITHOUT_DEVICE, message, help=REGISTER))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}

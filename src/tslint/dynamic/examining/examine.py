@@ -29,6 +29,7 @@ from tslint.dynamic.files.exporter import FileExporter
 from tslint.dynamic.files.saving.saving import drafted
 from tslint.dynamic.judging import baked, informative, sampling
 from tslint.dynamic.judging.eager_causes import has_fast_paths
+from tslint.dynamic.judging.misplacing import with_misplacings
 from tslint.dynamic.judging.valid_range import rejected_starts, untried_end, valid_range
 from tslint.dynamic.records import raised
 from tslint.dynamic.records.artifact import Exported, Refusal, Unchecked
@@ -179,12 +180,14 @@ def _attempt(
         faults += exporter.further_faults(bench, exported, diagnosis)
         faults += baked.baked_faults(bench, exported.artifact)
         faults += sampling.lost_dropout_faults(bench, exported.artifact)
+        faults = with_misplacings(bench, exporter.target, faults, comparison.tried)
     except Refusal as refusal:
         machine.note(refusal)
+        faults = with_misplacings(bench, exporter.target, refusal.faults, ())
         refused = Outcome(
             target,
             traced_with=inputs.describe(bench.example),
-            faults=_distinct([*refusal.faults, *gpu_crashes.faults(bench, refusal.faults)]),
+            faults=_distinct([*faults, *gpu_crashes.faults(bench, faults)]),
             remarks=refusal.remarks,
             clearances=_unreachable(Untaken(bench, ()), exporter, relevant),
         )

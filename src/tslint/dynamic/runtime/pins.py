@@ -102,8 +102,8 @@ class _Walk:
                     self.places[node.output().unique()] = _FOLLOWS
             elif kind in ("prim::If", "prim::Loop"):
                 self._control_flow(node)
-            elif kind in _UNPACKING and node.input().node().kind() in _PACKING:
-                for item, output in zip(node.input().node().inputs(), node.outputs(), strict=False):
+            elif kind in _UNPACKING and (items := _packed(node.input().node())):
+                for item, output in zip(items, node.outputs(), strict=False):
                     self.places[output.unique()] = self.place(item)
             elif outputs := [
                 v for v in node.outputs() if _holds_tensor(v) or kind == "prim::device"
@@ -166,11 +166,18 @@ class _Walk:
         if kind == "aten::repeat_interleave" and [p.follows for p in places] == [True, False]:
             self.harmful.update(dict.fromkeys(places[1].origins or self._origin(node), node))
         merged = _merged(places)
-        if kind in _PACKING or kind.startswith("prim::") or not merged.follows:
+        if kind == "aten::broadcast_tensors" or kind.startswith("prim::") or not merged.follows:
             return merged
         for origin in sorted(o for place in places if place.solid for o in place.origins):
             self.harmful[origin] = self.harmful.get(origin) or node
         return _FOLLOWS
+
+
+def _packed(node: Node) -> list[Value]:
+    """The values whose devices the items of a list or tuple have, where the graph shows them."""
+    if node.kind() == "aten::broadcast_tensors":
+        node = next(node.inputs()).node()
+    return list(node.inputs()) if node.kind() in _PACKING else []
 
 
 def _merged(places: Iterable[_Place]) -> _Place:

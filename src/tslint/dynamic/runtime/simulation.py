@@ -17,9 +17,10 @@ from torch.overrides import TorchFunctionMode
 
 from tslint import internals
 from tslint.core.patching import patched
+from tslint.dynamic.runtime import places
 from tslint.dynamic.runtime.inputs import operands
-from tslint.dynamic.runtime.labels import Labels, operator_name
-from tslint.locate import is_installed, is_user_file
+from tslint.dynamic.runtime.labels import operator_name
+from tslint.locate import Site, current_sites, is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)
 _LEGACY_TYPES = (
@@ -34,10 +35,9 @@ _LEGACY_TYPES = (
     "Byte",
     "Bool",
 )
-_FOLLOW_FIRST = frozenset({"expand_as", "view_as", "reshape_as", "copy_", "__getitem__"})
-_HOST_RESULTS = frozenset({"_pack_padded_sequence", "_pad_packed_sequence", "_shape_as_tensor"})
-"""Operators whose last result is on the host, even on a GPU."""
-_on_host: Labels[bool] = Labels()
+_COPYING = frozenset({"tensor", "as_tensor", "new_tensor"})
+"""They name the device of the tensor that they are given first."""
+_requests: dict[tuple[Site, ...], None] = {}
 _serving: list["VirtualCuda"] = []
 
 
@@ -59,14 +59,47 @@ def running(*, claims_gpu: bool) -> Iterator[None]:
 
 
 def move_to_gpu(tensors: Iterable[Tensor]) -> None:
-    for tensor in tensors:
-        _on_host.discard(tensor)
+    places.put(tensors, "gpu")
+
+
+def was_asked_for_cuda() -> bool:
+    """Whether any code has asked this process for CUDA, in a run that has no GPU."""
+    return bool(_requests)
+
+
+@contextmanager
+def requests_noted() -> Iterator[list[tuple[Site, ...]]]:
+    """Gives, by the end of the block, the stack of each request that the CPU served in it."""
+    earlier, noted = dict(_requests), list[tuple[Site, ...]]()
+    _requests.clear()
+    try:
+        yield noted
+    finally:
+        noted += _requests
+        _requests.update(earlier)
 
 
 def names_gpu(device: object) -> bool:
     if isinstance(device, torch.device):
         return device.type == "cuda" or device == VIRTUAL_GPU
     return type(device) is int or (isinstance(device, str) and device.startswith("cuda"))
+
+
+def has_python_index(name: str, args: tuple[Any, ...]) -> bool:
+    """Whether this is `x[...]` with a list, range or array, which is made a tensor beside `x`."""
+    if name not in ("__getitem__", "__setitem__"):
+        return False
+    index = args[1]
+    # Torch reads a list of slices or tensors as a tuple.
+    is_tuple = isinstance(index, tuple) or (
+        isinstance(index, list)
+        and any(each is None or each is ... or isinstance(each, Tensor | slice) for each in index)
+    )
+    return any(
+        isinstance(part, list | tuple | range | bool)
+        or (hasattr(type(part), "__array_interface__") and part.ndim > 0)
+        for part in (index if is_tuple else (index,))
+    )
 
 
 class GpuRefused(TorchFunctionMode):
@@ -102,26 +135,49 @@ class VirtualCuda(TorchFunctionMode):
                 return _ANSWERS[name](args[0])
             if name in ("to", "cuda", "cpu", "type"):
                 return self._move(name, args[0], args[1:], kwargs)
+            if name == "type_as" and self.claims_gpu:
+                return self._type_as(*args, *kwargs.values())
             if name == "pin_memory":
                 return args[0]
-            if name == "new_tensor" and self._on_gpu(args[0]):
-                kwargs.setdefault("device", VIRTUAL_GPU)
+            if name in (*_COPYING, "new") and self._on_gpu(args[0]):
+                kwargs["device"] = kwargs.get("device") or VIRTUAL_GPU
+            if has_python_index(name, args) and internals.is_tracing() and self._on_gpu(args[0]):
+                args = _naming_gpu(*args)
         if kwargs.get("pin_memory"):
             kwargs["pin_memory"] = False
-        if to_gpu := names_gpu(kwargs.get("device")):
+        if to_gpu := self._is_request(kwargs.get("device")):
             kwargs["device"] = VIRTUAL_GPU
         if name == "new" and to_gpu:
             del kwargs["device"]
         result = func(*args, **kwargs)
-        if self.claims_gpu and not to_gpu and _stays_on_host(func, name, args, kwargs):
-            for tensor in operands((result,)):
-                _on_host.set(tensor, True)
-        elif name in _HOST_RESULTS:
-            _on_host.set(operands((result,))[-1], True)
+        if not self.claims_gpu:
+            return result
+        if name == "new" and to_gpu:
+            result = result.to(VIRTUAL_GPU)
+        if to_gpu or kwargs.get("device") is not None:
+            places.put(operands((result,)), "gpu" if to_gpu else "host")
+        elif func in internals.factories() and name not in (*_COPYING, "asarray"):
+            places.put(operands((result,)), "host")
+        else:
+            given = (*args, *kwargs.values())
+            is_literal = name in _COPYING and not isinstance(given[0], Tensor)
+            places.follow(name, () if is_literal else given, result)
         return result
 
     def _on_gpu(self, tensor: Tensor) -> bool:
-        return self.claims_gpu and not _on_host.get(tensor) and not tensor.is_meta
+        return self.claims_gpu and places.place_of(tensor) != "host" and not tensor.is_meta
+
+    def _is_request(self, device: object) -> bool:
+        if (is_gpu := names_gpu(device)) and not self.claims_gpu:
+            _requests[current_sites()] = None
+        return is_gpu
+
+    def _type_as(self, tensor: Tensor, other: Tensor) -> Tensor:
+        is_moved = self._on_gpu(tensor) != self._on_gpu(other)
+        result = (tensor.clone() if is_moved else tensor).type_as(other)
+        if result is not tensor:
+            places.put([result], places.place_of(other))
+        return result
 
     def _move(
         self, name: str, tensor: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -131,15 +187,16 @@ class VirtualCuda(TorchFunctionMode):
             return legacy.replace("torch.", "torch.cuda.") if self._on_gpu(tensor) else legacy
         device, dtype = self._destination(name, args, kwargs)
         options = {key: kwargs[key] for key in ("copy", "memory_format") if key in kwargs}
-        if names_gpu(device):
-            return tensor.to(VIRTUAL_GPU, dtype or tensor.dtype, **options)
-        if str(device).startswith("cpu") and self._on_gpu(tensor):
+        if to_gpu := self._is_request(device):
+            result = tensor.to(VIRTUAL_GPU, dtype or tensor.dtype, **options)
+        elif str(device).startswith("cpu") and self._on_gpu(tensor):
             # A move that copies nothing would pin the later uses of its source as well.
             result = tensor.to("cpu", dtype or tensor.dtype, **{**options, "copy": True})
         else:
             result = getattr(tensor, name)(*args, **kwargs)
-        if self.claims_gpu and (device is not None or _on_host.get(tensor)):
-            _on_host.set(result, True)
+        if self.claims_gpu:
+            named: places.Place = "gpu" if to_gpu else "host"
+            places.put([result], places.place_of(tensor) if device is None else named)
         return result
 
     def _destination(
@@ -170,20 +227,13 @@ _ANSWERS: dict[str, Callable[[Tensor], object]] = {
 }
 
 
-def _stays_on_host(func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    if kwargs.get("device") is not None:
-        return True
-    if func in internals.factories():
-        return not (name in ("as_tensor", "tensor") and _is_gpu_tensor(args[0] if args else None))
-    if name == "type_as":
-        args = args[1:]
-    tensors = operands(args[:1] if name in _FOLLOW_FIRST else args)
-    hosted = [bool(_on_host.get(tensor)) for tensor in tensors]
-    return any(hosted) and all(h or not t.dim() for h, t in zip(hosted, tensors, strict=True))
-
-
-def _is_gpu_tensor(value: object) -> bool:
-    return isinstance(value, Tensor) and value.dim() > 0 and not _on_host.get(value)
+def _naming_gpu(tensor: Tensor, index: Any, *written: Any) -> tuple[Any, ...]:
+    """The arguments of `tensor[index]`, such that its line names the GPU, as its index would."""
+    if not written:
+        return tensor.to(VIRTUAL_GPU), index
+    if isinstance(value := written[0], Tensor):
+        return tensor, index, value.to(VIRTUAL_GPU)
+    return tensor, index, torch.tensor(value, dtype=tensor.dtype, device=VIRTUAL_GPU)
 
 
 def _legacy_cuda_type(name: str) -> type:
@@ -235,12 +285,8 @@ def _stand_ins(claims_gpu: bool) -> Iterator[tuple[object, str, object]]:
     yield *internals.accelerator_probe(), lambda: None
     yield torch, "from_numpy", _hosted(torch.from_numpy)
     yield torch, "Generator", _host_generator()
-    restore: Any = torch.serialization.default_restore_location
-    yield (
-        torch.serialization,
-        "default_restore_location",
-        lambda storage, where: restore(storage, "cpu" if names_gpu(where) else where),
-    )
+    restore = _restoring(torch.serialization.default_restore_location)
+    yield torch.serialization, "default_restore_location", restore
     for name in ("set_default_device", "set_default_tensor_type"):
         yield torch, name, _unless_cuda(getattr(torch, name))
 
@@ -259,10 +305,19 @@ def _plain_cond(real: Callable[..., Any]) -> Callable[..., Any]:
 def _hosted(make: Callable[[Any], Tensor]) -> Callable[[Any], Tensor]:
     @wraps(make)
     def made(array: Any) -> Tensor:
-        _on_host.set(tensor := make(array), True)
+        places.put([tensor := make(array)], "host")
         return tensor
 
     return made
+
+
+def _restoring(real: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def restore(storage: Any, where: Any) -> Any:
+        restored = real(storage, "cpu" if names_gpu(where) else where)
+        places.put_memory(restored, "gpu" if names_gpu(where) else "host")
+        return restored
+
+    return restore
 
 
 def _unless_cuda(setter: Callable[[Any], None]) -> Callable[[Any], None]:

@@ -98,6 +98,8 @@ class GuardedExporter(Exporter[GuardedExport]):
         suspects: Sequence[Finding],
     ) -> Iterator[Clearance]:
         ran = reached(bench, suspects)
+        for finding in (each for each in ran if each.kind == "device"):
+            yield Clearance(finding.code, finding.span, f"it runs on {bench.settings.device}")
         if exported.worked_around:
             return
         for finding in entered(bench, self.refusals(suspects)):

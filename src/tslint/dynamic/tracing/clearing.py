@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tslint import locate
 from tslint.catalogue import RULES
-from tslint.catalogue.device import CAPTURED_DEVICE, TENSOR_WITHOUT_DEVICE
+from tslint.catalogue.device import CAPTURED_DEVICE, PYTHON_INDEX, TENSOR_WITHOUT_DEVICE
 from tslint.core.finding import Finding
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.records.example import Example
@@ -49,7 +49,7 @@ def cleared(
     others = [example for example in matches if example is not bench.example]
     if finding.kind == "device":
         # Off the GPU, a captured device looks like any harmless CPU tensor.
-        if device.wants_gpu(bench.settings) or rule is TENSOR_WITHOUT_DEVICE:
+        if device.wants_gpu(bench.settings) or rule in (TENSOR_WITHOUT_DEVICE, PYTHON_INDEX):
             yield Clearance(code, span, "the graph is not tied to a device here")
         elif rule is CAPTURED_DEVICE and _follows_the_host(frozen, finding):
             yield Clearance(code, span, "the tensor that it follows is always on the CPU")

@@ -13,6 +13,7 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import Labels
 from tslint.dynamic.runtime.pins import Pin
+from tslint.dynamic.runtime.simulation import has_python_index
 from tslint.dynamic.tracing.arguments import Call
 from tslint.dynamic.tracing.recording import DeviceSource, Recording
 from tslint.locate import Site
@@ -23,10 +24,13 @@ _CAUSES: dict[DeviceSource, tuple[Rule, str]] = {
     "captured": (rules.CAPTURED_DEVICE, "the trace keeps the device that it was made on"),
     "recurrent": (rules.DEFAULT_RECURRENT_STATE, "the default initial state has a fixed device"),
     "missing": (rules.TENSOR_WITHOUT_DEVICE, "this tensor is always made on the CPU"),
+    "index": (rules.PYTHON_INDEX, "this index becomes a tensor on the device that it is traced on"),
     "implicit": (rules.IMPLICIT_DEVICE, "this operation records the device that it ran on"),
     "cast": (rules.IMPLICIT_DEVICE, "this release of torch records a device with `.type(dtype)`"),
 }
 """The sources of a device, the likeliest first, for a line that has several."""
+_INNOCENT = {"cuda": ("host", "missing"), "cpu": ("index",)}
+"""For each device, the sources on a line that cannot be what named it."""
 _SORTING_HELP = (
     "`enforce_sorted=False` moves its indices to a fixed device: sort the batch by length yourself"
 )
@@ -51,7 +55,7 @@ class DeviceLog:
             if name == "device" and self._on_host.get(call.args[0]):
                 self._of_host.add(id(result))
             return
-        why = self._why(call)
+        why = self._why(call, result)
         self._follow_host(why, call, result)
         if why:
             why = "recurrent" if call.inside.endswith("rnn.py") and name == "zeros" else why
@@ -77,12 +81,14 @@ class DeviceLog:
             line, reads = (frame.f_code.co_filename, frame.f_lineno), self._recording.reads_host
             reads[line] = stays and reads.get(line, True)
 
-    def _why(self, call: Call) -> DeviceSource | None:
+    def _why(self, call: Call, result: object) -> DeviceSource | None:
         name, args, named = call.name, call.args, call.kwargs.get("device")
         if name in ("to", "type") and named is None and len(args) > 1:
             named = None if isinstance(args[1], torch.dtype) else args[1]
         if name == "type" and named is None and internals.CAST_RECORDS_DEVICE:
             return "cast"
+        if has_python_index(name, args):
+            return "index"
         if name in ("cuda", "cpu"):
             return "host" if name == "cpu" else "hardcoded"
         if isinstance(named, Tensor) or (named is not None and id(named) in self._read):
@@ -92,6 +98,8 @@ class DeviceLog:
         if call.function in internals.factories():
             copies_tensor = args and isinstance(args[0], Tensor) and "tensor" in name
             return "implicit" if copies_tensor else "missing"
+        if isinstance(result, Tensor) and not operands(call.given):
+            return "missing"
         return "implicit" if name in ("new", "new_tensor", "repeat_interleave") else None
 
 
@@ -101,14 +109,14 @@ def pin_faults(
     for pin in pins:
         span, *callers = pin.stack or (home,)
         causes = recording.devices.get((str(span.path), span.line) if pin.stack else _NOWHERE, {})
-        if pin.device == "cuda":  # A `.cpu()` on the same line is not what names the GPU.
-            causes = {why: site for why, site in causes.items() if why != "host"}
+        causes = {why: site for why, site in causes.items() if why not in _INNOCENT[pin.device]}
         why = next((why for why in _CAUSES if why in causes), None)
         if why is None:
             why = "missing" if "Tensor(" in locate.source_line(span.path, span.line) else "implicit"
         rule, message = _CAUSES[why]
         meeting = [other for other in (pin.meets or ())[:1] if other != span]
-        is_named = why in ("hardcoded", "host", "missing")
+        # A traced size is on the CPU as surely as if that were named.
+        is_named = why in ("hardcoded", "host", "missing") or "repeat_interleave" in pin.operator
         named_otherwise = (pin.device == "cpu") == on_gpu and is_named
         sorts = "enforce_sorted" in locate.source_line(span.path, span.line)
         yield Fault(

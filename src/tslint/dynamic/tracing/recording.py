@@ -14,7 +14,9 @@ EscapeKind = Literal[
     "number", "branch", "numpy", "argument", "pieces", "alias", "update", "broadcast"
 ]
 """How a value left the graph."""
-DeviceSource = Literal["hardcoded", "host", "missing", "captured", "recurrent", "implicit", "cast"]
+DeviceSource = Literal[
+    "hardcoded", "host", "missing", "captured", "recurrent", "implicit", "cast", "index"
+]
 """How an operator came by its device."""
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from tslint import internals, locate
-from tslint.catalogue import shape
+from tslint.catalogue import device, shape
 from tslint.catalogue import trace as rules
 from tslint.core.finding import Related, Span
 from tslint.core.rule import Rule
@@ -107,6 +107,9 @@ def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:
         rule = shape.SCALE_FACTOR_FROM_SIZE
     stack = tuple(s.span for s in workaround.stack if locate.is_user_file(s.file))
     proof = f"eager runs and the tracer {workaround.effect}"
+    if "same device" in workaround.effect:
+        message = f"a traced size is a CPU tensor, which `{name}` cannot mix with another device"
+        return fault_at(bench, device.IMPLICIT_DEVICE, stack, message, proof, mixes_devices=True)
     return _fault(bench, rule, stack, f"`{name}` does not take a traced size", proof)
 
 

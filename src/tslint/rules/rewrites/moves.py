@@ -3,6 +3,7 @@
 import ast
 import re
 
+from tslint.analysis.library.vocabulary import FACTORIES
 from tslint.analysis.values import Device, External, string
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.rewrites.additions import helper
@@ -70,6 +71,27 @@ def tensor_on(
     kinds = {each.kind if isinstance(each, Device) else string(each) for each in seen}
     require("cpu" not in kinds and len(draft.syntax.facts.cuda_indices) < 2)
     return device_owners.tensor_to_follow(draft, only_weights=only_weights)
+
+
+def plain_follow(draft: Draft) -> str:
+    """`device=x.device`, which is all that it takes where no trace records it."""
+    call = draft.call
+    require(draft.captures.isdisjoint({"trace", "script"}) and not is_open_ended(call))
+    home, _, name = draft.callee(call).rpartition(".")
+    named = next((each for each in call.keywords if each.arg == "device"), None)
+    if home == "torch" and (name in FACTORIES or named):
+        other = device_owners.tensor_to_follow(draft)
+        head, drop = draft.code(call.func), [named] if named else []
+        draft.replace(call, draft.call_text(call, head, drop=drop, add=[f"device={other}.device"]))
+        return f"make it on the device of `{other}`"
+    tensor, device, dtype = destination(draft, call)
+    require_tensor(draft, tensor)
+    is_input = any(each.live and not each.on_cpu_since for each in seen_tensors(draft, tensor))
+    other = tensor_on(draft, device, only_weights=is_input)
+    require(other != draft.code(tensor))
+    cast = f", {draft.code(dtype)}" if dtype else ""
+    draft.replace(call, f"{draft.code(tensor, ATOM)}.to({other}.device{cast})")
+    return f"move it to the device of `{other}`"
 
 
 def type_as(draft: Draft) -> str:

@@ -17,6 +17,7 @@ from tslint.rules.rewrites import (
     outputs,
     passed_devices,
     pooling,
+    python_indices,
     recurrent,
     replacements,
     rounding,
@@ -40,6 +41,7 @@ Rewrite = Callable[[Draft], str]
 
 _PLACING: tuple[Rewrite, ...] = (
     moves.needless_device,
+    moves.plain_follow,
     moves.conditional_move,
     moves.type_as,
     moves.legacy_cast,
@@ -145,6 +147,7 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         aliases.needless_as_tensor,
         factories.literal_like,
     ),
+    "TSL406": (python_indices.tensor_index,),
     "TSL502": (size_caches.recompute_while_tracing,),
     "TSL601": (outputs.named_tuple, outputs.numbers_as_tensors),
     "TSL602": (autograd_functions.traced_forward, autograd_functions.plain_call),
