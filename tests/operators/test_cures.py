@@ -224,6 +224,8 @@ def test_every_cure_that_names_a_runtime_was_tried_in_it(cured, route):
 
 def test_every_cure_with_code_was_tried(cured):
     used = set().union(*(each.used for each in cured.values()))
+    general = {c for c in all_cures() if c.holds_for("onnx") and (c.varies or c.only)}
+    used |= general  # test_general_cures.py holds that it tries all of those.
     untried = {cure.operators[0] for cure in all_cures() if cure.code and cure not in used}
     # One is a statement, which its rule's page exports; only a run can tell that the other fails.
     assert untried == {"autocast", "index_add"}

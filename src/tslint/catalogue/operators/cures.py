@@ -1,10 +1,11 @@
 """What to write in place of an operator that fails. The entries, and their format: cures.toml."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import tomli
@@ -35,7 +36,8 @@ class Cure:
 
     def holds_for(self, route: str) -> bool:
         """Another runtime may lack the operators that it is written with."""
-        return route in (self.only or (*CAPTURE_NOUNS, *self.also))
+        usual = ("export", "onnx") if self.varies else CAPTURE_NOUNS
+        return route in (self.only or (*usual, *self.also))
 
     def suits(self, facts: Mapping[str, object]) -> bool:
         """An unknown dtype or rank counts as None. An argument must not be known to differ."""
@@ -46,7 +48,20 @@ class Cure:
 @cache
 def _book() -> tuple[list[Cure], dict[str, str]]:
     book = tomli.loads(Path(__file__).with_name("cures.toml").read_text(encoding="utf-8"))
-    return list(map(_cure, book["cure"])), book["aliases"]
+    return [_cure(each) for entry in book["cure"] for each in _variants(entry)], book["aliases"]
+
+
+def _variants(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    lists = entry.pop("each", None)
+    if lists is None:
+        yield entry
+        return
+    for items in zip(*lists.values(), strict=True):
+        words = dict(zip(lists, items, strict=True))
+        yield {
+            key: Template(value).substitute(words) if isinstance(value, str) else value
+            for key, value in entry.items()
+        }
 
 
 def _cure(entry: dict[str, Any]) -> Cure:
@@ -75,7 +90,14 @@ def _cures_for(
     """
     named = (each for each in all_cures() if operator in each.operators or not each.operators)
     helpful = (each for each in named if ("dtype" in each.when if for_dtype else each.operators))
-    return tuple(each for each in helpful if each.suits(facts) and each.holds_for(route))
+    suited = (each for each in helpful if each.suits(facts) and each.holds_for(route))
+    return tuple(each for each in suited if not each.varies)
+
+
+@cache
+def cures_of_varying(operator: str, parameter: str) -> tuple[Cure, ...]:
+    """For a call that fails because a size in this argument varies."""
+    return tuple(c for c in all_cures() if operator in c.operators and parameter in c.varies)
 
 
 def cures_of_failure(

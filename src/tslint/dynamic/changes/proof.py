@@ -220,6 +220,7 @@ def _faults(found: Sequence[Examination], contents: Contents) -> Iterator[_Fault
             finding = Finding.of(
                 rule, fault.span, fault.message, targets, status="confirmed", related=calls
             )
+            finding = replace(finding, help=fault.help or finding.help)
             finding = replace(finding, mixes_devices=fault.mixes_devices, subject=fault.subject)
             place, *callers = _statements([fault.span, *fault.callers], contents)
             yield _Fault(outcome.target, rule.kind == "device", *place, finding, frozenset(callers))

@@ -4,6 +4,7 @@ from tslint.analysis.values import Size, Sizes, integer, leaves, live_tensor, va
 from tslint.catalogue.export import ADAPTIVE_POOLING
 from tslint.rules.check import ONNX, Problem, check, operators
 from tslint.rules.phrases import called
+from tslint.rules.replaceable import replaceable
 
 _LAYERS = [f"torch.nn.Adaptive{kind}Pool{rank}d()" for kind in ("Avg", "Max") for rank in (1, 2, 3)]
 
@@ -23,4 +24,6 @@ def adaptive_pooling(call: Call) -> Problem | None:
     if not Size(tuple(source.shape.at(axis) for axis in range(-rank, 0)), None).varies:
         return None
     message = f"in ONNX, {called(call)} keeps the windows that suit the example's size"
-    return Problem(ADAPTIVE_POOLING, call.place, message, ONNX, fallback=True)
+    rule = ADAPTIVE_POOLING
+    problem = Problem(rule, call.place, message, ONNX, help=rule.help, fallback=True)
+    return replaceable(problem, call, "input")

@@ -4,6 +4,7 @@ from tslint.analysis.values import Size, Value, live_tensor, truth, varying_size
 from tslint.catalogue.export import SPECIALISED_DIMENSION
 from tslint.rules.check import EXPORTS, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
+from tslint.rules.replaceable import replaceable
 
 _RAMP = "build it from `torch.arange(n)`"
 _WHOLE_AXIS = "pool a whole axis with `mean` or `amax`"
@@ -27,9 +28,10 @@ def _specialised(call: Call, value: Value | None, name: str, cure: str | None) -
     if size is None:
         return None
     message = f"{called(call)} needs a number for `{name}`, and so fixes {a_size(size)}"
-    return Problem(
+    problem = Problem(
         SPECIALISED_DIMENSION, call.place, message, EXPORTS, (origin(size),), cure, fallback=True
     )
+    return replaceable(problem, call, name)
 
 
 @check(Call, operators(_CONCRETE))

@@ -2,12 +2,12 @@
 
 import ast
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from tslint.analysis.values import Object
+from tslint.analysis.values import Foreign, Object
 from tslint.catalogue.operators.cures import Cure
 from tslint.rules.ast_calls import called_name
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,14 @@ class Operands:
     written: Mapping[str, ast.expr]
     by_keyword: Collection[str] = ()
     in_place: bool = False
+    of_layer: Mapping[str, str] = field(default_factory=dict)
+    """The text that reads a parameter from the layer that is called."""
 
     def text(self, draft: Draft, name: str) -> str:
         given = self.written.get(name)
-        return draft.code(given) if given else required(self.defaults[name])
+        return (
+            draft.code(given) if given else required(self.of_layer.get(name, self.defaults[name]))
+        )
 
 
 def operands_of(draft: Draft, node: ast.expr | ast.stmt, cure: Cure) -> Operands:
@@ -33,14 +37,27 @@ def operands_of(draft: Draft, node: ast.expr | ast.stmt, cure: Cure) -> Operands
     reads = {each.id for each in ast.walk(ast.parse(code)) if isinstance(each, ast.Name)}
     keeps_the_rest = "same" in reads
     require(keeps_the_rest or (len(places) <= len(defaults) and written.keys() <= defaults.keys()))
+    missing = [name for name, default in defaults.items() if not (default or name in written)]
+    of_layer = {name: f"{_layer(draft, node, cure, len(missing))}.{name}" for name in missing}
     for name, default in defaults.items():
-        require(name in written or default is not None)
         value = ast.unparse(written[name]) if name in written else default or ""
         if name in cure.when:
             require(_literal(value) in cure.when[name])
         elif name in written and not (keeps_the_rest or name in reads or name in cure.ignores):
             require(default is not None and _literal(value) == _literal(default))
-    return Operands(defaults, written, keywords.keys(), in_place)
+    return Operands(defaults, written, keywords.keys(), in_place, of_layer)
+
+
+def _layer(draft: Draft, node: ast.expr | ast.stmt, cure: Cure, settings: int) -> str:
+    """The text of the layer that is called. It must have been built with this many arguments."""
+    if not isinstance(node, ast.Call) or not cure.varies or called_name(node) in cure.operators:
+        raise Unsuitable
+    seen = draft.values(node.func)
+    layers = [each for each in seen if isinstance(each, Foreign) and each.children is None]
+    require(draft.on_trial or (seen and len(layers) == len(seen)))
+    require(all(len(each.args) + len(each.keywords) == settings for each in layers))
+    draft.assume("the layer has no hooks")
+    return draft.code(node.func, ATOM)
 
 
 def _literal(text: str) -> object:
@@ -57,6 +74,8 @@ def _arguments(
     match node:
         case ast.BinOp(left=left, right=right):
             return [left, right], {}, False
+        case ast.Subscript(value=tensor):
+            return [tensor], {}, False
         case ast.AugAssign(target=left, value=right):
             return [left, right], {}, True
         case ast.Call(func=function, args=places):

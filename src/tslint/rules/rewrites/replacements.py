@@ -1,18 +1,21 @@
 """An operator that fails, as the code that catalogue/operators/cures.toml gives for it."""
 
 import ast
+from collections.abc import Mapping
 from contextlib import suppress
 from textwrap import indent
 
 from tslint.analysis.values import Foreign, Tensor
 from tslint.catalogue.operators.cures import Cure
 from tslint.rules.ast_calls import called_name
-from tslint.rules.rewrites.additions import helper, module_name
+from tslint.rules.file_facts import identifiers
+from tslint.rules.rewrites.additions import helper, helpers, module_name, unused_name
 from tslint.rules.rewrites.draft import ATOM, SUM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.operands import Operands, operands_of
 from tslint.rules.rewrites.syntax_tree import Located, Splice, end, is_pure, number, removal, start
 
 _LONGEST_INLINE = 80
+_REWORKED = "its speed, memory and last digits may change"
 _PLACES = {"values": 0, "solution": 0, "logabsdet": 1}
 
 
@@ -26,9 +29,12 @@ def replacement(draft: Draft) -> str:
 def with_cure(draft: Draft, cure: Cure) -> str:
     """Makes no edit before it is sure of all."""
     code, node = required(cure.code), _whole_chain(draft)
-    if cure.assuming:
-        draft.not_for("script")  # The code is written without annotations.
     operands = operands_of(draft, node, cure)
+    is_reworked = "\n" in code or cure.varies or "onnx" in cure.only
+    if cure.assuming or is_reworked:
+        draft.not_for("script")  # The code is written without annotations.
+    if cure.varies:
+        draft.only_for("export", "onnx")  # A trace would freeze its arithmetic on sizes.
     replaced, prefix = _extent(draft, node, cure, operands)
     if code.startswith("same("):
         require(not operands.in_place and not _is_container(draft, node))
@@ -36,6 +42,9 @@ def with_cure(draft: Draft, cure: Cure) -> str:
         is_one_tensor = isinstance(node, ast.Call) and draft.gives_nothing_but(node, Tensor)
         require(is_one_tensor or called_name(ast.parse(code, mode="eval").body) == "same")
         text = _filled(draft, code, operands, node)
+    elif "same" in _reads(code):
+        require(not operands.in_place)
+        text = _repeated_call(draft, cure, code, operands, node)
     elif "\n" in code or not _fits_inline(draft, code, operands):
         require(cure.gives != "pair")
         text = _helper_call(draft, cure, code, operands)
@@ -44,9 +53,24 @@ def with_cure(draft: Draft, cure: Cure) -> str:
     draft.replace(replaced, prefix + text)
     if cure.assuming:
         draft.assume(cure.assuming)
+    elif is_reworked:
+        draft.assume(_REWORKED)
     if operands.in_place:
         draft.assume("no other name shares the tensor that it wrote to")
     return cure.advice.partition(":")[0]
+
+
+def with_helpers(draft: Draft, cures: Mapping[ast.Call, Cure]) -> None:
+    """Changes only the names that are called, so one of these calls may lie within another."""
+    templates = {}
+    for call, cure in cures.items():
+        name = _helper_name(cure)
+        require(draft.function.name != name)
+        templates[name] = _template(cure.takes.split(", "), required(cure.code))
+        draft.replace(call.func, name)
+    draft.not_for("script")
+    helpers(draft, templates)
+    draft.assume(_REWORKED)
 
 
 def _whole_chain(draft: Draft) -> ast.expr | ast.stmt:
@@ -110,6 +134,19 @@ def _fits_inline(draft: Draft, code: str, operands: Operands) -> bool:
     return is_cheap and len(code) + added <= _LONGEST_INLINE
 
 
+def _repeated_call(
+    draft: Draft, cure: Cure, code: str, operands: Operands, node: ast.expr | ast.stmt
+) -> str:
+    """For code that makes the call more than once, each time on another tensor."""
+    tensor = operands.written["input"]
+    if isinstance(tensor, ast.Name) and all(map(is_pure, operands.written.values())):
+        return _filled(draft, code, operands, node)
+    part = unused_name("part", set(identifiers(node)))
+    call = _same_call(draft, node, operands, [part], {})
+    name = _define(draft, cure, ["same", "input"], code)
+    return f"{name}(lambda {part}: {call}, {draft.code(tensor)})"
+
+
 def _helper_call(draft: Draft, cure: Cure, code: str, operands: Operands) -> str:
     reads = _reads(code)
     names = [name for name in operands.defaults if name in reads]
@@ -123,11 +160,23 @@ def _helper_call(draft: Draft, cure: Cure, code: str, operands: Operands) -> str
             by_name = name in operands.by_keyword or any("=" in each for each, _ in arguments)
             keyword = f"{name}=" if by_name or len(arguments) < place else ""
             arguments.append((keyword, operands.text(draft, name)))
+    return f"{_define(draft, cure, header, code)}({', '.join(map(''.join, arguments))})"
+
+
+def _define(draft: Draft, cure: Cure, header: list[str], code: str) -> str:
+    name = _helper_name(cure)
+    require(draft.function.name != name)  # It makes the call itself, for the forms that work.
+    return helper(draft, name, _template(header, code))
+
+
+def _helper_name(cure: Cure) -> str:
+    return f"_{cure.name or cure.operators[0]}"
+
+
+def _template(header: list[str], code: str) -> str:
     body = code if "\n" in code else f"return {code}\n"
-    template = f"def {{name}}({', '.join(header)}):\n{indent(body, '    ')}"
-    name = f"_{cure.name or cure.operators[0]}"
-    helper(draft, name, template.replace("torch.", "{torch}."))
-    return f"{name}({', '.join(map(''.join, arguments))})"
+    text = f"def {{name}}({', '.join(header)}):\n{indent(body, '    ')}"
+    return text.replace("torch.", "{torch}.")
 
 
 def _filled(draft: Draft, code: str, operands: Operands, node: ast.expr | ast.stmt) -> str:
@@ -191,15 +240,14 @@ def _same_call(
     keywords: dict[str, str],
 ) -> str:
     """The call as it is laid out, with other first arguments. A keyword of `...` is left out."""
-    if not isinstance(call, ast.Call):
-        raise Unsuitable
     changes: list[Splice] = []
     for name, text in zip(operands.defaults, firsts, strict=False):
         given = operands.written.get(name)
         if given and text and text != draft.code(given):
             changes.append((start(given), end(given), text))
-    written: list[Located] = sorted([*call.args, *call.keywords], key=start)
     for name, text in keywords.items():
+        assert isinstance(call, ast.Call)
+        written: list[Located] = sorted([*call.args, *call.keywords], key=start)
         require(name in operands.by_keyword or name not in operands.written)
         old = next((each for each in call.keywords if each.arg == name), None)
         if text != "..." and old:

@@ -94,8 +94,9 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_arguments.new_empty,
         _SCRIPTED,
         scripted_calls.scripted_operator,
+        replacements.replacement,
     ),
-    "TSL105": (scripted_calls.scripted_resize,),
+    "TSL105": (scripted_calls.scripted_resize, replacements.replacement),
     "TSL107": (conversions.product,),
     "TSL108": (size_arguments.fresh_size,),
     "TSL109": (scripting.int_from_tensor,),
@@ -159,9 +160,9 @@ REWRITES: dict[str, tuple[Rewrite, ...]] = {
         size_arguments.fresh_size,
         factories.legacy_new_from_tensor,
     ),
-    "TSL802": (pooling.whole_axes,),
+    "TSL802": (pooling.whole_axes, replacements.replacement),
     "TSL806": (value_checks.skipped_check, value_checks.unvalidated_distribution),
-    **dict.fromkeys(("TSL821", "TSL822", "TSL823"), (replacements.replacement,)),
+    **dict.fromkeys(("TSL808", "TSL821", "TSL822", "TSL823"), (replacements.replacement,)),
 }
 """For each rule, in order of preference. A safe fix wins over an earlier unsafe one."""
 

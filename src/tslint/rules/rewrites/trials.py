@@ -75,10 +75,8 @@ def is_a_check(span: Span) -> bool:
 
 
 def _replacements(finding: Finding, settings: Settings) -> list[Finding]:
-    if finding.kind != "export":
-        return []
-    rewrites = replacements_for(finding, settings)
-    fixes = dict.fromkeys(_fixes(finding.span, rewrites, settings, ast.Call | ast.BinOp))
+    rewrites, operators = replacements_for(finding, settings), ast.Call | ast.BinOp | ast.Subscript
+    fixes = dict.fromkeys(_fixes(finding.span, rewrites, settings, operators))
     return [replace(finding, fix=fix) for fix in islice(fixes, _MOST_TRIALS)]
 
 

@@ -6,6 +6,7 @@ from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
+from tslint.rules.replaceable import replaceable
 
 _NOT_EXPORT: tuple[Capture, ...] = ("trace", "onnx")
 _POOLS = [name for name in vocabulary.POOLS if name.startswith(("avg", "max_pool"))]
@@ -32,19 +33,23 @@ def scalar_kernel(call: Call) -> Problem | None:
     layer = call.layer
     kernel = layer.argument(0, "kernel_size") if layer else call.argument(1, "kernel_size")
     cure = "pass the kernel as a tuple of sizes, or pool a whole axis with `mean` or `amax`"
-    return _frozen(call, _scalar(kernel), "a scalar kernel size", GRAPHS, cure)
+    problem = _frozen(call, _scalar(kernel), "a scalar kernel size", GRAPHS, cure)
+    return replaceable(problem, call, "kernel_size")
 
 
 @check(Call, operators("adaptive_avg_pool1d adaptive_max_pool1d"))
 def pooled_length(call: Call) -> Problem | None:
     cure = "use the 2d form of the same pooling, with the output size `(x.shape[-2], n)`"
-    return _frozen(call, _scalar(call.argument(1, "output_size")), "its output size", GRAPHS, cure)
+    length = _scalar(call.argument(1, "output_size"))
+    return replaceable(_frozen(call, length, "its output size", GRAPHS, cure), call, "output_size")
 
 
 @check(Call, operators("roll"))
 def scalar_shift(call: Call) -> Problem | None:
     cure = "pass tuples: `torch.roll(x, (shift,), (dim,))`"
-    return _frozen(call, _scalar(call.argument(1, "shifts")), "a scalar shift", _NOT_EXPORT, cure)
+    shifts = call.argument(1, "shifts")
+    scalar = _frozen(call, _scalar(shifts), "a scalar shift", _NOT_EXPORT, cure)
+    return replaceable(scalar, call, "shifts")
 
 
 @check(Call, operators(vocabulary.CONVOLUTIONS))
@@ -54,17 +59,11 @@ def convolution_setting(call: Call) -> Problem | None:
     # A doubtful axis that counts groups is the channels of a depthwise convolution.
     certain = isinstance(count, Size) and count.likelihood is Varies.YES
     groups = _frozen(call, count, "`groups`", _NOT_EXPORT, in_helper) if certain else None
-    padding = call.argument(4, "padding")
-    return groups or _frozen(
-        call,
-        padding,
-        "`padding`",
-        _NOT_EXPORT,
-        (
-            "pad first, with `F.pad`; a transposed convolution's `padding` crops, so slice its "
-            "result"
-        ),
+    cure = (
+        "pad first, with `F.pad`; a transposed convolution's `padding` crops, so slice its result"
     )
+    padding = _frozen(call, call.argument(4, "padding"), "`padding`", _NOT_EXPORT, cure)
+    return replaceable(groups, call, "groups") or replaceable(padding, call, "padding")
 
 
 @check(Call, _TRANSPOSED_LAYERS)

@@ -5,6 +5,7 @@ from tslint.catalogue.shape import SCALE_FACTOR_FROM_SIZE
 from tslint.core.targets import CAPTURES
 from tslint.rules.check import GRAPHS, Problem, check, operators
 from tslint.rules.phrases import a_size, origin
+from tslint.rules.replaceable import replaceable
 from tslint.rules.resizing import RESIZING_LAYERS, scale_factor
 
 
@@ -15,4 +16,5 @@ def scale_factor_from_size(call: Call) -> Problem | None:
         return None
     message = f"`scale_factor` must be a constant, but comes from {a_size(size)}"
     targets = CAPTURES if call.name in RESIZING_LAYERS else GRAPHS
-    return Problem(SCALE_FACTOR_FROM_SIZE, call.place, message, targets, (origin(size),))
+    problem = Problem(SCALE_FACTOR_FROM_SIZE, call.place, message, targets, (origin(size),))
+    return replaceable(problem, call, "scale_factor")
