@@ -119,7 +119,8 @@ class Bench:
             with torch.no_grad():
                 own = dict((*self.model.named_parameters(), *self.model.named_buffers()))
                 for name, tensor in (*model.named_parameters(), *model.named_buffers()):
-                    if name in own and not torch.equal(tensor, own[name]):
+                    is_sparse = tensor.layout != torch.strided  # `equal` does not take it.
+                    if name in own and (is_sparse or not torch.equal(tensor, own[name])):
                         tensor.data = own[name].detach().clone()
         self.workarounds.apply_to(model)
         return model

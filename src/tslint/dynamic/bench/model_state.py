@@ -239,7 +239,8 @@ def _rewritten(slot: StateSlot) -> bool:
     tensor = slot.holder
     if not isinstance(tensor, Tensor) or tensor.numel() > 2**16 or tensor.is_quantized:
         return False
-    return not torch.equal(tensor, slot.saved) and not bool(slot.saved.isnan().any())
+    now, saved = tensor.to_dense(), slot.saved.to_dense()
+    return not torch.equal(now, saved) and not bool(saved.isnan().any())
 
 
 def _contents(cell: types.CellType) -> object:
