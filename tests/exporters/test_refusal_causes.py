@@ -9,7 +9,7 @@ import torch
 
 from tslint.core.settings import DimBounds
 from tslint.dynamic.records.subject import TensorSpec
-from tslint.dynamic.targets.program.messages import suggestion, tidy
+from tslint.dynamic.targets.program.messages import first_sentence, suggestion, tidy
 
 
 class Case(NamedTuple):
@@ -267,11 +267,25 @@ def test_what_differs_from_run_to_run_is_left_out(text, tidied):
             "No bools here. Please use torch.logical_xor() instead.",
             "use torch.logical_xor() instead",
         ),
+        ("It failed. Use tlparse to see full graph.", None),
+        ("No guard. Consider using data-dependent friendly APIs such as guard_or_false.", None),
         ('It failed. Set TORCH_LOGS="dynamic" to learn more.', None),
     ],
 )
 def test_torchs_cure_is_kept_and_its_advice_on_debugging_is_not(text, kept):
     assert suggestion(text) == (kept and f"torch suggests: {kept}")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("/build/RegisterCPU_2.cpp:2366: SymIntArrayRef expected", "SymIntArrayRef expected"),
+        ('x() INTERNAL ASSERT FAILED at "a.h":1, please report', "an assertion inside torch fails"),
+        ("No data (e.g. FakeTensor). If you", "No data (e.g. FakeTensor)"),
+    ],
+)
+def test_an_error_is_quoted_without_torchs_cpp(text, said):
+    assert first_sentence(text) == said
 
 
 def test_a_plain_tensor_that_is_changed_in_place_is_named_at_its_line(lab):

@@ -4,6 +4,7 @@ from tslint.locate.fence import fenced
 from tslint.locate.files import is_installed, is_own_file, is_torch_file, is_user_file, resolved
 from tslint.locate.site import Site
 from tslint.locate.stacks import (
+    ONNX_STACK_KEY,
     blame,
     current_sites,
     error_frames,
@@ -39,6 +40,7 @@ from tslint.locate.syntax import (
 )
 
 __all__ = [
+    "ONNX_STACK_KEY",
     "Site",
     "all_nodes",
     "blame",

@@ -12,6 +12,8 @@ from tslint.locate.fence import is_fence
 from tslint.locate.files import is_user_file
 from tslint.locate.site import Site
 
+ONNX_STACK_KEY = "pkg.torch.onnx.stack_trace"
+"""Where an ONNX node's metadata has its stack."""
 _TRACED = re.compile(r"^(?P<file>\S.{0,999})\((?P<line>\d{1,9})\): (?P<function>\S+)$", re.M)
 _PRINTED = re.compile(
     r'File "(?P<file>[^"\n]+)", line (?P<line>\d{1,9})(?:,? in (?P<function>\S+))?'

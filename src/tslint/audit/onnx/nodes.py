@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 import onnx
 
 from tslint.audit.onnx.reader import as_text, entries
-from tslint.locate import Site, printed_frames, traced_frames
-
-STACK_KEY = "pkg.torch.onnx.stack_trace"
+from tslint.locate import ONNX_STACK_KEY, Site, printed_frames, traced_frames
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -56,7 +54,7 @@ def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
 
 def stack_text(node: onnx.NodeProto) -> str:
     """A node's stack. Legacy export writes it to the doc string, and only if `verbose`."""
-    return entries(node.metadata_props).get(STACK_KEY) or as_text(node.doc_string)
+    return entries(node.metadata_props).get(ONNX_STACK_KEY) or as_text(node.doc_string)
 
 
 def frames_of(node: onnx.NodeProto) -> tuple[Site, ...]:

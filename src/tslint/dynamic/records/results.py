@@ -20,6 +20,12 @@ class Lack(Flag):
     DTYPE = auto()
     SIZES = auto()
     """The legacy ONNX exporter could not infer a size."""
+    VALUES = auto()
+    """The values of a tensor, or a size that they decide."""
+    FAKE = auto()
+    """A rule for the shape of the operator's result."""
+    UNIT_AXIS = auto()
+    """The size of 1 that ONNX asks of an axis that is squeezed."""
 
 
 @dataclass(frozen=True)

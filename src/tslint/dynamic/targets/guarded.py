@@ -22,8 +22,8 @@ from tslint.dynamic.targets.program import capture, dropped_guards, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.targets.program.guard_faults import guard_faults
 from tslint.dynamic.targets.program.guards import Guard
-from tslint.dynamic.targets.program.sources import data_attributes
-from tslint.dynamic.targets.refused import causes
+from tslint.dynamic.targets.program.sources import data_writes
+from tslint.dynamic.targets.refused import causes, idioms
 from tslint.dynamic.targets.refused.detour import Detour
 from tslint.dynamic.targets.refused.retries import Retries
 from tslint.dynamic.tracing.clearing import ENOUGH_FLIPS
@@ -36,7 +36,7 @@ class GuardedExporter(Exporter[GuardedExport]):
     """By default its file drops the guards, and so runs on inputs that break one."""
 
     @property
-    def route(self) -> causes.Route:
+    def route(self) -> idioms.Route:
         """The name under which the tables of operators and cures know this way to a file."""
         return self.target.name if self.capture == self.target.capture else self.capture
 
@@ -62,8 +62,8 @@ class GuardedExporter(Exporter[GuardedExport]):
         """A costlier look at a mismatch that no guard explains."""
         message = f"this write through `.data` is missing from {self.target.noun}"
         return mode_faults(bench, self.capture, mismatch, exported.artifact) or [
-            fault_at(bench, data.UNTRACED_ALIAS, [span], message, mismatch)
-            for span in data_attributes(bench, written=True)
+            fault_at(bench, data.UNTRACED_ALIAS, [span], message, mismatch, help=advice)
+            for span, advice in data_writes(bench)
         ]
 
     def further_inputs(self, bench: Bench, exported: GuardedExport) -> Iterable[Example]:

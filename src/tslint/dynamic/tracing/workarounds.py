@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import FrameType
 from typing import Any
 
@@ -27,6 +28,11 @@ from tslint.dynamic.runtime.pins import node_stack
 from tslint.dynamic.tracing.recording import Workaround
 from tslint.dynamic.tracing.tracer import Attempt, Tracer
 from tslint.internals import torchscript
+
+_QUIET_PROPERTY = (
+    "have the property raise `AttributeError`, which the tracer passes over; if a library "
+    "defines it, override it in your class"
+)
 
 
 @dataclass
@@ -98,7 +104,22 @@ def _failure(bench: Bench, error: Exception) -> Fault:
     if isinstance(error, TypeError) and "Tensor" in str(error):
         message = "under the tracer a size is a tensor, which this does not take"
         return _fault(bench, rules.UNTRACEABLE_SIZE_OPERATION, stack, message, proof)
+    if name := _raising_property(bench, error):
+        message = f"the tracer reads every attribute, and the property `{name}` raises"
+        return _fault(bench, rules.TRACE_FAILURE, stack, message, proof, help=_QUIET_PROPERTY)
     return _fault(bench, rules.TRACE_FAILURE, stack, "the model cannot be traced here", proof)
+
+
+def _raising_property(bench: Bench, error: Exception) -> str | None:
+    """The property that raised, if it was torch that read it, and not the model."""
+    for site in locate.error_sites(error)[-1:]:
+        for base in (base for module in bench.state.modules for base in type(module).__mro__):
+            for name, member in vars(base).items():
+                if isinstance(member, property | cached_property):
+                    getter: Any = member.fget if isinstance(member, property) else member.func
+                    if getattr(getter, "__code__", None) is site.code:
+                        return name
+    return None
 
 
 def _workaround_fault(bench: Bench, workaround: Workaround) -> Fault:

@@ -52,6 +52,7 @@ def _load_fault(
     elif node and "NOT_IMPLEMENTED" in error:
         reason, dtypes = kernels.missing_kernel(model, node), kernels.operand_dtypes(model, node)
     lacks = sizes_lacked(said) | (Lack.DTYPE if _OF_TYPES.search(error) else Lack.NOTHING)
+    lacks |= Lack.UNIT_AXIS if "must be 1 instead of" in error else Lack.NOTHING
     message = f"ONNX Runtime cannot load this: {reason}"
     proof = f"`onnxruntime.InferenceSession` raises: {said}"
     cause = Cause(lacks=lacks, dtypes=frozenset(dtypes), stage="loading")

@@ -11,7 +11,6 @@ from pathlib import Path
 import onnx_ir as ir
 import torch
 
-from tslint.audit.onnx.nodes import STACK_KEY
 from tslint.catalogue.export import TRANSLATION_MISMATCH
 from tslint.core import nests
 from tslint.core.patching import quiet
@@ -23,7 +22,7 @@ from tslint.dynamic.records.artifact import Artifact, Mismatch
 from tslint.dynamic.records.results import Cause, Fault
 from tslint.dynamic.targets.refused.calls import Call
 from tslint.dynamic.targets.refused.detour import Detour
-from tslint.locate import Site, text_lines
+from tslint.locate import ONNX_STACK_KEY, Site, text_lines
 
 _HIDDEN = "tslint.hidden"
 """The domain of an operator that the optimiser knows nothing of."""
@@ -40,7 +39,7 @@ def optimiser_faults(
     """Blames the calls. `plain` is unoptimised, and `detour` knows the call behind each node."""
 
     def call_of(node: ir.Node) -> Call | None:
-        stack = "" if node.domain else node.metadata_props.get(STACK_KEY, "")
+        stack = "" if node.domain else node.metadata_props.get(ONNX_STACK_KEY, "")
         # Arithmetic on Python numbers, as in `x.item() + 1e-8`, has a line and is no call.
         sites = tuple(Site(*line) for line in text_lines(stack))[::-1]
         return detour.call_in(stack) or (Call(None, sites, ()) if sites else None)

@@ -1,11 +1,12 @@
 """Names the rule for what a line did to a symbolic size or value."""
 
 import ast
+from collections.abc import Iterator
 from types import ModuleType
 
 from tslint.catalogue import branch, data, shape
 from tslint.core.rule import Rule
-from tslint.locate import Site, all_nodes, called_name, holds_line, only_reports
+from tslint.locate import Site, all_nodes, called_name, functions_around, holds_line, only_reports
 
 CONVERSIONS = frozenset({"__bool__", "__int__", "__index__", "__float__", "__hash__"})
 """The methods through which Python itself, not an operator, asks for a concrete value."""
@@ -86,6 +87,33 @@ def value_mechanism(site: Site) -> Mechanism | None:
     return None
 
 
+def ends_a_loop(site: Site) -> bool:
+    """Whether the line decides when a loop ends, itself or through a flag that it sets."""
+    scopes = functions_around(site.span)[-1:]
+    nodes = [node for scope in scopes for node in ast.walk(scope)]
+    flags = {
+        ast.unparse(target)
+        for node in nodes
+        if isinstance(node, ast.Assign) and holds_line(node, site.line)
+        for target in node.targets
+    }
+    loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
+    return any(
+        holds_line(test, site.line) or not flags.isdisjoint(map(ast.unparse, ast.walk(test)))
+        for loop in loops
+        for test in _exit_tests(loop)
+    )
+
+
+def _exit_tests(loop: ast.For | ast.While) -> Iterator[ast.expr]:
+    if isinstance(loop, ast.While):
+        yield loop.test
+    for node in (each for statement in loop.body for each in ast.walk(statement)):
+        if isinstance(node, ast.If):
+            sides = (*node.body, *node.orelse)
+            yield from [node.test] * any(isinstance(s, ast.Break | ast.Return) for s in sides)
+
+
 def operation(site: Site) -> str:
     """What to call an expression that no rule covers."""
     match site.nodes:
@@ -119,6 +147,8 @@ def _package(call: ast.Call, site: Site) -> str:
     root: ast.expr = call.func
     while isinstance(root, ast.Attribute):
         root = root.value
+    if not site.names and isinstance(root, ast.Name):  # Dynamo's stacks have only their text.
+        return {"np": "numpy"}.get(root.id, root.id)
     value = site.names.get(root.id) if isinstance(root, ast.Name) else None
     if isinstance(value, ModuleType):
         return value.__name__.partition(".")[0]

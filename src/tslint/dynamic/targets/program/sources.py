@@ -12,6 +12,10 @@ from tslint.dynamic.bench.executed import executed_nodes
 from tslint.locate import called_name, is_user_file, span_at, statement_key, text_stack
 
 _NODE_SOURCE = re.compile(r"# (\S+?):(\d+):\d+")
+_WRITE_DIRECTLY = (
+    "drop `.data`, and write under `torch.no_grad()`, with `w.copy_(v)` for `w.data = v`; where "
+    "each call moves the value on, as in spectral norm, write only `if self.training`"
+)
 
 
 def stack_spans(text: str) -> tuple[Span, ...]:
@@ -20,20 +24,28 @@ def stack_spans(text: str) -> tuple[Span, ...]:
     return text_stack(text)[:: -1 if 'File "' in text else 1] or tuple(legacy)
 
 
-def data_attributes(bench: Bench, *, written: bool = False) -> list[Span]:
-    """Where the model uses `.data`, or only where it writes through it."""
-    return [span for node, span in executed_nodes(bench) if _is_data(node, written)]
+def data_attributes(bench: Bench) -> list[Span]:
+    return [span for node, span in executed_nodes(bench) if _is_data(node)]
 
 
-def _is_data(node: ast.AST, written: bool) -> bool:
-    match node:
-        case ast.Attribute(attr="data", ctx=context):
-            return not written or isinstance(context, ast.Store)
-        case ast.Attribute(value=ast.Attribute(attr="data"), attr=method):
-            return written and method.endswith("_")
-        case ast.Subscript(value=ast.Attribute(attr="data"), ctx=ast.Store()):
-            return written
-    return False
+def data_writes(bench: Bench) -> list[tuple[Span, str | None]]:
+    """Where the model writes through `.data`, each with its cure, unless the rule's own serves."""
+    writes: dict[Span, str | None] = {}
+    for node, span in executed_nodes(bench):
+        match node:
+            case ast.Attribute(ast.Name(), "data", ast.Store()):
+                writes[span] = None
+            case ast.Attribute(_, "data", ast.Store()):
+                writes[span] = _WRITE_DIRECTLY
+            case ast.Subscript(written, _, ast.Store()) if _is_data(written):
+                writes[span] = _WRITE_DIRECTLY
+            case ast.Attribute(written, method) if _is_data(written) and method.endswith("_"):
+                writes[span] = _WRITE_DIRECTLY
+    return list(writes.items())
+
+
+def _is_data(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "data"
 
 
 def writes_to(bench: Bench, attribute: str) -> list[Span]:

@@ -9,7 +9,8 @@ from traceback import walk_stack
 from types import FunctionType
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, strided
+from torch.distributions import Distribution
 from torch.nn.utils.rnn import PackedSequence
 from torch.overrides import TorchFunctionMode
 
@@ -22,6 +23,8 @@ from tslint.dynamic.runtime.labels import operator_name
 from tslint.internals.frames import has_packed_input
 from tslint.locate import Site
 
+DISTRIBUTION = "Distribution"
+"""Stands in `Call.inside` for the base class of distributions, which only checks values."""
 _MARK = re.compile(r"<call (\d+)>")
 
 
@@ -30,6 +33,7 @@ class Operand:
 
     def __init__(self, tensor: Tensor) -> None:
         self.dtype, self.rank = tensor.dtype, tensor.dim()
+        self.is_sparse = tensor.layout != strided
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,8 @@ def _torch_frames() -> tuple[str, ...]:
             name = f"{owner.__name__}.forward"
             if has_packed_input(frame):
                 names.append(PackedSequence.__name__)
+        if frame.f_globals.get("__name__") == Distribution.__module__:
+            name = DISTRIBUTION
         if locate.is_torch_file(frame.f_code.co_filename):
             names.append(name)
     return tuple(reversed(names))

@@ -18,7 +18,7 @@ from tslint.dynamic.records.artifact import Refusal
 from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.runtime import compare, inputs, machine
 from tslint.dynamic.targets.program import errors
-from tslint.dynamic.targets.refused import causes
+from tslint.dynamic.targets.refused import causes, idioms
 from tslint.dynamic.targets.refused.calls import Call, mark_in, marked
 from tslint.internals import exporters
 from tslint.internals.known_cases import known_case
@@ -35,7 +35,7 @@ class Detour(TorchFunctionMode):
     """What is known of a model's refusals, and the mode that goes round them in an export."""
 
     def __init__(
-        self, bench: Bench, step: str, route: causes.Route, stand_in: StandIn | None
+        self, bench: Bench, step: str, route: idioms.Route, stand_in: StandIn | None
     ) -> None:
         super().__init__()
         self.bench, self.step, self.route, self.stand_in = bench, step, route, stand_in
@@ -91,7 +91,7 @@ class Detour(TorchFunctionMode):
         if time.monotonic() > self.deadline:
             raise OutOfTime
         call = Call.running(func, args, kwargs)
-        if call.place in self._avoided and causes.takes_gradient(call):
+        if call.place in self._avoided and idioms.takes_gradient(call):
             return self._without_gradient(call, args, kwargs)
         if call.name in ("requires_grad_", "requires_grad="):
             self._leaves.append(args[0])
@@ -130,7 +130,7 @@ class Detour(TorchFunctionMode):
     def _blames_gradient(self, fault: Fault) -> bool:
         """Blames a call of autograd if it may be the cause. Those fail late, often with no line."""
         stack = set(map(locate.statement_key, (fault.span, *fault.callers)))
-        for call in filter(causes.takes_gradient, self._calls):
+        for call in filter(idioms.takes_gradient, self._calls):
             is_here = any(locate.statement_key(site.span) in stack for site in call.sites[:1])
             if call.place not in self._avoided and (is_here or fault.span == self.bench.entry_span):
                 self._note(fault, call)
@@ -170,7 +170,7 @@ class Detour(TorchFunctionMode):
         """A result for a call that the exporter refused, made from the example's real values."""
         from tslint.internals import real_values
 
-        if causes.takes_gradient(call):
+        if idioms.takes_gradient(call):
             self._avoided.add(call.place)
             return self._without_gradient(call, *make.args[1:])
         if isinstance(error, real_values.Undecided):
@@ -196,7 +196,8 @@ class Detour(TorchFunctionMode):
         return tuple(map(torch.zeros_like, wanted))
 
     def _note(self, fault: Fault, call: Call) -> None:
-        self.faults.append(causes.explained(call.placed(fault), call, self.route))
+        explained = causes.explained(call.placed(fault), call, self.route)
+        self.faults.append(causes.with_operator(explained, call))
 
 
 @known_case("export past a branch on values")

@@ -15,7 +15,7 @@ from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.runtime import machine
 from tslint.dynamic.targets.program import errors, libraries
 from tslint.dynamic.targets.program.capture import GuardedExport
-from tslint.dynamic.targets.refused import causes
+from tslint.dynamic.targets.refused import causes, crashes, idioms, layers
 from tslint.dynamic.targets.refused.detour import Detour, OutOfTime, StandIn
 from tslint.dynamic.targets.refused.strict import without_followed_reads
 
@@ -33,7 +33,7 @@ class Retries:
     """The exports of one model for one target, and the time that is left for more."""
 
     def __init__(
-        self, bench: Bench, step: str, route: causes.Route, stand_in: StandIn | None = None
+        self, bench: Bench, step: str, route: idioms.Route, stand_in: StandIn | None = None
     ) -> None:
         self._bench, self.detour = bench, Detour(bench, step, route, stand_in)
         targets = bench.subject.targets or bench.settings.targets
@@ -48,6 +48,10 @@ class Retries:
         Raises `Refusal`, with all that was found, if there is no way round.
         """
         bench, detour = self._bench, self.detour
+        if detour.route == "onnx" and (
+            writes := crashes.crashing_writes(bench, detour.step, lambda: export(None))
+        ):
+            raise Refusal(*writes)
         try:
             return self._timed(export, None)
         except Refusal as refusal:
@@ -61,6 +65,7 @@ class Retries:
         found = [*detour.faults, *_final_faults(detour, last)]
         earlier = [fault for fault in first.faults if not _is_found_again(bench, fault, found)]
         faults = [*causes.advised(bench, earlier, detour.route), *found]
+        faults = layers.with_layer_causes(bench, faults, detour.route)
         if detour.route == "onnx":
             faults = without_followed_reads(bench, faults)
         distinct = {(fault.code, fault.span): fault for fault in reversed(faults)}
