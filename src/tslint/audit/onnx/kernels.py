@@ -60,7 +60,7 @@ def cause_and_cure(model: onnx.ModelProto, node: onnx.NodeProto, loads: Loads) -
 
 
 def _types_in(model: onnx.ModelProto) -> _Types:
-    types = {}
+    types: _Types = {}
     for graph in all_graphs(onnx.shape_inference.infer_shapes(model)):
         types |= {each.name: each.type for each in (*graph.input, *graph.value_info, *graph.output)}
         for each in graph.initializer:
