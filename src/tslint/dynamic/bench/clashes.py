@@ -64,7 +64,7 @@ class _Origins(TorchFunctionMode):
         self._gpu = torch.device("cuda", torch.cuda.current_device())
         self._origins: Labels[_Origin] = Labels()
         for tensor, holder in ModelState(model).held:
-            name = f"`{holder[1]}`" if holder else "a tensor"
+            name = f"`{holder[1]}`" if holder else "a tensor outside the model"
             message = f"{name} stays on {_named(tensor.device)} when the model moves"
             self._origins.set(tensor, _Origin(TENSOR_WITHOUT_DEVICE, message, help=REGISTER))
 

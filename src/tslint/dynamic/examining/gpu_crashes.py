@@ -45,8 +45,8 @@ def faults(bench: Bench, known: Sequence[Fault]) -> list[Fault]:
     if any(fault.mixes_devices for fault in errors):
         return []
     blamed = {statement_key(fault.span) for fault in errors if not bench.settings.fixed_device}
-    valid = (clash for clash in _relevant(bench) if _is_otherwise_valid(bench, clash))
-    return [clash.fault for clash in valid if statement_key(clash.fault.span) not in blamed]
+    left = [each for each in _relevant(bench) if statement_key(each.fault.span) not in blamed]
+    return [clash.fault for clash in _otherwise_valid(bench, left)] if left else []
 
 
 def remarks(bench: Bench) -> Iterator[str]:
@@ -64,7 +64,12 @@ def _relevant(bench: Bench) -> list[Clash]:
     return [each for each in bench.clashes if is_any_size or inputs.shapes(each.example) in shapes]
 
 
-def _is_otherwise_valid(bench: Bench, clash: Clash) -> bool:
-    """False for an input that the model refuses anyway, further on."""
-    why = bench.refusal(bench.placement.example(clash.example)) if bench.simulated else None
-    return why is None or placing.is_clash(why)
+def _otherwise_valid(bench: Bench, clashes: list[Clash]) -> list[Clash]:
+    """Without the inputs that the model refuses anyway, further on, as the simulation shows."""
+    if not bench.simulated:
+        try:
+            bench = Bench(bench.subject, bench.settings, bench.folder, simulated=True)
+        except Unchecked:
+            return clashes
+    refusals = ((each, bench.refusal(bench.placement.example(each.example))) for each in clashes)
+    return [each for each, why in refusals if why is None or placing.is_clash(why)]

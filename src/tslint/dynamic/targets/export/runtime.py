@@ -19,7 +19,7 @@ class ProgramArtifact(Artifact):
     def _read(self) -> Any:
         with quiet():
             program = torch.export.load(self.path)
-            if self.device and {str(each.device) for each in _tensors(program)} - {self.device}:
+            if self.device and not _is_on(program, self.device):
                 from torch.export.passes import move_to_device_pass
 
                 program = move_to_device_pass(program, self.device)
@@ -65,6 +65,12 @@ class ProgramArtifact(Artifact):
     def number_types(self) -> set[str]:
         is_quantised = any("quantize" in str(node.target) for node in self.loaded.graph.nodes)
         return super().number_types() | ({"int8"} if is_quantised else set())
+
+
+def _is_on(program: Any, device: str) -> bool:
+    """Whether it needs no move. On a GPU, it may take some inputs on the CPU."""
+    places, wanted = {each.device for each in _tensors(program)}, torch.empty(0, device=device)
+    return places <= {wanted.device} or (wanted.is_cuda and wanted.device in places)
 
 
 def _tensors(program: Any) -> Iterator[torch.Tensor]:
