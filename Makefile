@@ -100,6 +100,7 @@ benchmarks: .venv-zoo/.ready
 	PATH="$(ZOO):$$PATH" python -m benchmarks.speed $(ARGS)
 
 # For a machine with a GPU. It needs no network and no .venv, but runs the torch of $(PYTHON).
+# Without one: make gpu PYTHON=.venv/bin/python ARGS=--stand-in
 gpu:
 	$(PYTHON) -m benchmarks.gpu $(ARGS)
 

@@ -1,4 +1,4 @@
-"""Run the `gpu` tests and the cases on a real GPU, and list where the simulation differs.
+"""Run the `gpu` tests and the cases on a GPU, and list where the simulation differs.
 
 It uses this Python's torch and the source beside it, and needs no network. Wheels in build/wheels
 are installed for this run alone. Exits 1 on a failed test or a difference, and 2 if it cannot run.
@@ -16,13 +16,14 @@ from pathlib import Path
 
 from benchmarks.command import configure_cases
 from corpus import files
+from tests import stand_in_gpu
 
 ROOT = Path(__file__).resolve().parent.parent
 SECONDS = 450
 LOOK = """
 import sys, libcst, networkx, pathspec, pytest, rich, tomli, torch
 print(f"Python {sys.version.split()[0]}, torch {torch.__version__}")
-sys.exit(0 if torch.cuda.is_available() else "torch finds no CUDA device here")
+sys.exit(0 if torch.cuda.is_available() else "torch finds no CUDA device here; try --stand-in")
 """
 
 
@@ -35,16 +36,16 @@ def python(arguments, folder, env, deadline):
             out, err = process.communicate(timeout=max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
             process.terminate()
-            out, err = process.communicate()[0], "it ran out of time; give fewer cases or targets"
+            out, err = process.communicate()[0], "it ran out of time; raise --seconds"
     return process.returncode, out, err
 
 
-def environment(work):
+def environment(work, base):
     if wheels := sorted((ROOT / "build/wheels").glob("*.whl")):
         install = ["-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-compile"]
         subprocess.run([sys.executable, *install, "--target", work / "site", *wheels])
-    paths = (ROOT / "src", work / "site", os.environ.get("PYTHONPATH"))
-    return os.environ | {"PYTHONPATH": os.pathsep.join(str(path) for path in paths if path)}
+    paths = (ROOT / "src", work / "site", base.get("PYTHONPATH"))
+    return base | {"PYTHONPATH": os.pathsep.join(str(path) for path in paths if path)}
 
 
 def gpu_tests():
@@ -100,9 +101,14 @@ def differences(real, simulated):
 
 
 def measure(options, work):
-    deadline, env = time.monotonic() + SECONDS, environment(work)
+    try:
+        base = stand_in_gpu.environment() if options.stand_in else dict(os.environ)
+    except stand_in_gpu.Unavailable as reason:
+        print(f"cannot run: {reason}", file=sys.stderr)
+        return 2
+    deadline, env = time.monotonic() + options.seconds, environment(work, base)
     code, out, err = python(["-c", LOOK], work, env, deadline)
-    print(out, end="")
+    print(out + "on the stand-in, which is no real GPU\n" * options.stand_in, end="")
     if code:
         advice = "; install it, or see `make gpu-wheels`" if "No module named" in err else ""
         print(f"cannot run: {err.strip().splitlines()[-1]}{advice}", file=sys.stderr)
@@ -117,7 +123,7 @@ def measure(options, work):
             env | {"CUDA_VISIBLE_DEVICES": ""},
         ),
     }
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor(1 if options.jobs == 1 else None) as threads:
         tests = options.tests and threads.submit(python, gpu_tests(), ROOT, env, deadline)
         started = {name: threads.submit(python, *run, deadline) for name, run in runs.items()}
     failed, reports = False, []
@@ -143,6 +149,8 @@ def main():
     parser.add_argument("--target", default="trace", help="as for tslint")
     parser.add_argument("--jobs", type=int, default=min(8, max(1, (os.cpu_count() or 1) // 2)))
     parser.add_argument("--no-tests", dest="tests", action="store_false", help="only the cases")
+    parser.add_argument("--stand-in", action="store_true", help="use the tests' stand-in GPU")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="the limit for all of it")
     with tempfile.TemporaryDirectory() as work:
         return measure(parser.parse_args(), Path(work))
 

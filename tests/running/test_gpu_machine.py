@@ -45,6 +45,15 @@ class Second(nn.Module):
 class Hungry(nn.Module):
     def forward(self, x):
         return x.repeat(100 if torch.jit.is_tracing() else 1, 1).relu()[: x.shape[0]]
+class OwnMove(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mean = torch.rand(4)
+    def cuda(self):
+        self.mean = self.mean.cuda()
+        return self
+    def forward(self, x):
+        return x - self.mean
 def convolutions():
     return nn.Sequential(*(nn.Conv2d(3, 3, 3) for _ in range(3)))
 """
@@ -161,6 +170,69 @@ def test_a_gpu_that_is_not_there_is_an_error(machine):
     assert "only cuda:0 to cuda:1" in report["errors"][0]
 
 
+def test_a_saved_script_selects_its_gpu_and_moves_the_model_as_its_user_would(machine):
+    (result,), codes = machine.check("OwnMove", "--device=cuda:1", "--save=dist")
+    assert (result["verdict"], result["simulated"], codes) == ("ready", False, []), result
+    assert (machine.lab.folder / result["artifact"]).is_file()
+
+
+LIVE = """
+import json, tslint
+from tslint.core.settings import Settings
+from tslint.dynamic.runtime.device import selected
+from tslint.dynamic.targets.lowered.torch_session import with_torch
+from tslint.dynamic.targets.lowered.worker import Worker
+
+class Centred(nn.Module):
+    def __init__(self, device):
+        super().__init__()
+        self.mean = torch.rand(4, device=device)
+    def forward(self, x):
+        return x - self.mean
+class Padded(nn.Module):
+    def forward(self, x):
+        return torch.cat([x, torch.zeros(1, 4)]) if x.size(0) > 7 else x
+
+def convolving():
+    def session(given):
+        result = torch.conv2d(*(each.cuda() for each in given))
+        return [result, str(result.device)]
+    return session
+
+def verdict(model, place, **options):
+    report = tslint.check(model, torch.rand(6, 4, device=place), probes=8, **options)
+    (result,) = report.models
+    proofs = [each.message for finding in report.findings for each in finding.evidence]
+    return [result.verdict, result.device, result.simulated, f"{result.reason} {proofs}"]
+
+if __name__ == "__main__":
+    from live import convolving
+    operands = torch.randn(1, 32, 8, 8), torch.randn(8, 32, 3, 3)
+    with selected(Settings(None, device="cuda:1")):
+        worker = Worker(with_torch(convolving))
+    result, device = worker(operands)
+    worker.close()
+    print(json.dumps({
+        "worker": [torch.equal(result, torch.conv2d(*operands)), device],
+        "on its GPU": verdict(Centred("cuda:1"), "cuda:1"),
+        "first call": verdict(Centred("cpu"), "cpu", device="cuda", simulate=False),
+        "later call": verdict(Padded(), "cpu", device="cuda", simulate=False),
+    }))
+"""
+
+
+def test_live_models_and_the_process_of_a_runtime(machine):
+    done = machine.python(machine.lab.file("live.py", LIVE))
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert seen["worker"] == [True, "cuda:1"]
+    assert seen["on its GPU"][:3] == ["ready", "cuda:1", False]
+    assert seen["first call"][:3] == ["unchecked", "cuda", False]
+    assert "`mean` stays on the CPU" in seen["first call"][3]
+    assert seen["later call"][:3] == ["faulty", "cuda", False]
+    assert "on the GPU, eager mode raises" in seen["later call"][3]
+
+
 def save_as_on_cuda(model, path):
     """With no weights, such a program loads on any build of torch."""
     torch.export.save(torch.export.export(model, (torch.ones(6, 4),)), path)
@@ -212,6 +284,9 @@ def test_make_gpu_lists_where_the_simulation_differs(machine, monkeypatch):
         return [(torch.ones(2, 4),), (torch.ones(3, 4),)]
     """
     monkeypatch.chdir(Path(__file__).parents[2])
-    done = machine.python("-m", "benchmarks.gpu", "--no-tests", machine.lab.file("case.py", case))
+    flags = "--stand-in", "--no-tests", machine.lab.file("case.py", case)
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks.gpu", *flags], capture_output=True, text=True
+    )
     assert done.returncode == 1, done.stderr
     assert "real:      faulty, TSL101 at line 7\n  simulated: ready" in done.stdout

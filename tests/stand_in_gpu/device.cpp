@@ -20,7 +20,7 @@ using namespace c10;
 using at::Tensor;
 using torch::jit::Stack;
 
-// Shared with sitecustomize.py, whose `Driver` has the same fields.
+// Shared with cuda_runtime.py, whose `Driver` has the same fields.
 struct Driver {
   int devices = 2;
   int current = 0;
@@ -35,6 +35,7 @@ Driver driver;
 
 namespace {
 
+const size_t MEMORY = size_t{1} << 36;
 const char* const DEAD = "CUDA error: device-side assert triggered";
 
 // These read their indices on the device, where one out of range ends CUDA for the process.
@@ -57,12 +58,14 @@ void require_working() {
   TORCH_CHECK(false, DEAD);
 }
 
+[[noreturn]] void refuse_allocation() {
+  driver.refused++;
+  TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate 2.00 GiB");
+}
+
 void require_room_for(const Tensor& result) {
   const char* limit = std::getenv("STAND_IN_GPU_ELEMENTS");
-  if (limit && result.numel() > std::atoll(limit)) {
-    driver.refused++;
-    TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate 2.00 GiB");
-  }
+  if (limit && result.numel() > std::atoll(limit)) refuse_allocation();
 }
 
 Device current_gpu() { return Device(kCUDA, driver.current); }
@@ -70,6 +73,7 @@ Device current_gpu() { return Device(kCUDA, driver.current); }
 struct GpuAllocator final : Allocator {
   DataPtr allocate(size_t bytes) override {
     require_working();
+    if (bytes > MEMORY) refuse_allocation();
     void* data = bytes ? alloc_cpu(bytes) : nullptr;
     return {data, data, &free_cpu, current_gpu()};
   }
