@@ -3,7 +3,7 @@
 import ast
 
 import pytest
-from rewrite_cases import ROOT, SHAPES, assert_same, behaviour, entries, load
+from rewrite_cases import ROOT, SHAPES, Entry, assert_same, behaviour, entries, load
 
 from tslint.catalogue import RULES
 from tslint.core.finding import Finding, Related, Span
@@ -80,6 +80,25 @@ def test_a_compiled_loop_keeps_its_gradients(tmp_path, monkeypatch):
     before = behaviour(tmp_path / entry.file)
     monkeypatch.setattr("torch.compiler.is_compiling", lambda: True)
     assert_same(before, behaviour(path), exactly=False)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_found"),
+    [
+        ("self.conv.weight.data *= 0.5", True),
+        ("self.conv.bias.data = self.conv.bias * 2", True),
+        ("x = x + torch.ones(1).data", True),
+        ("x = x + self.conv.weight.data.new(1).zero_()", False),
+        ("x = x / self.conv.weight.data.numel()", False),
+        ("x = torch.distributions.Categorical(logits=x).probs", True),
+        ("x = torch.distributions.Normal(x, 1.0, validate_args=False).mean", False),
+        ("x = torch.distributions.AffineTransform(1.0, 2.0)(x)", False),
+    ],
+)
+def test_the_source_shows_just_what_an_export_refuses(folder, harm, code, is_found):
+    path = folder.write("net.py", Entry("", "", f"{code}\nreturn self.conv(x)\n").source)
+    assert bool(folder.json("--target", "export", "net.py")["findings"]) == is_found
+    assert bool(harm(path, "export")) == is_found
 
 
 @of_kind("none")

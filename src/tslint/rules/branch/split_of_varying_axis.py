@@ -1,5 +1,5 @@
 from tslint.analysis.events import Call
-from tslint.analysis.values import Const, Plain, Size, integer, live_tensor, varying_size
+from tslint.analysis.values import Const, Plain, Size, integer, live_tensor, string, varying_size
 from tslint.catalogue.branch import SPLIT_OF_VARYING_AXIS
 from tslint.core.targets import Capture
 from tslint.rules.check import GRAPHS, Problem, check, operators
@@ -16,6 +16,8 @@ def pieces_of_axis(call: Call) -> Problem | None:
     axis = integer(call.argument(2 if splits else 1, "dim") or Const(0))
     if tensor is None or axis is None or call.unpacked:
         return None
+    if string(amount) is not None:
+        return None  # It is text that is split.
     # A setting may as well be a list of lengths, and then the count is fixed.
     if not isinstance(amount, Const | Plain) or (isinstance(amount, Plain) and amount.frozen_by):
         return None

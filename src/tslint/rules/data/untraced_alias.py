@@ -15,9 +15,9 @@ from tslint.rules.phrases import quote
 def dot_data(access: DataAccess) -> Problem | None:
     place, code = access.place, quote(access.place)
     if not live_tensor(access.tensor):
-        reads_values = access.then not in (*_SIZES, *_SAME_FOR_EVERY_INPUT)
-        if access.tensor.registered and access.assigned is None and reads_values:
-            message = f"the exporter cannot follow {code}, though it is a weight"
+        reads_values = access.then not in (*_SIZES, "numel", "nelement", *_SAME_FOR_EVERY_INPUT)
+        if reads_values and (access.tensor.registered or not access.tensor.polymorphic):
+            message = f"the exporter cannot follow {code}, even of a weight or a constant"
             return Problem(UNTRACED_ALIAS, place, message, ("export", "onnx"))
         return None
     if access.assigned is not None:

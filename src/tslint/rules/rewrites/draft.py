@@ -136,7 +136,15 @@ class Draft:
         return enclosed(self.syntax.text(node), binding)
 
     def edit(self, first: Position, last: Position, text: str) -> None:
-        self._edits.append(Edit(*self.syntax.place(first), *self.syntax.place(last), text))
+        cut, resumed = self.syntax.place(first), self.syntax.place(last)
+        edit = Edit(*cut, *resumed, text)
+        for other in self._edits:
+            is_apart = (other.end_line, other.end_column) <= cut or resumed <= (
+                other.line,
+                other.column,
+            )
+            require(is_apart or other == edit)
+        self._edits.append(edit)
 
     def insert_lines(self, before: int, text: str) -> None:
         require(before <= len(self.syntax.source.lines))

@@ -1,21 +1,29 @@
 """A loop over a varying size, as one loop in the exported graph. Its rounds may carry state."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from textwrap import indent
 
-from tslint.rules.ast_calls import argument, called_name
+from tslint.rules.ast_calls import called_name
 from tslint.rules.ast_walks import children, nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
 from tslint.rules.rewrites.choices import branched
-from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, require, required
+from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.export_mode import one_level, while_exporting
 from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.facts.reaching import reaching, readers
-from tslint.rules.rewrites.loop_rounds import Indexing, Rounds, as_rows, earlier_cuts, rounds_of
-from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
+from tslint.rules.rewrites.loop_lists import FilledList, filled_lists, join_of, joined, take_tensor
+from tslint.rules.rewrites.loop_rounds import (
+    CUTS,
+    Indexing,
+    Rounds,
+    as_rows,
+    earlier_cuts,
+    rounds_of,
+)
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, start
 
-_JOINS = ("torch.stack", "torch.cat", "torch.concat", "torch.concatenate")
+_Comprehension = ast.ListComp | ast.GeneratorExp
 _LEAVES = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
 _SAME_FOR_EACH_ROUND = ("dtype", "device", "shape", "size")
 # `torch.while_loop` exports as well, but copies all the results so far in each round.
@@ -81,37 +89,44 @@ def graph_loop(draft: Draft) -> str:
     return "run the rounds as one loop of the graph while exporting"
 
 
-def _loop_of(draft: Draft) -> ast.For | ast.ListComp:
-    """The one whose source the finding is in, or goes on to through a name."""
+def _loop_of(draft: Draft) -> ast.For | _Comprehension:
+    """The one whose source the finding is in, or that takes the pieces which it cuts."""
     syntax, node = draft.syntax, draft.node
-    for use in (node, *(uses.uses(syntax, node) if isinstance(node, ast.Call) else ())):
+    later = list(uses.uses(syntax, node)) if isinstance(node, ast.Call) else []
+    for use in (node, *later):
         child: ast.AST = use
         for parent in syntax.ancestors(use):
-            if isinstance(parent, ast.For) and child in (parent.iter, parent.target):
+            is_piece = called_name(node) in CUTS and use is not node
+            if isinstance(parent, ast.For) and (child is parent.iter or is_piece):
                 return parent
-            if isinstance(parent, ast.ListComp) and child in parent.generators:
+            if isinstance(parent, _Comprehension) and (child in parent.generators or is_piece):
                 return parent
-            if isinstance(parent, ast.stmt):
+            if isinstance(parent, ast.stmt) and not is_piece:
                 break
             child = parent
-    return required(next(iter(nodes_in([node], ast.ListComp)), None))
+    return required(next((n for n in ast.walk(node) if isinstance(n, _Comprehension)), None))
 
 
-def _write_comprehension(draft: Draft, loop: ast.ListComp) -> None:
+def _write_comprehension(draft: Draft, loop: _Comprehension) -> None:
     source, *more = loop.generators
     require(not more and not source.ifs)
     rounds = rounds_of(draft, source.target, source.iter)
     indexing = Indexing(draft, rounds, [loop.elt])
-    indexing.names = rounds.items
+    indexing.fixed = {
+        n: rounds.items[n.id] for n in nodes_in([loop.elt], ast.Name) if n.id in rounds.items
+    }
     step = f"lambda {rounds.index}: ([], [{indexing.text(loop.elt)}])"
     stacked = f"{helper(draft, '_scan', _SCAN)}({step}, {rounds.indices(draft)}, [])[1][0]"
-    join = draft.syntax.taker_of(loop)
-    if isinstance(join, ast.Call) and draft.callee(join) in _JOINS:
-        old, new = join, _joined(draft, join, stacked)
-    else:
-        old, new = loop, stacked
-        _join_later(draft, list(uses.uses(draft.syntax, loop)))
-    draft.replace(old, f"{new} if {while_exporting(draft)} else {draft.code(old)}")
+    exporting = while_exporting(draft)
+    if join := join_of(draft, loop):
+        draft.replace(
+            join, f"{joined(draft, join, stacked)} if {exporting} else {draft.code(join)}"
+        )
+        return
+    for read in uses.uses(draft.syntax, loop):
+        require(read is not loop, "{} is not only joined into a tensor", loop)
+        take_tensor(draft, read)
+    draft.replace(loop, f"{stacked} if {exporting} else {draft.code(loop)}")
 
 
 class _Loop:
@@ -134,9 +149,11 @@ class _Loop:
         draft, syntax, loop = self._draft, self._syntax, self._loop
         self._require_plain_rounds()
         margin = required(syntax.margin(loop) or None)
+        lists = list(filled_lists(syntax, loop))
+        for each in lists:
+            self._collect(each)
         changes = self._changes(loop.body)
-        self._collect_lists()
-        self._carry_names()
+        self._carry_names({each.name for each in lists})
         require(self._state or self._results)
         first = loop.body[0].lineno, 0
         body = draft.unindented(syntax.text_with(first, end(loop), changes), loop.body)
@@ -218,72 +235,39 @@ class _Loop:
             )
         return f"\n{required(syntax.margin(statement))}".join(lines)
 
-    def _collect_lists(self) -> None:
-        """In a round, a list holds only its last item. Afterwards it is a tensor of them all."""
-        syntax, torch = self._syntax, module_name(self._draft, "torch")
-        for name, (grown, at_front) in self._grown_lists().items():
-            made = self._list_behind(grown)
-            mentions = [
-                n for n in syntax.mentions(syntax.scope_of(grown), name) if syntax.is_read(n)
-            ]
-            within = [n for n in mentions if n in self._inside and n is not grown]
-            reason = "a round reads more of `{}` than its last item"
-            require(
-                all(ast.unparse(syntax.parent(n)) == f"{name}[-1]" for n in within), reason, name
-            )
-            earlier = any(start(made) < start(n) < start(self._loop) for n in mentions)
-            if made.elts or earlier:
-                require(not at_front)
-                stacked = self._fresh(f"new_{name}")
-                self._state[name] = f"{name}[-1:]", f"{name}[-1:]", "_"
-                self._closing.append(f"{name} = {torch}.cat([{torch}.stack({name}), {stacked}])")
-            else:
-                require(not within)
-                stacked = name
-                self._opening.append(f"{name} = []")
-                self._closing += [f"{name} = {name}.flip(0)"] * at_front
+    def _collect(self, items: FilledList) -> None:
+        """In a round, the list holds only its latest items. Afterwards it is a tensor of all."""
+        name, torch = items.name, module_name(self._draft, "torch")
+        if items.first_items == 0:
+            require(not items.read_within, "a round reads the items of `{}`", name)
+            self._opening.append(f"{name} = []")
+            self._results[name] = f"{name}[-1]" if items.grows_once else f"{torch}.stack({name})"
+            self._closing += [f"{name} = {name}.flip(0)"] * items.grows_at_front
+            self._closing += [f"{name} = {name}.flatten(0, 1)"] * (not items.grows_once)
+        else:
+            require(items.grows_once and not items.grows_at_front)
+            for read in items.read_within:
+                self._read_last(items, self._syntax.parent(read))
+            stacked = self._fresh(f"new_{name}")
+            self._state[name] = f"{name}[-1:]", f"{name}[-1:]", "_"
             self._results[stacked] = f"{name}[-1]"
-            _join_later(self._draft, [n for n in mentions if start(n) >= end(self._loop)])
+            self._closing.append(f"{name} = {torch}.cat([{torch}.stack({name}), {stacked}])")
+        for read in items.read_later:
+            take_tensor(self._draft, read)
 
-    def _list_behind(self, name: ast.Name) -> ast.List:
-        binders = [each for each in reaching(self._syntax, name) if each not in self._inside]
-        values = [self._syntax.assigned(n) if isinstance(n, ast.expr) else None for n in binders]
-        match values:
-            case [ast.List() as made]:
-                return made
-            case [ast.Call(ast.Name("list"), []) as call]:
-                return ast.copy_location(ast.List([]), call)
-        raise Unsuitable("{} is not a list that starts in this function", name)
+    def _read_last(self, items: FilledList, read: ast.AST) -> None:
+        """Of a list that starts with one item, `states[t]` is the last before the round."""
+        counts_rounds = items.first_items == 1 and self._rounds.starts_at_zero
+        if counts_rounds and ast.unparse(read) == f"{items.name}[{self._rounds.index}]":
+            self._indexing.fixed[read] = f"{items.name}[0]"
+        else:
+            is_last = ast.unparse(read) == f"{items.name}[-1]"
+            require(is_last, "a round reads more of `{}` than its last item", items.name)
 
-    def _grown_lists(self) -> dict[str, tuple[ast.Name, bool]]:
-        found: dict[str, tuple[ast.Name, bool]] = {}
-        for name, at_front in self._growths():
-            if any(each not in self._inside for each in reaching(self._syntax, name)):
-                around = self._syntax.ancestors(name)
-                is_once = (
-                    next(n for n in around if isinstance(n, ast.For | ast.While)) is self._loop
-                )
-                reason = "{} may grow by several items in a round"
-                require(is_once and name.id not in found, reason, name)
-                found[name.id] = name, at_front
-        return found
-
-    def _growths(self) -> Iterator[tuple[ast.Name, bool]]:
-        for node in nodes_in(self._loop.body, ast.AST):
-            match node:
-                case ast.Call(ast.Attribute(ast.Name() as name, "append"), [_]):
-                    yield name, False
-                case ast.Call(ast.Attribute(ast.Name() as name, "insert"), [ast.Constant(0), _]):
-                    yield name, True
-                case ast.AugAssign(ast.Name() as name, ast.Add(), ast.List([_])):
-                    yield name, False
-                case ast.Call(ast.Attribute(owner, "append" | "extend" | "insert")):
-                    raise Unsuitable("a loop in a graph cannot add to {}", owner)
-
-    def _carry_names(self) -> None:
+    def _carry_names(self, lists: set[str]) -> None:
         """Those that a later round, or the code after the loop, reads."""
         syntax, body = self._syntax, self._loop.body
-        settled = {*self._grown_lists(), *self._state, *self._rounds.items, self._rounds.index}
+        settled = {*lists, *self._state, *self._rounds.items, self._rounds.index}
         changed = [each for each in nodes_in(body, ast.Name) if is_store(each)]
         for part in nodes_in(body, ast.Subscript):
             if is_store(part) and isinstance(part.value, ast.Name):
@@ -300,39 +284,3 @@ class _Loop:
                 target = getattr(syntax.parent(call), "targets", [call])[0]
                 grows = ast.unparse(target) in parts.intersection(self._state)
                 require(not grows or self._draft.on_trial, "{} grows in each round", target)
-
-
-def _join_later(draft: Draft, reads: list[ast.expr]) -> None:
-    """Each use of what was a list must take a tensor of its items too."""
-    syntax, torch = draft.syntax, module_name(draft, "torch")
-    for read in reads:
-        name, items, rows = draft.code(read), read, draft.code(read)
-        match parent := syntax.parent(read):
-            case ast.Subscript(slice=ast.Slice(step=None)):
-                items, rows = parent, draft.code(parent)
-            case ast.Subscript() if ast.unparse(parent.slice) == "::-1":
-                items, rows = parent, f"{name}.flip(0)"
-            case ast.Subscript(slice=index) if number(index) is not None:
-                continue
-            case ast.Call(ast.Name("tuple" | "list")):
-                items = parent
-            case ast.Call(ast.Name("len")):
-                draft.replace(
-                    parent, f"{name}.shape[0] if {torch}.is_tensor({name}) else len({name})"
-                )
-                continue
-        join = syntax.taker_of(items)
-        if not isinstance(join, ast.Call) or draft.callee(join) not in _JOINS:
-            raise Unsuitable("{} is used as a list, and not only joined into a tensor", read)
-        new = _joined(draft, join, rows)
-        draft.replace(join, f"{new} if {torch}.is_tensor({name}) else {draft.code(join)}")
-
-
-def _joined(draft: Draft, join: ast.Call, rows: str) -> str:
-    axis = argument(join, 1, "dim", "axis") or ast.Constant(0)
-    if called_name(join) == "stack":
-        place = draft.code(axis, ATOM) if number(axis) is None else number(axis)
-        return rows + f".movedim(0, {place})" * (place != 0)
-    place = int(required(number(axis)))
-    place -= place < 0
-    return rows + f".movedim(0, {place})" * (place != 0) + f".flatten({place}, {place + 1})"

@@ -11,7 +11,7 @@ from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, requi
 from tslint.rules.rewrites.facts.tensor_kinds import operand_of
 from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
 
-_CUTS = ("unbind", "split", "chunk")
+CUTS = ("unbind", "split", "chunk")
 _FROM_THE_START = '''def {name}(index, size):
     """`index_select` takes no negative index, and ONNX no remainder by a varying size."""
     return {torch}.where(index < 0, index + size, index)
@@ -30,6 +30,11 @@ class Rounds:
     """For each other name of the target, the code that gives its value."""
     tensors: list[str] = field(default_factory=list)
     """Some that are indexed. The index must be on their device."""
+
+    @property
+    def starts_at_zero(self) -> bool:
+        bounds = ast.parse(f"[{self.bounds}]", mode="eval").body
+        return len(getattr(bounds, "elts", ())) == 1 and not self.is_reversed
 
     def indices(self, draft: Draft) -> str:
         device = "".join(f", device={each}.device" for each in self.tensors[:1])
@@ -76,7 +81,7 @@ def _over_pieces(draft: Draft, rounds: Rounds, target: ast.expr, source: ast.exp
 
 def _rows(draft: Draft, source: ast.expr) -> str:
     """A tensor whose rows are the items of `source`."""
-    if isinstance(source, ast.Call) and called_name(source) in _CUTS:
+    if isinstance(source, ast.Call) and called_name(source) in CUTS:
         return as_rows(draft, source)
     require(
         not isinstance(source, ast.List | ast.Tuple) and not draft.callee(source).isidentifier()
@@ -95,7 +100,7 @@ def as_rows(draft: Draft, cut: ast.Call) -> str:
         return whole + f".movedim({axis}, 0)" * (axis != 0)
     amount = rest[0] if rest else required(argument(cut, None, "split_size", "chunks"))
     require((number(amount) == 1) if name == "split" else number(amount) is None)
-    return f"{whole}.unsqueeze({axis}).movedim({axis - (axis < 0)}, 0)"
+    return f"{whole}.unsqueeze({axis}).movedim({axis - 1 if axis < 0 else axis + 1}, 0)"
 
 
 def earlier_cuts(draft: Draft, loop: ast.AST) -> list[ast.Call]:
@@ -105,15 +110,10 @@ def earlier_cuts(draft: Draft, loop: ast.AST) -> list[ast.Call]:
     found = {}
     for name in names:
         cut = syntax.definition(name)
-        if isinstance(cut, ast.Call) and called_name(cut) in _CUTS and cut not in inside:
-            is_counted = any(name in ast.walk(each) for each in _sources(loop))
-            if is_counted and all(each in inside for each in syntax.reads(name)):
-                found[cut] = None
+        is_earlier = called_name(cut) in CUTS and cut not in inside
+        if isinstance(cut, ast.Call) and is_earlier and inside.issuperset(syntax.reads(name)):
+            found[cut] = None
     return list(found)
-
-
-def _sources(loop: ast.AST) -> list[ast.expr]:
-    return [each.iter for each in ast.walk(loop) if isinstance(each, ast.For | ast.comprehension)]
 
 
 class Indexing:
@@ -121,8 +121,8 @@ class Indexing:
 
     def __init__(self, draft: Draft, rounds: Rounds, body: Sequence[ast.AST]) -> None:
         self._draft, self._rounds = draft, rounds
-        self.names: dict[str, str] = {}
-        """Other code for the reads of some names."""
+        self.fixed: dict[ast.AST, str] = {}
+        """Other code for some expressions."""
         self._counters = {rounds.index}
         self._own = {each.id for each in nodes_in(body, ast.Name) if is_store(each)}
         for step in nodes_in(body, ast.Assign):
@@ -136,11 +136,11 @@ class Indexing:
     def changes(self, code: Sequence[ast.AST]) -> dict[Located, str]:
         found: dict[Located, str] = {}
         for node in code:
-            if isinstance(node, ast.Subscript) and (positions := self.positions(node)):
+            if isinstance(node, ast.expr) and node in self.fixed:
+                found[node] = self.fixed[node]
+            elif isinstance(node, ast.Subscript) and (positions := self.positions(node)):
                 require(not is_store(node))
                 found[node] = f"{self.piece(node.value, positions)}[{self.within_piece(node)}]"
-            elif isinstance(node, ast.Name) and node.id in self.names:
-                found[node] = self.names[node.id]
             else:
                 reason = "the size or place of the slice {} changes from round to round"
                 require(not isinstance(node, ast.Slice) or not self.counts(node), reason, node)
