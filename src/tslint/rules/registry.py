@@ -37,7 +37,7 @@ def checks_for(event: Event) -> tuple[Check, ...]:
 
 @cache
 def _matching(kind: type, name: str, phase: str) -> tuple[Check, ...]:
-    spellings = {name, f"{name.partition('.')[0]}.*"}
+    spellings = {name, *(f"{name[:at]}.*" for at, sign in enumerate(name) if sign == ".")}
     return tuple(
         check
         for check in CHECKS

@@ -214,7 +214,7 @@ class _Loop:
             raise Unsuitable
         [(axis, position)], name = positions.items(), whole.id
         piece = self._fresh(f"{name}_piece")
-        changes = {part: f"{piece}[{indexing.within_piece(part)}]"}
+        changes: dict[Located, str] = {part: f"{piece}[{indexing.within_piece(part)}]"}
         changes |= indexing.changes([statement.value])
         lines = [
             f"{piece} = {indexing.piece(whole, positions)}",

@@ -107,8 +107,8 @@ class _Forms:
                         items, f"dtype={module_name(draft, 'torch')}.{_DTYPES[kind]}"
                     )
                 if isinstance(function, ast.Attribute) and function.attr == "new":
-                    like = self._text(function.value, ATOM)
-                    return self._listed(items, f"dtype={like}.dtype, device={like}.device")
+                    model = self._text(function.value, ATOM)
+                    return self._listed(items, f"dtype={model}.dtype, device={model}.device")
         return None
 
     def _takes_values(self, data: ast.Attribute) -> bool:

@@ -107,7 +107,7 @@ def earlier_cuts(draft: Draft, loop: ast.AST) -> list[ast.Call]:
     """The `x.unbind(1)` behind a name that only this loop uses."""
     syntax, inside = draft.syntax, set(ast.walk(loop))
     names = (each for each in nodes_in([loop], ast.Name) if not is_store(each))
-    found = {}
+    found: dict[ast.Call, None] = {}
     for name in names:
         cut = syntax.definition(name)
         is_earlier = called_name(cut) in CUTS and cut not in inside

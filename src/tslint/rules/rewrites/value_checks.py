@@ -114,7 +114,7 @@ def unvalidated_distribution(draft: Draft) -> str:
     require(made)
     draft.for_export_alone(spares_trace=True)
     for call in made:
-        last = max(map(end, (*call.args, *call.keywords)))
+        last = max([*map(end, call.args), *map(end, call.keywords)])
         is_bare = syntax.between(last, end(call)).count(")") == 1
         if is_bare:
             draft.edit(last, last, ", validate_args=False")
