@@ -214,16 +214,24 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_cause_is_named_and_the_edit_keeps_the_results(lab, case):
+TAKEN_BY_2_16 = ("a distribution", "rows whose lengths values decide", "a deep copy")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_cause_is_named_and_the_edit_keeps_the_results(lab, name):
+    case = CASES[name]
     x = torch.linspace(-2, 3, 64).view(2, 4, 8)
 
     def result():
         torch.manual_seed(0)
         return lab.module.Model().eval()(x)
 
-    for finding in check(lab, case.route, case.init, case.faulty).as_marked().report.findings:
-        assert case.cause in finding.message and case.advice in finding.help
+    faulty = check(lab, case.route, case.init, case.faulty)
+    if name in TAKEN_BY_2_16 and torch.__version__ >= "2.16":
+        assert faulty.verdict == "ready"
+    else:
+        for finding in faulty.as_marked().report.findings:
+            assert case.cause in finding.message and case.advice in finding.help
     before = result()
     assert check(lab, case.route, case.cured_init or case.init, case.cured).verdict == "ready"
     torch.testing.assert_close(result(), before)

@@ -230,7 +230,7 @@ def _formatting(fault: Fault, call: Call, _: Route) -> Advice | None:
 
 
 def _checkpoint(fault: Fault, call: Call, route: Route) -> Advice | None:
-    is_reentrant = {"checkpoint", "apply"} <= set(call.inside)
+    is_reentrant = {"checkpoint", "forward"} <= set(call.inside)  # Of its autograd function.
     if route != "onnx-legacy" or not is_reentrant or not _is_refusal(fault) or fault.cause.lacks:
         return None
     message = "the legacy exporter cannot follow a reentrant `checkpoint`"
