@@ -81,7 +81,7 @@ def test_one_script_combines_ways_and_leaves_the_library_alone(lab):
     assert (report.exit_code, result.verdict) == (0, "ready"), report
     notes = {(f.span.path.name, f.span.line): f.help for f in report.findings if f.evidence}
     assert "edits `scaled`" in notes["edge_library.py", 6]
-    assert "edits `forward`" in notes["edge_library.py", 15]
+    assert "edits `Strength.forward`" in notes["edge_library.py", 15]
     assert "replaces `hypot`" in notes["edge_library.py", 16]
     assert "tuple of tensors" in notes["net.py", 12]
     assert len(json.loads(Path("dist/Net.onnx.json").read_text())["workarounds"]) == 4
@@ -148,7 +148,7 @@ def test_an_edit_lasts_only_for_the_call_and_fails_once_the_line_has_changed(lab
 
     changed = lab.write("return x * int(x.shape[2]) + 1")()
     lab.monkeypatch.setattr("linecache.cache", {})
-    with pytest.raises(AssertionError, match=r"Net\.forward has changed"):
+    with pytest.raises(AssertionError, match=r"Net\.forward in net\.py has changed"):
         runpy.run_path(result.recipe)["export"](changed)
 
 

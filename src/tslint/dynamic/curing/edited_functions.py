@@ -2,17 +2,14 @@
 
 import ast
 import builtins
+import gc
 import hashlib
-import inspect
-import pkgutil
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 from textwrap import indent
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from tslint import locate
@@ -20,36 +17,53 @@ from tslint.core.finding import Span
 from tslint.core.source import decode_source
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing.plan import wrapping
-from tslint.dynamic.files.saving.provenance import import_root
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.records.workarounds import Workaround
 from tslint.dynamic.targets.recipes import quoted
 from tslint.fix.edited_lines import former_lines
 
 _EDITED = '''\
-@contextmanager
-def edited(function, *changes):
+def edited(file, name, *changes):
     """Runs a function with pieces of its text replaced. Its file stays as it is."""
-    old = function.__code__
+    swaps = []
+    for function in gc.get_objects():  # A decorator may have hidden it.
+        if type(function) is FunctionType and function.__qualname__ == name:
+            old = function.__code__
+            if old.co_filename.endswith(file) and (new := edited_code(old, changes)):
+                swaps.append((function, old, new))
+    assert swaps, f"{name} in {file} has changed since this script was made"
+
+    @contextmanager
+    def swapped():
+        try:
+            for function, _, new in swaps:
+                function.__code__ = new
+            yield
+        finally:
+            for function, old, _ in swaps:
+                function.__code__ = old
+
+    return swapped()
+
+
+def edited_code(old, changes):
     lines, start = linecache.getlines(old.co_filename), old.co_firstlineno - 1
-    text = "".join(lines[start:])
+    end = start + len(inspect.getblock(lines[start:]))
+    text = "".join(lines[start:end])
     for before, after in changes:
-        assert before in text, f"{function.__qualname__} has changed since this script was made"
+        if before not in text:
+            return None
         text = text.replace(before, after, 1)
-    codes = [compile("".join(lines[:start]) + text, old.co_filename, "exec", dont_inherit=True)]
+    lines = [*lines[:start], text, *lines[end:]]
+    codes = [compile("".join(lines), old.co_filename, "exec", dont_inherit=True)]
     for code in codes:
-        codes += filter(inspect.iscode, code.co_consts)
         if (code.co_name, code.co_firstlineno) == (old.co_name, old.co_firstlineno):
-            function.__code__ = code
-    try:
-        yield
-    finally:
-        function.__code__ = old'''
+            return code
+        codes += filter(inspect.iscode, code.co_consts)'''
 _IMPORTS = frozenset(
-    {"import inspect", "import linecache", "from contextlib import contextmanager"}
+    {"import gc", "import inspect", "import linecache"}
+    | {"from contextlib import contextmanager", "from types import FunctionType"}
 )
-_UNWRAPPINGS = ("{}", "inspect.unwrap({})", "{}.fget", "{}.__func__")
-_MOST_CELLS = 4
 
 
 class _Function(NamedTuple):
@@ -67,7 +81,7 @@ class _Function(NamedTuple):
 
 
 def edited_functions(bench: Bench, path: Path, data: bytes) -> list[Workaround]:
-    """A workaround for each changed function. Empty if something else changed, or none is live."""
+    """A workaround for each changed function. Empty if anything else has changed too."""
     old_lines, new_lines = locate.source_lines(path), decode_source(path, data).lines
     old, new = (ast.parse("\n".join(lines)) for lines in (old_lines, new_lines))
     known = {getattr(each, "name", None) or ast.dump(each) for each in old.body}
@@ -82,18 +96,17 @@ def edited_functions(bench: Bench, path: Path, data: bytes) -> list[Workaround]:
     changed = [(before, after) for before, after in pairs if before.lines != after.lines]
     workarounds = []
     for before, after in changed:
-        reference = _reference(bench, path, before)
         lines = _with_additions(after, added, new_lines)
-        if not reference or before.node.name == "__init__" or ".jit." in "".join(lines[1:]):
+        needs_source = ".jit.script" in _joined(lines) and ".jit.script" not in _joined(
+            before.lines
+        )
+        if before.node.name == "__init__" or needs_source:
             return []
         changes = (line for pair in _changes(before.lines, lines) for line in _pair(*pair))
-        first, *rest = wrapping(
-            bench, "\n".join(["edited(", f"    {reference},", *changes, ")"])
-        ).split("\n")
-        imports = _IMPORTS | {"import pkgutil"} if "pkgutil." in reference else _IMPORTS
-        workarounds.append(
-            Workaround(f"edits `{before.name}`", (first, *rest), (_EDITED,), imports)
-        )
+        names = f"    {quoted(path.name)},\n    {quoted(before.name)},"
+        statement = wrapping(bench, "\n".join(["edited(", names, *changes, ")"]))
+        summary = f"edits `{before.name}`"
+        workarounds.append(Workaround(summary, (*statement.split("\n"),), (_EDITED,), _IMPORTS))
     for before, after in pairs:
         before.node.body = after.node.body
     return workarounds if ast.dump(old) == ast.dump(new) else []
@@ -166,39 +179,11 @@ def _pair(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
     yield "    ),"
 
 
-def _reference(bench: Bench, path: Path, function: _Function) -> str | None:
-    """An expression that gives the live function in a script."""
-    cells = (f"inspect.unwrap({{}}).__closure__[{n}].cell_contents" for n in range(_MOST_CELLS))
-    forms = (*_UNWRAPPINGS, *cells)
-    names = {"model": bench.model, "inspect": inspect, "pkgutil": pkgutil}
-    for text in (form.format(each) for each in _holders(bench, path, function) for form in forms):
-        with suppress(AttributeError, LookupError, TypeError, ValueError):
-            found = eval(text, names)
-            code = found.__code__
-            place = locate.resolved(code.co_filename), code.co_firstlineno
-            if isinstance(found, FunctionType) and place == (path, function.first_line):
-                return text
-    return None
-
-
-def _holders(bench: Bench, path: Path, function: _Function) -> Iterator[str]:
-    """By the name of its module, or else, for a file that has none, by way of the model."""
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and locate.resolved(file) == path and import_root(module):
-            yield f"pkgutil.resolve_name({quoted(f'{name}:{function.name}')})"
-    layers = {type(each): name for name, each in reversed(list(bench.model.named_modules()))}
-    top, dot, rest = function.name.partition(".")
-    for name in reversed(layers.values()):
-        layer = f"type(model.get_submodule({quoted(name)}))" if name else "type(model)"
-        yield f"{layer}.{function.node.name}"
-        yield f"inspect.unwrap({layer}.forward).__globals__[{quoted(top)}]{dot}{rest}"
-
-
 class EditedFiles:
     """Keeps the text of each edited function in a file, so that faults can be placed in it."""
 
     def __init__(self, folder: Path) -> None:
+        gc.unfreeze()  # The lines look for functions, which may have been made before the fork.
         self._folder = folder
         self._originals: dict[Path, Path] = {}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tslint import locate
 from tslint.catalogue import RULES
-from tslint.core.finding import Finding, Span
+from tslint.core.finding import Finding, Related, Span
 from tslint.core.source import decode_source, overlay
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing.edited_functions import edited_functions
@@ -18,11 +18,11 @@ from tslint.dynamic.records.results import Fault
 from tslint.fix.edited_lines import former_lines
 from tslint.fix.edited_source import edited_source
 from tslint.fix.edits import UnfixableError
-from tslint.rules.rewrites import trials_for
+from tslint.rules.rewrites import is_a_check, trials_for
 
 _TRIAL_ASSUMPTION = re.compile(r"(, assuming that| and) other inputs are like those of the run")
 _Trial = tuple[str, int]
-"""A fix's message, and how many fixes with that message come before it."""
+"""What a fix does, and how many fixes that say the same come before it."""
 
 
 def edits(bench: Bench, fault: Fault, plan: Plan, target: str) -> Iterator[Way]:
@@ -32,9 +32,8 @@ def edits(bench: Bench, fault: Fault, plan: Plan, target: str) -> Iterator[Way]:
             continue
         placed = replace(fault, span=span)
         for trial in _trials(bench, placed, target, plan):
-            summary = f"edits {_function_at(span)} in memory: {_TRIAL_ASSUMPTION.sub('', trial[0])}"
             adding = partial(_with_trial, bench, placed, target, trial)
-            yield Way(Intrusion.EDIT, summary, (span, trial), adding)
+            yield Way(Intrusion.EDIT, trial[0], (span, trial), adding)
 
 
 def _with_trial(bench: Bench, fault: Fault, target: str, trial: _Trial, plan: Plan) -> Plan | None:
@@ -43,26 +42,26 @@ def _with_trial(bench: Bench, fault: Fault, target: str, trial: _Trial, plan: Pl
 
 def _trials(bench: Bench, fault: Fault, target: str, plan: Plan) -> dict[_Trial, Plan]:
     """The plan with each rewrite that suits the fault's line, as the plan has left that line."""
-    path, found = fault.span.path, dict[_Trial, Plan]()
-    source = decode_source(path, plan.sources.get(path) or path.read_bytes())
-    settings = replace(bench.settings, targets=(target,))
+    settings, found = replace(bench.settings, targets=(target,)), dict[_Trial, Plan]()
+    calls = (now for each in fault.callers for now in _spans_now(each, plan))
+    related = tuple(Related(span, "", is_caller=True) for span in calls)
+    finding = Finding.of(RULES[fault.code], fault.span, "", (target,), related=related)
     for span in _spans_now(fault.span, plan):
-        finding = Finding.of(RULES[fault.code], span, fault.message, (target,), status="confirmed")
         with overlay(plan.sources):
-            trials = trials_for(finding, settings)
-        for fix in (each.fix for each in trials if each.fix):
+            trials = trials_for(replace(finding, span=span, subject=fault.subject), settings)
+        for path, fix in ((each.span.path, each.fix) for each in trials if each.fix):
+            source = decode_source(path, plan.sources.get(path) or path.read_bytes())
             try:
                 data = edited_source(source, fix.edits).data
             except UnfixableError:
                 continue
-            if edited_functions(bench, path, data):
-                trial = fix.message, sum(message == fix.message for message, _ in found)
+            if functions := edited_functions(bench, path, data):
+                before = edited_functions(bench, path, source.data)
+                changed = next((each for each in functions if each not in before), functions[0])
+                summary = f"{changed.summary} in memory: {_TRIAL_ASSUMPTION.sub('', fix.message)}"
+                trial = summary, sum(other == summary for other, _ in found)
                 found[trial] = replace(plan, sources={**plan.sources, path: data})
     return found
-
-
-def _function_at(span: Span) -> str:
-    return next((f"`{each.name}`" for each in locate.functions_around(span)), "the code")
 
 
 def _spans_now(span: Span, plan: Plan) -> list[Span]:
@@ -85,9 +84,7 @@ def _spans_now(span: Span, plan: Plan) -> list[Span]:
 def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) -> bool:
     """Whether an edit drops a test that always came out one way. `ran` has each input's lines."""
     test, path = locate.statement_at(fault.span), fault.span.path
-    if not isinstance(test, ast.If) or path not in plan.sources or locate.only_checks(fault.span):
-        return False
-    if all(map(locate.only_reports, (*test.body, *test.orelse))):
+    if not isinstance(test, ast.If) or path not in plan.sources or is_a_check(fault.span):
         return False
     old, new = (
         ast.unparse(ast.parse(data)).count(ast.unparse(test.test))

@@ -69,7 +69,7 @@ def _importing(module: ModuleType, expression: ast.expr) -> Snippet:
     own = [name for name in used if hasattr(module, name)]
     imports = {"from torch import nn"} if "nn" in used and "nn" not in own else set()
     name, file = module.__name__, getattr(module, "__file__", None)
-    if file is None or import_root(module):
+    if file is None or _root_of(module):
         line = f"from {name} import {', '.join(own)}" if own else f"import {name}"
         return Snippet([line], imports)
     # No import statement can name this file. TorchScript writes the module's name into its code,
@@ -103,13 +103,13 @@ def _import_folders(module: ModuleType, settings: Settings) -> list[Path]:
     """The folders on the search path that the project's modules really came from."""
     file = getattr(module, "__file__", None)
     above = Path(file).resolve().parents if file and not is_installed(file) else ()
-    roots = {import_root(each) for each in _users_modules()}
+    roots = {_root_of(each) for each in _users_modules()}
     searched = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
     added = {Path.cwd(), *(each.resolve() for each in settings.python_path), *above}
     return [folder for folder in searched if folder in roots and folder in added]
 
 
-def import_root(module: ModuleType) -> Path | None:
+def _root_of(module: ModuleType) -> Path | None:
     """The folder from which a module's name leads to its file."""
     names = module.__name__.split(".")
     path = Path(module.__file__ or "").resolve()
