@@ -8,6 +8,7 @@ from tslint.dynamic.records.results import Fault
 from tslint.dynamic.records.workarounds import Workaround
 from tslint.dynamic.targets.program.libraries import Switch, switches_round
 from tslint.dynamic.targets.recipes import quoted
+from tslint.dynamic.targets.refused.calls import DISTRIBUTION
 
 _SWITCHED_OFF = """\
 @contextmanager
@@ -19,8 +20,6 @@ def switched_off(switch):
         switch(True)"""
 _VALIDATION = "torch.distributions.Distribution.set_default_validate_args"
 _FAST_PATH = "torch.backends.mha.set_fastpath_enabled"
-_VALIDATING = ("_validate_sample", "check")
-"""The functions with which a distribution tests a value, and its own arguments."""
 _ATTENTION_LAYERS = (
     "MultiheadAttention.forward",
     "TransformerEncoder.forward",
@@ -34,7 +33,7 @@ def other_settings(bench: Bench, fault: Fault, inside: Sequence[str]) -> Iterato
         if lines := _statements(bench, switch):
             summary = f"sets `{switch.attribute.lstrip('_')}` to {switch.value!r}"
             yield Way.of(Intrusion.SETTING, Workaround(summary, lines), switch.attribute)
-    if any(name in _VALIDATING for name in inside):
+    if DISTRIBUTION in inside:
         yield _switching_off(bench, _VALIDATION, "has distributions skip the tests of arguments")
     if any(name in _ATTENTION_LAYERS for name in inside):
         yield _switching_off(bench, _FAST_PATH, "turns off the fast path of attention layers")
