@@ -54,3 +54,8 @@ class MovesItself(nn.Module):
 
     def forward(self, x):
         return x - self.mean
+
+
+class Swap(nn.Module):
+    def forward(self, x):
+        return x[..., [2, 1, 0]] * 2  # TSL406
