@@ -226,3 +226,16 @@ def test_a_refusal_that_a_flag_turns_off_is_refuted(lab, code, target):
 @pytest.mark.parametrize("made", ["torch.ones(x.shape).cuda()", "torch.cuda.FloatTensor([1.0])"])
 def test_cuda_in_the_model_harms_only_an_export_on_the_cpu(lab, made, device, mark):
     lab.check(f"return x + {made}{mark}", "export", device=device).as_marked()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x * 2 if x.is_cuda else x * 3",
+        "assert x.device.type == 'cuda'\nreturn x + torch.ones(8, device=x.device)",
+    ],
+)
+@pytest.mark.parametrize("is_legacy", [False, True])
+def test_an_export_takes_the_side_of_a_test_that_the_gpu_does(lab, body, is_legacy):
+    target = "onnx" if is_legacy else "export"
+    lab.check(body, target, shapes=[(2, 8)], device="cuda", onnx_legacy=is_legacy).as_marked()

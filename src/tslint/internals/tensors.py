@@ -1,11 +1,16 @@
 """What torch keeps about a tensor."""
 
 import importlib
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import FrameType
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from tslint.core.patching import patched
 from tslint.internals.known_cases import known_case, ones
 
 _Wrapper = TypeVar("_Wrapper", bound=Tensor)
@@ -20,6 +25,15 @@ def wrapper(cls: type[_Wrapper], like: Tensor, device: torch.device) -> _Wrapper
 
 def is_fake(tensor: Tensor) -> bool:
     return isinstance(tensor, importlib.import_module("torch._subclasses").FakeTensor)
+
+
+def fake_devices_answered(
+    answer: Callable[[FrameType], torch.device | None],
+) -> AbstractContextManager[None]:
+    """Lets `answer` give the `.device` of an exporter's tensors, which no function mode hears."""
+    kind = importlib.import_module("torch._subclasses").FakeTensor
+    own = kind.device
+    return patched(kind, "device", property(lambda t: answer(sys._getframe(1)) or own.__get__(t)))
 
 
 def version(tensor: Tensor) -> int:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import wraps
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -20,9 +20,11 @@ from tslint.core.patching import patched
 from tslint.dynamic.runtime import places
 from tslint.dynamic.runtime.inputs import operands
 from tslint.dynamic.runtime.labels import operator_name
+from tslint.internals.tensors import fake_devices_answered
 from tslint.locate import Site, current_sites, is_installed, is_user_file
 
 VIRTUAL_GPU = torch.device("cpu", 1)
+_GPU = torch.device("cuda", 0)
 _LEGACY_TYPES = (
     "Float",
     "Double",
@@ -112,6 +114,26 @@ class GpuRefused(TorchFunctionMode):
         if name == "cuda" or is_legacy or (names_gpu(named) and named != VIRTUAL_GPU):
             raise RuntimeError("this run has no GPU")
         return func(*args, **kwargs)
+
+
+@contextmanager
+def gpu_claimed() -> Iterator[None]:
+    """Tells the user's code that each tensor is on the GPU, while an exporter sees the CPU."""
+    with fake_devices_answered(lambda caller: _GPU if _is_users(caller) else None), _GpuClaimed():
+        yield
+
+
+class _GpuClaimed(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if (name := operator_name(func)) in _ANSWERS and _is_users(sys._getframe()):
+            return _ANSWERS[name](args[0])
+        return func(*args, **kwargs or {})
+
+
+def _is_users(frame: FrameType) -> bool:
+    while frame.f_back and frame.f_code.co_name == "__torch_function__":
+        frame = frame.f_back
+    return is_user_file(frame.f_code.co_filename)
 
 
 class VirtualCuda(TorchFunctionMode):
@@ -220,7 +242,7 @@ class VirtualCuda(TorchFunctionMode):
 
 
 _ANSWERS: dict[str, Callable[[Tensor], object]] = {
-    "device": lambda _: torch.device("cuda", 0),
+    "device": lambda _: _GPU,
     "is_cuda": lambda _: True,
     "is_cpu": lambda _: False,
     "get_device": lambda _: 0,

@@ -2,7 +2,7 @@
 
 import runpy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -19,7 +19,7 @@ from tslint.dynamic.probes.dims import axis_sizes
 from tslint.dynamic.records.artifact import Exported, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.specs import NamedSizes
-from tslint.dynamic.runtime import device, simulation
+from tslint.dynamic.runtime import compare, device, seeds, simulation
 from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.dynamic.targets.program.guards import Guard
@@ -187,16 +187,21 @@ def on_this_machine(bench: Bench) -> Iterator[None]:
     if bench.on_real_gpu or _runs_unaided(bench):
         yield
         return
-    with _PlainCpu(), device.serving(replace(bench.settings, device="cpu"), simulate=True):
+    claim = simulation.gpu_claimed() if bench.simulated else nullcontext()
+    with _PlainCpu(), device.serving(replace(bench.settings, device="cpu"), simulate=True), claim:
         yield
 
 
 def _runs_unaided(bench: Bench) -> bool:
-    """Whether the model runs without asking for a GPU."""
+    """Whether the model runs without asking for a GPU, and as it does on the simulated one."""
+    seeds.seed_all(bench.settings.seed)
+    leaves = None
     with suppress(Exception), bench.afresh(), torch.no_grad(), simulation.GpuRefused():
-        bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
-        return True
-    return False
+        output = bench.entry(bench.model)(*bench.arguments(copied(bench.example)))
+        leaves = compare.leaves(output, may_change=True)
+    if leaves is None or not bench.simulated:
+        return leaves is not None
+    return not compare.difference(bench.eager(bench.example), leaves)
 
 
 class _PlainCpu(TorchFunctionMode):
