@@ -30,6 +30,15 @@ RUN = "--dynamic --no-cache --jobs 1 --probes 4 --model net.py:Net --timeout 600
         (ONNX, "with torch.amp.autocast('cpu'):\n    return x @ x", "TSL822"),
         (ONNX, "with torch.autocast('cpu', enabled=False):\n    return x @ x", None),
         (ONNX, "with torch.autocast('cuda'):\n    return x @ x", None),
+        (ONNX, "return torch.fft.rfft(x).unsqueeze(1)", "TSL821"),
+        (ONNX, "return torch.fft.rfft(x).real.unsqueeze(1)", None),
+        (ONNX, "return torch.view_as_real(torch.fft.rfft(x)).unsqueeze(1)", None),
+        (ONNX, "return nn.functional.cross_entropy(x, x.argmax(1), label_smoothing=0.1)", "TSL823"),
+        (ONNX, "return nn.functional.cross_entropy(x, x.argmax(1), label_smoothing=0)", None),
+        (ONNX, "return x.argmax(1).unique_consecutive(dim=-1)", "TSL821"),
+        (ONNX, "return x.argmax(1).unique_consecutive(dim=0)", None),
+        (ONNX, "return torch.histc(x, 4)", "TSL821"),
+        (ONNX, "return torch.histc(x, 4, 0, 3)", None),
         ("--target export", "return x.median()", None),
         ("--target trace", "return x.median()", None),
         (f"{LEGACY} --torch-version 2.13", "return x.int() >> 2", "TSL823"),
@@ -49,6 +58,25 @@ def test_a_call_is_reported_only_if_all_that_it_may_be_fail(folder, flags, body,
     folder.model(body=body)
     found = folder.found("--no-cache", "--select", "TSL82", *flags.split(), "net.py")
     assert found == ([f"net.py:7 {code}"] if code else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "written"),
+    [
+        ("return torch.linspace(0, 1, x.shape[3])", "_linspace(0, 1, x.shape[3])"),
+        ("return nn.functional.conv2d(x, x, groups=x.size(0))", "_conv2d(x, x, groups=x.size(0))"),
+        ("return nn.AdaptiveAvgPool2d(2)(x)", "_adaptive_avg_pool2d(x, nn.Adap"),
+        ("return nn.AdaptiveMaxPool2d(2, return_indices=True)(x)", None),
+        ("return x.long() % x.shape[3]", "_remainder_by_size(x.long(), x.shape[3])"),
+        ("return torch.fft.rfft(x).unsqueeze(1)", "_on_parts(lambda part: part.unsqueeze(1), "),
+    ],
+)
+def test_a_reworked_operator_is_an_unsafe_fix_for_an_export(folder, body, written):
+    path = folder.model(body=body)
+    for flags in (f"{ONNX} --fix", "--target trace,onnx --fix"):
+        assert folder.found("--no-cache", *flags.split(), "net.py")
+    left = folder.found("--no-cache", *ONNX.split(), "--fix", "--unsafe-fixes", "net.py")
+    assert (written in path.read_text() and not left) if written else left
 
 
 def test_a_finding_names_only_the_targets_that_it_harms(folder):

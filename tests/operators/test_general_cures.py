@@ -218,6 +218,19 @@ def test_a_saved_script_gives_those_results_in_onnx(cured, group):
     assert differing(cured[group], in_onnx(as_in_a_script(cured[group]))) == {}
 
 
+def test_the_one_sided_transforms_of_a_function_are_replaced_together(tmp_path):
+    call = "torch.fft.irfft(torch.fft.rfft2(x) * 2, n=x.size(3))"
+    old, new, line = tmp_path / "old.py", tmp_path / "new.py", HEAD.count("\n") + 1
+    old.write_text(f"{HEAD}{BEFORE_A_CALL}{call})\n        return results\n")
+    span = Span(old, line, len(BEFORE_A_CALL) + 1, line, len(BEFORE_A_CALL + call) + 1)
+    finding = Finding.of(EXPORT_FAILURE, span, "", ("onnx",))
+    trial = trials_for(finding, Settings(tmp_path, targets=("onnx",)))[0]
+    new.write_bytes(edited_source(read_source(old), trial.fix.edits).data)
+    assert "_irfft(_rfft2(x) * 2, n=x.size(3))" in new.read_text()
+    fixed = model_in(new)
+    assert differing(Cured([call], old, new, []), lambda given: fixed(*given)) == {}
+
+
 def test_every_cure_for_the_default_exporter_alone_was_tried(cured):
     used = {cure for run in cured.values() for cure in run.used}
     own = (c for c in all_cures() if c.code and c.holds_for("onnx") and (c.varies or c.only))

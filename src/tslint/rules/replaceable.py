@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from tslint.analysis.events import Call
 from tslint.catalogue.operators.cures import cures_of_varying
 from tslint.rules.check import EXPORTS, Problem
 
 
-def replaceable(problem: Problem | None, call: Call, parameter: str) -> Problem | None:
+def replaceable(problem: Problem | None, operator: str, parameter: str) -> Problem | None:
     """Their advice is the help, unless the problem has its own for exported programs."""
-    cures = cures_of_varying(call.short_name, parameter)
-    if problem is None or not cures or call.place.activation.exporter not in EXPORTS:
+    cures = cures_of_varying(operator, parameter)
+    if problem is None or not cures or problem.place.activation.exporter not in EXPORTS:
         return problem
     own = None if "trace" in problem.captures else problem.help
     captures = tuple(each for each in problem.captures if each in EXPORTS)

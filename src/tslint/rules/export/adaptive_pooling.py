@@ -26,4 +26,4 @@ def adaptive_pooling(call: Call) -> Problem | None:
     message = f"in ONNX, {called(call)} keeps the windows that suit the example's size"
     rule = ADAPTIVE_POOLING
     problem = Problem(rule, call.place, message, ONNX, help=rule.help, fallback=True)
-    return replaceable(problem, call, "input")
+    return replaceable(problem, call.short_name, "input")

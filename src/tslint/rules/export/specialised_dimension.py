@@ -19,6 +19,8 @@ _CONCRETE: dict[str, tuple[int, str, str | None]] = {
     "affine_grid": (1, "size", _RAMP),
     **{f"{name}_window": (0, "window_length", _RAMP) for name in _WINDOWS},
     **dict.fromkeys(_POOLS, (1, "kernel_size", _WHOLE_AXIS)),
+    **{f"lp_pool{rank}d": (2, "kernel_size", None) for rank in (1, 2, 3)},
+    **dict.fromkeys(("tril_indices", "triu_indices"), (0, "row", None)),
     **{f"adaptive_max_pool{rank}d": (1, "output_size", None) for rank in (2, 3)},
 }
 
@@ -31,7 +33,7 @@ def _specialised(call: Call, value: Value | None, name: str, cure: str | None) -
     problem = Problem(
         SPECIALISED_DIMENSION, call.place, message, EXPORTS, (origin(size),), cure, fallback=True
     )
-    return replaceable(problem, call, name)
+    return replaceable(problem, call.short_name, name)
 
 
 @check(Call, operators(_CONCRETE))
@@ -56,5 +58,7 @@ def sequence_length(call: Call) -> Problem | None:
     if batch_first is None or not Size((sequence.shape.at(int(batch_first)),), None).varies:
         return None
     message = f"`torch.export` unrolls {called(call)}, and so fixes the length of the sequence"
+    # The ONNX exporter has operators of its own for the other two.
+    captures = EXPORTS if call.short_name == "RNN" else EXPORTS[:1]
     cure = "export one step of the recurrent cell, and loop in the caller"
-    return Problem(SPECIALISED_DIMENSION, call.place, message, ("export",), help=cure)
+    return Problem(SPECIALISED_DIMENSION, call.place, message, captures, help=cure)

@@ -1,10 +1,10 @@
-from tslint.analysis.events import Call
-from tslint.analysis.library import vocabulary
+from tslint.analysis.events import Arithmetic, Call
+from tslint.analysis.library import dtypes, vocabulary
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
 from tslint.catalogue.shape import FROZEN_SIZE_ARGUMENT
 from tslint.core.targets import Capture
-from tslint.rules.check import GRAPHS, JIT, Problem, check, operators
+from tslint.rules.check import GRAPHS, JIT, ONNX, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
 from tslint.rules.replaceable import replaceable
 
@@ -15,7 +15,7 @@ _TRANSPOSED_LAYERS = [f"torch.nn.ConvTranspose{rank}d()" for rank in (1, 2, 3)]
 
 
 def _frozen(
-    call: Call, value: Value | None, what: str, targets: tuple[Capture, ...], cure: str
+    call: Call, value: Value | None, what: str, targets: tuple[Capture, ...], cure: str | None
 ) -> Problem | None:
     size = varying_size(value)
     if size is None:
@@ -34,22 +34,45 @@ def scalar_kernel(call: Call) -> Problem | None:
     kernel = layer.argument(0, "kernel_size") if layer else call.argument(1, "kernel_size")
     cure = "pass the kernel as a tuple of sizes, or pool a whole axis with `mean` or `amax`"
     problem = _frozen(call, _scalar(kernel), "a scalar kernel size", GRAPHS, cure)
-    return replaceable(problem, call, "kernel_size")
+    return replaceable(problem, call.short_name, "kernel_size")
 
 
 @check(Call, operators("adaptive_avg_pool1d adaptive_max_pool1d"))
 def pooled_length(call: Call) -> Problem | None:
     cure = "use the 2d form of the same pooling, with the output size `(x.shape[-2], n)`"
     length = _scalar(call.argument(1, "output_size"))
-    return replaceable(_frozen(call, length, "its output size", GRAPHS, cure), call, "output_size")
+    problem = _frozen(call, length, "its output size", GRAPHS, cure)
+    return replaceable(problem, call.short_name, "output_size")
 
 
 @check(Call, operators("roll"))
-def scalar_shift(call: Call) -> Problem | None:
+def shift(call: Call) -> Problem | None:
     cure = "pass tuples: `torch.roll(x, (shift,), (dim,))`"
     shifts = call.argument(1, "shifts")
     scalar = _frozen(call, _scalar(shifts), "a scalar shift", _NOT_EXPORT, cure)
-    return replaceable(scalar, call, "shifts")
+    listed = _frozen(call, shifts, "its shifts", ONNX, None)
+    return replaceable(scalar or listed, "roll", "shifts")
+
+
+@check(Call, operators("repeat_interleave"))
+def repeats(call: Call) -> Problem | None:
+    size = varying_size(_scalar(call.argument(1, "repeats")))
+    if size is None:
+        return None
+    message = f"in ONNX, {called(call)} needs a constant or a tensor, but is given {a_size(size)}"
+    problem = Problem(FROZEN_SIZE_ARGUMENT, call.place, message, ONNX, (origin(size),))
+    return replaceable(problem, "repeat_interleave", "repeats")
+
+
+@check(Arithmetic)
+def remainder_of_integers(event: Arithmetic) -> Problem | None:
+    is_whole = event.sign == "%" and dtypes.of(event.left) in dtypes.INTEGERS
+    size = varying_size(_scalar(event.right)) if is_whole else None
+    if size is None:
+        return None
+    message = f"in ONNX, `%` of integers needs a constant or a tensor, but is given {a_size(size)}"
+    problem = Problem(FROZEN_SIZE_ARGUMENT, event.place, message, ONNX, (origin(size),))
+    return replaceable(problem, "%", "other")
 
 
 @check(Call, operators(vocabulary.CONVOLUTIONS))
@@ -63,7 +86,7 @@ def convolution_setting(call: Call) -> Problem | None:
         "pad first, with `F.pad`; a transposed convolution's `padding` crops, so slice its result"
     )
     padding = _frozen(call, call.argument(4, "padding"), "`padding`", _NOT_EXPORT, cure)
-    return replaceable(groups, call, "groups") or replaceable(padding, call, "padding")
+    return replaceable(groups or padding, call.short_name, "groups" if groups else "padding")
 
 
 @check(Call, _TRANSPOSED_LAYERS)

@@ -17,4 +17,4 @@ def scale_factor_from_size(call: Call) -> Problem | None:
     message = f"`scale_factor` must be a constant, but comes from {a_size(size)}"
     targets = CAPTURES if call.name in RESIZING_LAYERS else GRAPHS
     problem = Problem(SCALE_FACTOR_FROM_SIZE, call.place, message, targets, (origin(size),))
-    return replaceable(problem, call, "scale_factor")
+    return replaceable(problem, call.short_name, "scale_factor")
