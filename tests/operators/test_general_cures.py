@@ -82,8 +82,12 @@ class Cured:
     used: list[object]
 
 
+def is_general(cure):
+    return cure.code and cure.holds_for("onnx") and (cure.varies or cure.only)
+
+
 def cure_calls(calls, folder):
-    """Gives each call the first fix for it alone that is tried where a run blames it."""
+    """Gives each call the first general fix that is tried where a run blames it."""
     old, new = folder / "old.py", folder / "new.py"
     lines = (f"{BEFORE_A_CALL}{call})\n" for call in calls)
     old.write_text(f"{HEAD}{''.join(lines)}        return results\n")
@@ -104,10 +108,11 @@ def cure_calls(calls, folder):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(operator_trials, "with_cure", recording)
             trials = trials_for(finding, Settings(folder, targets=("onnx",)))
-        trials = [each for each in trials if "one-sided ones" not in each.fix.message]
         assert offered, call
-        used.append(offered[0])
-        new.write_bytes(edited_source(read_source(new), trials[0].fix.edits).data)
+        cure = next(filter(is_general, offered), offered[0])
+        fix = next(t.fix for t in trials if t.fix.message.startswith(cure.advice.partition(":")[0]))
+        used.append(cure)
+        new.write_bytes(edited_source(read_source(new), fix.edits).data)
     return Cured(calls, old, new, used)
 
 
@@ -233,5 +238,5 @@ def test_the_one_sided_transforms_of_a_function_are_replaced_together(tmp_path):
 
 def test_every_cure_for_the_default_exporter_alone_was_tried(cured):
     used = {cure for run in cured.values() for cure in run.used}
-    own = (c for c in all_cures() if c.code and c.holds_for("onnx") and (c.varies or c.only))
+    own = filter(is_general, all_cures())
     assert [cure.operators[0] for cure in own if cure not in used] == []

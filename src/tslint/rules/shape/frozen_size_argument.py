@@ -57,7 +57,7 @@ def shift(call: Call) -> Problem | None:
 @check(Call, operators("repeat_interleave"))
 def repeats(call: Call) -> Problem | None:
     size = varying_size(_scalar(call.argument(1, "repeats")))
-    if size is None:
+    if size is None or not size.is_as_read:  # A quotient of two sizes is often a constant.
         return None
     message = f"in ONNX, {called(call)} needs a constant or a tensor, but is given {a_size(size)}"
     problem = Problem(FROZEN_SIZE_ARGUMENT, call.place, message, ONNX, (origin(size),))
