@@ -20,7 +20,7 @@ def reasons(folder, *flags):
 def test_a_blocked_rewrite_says_why(folder, flag, stream):
     folder.model(body=ROLLED)
     for _ in ("fresh", "from the cache"):
-        outcome = folder.run(flag, "--target", "onnx")
+        outcome = folder.run(flag, "--target", "trace,onnx")
         assert no_fix_lines(getattr(outcome, stream)) == [
             "No fix: TSL104 at net.py:7:16: "
             "passing the shift as a tuple is not offered for the ONNX exporter"
@@ -86,7 +86,7 @@ def test_a_suppressed_finding_is_not_named(folder):
 
 def test_the_place_is_in_the_file_as_the_command_leaves_it(folder):
     folder.model(body=f"x = x / x.shape[1:].numel()\n{ROLLED}")
-    flags = ("--unsafe-fixes", "--target", "onnx")
+    flags = ("--unsafe-fixes", "--target", "trace,onnx")
     [previewed] = no_fix_lines(folder.run("--diff", *flags).err)
     [fixed] = no_fix_lines(folder.run("--fix", *flags).out)
     assert "net.py:8:16" in previewed

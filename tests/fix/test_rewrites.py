@@ -135,10 +135,11 @@ def test_a_fix_for_export_alone_uses_what_torch_has_for_it(tmp_path, harm, name,
     assert not harm(path, "export")
 
 
-def test_pooling_that_is_not_global_is_left(fixed):
+def test_pooling_that_is_not_global_keeps_its_windows(fixed):
     findings = fixed("--target", "export")[1]["findings"]
     found = [f for f in findings if f["path"].startswith("case_pooling_by_the_sizes_of")]
-    assert [(f["code"], f["fix"]) for f in found] == [("TSL802", None)] * 2
+    assert [f["code"] for f in found] == ["TSL802"] * 2
+    assert all("gather the windows" in f["fix"]["message"] for f in found)
 
 
 def test_a_second_run_changes_nothing(fixed):
@@ -190,6 +191,7 @@ def harm():
 def test_each_page_says_truly_whether_its_rule_has_a_fix(fixed):
     exported = [f for f in fixed("--target", "export")[1]["findings"] if f["code"] > "TSL8"]
     exported = [f for f in exported if f["code"] < "TSL82"]
+    exported += [f for f in fixed("--target", "onnx")[1]["findings"] if f["code"] == "TSL808"]
     findings = [*fixed()[1]["findings"], *exported]
     offered = {(f["code"], f["fix"]["safe"]) for f in findings if f["fix"]}
     elsewhere = {rule.code for rule in rules_in(operators)}  # tests/operators holds these true.
