@@ -15,7 +15,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing.edited_functions import edited_functions
 from tslint.dynamic.curing.plan import Intrusion, Plan, Way
 from tslint.dynamic.records.results import Fault
-from tslint.fix.edited_lines import former_lines
+from tslint.fix.edited_lines import former_lines, lines_lost
 from tslint.fix.edited_source import edited_source
 from tslint.fix.edits import UnfixableError
 from tslint.rules.rewrites import is_a_check, trials_for
@@ -81,11 +81,11 @@ def _spans_now(span: Span, plan: Plan) -> list[Span]:
     return [Span(path, line, 1, line, len(lines[line - 1]) + 1) for line in now]
 
 
-def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) -> bool:
-    """Whether an edit drops a test that always came out one way. `ran` has each input's lines."""
+def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) -> str | None:
+    """A doubt if an edit drops a test that always came out one way. `ran` has the inputs' lines."""
     test, path = locate.statement_at(fault.span), fault.span.path
     if not isinstance(test, ast.If) or path not in plan.sources or is_a_check(fault.span):
-        return False
+        return None
     old, new = (
         ast.unparse(ast.parse(data)).count(ast.unparse(test.test))
         for data in (path.read_bytes(), plan.sources[path])
@@ -93,4 +93,13 @@ def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) ->
     reached = [lines for lines in ran if (path, test.lineno) in lines]
     sides = {(path, test.body[0].lineno) in lines for lines in reached}
     has_else = test.orelse and any((path, test.orelse[0].lineno) in lines for lines in reached)
-    return new < old and not (True in sides and (False in sides or has_else))
+    if new >= old or (True in sides and (False in sides or has_else)):
+        return None
+    place = f"{path.name}:{test.lineno}"
+    return f"the test at {place} had one outcome for every input; give `examples` with the other"
+
+
+def is_edited(fault: Fault, before: Plan, after: Plan) -> bool:
+    path = fault.span.path
+    old, new = (lines_lost(path, {}, each.sources) for each in (before, after))
+    return fault.span.line in new - old

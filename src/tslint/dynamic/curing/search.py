@@ -4,16 +4,15 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from tslint import locate
+from tslint.core.rule import FROZEN_KINDS
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing import edits, examples, operators, outputs, repairs, switches
 from tslint.dynamic.curing.edited_functions import EditedFiles, edited_functions
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Plan, Way
 from tslint.dynamic.curing.uses import Use, uses_behind, uses_in
 from tslint.dynamic.files.saving.saving import faults_to_cure
-from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import compare, inputs
@@ -26,13 +25,14 @@ _OF_ONE_LINE = (Intrusion.OPERATOR, Intrusion.EDIT)
 Export = Callable[[Workarounds], Attempt]
 
 
-class Step(NamedTuple):
-    fault: Fault
+@dataclass(frozen=True)
+class Step:
+    fault: Fault = field(compare=False)
     way: Way
+    aim: Hashable = field(init=False)
 
-    @property
-    def key(self) -> Hashable:
-        return identity(self.fault), self.way
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "aim", identity(self.fault))
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,33 @@ class _State:
     attempt: Attempt
     faults: Sequence[Fault]
     """What is left after the steps."""
-    tried: set[Hashable] = field(default_factory=set)
+    useless: set[Step] = field(default_factory=set)
+    """The steps that left their fault as it was, here or on the way here."""
+    tried: set[Step | Way] = field(default_factory=set)
+
+    def after(self, batch: Sequence[Step], attempt: Attempt, faults: list[Fault]) -> "_State":
+        """The state with those steps of the batch that got somewhere."""
+        left, known = set(map(identity, faults)), {identity(each)[0] for each in self.faults}
+        self.useless |= {step for step in batch if step.aim in left}
+        # A size that one line held fixed shows the faults of later lines once it is free.
+        uncovers = any(f.kind in FROZEN_KINDS and identity(f)[0] not in known for f in faults)
+        # Likewise, an operator is replaced only once its size is free.
+        waiting = {each for each in self.useless if each.way.intrusion is Intrusion.OPERATOR}
+        awaited = {each.aim for each in waiting}
+        kept = [
+            step
+            for step in batch
+            if step not in self.useless
+            or (step.way.intrusion is Intrusion.EDIT and (uncovers or step.aim in awaited))
+        ]
+        if len(kept) < len(batch):  # A new fault may come from a step that is dropped.
+            faults = [fault for fault in self.faults if identity(fault) in left]
+        has_edit = any(step.way.intrusion is Intrusion.EDIT for step in kept)
+        useless = self.useless - waiting if has_edit else set(self.useless)
+        return _State((*self.steps, *kept), attempt, faults, useless)
 
 
-def identity(fault: Fault) -> Hashable:
+def identity(fault: Fault) -> tuple[Hashable, ...]:
     """Equal for a fault that another export shows again."""
     return locate.statement_key(fault.span), fault.code, fault.cause.operator
 
@@ -69,6 +92,8 @@ class Search:
         self.exports = 0
         self.left: Sequence[Fault] = ()
         """The fewest faults that any workarounds left."""
+        self.doubt: str | None = None
+        """Why a file that showed no fault was still not ready."""
 
     @property
     def is_late(self) -> bool:
@@ -76,9 +101,9 @@ class Search:
 
     def cure(self, plain: Attempt) -> Cure | None:
         route = self._bench.settings.capture_of(self._target)
+        faults = self.left = self._faults(plain)
         if found := self._from((), plain, route if self._target == "onnx" else self._target):
             return found
-        faults = self._faults(plain)
         if route != "onnx" or not any(map(repairs.suits_the_tracer, (faults, self.left))):
             return None
         steps = (Step(faults[0], Way.of(Intrusion.REPAIR, repairs.LEGACY_EXPORTER)),)
@@ -86,61 +111,54 @@ class Search:
         return found or self._from(steps, attempt, "onnx-legacy")
 
     def _from(self, start: tuple[Step, ...], first: Attempt, route: str) -> Cure | None:
-        useless: set[Hashable] = set()
         stack, last = [_State(start, first, self._faults(first))], self.exports + _MOST_EXPORTS
         while stack and self.exports < last and not self.is_late:
             state = stack[-1]
-            if not start and (not self.left or len(state.faults) <= len(self.left)):
-                self.left = state.faults if state.steps or not self.left else self.left
-            if not (batch := self._next_steps(state, route, useless)):
+            if not (batch := self._next_steps(state, route)):
                 stack.pop()
                 continue
             attempt, found = self._tried((*state.steps, *batch))
             if found:
                 return found
-            faults = self._faults(attempt)
-            left = set(map(identity, faults))
-            helped = [step for step in batch if identity(step.fault) not in left]
-            useless |= {step.key for step in batch if step not in helped}
-            if len(helped) < len(batch):  # A new fault may come from a step that is dropped.
-                faults = [fault for fault in state.faults if identity(fault) in left]
-            if helped and faults:
-                stack.append(_State((*state.steps, *helped), attempt, faults))
+            later = state.after(batch, attempt, self._faults(attempt))
+            if later.faults and later.steps != state.steps:
+                stack.append(later)
+                if not start and len(later.faults) <= len(self.left):
+                    self.left = later.faults
         return None
 
-    def _next_steps(self, state: _State, route: str, useless: set[Hashable]) -> list[Step]:
+    def _next_steps(self, state: _State, route: str) -> list[Step]:
         """One way that changes the whole export, or else a way for each faulty line."""
-        plan, known = self._plan(state.steps), state.tried | {each.key for each in state.steps}
-        options = [
-            sorted(
-                (step for step in steps if step.key not in known and step.key not in useless),
-                key=lambda step: step.way.intrusion,
-            )
-            for fault in state.faults
-            for steps in [(Step(fault, way) for way in self._ways(fault, state, plan, route))]
-        ]
+        plan = start = self._plan(state.steps)
+        known, options = {*state.tried, *state.useless, *state.steps}, []
+        for fault in state.faults:
+            ways = sorted(self._ways(fault, state, plan, route), key=lambda way: way.intrusion)
+            steps = (Step(fault, way) for way in ways if way not in known)
+            options.append([step for step in steps if step not in known])
         # Another line's cure may take such a fault along, but that is worth one export only.
-        stuck = (f for f, steps in zip(state.faults, options, strict=True) if not steps)
+        stuck = (f for f, left in zip(state.faults, options, strict=True) if not left)
         if state.tried and any(fault.kind != "export" for fault in stuck):
             return []
         batch: list[Step] = []
         while any(options):
-            steps = min(filter(None, options), key=lambda each: each[0].way.intrusion)
-            step = steps.pop(0)
+            left = min(filter(None, options), key=lambda each: each[0].way.intrusion)
+            step = left.pop(0)
             is_alone = step.way.intrusion not in _OF_ONE_LINE
             if is_alone and batch:
                 break
-            if step.way in state.tried or (longer := step.way.added_to(plan)) is None:
+            if step.way.intrusion is Intrusion.EDIT and edits.is_edited(step.fault, start, plan):
+                left.clear()  # Another fault's edit took in its line.
                 continue
-            state.tried |= {step.key, step.way} if is_alone else {step.key}
-            if longer == plan and not any(each.way == step.way for each in batch):
+            longer = step.way.added_to(plan)
+            state.tried.add(step.way if is_alone else step)
+            if longer is None or longer == start:
                 continue
             if longer != plan and not self._keeps_eager_results(longer):
-                useless.add(step.key)
+                state.useless.add(step)
                 continue
             plan = longer
             batch.append(step)
-            steps.clear()
+            left.clear()
             if is_alone:
                 break
         return batch
@@ -167,15 +185,18 @@ class Search:
         attempt = self._export(workarounds)
         faults = tuple(map(self._files.in_originals, attempt.outcome.faults))
         attempt = replace(attempt, outcome=replace(attempt.outcome, faults=faults))
-        if self._faults(attempt) or attempt.outcome.unchecked:
+        if self._faults(attempt):
             return attempt, None
         ran = [set(self._bench.coverage.lines([each])) for each in attempt.matches]
-        if any(edits.untested_side(step.fault, plan, ran) for step in steps):
+        doubts = (edits.untested_side(step.fault, plan, ran) for step in steps)
+        if doubt := attempt.outcome.unchecked or next(filter(None, doubts), None):
+            self.doubt = doubt
             return attempt, None
         return attempt, Cure(steps, plan, workarounds, attempt)
 
     def _faults(self, attempt: Attempt) -> list[Fault]:
-        return faults_to_cure(self._bench, attempt.outcome)
+        faults = faults_to_cure(self._bench, attempt.outcome)
+        return list({identity(fault): fault for fault in reversed(faults)}.values())[::-1]
 
     def _plan(self, steps: Sequence[Step]) -> Plan:
         plan = Plan()
@@ -197,6 +218,6 @@ class Search:
             with bench.working_round(workarounds):
                 model = bench.fresh()
             results = [compare.leaves(bench.call(model, each)) for each in given]
-        except (Exception, Unchecked):
+        except Exception:
             return False
         return not any(map(compare.difference, map(bench.eager, given), results))

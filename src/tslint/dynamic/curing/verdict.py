@@ -46,17 +46,16 @@ def _how(fault: Fault, cure: Cure) -> str:
     return ", and ".join(dict.fromkeys(step.way.summary for step in own or cure.steps))
 
 
-def uncured_outcome(plain: Outcome, search: Search, *unsaved: str) -> Outcome:
+def uncured_outcome(plain: Outcome, search: Search, unsaved: str | None = None) -> Outcome:
     """`unsaved` says why the script failed, with workarounds that had held."""
-    if unsaved:
-        return replace(plain, remarks=(*plain.remarks, f"with workarounds, {unsaved[0]}"))
     remark = "--save knows no workaround for this"
-    if search.exports:
-        remark = f"--save tried {search.exports} ways to work round this"
-        remark += ", and ran out of time; raise --timeout" * search.is_late
-    places = {locate.statement_key(fault.span) for fault in plain.faults}
-    left = {locate.statement_key(fault.span): fault for fault in search.left}
-    if left and left.keys() != places:
+    if doubt := unsaved or search.doubt:
+        remark = f"a file with workarounds showed no fault, but {doubt}"
+    elif search.exports:
+        remark = "no workaround that --save tried gave a right file"
+        remark += " in the time; raise --timeout" * search.is_late
+        places = {locate.statement_key(fault.span) for fault in plain.faults if not fault.is_note}
+        left = {locate.statement_key(fault.span): fault for fault in search.left}
         named = (f"{f.code} at {display_path(f.span.path)}:{f.span.line}" for f in left.values())
-        remark += f"; what is left to do by hand is {', '.join(named)}"
+        remark += f"; what is left to do by hand is {', '.join(named)}" * (left.keys() != places)
     return replace(plain, remarks=(*plain.remarks, remark))

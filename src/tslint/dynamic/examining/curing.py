@@ -12,8 +12,8 @@ from tslint.dynamic.curing.plan import Attempt
 from tslint.dynamic.curing.search import Search
 from tslint.dynamic.curing.verdict import cured_outcome, uncured_outcome
 from tslint.dynamic.examining.comparison import MoreInputs
-from tslint.dynamic.files.saving.saving import drafted, faults_to_cure
-from tslint.dynamic.records.artifact import Exported
+from tslint.dynamic.files.saving.saving import faults_to_cure, with_draft
+from tslint.dynamic.records.artifact import Exported, Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Outcome
 from tslint.dynamic.records.workarounds import Workarounds
@@ -53,11 +53,11 @@ def cured(
     assert cure.attempt.exported
     restart_clock()
     outcome = cured_outcome(plain.outcome, cure, list(suspects))
-    with bench.lent(), bench.working_round(cure.workarounds):
-        outcome = drafted(bench, cure.attempt.exported, cure.attempt.matches, outcome)
-    if outcome.artifact:
-        return outcome
-    return uncured_outcome(plain.outcome, search, *outcome.errors)
+    try:
+        with bench.lent(), bench.working_round(cure.workarounds):
+            return with_draft(bench, cure.attempt.exported, cure.attempt.matches, outcome)
+    except (Unchecked, OSError) as error:
+        return uncured_outcome(plain.outcome, search, str(error))
 
 
 def _more_inputs(bench: Bench, failed: list[Example], exported: Exported) -> Iterator[Example]:

@@ -45,9 +45,19 @@ def drafted(
     bench: Bench, exported: Exported, matches: Sequence[Example], outcome: Outcome
 ) -> Outcome:
     """The outcome with a draft as its `artifact`, which only a verdict of `ready` gets."""
-    faults = [fault for fault in outcome.faults if not (fault.is_note or fault.workaround)]
     if outcome.unchecked or faults_to_cure(bench, outcome):
         return outcome
+    try:
+        return with_draft(bench, exported, matches, outcome)
+    except (Unchecked, OSError) as error:
+        return replace(outcome, errors=(not_saved(bench.subject.name, outcome.target, error),))
+
+
+def with_draft(
+    bench: Bench, exported: Exported, matches: Sequence[Example], outcome: Outcome
+) -> Outcome:
+    """For an outcome with no fault to cure. Raises `Unchecked` or `OSError`."""
+    faults = [fault for fault in outcome.faults if not (fault.is_note or fault.workaround)]
     is_static = any(RULES[fault.code].needs_other_size for fault in faults)
     if is_static:
         shapes = inputs.shapes(exported.example)
@@ -55,16 +65,13 @@ def drafted(
         sizes = bench.sizes(exported.example)
         fixed = (DimRange(dim.label, n, n, 1, n) for dim in bench.dims for n in [sizes[dim.name]])
         outcome = replace(outcome, valid_for=ValidRange(tuple(fixed)))
-    try:
-        if bench.simulated and (bench.subject.file or faults):
-            raise Unchecked("it would come from a simulated GPU; save it on a machine that has one")
-        if (recipe := recipe_for(exported.artifact.target)) is None:
-            raise Unchecked("this target has no files to hand over")
-        plain = _plain_bench(bench)
-        with nullcontext() if plain is bench else plain.lent():
-            return _Saving(bench, plain, recipe, exported, matches, is_static).drafted(outcome)
-    except (Unchecked, OSError) as error:
-        return replace(outcome, errors=(not_saved(bench.subject.name, outcome.target, error),))
+    if bench.simulated and (bench.subject.file or faults):
+        raise Unchecked("it would come from a simulated GPU; save it on a machine that has one")
+    if (recipe := recipe_for(exported.artifact.target)) is None:
+        raise Unchecked("this target has no files to hand over")
+    plain = _plain_bench(bench)
+    with nullcontext() if plain is bench else plain.lent():
+        return _Saving(bench, plain, recipe, exported, matches, is_static).drafted(outcome)
 
 
 def faults_to_cure(bench: Bench, outcome: Outcome) -> list[Fault]:
