@@ -26,19 +26,20 @@ def marked(path, mark):
     text = path.read_text()
     lines = text.splitlines()
     for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.stmt) and lines[node.lineno - 1].endswith(mark):
+        if isinstance(node, ast.stmt) and mark in lines[node.lineno - 1]:
             yield Span(
                 path, node.lineno, node.col_offset + 1, node.end_lineno, node.end_col_offset + 1
             )
 
 
 def trials(folder, entry, target):
-    """The file as each trial leaves it. The run knows no more than that the export failed."""
+    """The file as each trial leaves it. Unless the mark has a code, the export only failed."""
     path = folder / entry.file
     path.write_text(entry.source)
     callers = tuple(Related(span, "", is_caller=True) for span in marked(path, "# caller"))
     span = next(marked(path, "# fault"))
-    fault = Finding.of(RULES["TSL801"], span, "", (target,), status="confirmed", related=callers)
+    rule = RULES[entry.code.partition("# fault")[2].partition("\n")[0].strip() or "TSL801"]
+    fault = Finding.of(rule, span, "", (target,), status="confirmed", related=callers)
     found = trials_for(fault, Settings(root=folder, targets=(target,)))
     return [apply_edits(entry.source, each.fix.edits) for each in found]
 
@@ -62,7 +63,8 @@ def test_the_first_trial_cures_it_and_keeps_eager_mode(tmp_path, harm, entry):
     path = first_trial(tmp_path, entry, target)
     for expected in entry.expected:
         assert expected in path.read_text()
-    assert_same(behaviour(tmp_path / entry.file), behaviour(path), exactly=True)
+    replaces_an_operator = "# fault TSL" in entry.code  # Its rounding differs.
+    assert_same(behaviour(tmp_path / entry.file), behaviour(path), exactly=not replaces_an_operator)
     assert not harm(path, target), path.read_text()
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tslint.analysis.values import Seq, Size, Sizes, Table, Tensor
 from tslint.rules.ast_calls import is_open_ended
@@ -48,11 +48,31 @@ _HELPERS = {
 def followed_numbers(draft: Draft) -> str:
     """On trial, all of the function's at once: any that is left would fix the size again."""
     statement = draft.syntax.statement_of(draft.node)
-    forms = _Forms(draft)
     header = [each for each in children(statement) if not isinstance(each, ast.stmt)]
-    require(forms.within(header if draft.on_trial else [draft.node]))
+    require(_Forms(draft).within(header if draft.on_trial else [draft.node]))
+    return _write(draft, draft.function.body if draft.on_trial else [draft.node])
+
+
+def followed_numbers_nearby(draft: Draft) -> str:
+    """A run may place the fault where a fixed number is used, and not where it was made."""
+    return _write(draft, draft.function.body)
+
+
+def with_its_numbers(rewrite: Callable[[Draft], str], draft: Draft) -> str:
+    """An operator that now takes a varying size gains nothing if another statement fixes it."""
+    message, own = rewrite(draft), draft.syntax.statement_of(draft.node)
+    others = [each for each in draft.syntax.block_of(own) if each is not own]
+    if not draft.is_exported or "script" in draft.captures or not _Forms(draft).within(others):
+        return message
+    return f"{message}, and {_write(draft, others)}"
+
+
+def _write(draft: Draft, code: Sequence[ast.AST]) -> str:
+    forms = _Forms(draft)
+    changes = forms.within(code)
+    require(changes)
     draft.for_export_alone()
-    for call, text in forms.within(draft.function.body if draft.on_trial else [draft.node]).items():
+    for call, text in changes.items():
         draft.replace(call, text)
     helpers(draft, {name: text for name, text in _HELPERS.items() if name in forms.used})
     draft.assume("whatever takes the number can take one that varies")

@@ -186,6 +186,7 @@ FIRST_FOR_AN_EXPORT: tuple[Rewrite, ...] = (
 """On trial, before a rule's own. Each knows its cause by the code, whatever the run called it."""
 
 LAST_FOR_AN_EXPORT: tuple[Rewrite, ...] = (
+    exported_numbers.followed_numbers_nearby,
     legacy_idioms.followed_data_nearby,
     outputs.numbers_as_tensors,
 )

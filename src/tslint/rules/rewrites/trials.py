@@ -14,6 +14,7 @@ from tslint.core.settings import Settings
 from tslint.core.source import try_source
 from tslint.core.targets import TARGETS
 from tslint.rules.rewrites.draft import Draft, Unsuitable
+from tslint.rules.rewrites.exported_numbers import with_its_numbers
 from tslint.rules.rewrites.facts.guesses import guessed
 from tslint.rules.rewrites.facts.idle_code import only_guards
 from tslint.rules.rewrites.operator_trials import replacements_for
@@ -30,6 +31,7 @@ from tslint.rules.rewrites.table import (
 _MOST_TRIALS = 3
 """For one fault. Each costs a run of its models."""
 _MOST_CALLERS = 4
+_OF_AN_OPERATOR = ("TSL104", "TSL105", "TSL805", "TSL808", "TSL821", "TSL822", "TSL823")
 _Site = tuple[Span, Sequence[Rewrite]]
 
 
@@ -47,7 +49,8 @@ def trials_for(finding: Finding, settings: Settings) -> list[Finding]:
     rest = list(islice(_new(finding, guesses, settings, seen), max(_MOST_TRIALS - len(first), 1)))
     replacements = _replacements(finding, settings)
     # Unless the run named an operator, a replacement is a guess from the spelling alone.
-    return [*replacements, *first, *rest] if finding.subject else [*first, *replacements, *rest]
+    is_named = finding.subject or finding.code in _OF_AN_OPERATOR
+    return [*replacements, *first, *rest] if is_named else [*first, *replacements, *rest]
 
 
 def _is_of_an_export(finding: Finding, settings: Settings) -> bool:
@@ -76,6 +79,8 @@ def is_a_check(span: Span) -> bool:
 
 def _replacements(finding: Finding, settings: Settings) -> list[Finding]:
     rewrites, operators = replacements_for(finding, settings), ast.Call | ast.BinOp | ast.Subscript
+    if finding.kind == "shape":
+        rewrites = [partial(with_its_numbers, each) for each in rewrites]
     fixes = dict.fromkeys(_fixes(finding.span, rewrites, settings, operators))
     return [replace(finding, fix=fix) for fix in islice(fixes, _MOST_TRIALS)]
 
