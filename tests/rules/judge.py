@@ -1,5 +1,6 @@
 """Asks PyTorch whether an exporter harms a model. Uses no part of tslint."""
 
+import contextlib
 import io
 import random
 import re
@@ -33,7 +34,7 @@ def harm(build: Build, shapes: Sequence[Shape], target: str, *, warm: bool = Fal
             model(inputs[0].clone())
         return model
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _validating():
         warnings.simplefilter("ignore")
         wanted = _outputs(fresh(), inputs)
         try:
@@ -48,6 +49,16 @@ def harm(build: Build, shapes: Sequence[Shape], target: str, *, warm: bool = Fal
             if not _same(left, right):
                 return f"wrong at {tuple(x.shape)}"
         return _pin(artifact, inputs[0]) if isinstance(artifact, torch.jit.ScriptModule) else None
+
+
+@contextlib.contextmanager
+def _validating():
+    """A first `torch.cond` or `scan` turns the checks of distributions off for the process."""
+    torch.distributions.Distribution.set_default_validate_args(True)
+    try:
+        yield
+    finally:
+        torch.distributions.Distribution.set_default_validate_args(True)
 
 
 def _trace(model: torch.nn.Module, x: torch.Tensor, shapes: Sequence[Shape]) -> Artifact:
