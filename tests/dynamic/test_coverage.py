@@ -78,6 +78,12 @@ SWITCHED_OFF = {
     "a path for lists": f"x[0] += 1\nif isinstance(x, list):\n    x = x[0]\n    {FROZEN}",
     "a test of the type": f"if type(x) is list or hasattr(x, 'tensors'):\n    {FROZEN}",
     "another rank": f"if len(x.shape) == 5:\n    {FROZEN}",
+    "a layer of torch's in a comprehension": """
+if self.conf.stop > 0:
+    x = Frozen()(x)
+x = torch.cat([self.act(each) for each in x.chunk(1)])
+self.kind = Frozen
+""",
     "a class that is never made": """
 if self.conf.stop > 0:
     x = Frozen()(x)

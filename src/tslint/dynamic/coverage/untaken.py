@@ -159,6 +159,7 @@ class Untaken:
             return {node for nodes in defined.values() for node in nodes}
         absent = self._never_built(files, defined)
         defined = {name: [n for n in nodes if n not in absent] for name, nodes in defined.items()}
+        defined = {name: [] for name in self._spent_layers()} | defined
         names = {name for name, nodes in defined.items() if any(map(_may_be_compiled, nodes))}
         pending = [node for region in self._regions if not region.is_off for node in region.nodes]
         unread: list[ast.AST] = [*pending, *(node for name in names for node in defined[name])]
@@ -168,6 +169,15 @@ class Untaken:
                 # The rest of a function that ran is among the regions already.
                 unread += (node for node in defined.get(name, ()) if node not in self._entered)
         return {node for name in names for node in defined.get(name, ())}
+
+    def _spent_layers(self) -> set[str]:
+        """The attributes that hold only layers whose `forward` is torch's, or has run."""
+        ran, spent, others = set(self._bench.coverage.functions), set[str](), set[str]()
+        for name, layer in (pair for m in self._bench.state.modules for pair in m.named_children()):
+            codes = (getattr(each.forward, "__code__", None) for each in layer.modules())
+            is_spent = all(c and (c in ran or locate.is_torch_file(c.co_filename)) for c in codes)
+            (spent if is_spent else others).add(name)
+        return spent - others
 
     def _never_built(self, files: set[Path], defined: dict[str, list[ast.AST]]) -> set[ast.AST]:
         """The classes, with their methods, that only code which is switched off would use."""
