@@ -79,7 +79,9 @@ def measure(options, paths):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="the folder generated/")
-    parser.add_argument("work", type=Path, help="a folder for the modules, which a later run reuses")
+    parser.add_argument(
+        "work", type=Path, help="a folder for the modules, which a later run reuses"
+    )
     parser.add_argument("--part", type=int, default=0, choices=range(first_run.PARTS))
     parser.add_argument("--faulty", type=int, default=40, help="the faulty modules to draw")
     parser.add_argument("--only", nargs="*", help="ship only these files; with none, only draw")
