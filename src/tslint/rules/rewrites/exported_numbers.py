@@ -47,10 +47,14 @@ _HELPERS = {
 
 def followed_numbers(draft: Draft) -> str:
     """On trial, all of the function's at once: any that is left would fix the size again."""
-    statement = draft.syntax.statement_of(draft.node)
-    header = [each for each in children(statement) if not isinstance(each, ast.stmt)]
-    require(_Forms(draft).within(header if draft.on_trial else [draft.node]))
+    require(NumberForms(draft).within(header_of(draft) if draft.on_trial else [draft.node]))
     return _write(draft, draft.function.body if draft.on_trial else [draft.node])
+
+
+def header_of(draft: Draft) -> list[ast.AST]:
+    """The finding's statement, less any block that it holds."""
+    statement = draft.syntax.statement_of(draft.node)
+    return [each for each in children(statement) if not isinstance(each, ast.stmt)]
 
 
 def followed_numbers_nearby(draft: Draft) -> str:
@@ -62,34 +66,38 @@ def with_its_numbers(rewrite: Callable[[Draft], str], draft: Draft) -> str:
     """An operator that now takes a varying size gains nothing if another statement fixes it."""
     message, own = rewrite(draft), draft.syntax.statement_of(draft.node)
     others = [each for each in draft.syntax.block_of(own) if each is not own]
-    if not draft.is_exported or "script" in draft.captures or not _Forms(draft).within(others):
+    if not draft.is_exported or "script" in draft.captures or not NumberForms(draft).within(others):
         return message
     return f"{message}, and {_write(draft, others)}"
 
 
 def _write(draft: Draft, code: Sequence[ast.AST]) -> str:
-    forms = _Forms(draft)
-    changes = forms.within(code)
-    require(changes)
-    draft.for_export_alone()
-    for call, text in changes.items():
-        draft.replace(call, text)
-    helpers(draft, {name: text for name, text in _HELPERS.items() if name in forms.used})
-    draft.assume("whatever takes the number can take one that varies")
+    NumberForms(draft).write(code)
     return "keep the sizes in the graph"
 
 
-class _Forms:
+class NumberForms:
     """Each gives in eager mode what the call gave, so a wrong guess of a size does no harm."""
+
+    templates = _HELPERS
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self.used: set[str] = set()
 
+    def write(self, code: Sequence[ast.AST]) -> None:
+        draft, changes = self._draft, self.within(code)
+        require(changes)
+        draft.for_export_alone()
+        for node, text in changes.items():
+            draft.replace(node, text)
+        helpers(draft, {name: text for name, text in self.templates.items() if name in self.used})
+        draft.assume("whatever takes the number can take one that varies")
+
     def within(self, code: Sequence[ast.AST]) -> dict[Located, str]:
         found: dict[Located, str] = {}
         for node in code:
-            if isinstance(node, ast.Call) and (text := self._form(node)):
+            if isinstance(node, ast.expr) and (text := self._form(node)):
                 found[node] = text
             elif not isinstance(node, ast.Raise | ast.JoinedStr):
                 found |= self.within(children(node))
@@ -102,7 +110,9 @@ class _Forms:
         self.used.add(name)
         return f"{name}({', '.join(arguments)})"
 
-    def _form(self, call: ast.Call) -> str | None:
+    def _form(self, call: ast.expr) -> str | None:
+        if not isinstance(call, ast.Call):
+            return None
         draft, callee = self._draft, self._draft.callee(call)
         if call.keywords or is_open_ended(call) or not any(map(self._may_vary, call.args)):
             return None
@@ -144,7 +154,7 @@ class _Forms:
 
     def _is_exact(self, node: ast.expr) -> bool:
         """Whether it needs no helper, so that `torch.sym_int` is given no tensor."""
-        forms = _Forms(self._draft)
+        forms = NumberForms(self._draft)
         forms._widened(node)
         behind = nodes_in(expressions_behind(self._draft.syntax, node), ast.Call)
         if any(_IS_REAL.fullmatch(self._draft.callee(each)) for each in behind):

@@ -75,7 +75,10 @@ _SCAN = '''def {name}(step, indices, state):
 
 
 def graph_loop(draft: Draft) -> str:
-    loop = _loop_of(draft)
+    return write_loop(draft, _loop_of(draft))
+
+
+def write_loop(draft: Draft, loop: ast.For | _Comprehension) -> str:
     draft.for_export_alone()
     for cut in earlier_cuts(draft, loop):
         rows = as_rows(draft, cut)
