@@ -68,8 +68,17 @@ def test_the_first_trial_cures_it_and_keeps_eager_mode(tmp_path, harm, entry):
     assert not harm(path, target), path.read_text()
 
 
+@of_kind("slow")
+def test_the_first_trial_of_a_slow_export_keeps_eager_mode(tmp_path, entry):
+    path = first_trial(tmp_path, entry, "onnx")
+    assert path.read_text() != entry.source
+    for expected in entry.expected:
+        assert expected in path.read_text()
+    assert_same(behaviour(tmp_path / entry.file), behaviour(path), exactly=True)
+
+
 @pytest.mark.runtimes
-@of_kind("export", "onnx", "crash")
+@of_kind("export", "onnx", "crash", "slow")
 def test_each_is_a_fault_and_is_cured_for_onnx(tmp_path, harm, entry):
     path = first_trial(tmp_path, entry, "onnx")
     assert entry.kind == "crash" or any(harm(tmp_path / entry.file, n) for n in ("onnx", "export"))

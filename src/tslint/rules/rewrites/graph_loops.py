@@ -12,6 +12,7 @@ from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
 from tslint.rules.rewrites.export_mode import one_level, while_exporting
 from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.facts.reaching import reaching, readers
+from tslint.rules.rewrites.first_rounds import Growth, first_side, first_tests, growths
 from tslint.rules.rewrites.loop_lists import FilledList, filled_lists, join_of, joined, take_tensor
 from tslint.rules.rewrites.loop_rounds import (
     CUTS,
@@ -19,59 +20,16 @@ from tslint.rules.rewrites.loop_rounds import (
     Rounds,
     as_rows,
     earlier_cuts,
+    paired_rounds,
     rounds_of,
 )
+from tslint.rules.rewrites.round_branches import Branches, skips
+from tslint.rules.rewrites.scan_helpers import AFTER_FIRST, SCAN
 from tslint.rules.rewrites.syntax_tree import Located, end, is_store, start
 
 _Comprehension = ast.ListComp | ast.GeneratorExp
 _LEAVES = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
 _SAME_FOR_EACH_ROUND = ("dtype", "device", "shape", "size")
-# `torch.while_loop` exports as well, but copies all the results so far in each round.
-_SCAN = '''def {name}(step, indices, state):
-    """Runs `state, results = step(index, *state)` for each index, as one loop of a graph.
-
-    Returns the last state, and each result stacked over the rounds.
-    """
-    from torch._higher_order_ops import scan
-    from torch.utils import _pytree as pytree
-
-    exporting = {torch}.compiler.is_exporting()
-
-    def copy(tensor):  # `scan` refuses shared memory, and often fails to work out its gradients.
-        tensor = {torch}.as_tensor(tensor).clone(memory_format={torch}.contiguous_format)
-        return tensor.detach() if exporting else tensor
-
-    def copied(parts):
-        return pytree.tree_map_only({torch}.Tensor, copy, parts)
-
-    # The state must start with the shape and dtype that it settles at. `None` counts as 0.
-    carried, shaped = [{torch}.zeros((), device=indices.device)], state
-    for _ in range(2):
-        shaped = step(indices[0], *copied(shaped))[0]
-    for first, later in zip(state, shaped):
-        later = list(map({torch}.as_tensor, pytree.tree_leaves(later)))
-        first = [0] * len(later) if first is None else pytree.tree_leaves(first)
-        for value, like in zip(first, later):
-            value = {torch}.as_tensor(value, dtype=like.dtype, device=like.device)
-            carried.append(copy(value.expand(like.shape)))
-    layout = pytree.tree_structure(shaped)
-
-    def one_round(carried, index):
-        state, results = step(index, *pytree.tree_unflatten(copied(carried[1:]), layout))
-        state = [carried[0], *pytree.tree_leaves(state)]
-        return [copy(each) for each in state], [copy(each) for each in results]
-
-    if exporting:
-        with {torch}.no_grad():
-            carried, results = scan(one_round, carried, indices)
-    else:
-        rounds = []
-        for index in indices:
-            carried, results = one_round(carried, index)
-            rounds.append(results)
-        results = [{torch}.stack(each) for each in zip(*rounds)]
-    return pytree.tree_unflatten(carried[1:], layout), results
-'''
 
 
 def graph_loop(draft: Draft) -> str:
@@ -84,7 +42,9 @@ def write_loop(draft: Draft, loop: ast.For | _Comprehension) -> str:
         rows = as_rows(draft, cut)
         draft.replace(cut, f"{rows} if {while_exporting(draft)} else {draft.code(cut)}")
     if isinstance(loop, ast.For):
-        _Loop(draft, loop).write()
+        outer = draft.syntax.parent(loop)
+        is_inner = isinstance(outer, ast.For) and paired_rounds(draft, outer)
+        _Loop(draft, outer if isinstance(outer, ast.For) and is_inner else loop).write()
     else:
         _write_comprehension(draft, loop)
     draft.assume("each round gives the same shapes, and changes nothing but local names")
@@ -119,7 +79,7 @@ def _write_comprehension(draft: Draft, loop: _Comprehension) -> None:
         n: rounds.items[n.id] for n in nodes_in([loop.elt], ast.Name) if n.id in rounds.items
     }
     step = f"lambda {rounds.index}: ([], [{indexing.text(loop.elt)}])"
-    stacked = f"{helper(draft, '_scan', _SCAN)}({step}, {rounds.indices(draft)}, [])[1][0]"
+    stacked = f"{helper(draft, '_scan', SCAN)}({step}, {rounds.indices(draft)}, [])[1][0]"
     exporting = while_exporting(draft)
     if join := join_of(draft, loop):
         draft.replace(
@@ -137,8 +97,11 @@ class _Loop:
 
     def __init__(self, draft: Draft, loop: ast.For) -> None:
         self._draft, self._syntax, self._loop = draft, draft.syntax, loop
-        self._rounds: Rounds = rounds_of(draft, loop.target, loop.iter)
-        self._indexing = Indexing(draft, self._rounds, loop.body)
+        paired = paired_rounds(draft, loop)
+        self._rounds: Rounds = paired or rounds_of(draft, loop.target, loop.iter)
+        self._body: list[ast.stmt] = getattr(loop.body[0], "body", []) if paired else loop.body
+        self._first_tests = first_tests(draft.syntax, loop, self._rounds)
+        self._indexing = Indexing(draft, self._rounds, self._body)
         self._inside = set(ast.walk(loop))
         self._taken = set(draft.syntax.facts.identifiers)
         self._opening = [f"{name} = {item}" for name, item in self._rounds.items.items()]
@@ -155,16 +118,20 @@ class _Loop:
         lists = list(filled_lists(syntax, loop))
         for each in lists:
             self._collect(each)
-        changes = self._changes(loop.body)
-        self._carry_names({each.name for each in lists})
+        flags = [self._fresh("is_first")] if self._first_tests else []
+        for test, outcome in self._first_tests.items():
+            self._indexing.fixed[test] = "not " * (not outcome) + flags[0]
+        grown = list(growths(draft, loop, self._first_tests))
+        body = self._step(grown)
+        self._carry_names({each.name for each in lists} | {each.name for each in grown})
         require(self._state or self._results)
-        first = loop.body[0].lineno, 0
-        body = draft.unindented(syntax.text_with(first, end(loop), changes), loop.body)
         firsts, afters, lasts = (", ".join(n[at] for n in self._state.values()) for at in range(3))
         given = f"return [{afters}], [{', '.join(self._results.values())}]"
-        step, scan = self._fresh("step"), helper(draft, "_scan", _SCAN)
+        later = flags and helper(draft, "_scan_after_first", AFTER_FIRST, is_last=False)
+        step, scan = self._fresh("step"), helper(draft, "_scan", SCAN)
+        scan = later or scan
         lines = [
-            f"def {step}({', '.join([self._rounds.index, *self._state])}):",
+            f"def {step}({', '.join([*flags, self._rounds.index, *self._state])}):",
             indent("\n".join([*self._opening, body, given]), one_level(margin)) + "\n",
             f"{(indices := self._fresh('indices'))} = {self._rounds.indices(draft)}",
             f"[{lasts}], [{', '.join(self._results)}] = {scan}({step}, {indices}, [{firsts}])",
@@ -174,21 +141,54 @@ class _Loop:
         text = branched(margin, while_exporting(draft), new, old, loop)
         draft.edit((loop.lineno, 0), end(loop), text)
 
+    def _step(self, grown: list[Growth]) -> str:
+        """The body of one round, at the left margin."""
+        branches = Branches(self._draft, self._indexing, self._fresh, self._statement)
+        branches.settle_expressions(self._body)
+        for each in grown:
+            self._grow(each)
+        if branches.are_in(self._body):
+            return branches.text(self._body)
+        first, changes = (self._body[0].lineno, 0), self._changes(self._body)
+        text = self._syntax.text_with(first, end(self._loop), changes)
+        return self._draft.unindented(text, self._body)
+
+    def _statement(self, statement: ast.stmt) -> str:
+        changes = self._changes([statement])
+        text = self._syntax.text_with(start(statement), end(statement), changes)
+        is_alone = self._syntax.margin(statement)
+        return self._draft.unindented(text, [statement]) if is_alone else text
+
+    def _grow(self, growth: Growth) -> None:
+        """In a round, the name holds only its piece. The pieces are joined at the end."""
+        require(not any(skips(self._body)))
+        name, join, pieces = growth.name, growth.join, self._fresh(f"{growth.name}_pieces")
+        self._indexing.fixed[join] = f"({self._indexing.text(growth.piece)})"
+        self._results[pieces] = name
+        whole = joined(self._draft, join, pieces + ".flip(0)" * growth.is_at_front)
+        if not growth.starts_within:
+            parts = f"[{whole}, {name}]" if growth.is_at_front else f"[{name}, {whole}]"
+            whole = self._syntax.text_with(start(join), end(join), {join.args[0]: parts})
+        self._closing.append(f"{name} = {whole}")
+
     def _fresh(self, wanted: str) -> str:
         self._taken.add(name := unused_name(wanted, self._taken))
         return name
 
     def _require_plain_rounds(self) -> None:
         require(not self._loop.orelse)
-        for node in nodes_in(self._loop.body, ast.AST):
-            require(not isinstance(node, _LEAVES), "a loop in a graph cannot hold {}", node)
+        skipping = set(skips(self._body))
+        for node in nodes_in(self._body, ast.AST):
+            leaves = isinstance(node, _LEAVES) and node not in skipping
+            require(not leaves, "a loop in a graph cannot hold {}", node)
             is_kept = isinstance(node, ast.Attribute) and is_store(node)
             require(not is_kept, "a loop in a graph cannot assign {}", node)
-            if isinstance(node, ast.If | ast.IfExp | ast.While) or called_name(node) == "range":
+            if isinstance(node, ast.While) or called_name(node) == "range":
                 asked = getattr(node, "test", node)
                 reason = "the rounds differ by {}, and a loop in a graph has one body"
                 require(not self._indexing.counts(asked), reason, asked)
-        stores = nodes_in([self._loop.target], ast.Name)
+        stores = [each for each in nodes_in([self._loop], ast.Name) if is_store(each)]
+        stores = [each for each in stores if start(each) < start(self._body[0])]
         require(not any(map(self._is_read_later, stores)))
 
     def _is_read_later(self, store: ast.Name) -> bool:
@@ -213,9 +213,9 @@ class _Loop:
         """`out[:, t] = y` fills a piece. Unless the rounds read `out`, all go there at the end."""
         syntax, indexing, whole = self._syntax, self._indexing, part.value
         positions = indexing.positions(part)
-        if not isinstance(whole, ast.Name) or len(positions) != 1:
+        if not isinstance(whole, ast.Name):
             raise Unsuitable
-        [(axis, position)], name = positions.items(), whole.id
+        [(axis, position), *more], name = positions.items(), whole.id
         piece = self._fresh(f"{name}_piece")
         changes: dict[Located, str] = {part: f"{piece}[{indexing.within_piece(part)}]"}
         changes |= indexing.changes([statement.value])
@@ -228,8 +228,9 @@ class _Loop:
             getattr(syntax.parent(n), "attr", "") not in _SAME_FOR_EACH_ROUND for n in others
         )
         index = indexing.from_the_start(name, axis, position)
-        if is_read or index != self._rounds.index or statement not in self._loop.body:
-            lines.append(f"{name} = {name}.index_copy({axis}, ({index}).reshape(1), {piece})")
+        is_always_run = statement in self._body and not any(skips(self._body))
+        if is_read or more or index != self._rounds.index or not is_always_run:
+            lines.append(f"{name} = {indexing.filled(name, positions, piece)}")
             self._state[name] = name, name, name
         else:
             self._results[piece] = f"{piece}.squeeze({axis})"
@@ -241,6 +242,8 @@ class _Loop:
     def _collect(self, items: FilledList) -> None:
         """In a round, the list holds only its latest items. Afterwards it is a tensor of all."""
         name, torch = items.name, module_name(self._draft, "torch")
+        for skip in skips(self._body):
+            require(not self._indexing.counts(getattr(self._syntax.parent(skip), "test", skip)))
         if items.first_items == 0:
             require(not items.read_within, "a round reads the items of `{}`", name)
             self._opening.append(f"{name} = []")
@@ -267,19 +270,26 @@ class _Loop:
             is_last = ast.unparse(read) == f"{items.name}[-1]"
             require(is_last, "a round reads more of `{}` than its last item", items.name)
 
+    def _is_begun(self, name: ast.Name) -> bool:
+        """Whether the first round gives it a value that the rest of the loop may read."""
+        reads = readers(self._syntax, name) if is_store(name) else []
+        return any(not self._syntax.dominates(name, each) for each in reads)
+
     def _carry_names(self, lists: set[str]) -> None:
         """Those that a later round, or the code after the loop, reads."""
-        syntax, body = self._syntax, self._loop.body
+        syntax, body = self._syntax, self._body
         settled = {*lists, *self._state, *self._rounds.items, self._rounds.index}
         changed = [each for each in nodes_in(body, ast.Name) if is_store(each)]
         for part in nodes_in(body, ast.Subscript):
             if is_store(part) and isinstance(part.value, ast.Name):
                 changed += [] if self._indexing.positions(part) else [part.value]
+        sides = (n for pair in self._first_tests.items() for n in first_side(syntax, *pair))
+        begun = {each.id for each in nodes_in(list(sides), ast.Name) if self._is_begun(each)}
         for name in dict.fromkeys(each.id for each in changed if each.id not in settled):
             mentions = [n for n in nodes_in(body, ast.Name) if n.id == name and syntax.is_read(n)]
             if any(each not in self._inside for n in mentions for each in reaching(syntax, n)):
                 self._state[name] = name, name, name
-            elif any(self._is_read_later(each) for each in changed if each.id == name):
+            elif name in begun or any(self._is_read_later(n) for n in changed if n.id == name):
                 self._state[name] = "None", name, name
         for call in nodes_in(body, ast.Call):
             if called_name(call) == "cat" and call.args:

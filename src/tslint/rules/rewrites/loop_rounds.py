@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tslint.analysis.values import Size
 from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.ast_walks import children, nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
@@ -15,6 +16,12 @@ CUTS = ("unbind", "split", "chunk")
 _FROM_THE_START = '''def {name}(index, size):
     """`index_select` takes no negative index, and ONNX no remainder by a varying size."""
     return {torch}.where(index < 0, index + size, index)
+'''
+_INDEXABLE = '''def {name}(items, device=None):
+    """A tensor, or a list of numbers as one. `torch.tensor` cannot be exported within a loop."""
+    if {torch}.is_tensor(items):
+        return items.to(device=device)
+    return {torch}.stack([{torch}.full((), each, device=device) for each in items])
 '''
 
 
@@ -30,6 +37,18 @@ class Rounds:
     """For each other name of the target, the code that gives its value."""
     tensors: list[str] = field(default_factory=list)
     """Some that are indexed. The index must be on their device."""
+    held: list[str] = field(default_factory=list)
+    """As `tensors`, but these follow the index to its device."""
+    counters: tuple[str, ...] = ()
+    """Those of `items` that are indices too."""
+
+    @property
+    def first(self) -> float | None:
+        """The index of the first round, where it is known and the others count up from it."""
+        bounds = getattr(ast.parse(f"[{self.bounds}]", mode="eval").body, "elts", [])
+        if self.is_reversed or len(bounds) > 2:
+            return None
+        return number(bounds[0]) if len(bounds) == 2 else 0
 
     @property
     def starts_at_zero(self) -> bool:
@@ -37,7 +56,7 @@ class Rounds:
         return len(getattr(bounds, "elts", ())) == 1 and not self.is_reversed
 
     def indices(self, draft: Draft) -> str:
-        device = "".join(f", device={each}.device" for each in self.tensors[:1])
+        device = "".join(f", device={each}.device" for each in [*self.tensors, *self.held][:1])
         made = f"{module_name(draft, 'torch')}.arange({self.bounds}{device})"
         return made + ".flip(0)" * self.is_reversed
 
@@ -55,6 +74,23 @@ def rounds_of(draft: Draft, target: ast.expr, source: ast.expr) -> Rounds:
             return _over_pieces(draft, Rounds(index), item, inner)
     index = unused_name("index", draft.syntax.facts.identifiers)
     return _over_pieces(draft, Rounds(index), target, source)
+
+
+def paired_rounds(draft: Draft, loop: ast.For) -> Rounds | None:
+    """For a loop over a size that is all the body of another: one round for each pair."""
+    match loop:
+        case ast.For(
+            ast.Name(row),
+            ast.Call(args=[rows]) as outer,
+            [ast.For(ast.Name(column), ast.Call(args=[columns]) as inner, _, [])],
+        ) if draft.callee(outer) == draft.callee(inner) == "range" and draft.gives(columns, Size):
+            changed = {each.id for each in nodes_in([loop], ast.Name) if is_store(each)}
+            if changed.isdisjoint(each.id for each in nodes_in([columns], ast.Name)):
+                height, width = (enclosed(_bound(draft, each), ATOM) for each in (rows, columns))
+                pair = unused_name("pair", draft.syntax.facts.identifiers)
+                items = {row: f"{pair} // {width}", column: f"{pair} - {row} * {width}"}
+                return Rounds(pair, f"{height} * {width}", items=items, counters=(row, column))
+    return None
 
 
 def _bound(draft: Draft, node: ast.expr) -> str:
@@ -123,7 +159,7 @@ class Indexing:
         self._draft, self._rounds = draft, rounds
         self.fixed: dict[ast.AST, str] = {}
         """Other code for some expressions."""
-        self._counters = {rounds.index}
+        self._counters = {rounds.index, *rounds.counters}
         self._own = {each.id for each in nodes_in(body, ast.Name) if is_store(each)}
         for step in nodes_in(body, ast.Assign):
             if isinstance(step.targets[0], ast.Name) and self._is_position(step.value):
@@ -132,6 +168,11 @@ class Indexing:
     def counts(self, code: ast.AST) -> bool:
         """Whether it mentions the index."""
         return any(each.id in self._counters for each in nodes_in([code], ast.Name))
+
+    def varies(self, code: ast.AST) -> bool:
+        """Whether it mentions a name that the rounds assign."""
+        names = {each.id for each in nodes_in([code], ast.Name)}
+        return not names.isdisjoint({*self._own, *self._counters, *self._rounds.items})
 
     def changes(self, code: Sequence[ast.AST]) -> dict[Located, str]:
         found: dict[Located, str] = {}
@@ -164,16 +205,33 @@ class Indexing:
     def piece(self, whole: ast.expr, positions: dict[int, ast.expr]) -> str:
         """It keeps those axes, with a size of 1."""
         text = tensor = enclosed(self.text(whole), ATOM)
-        names = {each.id for each in nodes_in([whole], ast.Name)}
-        if names.isdisjoint({*self._own, *self._counters, *self._rounds.items}):
+        if self._may_be_listed(whole):
+            name = helper(self._draft, "_indexable", _INDEXABLE, is_last=False)
+            self._rounds.held.append(f"{name}({tensor})")
+            text = tensor = f"{name}({tensor}, {self._rounds.index}.device)"
+        elif not self.varies(whole):
             self._rounds.tensors.append(tensor)
         for axis, position in positions.items():
             text += f".index_select({axis}, {self.from_the_start(tensor, axis, position)})"
         return text
 
+    def _may_be_listed(self, whole: ast.expr) -> bool:
+        """Weights for each class are as often a list as a tensor."""
+        is_held = isinstance(whole, ast.Attribute) and ast.unparse(whole.value) == "self"
+        facts = self._draft.syntax.facts
+        return is_held and getattr(whole, "attr", "") not in {*facts.buffers, *facts.parameters}
+
+    def filled(self, whole: str, positions: dict[int, ast.expr], piece: str) -> str:
+        """A copy of `whole`, with the piece put back."""
+        [(axis, position), *more] = positions.items()
+        index = self.from_the_start(whole, axis, position)
+        if more:
+            piece = self.filled(f"{whole}.index_select({axis}, {index})", dict(more), piece)
+        return f"{whole}.index_copy({axis}, ({index}).reshape(1), {piece})"
+
     def from_the_start(self, tensor: str, axis: int, position: ast.expr) -> str:
-        if ast.unparse(position) == self._rounds.index:
-            return self._rounds.index
+        if (name := ast.unparse(position)) in (self._rounds.index, *self._rounds.counters):
+            return name
         name = helper(self._draft, "_from_the_start", _FROM_THE_START, is_last=False)
         return f"{name}({self._draft.code(position)}, {tensor}.shape[{axis}])"
 

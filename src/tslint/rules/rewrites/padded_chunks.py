@@ -10,9 +10,10 @@ from tslint.rules.rewrites.graph_loops import write_loop
 from tslint.rules.rewrites.syntax_tree import end, same, start
 
 _PADDING = '''def {name}(size, chunk):
-    """What `size` lacks to whole chunks. An export gets at least two, as it fixes a count of 1."""
+    """What `size` lacks to whole chunks."""
+    # An export would fix a count of one chunk, and whether there is any padding.
     if isinstance(size, {torch}.SymInt):
-        return {torch}.sym_max((size + chunk - 1) // chunk, 2) * chunk - size
+        return {torch}.sym_max(size // chunk + 1, 2) * chunk - size
     return -size % chunk
 '''
 

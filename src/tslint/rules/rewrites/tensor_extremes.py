@@ -11,7 +11,8 @@ from tslint.rules.rewrites.exported_numbers import NumberForms, header_of
 _EXTREME = '''def {name}(function, best, *others):
     """`max` or `min` of the values. An exported graph compares tensors when it runs."""
     for other in others:
-        if {torch}.compiler.is_compiling() and ({torch}.is_tensor(best) or {torch}.is_tensor(other)):
+        has_tensor = {torch}.is_tensor(best) or {torch}.is_tensor(other)
+        if has_tensor and {torch}.compiler.is_compiling():
             best = {torch}.where(other > best if function is max else other < best, other, best)
         else:
             best = function(best, other)
