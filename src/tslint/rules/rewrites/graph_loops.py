@@ -147,6 +147,9 @@ class _Loop:
         branches.settle_expressions(self._body)
         for each in grown:
             self._grow(each)
+        if self._rounds.guard:
+            require(not grown and not self._first_tests)
+            return branches.guarded(self._rounds.guard, self._body)
         if branches.are_in(self._body):
             return branches.text(self._body)
         first, changes = (self._body[0].lineno, 0), self._changes(self._body)
@@ -189,7 +192,9 @@ class _Loop:
                 require(not self._indexing.counts(asked), reason, asked)
         stores = [each for each in nodes_in([self._loop], ast.Name) if is_store(each)]
         stores = [each for each in stores if start(each) < start(self._body[0])]
-        require(not any(map(self._is_read_later, stores)))
+        for store in filter(self._is_read_later, stores):
+            require(store.id == self._rounds.index)
+            self._closing.append(f"{store.id} = {{indices}}[-1]")
 
     def _is_read_later(self, store: ast.Name) -> bool:
         later = (each for each in readers(self._syntax, store) if each not in self._inside)
@@ -202,6 +207,10 @@ class _Loop:
                 case ast.Assign([ast.Subscript() as part]) | ast.AugAssign(
                     ast.Subscript() as part
                 ) if self._indexing.positions(part):
+                    found[node] = self._written(node, part)
+                case ast.Assign([ast.Subscript(ast.Subscript() as part, inner)]) if (
+                    self._indexing.positions(part) and not self._indexing.counts(inner)
+                ):
                     found[node] = self._written(node, part)
                 case ast.stmt():
                     found |= self._changes(children(node))

@@ -10,11 +10,12 @@ from tslint.rules.ast_walks import children, nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
 from tslint.rules.rewrites.facts.tensor_kinds import operand_of
-from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, start
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, same, start
 
 CUTS = ("unbind", "split", "chunk")
 _FROM_THE_START = '''def {name}(index, size):
     """`index_select` takes no negative index, and ONNX no remainder by a varying size."""
+    index = {torch}.where(index < size, index, 0)  # A side that is not selected may overshoot.
     return {torch}.where(index < 0, index + size, index)
 '''
 _INDEXABLE = '''def {name}(items, device=None):
@@ -41,6 +42,8 @@ class Rounds:
     """As `tensors`, but these follow the index to its device."""
     counters: tuple[str, ...] = ()
     """Those of `items` that are indices too."""
+    guard: str = ""
+    """If only some rounds count, the test for those."""
 
     @property
     def first(self) -> float | None:
@@ -82,14 +85,22 @@ def paired_rounds(draft: Draft, loop: ast.For) -> Rounds | None:
         case ast.For(
             ast.Name(row),
             ast.Call(args=[rows]) as outer,
-            [ast.For(ast.Name(column), ast.Call(args=[columns]) as inner, _, [])],
-        ) if draft.callee(outer) == draft.callee(inner) == "range" and draft.gives(columns, Size):
+            [ast.For(ast.Name(column), ast.Call(args=[*firsts, columns]) as inner, _, [])],
+        ) if draft.callee(outer) == draft.callee(inner) == "range" and len(firsts) < 2:
+            guards = [f"({column} >= {_bound(draft, each)})" for each in firsts]
+            if ast.unparse(columns) in (row, f"{row} + 1"):
+                guards.append(f"({column} < {ast.unparse(columns)})")
+                columns = rows
             changed = {each.id for each in nodes_in([loop], ast.Name) if is_store(each)}
-            if changed.isdisjoint(each.id for each in nodes_in([columns], ast.Name)):
+            is_steady = changed.isdisjoint(each.id for each in nodes_in([columns], ast.Name))
+            starts = {each.id for each in nodes_in(firsts, ast.Name)}
+            if is_steady and starts & changed <= {row} and draft.gives(columns, Size):
                 height, width = (enclosed(_bound(draft, each), ATOM) for each in (rows, columns))
                 pair = unused_name("pair", draft.syntax.facts.identifiers)
                 items = {row: f"{pair} // {width}", column: f"{pair} - {row} * {width}"}
-                return Rounds(pair, f"{height} * {width}", items=items, counters=(row, column))
+                rounds = Rounds(pair, f"{height} * {width}", items=items, counters=(row, column))
+                rounds.guard = " & ".join(guards)
+                return rounds
     return None
 
 
@@ -179,6 +190,10 @@ class Indexing:
         for node in code:
             if isinstance(node, ast.expr) and node in self.fixed:
                 found[node] = self.fixed[node]
+            elif isinstance(node, ast.Call) and (filled := self._constant(node)):
+                found[node] = filled
+            elif isinstance(node, ast.Subscript) and (windows := self._windows(node)):
+                found[node] = windows
             elif isinstance(node, ast.Subscript) and (positions := self.positions(node)):
                 require(not is_store(node))
                 found[node] = f"{self.piece(node.value, positions)}[{self.within_piece(node)}]"
@@ -187,6 +202,39 @@ class Indexing:
                 require(not isinstance(node, ast.Slice) or not self.counts(node), reason, node)
                 found |= self.changes(children(node))
         return found
+
+    def _constant(self, call: ast.Call) -> str | None:
+        """`torch.tensor(0.0)` as `torch.full`, since it cannot be exported within a loop."""
+        draft = self._draft
+        if draft.callee(call) != "torch.tensor" or len(call.args) != 1:
+            return None
+        value, shape = call.args[0], "()"
+        if isinstance(value, ast.List) and len(value.elts) == 1:
+            value, shape = value.elts[0], "(1,)"
+        given = ", ".join([shape, draft.code(value), *map(draft.syntax.text, call.keywords)])
+        return None if number(value) is None else f"{module_name(draft, 'torch')}.full({given})"
+
+    def _windows(self, subscript: ast.Subscript) -> str | None:
+        """For `x[:, t : t + k]`, or any slice of a steady width that moves with the index."""
+        parts = _parts(subscript)
+        axes = [each for each in parts if ast.unparse(each) != "None"]
+        moving = [each for each in axes if self.counts(each)]
+        if len(moving) != 1 or is_store(subscript) or self._position(moving[0]):
+            return None
+        [window], spelled = moving, list(map(ast.unparse, axes))
+        match window:
+            case ast.Slice(ast.expr() as first, ast.expr() as last, None):
+                width = _width(first, last)
+                if width is None or self.varies(width) or not self._is_position(first):
+                    return None
+            case _:
+                return None
+        axis = axes.index(window) - len(axes) * ("..." in spelled[: axes.index(window)])
+        draft, whole = self._draft, self.piece(subscript.value, {})
+        steps = f"arange({draft.code(width)}, device={self._rounds.index}.device)"
+        places = f"{draft.code(first)} + {module_name(draft, 'torch')}.{steps}"
+        rest = ", ".join(":" if each is window else self.text(each) for each in parts)
+        return f"{whole}.index_select({axis}, {places})[{rest}]"
 
     def text(self, node: ast.expr) -> str:
         return self._draft.syntax.text_with(start(node), end(node), self.changes([node]))
@@ -217,6 +265,9 @@ class Indexing:
 
     def _may_be_listed(self, whole: ast.expr) -> bool:
         """Weights for each class are as often a list as a tensor."""
+        whole = self._draft.syntax.definition(whole)
+        if isinstance(whole, ast.List):
+            return bool(whole.elts) and all(number(each) is not None for each in whole.elts)
         is_held = isinstance(whole, ast.Attribute) and ast.unparse(whole.value) == "self"
         facts = self._draft.syntax.facts
         return is_held and getattr(whole, "attr", "") not in {*facts.buffers, *facts.parameters}
@@ -258,6 +309,17 @@ class Indexing:
             varying = [each for each in parts if self.counts(each)]
             return is_whole and bool(varying) and all(map(self._is_position, varying))
         return isinstance(node, ast.Name) and node.id in self._counters
+
+
+def _width(first: ast.expr, last: ast.expr) -> ast.expr | None:
+    """The `k` of `t : t + k`, or of `t * k : (t + 1) * k`."""
+    match first, last:
+        case _, ast.BinOp(base, ast.Add(), width) if same(base, first):
+            return width
+        case ast.BinOp(count, ast.Mult(), width), ast.BinOp(later, ast.Mult(), factor):
+            is_next = same(later, ast.BinOp(count, ast.Add(), ast.Constant(1)))
+            return width if is_next and same(width, factor) else None
+    return None
 
 
 def _parts(subscript: ast.Subscript) -> list[ast.expr]:

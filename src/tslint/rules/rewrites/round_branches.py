@@ -113,6 +113,14 @@ class Branches:
         if not self._selects(test, [*one, *other]):
             text = self._under(f"if ({self._indexing.text(test)}):", self.text(one))
             return f"{text}\n{self._under('else:', self.text(other))}" if other else text
+        return self._selection(self._truth(test), one, other)
+
+    def guarded(self, test: str, block: _Block) -> str:
+        """The block, with no effect in a round for which the test is false."""
+        require(all(map(self._changes_only_names, nodes_in(block, ast.AST))))
+        return self._selection(test, block, [])
+
+    def _selection(self, test: str, one: _Block, other: _Block) -> str:
         given, results = self._names(one, other)
         if not results:
             return ""
@@ -120,7 +128,7 @@ class Branches:
         for name, block in zip(names, (one, other), strict=True):
             body = f"{self.text(block)}\nreturn [{', '.join(results)}]".lstrip("\n")
             lines.append(self._under(f"def {name}({', '.join(given)}):", body) + "\n")
-        call = self._either(self._truth(test), *names, *given)
+        call = self._either(test, *names, *given)
         self._draft.assume("both sides of a branch can run in any round")
         return "\n".join([*lines, f"[{', '.join(results)}] = {call}"])
 
