@@ -84,7 +84,8 @@ def test_one_script_combines_ways_and_leaves_the_library_alone(lab):
     assert "edits `Strength.forward`" in notes["edge_library.py", 15]
     assert "replaces `hypot`" in notes["edge_library.py", 16]
     assert "tuple of tensors" in notes["net.py", 12]
-    assert len(json.loads(Path("dist/Net.onnx.json").read_text())["workarounds"]) == 4
+    recorded = json.loads(Path("dist/Net.onnx.json").read_text())["workarounds"]
+    assert sorted(f"the saved script {each}" for each in recorded) == sorted(notes.values())
 
     result.artifact.unlink()
     assert "tslint" not in result.recipe.read_text()
@@ -156,6 +157,21 @@ def test_a_replacement_whose_assumption_fails_is_not_shipped(lab):
     report = saved(lab.write("return torch.hypot(x * 1e30, x) / 1e30")())
     assert (report.exit_code, report.models[0].verdict) == (1, "faulty")
     assert not Path("dist").exists()
+
+
+RARE_SIDES = [
+    "keep = x[:, 0, 0] > -1e20\nif not keep.any():\n    return x.mean(0)\nreturn x[keep].mean(0)",
+    "return x if (x.abs() > 1e20).any() else torch.ones(9)[(x.abs() / 1e20).long()]",
+]
+
+
+@pytest.mark.parametrize("forward", RARE_SIDES)
+def test_a_branch_is_not_worked_round_until_both_sides_have_run(lab, forward):
+    model = lab.write(forward)()
+    report = tslint.check(model, inputs="float32[n,3,8] in 0..1", target="export", save="dist")
+    (result,) = report.models
+    assert result.verdict == "faulty" and not Path("dist").exists()
+    assert any("had one outcome" in remark for remark in result.remarks)
 
 
 def test_what_is_left_by_hand_is_named(lab):

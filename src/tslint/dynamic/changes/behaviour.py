@@ -14,16 +14,17 @@ from torch import Tensor, nn
 from tslint import locate
 from tslint.core.settings import Settings
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.changes import calls, export_mode, sides
+from tslint.dynamic.changes import calls, export_mode
 from tslint.dynamic.changes.observed import Observed
 from tslint.dynamic.changes.outputs import Result, gap
-from tslint.dynamic.changes.sides import Jumps
 from tslint.dynamic.changes.weights import Weights, ways_to_lend
 from tslint.dynamic.judging import rounding
 from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import Subject
 from tslint.dynamic.runtime import compare, device, inputs, machine, seeds
+from tslint.dynamic.tracing import sides
+from tslint.dynamic.tracing.sides import Jumps
 from tslint.dynamic.tracing.tracer import Tracer
 from tslint.fix.proof import Contents
 

@@ -15,7 +15,7 @@ from tslint.core.patching import patched
 from tslint.core.settings import Settings
 from tslint.core.source import read_source
 from tslint.core.targets import TRACERS
-from tslint.dynamic.changes.sides import Line
+from tslint.dynamic.tracing.sides import Line
 from tslint.fix.edited_lines import lines_lost
 from tslint.fix.proof import Contents
 

@@ -1,11 +1,9 @@
 """The rewrites of `--fix`, made to a function in memory. Its file stays as it is."""
 
-import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tslint import locate
 from tslint.catalogue import RULES
@@ -18,7 +16,7 @@ from tslint.dynamic.records.results import Fault
 from tslint.fix.edited_lines import former_lines, lines_lost
 from tslint.fix.edited_source import edited_source
 from tslint.fix.edits import UnfixableError
-from tslint.rules.rewrites import is_a_check, trials_for
+from tslint.rules.rewrites import trials_for
 
 _TRIAL_ASSUMPTION = re.compile(r"(, assuming that| and) other inputs are like those of the run")
 _Trial = tuple[str, int]
@@ -60,7 +58,8 @@ def _trials(bench: Bench, fault: Fault, target: str, plan: Plan) -> dict[_Trial,
                 changed = next((each for each in functions if each not in before), functions[0])
                 summary = f"{changed.summary} in memory: {_TRIAL_ASSUMPTION.sub('', fix.message)}"
                 trial = summary, sum(other == summary for other, _ in found)
-                found[trial] = replace(plan, sources={**plan.sources, path: data})
+                sources, said = {**plan.sources, path: data}, (*plan.edits, summary)
+                found[trial] = replace(plan, sources=sources, edits=said)
     return found
 
 
@@ -79,24 +78,6 @@ def _spans_now(span: Span, plan: Plan) -> list[Span]:
         if lines[line - 1 : line - 1 + len(old)] == old:
             return [replace(span, line=line, end_line=line + len(old) - 1)]
     return [Span(path, line, 1, line, len(lines[line - 1]) + 1) for line in now]
-
-
-def untested_side(fault: Fault, plan: Plan, ran: list[set[tuple[Path, int]]]) -> str | None:
-    """A doubt if an edit drops a test that always came out one way. `ran` has the inputs' lines."""
-    test, path = locate.statement_at(fault.span), fault.span.path
-    if not isinstance(test, ast.If) or path not in plan.sources or is_a_check(fault.span):
-        return None
-    old, new = (
-        ast.unparse(ast.parse(data)).count(ast.unparse(test.test))
-        for data in (path.read_bytes(), plan.sources[path])
-    )
-    reached = [lines for lines in ran if (path, test.lineno) in lines]
-    sides = {(path, test.body[0].lineno) in lines for lines in reached}
-    has_else = test.orelse and any((path, test.orelse[0].lineno) in lines for lines in reached)
-    if new >= old or (True in sides and (False in sides or has_else)):
-        return None
-    place = f"{path.name}:{test.lineno}"
-    return f"the test at {place} had one outcome for every input; give `examples` with the other"
 
 
 def is_edited(fault: Fault, before: Plan, after: Plan) -> bool:

@@ -30,6 +30,8 @@ class Plan:
     chosen: Mapping[str, Workaround] = field(default_factory=dict)
     """By subject, such as the example. A later choice for a subject takes the earlier's place."""
     sources: Mapping[Path, bytes] = field(default_factory=dict)
+    edits: tuple[str, ...] = ()
+    """What each edit does and assumes, after the summary of its function's workaround."""
 
     def choosing(self, subject: str, workaround: Workaround) -> "Plan":
         return replace(self, chosen={**self.chosen, subject: workaround})

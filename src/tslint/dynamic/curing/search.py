@@ -11,6 +11,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing import edits, examples, operators, outputs, repairs, switches
 from tslint.dynamic.curing.edited_functions import EditedFiles, edited_functions
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Plan, Way
+from tslint.dynamic.curing.untested import untested_side
 from tslint.dynamic.curing.uses import Use, uses_behind, uses_in
 from tslint.dynamic.files.saving.saving import faults_to_cure
 from tslint.dynamic.records.results import Fault
@@ -89,6 +90,7 @@ class Search:
         self._bench, self._target, self._export = bench, target, export
         self._files = EditedFiles(bench.folder)
         self._end = time.monotonic() + bench.settings.timeout
+        self._plain: Sequence[Fault] = ()
         self.exports = 0
         self.left: Sequence[Fault] = ()
         """The fewest faults that any workarounds left."""
@@ -101,7 +103,7 @@ class Search:
 
     def cure(self, plain: Attempt) -> Cure | None:
         route = self._bench.settings.capture_of(self._target)
-        faults = self.left = self._faults(plain)
+        faults = self.left = self._plain = self._faults(plain)
         if found := self._from((), plain, route if self._target == "onnx" else self._target):
             return found
         if route != "onnx" or not any(map(repairs.suits_the_tracer, (faults, self.left))):
@@ -187,9 +189,10 @@ class Search:
         attempt = replace(attempt, outcome=replace(attempt.outcome, faults=faults))
         if self._faults(attempt):
             return attempt, None
-        ran = [set(self._bench.coverage.lines([each])) for each in attempt.matches]
-        doubts = (edits.untested_side(step.fault, plan, ran) for step in steps)
-        if doubt := attempt.outcome.unchecked or next(filter(None, doubts), None):
+        cured = [*self._plain, *(step.fault for step in steps)]
+        if doubt := attempt.outcome.unchecked or untested_side(
+            self._bench, cured, plan, attempt.matches
+        ):
             self.doubt = doubt
             return attempt, None
         return attempt, Cure(steps, plan, workarounds, attempt)
@@ -206,8 +209,11 @@ class Search:
 
     def _workarounds(self, plan: Plan) -> Workarounds:
         edited = (edited_functions(self._bench, *each) for each in plan.sources.items())
-        parts = (*plan.chosen.values(), *(each for functions in edited for each in functions))
-        return Workarounds(parts, {"compile": self._files.compile})
+        parts = [*plan.chosen.values()]
+        for each in (each for functions in edited for each in functions):
+            said = dict.fromkeys(edit for edit in plan.edits if edit.startswith(each.summary))
+            parts.append(replace(each, summary="; it also ".join(said) or each.summary))
+        return Workarounds(tuple(parts), {"compile": self._files.compile})
 
     def _keeps_eager_results(self, plan: Plan) -> bool:
         """Spares an export for most ways that are wrong."""

@@ -24,7 +24,7 @@ from tslint.dynamic.targets.base import Exporter
 
 _MOST_SWEPT_IN_SEQUENCE = 8
 
-MoreInputs = Callable[[Exported], Iterable[Example]]
+MoreInputs = Callable[[], Iterable[Example]]
 
 
 @dataclass
@@ -58,7 +58,7 @@ def compared(
     examples = [exported.example, *(e for e in bench.probes if e is not exported.example)]
     aimed = exporter.further_inputs(bench, exported) if planner.spare else ()
     aimed = planner.taken(aimed, examples, planner.spare)
-    aimed += planner.taken(more(exported), examples + aimed)
+    aimed += planner.taken(more(), examples + aimed)
     if planner.is_thorough:
         aimed += planner.taken(at_thresholds(planner, exported.thresholds), examples + aimed)
     if planner.is_thorough and not is_calibrated:

@@ -1,7 +1,7 @@
 """Under `--save`, exports a faulty model again with workarounds, and drafts a right file."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache
 
 import torch
 
@@ -13,12 +13,11 @@ from tslint.dynamic.curing.search import Search
 from tslint.dynamic.curing.verdict import cured_outcome, uncured_outcome
 from tslint.dynamic.examining.comparison import MoreInputs
 from tslint.dynamic.files.saving.saving import faults_to_cure, with_draft
-from tslint.dynamic.records.artifact import Exported, Unchecked
-from tslint.dynamic.records.example import Example
+from tslint.dynamic.records.artifact import Unchecked
 from tslint.dynamic.records.results import Outcome
 from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.sandbox import restart_clock
-from tslint.dynamic.tracing.flips import flipping_inputs
+from tslint.dynamic.tracing.sides import aimed_inputs
 from tslint.dynamic.tracing.tracer import Tracer
 
 
@@ -39,11 +38,13 @@ def cured(
 ) -> Outcome:
     """The plain attempt's outcome, unless some workarounds give a file that can be drafted."""
     failed = [each.example for each in plain.mismatches]
+    # A workaround leaves no guard for a test that it removes, so aim at the model's own tests.
+    aimed = cache(lambda: aimed_inputs(Tracer(bench)))
 
     def export(workarounds: Workarounds) -> Attempt:
         restart_clock()
         with bench.lent(), bench.working_round(workarounds):
-            result = attempt(partial(_more_inputs, bench, failed))
+            result = attempt(lambda: [*failed, *aimed()])
         failed.extend(each.example for each in result.mismatches)
         return result
 
@@ -58,12 +59,3 @@ def cured(
             return with_draft(bench, cure.attempt.exported, cure.attempt.matches, outcome)
     except (Unchecked, OSError) as error:
         return uncured_outcome(plain.outcome, search, str(error))
-
-
-def _more_inputs(bench: Bench, failed: list[Example], exported: Exported) -> Iterator[Example]:
-    """A workaround leaves no guard for a test that it removes, so aim at the model's own tests."""
-    yield from list(failed)
-    tracer = Tracer(bench)
-    yield from bench.planner.taken(
-        flipping_inputs(tracer, exported), bench.probes, bench.planner.spare
-    )

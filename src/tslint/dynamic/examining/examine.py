@@ -112,7 +112,7 @@ def _guarded(bench: Bench, target: str, work: Callable[[], Attempt]) -> Attempt:
 
 def _plainly(bench: Bench, attempt: Callable[[MoreInputs], Attempt]) -> Attempt:
     with bench.lent():
-        done = attempt(lambda _: ())
+        done = attempt(tuple)
         if not (bench.settings.save and done.exported):
             return done
         return replace(done, outcome=drafted(bench, done.exported, done.matches, done.outcome))

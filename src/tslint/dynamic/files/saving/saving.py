@@ -224,7 +224,7 @@ class _Saving:
         if done.returncode:
             said = done.stderr.decode(errors="replace")
             errors = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", said, re.MULTILINE)
-            reason = errors[0][:240] if errors else f"status {done.returncode}"
+            reason = errors[0][:240].rstrip(":") if errors else f"status {done.returncode}"
             raise Unchecked(f"without tslint, its script fails with {reason}")
 
     def _call(self, script: Script, path: Path) -> None:

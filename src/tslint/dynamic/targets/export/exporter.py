@@ -1,6 +1,7 @@
 """The `export` target: `torch.export.export`, with the varying dimensions dynamic."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,8 @@ from tslint.dynamic.targets.program.guard_faults import (
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.dynamic.targets.refused import causes
 from tslint.dynamic.targets.refused.detour import Detour
+
+_KERNEL_LIMIT = "this limit is that of the GPU's kernel; if you serve more, export on the CPU"
 
 
 class ProgramExporter(GuardedExporter):
@@ -75,6 +78,10 @@ class ProgramExporter(GuardedExporter):
         if enforced[0].fails_only_at_one(sizes):
             return [_range(bench, exported) or size_one_note(bench, enforced[0])]
         real = [guard for guard in enforced if not guard.fails_only_at_one(sizes)]
+        is_unbounded = all(dim.max is None for dim in bench.dims if dim.name in real[0].dims)
+        if bench.on_real_gpu and is_unbounded and all(guard.is_kernel_limit for guard in real):
+            (fault,) = guard_faults(bench, real[:1], mismatch)
+            return [replace(fault, severity="note", help=_KERNEL_LIMIT)]
         return guard_faults(bench, real, mismatch)
 
 

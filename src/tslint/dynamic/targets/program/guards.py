@@ -16,6 +16,7 @@ from tslint.locate import Site
 
 _LARGE = (4096, 4097, 6150, 8191, 12288)
 """Sizes of every parity, at which nothing inside a model has shrunk to 1."""
+_LARGEST_GRID = 2**16 - 1
 _HUGE = (2**20, 2**20 + 1, 720720 * 2)
 
 
@@ -76,6 +77,13 @@ class Guard:
     @cached_property
     def requires_one(self) -> bool:
         return _beyond_one(sympy.Not(self.condition)) and all(map(self.fails, self._large()))
+
+    @cached_property
+    def is_kernel_limit(self) -> bool:
+        """Whether it only caps a size as a GPU's kernels do, such as cuDNN's batch at 65,535."""
+        within = (*self._large(), dict.fromkeys(self.dims, _LARGEST_GRID))
+        is_cap = self.fails(dict.fromkeys(self.dims, _HUGE[0])) and not any(map(self.fails, within))
+        return is_cap and not self.from_python
 
     def fails_only_at_one(self, sizes: NamedSizes) -> bool:
         """Whether the guard would hold if these sizes had no 0 or 1 among them."""
