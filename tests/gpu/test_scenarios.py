@@ -79,3 +79,14 @@ def test_scenario(folder, gpu_env, path):
     assert done.returncode == bool(marks), done.stdout
     if "--save" in command:
         assert all(Path(m[key]).is_file() for m in models for key in ("artifact", "recipe"))
+
+
+def test_a_program_from_a_gpu_is_no_fault_on_a_machine_without_one(folder, stand_in_env):
+    folder.write("net.py", "import torch\ndef build():\n    return torch.nn.Linear(2, 2)\n")
+    export = "torch.export.export(net.build().cuda(), (torch.ones(2, 2).cuda(),))"
+    script = f"import net, torch; torch.export.save({export}, 'net.pt2')"
+    subprocess.run([sys.executable, "-c", script], env=stand_in_env, check=True)
+    flags = ["--model", "net.py:build", "--input", "float32[2,2]", "--artifact", "net.pt2"]
+    command = [sys.executable, "-m", "tslint", "--dynamic", *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "move_to_device_pass" in done.stdout, done.stdout

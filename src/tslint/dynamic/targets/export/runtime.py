@@ -1,8 +1,10 @@
 """Runs a saved exported program in Python, where its guards are checked."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
@@ -12,13 +14,18 @@ from tslint.core.patching import quiet
 from tslint.core.settings import DimBounds
 from tslint.dynamic.records.artifact import COMPARISONS, Artifact, Interface
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime.device import has_gpu
 from tslint.dynamic.runtime.inputs import tensors_in
+
+_NEEDS_A_GPU = (
+    "No CUDA GPUs are here for its weights; check it on one, or save it after `move_to_device_pass`"
+)
 
 
 class ProgramArtifact(Artifact):
     def _read(self) -> Any:
         with quiet():
-            program = torch.export.load(self.path)
+            program = _loaded(self.path)
             if self.device and not _is_on(program, self.device):
                 from torch.export.passes import move_to_device_pass
 
@@ -34,8 +41,7 @@ class ProgramArtifact(Artifact):
 
     @classmethod
     def interface(cls, path: Path) -> Interface:
-        with quiet():
-            program = torch.export.load(path)
+        program = _loaded(path)
         values = {n.name: n.meta.get("val") for n in program.graph.find_nodes(op="placeholder")}
         specs = program.graph_signature.input_specs
         arguments = [spec.arg for spec in specs if spec.kind.name == "USER_INPUT"]
@@ -65,6 +71,23 @@ class ProgramArtifact(Artifact):
     def number_types(self) -> set[str]:
         is_quantised = any("quantize" in str(node.target) for node in self.loaded.graph.nodes)
         return super().number_types() | ({"int8"} if is_quantised else set())
+
+
+def _loaded(path: Path) -> Any:
+    try:
+        with quiet():
+            return torch.export.load(path)
+    except RuntimeError:  # Torch only logs the cause.
+        if has_gpu() or not _holds_gpu_weights(path):
+            raise
+    raise RuntimeError(_NEEDS_A_GPU)
+
+
+def _holds_gpu_weights(path: Path) -> bool:
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        tables = (name for name in archive.namelist() if name.endswith("_config.json"))
+        return any(b'"type": "cuda"' in archive.read(name) for name in tables)
+    return False
 
 
 def _is_on(program: Any, device: str) -> bool:
