@@ -46,12 +46,11 @@ def pooled_length(call: Call) -> Problem | None:
 
 
 @check(Call, operators("roll"))
-def shift(call: Call) -> Problem | None:
+def scalar_shift(call: Call) -> Problem | None:
     cure = "pass tuples: `torch.roll(x, (shift,), (dim,))`"
     shifts = call.argument(1, "shifts")
     scalar = _frozen(call, _scalar(shifts), "a scalar shift", _NOT_EXPORT, cure)
-    listed = _frozen(call, shifts, "its shifts", ONNX, None)
-    return replaceable(scalar or listed, "roll", "shifts")
+    return replaceable(scalar, "roll", "shifts")
 
 
 @check(Call, operators("repeat_interleave"))

@@ -18,7 +18,7 @@ from tslint.dynamic.targets.refused.idioms import Advice, Route
 
 _QUANTISED = ("torch.ao.nn.quantized.", "torch.ao.nn.intrinsic.quantized.")
 _PLAIN_MODULE = (
-    "export the plain module: build it without `torch.jit.script` or `torch.jit.trace`, and for "
+    "export the plain module: build it with no scripting or tracing, and for "
     "one that was loaded, copy its weights over with `load_state_dict`"
 )
 _FLOAT_MODEL = "export the float model, from before it was quantised"
