@@ -18,12 +18,13 @@ from corpus import export_truth
 
 
 def draw(options, work):
-    """Draws until enough modules are faulty. It goes on where an earlier run stopped."""
+    """Draws until enough modules are faulty, or none is left. A later run goes on from there."""
     record = work / "drawn.json"
     drawn = json.loads(record.read_text()) if record.exists() else {}
     cases = public_modules.cases(options.folder, options.part, first_run.PARTS, is_largest=True)
-    while sum(bool(each["fault"]) for each in drawn.values()) < options.faulty:
-        repository, name, source = next(each for each in cases if each[0] not in drawn)
+    for repository, name, source in (each for each in cases if each[0] not in drawn):
+        if sum(bool(each["fault"]) for each in drawn.values()) >= options.faulty:
+            break
         path = work / f"model_{len(drawn):03}.py"
         path.write_text(source)
         truth = first_run.in_child(first_run.observed, path, "onnx")
