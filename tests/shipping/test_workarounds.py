@@ -4,6 +4,7 @@ import json
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ import torch
 import tslint
 from tslint.catalogue.operators.cures import all_cures
 from tslint.dynamic.curing import operator_text
+from tslint.dynamic.curing.weights import FROM_WEIGHTS
+from tslint.dynamic.records.workarounds import Workarounds
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -124,6 +127,65 @@ def test_a_switch_of_torchs_is_put_back(lab):
 def test_a_layer_with_no_line_of_its_own_has_its_operator_replaced(lab):
     model = torch.nn.Sequential(torch.nn.Conv1d(3, 2, 1), torch.nn.AdaptiveAvgPool1d(3))
     shipped(model, "replaces `adaptive_avg_pool1d`")
+
+
+def test_a_replacement_settles_the_finding_that_an_earlier_call_hid(lab):
+    lab.write("""
+        high = F.max_pool1d(x, x.size(2))
+        return high + F.max_pool1d(-x, x.size(2))
+    """)
+    models = [{"model": "net.py:Net", "examples": "given.py:examples"}]
+    lab.file("given.py", "def examples():\n    return [(torch.randn(2, 3, 8),)]")
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=6
+    )
+    assert report.exit_code == 0 and len(report.findings) == 2
+    wanted = OTHER.amax(2, keepdim=True) - OTHER.amin(2, keepdim=True)
+    torch.testing.assert_close(in_runtime(report.models[0].artifact, OTHER), [wanted])
+
+
+def test_what_follows_from_weights_is_worked_out_while_it_exports(lab):
+    init = """
+        self.kept = nn.Parameter(torch.tensor([1.0, 0.0, 2.0]))
+        self.register_buffer("stage", torch.ones(1))
+    """
+    forward = """
+        gain = torch.zeros(2)
+        gain[1] = self.stage[0] + 1
+        if gain[1:].sum() > 1:
+            x = x * torch.linalg.cholesky(torch.eye(3) + self.kept.detach().diag()).sum()
+        return x[:, self.kept.detach().numpy().nonzero()[0].tolist()]
+    """
+    model = lab.write(forward, init)()
+    (result,) = shipped(model, "of weights and constants").models
+
+    model.stage.zero_()
+    runpy.run_path(result.recipe)["export"](model)
+    torch.testing.assert_close(in_runtime(result.artifact, OTHER), [OTHER[:, [0, 2]]])
+
+
+NOT_FROM_WEIGHTS = [
+    "gain = self.stage.clone()\ngain[:][0] = x.max()",
+    "gain = self.stage * torch.rand(1)",
+    "gain = self.stage[: x.shape[0]].sum()",
+    "gain = self.stage * x.shape[0]",
+]
+
+
+@pytest.mark.parametrize("lines", NOT_FROM_WEIGHTS)
+def test_no_value_is_worked_out_that_an_input_or_a_draw_has_touched(lab, lines):
+    init = "self.register_buffer('stage', torch.ones(1))"
+    model = lab.write(f"{lines}\nreturn x if gain > 1e9 else -x", init)()
+    wrapping = "model.forward = from_weights(model, '__bool__')(model.forward)"
+    Workarounds((replace(FROM_WEIGHTS, lines=(wrapping,)),)).apply_to(model)
+    with pytest.raises(Exception, match="data-dependent"):
+        torch.export.export(model, (OTHER,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+
+
+def test_a_test_of_a_buffer_that_calls_change_is_not_settled(lab):
+    init = "self.register_buffer('calls', torch.zeros(1))"
+    report = saved(lab.write("self.calls += 1\nreturn x if self.calls < 1e6 else -x", init)())
+    assert report.models[0].verdict == "faulty" and not Path("dist").exists()
 
 
 def test_a_custom_operator_becomes_its_python_body(lab):

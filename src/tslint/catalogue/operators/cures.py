@@ -1,9 +1,10 @@
 """What to write in place of an operator that fails. The entries, and their format: cures.toml."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -33,6 +34,28 @@ class Cure:
     ignores: Sequence[str] = ()
     also: Sequence[str] = ()
     only: Sequence[str] = ()
+
+    @property
+    def parameters(self) -> dict[str, str | None]:
+        """Each parameter in its order, with the text of its default."""
+        declared = (each.partition("=") for each in self.takes.split(", "))
+        return {name: default or None for name, _, default in declared}
+
+    @cached_property
+    def reads(self) -> list[str]:
+        """The names in the code, each as often as it stands there."""
+        nodes = ast.walk(ast.parse(self.code or ""))
+        return [node.id for node in nodes if isinstance(node, ast.Name)]
+
+    @property
+    def repeats_the_call(self) -> bool:
+        """Whether it passes on the arguments that it does not name."""
+        return "same" in self.reads
+
+    def would_lose(self, parameter: str) -> bool:
+        """Whether the code is right only for the parameter's default."""
+        known = (*self.reads, *self.ignores, *self.when)
+        return not self.repeats_the_call and parameter not in known
 
     def holds_for(self, route: str) -> bool:
         """Another runtime may lack the operators that it is written with."""

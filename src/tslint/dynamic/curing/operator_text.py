@@ -58,15 +58,15 @@ def definition(cure: Cure, operator: str, name: str) -> str:
 
 def parameters(cure: Cure) -> str:
     texts: list[str] = []
-    for name, default in _defaults(cure).items():
+    for name, default in cure.parameters.items():
         is_after_default = any("=" in each for each in texts)
         texts.append(f"{name}={default}" if default or is_after_default else name)
-    return ", ".join([*texts, *["*rest", "**others"] * ("same" in _reads(cure))])
+    return ", ".join([*texts, *["*rest", "**others"] * cure.repeats_the_call])
 
 
 def conditions(cure: Cure) -> Iterator[str]:
     """Tests that a call is one which the entry is for, and that no argument would be lost."""
-    defaults, reads = _defaults(cure), _reads(cure)
+    defaults = cure.parameters
     first = "input" if "input" in defaults else next(iter(defaults))
     for name, values in cure.when.items():
         if name == "dtype" and None not in values:
@@ -76,15 +76,5 @@ def conditions(cure: Cure) -> Iterator[str]:
         elif name in defaults:
             yield f"{name} in {list(values)}"
     for name, default in defaults.items():
-        is_used = name in reads or name in cure.ignores or name in cure.when or "same" in reads
-        if default and not is_used:
+        if default and cure.would_lose(name):
             yield f"{name} {'is' if default in ('None', 'True', 'False') else '=='} {default}"
-
-
-def _reads(cure: Cure) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(cure.code or "")) if isinstance(node, ast.Name)}
-
-
-def _defaults(cure: Cure) -> dict[str, str | None]:
-    declared = (each.partition("=") for each in cure.takes.split(", "))
-    return {name: default or None for name, _, default in declared}

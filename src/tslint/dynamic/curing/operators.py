@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 
@@ -18,8 +19,10 @@ from tslint.dynamic.targets.refused.operators import SYMBOLS
 from tslint.internals.custom_operators import python_body
 
 
-def replacements(bench: Bench, fault: Fault, uses: Sequence[Use], route: str) -> Iterator[Way]:
-    """`uses` are the calls behind the fault."""
+def replacements(
+    bench: Bench, fault: Fault, uses: Sequence[Use], everywhere: Sequence[Use], route: str
+) -> Iterator[Way]:
+    """`uses` are the calls behind the fault, and `everywhere` all those of the model."""
     has_culprit = any(use.is_named_by(fault) for use in uses)
     for use in uses:
         name = getattr(use.call.function, "__name__", "")
@@ -30,7 +33,9 @@ def replacements(bench: Bench, fault: Fault, uses: Sequence[Use], route: str) ->
         for cure in _cures_for(name, route):
             is_of_dtype = "dtype" in cure.when and Lack.DTYPE in fault.cause.lacks
             if (cure.varies or is_suspect or is_of_dtype) and _suits(cure, use):
-                yield _replacing(bench, name, cure)
+                alike = (each for each in everywhere if each.call.name == use.call.name)
+                served = frozenset(each.statement for each in alike if _suits(cure, each))
+                yield replace(_replacing(bench, name, cure), statements=served)
 
 
 def _cures_for(name: str, route: str) -> Iterator[Cure]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from tslint import locate
 from tslint.core.rule import FROZEN_KINDS
 from tslint.dynamic.bench.bench import Bench
-from tslint.dynamic.curing import edits, examples, operators, outputs, repairs, switches
+from tslint.dynamic.curing import edits, examples, operators, outputs, repairs, switches, weights
 from tslint.dynamic.curing.edited_functions import EditedFiles, edited_functions
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Plan, Way
 from tslint.dynamic.curing.untested import untested_side
@@ -171,7 +171,8 @@ class Search:
         yield from switches.other_settings(bench, fault, [n for u in uses for n in u.call.inside])
         if fault.cause.stage == "output":
             yield from outputs.flat_output(bench)
-        yield from operators.replacements(bench, fault, uses, route)
+        yield from weights.real_calls(bench, fault, uses, self._uses)
+        yield from operators.replacements(bench, fault, uses, self._uses, route)
         yield from edits.edits(bench, fault, plan, self._target)
         if route == "onnx" and all(each.kind == "export" for each in state.faults):
             yield from repairs.repairs(fault, state.attempt)
@@ -189,7 +190,11 @@ class Search:
         attempt = replace(attempt, outcome=replace(attempt.outcome, faults=faults))
         if self._faults(attempt):
             return attempt, None
-        cured = [*self._plain, *(step.fault for step in steps)]
+        cured = [
+            fault
+            for fault in (*self._plain, *(step.fault for step in steps))
+            if not weights.settles(plan, fault, uses_behind(self._bench, fault, self._uses))
+        ]
         if doubt := attempt.outcome.unchecked or untested_side(
             self._bench, cured, plan, attempt.matches
         ):

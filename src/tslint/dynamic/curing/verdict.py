@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tslint import locate
+from tslint.catalogue import RULES
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.dynamic.curing.search import Cure, Search, identity
@@ -33,6 +34,9 @@ def cured_outcome(plain: Outcome, cure: Cure, suspects: Sequence[Finding]) -> Ou
     lost = {path: lines_lost(path, {}, cure.plan.sources) for path in cure.plan.sources}
     places = [(each.code, each.span) for each in outcome.clearances]
     places += [(f.code, f.span) for f in suspects if f.span.line in lost.get(f.span.path, ())]
+    served = {each for step in cure.steps for each in step.way.statements}
+    of_calls = (f for f in suspects if RULES[f.code].leaves_guard and f.kind != "branch")
+    places += [(f.code, f.span) for f in of_calls if locate.statement_key(f.span) in served]
     settled = (Clearance(*place, _AGREES, is_unreachable=True) for place in places)
     return replace(
         outcome, faults=(*faults, *outcome.faults), clearances=(*plain.clearances, *settled)

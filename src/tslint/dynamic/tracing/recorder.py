@@ -32,6 +32,7 @@ _ESCAPE_KINDS: dict[str, EscapeKind] = {
 }
 _SIZE_QUERIES = frozenset({"shape", "size", "numel", "nelement", "__len__", "_shape_as_tensor"})
 _LAYOUT_QUERIES = frozenset({"stride", "storage_offset", "nbytes", "is_same_size"})
+VALUE_READS = {name for name, kind in _ESCAPE_KINDS.items() if kind != "alias"} - _LAYOUT_QUERIES
 _SPLITS = frozenset(
     {"unbind", "split", "chunk", "tensor_split", "unsafe_split", "unsafe_chunk", "hsplit", "vsplit"}
 )

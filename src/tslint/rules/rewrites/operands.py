@@ -29,21 +29,18 @@ class Operands:
 
 def operands_of(draft: Draft, node: ast.expr | ast.stmt, cure: Cure) -> Operands:
     """Unsuitable where an argument would be lost, or is not what the cure is for."""
-    declared = (each.partition("=") for each in cure.takes.split(", "))
-    defaults = {name: default or None for name, _, default in declared}
+    defaults = cure.parameters
     places, keywords, in_place = _arguments(draft, node, cure)
     written = {**dict(zip(defaults, places, strict=False)), **keywords}
-    code = required(cure.code)
-    reads = {each.id for each in ast.walk(ast.parse(code)) if isinstance(each, ast.Name)}
-    keeps_the_rest = "same" in reads
-    require(keeps_the_rest or (len(places) <= len(defaults) and written.keys() <= defaults.keys()))
+    names_all = len(places) <= len(defaults) and written.keys() <= defaults.keys()
+    require(cure.code and (cure.repeats_the_call or names_all))
     missing = [name for name, default in defaults.items() if not (default or name in written)]
     of_layer = {name: f"{_layer(draft, node, cure, len(missing))}.{name}" for name in missing}
     for name, default in defaults.items():
         value = ast.unparse(written[name]) if name in written else default or ""
         if name in cure.when:
             require(_literal(value) in cure.when[name])
-        elif name in written and not (keeps_the_rest or name in reads or name in cure.ignores):
+        elif name in written and cure.would_lose(name):
             require(default is not None and _literal(value) == _literal(default))
     return Operands(defaults, written, keywords.keys(), in_place, of_layer)
 

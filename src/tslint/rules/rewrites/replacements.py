@@ -42,10 +42,10 @@ def with_cure(draft: Draft, cure: Cure) -> str:
         is_one_tensor = isinstance(node, ast.Call) and draft.gives_nothing_but(node, Tensor)
         require(is_one_tensor or called_name(ast.parse(code, mode="eval").body) == "same")
         text = _filled(draft, code, operands, node)
-    elif "same" in _reads(code):
+    elif cure.repeats_the_call:
         require(not operands.in_place)
         text = _repeated_call(draft, cure, code, operands, node)
-    elif "\n" in code or not _fits_inline(draft, code, operands):
+    elif "\n" in code or not _fits_inline(draft, cure, operands):
         require(cure.gives != "pair")
         text = _helper_call(draft, cure, code, operands)
     else:
@@ -120,18 +120,14 @@ def _extent(
     raise Unsuitable
 
 
-def _reads(code: str) -> list[str]:
-    return [node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
-
-
-def _fits_inline(draft: Draft, code: str, operands: Operands) -> bool:
-    reads = _reads(code)
+def _fits_inline(draft: Draft, cure: Cure, operands: Operands) -> bool:
+    reads = cure.reads
     repeated = [node for name, node in operands.written.items() if reads.count(name) > 1]
     if not repeated:
         return True
     added = sum(len(draft.code(node)) - len(n) for n in reads if (node := operands.written.get(n)))
     is_cheap = all(is_pure(node) and not isinstance(node, ast.BinOp) for node in repeated)
-    return is_cheap and len(code) + added <= _LONGEST_INLINE
+    return is_cheap and len(required(cure.code)) + added <= _LONGEST_INLINE
 
 
 def _repeated_call(
@@ -148,8 +144,7 @@ def _repeated_call(
 
 
 def _helper_call(draft: Draft, cure: Cure, code: str, operands: Operands) -> str:
-    reads = _reads(code)
-    names = [name for name in operands.defaults if name in reads]
+    names = [name for name in operands.defaults if name in cure.reads]
     optional = len(names)
     while optional and operands.defaults[names[optional - 1]] is not None:
         optional -= 1
@@ -210,9 +205,8 @@ def _filled(draft: Draft, code: str, operands: Operands, node: ast.expr | ast.st
         return "".join(pieces) + code[at : end(part)[1]]
 
     def is_written(part: ast.expr) -> bool:
-        return all(
-            n in operands.written for n in _reads(ast.unparse(part)) if n in operands.defaults
-        )
+        names = (each.id for each in ast.walk(part) if isinstance(each, ast.Name))
+        return all(name in operands.written for name in names if name in operands.defaults)
 
     return render(tree)
 
