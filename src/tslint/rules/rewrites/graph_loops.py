@@ -8,7 +8,7 @@ from tslint.rules.ast_calls import called_name
 from tslint.rules.ast_walks import children, nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
 from tslint.rules.rewrites.choices import branched
-from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
+from tslint.rules.rewrites.draft import Draft, require, required
 from tslint.rules.rewrites.export_mode import one_level, while_exporting
 from tslint.rules.rewrites.facts import uses
 from tslint.rules.rewrites.facts.reaching import reaching, readers
@@ -25,7 +25,7 @@ from tslint.rules.rewrites.loop_rounds import (
 )
 from tslint.rules.rewrites.round_branches import Branches, skips
 from tslint.rules.rewrites.scan_helpers import AFTER_FIRST, SCAN
-from tslint.rules.rewrites.syntax_tree import Located, end, is_store, start
+from tslint.rules.rewrites.syntax_tree import Located, end, is_store, same, start
 
 _Comprehension = ast.ListComp | ast.GeneratorExp
 _LEAVES = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
@@ -60,6 +60,8 @@ def _loop_of(draft: Draft) -> ast.For | _Comprehension:
         child: ast.AST = use
         for parent in syntax.ancestors(use):
             is_piece = called_name(node) in CUTS and use is not node
+            if is_piece and parent in syntax.ancestors(node):
+                break  # This one cuts anew in each round.
             if isinstance(parent, ast.For) and (child is parent.iter or is_piece):
                 return parent
             if isinstance(parent, _Comprehension) and (child in parent.generators or is_piece):
@@ -222,23 +224,25 @@ class _Loop:
         """`out[:, t] = y` fills a piece. Unless the rounds read `out`, all go there at the end."""
         syntax, indexing, whole = self._syntax, self._indexing, part.value
         positions = indexing.positions(part)
-        if not isinstance(whole, ast.Name):
-            raise Unsuitable
-        [(axis, position), *more], name = positions.items(), whole.id
-        piece = self._fresh(f"{name}_piece")
+        [(axis, position), *more], name = positions.items(), ast.unparse(whole)
+        require(all(map(str.isidentifier, name.split("."))))
+        piece = self._fresh(f"{name.rpartition('.')[2]}_piece")
         changes: dict[Located, str] = {part: f"{piece}[{indexing.within_piece(part)}]"}
         changes |= indexing.changes([statement.value])
         lines = [
             f"{piece} = {indexing.piece(whole, positions)}",
             syntax.text_with(start(statement), end(statement), changes),
         ]
-        others = (n for n in syntax.reads(whole) if n in self._inside and n is not whole)
+        others = (
+            n for n in nodes_in([self._loop], type(whole)) if n is not whole and same(n, whole)
+        )
         is_read = any(
             getattr(syntax.parent(n), "attr", "") not in _SAME_FOR_EACH_ROUND for n in others
         )
         index = indexing.from_the_start(name, axis, position)
         is_always_run = statement in self._body and not any(skips(self._body))
         if is_read or more or index != self._rounds.index or not is_always_run:
+            require(name.isidentifier(), "a loop in a graph cannot carry {}", whole)
             lines.append(f"{name} = {indexing.filled(name, positions, piece)}")
             self._state[name] = name, name, name
         else:

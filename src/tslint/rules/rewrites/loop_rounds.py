@@ -9,6 +9,7 @@ from tslint.rules.ast_calls import argument, called_name, is_open_ended
 from tslint.rules.ast_walks import children, nodes_in
 from tslint.rules.rewrites.additions import helper, module_name, unused_name
 from tslint.rules.rewrites.draft import ATOM, Draft, Unsuitable, enclosed, require, required
+from tslint.rules.rewrites.facts.reaching import reaching, readers
 from tslint.rules.rewrites.facts.tensor_kinds import operand_of
 from tslint.rules.rewrites.syntax_tree import Located, end, is_store, number, same, start
 
@@ -156,10 +157,12 @@ def earlier_cuts(draft: Draft, loop: ast.AST) -> list[ast.Call]:
     names = (each for each in nodes_in([loop], ast.Name) if not is_store(each))
     found: dict[ast.Call, None] = {}
     for name in names:
-        cut = syntax.definition(name)
-        is_earlier = called_name(cut) in CUTS and cut not in inside
-        if isinstance(cut, ast.Call) and is_earlier and inside.issuperset(syntax.reads(name)):
-            found[cut] = None
+        match reaching(syntax, name):
+            case [ast.Name() as store] if store not in inside:
+                cut = syntax.assigned(store)
+                is_own = called_name(cut or store) in CUTS and inside >= {*readers(syntax, store)}
+                if isinstance(cut, ast.Call) and is_own:
+                    found[cut] = None
     return list(found)
 
 
@@ -243,6 +246,9 @@ class Indexing:
         """For each axis at which it takes one position that follows the index, that position."""
         parts = [each for each in _parts(subscript) if ast.unparse(each) != "None"]
         found, shift = {}, 0
+        listed = [n for n in parts if not isinstance(n, ast.Slice | ast.Constant) and not number(n)]
+        if listed[1:] and any(isinstance(n, ast.List) and self.counts(n) for n in listed):
+            raise Unsuitable  # Beside another index, a list may move its axis.
         for axis, part in enumerate(parts):
             if ast.unparse(part) == "...":
                 shift = len(parts)
@@ -289,7 +295,7 @@ class Indexing:
     def within_piece(self, subscript: ast.Subscript) -> str:
         def text(part: ast.expr) -> str:
             if self._position(part):
-                return ":" if isinstance(part, ast.Slice) else "0"
+                return ":" if isinstance(part, ast.Slice | ast.List) else "0"
             return self.text(part)
 
         return ", ".join(map(text, _parts(subscript)))
@@ -300,6 +306,8 @@ class Indexing:
                 following = ast.BinOp(first, ast.Add(), ast.Constant(1))
                 is_single = ast.unparse(last) == ast.unparse(following)
                 return first if is_single and self._is_position(first) else None
+            case ast.List([only]):
+                part = only
         return part if self._is_position(part) else None
 
     def _is_position(self, node: ast.expr) -> bool:

@@ -6,6 +6,8 @@ SCAN = '''def {name}(step, indices, state):
 
     Returns the last state, and each result stacked over the rounds.
     """
+    from unittest.mock import patch
+
     from torch._higher_order_ops import scan
     from torch.utils import _pytree as pytree
 
@@ -36,7 +38,9 @@ SCAN = '''def {name}(step, indices, state):
         return [copy(each) for each in state], [copy(each) for each in results]
 
     if exporting:
-        with {torch}.no_grad():
+        # `scan` fails to copy a tensor that is a plain attribute, and needs no copy.
+        uncopied = patch("torch._dynamo.utils.clone_input", lambda each, **_: each, create=True)
+        with {torch}.no_grad(), uncopied:
             carried, results = scan(one_round, carried, indices)
     else:
         rounds = []

@@ -60,6 +60,8 @@ class _Idleness:
                 return self._block(body)
             case ast.Expr(ast.Call() as call):
                 return self._only_reports(call)
+            case ast.Expr(ast.Tuple(parts)):
+                return all(self._only_reports(n) for n in parts if isinstance(n, ast.Call))
             case ast.Assign() | ast.AnnAssign():
                 targets = filter(is_store, ast.walk(statement))
                 is_local = not any(isinstance(n, ast.Attribute | ast.Subscript) for n in targets)
