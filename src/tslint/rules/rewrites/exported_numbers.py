@@ -103,7 +103,7 @@ class NumberForms:
                 found |= self.within(children(node))
         return found
 
-    def _text(self, node: ast.expr) -> str:
+    def _text(self, node: ast.expr | ast.keyword) -> str:
         return self._draft.syntax.text_with(start(node), end(node), self.within([node]))
 
     def _helped(self, name: str, *arguments: str) -> str:
