@@ -188,6 +188,13 @@ def test_a_test_of_a_buffer_that_calls_change_is_not_settled(lab):
     assert report.models[0].verdict == "faulty" and not Path("dist").exists()
 
 
+def test_a_crash_of_the_solver_for_sizes_is_placed_and_skipped(lab):
+    model = lab.write("coarse = F.avg_pool1d(x, 2)\nreturn x + coarse")()
+    report = shipped(model, "solver", OTHER[..., :3], shapes=((2, 3, 2), (3, 3, 3)))
+    (finding,) = report.findings
+    assert "x + coarse" in finding.span.path.read_text().splitlines()[finding.span.line - 1]
+
+
 def test_a_custom_operator_becomes_its_python_body(lab):
     more = """
         @torch.library.custom_op("workaround_test::wave", mutates_args=())

@@ -14,6 +14,13 @@ from tslint.internals.frames import error_locals
 from tslint.internals.known_cases import hooked
 
 _ONNX = "torch.onnx._internal.exporter"
+SIZE_SOLVER = "torch.fx.experimental.symbolic_shapes.DimConstraints.solve"
+"""Runs once a model is captured, to suggest other `dynamic_shapes`. It leaves the graph alone."""
+
+
+def arose_in_size_solver(error: BaseException) -> bool:
+    frames = traceback.extract_tb(error.__traceback__)
+    return any(f.name == "solve" and f.filename.endswith("symbolic_shapes.py") for f in frames)
 
 
 def import_dynamo() -> None:

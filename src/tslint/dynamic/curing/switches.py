@@ -9,6 +9,7 @@ from tslint.dynamic.records.workarounds import Workaround
 from tslint.dynamic.targets.program.libraries import Switch, switches_round
 from tslint.dynamic.targets.recipes import quoted
 from tslint.dynamic.targets.refused.calls import DISTRIBUTION
+from tslint.internals.exporters import SIZE_SOLVER
 
 _SWITCHED_OFF = """\
 @contextmanager
@@ -20,6 +21,11 @@ def switched_off(switch):
         switch(True)"""
 _VALIDATION = "torch.distributions.Distribution.set_default_validate_args"
 _FAST_PATH = "torch.backends.mha.set_fastpath_enabled"
+_WITHOUT_SOLVER = Workaround(
+    "skips the exporter's solver for sizes, whose answer the graph does not need",
+    imports=frozenset({"from unittest import mock"}),
+    skipped=SIZE_SOLVER,
+)
 _ATTENTION_LAYERS = (
     "MultiheadAttention.forward",
     "TransformerEncoder.forward",
@@ -33,6 +39,8 @@ def other_settings(bench: Bench, fault: Fault, inside: Sequence[str]) -> Iterato
         if lines := _statements(bench, switch):
             summary = f"sets `{switch.attribute.lstrip('_')}` to {switch.value!r}"
             yield Way.of(Intrusion.SETTING, Workaround(summary, lines), switch.attribute)
+    if fault.cause.stage == "solver":
+        yield Way.of(Intrusion.SETTING, _WITHOUT_SOLVER)
     if DISTRIBUTION in inside:
         yield _switching_off(bench, _VALIDATION, "has distributions skip the tests of arguments")
     if any(name in _ATTENTION_LAYERS for name in inside):

@@ -39,7 +39,7 @@ class Cause:
     """The dtypes that the runtime objected to."""
     limit: str = ""
     """For a guard, the inputs that it allows, in words."""
-    stage: Literal["", "output", "optimiser", "loading"] = ""
+    stage: Literal["", "output", "solver", "optimiser", "loading"] = ""
     """The step of an export at which it went wrong, if the model's own calls did not."""
 
 

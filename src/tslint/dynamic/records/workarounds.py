@@ -3,12 +3,14 @@
 A workaround is source text. tslint runs the very lines that it later writes into the script.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import wrap
 from typing import Any
+from unittest import mock
 
 from tslint.dynamic.records.example import Example
 
@@ -26,6 +28,8 @@ class Workaround:
     imports: frozenset[str] = frozenset()
     options: Mapping[str, Any] = field(default_factory=dict)
     """Arguments for the exporter."""
+    skipped: str | None = None
+    """The full name of a function of torch's that does nothing during the export."""
     repair: tuple[str, ...] = ()
     """Statements that change the file at `path`."""
     example: Example | None = None
@@ -62,10 +66,20 @@ class Workarounds:
     def repair(self) -> list[str]:
         return [line for p in self.parts if p.repair for line in (*p.comment, *p.repair)]
 
-    @property
-    def comments(self) -> list[str]:
-        """For the exporter's call, on the workarounds that have no lines of their own."""
-        return [line for p in self.parts if not (p.lines or p.repair) for line in p.comment]
+    def around(self, export: list[str]) -> list[str]:
+        """The exporter's call, with the workarounds that have no lines of their own."""
+        for name in filter(None, (each.skipped for each in self.parts)):
+            export = [f'with mock.patch("{name}"):', *(f"    {line}".rstrip() for line in export)]
+        silent = (each for each in self.parts if not (each.lines or each.repair))
+        comments = (line for each in silent for line in each.comment)
+        return [*comments, *export, *[""] * bool(self.repair), *self.repair]
+
+    @contextmanager
+    def skipping(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name in filter(None, (each.skipped for each in self.parts)):
+                stack.enter_context(mock.patch(name))
+            yield
 
     @property
     def options(self) -> dict[str, Any]:

@@ -148,8 +148,7 @@ def exporting_scripts(
     opening = Snippet(
         [*opening.lines, *setup], {*opening.imports, *workarounds.imports, "import torch"}
     )
-    export = Snippet(list(recipe.lines(plan)), recipe.imports(plan)) + Snippet(workarounds.repair)
-    export = Snippet([*workarounds.comments, *export.lines], export.imports)
+    export = Snippet(workarounds.around(list(recipe.lines(plan))), recipe.imports(plan))
     for text in texts:
         code = opening + text.code + export + recipe.stripping(with_example=text.is_real)
         if has_gpu() and origin.is_importable and not bench.on_real_gpu:

@@ -24,6 +24,7 @@ from tslint.dynamic.runtime.inputs import copied, tensors_of
 from tslint.dynamic.targets.program.errors import refusal
 from tslint.dynamic.targets.program.guards import Guard
 from tslint.internals.known_cases import known_case, ones
+from tslint.locate import Site
 
 _TRIES_PER_GUARD = 12
 
@@ -127,7 +128,7 @@ def exported_with_guards(
             shapes[tensor] = {n: auto(max=tops[index, n]) if tops else auto for n in varying}
     log = GuardLog()
     forget_recurrent_kernels()
-    with exporting(bench, step), log.listening():
+    with exporting(bench, step, log.last_relation), log.listening():
         dynamic = shapes.dynamic_shapes(module, call.args, call.kwargs) if any(axes) else None
         result = export(module, call.args, kwargs=call.kwargs, dynamic_shapes=dynamic)
     program = getattr(result, "exported_program", result)
@@ -172,13 +173,15 @@ def within_bounds(bench: Bench, sizes: NamedSizes) -> bool:
 
 
 @contextmanager
-def exporting(bench: Bench, step: str) -> Iterator[None]:
+def exporting(
+    bench: Bench, step: str, last_relation: Callable[[], Sequence[Site]] = tuple
+) -> Iterator[None]:
     """The surroundings of an exporter's call, whose errors become a `Refusal`."""
     try:
-        with on_this_machine(bench), quiet(), torch.no_grad():
+        with on_this_machine(bench), quiet(), torch.no_grad(), bench.workarounds.skipping():
             yield
     except Exception as error:
-        raise refusal(bench, step, error) from error
+        raise refusal(bench, step, error, last_relation()) from error
 
 
 @contextmanager

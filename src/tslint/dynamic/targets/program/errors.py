@@ -59,6 +59,10 @@ _LACKS_SIZES = re.compile(r"unknown|not accessible|not known|dynamic", re.I)
 _NEWER_OPSET = re.compile(r"try opset version (\d+)")
 _NEWER = "set `onnx-opset` to {} or more"
 _CONSTANT_ATTRIBUTE = "use an operator that takes the size as an input, or declare it fixed"
+_SKIP_THE_SOLVER = (
+    "the graph needs no such answer, so export "
+    f'`with unittest.mock.patch("{exporters.SIZE_SOLVER}")`, as the script of `--save` does'
+)
 
 
 class NodeRefusal(Refusal):
@@ -78,13 +82,23 @@ class DeadEnd(Refusal):
     """Another export would get no further, and would repeat a costly search for the line."""
 
 
-def refusal(bench: Bench, step: str, error: BaseException) -> Exception:
-    """What to raise for an error in `step`, which is the name of the call that failed."""
+def refusal(
+    bench: Bench, step: str, error: BaseException, relation: Sequence[Site] = ()
+) -> Exception:
+    """What to raise for an error in `step`, which is the name of the call that failed.
+
+    `relation` is where the export last took two sizes to be equal.
+    """
     chain = chain_of(error)
     if reason := machine.fault_in(error):
         return Unchecked(f"in `{step}`, {reason}")
     if not has_gpu() and _NO_CUDA.search(str(chain[0])):
         return Unchecked(f"`{step}` needs a real GPU for this model ({_said(chain[0])})")
+    if exporters.arose_in_size_solver(chain[0]):
+        message = f"two sizes must be equal here, and `{step}` fails to work out when they are"
+        stack = [site.expression for site in relation]
+        reading = Reading(export.EXPORT_FAILURE, message, stack, _SKIP_THE_SOLVER)
+        return DeadEnd(replace(_fault(bench, step, chain[0], reading), cause=Cause(stage="solver")))
     if sites := next(filter(None, map(error_sites, chain)), ()):
         return Refusal(fault_on_line(bench, step, chain[0], sites))
     if found := _of_output(bench, step, chain[0]) or _of_number_returned(bench, step, chain[0]):

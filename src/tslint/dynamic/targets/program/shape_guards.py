@@ -39,6 +39,16 @@ class GuardLog:
         if (sites := current_sites()) and sites[0].callee == "__bool__":
             self._entries.setdefault(env, {}).setdefault((condition, sites), False)
 
+    def last_relation(self) -> tuple[Site, ...]:
+        """Where two sizes were last taken to be equal, of which one was rounded."""
+        relations = [
+            sites
+            for entries in self._entries.values()
+            for condition, sites in entries
+            if sites and isinstance(condition, sympy.Eq) and condition.has(hooks.FloorDiv)
+        ]
+        return relations[-1] if relations else ()
+
     def guards(
         self, program: Any, inputs: Sequence[Axes], pinned: Mapping[str, int]
     ) -> list[Guard]:
