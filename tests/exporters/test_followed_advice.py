@@ -331,3 +331,13 @@ def test_a_fault_names_its_operator_for_the_code_that_reads_it(lab, forward, ope
     settings = {"targets": ("export",), "probes": 0}
     (fault,) = lab.outcome((2, 4, 8), (3, 4, 12), settings=settings).faults
     assert fault.cause.operator == operator and lacks in fault.cause.lacks
+
+
+def test_behind_a_refusal_data_is_blamed_only_for_its_values(lab):
+    forward = """
+        x = x + 1 if x.sum() > 0 else x  # TSL303
+        rows = self.w.data.shape[0]
+        return x * rows * self.w.data.sum()  # TSL304
+    """
+    findings = check(lab, "export", WEIGHT, forward).as_marked().report.findings
+    assert "`.data`" in findings[1].message

@@ -91,6 +91,7 @@ class Search:
         self._files = EditedFiles(bench.folder)
         self._end = time.monotonic() + bench.settings.timeout
         self._plain: Sequence[Fault] = ()
+        self._plans: dict[tuple[Step, ...], Plan] = {(): Plan()}
         self.exports = 0
         self.left: Sequence[Fault] = ()
         """The fewest faults that any workarounds left."""
@@ -207,10 +208,11 @@ class Search:
         return list({identity(fault): fault for fault in reversed(faults)}.values())[::-1]
 
     def _plan(self, steps: Sequence[Step]) -> Plan:
-        plan = Plan()
-        for step in steps:
-            plan = step.way.added_to(plan) or plan
-        return plan
+        """Kept for each run of steps, as an edit works out its rewrites to add itself."""
+        if (key := tuple(steps)) not in self._plans:
+            earlier = self._plan(key[:-1])
+            self._plans[key] = key[-1].way.added_to(earlier) or earlier
+        return self._plans[key]
 
     def _workarounds(self, plan: Plan) -> Workarounds:
         edited = (edited_functions(self._bench, *each) for each in plan.sources.items())

@@ -4,7 +4,7 @@ import inspect
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,6 +43,11 @@ from tslint.dynamic.tracing.bounded_tests import BoundedTests
 from tslint.internals import fast_paths
 
 
+class _Stopped(Exception):
+    def __init__(self, reason: str, *errors: str) -> None:
+        self.reason, self.errors = reason, errors
+
+
 @locate.fenced
 def examine(
     subject: Subject,
@@ -71,10 +76,7 @@ def examine(
                 subject.name, reason, replace(settings, targets=targets), named=subject.named
             )
         attempts = {each: partial(_attempt, bench, each, suspects, hooks) for each in targets}
-        plain = {
-            each: _guarded(bench, each, partial(_plainly, bench, attempts[each]))
-            for each in targets
-        }
+        plain = {each: _plainly(bench, each, attempts[each]) for each in targets}
         outcomes = {target: each.outcome for target, each in plain.items()}
         for target in targets:
             if curing.may_be_cured(bench, outcomes[target]):
@@ -95,27 +97,30 @@ def _examination(bench: Bench, outcomes: Iterable[Outcome]) -> Examination:
     )
 
 
-def _guarded(bench: Bench, target: str, work: Callable[[], Attempt]) -> Attempt:
-    """A fault of the machine or of tslint leaves one target unchecked."""
+@contextmanager
+def _guarded(bench: Bench, target: str) -> Iterator[None]:
+    """A fault of the machine or of tslint stops the work on one target."""
     try:
         with machine.watched(device.real_device(bench.settings)):
-            return work()
+            yield
     except machine.MachineFault as reason:
-        return Attempt(Outcome(target, unchecked=str(reason)))
+        raise _Stopped(str(reason)) from reason
     except UsageError:
         raise
     except Exception as error:
         crash = internal_error(f"the `{target}` target", error)
-        errors = (f"{bench.subject.name}: {crash}",)
-        return Attempt(Outcome(target, unchecked="tslint failed", errors=errors))
+        raise _Stopped("tslint failed", f"{bench.subject.name}: {crash}") from error
 
 
-def _plainly(bench: Bench, attempt: Callable[[MoreInputs], Attempt]) -> Attempt:
-    with bench.lent():
-        done = attempt(tuple)
-        if not (bench.settings.save and done.exported):
-            return done
-        return replace(done, outcome=drafted(bench, done.exported, done.matches, done.outcome))
+def _plainly(bench: Bench, target: str, attempt: Callable[[MoreInputs], Attempt]) -> Attempt:
+    try:
+        with _guarded(bench, target), bench.lent():
+            done = attempt(tuple)
+            if not (bench.settings.save and done.exported):
+                return done
+            return replace(done, outcome=drafted(bench, done.exported, done.matches, done.outcome))
+    except _Stopped as stop:
+        return Attempt(Outcome(target, unchecked=stop.reason, errors=stop.errors))
 
 
 def _with_cure(
@@ -126,12 +131,12 @@ def _with_cure(
 ) -> Outcome:
     """What goes wrong in the search takes nothing from the plain export's verdict."""
     outcome = plain.outcome
-    search = partial(curing.cured, bench, plain, attempt, suspects)
-    found = _guarded(bench, outcome.target, lambda: Attempt(search())).outcome
-    if found.faults:
-        return found
-    remark = f"--save could not work round this: {found.unchecked}"
-    return replace(outcome, remarks=(*outcome.remarks, remark), errors=found.errors)
+    try:
+        with _guarded(bench, outcome.target):
+            return curing.cured(bench, plain, attempt, suspects)
+    except _Stopped as stop:
+        remark = f"--save could not work round this: {stop.reason}"
+        return replace(outcome, remarks=(*outcome.remarks, remark), errors=stop.errors)
 
 
 def failed(name: str, reason: object, settings: Settings, **details: Any) -> Examination:

@@ -128,6 +128,17 @@ def fault_on_line(bench: Bench, step: str, error: BaseException, sites: Sequence
     return _fault(bench, step, error, found)
 
 
+def alias_faults(bench: Bench, step: str, sites: Sequence[Site]) -> list[Fault]:
+    """The fault of a `.data` that these lines read, unless they only ask for its shape."""
+    stack = [site.expression for site in sites]
+    if not stack or stack[0] not in data_attributes(bench):
+        return []
+    message = f"`{step}` cannot follow `.data`"
+    found = _of_write(bench, step, stack) or Reading(data.UNTRACED_ALIAS, message, stack)
+    proof = "it gives a tensor that is no part of the exported graph"
+    return [fault_at(bench, found.rule, stack, found.message or message, proof, help=found.advice)]
+
+
 def arose_in_tslint(error: BaseException) -> bool:
     return any(
         is_own_file(frame.filename) for frame in extract_tb(chain_of(error)[0].__traceback__)[-1:]

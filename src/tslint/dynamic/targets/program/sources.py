@@ -16,6 +16,7 @@ _WRITE_DIRECTLY = (
     "drop `.data`, and write under `torch.no_grad()`, with `w.copy_(v)` for `w.data = v`; where "
     "each call moves the value on, as in spectral norm, write only `if self.training`"
 )
+_DESCRIPTIONS = ("shape", "size", "dim", "ndim", "numel", "dtype", "device", "is_cuda")
 
 
 def stack_spans(text: str) -> tuple[Span, ...]:
@@ -25,7 +26,11 @@ def stack_spans(text: str) -> tuple[Span, ...]:
 
 
 def data_attributes(bench: Bench) -> list[Span]:
-    return [span for node, span in executed_nodes(bench) if _is_data(node)]
+    """Each `.data` of which more is used than its shape, dtype or device."""
+    nodes = list(executed_nodes(bench))
+    asked = (node for node, _ in nodes if isinstance(node, ast.Attribute))
+    described = {node.value for node in asked if node.attr in _DESCRIPTIONS}
+    return [span for node, span in nodes if _is_data(node) and node not in described]
 
 
 def data_writes(bench: Bench) -> list[tuple[Span, str | None]]:

@@ -93,6 +93,9 @@ class Detour(TorchFunctionMode):
         call = Call.running(func, args, kwargs)
         if call.place in self._avoided and idioms.takes_gradient(call):
             return self._without_gradient(call, args, kwargs)
+        if call.name == "data" and "real values" in self._ways:  # Torch cannot give it one.
+            self.faults += errors.alias_faults(self.bench, self.step, call.sites)
+            return args[0].detach()
         if call.name in ("requires_grad_", "requires_grad="):
             self._leaves.append(args[0])
         self._calls.append(call)
