@@ -125,6 +125,14 @@ class Draft:
             self.not_for(*TRACERS)
         self.is_traced = False
 
+    def attempt(self, rewrite: Callable[["Draft"], object]) -> None:
+        """Adds the edits of a further rewrite, unless that is unsuitable."""
+        edits, assumptions = list(self._edits), list(self._assumptions)
+        try:
+            rewrite(self)
+        except Unsuitable:
+            self._edits, self._assumptions = edits, assumptions
+
     def assume(self, assumption: str) -> None:
         self._assumptions.append(assumption)
 

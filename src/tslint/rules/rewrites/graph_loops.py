@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 from textwrap import indent
 
 from tslint.rules.ast_calls import called_name
@@ -33,7 +34,14 @@ _SAME_FOR_EACH_ROUND = ("dtype", "device", "shape", "size")
 
 
 def graph_loop(draft: Draft) -> str:
-    return write_loop(draft, _loop_of(draft))
+    loop = _loop_of(draft)
+    message = write_loop(draft, loop)
+    if draft.on_trial and isinstance(loop, ast.For):
+        # A run blames the first loop that fixes a size, and the next would fix it again.
+        for other in draft.syntax.block_of(loop):
+            if isinstance(other, ast.For) and other is not loop and same(other.iter, loop.iter):
+                draft.attempt(partial(write_loop, loop=other))
+    return message
 
 
 def write_loop(draft: Draft, loop: ast.For | _Comprehension) -> str:
@@ -224,6 +232,8 @@ class _Loop:
         """`out[:, t] = y` fills a piece. Unless the rounds read `out`, all go there at the end."""
         syntax, indexing, whole = self._syntax, self._indexing, part.value
         positions = indexing.positions(part)
+        if isinstance(whole, ast.Attribute) and whole.attr == "data":
+            whole = whole if ast.unparse(whole.value) == "self" else whole.value
         [(axis, position), *more], name = positions.items(), ast.unparse(whole)
         require(all(map(str.isidentifier, name.split("."))))
         piece = self._fresh(f"{name.rpartition('.')[2]}_piece")

@@ -8,7 +8,7 @@ from tslint.rules.ast_calls import argument, called_name
 from tslint.rules.ast_walks import nodes_in
 from tslint.rules.rewrites.additions import module_name
 from tslint.rules.rewrites.draft import Draft, Unsuitable, require, required
-from tslint.rules.rewrites.facts.reaching import reaching, readers
+from tslint.rules.rewrites.facts.reaching import always_assigns, reaching, readers
 from tslint.rules.rewrites.syntax_tree import Syntax, end, number, start
 
 _JOINS = ("torch.stack", "torch.cat", "torch.concat", "torch.concatenate", "sum")
@@ -37,6 +37,10 @@ def filled_lists(syntax: Syntax, loop: ast.For) -> Iterator[FilledList]:
         reads = [each for each in readers(syntax, binder) if each not in grown]
         # `items += [item]` binds the name anew.
         reads += [n for each in grown for n in readers(syntax, each) if n not in (*grown, *reads)]
+        block = syntax.block_of(loop)
+        renewals = (each for each in block[block.index(loop) + 1 :] if always_assigns([each], name))
+        if renewal := next(renewals, None):
+            reads = [each for each in reads if start(each) < end(renewal)]
         is_once = len(grown) == 1 and _loop_around(syntax, grown[0]) is loop
         require(is_once or not any(growths[each] for each in grown))
         yield FilledList(

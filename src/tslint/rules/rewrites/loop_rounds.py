@@ -195,6 +195,8 @@ class Indexing:
                 found[node] = self.fixed[node]
             elif isinstance(node, ast.Call) and (filled := self._constant(node)):
                 found[node] = filled
+            elif isinstance(node, ast.Call) and (taken := self._selected(node)):
+                found[node] = taken
             elif isinstance(node, ast.Subscript) and (windows := self._windows(node)):
                 found[node] = windows
             elif isinstance(node, ast.Subscript) and (positions := self.positions(node)):
@@ -216,6 +218,17 @@ class Indexing:
             value, shape = value.elts[0], "(1,)"
         given = ", ".join([shape, draft.code(value), *map(draft.syntax.text, call.keywords)])
         return None if number(value) is None else f"{module_name(draft, 'torch')}.full({given})"
+
+    def _selected(self, call: ast.Call) -> str | None:
+        """For `x.select(1, t)` and `x.narrow(1, t, 1)`."""
+        whole, given = operand_of(self._draft.syntax, call)
+        match called_name(call), list(map(number, given)):
+            case ("select", [int(axis), None]) | ("narrow", [int(axis), None, 1]) if (
+                whole and self._is_position(given[1])
+            ):
+                piece = self.piece(whole, {axis: given[1]})
+                return piece + f".squeeze({axis})" * (called_name(call) == "select")
+        return None
 
     def _windows(self, subscript: ast.Subscript) -> str | None:
         """For `x[:, t : t + k]`, or any slice of a steady width that moves with the index."""
