@@ -40,6 +40,13 @@ def test_axes_that_must_agree_vary_together(lab):
     assert [(1, 3, 12, 8), (1, 1, 12, 8)] in tried
 
 
+def test_pairs_of_axes_are_found_among_many_of_one_size(lab):
+    lab.write("return (q @ k.mT).softmax(-1) @ v", signature="q, k, v")
+    tried = shapes(lab.outcome([torch.randn(4, 4, 4, 4) for _ in range(3)]))
+    assert any(q[3] == k[3] != 4 for q, k, _ in tried)
+    assert any(k[2] == v[2] != 4 for _, k, v in tried)
+
+
 def test_the_levels_of_a_pyramid_keep_their_ratio(lab):
     lab.write("return fine + F.interpolate(coarse, scale_factor=2.0)", signature="fine, coarse")
     tried = shapes(lab.outcome([torch.randn(IMAGE), torch.randn(1, 3, 4, 4)]))

@@ -46,11 +46,19 @@ class Explorer:
             if taken.isdisjoint(formulas) and (related := self._confirmed(formulas)):
                 dims += related
                 taken.update(formulas)
-        for group in self._groups([axis for axis in free if axis not in taken]):
+        dims += self._among([axis for axis in free if axis not in taken], set())
+        return sorted(dims, key=lambda dim: dim.axes)
+
+    def _among(self, free: list[Axis], tried: set[Group]) -> list[Dim]:
+        dims, taken = list[Dim](), set[Axis]()
+        for group in (each for each in self._groups(free) if each not in tried):
+            tried.add(group)
             if taken.isdisjoint(group) and (dim := self._with_step(self._in_proportion(group))):
                 dims.append(dim)
                 taken.update(group)
-        return sorted(dims, key=lambda dim: dim.axes)
+        # Many axes of one size have too many subsets to try, but those that are left may not.
+        left = [axis for axis in free if axis not in taken]
+        return dims + self._among(left, tried) if dims else dims
 
     def _declared(self) -> dict[Axis, Formula]:
         """The formula of each declared axis. One name in a script may cover several sizes."""
