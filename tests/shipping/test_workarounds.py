@@ -243,6 +243,39 @@ def test_a_branch_is_not_worked_round_until_both_sides_have_run(lab, forward):
     assert any("had one outcome" in remark for remark in result.remarks)
 
 
+def test_labels_that_come_as_floats_take_the_other_side(lab):
+    forward = """
+        hits = target.eq(1).sum()
+        if hits == 0:
+            return x.log().sum()
+        return x.log().sum() / hits
+    """
+    model, x = lab.write(forward, signature="x, target")(), OTHER.sigmoid()
+    given = torch.rand(2, 3, 8), torch.rand(2, 3, 8)
+    (result,) = tslint.check(model, given, target="export", save="dist", cache=False).models
+    program = torch.export.load(result.artifact).module()
+    for target in (x, x.round()):
+        torch.testing.assert_close(program(x, target), model(x, target))
+
+
+def test_a_loop_that_an_edit_leaves_to_eager_mode_holds_no_file_back(lab):
+    lab.write("""
+        rows = torch.zeros(x.size(0), 3)
+        for i in range(x.size(0)):
+            rows[i] = x[i].sum(1).cumsum(0)
+        tops = torch.zeros(x.size(0), 3)
+        for i in range(x.size(0)):
+            tops[i] = x[i].amax(1)
+        return rows + tops
+    """)
+    models = [{"model": "net.py:Net", "inputs": ["float32[batch,3,23]"]}]
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=4
+    )
+    wanted = OTHER.sum(2).cumsum(1) + OTHER.amax(2)
+    torch.testing.assert_close(in_runtime(report.models[0].artifact, OTHER), [wanted])
+
+
 def test_what_is_left_by_hand_is_named(lab):
     report = saved(lab.write("y = torch.hypot(x, x + 1)\nreturn y * random.random()")())
     (result,) = report.models

@@ -167,6 +167,12 @@ def planted(value: float) -> Variation:
     return plant
 
 
+def rounded_except(first: Tensor) -> Variation:
+    """A variation to whole numbers, as labels are that come as floats after the `first` input."""
+    rounding = _kept_in_range(lambda tensor: tensor if tensor.is_complex() else tensor.round())
+    return lambda source, tensor: tensor if tensor is first else rounding(source, tensor)
+
+
 def reverse(source: ValueSource, tensor: Tensor) -> Tensor:
     """Reverse a vector of integers, which keeps the sum that counts often must have."""
     keeps = source.is_continuous or source.mask or tensor.dim() != 1

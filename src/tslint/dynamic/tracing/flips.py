@@ -10,6 +10,7 @@ from tslint.dynamic.probes import values
 from tslint.dynamic.probes.dims import Dim, DimSizes
 from tslint.dynamic.records.artifact import Artifact, Exported
 from tslint.dynamic.records.example import Example
+from tslint.dynamic.runtime.inputs import tensors_of
 from tslint.dynamic.tracing import influence
 from tslint.dynamic.tracing.joint_flips import JointSearch
 from tslint.dynamic.tracing.recording import Escape, EscapeRoute, Recording
@@ -174,6 +175,10 @@ def _extremes(tracer: Tracer) -> Iterator[Example]:
     planner = tracer.bench.planner
     if planner.has_one_example:
         yield from filter(None, (planner.varied(*each, aimed=True) for each in values.extremes()))
+        start = planner.resized({})
+        for first in tensors_of(start)[:1]:
+            wording, change = "whole numbers after the first input", values.rounded_except(first)
+            yield from filter(None, [planner.varied(wording, change, start=start, aimed=True)])
 
 
 def _not_finite(tracer: Tracer, by_value: Iterable[EscapeRoute]) -> Iterator[Example]:
