@@ -160,6 +160,9 @@ def _statement_of(write: AttributeWrite) -> tuple[object, cst.CSTNode | None]:
 
 
 def _is_stash(write: AttributeWrite) -> bool:
+    match write.place.statement:
+        case cst.Return() | cst.Assign(targets=[cst.AssignTarget(target=cst.Name())]):
+            return False  # As in `noise = self.noise.normal_()`, which uses what it changes.
     on_model = isinstance(write.owner, Instance) and write.owner.cls.is_module
     return on_model and all(read.statement is write.place.statement for read in write.reads)
 

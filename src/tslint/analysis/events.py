@@ -86,7 +86,7 @@ class Call(Event):
     clashes: bool = False
     """Whether its CPU tensor meets the model's in an operator, and is not just returned."""
     converted: bool = False
-    """Whether `int` or `float` was applied to the result, which no exporter follows."""
+    """Whether the result went to `int`, `float` or their like, which no exporter follows."""
     moved: bool = False
     """Whether the tensor that it made is moved to a device somewhere."""
     steers: bool = False
@@ -147,7 +147,7 @@ class Iterate(Event):
 
 @dataclass(slots=True, eq=False)
 class Operation(Event):
-    """Arithmetic with a size that updates it in place, or that repeats a sequence."""
+    """Arithmetic with a size that updates it in place, repeats a sequence or floors below 0."""
 
     operator: type[cst.CSTNode]
     left: Value

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tslint.analysis.events import Call
 from tslint.analysis.shapes import either
 from tslint.analysis.values import (
+    FLOAT,
     PLAIN,
     UNKNOWN,
     Class,
@@ -87,6 +88,8 @@ def _join_alike(left: Value, right: Value, depth: int) -> Value:
             boolean=left.boolean and right.boolean,
             built_on_cpu=left.stays_behind and right.stays_behind,
             dtype=left.dtype if left.dtype == right.dtype else None,
+            floating=left.floating and right.floating,
+            stored=left.stored and right.stored,
         )
     if isinstance(left, Size) and isinstance(right, Size):
         form = left.form if left.form == right.form else "number"
@@ -106,7 +109,7 @@ def _join_alike(left: Value, right: Value, depth: int) -> Value:
     if isinstance(left, Device) and isinstance(right, Device) and left.kind != right.kind:
         captured = [side for side in (left, right) if side.kind == "captured"]
         return captured[0] if captured else Device("chosen", left.read)
-    return right if isinstance(right, Plain) and right.frozen_by else left
+    return right if left is FLOAT or (isinstance(right, Plain) and right.frozen_by) else left
 
 
 def _still_on_cpu(left: Tensor, right: Tensor) -> tuple[Call, ...]:
@@ -135,4 +138,5 @@ def _join_unlike(left: Value, right: Value) -> Value:
         return left
     if UNKNOWN in (left, right):
         return UNKNOWN
-    return left if isinstance(left, Plain) else right if isinstance(right, Plain) else PLAIN
+    plain = left if isinstance(left, Plain) else right
+    return plain if isinstance(plain, Plain) and plain is not FLOAT else PLAIN

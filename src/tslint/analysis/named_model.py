@@ -54,6 +54,12 @@ class ModelInterpreter(FileInterpreter):
         self._model = model
 
     def interpret(self) -> None:
+        self._run_built()
+        for cls in self._perhaps_built() if self.run.unseen_layers else ():
+            if cls not in self.run.submodules:
+                self._run_model(self._build(cls))
+
+    def _run_built(self) -> None:
         self.run.whole_model = True
         built = self._built()
         for model in built.options if isinstance(built, OneOf) else (built,):
@@ -61,17 +67,18 @@ class ModelInterpreter(FileInterpreter):
                 raise UnknownModelError
             self._run(model)
         self.run.whole_model = False
-        for cls in self._perhaps_built() if self.run.unseen_layers else ():
-            if cls not in self.run.submodules:
-                self._run_model(self._build(cls))
 
-    def _built(self) -> Value:
-        source = Source(self.module.path, self._model.expression)
+    def _evaluated(self, module: Module, code: str) -> Value:
+        source = Source(module.path, code)
         region = Region(1, 0, len(source.lines), len(source.lines[-1].encode()))
         fragment = Fragment.of_expression(source, region)
         line = cst.ensure_type(fragment.root, cst.SimpleStatementLine)
         expression = cst.ensure_type(line.body[0], cst.Expr).value
-        value = present(expressions.evaluate(self._outside("init", fragment), expression))
+        frame = self.run.at_top_level(module, fragment, "init")
+        return present(expressions.evaluate(frame, expression))
+
+    def _built(self) -> Value:
+        value = self._evaluated(self.module, self._model.expression)
         if isinstance(value, Class | Function):
             value = self._call(value, "init", Arguments([], open_keywords=self._needs_more(value)))
         return present(value)
@@ -89,7 +96,7 @@ class ModelInterpreter(FileInterpreter):
         named = self._model
         lineage = model.cls.lineage if isinstance(model, Instance) else []
         method = names.class_member(self.run, lineage, named.method)
-        given = self._arguments() if named.inputs else None
+        given = self._arguments()
         if isinstance(method, Function):
             bound: list[Value] = [] if "staticmethod" in method.decorators else [model]
             calls.run_entry_point(self.run, method, bound, exported=True, given=given)
@@ -98,10 +105,16 @@ class ModelInterpreter(FileInterpreter):
         else:
             raise UnknownModelError
 
-    def _arguments(self) -> Arguments:
+    def _constants(self) -> Arguments:
         given = Arguments([])
         for name, value in self._model.constants.items():
             given.keywords[name] = PLAIN if isinstance(value, list | dict) else Const(value)
+        return given
+
+    def _arguments(self) -> Arguments | None:
+        if not self._model.inputs:
+            return None
+        given = self._constants()
         varying: dict[str, Dim] = {}
         for each in self._model.inputs:
             axes = [varying.setdefault(n, Dim(Varies.YES)) if n else FIXED for n in each.axes]

@@ -7,6 +7,10 @@ shows the rank. Rules therefore ask only after the whole model has been seen.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tslint.analysis.events import Place
 
 
 class Varies(IntEnum):
@@ -32,6 +36,8 @@ class Dim:
     shape: "Shape | None" = None
     index: int = 0
     follows_data: bool = False
+    is_long: bool = False
+    """Whether the source shows a length of more than 1."""
 
     @property
     def varies(self) -> Varies:
@@ -68,7 +74,18 @@ class Frozen(Dim):
         self._was.fix()
 
 
+class Recurrent(Dim):
+    """The length of the sequence that an LSTM or a GRU returns."""
+
+    __slots__ = ("layer_at",)
+
+    def __init__(self, length: Dim, layer_at: "Place") -> None:
+        super().__init__(sources=length.roots)
+        self.layer_at = layer_at
+
+
 FIXED = Dim(Varies.NO)
+LONG = Dim(Varies.NO, is_long=True)
 ONE = Dim(Varies.NO)
 UNSEEN = Dim(Varies.UNKNOWN)
 _MOST_SOURCES = 8
@@ -274,7 +291,7 @@ def broadcast(left: Shape, right: Shape) -> Shape:
 def _broadcast_dim(left: Dim, right: Dim, by_table: bool) -> Dim:
     if left is ONE or right is ONE:
         return right if left is ONE else left
-    if by_table and FIXED in (left, right):
+    if by_table and (FIXED in (left, right) or LONG in (left, right)):
         return FIXED
     return right if right.varies > left.varies else left
 

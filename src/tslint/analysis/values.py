@@ -40,6 +40,8 @@ class Const(Value):
 
 UNKNOWN = Value()
 PLAIN = Plain()
+FLOAT = Plain()
+"""A plain value that is a quotient, or was computed from a float."""
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 
 
@@ -55,6 +57,8 @@ class Size(Value):
     A `match` is `==` against a plain value.
     """
     updated_by: Operation | None = None
+    negated: bool = False
+    """Whether it is `-n`, or a multiple of that, give or take 1."""
 
     @property
     def likelihood(self) -> Varies:
@@ -108,6 +112,12 @@ class Tensor(Value):
     """As torch names it, where that is certain. `boolean` is only what a mask looks like."""
     signed: bool = False
     """Whether the source shows a way for it to hold negative numbers."""
+    floating: bool = False
+    """Whether it certainly holds floats, even if `dtype` does not say which."""
+    stored: bool = False
+    """Whether it is, or was computed from, a tensor that was made before `forward`."""
+    joins_parts: bool = False
+    """Whether it is what `torch.complex` or `torch.polar` gave."""
     stands_for_many: bool = False
     """Any element of a container, so two reads of it may be different tensors."""
     is_input: bool = False
@@ -241,6 +251,8 @@ class Foreign(Object):
     name: str
     args: list[Value]
     keywords: dict[str, Value]
+    open_ended: bool = field(default=False, kw_only=True)
+    """Whether `*` or `**` gave a layer arguments that are not known."""
 
     def argument(self, position: int, keyword: str) -> Value | None:
         return self.args[position] if position < len(self.args) else self.keywords.get(keyword)
@@ -316,6 +328,12 @@ def live_tensor(*values: Value | None) -> Tensor | None:
     """The first thing in these values that is certainly a tensor computed from the input."""
     found = (leaf for value in values for leaf in leaves(value) if isinstance(leaf, Tensor))
     return next((tensor for tensor in found if tensor.live and tensor.certain), None)
+
+
+def stored_tensor(*values: Value | None) -> Tensor | None:
+    """The first of these that is certainly a tensor computed from weights and buffers alone."""
+    tensors = (value for value in values if isinstance(value, Tensor) and not value.live)
+    return next((tensor for tensor in tensors if tensor.stored and tensor.certain), None)
 
 
 def integer(value: Value | None) -> int | None:

@@ -11,13 +11,14 @@ TENSOR_TO_PYTHON = Rule(
         "keep the tensor, as `t.detach()` so that no new gradient flows: operators and slices "
         "take one with no axes, and compute in its dtype, not in float64"
     ),
-    captures=("trace", "script", "export"),
-    capture_help={
-        "export": (
+    captures=CAPTURES,
+    capture_help=dict.fromkeys(
+        ("export", "onnx"),
+        (
             "keep the tensor, as `t.detach()` so that no new gradient flows, or use a bare "
             "`.item()` and state its range with `torch._check`"
-        )
-    },
+        ),
+    ),
     escapes="always",
 )
 
@@ -29,7 +30,7 @@ TENSOR_TO_NUMPY = Rule(
         "do this step outside the model, or use torch operators on `t.detach()`; some differ "
         "from NumPy's, as `std` and `median` do"
     ),
-    captures=("trace", "script", "export"),
+    captures=CAPTURES,
     escapes="always",
 )
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from tslint.analysis.diagnostics import Diagnostics
 from tslint.analysis.entry_points import FileInterpreter
+from tslint.analysis.examples import ExampleInterpreter, models_with_examples
 from tslint.analysis.flow.state import Run
 from tslint.analysis.named_model import ModelInterpreter, NamedModel, UnknownModelError
 from tslint.analysis.source.parsing import ParseError, TooDeepError
@@ -14,7 +16,7 @@ from tslint.analysis.source.project import Module, Project
 from tslint.catalogue.source import SYNTAX_ERROR, UNREADABLE_FILE
 from tslint.core.errors import internal_error
 from tslint.core.finding import Finding, Span
-from tslint.core.settings import Settings
+from tslint.core.settings import ModelSettings, Settings
 from tslint.rules.check import Check, Problem
 from tslint.rules.registry import checks_for
 from tslint.rules.rewrites import Rewriter
@@ -28,7 +30,7 @@ class Analyser:
     def __init__(self, settings: Settings, shown: Container[Path] | None = None) -> None:
         """If `shown` is given, fixes are worked out only in those files."""
         self._settings, self._shown = settings, shown
-        self._project = Project(settings)
+        self._project, self._with_examples = Project(settings), models_with_examples(settings)
         self._digests: WeakKeyDictionary[Module, str] = WeakKeyDictionary()
 
     def analyse(self, path: Path, model: NamedModel | None = None) -> FileResult:
@@ -46,10 +48,14 @@ class Analyser:
         read |= lookups.files_read
         missing |= lookups.files_missed
         lookups.release()
-        for capture in self._settings.captures:
+        passes = [None, *(() if model else self._with_examples.get(path, ()))]
+        for examples, capture in product(passes, self._settings.captures):
             run = Run(self._project, capture)
             try:
-                self._analyse_for(run, module, model, result)
+                if examples is None:
+                    self._analyse_for(run, module, model, result)
+                else:
+                    self._analyse_examples(run, module, examples, result)
             except UnknownModelError:
                 raise
             except Exception as error:
@@ -68,7 +74,6 @@ class Analyser:
         self, run: Run, module: Module, model: NamedModel | None, result: FileResult
     ) -> None:
         settings = self._settings
-        targets = tuple(n for n in settings.targets if settings.capture_of(n) == run.capture)
         interpreter = (
             ModelInterpreter(run, module, model)
             if model
@@ -85,11 +90,28 @@ class Analyser:
             result.unseen += (
                 place.span for place in run.unseen_layers if place.activation.function
             )
-        diagnostics = Diagnostics(run)
         rewriter = Rewriter(run, settings)
+        for problem, candidate in self._found(run, module.path, result):
+            result.candidates.append(self._with_fix(candidate, problem, rewriter, result))
+
+    def _analyse_examples(
+        self, run: Run, module: Module, model: ModelSettings, result: FileResult
+    ) -> None:
+        """These findings get no fix, which would have to suit other inputs too."""
+        ExampleInterpreter(run, module, model).interpret()
+        known = {(each.finding.span.path, each.statement) for each in result.candidates}
+        for _, candidate in self._found(run, module.path, result):
+            if (candidate.finding.span.path, candidate.statement) not in known:
+                result.candidates.append(candidate)
+
+    def _found(
+        self, run: Run, path: Path, result: FileResult
+    ) -> Iterator[tuple[Problem, Candidate]]:
+        settings, diagnostics = self._settings, Diagnostics(run)
+        targets = tuple(n for n in settings.targets if settings.capture_of(n) == run.capture)
         seen = set()
         explained: set[object] = set()
-        for problem in sorted(self._problems(run, module.path, result), key=lambda p: p.fallback):
+        for problem in sorted(self._problems(run, path, result), key=lambda p: p.fallback):
             place = problem.place
             if problem.fallback and not explained.isdisjoint((place.node, place.statement)):
                 continue
@@ -98,12 +120,11 @@ class Analyser:
                 seen.add(key)
                 harmed = problem.captures if problem.for_any_target else targets
                 candidate = candidate_for(problem, harmed, diagnostics)
-                candidate = candidate and self._with_fix(candidate, problem, rewriter, result)
                 if candidate is not None and not problem.fallback:
                     # Curing a pin seldom cures anything else in its statement.
                     explained.add(place.node if problem.rule.kind == "device" else place.statement)
                 if candidate is not None:
-                    result.candidates.append(candidate)
+                    yield problem, candidate
 
     def _with_fix(
         self, candidate: Candidate, problem: Problem, rewriter: Rewriter, result: FileResult

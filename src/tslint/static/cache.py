@@ -104,6 +104,9 @@ class Cache:
                 settings.running_torch,
                 settings.captures,
                 settings.entry_points,
+                settings.fixed_shapes,
+                settings.dynamic,
+                digest_of(ascii([each for each in settings.models if each.examples]).encode()),
                 [str(folder) for folder in settings.python_path],
             )
         )

@@ -60,6 +60,8 @@ def test(frame: Frame, node: cst.CSTNode, *, loops: bool = False) -> tuple[Value
 
 
 def _ask(frame: Frame, node: cst.CSTNode, value: Value) -> None:
+    if type(value) is Maybe and type(value.value) is Tensor and not value.value.live:
+        return  # `if self.bias:` works only where there is none.
     value = present(value)
     if isinstance(value, Plain) and value.frozen_by:
         value.frozen_by.steers = True

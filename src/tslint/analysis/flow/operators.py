@@ -12,6 +12,7 @@ from tslint.analysis.flow.state import Frame
 from tslint.analysis.library import dtypes, tensors
 from tslint.analysis.shapes import Origin
 from tslint.analysis.values import (
+    FLOAT,
     PLAIN,
     UNKNOWN,
     Const,
@@ -70,14 +71,28 @@ def combine(
     if type(left) is Size or type(right) is Size:
         if sign is cst.Modulo and type(left) is Const and isinstance(left.value, str):
             return PLAIN
-        return size_from(left, right, form=_form(sign, left, right))
+        return _of_sizes(frame, node, sign, left, right)
     small = (integer(left), integer(right))
     if sign in _FOLDED and all(number is not None and abs(number) < 2**64 for number in small):
         by_zero = small[1] == 0 and sign in (cst.FloorDivide, cst.Modulo)
         return PLAIN if by_zero else Const(_FOLDED[sign](*small))
     if (sign, small[0]) in ((cst.Power, 2), (cst.LeftShift, 1)) and small[1] in _LARGE_EXPONENTS:
         return Const(1 << (small[1] or 0))
-    return plain_from(left, right)
+    result = plain_from(left, right)
+    is_float = sign is cst.Divide or dtypes.is_float(left) or dtypes.is_float(right)
+    return FLOAT if result is PLAIN and is_float else result
+
+
+def _of_sizes(
+    frame: Frame, node: cst.CSTNode, sign: type[cst.CSTNode], left: Value, right: Value
+) -> Size:
+    result = size_from(left, right, form=_form(sign, left, right))
+    negated = type(left) is Size and left.negated
+    if sign is cst.FloorDivide and negated != ((integer(right) or 0) < 0):
+        frame.record(Operation(frame.place(node), sign, left, right))
+    is_small = abs(integer(right) or 0) == 1 and sign in (cst.Add, cst.Subtract)
+    result.negated = negated and (is_small or (sign is cst.Multiply and (integer(right) or 0) > 0))
+    return result
 
 
 def _of_tensors(
@@ -93,7 +108,9 @@ def _of_tensors(
     dtype = dtypes.promoted(symbol, (left, right))
     result.dtype = None if sign is cst.Divide and dtype in dtypes.INTEGERS else dtype
     result.signed = dtypes.is_signed(symbol, left, right)
-    if dtype or (sign in _TELLING and result.certain):
+    result.floating = sign is cst.Divide or dtypes.is_float(left) or dtypes.is_float(right)
+    is_telling = sign in _TELLING or (sign is cst.Power and type(right) is Size)
+    if dtype or (is_telling and result.certain):
         frame.record(Arithmetic(place, symbol, dtype, left, right, result))
     if type(node) is cst.AugAssign and type(left) is Tensor:
         result.dtype = left.dtype
@@ -186,5 +203,7 @@ def evaluate_unary(frame: Frame, node: cst.UnaryOperation) -> Value:
         negates = type(node.operator) is cst.Minus and isinstance(value.value, int | float)
         return Const(-value.value) if negates else PLAIN  # type: ignore[operator]
     if isinstance(value, Size):
-        return size_from(value, form="fraction" if value.form == "fraction" else "number")
+        size = size_from(value, form="fraction" if value.form == "fraction" else "number")
+        size.negated = type(node.operator) is cst.Minus and not value.negated
+        return size
     return value

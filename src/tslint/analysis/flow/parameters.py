@@ -11,6 +11,7 @@ from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.shapes import Origin, Shape
 from tslint.analysis.source.fragment import named_parameters, walk
 from tslint.analysis.values import (
+    FLOAT,
     PLAIN,
     UNKNOWN,
     Class,
@@ -79,7 +80,7 @@ def narrowed(value: Value, annotation: cst.Annotation | None) -> Value:
         elif kind in ("tensors", "table"):
             held = _container(kind, opaque_tensor(sure=True))
             return Maybe(held) if optional else held
-    elif value is UNKNOWN or value is PLAIN:
+    elif value in (UNKNOWN, PLAIN, FLOAT):
         known: Value | None = None
         if kind == "tensor":
             known = opaque_tensor(sure=True) if value is UNKNOWN else constant_tensor()

@@ -36,11 +36,12 @@ def _describe(value: Value, depth: int) -> Hashable:
             return value
         dims = value.shape.dims
         axes = tuple([dim.varies for dim in dims]) if dims else value.shape.origin
-        return (Tensor, value.live, value.sure, value.boolean, value.dtype, value.signed, axes)
+        kind = value.boolean, value.dtype, value.signed, value.stored and not value.live
+        return (Tensor, value.live, value.sure, kind, axes)
     if type(value) is Const:
         # Widths and rates seldom steer anything, and would make every layer a new case.
         number = type(value.value) is float or (type(value.value) is int and value.value > 4)
-        return (Const, bool(value.value)) if number else (type(value.value), value.value)
+        return (type(value.value), "any" if number and value.value else value.value)
     if type(value) is Plain:
         return Plain
     if type(value) is Size:

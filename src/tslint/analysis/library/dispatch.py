@@ -3,7 +3,7 @@
 import libcst as cst
 
 from tslint.analysis.events import Call, Place
-from tslint.analysis.flow import attributes, calls, conditions
+from tslint.analysis.flow import attributes, calls, conditions, names
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.library import (
     containers,
@@ -25,6 +25,7 @@ from tslint.analysis.values import (
     Const,
     Device,
     Foreign,
+    Function,
     Instance,
     Object,
     Plain,
@@ -51,6 +52,7 @@ _ACCUMULATING = frozenset(
     """add_ sub_ mul_ div_ lerp_ addcmul_ index_add_ index_copy_ index_put_ scatter_
     scatter_add_""".split()
 )
+_OVERWRITING = frozenset("copy_ fill_ zero_ normal_ uniform_ bernoulli_ masked_fill_".split())
 _WRAPPERS = frozenset(
     """torch.autograd.Variable torch.compile torch.nn.DataParallel
     torch.nn.utils.weight_norm torch.nn.utils.spectral_norm
@@ -125,7 +127,7 @@ def _external_result(frame: Frame, call: Call, given: Arguments) -> Value:
         return Device(device.kind, device.read or call.place)
     if name in ("torch.nn.Parameter", "torch.nn.Buffer"):
         shape = first.shape if isinstance(first, Tensor) else Shape(Origin.CONSTANT)
-        return Tensor(shape, live=False, registered=True, dtype=dtypes.of(first))
+        return Tensor(shape, live=False, registered=True, stored=True, dtype=dtypes.of(first))
     if name == "torch.nn.Transformer.generate_square_subsequent_mask":
         return opaque_tensor(sure=True) if frame.in_forward else constant_tensor()
     if name in _WRAPPERS and first is not None:
@@ -178,10 +180,9 @@ def call_method(
         call = record_call(frame, node, f"torch.{name}", given.after([receiver]), receiver)
         call.result = operations.result_of(call, frame.in_forward)
         dtypes.settle(call)
-        if name in _ACCUMULATING and isinstance(
-            function := getattr(node, "func", None), cst.Attribute
-        ):
-            attributes.note_mutation(frame, function.value, receiver, accumulates=True)
+        function, accumulates = getattr(node, "func", None), name in _ACCUMULATING
+        if (accumulates or name in _OVERWRITING) and isinstance(function, cst.Attribute):
+            attributes.note_mutation(frame, function.value, receiver, accumulates=accumulates)
         return call.result
     if isinstance(receiver, Size):
         # Under the tracer a size is a tensor, and code written for that uses it as one.
@@ -189,7 +190,7 @@ def call_method(
         return PLAIN if name == "item" else receiver
     if isinstance(receiver, Class):
         record_call(frame, node, "torch.autograd.Function.apply", given, receiver)
-        return call_unseen(frame, node, UNKNOWN, given)
+        return _apply(frame, node, receiver, given)
     if isinstance(receiver, Super):
         if name == "__init__":
             layers.initialise_base(frame, receiver.instance, given)
@@ -202,6 +203,15 @@ def call_method(
     call = record_call(frame, node, f".{name}", given, receiver)
     call.result = _method_result(frame, call, receiver, given)
     return call.result
+
+
+def _apply(frame: Frame, node: cst.CSTNode, cls: Class, given: Arguments) -> Value:
+    """An exported program holds what the `forward` of an `autograd.Function` does."""
+    forward = names.class_member(frame.run, cls.lineage, "forward")
+    if frame.activation.exporter not in ("export", "onnx") or not isinstance(forward, Function):
+        return call_unseen(frame, node, UNKNOWN, given)
+    takes_context = not names.class_member(frame.run, cls.lineage, "setup_context")
+    return calls.call(frame, node, forward, given.after([UNKNOWN] * takes_context))
 
 
 def _method_result(frame: Frame, call: Call, receiver: Value, given: Arguments) -> Value:

@@ -6,6 +6,7 @@ from tslint.analysis.events import Call
 from tslint.analysis.library import vocabulary
 from tslint.analysis.library.vocabulary import words
 from tslint.analysis.values import (
+    FLOAT,
     Const,
     Device,
     External,
@@ -69,6 +70,10 @@ _KEEPING_FLOATS = (
     | vocabulary.RESIZES
     | words("exp log log1p sqrt rsqrt square reciprocal sin cos tan atan erf mean linear")
 )
+_MAKING_FLOATS = words(
+    """softmax log_softmax sigmoid tanh exp log sqrt rsqrt sin cos mean rand randn linspace
+    logspace"""
+)
 _ACCUMULATING = words("sum cumsum prod cumprod")
 _MIXING = vocabulary.BROADCASTING | words(
     """cat concat concatenate stack matmul mm bmm einsum clamp clip bitwise_and bitwise_or
@@ -87,6 +92,15 @@ def named(value: Value | None) -> str | None:
 
 def of(value: Value | None) -> str | None:
     return value.dtype if isinstance(value, Tensor) else None
+
+
+def is_float(value: Value | None) -> bool:
+    """Whether it is a tensor or a number that makes a sum or a product a float."""
+    if isinstance(value, Tensor):
+        return value.dtype in _FLOATS if value.dtype else value.floating
+    if isinstance(value, Size):
+        return value.form == "fraction"
+    return value is FLOAT or (isinstance(value, Const) and type(value.value) is float)
 
 
 def promoted(name: str, operands: Iterable[Value]) -> str | None:
@@ -109,12 +123,12 @@ def promoted(name: str, operands: Iterable[Value]) -> str | None:
     widest = [each for each in INTEGERS if each in known][-1]
     if not numbers or (name in _OF_INTEGERS and widest != "bool"):
         return widest
-    if not all(map(_is_whole, numbers)):
+    if not all(map(is_whole, numbers)):
         return None
     return "int64" if widest == "bool" else widest
 
 
-def _is_whole(value: Value) -> bool:
+def is_whole(value: Value) -> bool:
     if isinstance(value, Size):
         return value.form not in ("fraction", "test", "match")
     return isinstance(value, Const) and type(value.value) is int
@@ -141,11 +155,19 @@ def settle(call: Call) -> None:
     name, result = call.short_name.removesuffix("_"), call.result
     if isinstance(result, Tensor):
         result.dtype, result.signed = _of_result(call, name), _is_signed(call, name)
+        result.floating, result.joins_parts = _is_floating(call, name), name in ("complex", "polar")
     elif isinstance(result, Seq) and name not in vocabulary.SPLITS:
         for number, item in enumerate(result.items):
             if isinstance(item, Tensor):
                 is_pair = name in ("max", "min", "topk", "sort")
                 item.dtype = ("int64" if number else computed_in(call)) if is_pair else None
+
+
+def _is_floating(call: Call, name: str) -> bool:
+    if call.open_ended or "dtype" in call.keywords:
+        return False
+    keeps = name in _KEEPING or name in _KEEPING_FLOATS or name in _ACCUMULATING
+    return name in _MAKING_FLOATS or (keeps and is_float(call.argument(0, "input")))
 
 
 def _is_signed(call: Call, name: str) -> bool:
@@ -175,7 +197,7 @@ def _of_result(call: Call, name: str) -> str | None:
     if name in _RESULTS or name.endswith("Tensor"):
         return _RESULTS.get(name) or named(External(call.name))
     if name == "arange":
-        return "int64" if call.args and all(map(_is_whole, call.args)) else None
+        return "int64" if call.args and all(map(is_whole, call.args)) else None
     if name == "stft":
         flag = call.keywords.get("return_complex")
         return "complex64" if isinstance(flag, Const) and flag.value else None

@@ -8,8 +8,9 @@ from tslint.analysis.events import Call
 from tslint.analysis.flow import attributes, calls, iteration
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.library import dispatch, dtypes, reshaping, tensors
-from tslint.analysis.shapes import FIXED, Origin, Shape, Varies, with_tail
+from tslint.analysis.shapes import FIXED, Origin, Recurrent, Shape, Varies, shape_of, with_tail
 from tslint.analysis.values import (
+    FALSE,
     NONE,
     PLAIN,
     Const,
@@ -71,6 +72,7 @@ def objects_within(model: Object) -> list[Object]:
 
 def build_layer(frame: Frame, node: cst.CSTNode, name: str, given: Arguments) -> Foreign:
     layer = Foreign(name, given.args, given.keywords, branch=frame.run.branch)
+    layer.open_ended = given.open_keywords or given.star_at is not None
     if kind_of(layer) in CONTAINERS:
         _fill(frame, node, layer, kind_of(layer), given)
     return layer
@@ -143,8 +145,23 @@ def call_layer(frame: Frame, node: cst.CSTNode, layer: Foreign, given: Arguments
     if "Embedding" not in kind:
         result.dtype = dtypes.computed_in(call)
     result.signed = "Linear" in kind or "Conv" in kind
+    result.floating = has_weights(layer) or "Softmax" in kind
     call.result = _layer_result(layer, kind, source, result)
+    if kind in ("LSTM", "GRU") and frame.activation.exporter == "onnx":
+        result.shape = _sequence_shape(call, layer, source.shape) or result.shape
     return call.result
+
+
+def time_axis(layer: Foreign) -> int | None:
+    """The axis along which a recurrent layer steps."""
+    batch_first = truth(layer.argument(4 + (kind_of(layer) == "RNN"), "batch_first") or FALSE)
+    return None if batch_first is None or layer.open_ended else int(batch_first)
+
+
+def _sequence_shape(call: Call, layer: Foreign, source: Shape) -> Shape | None:
+    if time_axis(layer) != 1 or source.rank not in (None, 3) or not source.at(1).roots:
+        return None
+    return shape_of([source.at(0), Recurrent(source.at(1), call.place), FIXED])
 
 
 def _layer_result(layer: Foreign, kind: str, source: Tensor, result: Tensor) -> Value:
@@ -170,7 +187,9 @@ def _layer_shape(layer: Foreign, kind: str, shape: Shape) -> Shape | None:
     if kind.startswith("Transformer") or kind in ("LayerNorm", "RMSNorm", "MultiheadAttention"):
         shape.at(-1).fix()
         return shape
-    if kind in ("Linear", "LazyLinear") or kind in RECURRENT:
+    if kind == "Linear":
+        return reshaping.projected(shape, tensors.fixed_axis(layer.argument(1, "out_features")))
+    if kind == "LazyLinear" or kind in RECURRENT:
         return reshaping.projected(shape)
     if kind == "Embedding":
         if shape.rank in (None, 2) and shape.at(1).shape is not None:
@@ -216,9 +235,9 @@ def call_module_method(frame: Frame, call: Call, owner: Object, given: Arguments
     if name in ("register_buffer", "register_parameter"):
         value = second[0] if second else NONE
         if isinstance(tensor := present(value), Tensor):
-            tensor.registered = True
+            tensor.registered = tensor.stored = True
         elif not is_none(value):
-            value = Tensor(Shape(Origin.CONSTANT), live=False, registered=True)
+            value = Tensor(Shape(Origin.CONSTANT), live=False, registered=True, stored=True)
         attributes.write(frame, node, owner, string(first), value)
     elif name in ("add_module", "register_module") and second:
         attributes.adopt(owner, string(first), second[0], certain=owner.branch is frame.run.branch)

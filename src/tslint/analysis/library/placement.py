@@ -86,7 +86,7 @@ def create(call: Call, in_forward: bool) -> Tensor:
     placeholder = integer(first) == 0 and name in vocabulary.SIZED_FACTORIES
     placeholder |= isinstance(first, Seq) and first.exact and not first.items and name == "tensor"
     result.on_cpu_since = (call,) if in_forward and not unsaid and not placeholder else ()
-    result.built_on_cpu = not in_forward and not unsaid
+    result.built_on_cpu, result.stored = not in_forward and not unsaid, not in_forward
     return _place(call, result, in_forward)
 
 

@@ -7,7 +7,9 @@ from tslint.analysis.flow import attributes, calls, iteration, names, operators
 from tslint.analysis.flow.state import Arguments, Frame
 from tslint.analysis.joining import join, join_all
 from tslint.analysis.library import type_tests
+from tslint.analysis.library.vocabulary import NUMPY_OF_NUMBERS
 from tslint.analysis.values import (
+    FLOAT,
     NONE,
     PLAIN,
     TRUE,
@@ -34,6 +36,7 @@ from tslint.analysis.values import (
 )
 
 Builtin = Callable[[Frame, Call], Value]
+_ARRAYS = ("numpy.array", "numpy.asarray")
 
 
 def freeze(frame: Frame, call: Call) -> Value:
@@ -42,15 +45,20 @@ def freeze(frame: Frame, call: Call) -> Value:
         operators.mark_inputs(frame, *call.args)
     held = [leaf for value in call.arguments() for leaf in leaves(value)]
     is_array = call.name in ("numpy.arange", "numpy.argsort") or (
-        call.name in ("numpy.array", "numpy.asarray") and isinstance(call.argument(0), Seq)
+        call.name in _ARRAYS and isinstance(call.argument(0), Seq)
     )
     if any(isinstance(leaf, Size | Sizes | Tensor) for leaf in held):
         return Plain(call, is_array=is_array)
     result = operators.plain_from(*held)
     if is_array and result is PLAIN:
         return Plain(is_array=True)
-    if call.name in ("int", "float") and isinstance(result, Plain) and result.frozen_by:
-        result.frozen_by.converted = True
+    if call.name == "float" and result is PLAIN:
+        return FLOAT
+    if isinstance(result, Plain) and result.frozen_by:
+        # `arange` follows a size, but not one that has been in an array.
+        is_element = call.name == "numpy.arange" and result.frozen_by.name in _ARRAYS
+        is_number = call.name in ("int", "float") or call.name in NUMPY_OF_NUMBERS
+        result.frozen_by.converted |= is_element or is_number
     return result
 
 

@@ -308,9 +308,9 @@ def _other_shape(call: Call, source: Shape) -> Shape | None:
     return other.shape if isinstance(other, Tensor) else None
 
 
-def projected(source: Shape) -> Shape:
+def projected(source: Shape, width: Dim = FIXED) -> Shape:
     source.at(-1).fix()
-    return with_tail(source, 1, [FIXED])
+    return with_tail(source, 1, [width])
 
 
 def embedded(source: Shape) -> Shape:

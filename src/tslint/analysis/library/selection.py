@@ -46,8 +46,12 @@ def select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
     return result
 
 
+def _is_mask(index: Value) -> bool:
+    return isinstance(index, Tensor) and (index.boolean or index.dtype == "bool")
+
+
 def _select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
-    if len(indices) > 1 or (isinstance(indices[0], Tensor) and indices[0].boolean):
+    if len(indices) > 1 or _is_mask(indices[0]):
         tensor.sure = True
     if not tensor.sure or string(indices[0]) is not None:
         return tensors.row_of(Tensor(tensor.shape, tensor.live, sure=False))
@@ -55,6 +59,7 @@ def _select(place: Place, tensor: Tensor, indices: list[Value]) -> Tensor:
     pickers = [index for index in indices if isinstance(index, Tensor)]
     result = tensors.consume(place, [tensor, *(end for end in bounds if type(end) is not Tensor)])
     result.boolean, result.dtype, result.signed = tensor.boolean, tensor.dtype, tensor.signed
+    result.floating = tensor.floating
     result.live |= any(isinstance(value, Tensor) and value.live for value in (*pickers, *bounds))
     if tensor.on_cpu_since and any(not picker.on_cpu_since and picker.live for picker in pickers):
         tensors.meet_the_model(place, [tensor])
@@ -66,7 +71,7 @@ def _selected(tensor: Tensor, indices: list[Value], pickers: list[Tensor], live:
     shape, unseen = tensor.shape, Shape(Origin.OPAQUE if live else Origin.CONSTANT)
     if pickers and pickers[0] is indices[0]:
         first = pickers[0]
-        if first.live and (first.boolean or first.shape.at(0).follows_data):
+        if first.live and (_is_mask(first) or first.shape.at(0).follows_data):
             unseen.place_axis(0, counted_by_data())
         return unseen
     if not is_view(indices):

@@ -9,6 +9,7 @@ from tslint.analysis.flow.state import Frame
 from tslint.analysis.library.vocabulary import AMBIGUOUS_METHODS, RARE_METHODS, TENSOR_METHODS
 from tslint.analysis.shapes import (
     FIXED,
+    LONG,
     ONE,
     UNSEEN,
     Dim,
@@ -33,6 +34,7 @@ from tslint.analysis.values import (
     Sizes,
     Tensor,
     Value,
+    integer,
     leaves,
 )
 
@@ -70,6 +72,7 @@ def attribute(frame: Frame, node: cst.CSTNode, tensor: Tensor, name: str) -> Val
 def like(source: Tensor, shape: Shape) -> Tensor:
     result = Tensor(shape, source.live, source.sure, source.on_cpu_since, source.boolean)
     result.dtype, result.signed = source.dtype, source.signed
+    result.floating, result.stored = source.floating, source.stored
     return result
 
 
@@ -91,13 +94,17 @@ def dim_of(value: Value | None) -> Dim:
         is_axis = value.form == "axis" and len(value.dims) == 1
         return value.dims[0] if is_axis else derived(value.dims)
     if isinstance(value, Const):
-        return ONE if value.value == 1 else FIXED
+        return ONE if value.value == 1 else fixed_axis(value)
     if isinstance(value, Tensor) and value.live:
         return counted_by_data() if value.sure else UNSEEN
     if isinstance(value, Plain) and value.frozen_by and value.frozen_by.name == "int":
         size = value.frozen_by.argument(0)
         return Frozen(derived(size.dims)) if isinstance(size, Size) else FIXED
     return FIXED if isinstance(value, Plain | Tensor) else UNSEEN
+
+
+def fixed_axis(length: Value | None) -> Dim:
+    return LONG if (integer(length) or 0) > 1 else FIXED
 
 
 def shape_from(values: list[Value]) -> Shape:
@@ -136,6 +143,7 @@ def consume(place: Place, values: Iterable[Value]) -> Tensor:
         for leaf in (value,) if type(value) is Tensor else leaves(value):
             if type(leaf) is Tensor:
                 result.live |= leaf.live
+                result.stored |= leaf.stored
                 if not leaf.on_cpu_since:
                     placed |= (leaf.shape.rank != 0 or leaf.live) and not leaf.stays_behind
                 elif leaf.shape.rank != 0:
@@ -193,6 +201,15 @@ def sum_over(last_axis: Dim) -> None:
         last_axis.settled = Varies.UNKNOWN
 
 
+def _batched(left: Shape, right: Shape) -> Shape:
+    """The left shape, with its axes of 1 stretched to the other's batches."""
+    ours, theirs = left.dims, right.dims
+    if not ours or not theirs or len(ours) != len(theirs) or ONE not in ours[:-2]:
+        return left
+    batches = (b if a is ONE else a for a, b in zip(ours[:-2], theirs, strict=False))
+    return shape_of([*batches, *ours[-2:]])
+
+
 def multiply_matrices(place: Place, left: Value, right: Value) -> Tensor:
     result = consume(place, (left, right))
     if isinstance(left, Tensor) and isinstance(right, Tensor):
@@ -202,5 +219,5 @@ def multiply_matrices(place: Place, left: Value, right: Value) -> Tensor:
         elif right.shape.origin is Origin.CONSTANT:
             left.shape.at(-1).fix()
         if left.live:
-            result.shape = with_tail(left.shape, 1, [right.shape.at(-1)])
+            result.shape = with_tail(_batched(left.shape, right.shape), 1, [right.shape.at(-1)])
     return result

@@ -113,3 +113,9 @@ PYTHON_RESULTS = words(
     is_grad_enabled is_autocast_enabled no_grad enable_grad inference_mode set_grad_enabled
     autocast manual_seed sym_int sym_float sym_min sym_max _assert _check register_hook"""
 )
+NUMPY_OF_NUMBERS = frozenset(
+    f"numpy.{name}"
+    for name in """sqrt log log2 log10 exp round maximum minimum float32 float64 int32 int64 zeros
+    ones empty full eye identity linspace indices tile repeat hanning""".split()
+)
+"""These make a plain number of a size, or refuse it, even in the ONNX exporter."""

@@ -1,5 +1,5 @@
-from tslint.analysis.events import Branch, Call
-from tslint.analysis.values import live_tensor
+from tslint.analysis.events import Branch, Call, Place
+from tslint.analysis.values import live_tensor, stored_tensor
 from tslint.catalogue.data import BRANCH_ON_VALUE
 from tslint.rules.check import EXPORTS, GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called, quote
@@ -14,6 +14,26 @@ def branch_on_value(branch: Branch) -> Problem | None:
     harm = "the exporter has none" if refused else f"the example's {kept} is kept"
     message = f"{quote(branch.place)} depends on a tensor's values; {harm}"
     return Problem(BRANCH_ON_VALUE, branch.place, message, GRAPHS)
+
+
+@check(Branch)
+def branch_on_weight(branch: Branch) -> Problem | None:
+    return _needs_weight(branch.place) if stored_tensor(branch.value) else None
+
+
+@check(Call, "range", "int", "float", operators("item"))
+def number_from_weight(call: Call) -> Problem | None:
+    steers = call.steers or call.name == "range"
+    return _needs_weight(call.place) if steers and stored_tensor(*call.args) else None
+
+
+def _needs_weight(place: Place) -> Problem:
+    message = f"{quote(place)} needs a weight's or a buffer's values; the exporter has none"
+    cure = (
+        "keep that value in a Python attribute too, set it wherever the tensor changes or is "
+        "loaded, and use the attribute here"
+    )
+    return Problem(BRANCH_ON_VALUE, place, message, EXPORTS, help=cure, fallback=True)
 
 
 @check(Call, "min", "max")

@@ -6,7 +6,7 @@ from tslint.analysis.source.fragment import walk
 from tslint.analysis.values import Tensor, live_tensor
 from tslint.catalogue.data import TENSOR_TO_PYTHON
 from tslint.core.targets import Capture
-from tslint.rules.check import GRAPHS, JIT, TRACE, Problem, check, operators
+from tslint.rules.check import EXPORTS, GRAPHS, JIT, TRACE, Problem, check, operators
 from tslint.rules.phrases import called, use
 
 _WITHOUT_LISTS = (
@@ -27,7 +27,7 @@ def tensor_to_python(call: Call) -> Problem | None:
 def _harmed(call: Call, tensor: Tensor) -> tuple[Capture, ...]:
     if call.short_name == "tolist":
         jit = TRACE if _is_given_a_type(call.place) else JIT
-        return (*jit, "export") if tensor.shape.at(0).varies >= Varies.LIKELY else jit
+        return (*jit, *EXPORTS) if tensor.shape.at(0).varies >= Varies.LIKELY else jit
     if call.steers:
         return GRAPHS
     return TRACE if call.short_name == "item" and not call.converted else ("trace", "export")

@@ -1,6 +1,7 @@
 from tslint.analysis.events import Call
 from tslint.analysis.library import vocabulary
-from tslint.analysis.values import Size, Value, live_tensor, truth, varying_size
+from tslint.analysis.library.layers import time_axis
+from tslint.analysis.values import Size, Value, live_tensor, varying_size
 from tslint.catalogue.export import SPECIALISED_DIMENSION
 from tslint.rules.check import EXPORTS, Problem, check, operators
 from tslint.rules.phrases import a_size, called, origin
@@ -53,9 +54,8 @@ def sequence_length(call: Call) -> Problem | None:
     layer, sequence = call.layer, live_tensor(call.argument(0, "input"))
     if layer is None or sequence is None:
         return None
-    order = layer.keywords.get("batch_first")
-    batch_first = order is not None and truth(order)
-    if batch_first is None or not Size((sequence.shape.at(int(batch_first)),), None).varies:
+    axis = time_axis(layer)
+    if axis is None or not Size((sequence.shape.at(axis),), None).varies:
         return None
     message = f"`torch.export` unrolls {called(call)}, and so fixes the length of the sequence"
     # The ONNX exporter has operators of its own for the other two.

@@ -1,4 +1,4 @@
-from tslint.analysis.events import Arithmetic, Call
+from tslint.analysis.events import Arithmetic, Call, Place
 from tslint.analysis.library import dtypes, vocabulary
 from tslint.analysis.shapes import Varies
 from tslint.analysis.values import Seq, Size, Sizes, Value, varying_size
@@ -72,6 +72,25 @@ def remainder_of_integers(event: Arithmetic) -> Problem | None:
     message = f"in ONNX, `%` of integers needs a constant or a tensor, but is given {a_size(size)}"
     problem = Problem(FROZEN_SIZE_ARGUMENT, event.place, message, ONNX, (origin(size),))
     return replaceable(problem, "%", "other")
+
+
+@check(Arithmetic)
+def power_sign(event: Arithmetic) -> Problem | None:
+    return _exponent(event.place, event.right) if event.sign == "**" else None
+
+
+@check(Call, operators("pow"))
+def power(call: Call) -> Problem | None:
+    return _exponent(call.place, call.argument(1, "exponent"))
+
+
+def _exponent(place: Place, exponent: Value | None) -> Problem | None:
+    size = varying_size(_scalar(exponent))
+    if size is None:
+        return None
+    message = f"in ONNX, an exponent must be a constant or a tensor, but this is {a_size(size)}"
+    cure = "make a tensor of the exponent: `x ** torch.tensor(n)`"
+    return Problem(FROZEN_SIZE_ARGUMENT, place, message, ONNX, (origin(size),), cure)
 
 
 @check(Call, operators(vocabulary.CONVOLUTIONS))

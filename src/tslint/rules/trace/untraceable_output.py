@@ -7,15 +7,18 @@ from tslint.analysis.values import (
     Instance,
     Maybe,
     Seq,
+    Size,
+    Sizes,
     Table,
     Tensor,
     Value,
+    any_size,
     contents,
     leaves,
 )
 from tslint.catalogue.trace import UNTRACEABLE_OUTPUT
 from tslint.core.targets import CAPTURES, Capture
-from tslint.rules.check import GRAPHS, TRACE, Problem, check
+from tslint.rules.check import GRAPHS, ONNX, TRACE, Problem, check
 
 _Refusal = tuple[str, tuple[Capture, ...]]
 
@@ -29,6 +32,25 @@ def untraceable_output(output: Output) -> Problem | None:
     what, targets = refusal
     message = f"the model returns {what}, which cannot be an output"
     return Problem(UNTRACEABLE_OUTPUT, output.place, message, targets, outermost_only=True)
+
+
+@check(Output)
+def fixed_size(output: Output) -> Problem | None:
+    """ONNX makes a tensor of a size that varies, but one that does not is a Python `int`."""
+    for leaf in leaves(output.value):
+        if isinstance(leaf, Size | Sizes) and _has_fixed_size(leaf):
+            message = "the model returns a size that never varies, which cannot be an output"
+            cure = "return the sizes as a tensor, such as `torch.tensor(x.shape)`"
+            return Problem(
+                UNTRACEABLE_OUTPUT, output.place, message, ONNX, help=cure, outermost_only=True
+            )
+    return None
+
+
+def _has_fixed_size(value: Size | Sizes) -> bool:
+    if isinstance(value, Size):
+        return not value.likelihood
+    return any(not dim.varies for dim in any_size(value).dims)
 
 
 @check(Output)
