@@ -116,6 +116,6 @@ PYTHON_RESULTS = words(
 NUMPY_OF_NUMBERS = frozenset(
     f"numpy.{name}"
     for name in """sqrt log log2 log10 exp round maximum minimum float32 float64 int32 int64 zeros
-    ones empty full eye identity linspace indices tile repeat hanning""".split()
+    ones empty full eye identity linspace tile repeat hanning""".split()
 )
 """These make a plain number of a size, or refuse it, even in the ONNX exporter."""
