@@ -45,6 +45,19 @@ class Net(nn.Module):
     def forward(self, x):
         return self.strength(self.conv(x)), 0
 """
+TWO_LOOPS = """
+class Net(nn.Module):
+    def forward(self, x):
+        first, second = x.new_zeros(3, 23), x.new_ones(3, 23)
+        for i in range(x.size(0)):
+            first = (first + x[i]).tanh()
+        for i in range(x.size(0)):
+            second = (second * x[i]).cos()
+        return first + second
+
+def examples():
+    return [(torch.randn(2, 3, 23),)]
+"""
 OTHER = torch.randn(5, 3, 23, generator=torch.Generator().manual_seed(0))
 
 
@@ -195,6 +208,14 @@ def test_a_crash_of_the_solver_for_sizes_is_placed_and_skipped(lab):
     assert "x + coarse" in finding.span.path.read_text().splitlines()[finding.span.line - 1]
 
 
+def test_a_layer_that_cannot_be_printed_is_shipped_by_the_default_exporter(lab):
+    more = "def extra_repr(self):\n    return str(self.gone)\nNet.extra_repr = extra_repr"
+    kind = lab.write("return x + 1", more=more)
+    report = shipped(kind(), "extra_repr")
+    assert "prints the model" in report.findings[0].message
+    assert "dynamo=True" in report.models[0].recipe.read_text()
+
+
 def test_a_custom_operator_becomes_its_python_body(lab):
     more = """
         @torch.library.custom_op("workaround_test::wave", mutates_args=())
@@ -259,21 +280,28 @@ def test_labels_that_come_as_floats_take_the_other_side(lab):
 
 
 def test_a_loop_that_an_edit_leaves_to_eager_mode_holds_no_file_back(lab):
-    lab.write("""
-        rows = torch.zeros(x.size(0), 3)
-        for i in range(x.size(0)):
-            rows[i] = x[i].sum(1).cumsum(0)
-        tops = torch.zeros(x.size(0), 3)
-        for i in range(x.size(0)):
-            tops[i] = x[i].amax(1)
-        return rows + tops
-    """)
-    models = [{"model": "net.py:Net", "inputs": ["float32[batch,3,23]"]}]
+    path = lab.file("net.py", TWO_LOOPS)
+    models = [{"model": "net.py:Net", "examples": "net.py:examples"}]
     report = tslint.lint(
         "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=4
     )
-    wanted = OTHER.sum(2).cumsum(1) + OTHER.amax(2)
-    torch.testing.assert_close(in_runtime(report.models[0].artifact, OTHER), [wanted])
+    # The exporter takes the second axis for 3, though one row is broadcast.
+    for x in (OTHER, OTHER[:, :1]):
+        got = in_runtime(report.models[0].artifact, x)
+        torch.testing.assert_close(got, [lab.load(path).Net()(x)])
+
+
+def test_a_test_that_no_input_turned_holds_back_the_file_of_an_edited_function(lab):
+    lab.write("""
+        if x.shape[1] > 10**9:
+            x = x + 1
+        return x / int(x.shape[1])
+    """)
+    models = [{"model": "net.py:Net", "inputs": ["float32[batch,length]"]}]
+    report = tslint.lint(
+        "net.py", dynamic=True, models=models, target="onnx", save="dist", probes=4
+    )
+    assert any("while TSL201 stays open" in each for each in report.models[0].remarks)
 
 
 def test_what_is_left_by_hand_is_named(lab):

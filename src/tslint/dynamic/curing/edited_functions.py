@@ -206,6 +206,9 @@ class EditedFiles:
         related = tuple(replace(each, span=self._original(each.span)) for each in fault.related)
         return replace(fault, span=span, callers=tuple(callers), related=related)
 
+    def statement_on_disk(self, span: Span) -> tuple[Path, int]:
+        return locate.statement_key(self._original(span))
+
     def _is_new(self, span: Span) -> bool:
         old = self._original(span)
         return locate.source_line(span.path, span.line) != locate.source_line(old.path, old.line)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import torch
 
@@ -19,10 +18,8 @@ from tslint.dynamic.targets.refused.operators import SYMBOLS
 from tslint.internals.custom_operators import python_body
 
 
-def replacements(
-    bench: Bench, fault: Fault, uses: Sequence[Use], everywhere: Sequence[Use], route: str
-) -> Iterator[Way]:
-    """`uses` are the calls behind the fault, and `everywhere` all those of the model."""
+def replacements(bench: Bench, fault: Fault, uses: Sequence[Use], route: str) -> Iterator[Way]:
+    """`uses` are the calls behind the fault."""
     has_culprit = any(use.is_named_by(fault) for use in uses)
     for use in uses:
         name = getattr(use.call.function, "__name__", "")
@@ -33,9 +30,7 @@ def replacements(
         for cure in _cures_for(name, route):
             is_of_dtype = "dtype" in cure.when and Lack.DTYPE in fault.cause.lacks
             if (cure.varies or is_suspect or is_of_dtype) and _suits(cure, use):
-                alike = (each for each in everywhere if each.call.name == use.call.name)
-                served = frozenset(each.statement for each in alike if _suits(cure, each))
-                yield replace(_replacing(bench, name, cure), statements=served)
+                yield _replacing(bench, name, cure)
 
 
 def _cures_for(name: str, route: str) -> Iterator[Cure]:

@@ -59,8 +59,6 @@ class Way:
     """Equal for two ways that do the same."""
     added_to: Callable[[Plan], Plan | None] = field(compare=False)
     """Gives None if it no longer fits the plan."""
-    statements: frozenset[Hashable] = field(default=frozenset(), compare=False)
-    """Those whose calls it replaces, with or without a fault."""
 
     @classmethod
     def of(cls, intrusion: Intrusion, workaround: Workaround, subject: str = "") -> "Way":

@@ -173,7 +173,7 @@ class Search:
         if fault.cause.stage == "output":
             yield from outputs.flat_output(bench)
         yield from weights.real_calls(bench, fault, uses, self._uses)
-        yield from operators.replacements(bench, fault, uses, self._uses, route)
+        yield from operators.replacements(bench, fault, uses, route)
         yield from edits.edits(bench, fault, plan, self._target)
         if route == "onnx" and all(each.kind == "export" for each in state.faults):
             yield from repairs.repairs(fault, state.attempt)
@@ -220,7 +220,8 @@ class Search:
         for each in (each for functions in edited for each in functions):
             said = dict.fromkeys(edit for edit in plan.edits if edit.startswith(each.summary))
             parts.append(replace(each, summary="; it also ".join(said) or each.summary))
-        return Workarounds(tuple(parts), {"compile": self._files.compile})
+        names = {"compile": self._files.compile}
+        return Workarounds(tuple(parts), names, self._files.statement_on_disk)
 
     def _keeps_eager_results(self, plan: Plan) -> bool:
         """Spares an export for most ways that are wrong."""

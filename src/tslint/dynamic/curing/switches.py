@@ -26,6 +26,10 @@ _WITHOUT_SOLVER = Workaround(
     imports=frozenset({"from unittest import mock"}),
     skipped=SIZE_SOLVER,
 )
+_UNPRINTED = Workaround(
+    "gives each layer an empty `extra_repr`",
+    ("for layer in model.modules():", "    layer.extra_repr = str"),
+)
 _ATTENTION_LAYERS = (
     "MultiheadAttention.forward",
     "TransformerEncoder.forward",
@@ -41,6 +45,8 @@ def other_settings(bench: Bench, fault: Fault, inside: Sequence[str]) -> Iterato
             yield Way.of(Intrusion.SETTING, Workaround(summary, lines), switch.attribute)
     if fault.cause.stage == "solver":
         yield Way.of(Intrusion.SETTING, _WITHOUT_SOLVER)
+    if fault.cause.operator == "extra_repr":
+        yield Way.of(Intrusion.SETTING, _UNPRINTED)
     if DISTRIBUTION in inside:
         yield _switching_off(bench, _VALIDATION, "has distributions skip the tests of arguments")
     if any(name in _ATTENTION_LAYERS for name in inside):

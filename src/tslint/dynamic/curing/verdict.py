@@ -1,17 +1,14 @@
 """The outcome of a model that its script cures, or that no workaround could."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tslint import locate
-from tslint.catalogue import RULES
 from tslint.core.files import display_path
 from tslint.core.finding import Finding
 from tslint.dynamic.curing.search import Cure, Search, identity
 from tslint.dynamic.records.results import Clearance, Fault, Outcome
-from tslint.fix.edited_lines import former_lines, lines_lost
+from tslint.fix.edited_lines import lines_lost
 
 _AGREES = "the saved file agrees with eager mode, with its script's workarounds"
 
@@ -33,26 +30,13 @@ def cured_outcome(plain: Outcome, cure: Cure, suspects: Sequence[Finding]) -> Ou
         if identity(fault) not in left
     )
     # What the cured file shows says nothing of a plain export, and so refutes nothing.
-    lost = {path: _not_exported(path, data) for path, data in cure.plan.sources.items()}
+    lost = {path: lines_lost(path, {}, cure.plan.sources) for path in cure.plan.sources}
     places = [(each.code, each.span) for each in outcome.clearances]
     places += [(f.code, f.span) for f in suspects if f.span.line in lost.get(f.span.path, ())]
-    served = {each for step in cure.steps for each in step.way.statements}
-    of_calls = (f for f in suspects if RULES[f.code].leaves_guard and f.kind != "branch")
-    places += [(f.code, f.span) for f in of_calls if locate.statement_key(f.span) in served]
     settled = (Clearance(*place, _AGREES, is_unreachable=True) for place in places)
     return replace(
         outcome, faults=(*faults, *outcome.faults), clearances=(*plain.clearances, *settled)
     )
-
-
-def _not_exported(path: Path, edited: bytes) -> set[int]:
-    """The lines that an edit changed, or kept for eager mode alone."""
-    former, lines = former_lines(path, {}, {path: edited}), lines_lost(path, {}, {path: edited})
-    for node in ast.walk(ast.parse(edited)):
-        if isinstance(node, ast.If) and locate.called_name(node.test) == "is_compiling":
-            for each in node.orelse:
-                lines |= {former[n] for n in range(each.lineno, (each.end_lineno or 0) + 1)}
-    return lines
 
 
 def _how(fault: Fault, cure: Cure) -> str:

@@ -97,3 +97,8 @@ class Subject:
     """How a script could build the model."""
     example_source: ExampleSource | None = None
     """How a script could get the user's own examples."""
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the user has said of every axis whether it varies."""
+        return bool(self.specs) and all(spec.dims is not None for spec in self.specs)

@@ -3,7 +3,7 @@
 A workaround is source text. tslint runs the very lines that it later writes into the script.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -12,7 +12,9 @@ from textwrap import wrap
 from typing import Any
 from unittest import mock
 
+from tslint.core.finding import Span
 from tslint.dynamic.records.example import Example
+from tslint.locate import statement_key
 
 _COMMENT_WIDTH = 96
 
@@ -47,6 +49,8 @@ class Workarounds:
     parts: tuple[Workaround, ...] = ()
     names: Mapping[str, Any] = field(default_factory=dict)
     """Globals for the lines while tslint runs them."""
+    statement_on_disk: Callable[[Span], tuple[Path, int]] = statement_key
+    """The statement of a span, which may lie in the copy that an edited function runs from."""
 
     def __bool__(self) -> bool:
         return bool(self.parts)

@@ -119,8 +119,10 @@ class GuardedExporter(Exporter[GuardedExport]):
         ran: Sequence[Finding],
     ) -> Iterable[Clearance]:
         """The findings that an export refutes, as it reads no value and guards each size."""
-        specs = bench.subject.specs
-        declared = bool(specs) and all(spec.dims is not None for spec in specs)
+        # A cured file refutes nothing, and is as free as its guards say. But where not even
+        # the batch varies, the probes have missed what does.
+        has_batch = any((0, 0) in dim.axes for dim in bench.dims)
+        are_dims_known = bench.subject.is_declared or (bench.workarounds and has_batch)
         tried = [bench.sizes(example) for example in matches]
         for finding in ran:
             if finding.kind == "data" and finding.code != data.UNTRACED_ALIAS.code:
@@ -129,16 +131,16 @@ class GuardedExporter(Exporter[GuardedExport]):
                 yield Clearance(finding.code, finding.span, "it exports, saves and loads")
             if not RULES[finding.code].leaves_guard:
                 continue
-            here = statement_key(finding.span)
+            here, statement = statement_key(finding.span), bench.workarounds.statement_on_disk
             guards = [
                 guard
                 for guard in exported.guards
-                if any(statement_key(site.expression) == here for site in guard.sites)
+                if any(statement(site.expression) == here for site in guard.sites)
             ]
             flips = [0 if each.specialises else sum(map(each.fails, tried)) for each in guards]
             if min(flips, default=0) >= ENOUGH_FLIPS:
                 yield Clearance(finding.code, finding.span, "its outcome changed, with no harm")
-            elif declared and not guards:
+            elif are_dims_known and not guards:
                 reason = "it constrains no dimension that is declared to vary"
                 yield Clearance(finding.code, finding.span, reason, only_fixed_dims=True)
 

@@ -31,6 +31,8 @@ class ExportPlan:
     settings: Settings
     options: Mapping[str, Any]
     """What tslint chose in making the file, as in `Exported.options`."""
+    held: Set[str] = frozenset()
+    """The axes that the exporter takes for one number, though the file has no need of that."""
 
     @property
     def arguments(self) -> str:

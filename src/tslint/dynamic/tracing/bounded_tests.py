@@ -44,8 +44,6 @@ class BoundedTests:
         self._bench, self._tracer, self._samples = bench, Tracer(bench), tried[:_MOST_SAMPLES]
         self._recordings: dict[frozenset[tuple[str, int]], Recording | None] = {}
         self._counts: dict[tuple[Path, int], int] = {}
-        specs = bench.subject.specs
-        self._is_declared = bool(specs) and all(spec.dims is not None for spec in specs)
 
     def steady(self, statement: tuple[Path, int]) -> int:
         """How many comparisons a statement makes, if none of them turns within the ranges."""
@@ -55,7 +53,7 @@ class BoundedTests:
 
     def _count(self, statement: tuple[Path, int]) -> int:
         bench = self._bench
-        if not (self._is_declared or bench.subject.bounds) or not self._samples:
+        if not (bench.subject.is_declared or bench.subject.bounds) or not self._samples:
             return 0
         if bench.writes_state or tracer_failure() or self._first.error or self._reads_values:
             return 0
@@ -92,7 +90,9 @@ class BoundedTests:
         seen = [own, *samples, *filter(None, (together, *moved.values()))]
         if all(_sources(each) == _sources(own) for each in seen):
             # After a long stride, an axis stays at 1 for every size that was tried.
-            return self._is_declared and not any(1 in (each.sizes or ()) for each in own)
+            return self._bench.subject.is_declared and not any(
+                1 in (each.sizes or ()) for each in own
+            )
         moving = [dim for dim in dims if _sources(moved[dim] or []) != _sources(own)]
         bounded = [dim for dim in dims if dim in moving or dim.max is not None]
         return any(self._stays(route, seen, each) for each in (moving, bounded) if each)

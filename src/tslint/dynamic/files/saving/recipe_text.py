@@ -33,6 +33,7 @@ from tslint.dynamic.records.workarounds import Workarounds
 from tslint.dynamic.runtime import inputs
 from tslint.dynamic.runtime.device import has_gpu
 from tslint.dynamic.runtime.placing import has_own_cuda
+from tslint.dynamic.targets.program.capture import GuardedExport
 from tslint.dynamic.targets.recipes import ExportPlan, Recipe, Snippet, quoted
 
 _HIDING_GPU = '# It was checked on the CPU.\nos.environ["CUDA_VISIBLE_DEVICES"] = ""'
@@ -162,6 +163,8 @@ def _plan(
     axes = axis_names(dims, names)
     tops = {axis: d.max for d in dims for axis, formula in d.terms if formula.is_name}
     tops |= axis_sizes(dims, exported.largest) if exported.largest else {}
+    guards = exported.guards if isinstance(exported, GuardedExport) else ()
+    held = {name for guard in guards if guard.specialises for name in guard.dims}
     return ExportPlan(
         {name: axes[index] for index, name in names.items()},
         output_names(bench, recipe),
@@ -170,6 +173,7 @@ def _plan(
         sum(each.numel() * each.element_size() for each in bench.model.parameters()),
         bench.settings,
         exported.options,
+        {axes[tensor][axis] for dim in dims if dim.name in held for tensor, axis in dim.axes},
     )
 
 

@@ -1,6 +1,6 @@
 """Recognises an ONNX file, and writes the lines that make one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -47,7 +47,7 @@ class OnnxRecipe(Recipe):
         if any(plan.inputs.values()):
             yield f"    {'dynamic_axes' if is_legacy else 'dynamic_shapes'}={{"
             for name, axes in plan.inputs.items():
-                yield f"        {quoted(name)}: {_named(axes)},"
+                yield f"        {quoted(name)}: {_named(axes, () if is_legacy else plan.held)},"
             yield "    },"
         if plan.settings.onnx_opset:
             yield f"    opset_version={plan.settings.onnx_opset},"
@@ -79,8 +79,12 @@ def _names_an_operator(name: str) -> bool:
     return stem in ("getitem", "val") or (stem.isascii() and hasattr(torch.ops.aten, stem))
 
 
-def _named(axes: Mapping[int, str]) -> str:
-    return f"{{{', '.join(f'{axis}: {quoted(name)}' for axis, name in axes.items())}}}"
+def _named(axes: Mapping[int, str], held: Container[str]) -> str:
+    """The exporter refuses a name for an axis that it has taken for one number."""
+    texts = {
+        n: "torch.export.Dim.AUTO" if name in held else quoted(name) for n, name in axes.items()
+    }
+    return f"{{{', '.join(f'{axis}: {text}' for axis, text in texts.items())}}}"
 
 
 RECIPE = OnnxRecipe()

@@ -58,6 +58,10 @@ def of_line(step: str, error: BaseException, sites: Sequence[Site]) -> Reading:
     if "trace a dynamo-optimized function" in text:
         message = f"the legacy exporter traces, and {operation(sites[0])} cannot be traced"
         return Reading(export.EXPORT_FAILURE, message, stack, "use the default ONNX exporter")
+    if any(site.function == "extra_repr" for site in sites):
+        message = f"`{step}` prints the model, and this `extra_repr` fails"
+        advice = "correct it or remove it; `print(model)` shows the same error"
+        return Reading(export.EXPORT_FAILURE, message, stack, advice, "extra_repr")
     if values_lacked(error) and (reading := _of_values(step, text, sites[0], stack)):
         return reading
     if re.search(r"'Sym(Int|Float)'", text) and (known := size_mechanism(sites[0])):
