@@ -42,10 +42,11 @@ newest: .venv-newest/bin/uv
 runtimes: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m runtimes $(ARGS)
 
-# Every labelled case under trace, export and onnx, of which `make test` runs a sample.
+# Every labelled case, form and rewrite under each exporter, of which `make test` runs a sample.
 corpus: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 -m "" \
-	  tests/dynamic/test_labelled_cases.py $(ARGS)
+	  tests/dynamic/test_labelled_cases.py tests/rules/test_onnx_forms.py \
+	  tests/fix/test_export_trials.py $(ARGS)
 
 lint: .venv/.ready
 	"$(BIN)/ruff" check

@@ -83,13 +83,3 @@ def test_made_up_values_are_traced_on_both_sides_of_a_branch(lab, drawn, statuse
     lab.write("return x * 1 if mask.all() else x * mask * 1", signature="x, mask")
     example = [torch.randn(2, 12), torch.rand(2, 12) > 0.5]
     assert standing(lab.report(lab.subject(example, drawn=drawn))) == statuses
-
-
-def test_a_padding_that_the_trace_holds_is_refuted_though_its_test_has_more_parts(lab):
-    lab.write("""
-        if x.shape[1] % 2 or x.shape[2] % 2:
-            x = F.pad(x, (0, x.shape[2] % 2, 0, x.shape[1] % 2))
-        return x * 2
-    """)
-    assert standing(lab.report(lab.subject((2, 11, 4)))) == []
-    assert standing(lab.report(lab.subject((2, 12, 4)))) == ["confirmed"]

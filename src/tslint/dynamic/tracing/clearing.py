@@ -1,6 +1,5 @@
 """Which static findings a trace refutes. A match at some other size is not enough."""
 
-import ast
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -116,8 +115,7 @@ def _is_harmless(
     """Whether a trace that was right where these values changed is right for any change."""
     frozen = tracer.record(tracer.bench.example)
     sites = {route.site for route in routes}
-    is_longer = any(r.site not in sites for other in changing for r in _routes_at(other, finding))
-    if is_longer and not _skips_its_block(finding, frozen, changing):
+    if any(r.site not in sites for other in changing for r in _routes_at(other, finding)):
         return False  # The second half of an `and`, which the example never came to.
     if any(other.calls > frozen.calls for other in changing):
         # Work that the trace lacks, such as a clamp or a crop, often bites only further on.
@@ -126,19 +124,6 @@ def _is_harmless(
             return False
     plain = [route for route in routes if route.kind in ("number", "numpy")]
     return not any(decisions.may_decide(r.stack) or influence.matters(tracer, r) for r in plain)
-
-
-def _skips_its_block(finding: Finding, frozen: Recording, others: list[Recording]) -> bool:
-    """Whether the trace holds the block of this `if`, and some other input went without it."""
-    test, path = locate.statement_at(finding.span), locate.resolved(finding.span.path)
-    if not isinstance(test, ast.If) or test.orelse:
-        return False
-    block = range(test.body[0].lineno, (test.end_lineno or 0) + 1)
-
-    def enters(recording: Recording) -> bool:
-        return any(line in block and locate.resolved(f) == path for f, line in recording.lines)
-
-    return enters(frozen) and sum(not enters(each) for each in others) >= ENOUGH_FLIPS
 
 
 def _only_fixed_sizes(tracer: Tracer, frozen: Recording, routes: list[EscapeRoute]) -> bool:
