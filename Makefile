@@ -42,11 +42,10 @@ newest: .venv-newest/bin/uv
 runtimes: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" -m runtimes $(ARGS)
 
-# Every labelled case, form and rewrite under each exporter, of which `make test` runs a sample.
+# Every labelled case and form under each exporter, of which `make test` runs a sample.
 corpus: .venv/.ready
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 -m "" \
-	  tests/dynamic/test_labelled_cases.py tests/rules/test_onnx_forms.py \
-	  tests/fix/test_export_trials.py $(ARGS)
+	  tests/dynamic/test_labelled_cases.py tests/rules/test_onnx_forms.py $(ARGS)
 
 lint: .venv/.ready
 	"$(BIN)/ruff" check

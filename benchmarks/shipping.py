@@ -16,6 +16,8 @@ from benchmarks import first_run, public_modules
 from benchmarks.command import configure_cases, run
 from corpus import export_truth
 
+ALONE, WITH_EXAMPLES = "found from source, with no settings", "found from source"
+
 
 def draw(options, work):
     """Draws until enough modules are faulty, or none is left. A later run goes on from there."""
@@ -44,26 +46,32 @@ def judged(path, file):
     return export_truth.judge(case, "onnx", lambda *_: export_truth.in_onnx_runtime(file))
 
 
+def is_flagged(folder, path):
+    static = run(folder, "--target", "onnx", path.name)
+    return any(each["severity"] != "note" for each in static["findings"])
+
+
 def linted(options, path):
-    """Whether the source shows a fault, the report of `--save`, and its seconds."""
+    """How the source shows a fault, the report of `--save`, and its seconds."""
     folder = path.with_suffix("")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     shutil.copy(path, folder)
+    found = [ALONE] * is_flagged(folder, path)
     configure_cases(folder, [path.name], "first")
-    static, start = run(folder, "--target", "onnx", path.name), time.monotonic()
+    found += [WITH_EXAMPLES] * is_flagged(folder, path)
+    start = time.monotonic()
     flags = ("--target", "onnx", "--dynamic", "--save", "dist", "--timeout", options.timeout)
     report = run(folder, *flags, path.name)
     (folder / "report.json").write_text(json.dumps(report, indent=1))
-    is_found = any(each["severity"] != "note" for each in static["findings"])
-    return is_found, report, time.monotonic() - start
+    return found, report, time.monotonic() - start
 
 
 def measure(options, paths):
     counts = Counter()
     with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(partial(linted, options), paths)
-        for path, (is_found, report, seconds) in zip(paths, results, strict=True):
+        for path, (found, report, seconds) in zip(paths, results, strict=True):
             (model,) = report["models"]
             outcome = f"not shipped: {model['verdict']}"
             if model["artifact"]:
@@ -71,9 +79,9 @@ def measure(options, paths):
                 outcome = "not judged"
                 if truth:
                     outcome = "right file" if truth[0] == "ready" else f"wrong file: {truth[1]}"
-            counts.update([outcome.partition(":")[0], *["found from source"] * is_found])
-            print(f"{path.name} {seconds:4.0f} s {'source' * is_found:6} {outcome}", flush=True)
-    for title in ("right file", "wrong file", "not judged", "found from source"):
+            counts.update([outcome.partition(":")[0], *found])
+            print(f"{path.name} {seconds:4.0f} s {'source' * bool(found):6} {outcome}", flush=True)
+    for title in ("right file", "wrong file", "not judged", WITH_EXAMPLES, ALONE):
         print(f"{title}: {counts[title]}/{len(paths)}")
 
 
