@@ -166,7 +166,7 @@ def test_what_follows_from_weights_is_worked_out_while_it_exports(lab):
         gain = torch.zeros(2)
         gain[1] = self.stage[0] + 1
         if gain[1:].sum() > 1:
-            x = x * torch.linalg.cholesky(torch.eye(3) + self.kept.detach().diag()).sum()
+            x = x * torch.inverse(1e-20 * torch.eye(3) + 1e-20 * self.kept.diag()).mul(1e-20).sum()
         return x[:, self.kept.detach().numpy().nonzero()[0].tolist()]
     """
     model = lab.write(forward, init)()
@@ -195,9 +195,20 @@ def test_no_value_is_worked_out_that_an_input_or_a_draw_has_touched(lab, lines):
         torch.export.export(model, (OTHER,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
 
 
-def test_a_test_of_a_buffer_that_calls_change_is_not_settled(lab):
-    init = "self.register_buffer('calls', torch.zeros(1))"
-    report = saved(lab.write("self.calls += 1\nreturn x if self.calls < 1e6 else -x", init)())
+RARE = "(x == -9999).sum()"
+WRITES = [
+    "self.kept += 1\nreturn x if self.kept < 1e6 else -x",
+    f"y = x.tanh() if self.kept > 0 else x\nself.kept.data += {RARE}\nreturn y",
+    f"self.kept.data.add_({RARE})\nreturn x * (1 + self.kept)",
+    "self.kept.data.clamp_(min=x.shape[2] - 8)\nreturn x / 2 if self.kept > 0 else x * 1",
+    f"self.kept.copy_({RARE})\nreturn x / (1 + self.kept.item())",
+    f"return torch.fake_quantize_per_tensor_affine(x, 0.5, 8, 0, 255) / (1 + {RARE}.item())",
+]
+
+
+@pytest.mark.parametrize("forward", WRITES)
+def test_no_file_loses_a_value_that_only_later_calls_or_rare_inputs_show(lab, forward):
+    report = saved(lab.write(forward, "self.register_buffer('kept', torch.zeros(1))")(), probes=2)
     assert report.models[0].verdict == "faulty" and not Path("dist").exists()
 
 

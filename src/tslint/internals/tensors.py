@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from tslint.core.patching import patched
 from tslint.internals.known_cases import known_case, ones
@@ -34,6 +35,11 @@ def fake_devices_answered(
     kind = importlib.import_module("torch._subclasses").FakeTensor
     own = kind.device
     return patched(kind, "device", property(lambda t: answer(sys._getframe(1)) or own.__get__(t)))
+
+
+def storage_of(tensor: Tensor) -> StorageWeakRef:
+    """A weak reference to a tensor's storage. Python's own kind crashes torch 2.1."""
+    return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
 
 
 def version(tensor: Tensor) -> int:

@@ -23,6 +23,7 @@ from tslint.dynamic.bench.lines import Coverage
 from tslint.dynamic.bench.model_state import ModelState, modules_of
 from tslint.dynamic.bench.results import Results, Summary
 from tslint.dynamic.bench.selections import Selections, open_thresholds
+from tslint.dynamic.bench.writes import writes_of
 from tslint.dynamic.probes.cost import Meter, Reading
 from tslint.dynamic.probes.dims import Dim
 from tslint.dynamic.probes.landmarks import Landmarks
@@ -382,8 +383,10 @@ class Bench:
         self._results.keep(self.example, self._first_call())
         self.draws_python = seeds.python_states() != python
         self.written = {slot.name for slot in self.state.changes()}
-        self.writes_state = bool(self.written)
-        if self.state.weights_written():
+        uses_data = any("data" in code.co_names for code in self.coverage.functions)
+        unseen = writes_of(self).tensors if uses_data else []
+        self.writes_state = bool(self.written or unseen)
+        if self.state.weights_written() or any(isinstance(t, nn.Parameter) for t in unseen):
             self.reset()
             self.state = ModelState(self.model, weights=True)
             self._results.keep(self.example, self._first_call())

@@ -9,9 +9,9 @@ from tslint import locate
 from tslint.core.rule import FROZEN_KINDS
 from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing import edits, examples, operators, outputs, repairs, switches, weights
+from tslint.dynamic.curing.doubts import lost_values, untested_side
 from tslint.dynamic.curing.edited_functions import EditedFiles, edited_functions
 from tslint.dynamic.curing.plan import Attempt, Intrusion, Plan, Way
-from tslint.dynamic.curing.untested import untested_side
 from tslint.dynamic.curing.uses import Use, uses_behind, uses_in
 from tslint.dynamic.files.saving.saving import faults_to_cure
 from tslint.dynamic.records.results import Fault
@@ -196,8 +196,10 @@ class Search:
             for fault in (*self._plain, *(step.fault for step in steps))
             if not weights.settles(plan, fault, uses_behind(self._bench, fault, self._uses))
         ]
-        if doubt := attempt.outcome.unchecked or untested_side(
-            self._bench, cured, plan, attempt.matches
+        if doubt := (
+            attempt.outcome.unchecked
+            or lost_values(self._bench, plan, self._uses)
+            or untested_side(self._bench, cured, plan, attempt.matches)
         ):
             self.doubt = doubt
             return attempt, None

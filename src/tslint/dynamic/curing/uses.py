@@ -14,6 +14,7 @@ from tslint import locate
 from tslint.catalogue.operators.cures import table_name
 from tslint.core import nests
 from tslint.dynamic.bench.bench import Bench
+from tslint.dynamic.bench.writes import writes_of
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.results import Fault
 from tslint.dynamic.runtime import inputs
@@ -81,10 +82,9 @@ def _unchanging(bench: Bench) -> list[Tensor]:
     with bench.afresh():
         bench.next_result(bench.example)
         slots = bench.state.changes()
-    changed = [each.holder if isinstance(each.holder, Tensor) else each.saved for each in slots]
+    changed = [each.saved for each in slots], writes_of(bench).tensors
     ids = set(map(id, nests.leaves(changed, Tensor)))
-    held = () if bench.state.weights_written() else bench.state.held
-    return [tensor for tensor, _ in held if id(tensor) not in ids]
+    return [tensor for tensor, _ in bench.state.held if id(tensor) not in ids]
 
 
 def _without_values(tensor: Tensor) -> Tensor:

@@ -56,6 +56,10 @@ def uncured_outcome(plain: Outcome, search: Search, unsaved: str | None = None) 
         remark += " in the time; raise --timeout" * search.is_late
         places = {locate.statement_key(fault.span) for fault in plain.faults if not fault.is_note}
         left = {locate.statement_key(fault.span): fault for fault in search.left}
-        named = (f"{f.code} at {display_path(f.span.path)}:{f.span.line}" for f in left.values())
+        named = (
+            f"{f.code} at {display_path(f.span.path)}:{f.span.line}"
+            + f" ({f.message})" * (place not in places)  # No finding shows it yet.
+            for place, f in left.items()
+        )
         remark += f"; what is left to do by hand is {', '.join(named)}" * (left.keys() != places)
     return replace(plain, remarks=(*plain.remarks, remark))

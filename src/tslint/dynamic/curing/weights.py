@@ -8,7 +8,7 @@ from tslint.dynamic.bench.bench import Bench
 from tslint.dynamic.curing.edits import is_edited
 from tslint.dynamic.curing.plan import Intrusion, Plan, Way, wrapping
 from tslint.dynamic.curing.uses import Use
-from tslint.dynamic.records.results import Fault
+from tslint.dynamic.records.results import Fault, Lack
 from tslint.dynamic.records.workarounds import Workaround
 from tslint.dynamic.targets.recipes import quoted
 from tslint.dynamic.tracing.recorder import VALUE_READS
@@ -74,7 +74,7 @@ class from_weights(torch.overrides.TorchFunctionMode, ContextDecorator):
         return result'''
 _IMPORTS = frozenset(
     {"from concurrent.futures import ThreadPoolExecutor", "from functools import cache, partial"}
-    | {"from contextlib import ContextDecorator, suppress"}
+    | {"from contextlib import ContextDecorator", "from contextlib import suppress"}
 )
 FROM_WEIGHTS = Workaround("", definitions=(_MODE,), imports=_IMPORTS)
 _OF_VALUES = {*VALUE_READS, *COUNTED_BY_DATA}
@@ -86,7 +86,9 @@ def real_calls(
     """`behind` are the calls in the fault's statement, and `everywhere` those of the model."""
     if fault.kind not in ("data", "export"):
         return
-    named = (use.call.function for use in behind if use.is_constant and use.is_named_by(fault))
+    is_lacked = Lack.TRANSLATION in fault.cause.lacks
+    blamed = (use for use in behind if use.is_named_by(fault) or (is_lacked and use.is_at(fault)))
+    named = (use.call.function for use in blamed if use.is_constant)
     refused = {each.__name__ for each in named if each.__name__ != "__get__"} - _OF_VALUES
     reads = {use.call.name for use in everywhere if use.is_constant} & _OF_VALUES
     is_counted = fault.kind == "export" and not reads.isdisjoint(COUNTED_BY_DATA)

@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from tslint import internals, locate
 from tslint.core import nests
@@ -165,7 +164,7 @@ class _Shadow(internals.DispatchMode):
             residual = torch.where(finite, residual, precise if kept else value)
         size = tensor.untyped_storage().nbytes() // tensor.element_size()
         self._residuals = {key: each for key, each in self._residuals.items() if not key.expired()}
-        held = self._residuals.setdefault(_storage_of(tensor), {})
+        held = self._residuals.setdefault(storage_of(tensor), {})
         if tensor.dtype not in held or len(held[tensor.dtype]) < size:
             whole = tensor.detach().as_strided((size,), (1,), 0).double()
             held[tensor.dtype] = torch.where(whole.isfinite(), 0.0, whole)
@@ -182,13 +181,8 @@ class _Shadow(internals.DispatchMode):
         return bool(sites) and sites[0] in self._widened
 
     def _residual(self, tensor: Tensor) -> Tensor | None:
-        held = self._residuals.get(_storage_of(tensor), {}).get(tensor.dtype)
+        held = self._residuals.get(storage_of(tensor), {}).get(tensor.dtype)
         return None if held is None else held.as_strided(*_layout(tensor))
-
-
-def _storage_of(tensor: Tensor) -> StorageWeakRef:
-    """A weak reference to a tensor's storage. Python's own kind crashes torch 2.1."""
-    return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
 
 
 def _layout(tensor: Tensor) -> tuple[Any, Any, Any]:
