@@ -22,6 +22,7 @@ from tslint.dynamic.records.artifact import Decision
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.runtime import compare
 from tslint.dynamic.runtime.inputs import operands
+from tslint.internals.tensors import storage_of
 from tslint.locate import Site
 
 _JITTER = {torch.float64: 2.0, torch.float32: 2.0, torch.float16: 0.3, torch.bfloat16: 0.3}
