@@ -47,6 +47,13 @@ def test_pairs_of_axes_are_found_among_many_of_one_size(lab):
     assert any(k[2] == v[2] != 4 for _, k, v in tried)
 
 
+def test_what_looks_like_a_batch_is_tried_at_one_though_it_takes_no_other_size(lab):
+    lab.write("return self.conv(x) * mask", "self.conv = nn.Conv1d(4, 4, 1)", "x, mask")
+    tried = shapes(lab.outcome([torch.randn(4, 4, 6), torch.randn(4, 6)]))
+    assert {mask[0] for _, mask in tried} == {1, 4}
+    assert {x[0] for x, _ in tried} > {1, 4}
+
+
 def test_the_levels_of_a_pyramid_keep_their_ratio(lab):
     lab.write("return fine + F.interpolate(coarse, scale_factor=2.0)", signature="fine, coarse")
     tried = shapes(lab.outcome([torch.randn(IMAGE), torch.randn(1, 3, 4, 4)]))

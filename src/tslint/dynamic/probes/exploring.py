@@ -47,7 +47,18 @@ class Explorer:
                 dims += related
                 taken.update(formulas)
         dims += self._among([axis for axis in free if axis not in taken], set())
+        taken = {axis for dim in dims for axis in dim.axes}
+        dims += self._broadcast_batch([axis for axis in free if axis not in taken])
         return sorted(dims, key=lambda dim: dim.axes)
+
+    def _broadcast_batch(self, free: list[Axis]) -> list[Dim]:
+        """Axes that look like the batch and take one other size: 1, at which most files serve."""
+        rows = self.base[0][:1] if self.base else ()
+        group = tuple(axis for axis in free if axis[1] == 0 and (self._size(axis),) == rows)
+        if not group or (dim := self._in_proportion(group)).declared or dim.size < 2:
+            return []
+        is_taken = self.accepts(reshaped(self.base, {dim: 1}))
+        return [replace(dim, min=1, max=dim.size, step=dim.size - 1)] * is_taken
 
     def _among(self, free: list[Axis], tried: set[Group]) -> list[Dim]:
         dims, taken = list[Dim](), set[Axis]()
