@@ -7,7 +7,10 @@ import pytest
 import torch
 import torchscript
 
+from tslint.core.formulas import Formula
 from tslint.core.settings import DimBounds
+from tslint.dynamic.probes.cost import Cost, Forecast
+from tslint.dynamic.probes.dims import dims_of
 from tslint.dynamic.records.example import Example
 from tslint.dynamic.records.subject import TensorSpec
 
@@ -52,6 +55,16 @@ def test_what_looks_like_a_batch_is_tried_at_one_though_it_takes_no_other_size(l
     tried = shapes(lab.outcome([torch.randn(4, 4, 6), torch.randn(4, 6)]))
     assert {mask[0] for _, mask in tried} == {1, 4}
     assert {x[0] for x, _ in tried} > {1, 4}
+
+
+def test_no_forecast_makes_a_huge_input_for_a_model_that_refuses_larger_ones():
+    base, asked = ((2, 2),), []
+    forecast = Forecast(
+        base, lambda shapes: {"passed": 16} if shapes == base else asked.append(shapes)
+    )
+    dims = dims_of({(0, 0): Formula.named("h"), (0, 1): Formula.named("w")}, base, ["x"])
+    assert not forecast.is_within(dict.fromkeys(dims, 40_000), Cost(1e12, 2**20))
+    assert max(asked) == ((512, 512),)
 
 
 def test_the_levels_of_a_pyramid_keep_their_ratio(lab):

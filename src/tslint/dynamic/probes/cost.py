@@ -20,6 +20,7 @@ _COST_OF_A_CALL = 3e5
 _PRODUCTS = frozenset({"matmul", "__matmul__", "bmm", "mm"})
 _COPIES = 3
 """Copies of a tensor that are held at once: eager mode's, the runtime's, and one in passing."""
+_BYTES_OF_AN_ELEMENT = 4
 _STEEPEST = 3
 """The highest power of the input's size that a cost is expected to follow."""
 _NEAR = 8
@@ -113,6 +114,9 @@ class Forecast:
         if Cost.of(before, max(growth, 1) ** _STEEPEST).is_within(budget):
             return True
         for upper in self._on_the_way(sizes):
+            # A model that refuses each size on the way gives no trend to stop at.
+            if _BYTES_OF_AN_ELEMENT * sum(map(math.prod, upper)) > budget.memory:
+                return False
             if ratio(lower, upper) <= 1 or (after := self._reading(upper)) is None:
                 continue
             left = ratio(upper, goal)
